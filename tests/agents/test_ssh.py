@@ -176,7 +176,8 @@ def test_exit_255_is_a_result_and_a_dead_transport_is_not(rig, far):
 
 def test_32_calls_run_at_once(rig, far):
     server = rig.serve(**far.config)
-    meet = "until set -- at*; [ $# = 32 ]; do sleep 0.2; done"
+    # The loop also ends once the scratch folder is gone, so a failure leaves nothing.
+    meet = """until set -- at*; [ $# = 32 ] || [ ! -e "$1" ]; do sleep 0.2; done"""
     calls = [
         server.start(f"touch at{n}; {meet}; echo {n}", far.workspace, timeout=60)
         for n in range(32)
