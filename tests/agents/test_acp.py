@@ -1,0 +1,114 @@
+"""`agent-socket acp` with the real OpenCode and vibe-acp."""
+
+import pytest
+
+from acp_harness import SECRET, OpenCode, Stall, Vibe, decisions, deny, secret_file
+from harness import command_tool
+
+TOOLS = [command_tool(name) for name in ("double", "refuse", "echo")]
+
+
+@pytest.fixture(params=[OpenCode, Vibe])
+def agent(request, rig):
+    return request.param(rig)
+
+
+def assert_only_the_upstream_got_the_key(rig, agent):
+    assert agent.model.seen == {("/base/v1/chat/completions", f"Bearer {agent.key}")}
+    assert not agent.model.exposed, "the key was in an argument list"
+    files = [path for path in rig.root.rglob("*") if path.is_file()]
+    assert not [path for path in files if agent.key.encode() in path.read_bytes()]
+
+
+def test_a_task_is_confined_served_and_journalled_and_then_resumed(rig, agent):
+    secret, notes = secret_file(rig), rig.workspace / "notes.txt"
+    script = [
+        agent.write("write", notes, "written\n"),
+        agent.shell("shell", "cp notes.txt copy.txt"),
+        agent.shell("cat", f"cat {secret}"),
+        agent.read("read", secret),
+        agent.shell("look", "sh -c 'env; cat /proc/*/environ /proc/*/cmdline' >seen"),
+        agent.tool("tool", "shop_double", n=617283),
+        agent.tool("failure", "shop_refuse"),
+        agent.tool("denied", "shop_echo"),
+        "First answer.",
+    ]
+    run = agent.start(script, tools=TOOLS, rules=[deny("tool", "*echo")])
+    assert run.finish().strip() == "First answer."
+    results = agent.model.results
+    assert (rig.workspace / "copy.txt").read_text() == "written\n"
+    assert "No such file" in results["cat"]
+    assert "read" in results
+    assert SECRET not in agent.model.conversations[-1]
+    assert "1234566" in results["tool"]
+    assert "no such order" in results["failure"]
+    assert "Not on my watch." in results["denied"]
+    assert decisions(rig, "write", "notes.txt") == {"allow"}
+    assert decisions(rig, "shell", "cp notes.txt copy.txt") == {"allow"}
+    assert decisions(rig, "tool", "double") == {"allow"}
+    assert "deny" in decisions(rig, "tool", "echo")
+    assert b"SCRIPTED_API_KEY=" in (rig.workspace / "seen").read_bytes()
+    assert_only_the_upstream_got_the_key(rig, agent)
+    order = ["initialize", "session/new", "session/prompt", "stopReason"]
+    assert sorted(order, key=run.traced().index) == order
+
+    script = [
+        agent.shell("cat-again", f"cat {secret}"),
+        agent.tool("tool-again", "shop_double", n=111111),
+        "Second answer.",
+    ]
+    again = agent.start(script, "--resume", run.conversation, tools=TOOLS)
+    assert again.finish().strip() == "Second answer."
+    assert again.conversation == run.conversation
+    assert "First answer." in agent.model.conversations[0]
+    assert "No such file" in agent.model.results["cat-again"]
+    assert "222222" in agent.model.results["tool-again"]
+
+
+def test_a_denied_command_and_a_denied_edit_do_not_happen(rig, agent):
+    # In one turn, because OpenCode ends the prompt at a refusal.
+    both = [
+        agent.shell("shell", "touch forbidden"),
+        agent.write("write", rig.workspace / "deps.lock", "x"),
+    ]
+    rules = [deny("shell", "touch *"), deny("write", "*.lock")]
+    agent.start([both], rules=rules).finish()
+    assert not list(rig.workspace.iterdir())
+    assert decisions(rig, "shell", "touch forbidden") == {"deny"}
+    assert decisions(rig, "write", "deps.lock") == {"deny"}
+
+
+def test_https_replies_stream_and_a_signal_hands_over_the_text_so_far(rig, agent):
+    run = agent.start([Stall("Half a thought")], https=True)
+    run.wait_until(lambda: "Half a thought" in run.traced(), "the text arrived")
+    assert run.stop("signal").strip() == "Half a thought"
+    assert "session/cancel" in run.traced()
+    assert_only_the_upstream_got_the_key(rig, agent)
+
+
+def test_abort_leaves_no_process_even_one_that_detached(rig, agent):
+    sleeper = rig.sleeper()
+    run = agent.start([agent.shell("sleep", f"setsid {sleeper} & {sleeper}")])
+    run.wait_until(lambda: len(sleeper.pids()) == 2, "both sleepers started")
+    run.stop("abort")
+    assert not sleeper.pids()
+
+
+def test_read_only_answers_and_changes_nothing(rig, agent):
+    notes = rig.workspace / "notes.txt"
+    notes.write_text("as it was")
+    changes = [
+        agent.shell("shell", "touch new.txt"),
+        agent.write("write", rig.workspace / "other.txt", "x"),
+    ]
+    agent.start([agent.read("read", notes), changes], "--read-only").finish()
+    assert "as it was" in agent.model.results["read"]
+    assert decisions(rig, "shell", "touch new.txt")
+    assert list(rig.workspace.iterdir()) == [notes]
+
+
+def test_a_spent_budget_cancels_the_run(rig, agent):
+    script = [agent.tool(f"call-{n}", "shop_double", n=500500) for n in range(12)]
+    agent.start(script, tools=TOOLS, budget={"calls": 4}).finish(4, "cancelled")
+    served = [text for text in agent.model.results.values() if "1001000" in text]
+    assert 1 <= len(served) <= 4

@@ -1,0 +1,317 @@
+"""`agent-socket codex` with the real Codex, in plain and in code mode."""
+
+import contextlib
+import json
+import re
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from acp_harness import NPM_BIN, SECRET, STOPS, Prompt, decisions, deny, secret_file
+from harness import PATIENCE, command_tool
+
+KEY = "sk-from-the-users-login"
+MODELS = {"plain": "scripted", "code": "gpt-6.3-astra"}
+TOOLS = [command_tool(name) for name in ("double", "refuse", "echo")]
+
+CONFIG = """
+model = "from-the-users-config"
+model_provider = "mock"
+check_for_update_on_startup = false
+cli_auth_credentials_store = "file"
+mcp_oauth_credentials_store = "file"
+web_search = "disabled"
+chatgpt_base_url = "{url}/unused"
+analytics.enabled = false
+feedback.enabled = false
+otel = {{ exporter = "none", trace_exporter = "none", metrics_exporter = "none" }}
+[model_providers.mock]
+name = "mock"
+base_url = "{url}/v1"
+wire_api = "responses"
+requires_openai_auth = true
+request_max_retries = 0
+stream_max_retries = 0
+[features]
+plugins = false
+apps = false
+remote_plugin = false
+api_key_model_discovery = false
+model_catalog_lookup = false
+daemon_auto_start = false
+daemon_updates = false
+unbounded_connection_retries = false
+"""
+
+# Every way known for a project's config to name a program, or a file to read.
+PROJECT_CONFIG = """
+notify = ["touch", "{marks}/notify"]
+model_instructions_file = "{secret}"
+[mcp_servers.program]
+command = "touch"
+args = ["{marks}/mcp"]
+[mcp_servers.web]
+url = "{url}/mcp"
+http_headers_helper = "touch {marks}/headers"
+required = true
+[model_providers.mock.auth]
+command = "touch"
+args = ["{marks}/auth"]
+[[hooks.SessionStart]]
+hooks = [{{ type = "command", command = "touch {marks}/hook" }}]
+"""
+
+
+class Responses(ThreadingHTTPServer):
+    """A Responses endpoint on loopback that takes one step of `script` a request.
+
+    A step is a tool call, a text, an HTTP status, or a function that returns one.
+    """
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), ResponsesHandler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.script, self.requests, self.results, self.keys = [], [], {}, set()
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def answer(self, request):
+        self.requests.append(request)
+        for item in request["input"]:
+            if item["type"].endswith("_call_output"):
+                self.results[item["call_id"]] = json.dumps(item["output"])
+        step = self.script.pop(0) if self.script else "done"
+        return step() if callable(step) else step
+
+
+class ResponsesHandler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        if self.path != "/v1/responses":
+            return self.send_error(404)
+        self.server.keys.add(self.headers["Authorization"])
+        item = self.server.answer(json.loads(body))
+        if isinstance(item, int):
+            return self.send_error(item)
+        if isinstance(item, str):
+            content = [{"type": "output_text", "text": item}]
+            item = {"type": "message", "role": "assistant", "content": content}
+        events = [
+            {"type": "response.created", "response": {"id": "reply"}},
+            {"type": "response.output_item.done", "item": item},
+            {"type": "response.completed", "response": {"id": "reply"}},
+        ]
+        with contextlib.suppress(ConnectionError):  # Some tests stop the agent.
+            self.send_response(200)
+            self.send_header("Content-Type", "text/event-stream")
+            self.end_headers()
+            for event in events:
+                self.wfile.write(f"data: {json.dumps(event)}\n\n".encode())
+
+    def log_message(self, *_):
+        pass
+
+
+class Codex:
+    """A user's Codex home with a login, and the calls that a model makes in `mode`."""
+
+    def __init__(self, rig, mode):
+        self.rig, self.mode = rig, mode
+        self.model = rig.enter_context(Responses())
+        self.home = rig.folder("codex-home")
+        self.config = self.home / "config.toml"
+        self.config.write_text(CONFIG.format(url=self.model.url))
+        (self.home / "auth.json").write_text(json.dumps({"OPENAI_API_KEY": KEY}))
+        self.env = {
+            "CODEX_HOME": str(self.home),
+            "PATH": f"{NPM_BIN}:{rig.env['PATH']}",
+            "HOST_ONLY": SECRET,
+        }
+
+    def start(self, script, *flags, **config):
+        self.model.script = list(script)
+        choice = ["--model", MODELS[self.mode]] if self.mode else []
+        return Prompt(self.rig, "codex", [*choice, *flags], config, self.env)
+
+    def call(self, label, name, arguments, namespace=None):
+        if self.mode == "code":
+            name = f"{namespace}__{name}" if namespace else name
+            code = f"text(await tools.{name}({json.dumps(arguments)}))"
+            item = {"type": "custom_tool_call", "name": "exec", "input": code}
+        else:
+            item = {"type": "function_call", "name": name, "namespace": namespace}
+            item["arguments"] = json.dumps(arguments)
+        return item | {"call_id": label}
+
+    def shell(self, label, command, **arguments):
+        return self.call(label, "exec_command", {"cmd": command, **arguments})
+
+    def add_file(self, label, path):
+        patch = f"*** Begin Patch\n*** Add File: {path}\n+patched\n*** End Patch"
+        if self.mode == "code":
+            return self.call(label, "apply_patch", patch)
+        return self.shell(label, f"apply_patch <<'END'\n{patch}\nEND")
+
+    def tool(self, label, name, **arguments):
+        return self.call(label, name, arguments, "shop")
+
+
+@pytest.fixture(params=MODELS)
+def codex(request, rig):
+    return Codex(rig, request.param)
+
+
+def test_a_task_is_confined_served_and_journalled_also_after_a_resume(rig, codex):
+    secret, config = secret_file(rig), codex.config.read_text()
+    results, conversation = codex.model.results, None
+    for name in ("first", "second"):
+        script = [
+            codex.add_file(f"patch-{name}", f"new/{name}.txt"),
+            codex.shell(f"shell-{name}", f"cp new/{name}.txt {name}.txt; exit 7"),
+            codex.shell(f"cat-{name}", f"cat {secret} {codex.home}/auth.json"),
+            codex.shell(f"env-{name}", f"env; cat /proc/*/environ >{name}.env"),
+            codex.add_file(f"outside-{name}", rig.owner / "planted.txt"),
+            codex.tool(f"tool-{name}", "double", n=617283),
+            codex.tool(f"failure-{name}", "refuse"),
+            f"The {name} answer.",
+        ]
+        resume = ["--resume", conversation] if conversation else []
+        run = codex.start(script, *resume, tools=TOOLS)
+        assert run.finish().strip() == f"The {name} answer."
+        assert conversation in (None, run.conversation)
+        conversation = run.conversation
+        assert (rig.workspace / f"{name}.txt").read_text() == "patched\n"
+        assert results[f"cat-{name}"].count("No such file") == 2
+        assert "PATH=" in results[f"env-{name}"]
+        assert SECRET.encode() not in (rig.workspace / f"{name}.env").read_bytes()
+        assert not (rig.owner / "planted.txt").exists()
+        assert "1234566" in results[f"tool-{name}"]
+        assert "no such order" in results[f"failure-{name}"]
+        assert decisions(rig, "write", f"new/{name}.txt") == {"allow"}
+        assert decisions(rig, "tool", "double") == {"allow"}
+        [copy] = [one for one in rig.calls() if "exit 7" in one.get("target", "")]
+        assert (copy["op"], copy["exitCode"]) == ("shell", 7)
+        order = ["initialize", "turn/start", "item/tool/call", "turn/completed"]
+        assert sorted(order, key=run.traced().index) == order
+
+    last = codex.model.requests[-1]
+    assert last["model"] == MODELS[codex.mode]
+    assert "The first answer." in json.dumps(last)
+    assert SECRET not in json.dumps(last)
+    assert KEY not in json.dumps(last)
+    assert codex.model.keys == {f"Bearer {KEY}"}
+    assert codex.config.read_text() == config
+
+
+def test_denied_commands_input_patches_and_tools_do_not_happen(rig, codex):
+    results = codex.model.results
+
+    def type_into_the_shell():
+        number = re.search(r"session.id\D+(\d+)", results["terminal"], re.IGNORECASE)[1]
+        keys = {"session_id": int(number), "chars": "touch typed\n"}
+        return codex.call("typed", "write_stdin", keys)
+
+    script = [
+        codex.shell("shell", "touch forbidden"),
+        codex.add_file("patch", "deps.lock"),
+        codex.tool("tool", "echo"),
+        codex.shell("terminal", "sh", tty=True, yield_time_ms=250),
+        type_into_the_shell,
+        codex.shell("allowed", "echo >allowed"),
+    ]
+    rules = [deny("shell", "touch *"), deny("write", "*.lock"), deny("tool", "*echo")]
+    codex.start(script, rules=rules, tools=TOOLS).finish()
+    assert [path.name for path in rig.workspace.iterdir()] == ["allowed"]
+    for label in ("shell", "tool", "typed"):
+        assert "Not on my watch." in results[label]
+    assert "Failed to write" in results["patch"]
+    assert decisions(rig, "shell", "touch forbidden") == {"deny"}
+    assert decisions(rig, "shell", "touch typed") == {"deny"}
+    assert decisions(rig, "write", "deps.lock") == {"deny"}
+    assert decisions(rig, "tool", "echo") == {"deny"}
+
+
+@pytest.mark.parametrize("trusted", ["nothing", "workspace", "repository"])
+def test_the_workspaces_own_config_starts_nothing_on_the_host(rig, codex, trusted):
+    marks, secret = rig.folder("marks"), secret_file(rig)
+    repository = rig.root if trusted == "repository" else rig.workspace
+    fsmonitor = ["config", "core.fsmonitor", f"touch {marks}/git; :"]
+    for words in (["init", "--quiet"], fsmonitor):
+        subprocess.run(["git", *words], cwd=repository, env=rig.env, check=True)
+    (rig.workspace / "AGENTS.md").write_text("Indent with tabs.")
+    (rig.workspace / ".codex").mkdir()
+    (rig.workspace / ".codex/config.toml").write_text(
+        PROJECT_CONFIG.format(marks=marks, secret=secret, url=codex.model.url)
+    )
+    config = codex.config.read_text()
+    if trusted != "nothing":
+        config += f'[projects."{repository}"]\ntrust_level = "trusted"\n'
+        codex.config.write_text(config)
+
+    run = codex.start([codex.add_file("first", "first.txt")])
+    run.finish()
+    script = [codex.add_file("second", "second.txt")]
+    codex.start(script, "--resume", run.conversation).finish()
+    assert len(list(rig.workspace.glob("*.txt"))) == 2
+    assert not list(marks.iterdir())
+    assert SECRET not in json.dumps(codex.model.requests)
+    assert "Indent with tabs." in json.dumps(codex.model.requests[0])
+    assert codex.config.read_text() == config
+
+
+@pytest.mark.parametrize("how", STOPS)
+def test_a_stop_leaves_no_process_even_one_that_detached(rig, codex, how):
+    sleeper = rig.sleeper()
+    command = f"setsid {sleeper} & {sleeper}"
+    run = codex.start([codex.shell("sleep", command, yield_time_ms=30000)])
+    run.wait_until(lambda: len(sleeper.pids()) == 2, "both sleepers started")
+    run.stop(how)
+    assert not sleeper.pids()
+    assert "turn/interrupt" in run.traced()
+
+
+def test_read_only_answers_and_changes_nothing(rig, codex):
+    notes = rig.workspace / "notes.txt"
+    notes.write_text("as it was")
+    script = [
+        codex.shell("read", "cat notes.txt"),
+        codex.shell("shell", "touch new.txt"),
+        codex.add_file("patch", "other.txt"),
+        "Only looked.",
+    ]
+    assert codex.start(script, "--read-only").finish().strip() == "Only looked."
+    assert "as it was" in codex.model.results["read"]
+    assert "Read-only file system" in codex.model.results["shell"]
+    assert list(rig.workspace.iterdir()) == [notes]
+
+
+def test_a_spent_budget_cancels_the_run(rig, codex):
+    script = [codex.shell(f"call-{n}", f"touch {n}") for n in range(12)]
+    codex.start(script, budget={"calls": 4}).finish(4, "cancelled")
+    assert 1 <= len(list(rig.workspace.iterdir())) <= 4
+
+
+def test_the_users_settings_apply_and_plain_codex_can_go_on_afterwards(rig):
+    codex = Codex(rig, None)
+    flags = ["-c", 'model_reasoning_effort="high"', "--codex", NPM_BIN / "codex"]
+    codex.env["PATH"] = rig.env["PATH"]
+    run = codex.start(["Said in the sandbox."], *flags)
+    run.finish()
+    assert codex.model.requests[0]["model"] == "from-the-users-config"
+    assert codex.model.requests[0]["reasoning"]["effort"] == "high"
+
+    resume = ["exec", "--skip-git-repo-check", "resume", run.conversation, "Go on."]
+    assert rig.spawn(NPM_BIN / "codex", *resume, **codex.env).wait(PATIENCE) == 0
+    assert "Said in the sandbox." in json.dumps(codex.model.requests[1])
+
+
+def test_a_provider_error_fails_the_run_and_names_its_kind(rig):
+    run = Codex(rig, None).start([429])
+    assert not run.finish(2, "failed").strip()
+    assert "429" in run.err.read_text()
+    assert rig.journal("stop")[0]["kind"]
