@@ -1,7 +1,6 @@
 """`agent-socket acp` with the real OpenCode and vibe-acp."""
 
 import pytest
-
 from acp_harness import SECRET, OpenCode, Stall, Vibe, decisions, deny, secret_file
 from harness import command_tool
 

@@ -8,7 +8,6 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-
 from acp_harness import NPM_BIN, SECRET, STOPS, Prompt, decisions, deny, secret_file
 from harness import PATIENCE, command_tool
 
