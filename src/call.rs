@@ -1,0 +1,174 @@
+//! One call's deadline, cancellation and caller.
+
+use crate::sys::fd::Event;
+use crate::sys::lock;
+use crossbeam_channel::{Receiver, Sender};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use std::io;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+/// The moment `wait` from now. Ten years stand in for anything longer, so nothing overflows.
+pub(crate) fn after(wait: Duration) -> Instant {
+    Instant::now() + wait.min(Duration::from_secs(10 * 365 * 86_400))
+}
+
+/// The session of the agent that made a tool call.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Caller {
+    session_id: String,
+    root_session_id: String,
+    parent_session_id: Option<String>,
+    name: Option<String>,
+    agent_type: Option<String>,
+}
+
+impl Caller {
+    /// The session that made the call.
+    pub fn session_id(&self) -> &str {
+        &self.session_id
+    }
+
+    /// The run's own session.
+    pub fn root_session_id(&self) -> &str {
+        &self.root_session_id
+    }
+
+    /// For a subagent, the session that started it.
+    pub fn parent_session_id(&self) -> Option<&str> {
+        self.parent_session_id.as_deref()
+    }
+
+    /// For a subagent, the name that it was given.
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    /// For a subagent, the agent that it runs as.
+    pub fn agent_type(&self) -> Option<&str> {
+        self.agent_type.as_deref()
+    }
+}
+
+/// A call in progress, as a tool or a sandbox sees it.
+///
+/// Work that takes a while should check [`is_cancelled`](Self::is_cancelled), or wait with
+/// [`sleep`](Self::sleep):
+///
+/// ```
+/// use agent_socket::{Call, Tool, ToolError};
+/// use std::time::Duration;
+///
+/// let wait = Tool::new("ci", "wait_for_build", |_: serde_json::Value, call: &Call| {
+///     while !std::path::Path::new("build.done").exists() {
+///         if !call.sleep(Duration::from_secs(1)) {
+///             return Err(ToolError::new("the build is still running"));
+///         }
+///     }
+///     Ok("built")
+/// });
+/// ```
+pub struct Call {
+    deadline: Instant,
+    caller: Option<Caller>,
+    /// Never carries a message: it disconnects when the call is cancelled.
+    cancelled: Receiver<()>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    live: Option<Sender<()>>,
+    /// Made on demand, so that a call in the queue costs no descriptor for it.
+    event: Option<Arc<Event>>,
+    annotations: Map<String, Value>,
+    abort: Option<Box<dyn FnOnce(String) + Send>>,
+}
+
+impl Call {
+    pub(crate) fn new(deadline: Instant, caller: Option<Caller>) -> Self {
+        let (live, cancelled) = crossbeam_channel::bounded(0);
+        Self { deadline, caller, cancelled, state: Mutex::new(State { live: Some(live), ..State::default() }) }
+    }
+
+    /// A call for work of our own.
+    pub(crate) fn within(wait: Duration) -> Self {
+        Self::new(after(wait), None)
+    }
+
+    /// Who made the call, if the agent said.
+    pub fn caller(&self) -> Option<&Caller> {
+        self.caller.as_ref()
+    }
+
+    /// The time left until the deadline.
+    pub fn remaining(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
+    }
+
+    /// Whether nobody waits any longer: the deadline passed, the agent hung up or the run ended.
+    pub fn is_cancelled(&self) -> bool {
+        lock(&self.state).live.is_none() || self.remaining().is_zero()
+    }
+
+    /// Sleeps for `duration` and returns true, or returns false as soon as the call is cancelled.
+    pub fn sleep(&self, duration: Duration) -> bool {
+        let _ = self.cancelled.recv_deadline(after(duration).min(self.deadline));
+        !self.is_cancelled()
+    }
+
+    /// Adds an annotation to a tool's result. The agent's program sees it, and its model does not.
+    pub fn annotate(&self, key: impl Into<String>, value: impl Into<Value>) {
+        let (key, value) = (key.into(), value.into());
+        lock(&self.state).annotations.insert(key, value);
+    }
+
+    /// Aborts the whole run. This call, and every later one, is answered with `message`.
+    pub fn abort(&self, message: impl Into<String>) {
+        let abort = lock(&self.state).abort.take();
+        if let Some(abort) = abort {
+            abort(message.into());
+        }
+    }
+
+    pub(crate) fn on_abort(&self, abort: impl FnOnce(String) + Send + 'static) {
+        lock(&self.state).abort = Some(Box::new(abort));
+    }
+
+    pub(crate) fn take_annotations(&self) -> Map<String, Value> {
+        std::mem::take(&mut lock(&self.state).annotations)
+    }
+
+    pub(crate) fn deadline(&self) -> Instant {
+        self.deadline
+    }
+
+    pub(crate) fn cancel(&self) {
+        let mut state = lock(&self.state);
+        state.live = None;
+        state.event.iter().for_each(|event| event.set());
+    }
+
+    /// Cancellation, for a `select!`.
+    pub(crate) fn cancelled(&self) -> &Receiver<()> {
+        &self.cancelled
+    }
+
+    /// Cancellation, for a `poll`.
+    pub(crate) fn cancel_event(&self) -> io::Result<Arc<Event>> {
+        let mut state = lock(&self.state);
+        let event = state.event.take().map_or_else(|| Event::new().map(Arc::new), Ok)?;
+        if state.live.is_none() {
+            event.set();
+        }
+        Ok(state.event.insert(event).clone())
+    }
+}
+
+impl std::fmt::Debug for Call {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("Call").field("remaining", &self.remaining()).field("caller", &self.caller).finish()
+    }
+}
