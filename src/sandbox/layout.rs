@@ -1,0 +1,168 @@
+//! Which of the host's files commands can see and change, decided as plain data.
+
+use super::Isolation;
+use super::trail::Trail;
+use crate::error::{Error, Result};
+use crate::process::{Guard, Mount};
+use crate::sys::landlock::Access;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Protection {
+    Freeze,
+    Hide,
+}
+
+/// All paths in it are absolute and free of links.
+pub(super) struct Layout {
+    pub(super) tier: Isolation,
+    pub(super) workspace: PathBuf,
+    pub(super) shown: BTreeMap<PathBuf, Mount>,
+    /// Links that lead to what is shown, to be made again inside.
+    pub(super) links: BTreeMap<PathBuf, PathBuf>,
+    pub(super) hidden: BTreeSet<PathBuf>,
+    pinned: BTreeSet<PathBuf>,
+}
+
+impl Layout {
+    pub(super) fn new(tier: Isolation, workspace: PathBuf) -> Self {
+        let (shown, links, hidden, pinned) = Default::default();
+        Self { tier, workspace, shown, links, hidden, pinned }
+    }
+
+    /// How a path is shown, which the nearest shown folder above it decides.
+    pub(super) fn mount_of(&self, path: &Path) -> Option<Mount> {
+        path.ancestors().find_map(|above| self.shown.get(above)).copied()
+    }
+
+    pub(super) fn is_writable(&self, path: &Path) -> bool {
+        self.mount_of(path) == Some(Mount::Write)
+    }
+
+    /// Whether commands could change what the path leads to.
+    pub(super) fn is_exposed(&self, path: &Path) -> bool {
+        Trail::of(path).is_ok_and(|trail| self.is_writable(&trail.end) || self.loose_steps(&trail).next().is_some())
+    }
+
+    fn loose_steps<'a>(&'a self, trail: &'a Trail) -> impl Iterator<Item = &'a PathBuf> {
+        trail.steps.iter().filter(|step| step.parent().is_some_and(|parent| self.is_writable(parent)))
+    }
+
+    /// Shows what the owner named, exactly so. Returns where the path leads.
+    pub(super) fn show(&mut self, path: &Path, mount: Mount) -> Result<PathBuf> {
+        let Trail { end, links, .. } = Trail::of(path)?;
+        end.metadata()?;
+        if ["/", "/dev"].map(Path::new).contains(&end.as_path()) || end.starts_with("/proc") {
+            return Err(Error::invalid("the sandbox has its own /, /dev and /proc")
+                .help("name the folders or devices in it that are needed"));
+        }
+        // An earlier run's commands may have made that link.
+        if let Some((link, _)) = links.iter().find(|(link, _)| self.is_writable(link) && self.mount_of(&end).is_none())
+        {
+            return Err(Error::invalid(format!(
+                "it leads out through {}, a link that commands can change",
+                link.display()
+            ))
+            .help("name the link's target"));
+        }
+        self.links.extend(links);
+        self.shown.insert(end.clone(), mount);
+        Ok(end)
+    }
+
+    /// Shows something that ordinary work needs, if it exists and is not shown already.
+    pub(super) fn offer(&mut self, path: &Path, mount: Mount) {
+        let Ok(Trail { end, links, .. }) = Trail::of(path) else { return };
+        if end.exists()
+            && end.to_str().is_some()
+            && end.parent().is_some()
+            && !end.starts_with("/proc")
+            && !end.starts_with("/dev")
+        {
+            self.links.extend(links);
+            if self.mount_of(&end).is_none_or(|shown| shown == Mount::Read && mount == Mount::Cache) {
+                self.shown.insert(end, mount);
+            }
+        }
+    }
+
+    /// Takes a protection into the layout, and returns the guards that enforce it. The Landlock
+    /// tier has no guards: it can only leave paths out of its grants, and only before it `runs`.
+    pub(super) fn protect(&mut self, path: &Path, protection: Protection, runs: bool) -> Result<Vec<Guard>> {
+        let trail = Trail::of(path)?;
+        let end = &trail.end;
+        if self.tier == Isolation::None || end.ancestors().skip(1).any(|above| self.hidden.contains(above)) {
+            return Ok(Vec::new());
+        } else if self.workspace.starts_with(end) && (protection == Protection::Hide || self.is_writable(end)) {
+            return Err(Error::invalid("it cannot be protected, because the workspace lies in it"));
+        }
+        let in_view = self.mount_of(end).is_some() || self.shown.keys().any(|shown| shown.starts_with(end));
+        let guard = match protection {
+            Protection::Hide if in_view => Some(Guard::Mask(end.clone())),
+            Protection::Freeze if self.is_writable(end) => Some(Guard::Freeze(end.clone())),
+            _ => None,
+        };
+        if self.tier == Isolation::Landlock {
+            if self.is_exposed(path) || runs && guard.is_some() && !self.hidden.contains(end) {
+                let cause = "commands can reach it, and Landlock alone cannot prevent that";
+                return Err(Error::invalid(cause)
+                    .help("move it out of the workspace and the shared folders, or use full isolation"));
+            }
+            self.hidden.extend(guard.map(|_| end.clone()));
+            return Ok(Vec::new());
+        }
+        let Ok(facts) = end.metadata() else { return Ok(Vec::new()) };
+        if protection == Protection::Hide && self.is_writable(end) && facts.is_file() && facts.nlink() > 1 && !runs {
+            return Err(Error::invalid("it has another hard link, by which commands might reach it"));
+        }
+        self.hidden.extend(guard.iter().filter(|_| protection == Protection::Hide).map(|_| end.clone()));
+        Ok(self.pins(&trail).into_iter().chain(guard).collect())
+    }
+
+    /// The guards that keep a path leading where it does.
+    pub(super) fn pins(&mut self, trail: &Trail) -> Vec<Guard> {
+        let loose: Vec<_> = self.loose_steps(trail).filter(|step| step.symlink_metadata().is_ok()).cloned().collect();
+        loose.into_iter().filter(|step| self.pinned.insert(step.clone())).map(Guard::Pin).collect()
+    }
+
+    /// Landlock's rules. It can only allow, so a folder with something hidden in it is allowed piece by piece.
+    pub(super) fn grants(&self) -> Vec<(PathBuf, Access)> {
+        let is_hidden = |path: &Path| path.ancestors().any(|above| self.hidden.contains(above));
+        let mut grants = Vec::new();
+        let mut rest: Vec<_> = self.shown.iter().map(|(path, &mount)| (path.clone(), mount)).collect();
+        while let Some((path, mount)) = rest.pop() {
+            match mount {
+                _ if is_hidden(&path) => {}
+                Mount::Write | Mount::Private => grants.push((path, Access::Write)),
+                Mount::Cache if self.tier == Isolation::Full => grants.push((path, Access::Write)),
+                _ if !self.hidden.range(path.clone()..).next().is_some_and(|hidden| hidden.starts_with(&path)) => {
+                    grants.push((path, Access::Read))
+                }
+                _ => {
+                    let entries = fs::read_dir(&path).into_iter().flatten().flatten();
+                    let entries = entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()));
+                    rest.extend(entries.map(|entry| (entry.path(), mount)).filter(|(path, _)| path.to_str().is_some()));
+                    grants.push((path, Access::List));
+                }
+            }
+        }
+        grants
+    }
+}
+
+/// What in a folder is closed to ordinary users. Commands of root's would own it, capabilities or not.
+pub(super) fn closed_to_others(folder: &Path, found: &mut Vec<PathBuf>) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.file_type().is_ok_and(|kind| kind.is_symlink()) {
+            continue;
+        }
+        match entry.metadata() {
+            Ok(facts) if facts.mode() & if facts.is_dir() { 0o001 } else { 0o004 } == 0 => found.push(entry.path()),
+            Ok(facts) if facts.is_dir() => closed_to_others(&entry.path(), found),
+            _ => {}
+        }
+    }
+}
