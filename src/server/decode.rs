@@ -1,0 +1,87 @@
+//! Seeing through Vibe's helper calls: the real operation going in, and its real end coming out.
+
+use super::connection::Connection;
+use crate::host::{Action, ActionKind, Ending, Halt, Lane, Outcome, Output};
+use crate::vibe::{self, Command, Operation};
+use std::io::Read;
+use std::time::Duration;
+
+const MAX_UPLOAD: u64 = 16 << 20;
+
+pub(super) struct Decoded {
+    pub(super) action: Action,
+    pub(super) lane: Lane,
+    /// A call of the helper, which answers in JSON and can be refused softly.
+    pub(super) helper: bool,
+}
+
+pub(super) fn command(connection: &Connection, command: &str, timeout: Duration) -> Result<Decoded, Halt> {
+    let housekeeping = |name| Action::new(ActionKind::Housekeeping, "execute", name);
+    let helper = match vibe::recognise(command, connection.core.python.as_deref().unwrap_or_default()) {
+        Command::Plain => {
+            return Ok(Decoded {
+                action: Action::new(ActionKind::Shell, "execute", command),
+                lane: Lane::Long,
+                helper: false,
+            });
+        }
+        Command::Housekeeping(name) => {
+            return Ok(Decoded { action: housekeeping(name), lane: Lane::Short, helper: false });
+        }
+        Command::Helper(helper) => helper,
+    };
+    let [operation, _, payload] = &helper.arguments;
+    let decoded = match helper.upload() {
+        // The file is read back, because its chunks as we saw them need not be what it holds now.
+        Some(path) if vibe::housekeeping(operation).is_none() => {
+            let ticket = connection.ticket(housekeeping("upload check"), Lane::Short, timeout, 0);
+            let mut uploaded = Vec::new();
+            match connection
+                .core
+                .read_file(ticket, path.into(), MAX_UPLOAD)?
+                .map(|file| file.into_reader().take(MAX_UPLOAD).read_to_end(&mut uploaded))
+            {
+                Some(Ok(_)) => vibe::decode(operation, &uploaded),
+                _ => Err("its upload cannot be read".into()),
+            }
+        }
+        _ => vibe::decode(operation, payload.as_bytes()),
+    };
+    let (action, lane) = match decoded {
+        Ok(Operation::Shell { via, command }) => {
+            (Action::new(ActionKind::Shell, via, command), if via == "bash" { Lane::Long } else { Lane::Short })
+        }
+        Ok(Operation::File { via, write, path, arguments }) => {
+            (Action { input: Some(arguments), ..Action::on_file(write, via, &path) }, Lane::Short)
+        }
+        Ok(Operation::Housekeeping(name)) => (housekeeping(name), Lane::Short),
+        Err(why) => {
+            (Action::new(ActionKind::Unknown, "execute", format!("# not decoded: {why}\n{command}")), Lane::Long)
+        }
+    };
+    Ok(Decoded { action, lane, helper: true })
+}
+
+pub(super) fn ending(output: &Output, helper: bool) -> Ending {
+    match output.exit_code {
+        vibe::HELPER_MISSING if helper => Ending::new(Outcome::Retry, None),
+        0 if helper => {
+            let Ok(vibe::Response { ok, error, result }) = serde_json::from_str(&output.stdout) else {
+                return Ending::new(Outcome::Unknown, Some("the helper's answer was cut or unreadable"));
+            };
+            let result = result.unwrap_or_default();
+            match result.returncode {
+                _ if result.timed_out => Ending::new(Outcome::Timeout, None),
+                Some(code) => Ending::exited(code),
+                // Later lines may quote a file.
+                None if !ok => Ending::new(Outcome::Failed, error.as_deref().and_then(|error| error.lines().next())),
+                None if result.outcome.as_deref() == Some("failed") => {
+                    Ending::new(Outcome::Failed, result.message.as_deref())
+                }
+                None => Ending::new(Outcome::Ok, None),
+            }
+        }
+        code if helper => Ending::new(Outcome::Unknown, Some(&format!("the helper crashed with exit code {code}"))),
+        code => Ending::exited(code),
+    }
+}

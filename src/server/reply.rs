@@ -1,0 +1,104 @@
+//! The reply table, and writing a reply without holding it in memory twice.
+
+use crate::host::{Halt, Output};
+use crate::protocol::{ABORTED, BROKEN, RpcError, TIMED_OUT, write_reply};
+use crate::sandbox::FileContent;
+use crate::tools::ToolError;
+use base64::Engine;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
+use std::io::{self, Read, Write};
+use std::time::Duration;
+
+pub(super) enum Reply {
+    Json(Value),
+    Output(Output),
+    /// With the most to send of it.
+    File(Option<FileContent>, u64),
+    Tool(Result<Value, ToolError>, Map<String, Value>),
+    Error(RpcError),
+}
+
+pub(super) enum Method {
+    /// With the timeout that the client asked for, and the output so far.
+    Execute {
+        helper: bool,
+        asked: Duration,
+        output: Output,
+    },
+    ReadFile,
+    Tool,
+}
+
+/// Vibe ends its run on almost any error of the sandbox's, so a refusal is a result wherever it can be.
+pub(super) fn halted(halt: Halt, method: Method) -> Reply {
+    let message = halt.to_string();
+    let error = |code, data| Reply::Error(RpcError::new(code, &message).with_data(data));
+    match (halt, method) {
+        // To any client but the helper's caller, exit 0 would mean success.
+        (Halt::Denied(_), Method::Execute { helper: true, .. }) => {
+            Reply::Output(Output { stdout: crate::vibe::soft_refusal(&message), ..Output::default() })
+        }
+        (Halt::Denied(_), Method::Execute { .. }) => {
+            Reply::Output(Output { exit_code: 1, stderr: format!("agent-socket: {message}\n"), ..Output::default() })
+        }
+        (Halt::Denied(_), Method::ReadFile) => Reply::File(None, 0),
+        (Halt::Denied(_), Method::Tool) => Reply::Tool(Err(ToolError::new(message).code("denied")), Map::new()),
+        (Halt::TimedOut(limit), Method::Execute { asked, output, .. }) => {
+            let mut data =
+                Map::from_iter([("stdout".into(), output.stdout.into()), ("stderr".into(), output.stderr.into())]);
+            data.extend((limit < asked).then(|| ("timeoutSeconds".into(), limit.as_secs_f64().into())));
+            error(TIMED_OUT, data.into())
+        }
+        (Halt::TimedOut(limit), Method::ReadFile | Method::Tool) => {
+            error(TIMED_OUT, json!({"timeoutSeconds": limit.as_secs_f64()}))
+        }
+        (Halt::Aborted(_), _) => error(ABORTED, Value::Null),
+        (Halt::Broken(_) | Halt::Cancelled, _) => error(BROKEN, Value::Null),
+    }
+}
+
+impl Reply {
+    pub(super) fn buffer_size(&self) -> usize {
+        match self {
+            Self::Output(output) => (output.stdout.len() + output.stderr.len()).clamp(1 << 10, 96 << 10),
+            _ => 8 << 10,
+        }
+    }
+
+    pub(super) fn write(self, to: &mut impl Write, id: &RawValue) -> io::Result<()> {
+        write_reply(to, id, if matches!(self, Self::Error(_)) { "error" } else { "result" }, |to| match self {
+            Self::Json(result) => Ok(serde_json::to_writer(to, &result)?),
+            Self::Output(output) => Ok(serde_json::to_writer(to, &output)?),
+            Self::Error(error) => Ok(serde_json::to_writer(to, &error)?),
+            Self::Tool(result, annotations) => {
+                let (output, error) =
+                    result.map_or_else(|error| (Value::Null, json!(error)), |output| (output, Value::Null));
+                let fields = [("output", output), ("annotations", annotations.into()), ("error", error)];
+                Ok(serde_json::to_writer(to, &Value::from_iter(fields))?)
+            }
+            Self::File(None, _) => to.write_all(br#"{"contentBase64":null}"#),
+            Self::File(Some(content), most) => {
+                to.write_all(br#"{"contentBase64":""#)?;
+                write_base64(content.into_reader().take(most), to)?;
+                to.write_all(br#""}"#)
+            }
+        })
+    }
+}
+
+fn write_base64(mut from: impl Read, to: &mut impl Write) -> io::Result<()> {
+    // A multiple of three, so that only the last piece is padded.
+    const PIECE: usize = 72 << 10;
+    let (mut piece, mut text) = (Vec::with_capacity(PIECE), vec![0; PIECE / 3 * 4]);
+    loop {
+        piece.clear();
+        let count = from.by_ref().take(PIECE as u64).read_to_end(&mut piece)?;
+        let length =
+            base64::engine::general_purpose::STANDARD.encode_slice(&piece, &mut text).map_err(io::Error::other)?;
+        to.write_all(&text[..length])?;
+        if count < PIECE {
+            return Ok(());
+        }
+    }
+}
