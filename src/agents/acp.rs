@@ -1,0 +1,266 @@
+//! Drives an agent that speaks the Agent Client Protocol, version 1, and runs wholly in the sandbox.
+
+use super::gateway::Gateway;
+use super::mcp_server;
+use super::prompt::{Agent, Driver, End, Prompt};
+use crate::Sandbox;
+use crate::error::{Error, Result};
+use crate::host::{Action, ActionKind, Ending, Halt, Host, Outcome, Passage};
+use crate::process::{Job, Program, quote};
+use crate::protocol::peer::{Message, Peer};
+use crate::sys::lock;
+use serde_json::{Value, json};
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+const VERSION: u64 = 1;
+const HELLO_TIME: Duration = Duration::from_secs(60);
+const SESSION_TIME: Duration = Duration::from_secs(1200);
+const MAX_OPEN_CALLS: usize = 1024;
+
+/// What the agent has told of one of its tool calls so far.
+#[derive(Default)]
+struct ToolCall {
+    kind: String,
+    title: String,
+    command: Option<String>,
+    paths: Vec<String>,
+    /// What it has been given leave for.
+    passages: Vec<Passage>,
+    asked: bool,
+}
+
+struct Acp {
+    workspace: PathBuf,
+    /// Set while the prompt runs. Updates before that replay the past.
+    session: Option<String>,
+    calls: Arc<Mutex<HashMap<String, ToolCall>>>,
+    /// The owner's tools, by their MCP names.
+    tools: Vec<String>,
+    /// A tool call has come since the last text, so the next text is a new paragraph.
+    paused: bool,
+}
+
+pub(crate) fn run(host: &Host, prompt: &mut Prompt, agent: &Program, shim: &Path) -> Result<End> {
+    let sandbox = host.core.local().ok_or_else(|| Error::invalid("acp needs a local sandbox"))?;
+    let server = mcp_server::Server::start(sandbox, prompt)?;
+    let servers = Vec::from_iter((!server.tools.is_empty()).then(|| {
+        json!({"name": mcp_server::NAME, "command": shim.to_string_lossy(), "args": [super::shim::SUBCOMMAND, server.path.to_string_lossy()], "env": []})
+    }));
+    let agent = prompt.start(&sandbox.runner, &Job::exec(sandbox.workspace(), agent.argv.clone(), &sandbox.env))?;
+    let mut acp = Acp {
+        workspace: sandbox.workspace().into(),
+        session: None,
+        calls: Arc::default(),
+        tools: server.tools.clone(),
+        paused: false,
+    };
+    let end = acp.converse(prompt, &agent, servers).unwrap_or_else(|end| end);
+    let end = prompt.dismiss(agent, end);
+    lock(&acp.calls).clear();
+    Ok(end)
+}
+
+impl Acp {
+    fn converse(&mut self, prompt: &mut Prompt, agent: &Agent, servers: Vec<Value>) -> Result<End, End> {
+        // Offering files and terminals would confine nothing: today's agents use their own.
+        let hello = prompt.demand(
+            agent,
+            self,
+            "initialize",
+            json!({"protocolVersion": VERSION, "clientCapabilities": {}, "clientInfo": crate::protocol::identity()}),
+            HELLO_TIME,
+        )?;
+        if hello["protocolVersion"] != VERSION {
+            return Err(End::Failed(
+                "protocol",
+                format!("the agent speaks version {} of ACP, and we speak {VERSION}", hello["protocolVersion"]),
+            ));
+        }
+        let (mut params, can) = (json!({"cwd": self.workspace, "mcpServers": servers}), &hello["agentCapabilities"]);
+        let method = match &prompt.resume {
+            None => "session/new",
+            Some(_) if can["loadSession"] == true => "session/load",
+            Some(_) if can["sessionCapabilities"]["resume"].is_object() => "session/resume",
+            Some(_) => return Err(End::Failed("setup", "this agent cannot resume a conversation".into())),
+        };
+        prompt.resume.iter().for_each(|session| params["sessionId"] = json!(session));
+        let opened = prompt.demand(agent, self, method, params, SESSION_TIME)?;
+        let session = prompt.resume.as_deref().or(opened["sessionId"].as_str()).map(str::to_owned);
+        let session = session.ok_or_else(|| End::Failed("protocol", "the agent gave its session no id".into()))?;
+        prompt.conversation = Some(session.clone());
+        // In this mode, Vibe's default, edits would never be put to the rules.
+        let modes = &opened["modes"];
+        if modes["currentModeId"] == "accept-edits"
+            && modes["availableModes"].as_array().is_some_and(|modes| modes.iter().any(|mode| mode["id"] == "ask"))
+        {
+            prompt.demand(
+                agent,
+                self,
+                "session/set_mode",
+                json!({"sessionId": session, "modeId": "ask"}),
+                HELLO_TIME,
+            )?;
+        }
+
+        let texts = prompt.gateway.core.instructions.iter().filter(|_| prompt.resume.is_none()).chain([&prompt.task]);
+        let params = json!({"sessionId": session, "prompt": texts.map(|text| json!({"type": "text", "text": text})).collect::<Vec<_>>()});
+        self.session = Some(session);
+        let answer = prompt.ask(agent, self, "session/prompt", params, Duration::MAX)?;
+        let reason = answer
+            .map_err(|error| End::Failed("provider", format!("the agent failed: {error}")))?
+            .get("stopReason")
+            .cloned()
+            .unwrap_or_default();
+        Ok(match reason.as_str() {
+            Some("end_turn") => End::Completed,
+            Some(limit @ ("max_tokens" | "max_turn_requests" | "refusal")) => {
+                End::Failed("limit", format!("the agent stopped with {limit}"))
+            }
+            _ => End::Unknown(format!("the agent stopped with {reason}")),
+        })
+    }
+
+    /// Takes in a part of a tool call's description, and journals its end.
+    fn learn(&self, gateway: &Gateway, update: &Value) -> Result<String, End> {
+        let (id, mut calls) =
+            (format!("{:.200}", update["toolCallId"].as_str().unwrap_or_default()), lock(&self.calls));
+        if calls.len() > MAX_OPEN_CALLS {
+            return Err(End::Failed("protocol", format!("the agent has more than {MAX_OPEN_CALLS} tool calls open")));
+        }
+        let call = calls.entry(id.clone()).or_default();
+        call.merge(update);
+        if let Some(status @ ("completed" | "failed")) = update["status"].as_str() {
+            let outcome = if status == "completed" { Outcome::Ok } else { Outcome::Failed };
+            call.passages.iter_mut().for_each(|passage| passage.ending = Ending::new(outcome, None));
+            for action in call.actions(&self.workspace, &self.tools).into_iter().filter(|_| !call.asked) {
+                gateway.core.record(
+                    "observed",
+                    2,
+                    || json!({"op": action.kind, "target": action.target, "outcome": outcome}),
+                );
+            }
+            calls.remove(&id);
+        }
+        Ok(id)
+    }
+
+    fn ask_permission(
+        &self,
+        gateway: &Arc<Gateway>,
+        peer: &Arc<Peer>,
+        request: Value,
+        params: Value,
+    ) -> Result<(), End> {
+        let (id, calls) = (self.learn(gateway, &params["toolCall"])?, self.calls.clone());
+        let actions = {
+            let mut calls = lock(&calls);
+            let call = calls.entry(id.clone()).or_default();
+            call.asked = true;
+            // An agent may ask twice about one thing.
+            let is_new = |action: &Action| {
+                !call
+                    .passages
+                    .iter()
+                    .any(|given| (given.action.kind, &given.action.target) == (action.kind, &action.target))
+            };
+            call.actions(&self.workspace, &self.tools).into_iter().filter(is_new).collect::<Vec<_>>()
+        };
+        gateway.serve(peer, request, move |gateway| {
+            // "Always" would let later calls past the rules, so it is never chosen.
+            let wanted = match actions.into_iter().map(|action| gateway.admit(action)).collect::<Result<Vec<_>, _>>() {
+                Ok(passages) => (lock(&calls).get_mut(&id).map(|call| call.passages.extend(passages)), "allow_once").1,
+                Err(Halt::Denied(_)) => "reject_once",
+                Err(_) => "nothing",
+            };
+            Ok(match params["options"].as_array().into_iter().flatten().find(|option| option["kind"] == wanted) {
+                Some(option) => json!({"outcome": {"outcome": "selected", "optionId": option["optionId"]}}),
+                None => json!({"outcome": {"outcome": "cancelled"}}),
+            })
+        });
+        Ok(())
+    }
+}
+
+impl Driver for Acp {
+    fn hear(&mut self, prompt: &mut Prompt, peer: &Arc<Peer>, message: Message) -> Result<(), End> {
+        let update = &message.params["update"];
+        match (message.method.as_str(), &message.id, update["sessionUpdate"].as_str()) {
+            ("session/request_permission", Some(id), _) => {
+                self.ask_permission(&prompt.gateway, peer, id.clone(), message.params)?
+            }
+            ("session/update", None, _) if self.session.is_none() => {}
+            ("session/update", None, Some("agent_message_chunk"))
+                if message.params["sessionId"].as_str() == self.session.as_deref() =>
+            {
+                if std::mem::take(&mut self.paused) && !prompt.text.is_empty() {
+                    prompt.text.push_str("\n\n");
+                }
+                let content = &update["content"];
+                prompt.text.push_str(
+                    &content["text"].as_str().map_or_else(|| format!("[{}]", content["type"]), str::to_owned),
+                );
+            }
+            ("session/update", None, Some(kind @ ("tool_call" | "tool_call_update"))) => {
+                self.paused |= kind == "tool_call";
+                self.learn(&prompt.gateway, update)?;
+            }
+            _ => peer.decline(message),
+        }
+        Ok(())
+    }
+
+    fn cancel(&mut self, peer: &Peer) -> bool {
+        lock(&self.calls)
+            .values_mut()
+            .flat_map(|call| &mut call.passages)
+            .for_each(|passage| passage.ending.outcome = Outcome::Cancelled);
+        self.session.as_ref().map(|session| peer.notify("session/cancel", json!({"sessionId": session}))).is_some()
+    }
+}
+
+impl ToolCall {
+    fn merge(&mut self, update: &Value) {
+        // What is too long to keep is left out, which makes the call one that cannot be told.
+        let text = |value: &Value| value.as_str().filter(|text| text.len() <= 256 << 10).map(str::to_owned);
+        let (input, locations) = (&update["rawInput"], update["locations"].as_array().into_iter().flatten());
+        self.kind = text(&update["kind"]).unwrap_or(std::mem::take(&mut self.kind));
+        self.title = text(&update["title"]).unwrap_or(std::mem::take(&mut self.title));
+        if let Some(command) = input.get("command") {
+            let words = command
+                .as_array()
+                .map(|words| words.iter().filter_map(Value::as_str).map(quote).collect::<Vec<_>>().join(" "));
+            self.command = text(&words.map_or_else(|| command.clone(), Value::from));
+        }
+        let mut paths: Vec<_> = locations.filter_map(|place| text(&place["path"])).collect();
+        if paths.is_empty() {
+            paths.extend(["path", "filePath", "filepath", "file_path"].iter().find_map(|key| text(&input[key])));
+        }
+        if !paths.is_empty() {
+            self.paths = if paths.iter().map(String::len).sum::<usize>() <= 256 << 10 { paths } else { Vec::new() };
+        }
+    }
+
+    /// Nothing for one of the owner's tools, which passes the gate when it is called.
+    fn actions(&self, workspace: &Path, tools: &[String]) -> Vec<Action> {
+        let names_ours = |tool: &String| {
+            self.title.strip_suffix(tool).is_some_and(|server| {
+                server.trim_matches(['_', '.']).trim_start_matches("mcp").trim_start_matches('_') == mcp_server::NAME
+            })
+        };
+        let files =
+            |write| self.paths.iter().map(|path| Action::on_file(write, "permission", &workspace.join(path))).collect();
+        match (self.kind.as_str(), &self.command) {
+            ("other" | "", _) if tools.iter().any(names_ours) => Vec::new(),
+            (_, Some(command)) => vec![Action::new(ActionKind::Shell, "permission", command)],
+            ("read" | "search", _) if !self.paths.is_empty() => files(false),
+            ("edit" | "delete" | "move", _) if !self.paths.is_empty() => files(true),
+            ("other" | "fetch" | "think" | "search" | "switch_mode", _) => {
+                vec![Action::new(ActionKind::Tool, "permission", format!("agent.{}", self.title))]
+            }
+            (kind, _) => vec![Action::new(ActionKind::Unknown, "permission", format!("{kind} {}", self.title))],
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! How an agent's requests reach the gate: each on a thread of its own, and all cancelled together.
+
+use crate::error::{Error, Result};
+use crate::host::{Action, ActionKind, Core, Halt, Lane, Passage, Ticket};
+use crate::protocol::peer::{Answer, Peer};
+use crate::protocol::{BROKEN, RpcError};
+use crate::stream::Quota;
+use crate::tools::Tool;
+use serde_json::Value;
+use std::io::PipeReader;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
+use std::time::Instant;
+
+const MAX_REQUESTS: usize = 256;
+
+pub(super) struct Gateway {
+    pub(super) core: Arc<Core>,
+    /// Closes when the prompt is over or is being cancelled.
+    over: PipeReader,
+    threads: Arc<Quota>,
+}
+
+impl Gateway {
+    pub(super) fn new(core: Arc<Core>, over: PipeReader) -> Arc<Self> {
+        Arc::new(Self { core, over, threads: Quota::new(MAX_REQUESTS) })
+    }
+
+    /// Answers a request off the calling thread. Whatever happens, it is answered.
+    pub(super) fn serve(
+        self: &Arc<Self>,
+        peer: &Arc<Peer>,
+        id: Value,
+        answer: impl FnOnce(&Self) -> Answer + Send + 'static,
+    ) {
+        let (gateway, to, request) = (self.clone(), peer.clone(), id.clone());
+        let start =
+            |share| crate::sys::thread("request", move || (to.reply(request, answer(&gateway)), drop(share))).ok();
+        if self.threads.take(1, Instant::now()).and_then(start).is_none() {
+            peer.reply(id, Err(RpcError::new(BROKEN, "too many requests are open")));
+        }
+    }
+
+    /// For work that the agent's own program does if it may.
+    pub(super) fn admit(&self, action: Action) -> Result<Passage, Halt> {
+        let ticket =
+            Ticket { hangup: Some(self.over.as_fd()), ..Ticket::new(action, Lane::Long, self.core.limits.command) };
+        self.core.admit(ticket).map(Passage::started)
+    }
+
+    /// Calls a tool. Its output or its failure comes back as text for the model.
+    pub(super) fn call_tool(&self, name: String, input: &Value, hangup: Option<BorrowedFd>) -> Result<String, String> {
+        let input = if input.is_null() { "{}".into() } else { input.to_string() };
+        let (bytes_in, action) =
+            (input.len(), Action { input: Some(input), ..Action::new(ActionKind::Tool, "tools/call", name) });
+        let ticket = Ticket {
+            hangup: hangup.or(Some(self.over.as_fd())),
+            bytes_in,
+            ..Ticket::new(action, Lane::Tool, self.core.limits.tool)
+        };
+        match self.core.call_tool(ticket) {
+            Ok((Ok(Value::String(text)), _)) => Ok(text),
+            Ok((Ok(output), _)) => Ok(output.to_string()),
+            Ok((Err(error), _)) => Err(format!("error: {}", serde_json::json!(error))),
+            Err(halt) => Err(format!("error: {halt}")),
+        }
+    }
+
+    /// Each tool with the name that `rename` gives it for this agent. A collision is refused.
+    pub(super) fn tools(&self, rename: impl Fn(&Tool) -> String) -> Result<Vec<(String, &Tool)>> {
+        let mut named: Vec<(String, &Tool)> = Vec::new();
+        for tool in self.core.tools.all() {
+            let name: String = rename(tool).replace('$', "_").chars().take(128).collect();
+            if let Some((_, other)) = named.iter().find(|(taken, _)| *taken == name) {
+                return Err(Error::invalid(format!(
+                    "this agent would know both {} and {} as {name}",
+                    other.full_name(),
+                    tool.full_name()
+                )));
+            }
+            named.push((name, tool));
+        }
+        Ok(named)
+    }
+}

@@ -1,0 +1,140 @@
+//! `codex` and `acp`.
+
+use super::args::Args;
+use super::config::Config;
+use super::session::Session;
+use super::text::{inert, print, say};
+use crate::agents::{self, End, Prompt};
+use crate::error::{Context, Error, Result};
+use crate::{Host, HostBuilder, Program};
+use std::io::IsTerminal;
+use std::os::fd::AsFd;
+use std::os::unix::fs::OpenOptionsExt;
+use std::time::Duration;
+
+const STALL_SECONDS: f64 = 900.0;
+
+#[cfg(feature = "codex")]
+pub(super) fn codex(args: Args) -> Result<u8> {
+    use agents::codex::Options;
+    let (task, config) = begin(&args)?;
+    let mut program = Program::new(args.path("--codex").unwrap_or("codex".into()));
+    let path = program
+        .resolve()
+        .map_err(|error| error.help("install Codex with `npm install -g @openai/codex`, or name it with --codex"))?;
+    let home = agents::codex_home::CodexHome::prepare()?;
+    let homes = [home.users.clone(), home.ours.clone()];
+    let options =
+        Options { program, home, model: args.text("--model")?, overrides: args.all("-c").map(Into::into).collect() };
+    let assemble = || {
+        config.assemble(|sandbox| {
+            sandbox.programs.push(path);
+            sandbox.private.extend(homes);
+            sandbox.needs_no_python = true;
+        })
+    };
+    converse(&args, &config, task, assemble, |host, prompt| agents::codex::run(host, prompt, options))
+}
+
+#[cfg(feature = "acp")]
+pub(super) fn acp(args: Args) -> Result<u8> {
+    use std::path::{Path, PathBuf};
+    let (task, mut config) = begin(&args)?;
+    let (name, arguments) =
+        args.rest.split_first().ok_or_else(|| args.mistake("acp needs the agent's command line"))?;
+    let mut agent = Program::new(name).args(arguments);
+    let (shim, mut programs) = (std::env::current_exe()?, vec![agent.resolve()?]);
+    programs.extend(
+        arguments
+            .iter()
+            .map(PathBuf::from)
+            .filter(|script| script.is_absolute() && script.is_file())
+            .chain([shim.clone()]),
+    );
+    let workspace = config
+        .workspace()
+        .canonicalize()
+        .context(format_args!("cannot use the workspace {}", config.workspace().display()))?;
+    let label = format!("acp-{}", Path::new(name).file_name().unwrap_or_default().to_string_lossy());
+    let state = args.path("--state").map_or_else(|| agents::state_folder(&label, &workspace), agents::make_private)?;
+
+    let bridge = config.model_bridge.take().map(|given| {
+        let bridge =
+            agents::bridge::Bridge::new(given.port.get(), &given.upstream, &given.key_env).context("modelBridge")?;
+        config.env.insert(given.key_env, bridge.placeholder.clone());
+        Ok::<_, Error>(bridge)
+    });
+    let bridge = bridge.transpose()?;
+    let key = bridge.as_ref().map(|bridge| bridge.key.clone()).unwrap_or_default();
+    let assemble = || {
+        let host = config.assemble(|sandbox| {
+            (sandbox.programs, sandbox.home, sandbox.needs_no_python) = (programs, Some(state), true)
+        });
+        host.map(|host| host.secret(key))
+    };
+    converse(&args, &config, task, assemble, |host, prompt| {
+        let _bridge = bridge
+            .zip(host.core.local())
+            .map(|(bridge, sandbox)| bridge.start(sandbox).context("modelBridge"))
+            .transpose()?;
+        agents::acp::run(host, prompt, &agent, &shim)
+    })
+}
+
+fn begin(args: &Args) -> Result<(String, Config)> {
+    let (task, config) = (args.text("-p")?.ok_or_else(|| args.mistake("a prompt is needed"))?, Config::load(args)?);
+    config
+        .is_local()
+        .then_some((task, config))
+        .ok_or_else(|| Error::invalid("this agent needs a local sandbox: a workspace, and no \"via\""))
+}
+
+fn converse(
+    args: &Args,
+    config: &Config,
+    task: String,
+    assemble: impl FnOnce() -> Result<HostBuilder>,
+    run: impl FnOnce(&Host, &mut Prompt) -> Result<End>,
+) -> Result<u8> {
+    let stall = args
+        .text("--stall")?
+        .map_or(Some(STALL_SECONDS), |seconds| seconds.parse().ok())
+        .filter(|seconds| *seconds > 0.0);
+    let stall =
+        Duration::from_secs_f64(stall.ok_or_else(|| args.mistake("--stall takes a number of seconds"))?.min(1e9));
+    let resume = args.text("--resume")?;
+    let session = Session::start(args, config, true, assemble)?;
+    let core = &session.host.core;
+    let open = |path: &std::path::Path| {
+        let file = std::fs::File::options().append(true).create(true).mode(0o600).open(path)?;
+        core.local().filter(|_| path.is_file()).map_or(Ok(()), |local| local.hide(path)).map(|()| file)
+    };
+    let trace = args
+        .path("--trace")
+        .map(|path| open(&path).context(format_args!("cannot use the trace {}", path.display())))
+        .transpose()?;
+    let mut prompt = Prompt::new(core, task, stall, trace, session.signals.as_fd().try_clone_to_owned()?)?;
+    prompt.resume = resume;
+
+    let ran = run(&session.host, &mut prompt);
+    let finished = prompt.finish(&ran.clone().unwrap_or_else(End::from));
+    // A terminal gets no escapes from the agent. A pipe gets its text as it is.
+    let lines = prompt.text.lines().map(|line| {
+        if std::io::stdout().is_terminal() {
+            line.split('\t').map(inert).collect::<Vec<_>>().join("\t")
+        } else {
+            line.into()
+        }
+    });
+    let printed = if prompt.text.is_empty() { Ok(()) } else { print(lines.collect::<Vec<_>>().join("\n")) };
+    prompt.conversation.inspect(|conversation| say(format_args!("conversation: {}", inert(conversation))));
+    let (code, complaint) = match ran? {
+        End::Completed => (super::FINISHED, None),
+        End::Failed("limit", cause) => (super::LIMIT, Some(format!("error: {cause}"))),
+        End::Failed(_, cause) | End::Unknown(cause) => (super::INFRASTRUCTURE, Some(format!("error: {cause}"))),
+        End::Cancelled(cause) => (super::ABORTED, session.quiet.then(|| format!("aborted: {cause}"))),
+        End::Interrupted => (super::LIMIT, Some("interrupted".into())),
+    };
+    complaint.into_iter().for_each(say);
+    finished.and(printed).map_err(|error| Error::sandbox(error.to_string())).map(|()| code)
+}

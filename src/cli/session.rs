@@ -1,0 +1,90 @@
+//! What every serving subcommand has around its host: signals, live lines, and the owner's controls.
+
+use super::args::Args;
+use super::config::{Config, Then};
+use super::text::say;
+use super::timeline::Timeline;
+use crate::control::Control;
+use crate::error::Result;
+use crate::sys::fd::{self, Event, Watch};
+use crate::sys::signal::{self, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTTIN, SIGXFSZ, Signals};
+use crate::{Host, HostBuilder, Server};
+
+pub(super) struct Session {
+    pub(super) host: Host,
+    /// Those that ask us to stop.
+    pub(super) signals: Signals,
+    pub(super) quiet: bool,
+    _control: Option<Control>,
+}
+
+impl Session {
+    /// `assemble` starts the sandbox. With `live`, each call is shown on stderr.
+    pub(super) fn start(
+        args: &Args,
+        config: &Config,
+        live: bool,
+        assemble: impl FnOnce() -> Result<HostBuilder>,
+    ) -> Result<Self> {
+        let (signals, quiet) = (take_signals()?, args.has("--quiet"));
+        let host = interruptibly(&signals, || {
+            let mut builder = assemble()?.journal_sync(config.journal_sync).journal_contents(config.journal_contents);
+            if let Some(journal) = &config.journal {
+                builder = builder.journal(journal);
+            }
+            if live && !quiet {
+                let mut timeline = Timeline::live();
+                builder = builder.on_record(move |record| timeline.lines(record).iter().for_each(say));
+            }
+            builder.build()
+        })?;
+        // Only now, so that the processes started above keep the limit that the user gave.
+        let _ = crate::sys::rights::raise_open_files();
+        let control = config.control.as_ref().map(|path| Control::bind(&host, path)).transpose()?;
+        if config.rules.iter().any(|rule| rule.then == Then::Ask) && !super::terminal::start(&host) && control.is_none()
+        {
+            say("warning: there is no terminal and no --control, so what the rules ask about will be denied");
+        }
+        Ok(Self { host, signals, quiet, _control: control })
+    }
+
+    /// Ends the run. A fault in doing so is told, and makes a finished run an infrastructure failure.
+    pub(super) fn finish(self, server: Option<Server>, code: u8) -> u8 {
+        let grace = std::time::Duration::ZERO;
+        match server.map_or_else(|| self.host.shutdown(grace), |server| server.shutdown(grace)) {
+            Ok(()) => code,
+            Err(error) => {
+                say(format_args!("error: {error}"));
+                if code == super::FINISHED { super::INFRASTRUCTURE } else { code }
+            }
+        }
+    }
+}
+
+/// Must come before any thread is started, so that all of them block the signals.
+fn take_signals() -> Result<Signals> {
+    // Under nohup a hang-up is to be ignored, but a blocked signal would still be delivered.
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored =
+        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok()).unwrap_or(0);
+    let stops: Vec<_> = [SIGINT, SIGTERM, SIGQUIT].into_iter().chain((ignored & 1 == 0).then_some(SIGHUP)).collect();
+    // The last two become errors of the write or read that would raise them.
+    signal::block_only(&[&stops[..], &[SIGXFSZ, SIGTTIN]].concat())?;
+    Ok(Signals::new(&stops)?)
+}
+
+/// Starting can take a while, with a far side or a slow MCP server. A signal ends it; the warden cleans up.
+fn interruptibly<T>(signals: &Signals, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let done = Event::new()?;
+    std::thread::scope(|scope| {
+        std::thread::Builder::new().spawn_scoped(scope, || {
+            let mut watches = [Watch::read(&done), Watch::read(signals)];
+            if fd::poll(&mut watches, None).is_ok() && !watches[0].ready() {
+                std::process::exit(128 + signals.take().unwrap_or(0));
+            }
+        })?;
+        let result = work();
+        done.set();
+        result
+    })
+}
