@@ -15,10 +15,11 @@ pub(crate) fn after(wait: Duration) -> Instant {
 }
 
 /// The session of the agent that made a tool call.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Caller {
     session_id: String,
+    #[serde(default)]
     root_session_id: String,
     parent_session_id: Option<String>,
     name: Option<String>,
@@ -93,8 +94,8 @@ impl Call {
         Self { deadline, caller, cancelled, state: Mutex::new(State { live: Some(live), ..State::default() }) }
     }
 
-    /// A call for work of our own.
-    pub(crate) fn within(wait: Duration) -> Self {
+    /// A call that no host stands behind, to try a tool's closure or a [`Sandbox`](crate::Sandbox) with.
+    pub fn within(wait: Duration) -> Self {
         Self::new(after(wait), None)
     }
 

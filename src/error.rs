@@ -8,6 +8,8 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     help: Option<String>,
+    /// The machine lacks something that a tier needs, so that a weaker one may be tried.
+    pub(crate) lacking: bool,
 }
 
 /// The kinds of [`Error`].
@@ -33,7 +35,7 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 impl Error {
     /// Makes an error, for a [`Sandbox`](crate::Sandbox) of your own to return.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), help: None }
+        Self { kind, message: message.into(), help: None, lacking: false }
     }
 
     /// Which kind of error this is.
@@ -56,6 +58,10 @@ impl Error {
     /// Adds the way out, which is shown on a line of its own.
     pub(crate) fn help(self, help: impl Into<String>) -> Self {
         Self { help: Some(help.into()), ..self }
+    }
+
+    pub(crate) fn into_lacking(self) -> Self {
+        Self { kind: ErrorKind::Sandbox, lacking: true, ..self }
     }
 
     pub(crate) fn into_invalid(self) -> Self {

@@ -151,7 +151,7 @@ impl Acp {
         &self,
         gateway: &Arc<Gateway>,
         peer: &Arc<Peer>,
-        request: Value,
+        request: (Value, usize),
         params: Value,
     ) -> Result<(), End> {
         let (id, calls) = (self.learn(gateway, &params["toolCall"])?, self.calls.clone());
@@ -175,10 +175,12 @@ impl Acp {
                 Err(Halt::Denied(_)) => "reject_once",
                 Err(_) => "nothing",
             };
-            Ok(match params["options"].as_array().into_iter().flatten().find(|option| option["kind"] == wanted) {
-                Some(option) => json!({"outcome": {"outcome": "selected", "optionId": option["optionId"]}}),
-                None => json!({"outcome": {"outcome": "cancelled"}}),
-            })
+            let outcome =
+                match params["options"].as_array().into_iter().flatten().find(|option| option["kind"] == wanted) {
+                    Some(option) => json!({"outcome": "selected", "optionId": option["optionId"]}),
+                    None => json!({"outcome": "cancelled"}),
+                };
+            Some(Ok(json!({"outcome": outcome})))
         });
         Ok(())
     }
@@ -189,7 +191,7 @@ impl Driver for Acp {
         let update = &message.params["update"];
         match (message.method.as_str(), &message.id, update["sessionUpdate"].as_str()) {
             ("session/request_permission", Some(id), _) => {
-                self.ask_permission(&prompt.gateway, peer, id.clone(), message.params)?
+                self.ask_permission(&prompt.gateway, peer, (id.clone(), message.weight), message.params)?
             }
             ("session/update", None, _) if self.session.is_none() => {}
             ("session/update", None, Some("agent_message_chunk"))
@@ -250,17 +252,23 @@ impl ToolCall {
                 server.trim_matches(['_', '.']).trim_start_matches("mcp").trim_start_matches('_') == mcp_server::NAME
             })
         };
-        let files =
-            |write| self.paths.iter().map(|path| Action::on_file(write, "permission", &workspace.join(path))).collect();
-        match (self.kind.as_str(), &self.command) {
-            ("other" | "", _) if tools.iter().any(names_ours) => Vec::new(),
-            (_, Some(command)) => vec![Action::new(ActionKind::Shell, "permission", command)],
-            ("read" | "search", _) if !self.paths.is_empty() => files(false),
-            ("edit" | "delete" | "move", _) if !self.paths.is_empty() => files(true),
-            ("other" | "fetch" | "think" | "search" | "switch_mode", _) => {
-                vec![Action::new(ActionKind::Tool, "permission", format!("agent.{}", self.title))]
-            }
-            (kind, _) => vec![Action::new(ActionKind::Unknown, "permission", format!("{kind} {}", self.title))],
+        let kind = self.kind.as_str();
+        if matches!(kind, "other" | "") && tools.iter().any(names_ours) {
+            return Vec::new();
         }
+        // The location of a command is only its folder. Of a kind that is not known, a path may be written.
+        let paths = self.paths.iter().filter(|_| kind != "execute");
+        let mut actions: Vec<_> = paths
+            .map(|path| Action::on_file(!matches!(kind, "read" | "search"), "permission", &workspace.join(path)))
+            .collect();
+        actions.extend(match (kind, &self.command) {
+            ("read" | "search" | "edit" | "delete" | "move", _) if !actions.is_empty() => None,
+            (_, Some(command)) => Some(Action::new(ActionKind::Shell, "permission", command)),
+            ("other" | "fetch" | "think" | "search" | "switch_mode", _) => {
+                Some(Action::new(ActionKind::Tool, "permission", format!("agent.{}", self.title)))
+            }
+            _ => Some(Action::new(ActionKind::Unknown, "permission", format!("{kind} {}", self.title))),
+        });
+        actions
     }
 }

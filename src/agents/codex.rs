@@ -152,7 +152,7 @@ impl Codex {
             .collect())
     }
 
-    fn answer(&self, prompt: &Prompt, peer: &Arc<Peer>, id: Value, Message { method, params, .. }: Message) {
+    fn answer(&self, prompt: &Prompt, peer: &Arc<Peer>, id: Value, Message { method, params, weight, .. }: Message) {
         let is_ours = params["environmentId"].as_str().is_none_or(|environment| environment == ENVIRONMENT);
         let answer = match method.as_str() {
             "item/tool/call" => {
@@ -162,9 +162,10 @@ impl Codex {
                     params["tool"].as_str().unwrap_or_default()
                 );
                 let name = self.tools.get(&name).cloned().unwrap_or(name);
-                return prompt.gateway.serve(peer, id, move |gateway| {
+                return prompt.gateway.serve(peer, (id, weight), move |gateway| {
                     let result = gateway.call_tool(name, &params["arguments"], None);
-                    Ok(json!({"success": result.is_ok(), "contentItems": [{"type": "inputText", "text": result.unwrap_or_else(|error| error)}]}))
+                    let (success, text) = (result.is_ok(), result.unwrap_or_else(|error| error));
+                    Some(Ok(json!({"success": success, "contentItems": [{"type": "inputText", "text": text}]})))
                 });
             }
             // The work itself reaches the rules and approvals next, on its way to the executor.
@@ -174,7 +175,7 @@ impl Codex {
             "item/permissions/requestApproval" => json!({"permissions": {}}),
             "item/tool/requestUserInput" => json!({"answers": {}}),
             "mcpServer/elicitation/request" => json!({"action": "decline"}),
-            _ => return peer.decline(Message { id: Some(id), method, params }),
+            _ => return peer.decline(Message { id: Some(id), method, params, weight }),
         };
         peer.reply(id, Ok(answer));
     }
@@ -244,7 +245,7 @@ fn ending(turn: &Value) -> End {
     match status.as_str() {
         Some("completed") => End::Completed,
         Some("failed") => End::Failed(
-            if is_limit { "limit" } else { "provider" },
+            if is_limit { "provider limit" } else { "provider" },
             error["message"].as_str().unwrap_or("the turn failed").into(),
         ),
         _ => End::Unknown(format!("the turn ended as {status}")),

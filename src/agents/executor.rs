@@ -28,7 +28,7 @@ use std::time::{Duration, Instant};
 #[rustfmt::skip]
 const UNGATED: &[&str] = &[
     "initialize", "environment/info", "environment/status", "capabilityRoots/discoverV1", "capabilities/discoverV2",
-    "fs/getMetadata", "fs/getMetadataBatch", "fs/canonicalize", "fs/watchMissing", "fs/walk", "fs/readDirectory",
+    "fs/getMetadata", "fs/getMetadataBatch", "fs/canonicalize", "fs/watchMissing", "fs/walk",
     "fs/readBlock", "fs/writeBlock", "fs/close", "process/read", "process/signal", "process/terminate", "http/request",
 ];
 
@@ -85,16 +85,16 @@ impl Relay {
         let result = loop {
             select! {
                 recv(from_codex) -> message => match message {
-                    Ok(Message { id: Some(id), method, params }) => {
+                    Ok(Message { id: Some(id), method, params, weight }) => {
                         let (executor, processes) = (executor.clone(), processes.clone());
-                        self.gateway.serve(&codex, id, move |gateway| forward(gateway, &executor, &processes, &method, params));
+                        self.gateway.serve(&codex, (id, weight), move |gateway| Some(forward(gateway, &executor, &processes, &method, params)));
                     }
                     Ok(Message { method, params, .. }) if method == "initialized" => executor.notify(&method, params),
                     Ok(_) => {}
                     Err(_) => break Ok(()),
                 },
                 recv(from_executor) -> message => match message {
-                    Ok(Message { id: None, method, params }) => {
+                    Ok(Message { id: None, method, params, .. }) => {
                         note(&processes, &method, &params);
                         codex.notify(&method, params);
                     }
@@ -170,7 +170,7 @@ fn actions(method: &str, params: &Value) -> Option<Vec<Action>> {
     };
     Some(match method {
         _ if UNGATED.contains(&method) => Vec::new(),
-        "fs/readFile" => vec![file(false, "read", "path")?],
+        "fs/readFile" | "fs/readDirectory" => vec![file(false, "read", "path")?],
         "fs/open" => vec![file(params["mode"].as_str().is_some_and(|mode| mode != "read"), "open", "path")?],
         "fs/writeFile" => vec![file(true, "write", "path")?],
         "fs/createDirectory" => vec![file(true, "mkdir", "path")?],

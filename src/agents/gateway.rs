@@ -12,31 +12,36 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::time::Instant;
 
-const MAX_REQUESTS: usize = 256;
+/// The memory that open requests hold between them. Each counts as a MiB at least, for its thread.
+const MAX_WEIGHT: usize = 256 << 20;
 
 pub(super) struct Gateway {
     pub(super) core: Arc<Core>,
     /// Closes when the prompt is over or is being cancelled.
-    over: PipeReader,
+    pub(super) over: PipeReader,
     threads: Arc<Quota>,
 }
 
 impl Gateway {
     pub(super) fn new(core: Arc<Core>, over: PipeReader) -> Arc<Self> {
-        Arc::new(Self { core, over, threads: Quota::new(MAX_REQUESTS) })
+        Arc::new(Self { core, over, threads: Quota::new(MAX_WEIGHT) })
     }
 
-    /// Answers a request off the calling thread. Whatever happens, it is answered.
+    /// Answers a request off the calling thread. It goes unanswered only if `answer` says so.
     pub(super) fn serve(
         self: &Arc<Self>,
         peer: &Arc<Peer>,
-        id: Value,
-        answer: impl FnOnce(&Self) -> Answer + Send + 'static,
+        (id, weight): (Value, usize),
+        answer: impl FnOnce(&Self) -> Option<Answer> + Send + 'static,
     ) {
         let (gateway, to, request) = (self.clone(), peer.clone(), id.clone());
-        let start =
-            |share| crate::sys::thread("request", move || (to.reply(request, answer(&gateway)), drop(share))).ok();
-        if self.threads.take(1, Instant::now()).and_then(start).is_none() {
+        let start = |share| {
+            crate::sys::thread("request", move || {
+                (answer(&gateway).map(|answer| to.reply(request, answer)), drop(share))
+            })
+            .ok()
+        };
+        if self.threads.take(weight.max(1 << 20), Instant::now()).and_then(start).is_none() {
             peer.reply(id, Err(RpcError::new(BROKEN, "too many requests are open")));
         }
     }
@@ -61,7 +66,7 @@ impl Gateway {
         match self.core.call_tool(ticket) {
             Ok((Ok(Value::String(text)), _)) => Ok(text),
             Ok((Ok(output), _)) => Ok(output.to_string()),
-            Ok((Err(error), _)) => Err(format!("error: {}", serde_json::json!(error))),
+            Ok((Err(error), _)) => Err(format!("error: {}", error.to_json())),
             Err(halt) => Err(format!("error: {halt}")),
         }
     }

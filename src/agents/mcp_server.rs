@@ -7,7 +7,7 @@ use crate::call::Call;
 use crate::error::Result;
 use crate::process::{Job, PATIENCE};
 use crate::protocol::peer::{Message, Peer, Trace};
-use crate::protocol::{MCP_VERSIONS, identity};
+use crate::protocol::{INVALID_PARAMS, MCP_VERSIONS, RpcError, identity};
 use crate::stream::Acceptor;
 use crate::sys::fd::{self, Watch};
 use crossbeam_channel::{select, tick};
@@ -22,7 +22,7 @@ use std::time::Duration;
 
 pub(super) const NAME: &str = "host";
 /// Progress keeps an agent's own timeout from running out.
-const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(super) struct Server {
     /// As seen from inside.
@@ -67,6 +67,10 @@ impl Server {
     }
 }
 
+fn is_closed(pipe: &impl AsFd) -> bool {
+    fd::is_ready(Watch::closed(Some(pipe.as_fd())))
+}
+
 impl Shared {
     fn serve(&self, stream: UnixStream) -> std::io::Result<()> {
         let (peer, incoming) = Peer::start(stream.try_clone()?, stream, self.trace.clone())?;
@@ -77,7 +81,7 @@ impl Shared {
                 recv(incoming) -> message => Some(message),
                 recv(ticks) -> _ => None,
             };
-            open.retain(|(.., pipe)| !fd::is_ready(Watch::closed(Some(pipe.as_fd()))));
+            open.retain(|(.., pipe)| !is_closed(pipe) && !is_closed(&self.gateway.over));
             let Some(message) = message else {
                 progress += 1;
                 let tokens = open.iter().map(|(_, token, _)| token).filter(|token| !token.is_null());
@@ -86,7 +90,7 @@ impl Shared {
                 });
                 continue;
             };
-            let Ok(Message { id, method, params }) = message else { return Ok(()) };
+            let Ok(Message { id, method, params, weight }) = message else { return Ok(()) };
             match (method.as_str(), id) {
                 ("initialize", Some(id)) => {
                     let version = MCP_VERSIONS
@@ -98,17 +102,22 @@ impl Shared {
                 ("ping", Some(id)) => peer.reply(id, Ok(json!({}))),
                 ("tools/list", Some(id)) => peer.reply(id, Ok(self.listing.clone())),
                 ("tools/call", Some(id)) => {
+                    let Some(name) = params["name"].as_str().and_then(|name| self.names.get(name)).cloned() else {
+                        peer.reply(id, Err(RpcError::new(INVALID_PARAMS, "there is no such tool")));
+                        continue;
+                    };
                     let (hangup, pipe) = std::io::pipe()?;
                     open.push((id.clone(), params["_meta"]["progressToken"].clone(), pipe));
-                    let name = params["name"].as_str().unwrap_or_default();
-                    let name = self.names.get(name).cloned().unwrap_or_else(|| format!("{NAME}.{name:.200}"));
-                    self.gateway.serve(&peer, id, move |gateway| {
+                    self.gateway.serve(&peer, (id, weight), move |gateway| {
                         let result = gateway.call_tool(name, &params["arguments"], Some(hangup.as_fd()));
-                        Ok(json!({"isError": result.is_err(), "content": [{"type": "text", "text": result.unwrap_or_else(|error| error)}]}))
+                        let (failed, text) = (result.is_err(), result.unwrap_or_else(|error| error));
+                        // A request that the agent has cancelled gets no answer.
+                        (!is_closed(&hangup) || is_closed(&gateway.over))
+                            .then(|| Ok(json!({"isError": failed, "content": [{"type": "text", "text": text}]})))
                     });
                 }
                 ("notifications/cancelled", None) => open.retain(|(id, ..)| *id != params["requestId"]),
-                (_, id) => peer.decline(Message { id, method, params }),
+                (_, id) => peer.decline(Message { id, method, params, weight }),
             }
         }
     }

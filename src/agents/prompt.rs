@@ -24,7 +24,7 @@ const MAX_MESSAGES: u64 = 1_000_000;
 #[derive(Clone)]
 pub(crate) enum End {
     Completed,
-    /// With its kind (`limit`, `provider`, `protocol`, `transport`, `stall` or `setup`) and its cause.
+    /// With its kind (`limit`, `provider`, `provider limit`, `protocol`, `transport`, `stall` or `setup`) and its cause.
     Failed(&'static str, String),
     /// By an abort, a drain or a budget.
     Cancelled(String),
@@ -249,7 +249,7 @@ impl Prompt {
             End::Interrupted => ("interrupted", None, None),
             End::Unknown(cause) => ("unknown", None, Some(cause)),
         };
-        let (core, cause) = (&self.gateway.core, cause.map(|cause| format!("{cause:.500}")));
+        let core = &self.gateway.core;
         let text = core.journal_contents.then_some(&self.text);
         let record = json!({"outcome": outcome, "kind": kind, "cause": cause, "conversation": self.conversation, "bytesOut": self.text.len(), "output": text});
         core.close(Duration::ZERO, Some(record))

@@ -135,7 +135,9 @@ impl Config {
         limits = maybe(limits, given.tool_seconds.map(|time| time.0), Limits::tool_time);
         limits = maybe(limits, given.approval_seconds.map(|time| time.0), Limits::approval_time);
         limits = maybe(limits, given.transfer_seconds.map(|time| time.0), Limits::transfer_time);
-        limits = maybe(limits, given.workers, |limits, [long, short, tool]| limits.workers(long, short, tool));
+        limits = maybe(limits, given.long_workers, Limits::long_workers);
+        limits = maybe(limits, given.short_workers, Limits::short_workers);
+        limits = maybe(limits, given.tool_workers, Limits::tool_workers);
         limits = maybe(limits, given.connections, Limits::connections);
         limits = maybe(limits, self.budget.calls, Limits::call_budget);
         maybe(limits, self.budget.seconds.map(|time| time.0), Limits::time_budget)

@@ -59,7 +59,9 @@ pub(super) struct Limits {
     pub(super) tool_seconds: Option<Seconds>,
     pub(super) approval_seconds: Option<Seconds>,
     pub(super) transfer_seconds: Option<Seconds>,
-    pub(super) workers: Option<[usize; 3]>,
+    pub(super) long_workers: Option<usize>,
+    pub(super) short_workers: Option<usize>,
+    pub(super) tool_workers: Option<usize>,
     pub(super) connections: Option<usize>,
     #[serde(rename = "memoryMiB")]
     pub(super) memory_mib: Option<u64>,

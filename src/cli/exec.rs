@@ -3,7 +3,6 @@
 use super::args::Args;
 use super::config::Config;
 use super::session::Session;
-use super::text::say;
 use crate::error::{Error, Result};
 use crate::host::{Action, ActionKind, Ending, Halt, Lane, Ticket};
 use crate::process::quote;
@@ -36,13 +35,11 @@ pub(super) fn main(args: Args) -> Result<u8> {
         Ending::of_exit,
         [Some(Box::new(std::io::stdout())), Some(Box::new(std::io::stderr()))],
     );
-    match ran {
-        Ok(output) => Ok(session.finish(None, output.exit_code as u8)),
-        Err((Halt::Cancelled, _)) => {
-            let signal = session.signals.take().unwrap_or(0);
-            say("interrupted");
-            Ok(session.finish(None, 128 + signal as u8))
-        }
-        Err((halt, _)) => Err(halt.into()),
-    }
+    let code = match ran {
+        Ok(output) => output.exit_code,
+        // Without a signal, it was our output that nobody reads any longer.
+        Err((Halt::Cancelled, _)) => 128 + session.signals.take().unwrap_or(crate::sys::signal::SIGPIPE),
+        Err((halt, _)) => return Err(halt.into()),
+    };
+    Ok(session.finish(None, Some(code as u8)))
 }

@@ -32,6 +32,8 @@ pub(super) fn main(args: Args) -> Result<u8> {
     // Under the one runner, so that the agent and its children do not outlive us either.
     let runner = Runner::start(&Plan::default())?;
     let session = Session::start(&args, &config, true, || config.assemble(|_| {}))?;
+    // Before its arguments are added, which are a prompt and not files to run.
+    session.host.core.local().map_or(Ok(()), |sandbox| sandbox.secure(&mut agent))?;
     let server = Server::bind_private(&session.host)?;
 
     let socket = server.path().to_string_lossy();
@@ -53,7 +55,7 @@ pub(super) fn main(args: Args) -> Result<u8> {
         Some(_) => super::ABORTED,
         None => exit_code(status) as u8,
     };
-    Ok(session.finish(Some(server), code))
+    Ok(session.finish(Some(server), Some(code)))
 }
 
 /// Waits for the agent to exit, forwarding signals. Returns whether the run was aborted.

@@ -41,7 +41,7 @@ pub(super) fn main(args: Args) -> Result<u8> {
         say(format_args!("warning: cannot tell systemd that we are ready: {error}"));
     }
     fd::poll(&mut [Watch::read(&session.signals)], None)?;
-    Ok(session.finish(Some(server), super::FINISHED))
+    Ok(session.finish(Some(server), None))
 }
 
 /// The socket that systemd listens on for us (`sd_listen_fds`).

@@ -49,15 +49,30 @@ impl Session {
     }
 
     /// Ends the run. A fault in doing so is told, and makes a finished run an infrastructure failure.
-    pub(super) fn finish(self, server: Option<Server>, code: u8) -> u8 {
-        let grace = std::time::Duration::ZERO;
-        match server.map_or_else(|| self.host.shutdown(grace), |server| server.shutdown(grace)) {
-            Ok(()) => code,
-            Err(error) => {
-                say(format_args!("error: {error}"));
-                if code == super::FINISHED { super::INFRASTRUCTURE } else { code }
+    /// `exited` is the code of the agent or the command, if we started one.
+    pub(super) fn finish(self, server: Option<Server>, exited: Option<u8>) -> u8 {
+        let aborted = self.host.core.end_message().is_some();
+        let outcome = |code| {
+            if aborted {
+                "cancelled"
+            } else if code == super::FINISHED {
+                "completed"
+            } else {
+                "failed"
             }
-        }
+        };
+        let record = exited.map(|code| serde_json::json!({"outcome": outcome(code), "exitCode": code}));
+        let closed = self
+            .host
+            .core
+            .close(std::time::Duration::ZERO, record)
+            .inspect_err(|error| say(format_args!("error: {error}")));
+        drop(server);
+        exited.filter(|&code| code != super::FINISHED).unwrap_or(if closed.is_ok() {
+            super::FINISHED
+        } else {
+            super::INFRASTRUCTURE
+        })
     }
 }
 

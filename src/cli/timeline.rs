@@ -62,15 +62,7 @@ impl Timeline {
         let (call, time) = (id(record), get("time"));
         let clock = time.get(11..19).unwrap_or_default();
         let text = match record["type"].as_str().unwrap_or_default() {
-            // Vibe looks for instructions in every folder that the model reads in.
-            "call"
-                if record["op"] == "housekeeping"
-                    || record["via"] == "readFile"
-                        && record["decision"] == "allow"
-                        && get("target").ends_with("/AGENTS.md") =>
-            {
-                return Vec::new();
-            }
+            "call" if record["op"] == "housekeeping" => return Vec::new(),
             "call" => {
                 self.open.begin(record, format!("{} {}", get("op"), field(&record["target"], 60)));
                 let via = record["via"]

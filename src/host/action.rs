@@ -20,6 +20,7 @@ pub enum ActionKind {
     /// Something that could not be decoded. It meets the strictest of the shell, read and write rules.
     Unknown,
     /// The agent program's own business, such as a poll. It meets no rule and no budget.
+    #[doc(hidden)]
     Housekeeping,
 }
 
@@ -69,7 +70,7 @@ impl Action {
         self.kind == ActionKind::Write
     }
 
-    /// A tool's input, or the arguments of one of Vibe's file tools, as JSON.
+    /// A tool's input, or the arguments of one of Vibe's file tools if they are under 1 MiB, as JSON.
     pub fn input(&self) -> Option<&str> {
         self.input.as_deref()
     }

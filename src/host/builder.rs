@@ -51,9 +51,7 @@ impl HostBuilder {
     /// Where the agent's shell and file work runs. Without one, **it runs unconfined on the agent's
     /// own machine**, and only the tools are served.
     pub fn sandbox(mut self, sandbox: impl Sandbox) -> Self {
-        let remote = (&sandbox as &dyn std::any::Any).downcast_ref::<crate::RemoteSandbox>();
-        self.secrets.extend(remote.iter().flat_map(|remote| remote.secrets()));
-        self.secrets.extend(sandbox.local().iter().flat_map(|local| local.secrets()));
+        self.secrets.extend(sandbox.secrets());
         self.sandbox = Some(Box::new(sandbox));
         self
     }
@@ -66,7 +64,7 @@ impl HostBuilder {
 
     /// Offers the tools of a stdio MCP server, in the namespace `name`. `build` starts it.
     #[cfg(feature = "mcp")]
-    pub fn mcp_server(mut self, name: impl Into<String>, program: Program, access: crate::ModelAccess) -> Self {
+    pub fn mcp_server(mut self, name: impl Into<String>, program: Program, access: crate::tools::ModelAccess) -> Self {
         self.tools.servers.push((name.into(), program, access));
         self
     }
@@ -136,7 +134,7 @@ impl HostBuilder {
         self.check()?;
         let local = self.sandbox.as_deref().and_then(Sandbox::local);
         let variables = self.tools.programs().flat_map(|program| program.env.values());
-        self.secrets.extend(variables.map(|value| value.to_string_lossy().into_owned()));
+        self.secrets.extend(variables.filter_map(|value| crate::process::secret(value)));
         let secure = |program: &mut Program| local.map_or(Ok(()), |local| local.secure(program));
         let tools = Toolbox::start(self.tools, self.limits.output, &secure)?;
 

@@ -12,8 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 /// What a command did. Output past the [limit](crate::Limits::output_bytes) is cut from the middle.
-#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Output {
     pub(crate) exit_code: i32,
     pub(crate) stdout: String,
@@ -76,7 +75,7 @@ impl Core {
         self.execute_showing(ticket, command, cwd, judge, [None, None])
     }
 
-    /// `copies` get stdout and stderr as they come.
+    /// `copies` get stdout and stderr as they come. One that cannot be written counts as a hang-up.
     pub(crate) fn execute_showing(
         self: &Arc<Self>,
         ticket: Ticket,
@@ -85,7 +84,7 @@ impl Core {
         judge: impl FnOnce(&Output) -> Ending,
         copies: [Option<Box<dyn Write + Send>>; 2],
     ) -> Result<Output, (Halt, Output)> {
-        let hangup = ticket.hangup;
+        let (hangup, showing) = (ticket.hangup, copies[0].is_some());
         let mut passage = self.admit(ticket).map_err(|halt| (halt, Output::default()))?;
         let ran = passage.run(0, PATIENCE, hangup, move |core, call| {
             let ([out, err], [out_copy, err_copy]) = (core.limits.output.map(Capture::new), copies);
@@ -101,7 +100,9 @@ impl Core {
         });
         let (halt, output, bytes_out) = match ran {
             Ok((None, output, total)) => (None, output, total),
-            // Our own want of descriptors or memory passes, so it must not end the agent's run.
+            Ok((Some(error), output, total)) if error.kind() == ErrorKind::Io && showing => {
+                (Some(Halt::Cancelled), output, total)
+            }
             Ok((Some(error), output, total)) if error.kind() == ErrorKind::Denied => {
                 (Some(Halt::Denied(error.to_string())), output, total)
             }
@@ -171,8 +172,9 @@ impl Core {
             // The message may quote the tool's output.
             Err(error) => Ending::new(Outcome::Failed, error.code.as_deref()),
         };
-        let kept =
-            self.journal_contents.then(|| result.as_ref().map_or_else(|error| json!({"error": error}), Value::clone));
+        let kept = self
+            .journal_contents
+            .then(|| result.as_ref().map_or_else(|error| json!({"error": error.to_json()}), Value::clone));
         passage.ending = Ending { bytes_out, output: kept.unwrap_or_default(), ..ending };
         Ok((result, annotations))
     }

@@ -96,7 +96,7 @@ pub(crate) struct Ending {
 
 impl Ending {
     pub(crate) fn new(outcome: Outcome, cause: Option<&str>) -> Self {
-        Self { outcome, cause: cause.map(|cause| format!("{cause:.300}")), ..Self::default() }
+        Self { outcome, cause: cause.map(str::to_owned), ..Self::default() }
     }
 
     pub(crate) fn exited(code: i32) -> Self {
@@ -123,6 +123,15 @@ pub(super) enum Phase {
     Running,
 }
 
+/// Wakes the thread that waits for a call. A call that could not get one is denied, and never waits.
+pub(super) struct Wake(Option<Event>);
+
+impl Wake {
+    pub(super) fn set(&self) {
+        self.0.iter().for_each(Event::set);
+    }
+}
+
 /// A call in flight, as the rest of the host sees it.
 pub(super) struct Open {
     pub(super) action: Arc<Action>,
@@ -133,7 +142,7 @@ pub(super) struct Open {
     /// An approver's answer, and who gave it.
     pub(super) answer: Option<(Decision, &'static str)>,
     pub(super) call: Arc<Call>,
-    pub(super) wake: Arc<Event>,
+    pub(super) wake: Arc<Wake>,
 }
 
 /// An admitted call. Dropping it journals its `ending`.
@@ -143,10 +152,11 @@ pub(crate) struct Passage {
     lane: Lane,
     timeout: Duration,
     bytes_in: usize,
+    journalled: bool,
     overflow_check: Option<Instant>,
     pub(crate) action: Arc<Action>,
     call: Arc<Call>,
-    wake: Arc<Event>,
+    wake: Arc<Wake>,
     pub(crate) ending: Ending,
 }
 
@@ -159,14 +169,18 @@ impl Core {
         let decided = match over_budget {
             Some(budget) => Ok(Decision::deny(format!("the budget of {budget} calls is spent"))),
             None if draining && passage.action.kind != ActionKind::Housekeeping => Ok(Decision::deny(DRAINING)),
+            None if passage.wake.0.is_none() => Ok(Decision::deny("no room to wait: descriptors have run out")),
             None => passage.decide(ticket.hangup),
         };
         let Decision { verdict, reason } =
             decided.clone().unwrap_or_else(|halt| Decision::deny(format!("no decision: {halt}")));
         let (action, spare) = (&passage.action, 2 * lock(&self.state).open.len() + 3);
-        self.record("call", spare, || {
+        passage.journalled = self.record("call", spare, || {
             let input = action.input.as_ref().filter(|_| self.journal_contents);
-            json!({"call": passage.id, "op": action.kind, "via": action.via, "target": action.target,
+            // What the agent's program reads of its own accord meets the rules, but is not the model's doing.
+            let is_routine = action.via == "readFile" && !action.counted && verdict == Verdict::Allow;
+            let op = if is_routine { ActionKind::Housekeeping } else { action.kind };
+            json!({"call": passage.id, "op": op, "via": action.via, "target": action.target,
                    "caller": action.caller, "decision": verdict, "reason": reason, "input": input})
         });
         if over_budget.is_some() {
@@ -188,7 +202,7 @@ impl Core {
         since: Instant,
         timeout: Duration,
     ) -> Result<(Passage, bool, Option<u64>), Halt> {
-        let wake = Arc::new(Event::new().map_err(|error| Halt::Denied(format!("no room to wait: {error}")))?);
+        let wake = Arc::new(Wake(Event::new().ok()));
         let call = Arc::new(Call::new(after(timeout.saturating_sub(since.elapsed())), action.caller.clone()));
         let core = Arc::downgrade(self);
         call.on_abort(move |message| drop(core.upgrade().inspect(|core| core.abort(message, "tool"))));
@@ -213,7 +227,19 @@ impl Core {
         state.open.insert(id, open);
         let (core, overflow_check, ending) = (self.clone(), Some(since + OVERFLOW), Ending::default());
         Ok((
-            Passage { core, id, lane, timeout, bytes_in: 0, overflow_check, action, call, wake, ending },
+            Passage {
+                core,
+                id,
+                lane,
+                timeout,
+                bytes_in: 0,
+                journalled: false,
+                overflow_check,
+                action,
+                call,
+                wake,
+                ending,
+            },
             state.draining,
             over_budget,
         ))
@@ -293,13 +319,13 @@ impl Passage {
             } else if self.overflow_check.take_if(|at| *at <= Instant::now()).is_some() && self.overflows() {
                 return Err(Halt::Denied("no room to wait: too many calls are in the queue".into()));
             }
-            let mut watches = [Watch::read(&*self.wake), Watch::closed(hangup)];
+            let mut watches = [Watch::read_if(self.wake.0.as_ref()), Watch::closed(hangup)];
             let until = self.overflow_check.map_or(until, |at| at.min(until));
             fd::poll(&mut watches, Some(until)).map_err(|error| Halt::Broken(error.to_string()))?;
             if watches[1].ready() {
                 return Err(Halt::Cancelled);
             }
-            self.wake.clear();
+            self.wake.0.iter().for_each(Event::clear);
         }
     }
 
@@ -379,11 +405,16 @@ impl Drop for Passage {
             .get(&self.id)
             .map(|open| (open.since, open.running_since.unwrap_or_else(Instant::now)));
         let millis = |time: Duration| time.as_millis() as u64;
-        core.record("end", 0, || {
-            let (queued, ran) = times.map(|(since, started)| (millis(started - since), millis(started.elapsed()))).unzip();
-            json!({"call": self.id, "outcome": outcome, "exitCode": exit_code, "cause": cause, "queuedMs": queued, "ranMs": ran,
-                   "bytesIn": self.bytes_in, "bytesOut": bytes_out, "output": output})
-        });
+        let (queued, ran) = times.map(|(since, started)| (millis(started - since), millis(started.elapsed()))).unzip();
+        let end = |output: &Value| {
+            json!({"call": self.id, "outcome": outcome, "exitCode": exit_code, "cause": cause, "queuedMs": queued,
+                   "ranMs": ran, "bytesIn": self.bytes_in, "bytesOut": bytes_out, "output": output})
+        };
+        // Room is kept for the record, and not for its output.
+        let spare = || 2 * lock(&core.state).open.len() + 3;
+        if self.journalled && (output.is_null() || !core.record("end", spare(), || end(&output))) {
+            core.record("end", 0, || end(&Value::Null));
+        }
         let mut state = lock(&core.state);
         state.open.remove(&self.id);
         match outcome {

@@ -1,5 +1,6 @@
 //! The host's bounds and budgets.
 
+use super::Lane;
 use crate::error::{Error, Result};
 use serde_json::{Value, json};
 use std::time::Duration;
@@ -13,6 +14,7 @@ use std::time::Duration;
 /// let limits = Limits::appliance().command_time(Duration::from_secs(120)).call_budget(500);
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Limits {
     pub(crate) command: Duration,
     pub(crate) tool: Duration,
@@ -46,9 +48,10 @@ impl Default for Limits {
 }
 
 impl Limits {
-    /// For a small machine: 4 workers a lane, 192 connections, 4 MiB requests and 256 KiB of stderr.
+    /// For a small machine: 4 workers a lane, 192 connections, 4 MiB requests, and 7 MiB and
+    /// 256 KiB of output, which still holds the largest answer of Vibe's helper.
     pub fn appliance() -> Self {
-        Self::default().workers(4, 4, 4).connections(192).request_bytes(4 << 20).output_bytes(7 << 20, 256 << 10)
+        Self { workers: [4; 3], connections: 192, request: 4 << 20, output: [7 << 20, 256 << 10], ..Self::default() }
     }
 
     /// The longest that a command may take, whatever it asks for. The default is an hour.
@@ -71,9 +74,22 @@ impl Limits {
         Self { transfer, ..self }
     }
 
-    /// Workers for shell commands, for file work and polls, and for tools. The default is 32, 16, 32.
-    pub fn workers(self, long: usize, short: usize, tool: usize) -> Self {
-        Self { workers: [long, short, tool], ..self }
+    /// How many shell commands run at once. The default is 32.
+    pub fn long_workers(mut self, count: usize) -> Self {
+        self.workers[Lane::Long as usize] = count;
+        self
+    }
+
+    /// How many file operations and polls run at once. The default is 16.
+    pub fn short_workers(mut self, count: usize) -> Self {
+        self.workers[Lane::Short as usize] = count;
+        self
+    }
+
+    /// How many tool calls run at once. The default is 32.
+    pub fn tool_workers(mut self, count: usize) -> Self {
+        self.workers[Lane::Tool as usize] = count;
+        self
     }
 
     /// Connections served at once, an eighth of them kept for short calls. The default is 512.

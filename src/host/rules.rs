@@ -25,15 +25,25 @@ impl Rules {
             ActionKind::Read | ActionKind::Write => {
                 let relative = workspace.and_then(|workspace| Path::new(target).strip_prefix(workspace).ok()?.to_str());
                 let name = target.rsplit('/').next();
-                let spellings = [Some(target), relative, name].into_iter().flatten();
-                decision(first(&|pattern| spellings.clone().any(|path| glob(pattern.trim_start_matches("./"), path))))
+                decision(first(&|pattern| match pattern.strip_prefix("./") {
+                    Some(pattern) => relative.is_some_and(|path| glob(pattern, path)),
+                    None => [Some(target), relative, name].into_iter().flatten().any(|path| glob(pattern, path)),
+                }))
             }
             // The line and each command in it must pass, unless a rule spells the whole line out.
             ActionKind::Shell => match first(&|pattern| glob(pattern, target.trim())) {
                 Some((_, pattern, decision)) if pattern == target.trim() => decision.clone(),
-                whole => commands(target)
-                    .map(|part| decision(first(&|pattern| glob(pattern, &part))))
-                    .fold(decision(whole), Decision::or_stricter),
+                whole => {
+                    let mut strictest = decision(whole);
+                    let mut judge = |command: &str| {
+                        strictest = strictest.clone().or_stricter(decision(first(&|pattern| glob(pattern, command))))
+                    };
+                    // An apostrophe in a here-document is no quote, and must not hide what follows it.
+                    if !commands(target, true, &mut judge) || target.contains("<<") {
+                        commands(target, false, &mut judge);
+                    }
+                    strictest
+                }
             },
         }
     }
@@ -64,40 +74,47 @@ fn glob(pattern: &str, text: &str) -> bool {
     }
 }
 
-/// The simple commands of a shell line, roughly: split at operators and substitutions that are not
-/// quoted, with single spaces, and without leading keywords and assignments.
-fn commands(line: &str) -> impl Iterator<Item = String> {
-    let (mut quote, mut outer, mut previous) = (None, Vec::new(), ' ');
-    let is_break = move |it: char| {
-        let before = std::mem::replace(&mut previous, it);
-        match (it, quote) {
-            _ if before == '\\' && quote != Some('\'') => previous = ' ',
-            (_, Some(open)) if it == open => quote = None,
-            (_, Some('\'')) => {}
-            ('(', _) if quote.is_none() || before == '$' => {
-                outer.push(quote.take());
-                return true;
+/// Tells `found` the simple commands of a shell line, roughly: split at operators and substitutions,
+/// with single spaces, and without comments, leading keywords and assignments. Without `quoting`,
+/// quotes are ordinary characters. Returns whether they were all closed.
+fn commands(line: &str, quoting: bool, found: &mut dyn FnMut(&str)) -> bool {
+    let (mut command, mut word, mut quote, mut outer) = (String::new(), String::new(), None, Vec::new());
+    let mut rest = line.chars().chain(['\n']);
+    while let Some(it) = rest.next() {
+        let ends_command = match (it, quote) {
+            ('\\', None | Some('"')) => {
+                word.extend(rest.next().filter(|&next| next != '\n').into_iter().flat_map(|next| [it, next]));
+                continue;
             }
-            (')', None) => {
-                quote = outer.pop().flatten();
-                return true;
+            ('#', None) if word.is_empty() => (rest.find(|&next| next == '\n'), true).1,
+            ('(', Some('"') | None) if quote.is_none() || word.ends_with('$') => (outer.push(quote.take()), true).1,
+            (')', None) => (quote = outer.pop().flatten(), true).1,
+            ('`', Some('"') | None) | (';' | '|' | '\n' | '\r', None) => true,
+            ('&', None) if !word.ends_with(['>', '<']) => true,
+            (' ' | '\t', None) => false,
+            _ => {
+                if quoting && (quote == Some(it) || quote.is_none() && matches!(it, '\'' | '"')) {
+                    quote = quote.xor(Some(it));
+                }
+                word.push(it);
+                continue;
             }
-            ('`', _) | (';' | '|' | '\n' | '\r', None) => return true,
-            ('&', None) => return !matches!(before, '>' | '<'),
-            ('\'' | '"', None) => quote = Some(it),
-            _ => {}
+        };
+        let is_assignment = word
+            .split_once('=')
+            .is_some_and(|(name, _)| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_'));
+        let is_keyword =
+            ["if", "then", "elif", "else", "fi", "while", "until", "do", "done", "{", "}", "!", "time", "\"", "$"]
+                .contains(&word.as_str());
+        if !(word.is_empty() || command.is_empty() && (is_assignment || is_keyword)) {
+            command.extend([if command.is_empty() { "" } else { " " }, &word]);
         }
-        false
-    };
-    let is_preamble = |word: &&str| {
-        ["if", "then", "elif", "else", "fi", "while", "until", "do", "done", "{", "}", "!", "time", "\"", "$"]
-            .contains(word)
-            || word
-                .split_once('=')
-                .is_some_and(|(name, _)| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_'))
-    };
-    let simple = move |part: &str| part.split_whitespace().skip_while(is_preamble).collect::<Vec<_>>().join(" ");
-    line.split(is_break).map(simple).filter(|command| !command.is_empty())
+        word.clear();
+        if ends_command && !command.is_empty() {
+            found(&std::mem::take(&mut command));
+        }
+    }
+    quote.is_none() && word.is_empty() && command.is_empty()
 }
 
 #[cfg(test)]
@@ -122,6 +139,9 @@ mod tests {
             ("cd x && X=1  git   push", Deny),
             ("echo \"$(git push)\"", Deny),
             ("echo `git push`", Deny),
+            ("# let's go\ngit push # it's late", Deny),
+            ("echo <<E\nit's\nE\ngit push\necho <<E\nit's\nE", Deny),
+            ("echo a && \\\n  M=\"a b\" git push", Deny),
             ("if true; then git push; fi", Deny),
         ] {
             assert_eq!(rules.decide(&Action::new(ActionKind::Shell, "", line), None).verdict, verdict, "{line}");
@@ -137,6 +157,16 @@ mod tests {
                 |path| rules.decide(&Action::on_file(false, "", Path::new(path)), Some(Path::new("/w"))).verdict;
             assert_eq!((decide("/w/src/.././secret//a.key"), decide("/w/secret/../b")), (Ask, Allow), "{pattern}");
         }
+    }
+
+    #[test]
+    fn a_pattern_that_starts_with_a_dot_stays_in_the_workspace() {
+        let rules = Rules(vec![
+            (ActionKind::Write, "./*".into(), Decision::allow()),
+            (ActionKind::Write, "*".into(), Decision::ask()),
+        ]);
+        let decide = |path| rules.decide(&Action::on_file(true, "", Path::new(path)), Some(Path::new("/w"))).verdict;
+        assert_eq!((decide("/w/a/b"), decide("/w/../tmp/b")), (Allow, Ask));
     }
 
     fn by_definition(pattern: &[char], text: &[char]) -> bool {

@@ -81,8 +81,9 @@ impl Core {
         let core = Arc::downgrade(self);
         if let Some(local) = self.local() {
             local.on_refusal(move |target, reason| {
-                core.upgrade()
-                    .inspect(|core| core.record("network", 2, || json!({"target": target, "reason": reason})));
+                if let Some(core) = core.upgrade() {
+                    core.record("network", 2, || json!({"target": target, "reason": reason}));
+                }
             });
         }
         if let Some(budget) = self.limits.time_budget {
@@ -100,13 +101,13 @@ impl Core {
         self.changed.wait_timeout_while(lock(&self.state), most, waiting).unwrap_or_else(PoisonError::into_inner).0
     }
 
-    /// Writes a record, and aborts the run if that fails. Never call it with the state locked.
-    pub(crate) fn record(&self, kind: &str, spare: usize, fields: impl FnOnce() -> Value) {
-        if let Err(error) = self.journal.write(kind, spare, fields) {
-            let fault = format!("the journal cannot be written: {error}");
-            lock(&self.state).journal_fault.get_or_insert_with(|| fault.clone());
-            self.abort(fault, "journal");
-        }
+    /// Writes a record, or aborts the run and returns false. Never call it with the state locked.
+    pub(crate) fn record(&self, kind: &str, spare: usize, fields: impl FnOnce() -> Value) -> bool {
+        let Err(error) = self.journal.write(kind, spare, fields) else { return true };
+        let fault = format!("the journal cannot be written: {error}");
+        lock(&self.state).journal_fault.get_or_insert_with(|| fault.clone());
+        self.abort(fault, "journal");
+        false
     }
 
     pub(crate) fn end_message(&self) -> Option<String> {
@@ -119,7 +120,8 @@ impl Core {
         }
         self.record("abort", 0, || json!({"message": message, "by": by}));
         self.stop_calls();
-        self.local().inspect(|local| local.sweep());
+        self.sandbox.iter().for_each(|sandbox| sandbox.abort());
+        self.tools.abort();
     }
 
     fn is_first_to_end(&self, message: &str) -> bool {
@@ -171,7 +173,7 @@ impl Core {
         drop(self.wait_while(2 * PATIENCE, |state| !state.open.is_empty()));
         let closed = self.sandbox.as_deref().map_or(Ok(()), |sandbox| sandbox.close()).and(self.tools.close());
         self.record("stop", 0, || {
-            last_record.unwrap_or_else(|| json!({"outcome": if aborted { "cancelled" } else { "completed" }}))
+            last_record.unwrap_or_else(|| json!({"outcome": if aborted { "cancelled" } else { "stopped" }}))
         });
         self.journal.close();
         let mut state = lock(&self.state);

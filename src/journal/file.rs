@@ -75,6 +75,11 @@ impl JournalFile {
             return Err(error);
         }
         (self.length, self.torn) = (self.length + line.len() as u64, false);
+        Ok(())
+    }
+
+    /// Waits for the disk, if that was asked for.
+    pub(super) fn settle(&self) -> io::Result<()> {
         if self.sync { self.file.sync_data() } else { Ok(()) }
     }
 }

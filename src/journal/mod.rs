@@ -35,7 +35,7 @@ struct State {
 
 impl Journal {
     pub(crate) fn new(file: Option<JournalFile>, listener: Option<Listener>, mut secrets: Vec<String>) -> Self {
-        secrets.retain(|secret| secret.len() >= MIN_SECRET && !secret.starts_with('/'));
+        secrets.retain(|secret| secret.len() >= MIN_SECRET);
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         let seq = file.as_ref().map_or(0, |file| file.last_seq);
         Self { wanted: file.is_some() || listener.is_some(), secrets, state: Mutex::new(State { seq, file, listener }) }
@@ -52,6 +52,10 @@ impl Journal {
         // Our own words stay whole, whatever a secret happens to spell.
         let ours = ["op", "via", "decision", "outcome", "by", "kind"];
         fields.iter_mut().filter(|(key, _)| !ours.contains(&key.as_str())).for_each(|(_, value)| self.redact(value));
+        // Cut only now, since half of a secret would not have been found.
+        if let Some(Value::String(cause)) = fields.get_mut("cause") {
+            *cause = format!("{cause:.300}");
+        }
         let mut state = lock(&self.state);
         let (seq, time) =
             (state.seq.saturating_add(1), timestamp(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()));
@@ -74,7 +78,7 @@ impl Journal {
             );
             listener.tell(fields.into());
         }
-        Ok(())
+        state.file.as_ref().map_or(Ok(()), JournalFile::settle)
     }
 
     fn redact(&self, value: &mut Value) {

@@ -60,7 +60,13 @@ impl Child {
                     None => continue,
                 },
             };
-            let count = self.pipes[index].as_mut().map_or(Ok(0), |pipe| pipe.read(&mut buffer[..most]))?;
+            let count = match self.pipes[index].as_mut().map_or(Ok(0), |pipe| pipe.read(&mut buffer[..most])) {
+                Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => {
+                    self.exit.iter_mut().for_each(|(_, unread)| unread[index] = 0);
+                    continue;
+                }
+                count => count?,
+            };
             if let Some((_, unread)) = &mut self.exit {
                 unread[index] = if count == 0 { 0 } else { unread[index] - count };
             }

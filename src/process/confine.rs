@@ -1,12 +1,13 @@
 //! Carries a [`Plan`] out, in order, and names the step that fails.
 
 use super::{Guard, Mount, Plan, View};
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use crate::sys::landlock::Ruleset;
 use crate::sys::mount::{self, Tree};
 use crate::sys::{fd, rights, seccomp, socket};
 use std::fs::{self, File};
 use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
@@ -32,6 +33,9 @@ pub(super) fn apply(plan: &Plan, cookie: u64) -> Result<Option<File>> {
     if let Some(view) = &plan.view {
         mount::set_read_only(Path::new("/")).context("cannot make the root read-only")?;
         view.guards.iter().try_for_each(guard)?;
+        // Jobs inherit these. Through the host's /dev/null, root's could change that device's mode.
+        let null = File::options().read(true).write(true).open("/dev/null")?;
+        (0..3).try_for_each(|number| fd::replace_stdio(number, null.as_fd()))?;
     }
     rights::forbid_tracing()?;
     if plan.confined {
@@ -88,13 +92,7 @@ fn mount_new(kind: &str, at: &str, options: &str) -> Result<()> {
 }
 
 fn build_view(view: &View) -> Result<File> {
-    let network = if view.private_network { mount::CLONE_NEWNET } else { 0 };
-    mount::unshare(mount::CLONE_NEWNS | mount::CLONE_NEWIPC | mount::CLONE_NEWUTS | network)
-        .context("cannot make namespaces")?;
-    mount::make_private().context("cannot make the mounts private")?;
-    if view.private_network {
-        socket::raise_loopback().context("cannot bring up the loopback interface")?;
-    }
+    enter_namespaces(view).map_err(Error::into_lacking)?;
     // Everything is copied first, because the new root is built over /dev.
     let devices = DEVICES.iter().map(Path::new).filter(|path| path.exists()).map(|path| (path, Mount::Read));
     let mut mounts = Vec::new();
@@ -102,9 +100,43 @@ fn build_view(view: &View) -> Result<File> {
         let tree = (kind != Mount::Private).then(|| Tree::copy(path, kind == Mount::Write)).transpose();
         mounts.push((path, kind, path.is_dir(), tree.context(format_args!("cannot mount {}", path.display()))?));
     }
+    make_root(view).map_err(Error::into_lacking)?;
+    for (index, (path, kind, folder, tree)) in mounts.into_iter().enumerate() {
+        let space = inside(BACKSTAGE).join(format!("space/{index}"));
+        place(&inside(path), kind, folder, tree, &space).context(format_args!("cannot mount {}", path.display()))?;
+    }
+    mount::pivot_here()
+        .and_then(|()| std::env::set_current_dir("/"))
+        .context("cannot change the root")
+        .map_err(Error::into_lacking)?;
+
+    if let Some(pids) = view.pids {
+        // The kernel never reuses the first 300 pids, so skip them where it lets us.
+        fs::write("/proc/sys/kernel/pid_max", (300 + pids).min(1 << 22).to_string())
+            .context("cannot limit processes")?;
+        let _ = fs::write("/proc/sys/kernel/ns_last_pid", "299");
+    }
+    Ok(File::open("/proc/self/ns/mnt")?)
+}
+
+/// Like `make_root`, it fails only for the machine's sake, and never for what is in the workspace.
+/// So no command can push the next run down to a weaker tier.
+fn enter_namespaces(view: &View) -> Result<()> {
+    let network = if view.private_network { mount::CLONE_NEWNET } else { 0 };
+    mount::unshare(mount::CLONE_NEWNS | mount::CLONE_NEWIPC | mount::CLONE_NEWUTS | network)
+        .context("cannot make namespaces")?;
+    mount::make_private().context("cannot make the mounts private")?;
+    Tree::copy(Path::new("/dev/null"), false).context("cannot make a read-only mount")?;
+    view.private_network
+        .then(socket::raise_loopback)
+        .transpose()
+        .map(drop)
+        .context("cannot bring up the loopback interface")
+}
+
+fn make_root(view: &View) -> Result<()> {
     mount::new("tmpfs", Path::new("/dev"), "mode=755,size=1m").context("cannot mount the new root")?;
     std::env::set_current_dir("/dev")?;
-
     let backstage = inside(BACKSTAGE);
     fs::DirBuilder::new().mode(0o000).create(&backstage)?;
     fs::DirBuilder::new().mode(0o000).create(backstage.join("folder"))?;
@@ -115,24 +147,9 @@ fn build_view(view: &View) -> Result<File> {
     mount_new("tmpfs", &format!("{BACKSTAGE}/space"), &space)?;
     mount_new("devpts", "/dev/pts", "newinstance,ptmxmode=0666,mode=0620")?;
     mount_new("proc", "/proc", "")?;
-    for (name, target) in
-        [("ptmx", "pts/ptmx"), ("fd", "/proc/self/fd"), ("stdin", "fd/0"), ("stdout", "fd/1"), ("stderr", "fd/2")]
-    {
-        symlink(target, inside("/dev").join(name))?;
-    }
-    for (index, (path, kind, folder, tree)) in mounts.into_iter().enumerate() {
-        let space = backstage.join(format!("space/{index}"));
-        place(&inside(path), kind, folder, tree, &space).context(format_args!("cannot mount {}", path.display()))?;
-    }
-    mount::pivot_here().and_then(|()| std::env::set_current_dir("/")).context("cannot change the root")?;
-
-    if let Some(pids) = view.pids {
-        // The kernel never reuses the first 300 pids, so skip them where it lets us.
-        fs::write("/proc/sys/kernel/pid_max", (300 + pids).min(1 << 22).to_string())
-            .context("cannot limit processes")?;
-        let _ = fs::write("/proc/sys/kernel/ns_last_pid", "299");
-    }
-    Ok(File::open("/proc/self/ns/mnt")?)
+    let links =
+        [("ptmx", "pts/ptmx"), ("fd", "/proc/self/fd"), ("stdin", "fd/0"), ("stdout", "fd/1"), ("stderr", "fd/2")];
+    Ok(links.into_iter().try_for_each(|(name, target)| symlink(target, inside("/dev").join(name)))?)
 }
 
 fn place(at: &Path, kind: Mount, folder: bool, tree: Option<Tree>, space: &Path) -> io::Result<()> {
@@ -172,8 +189,8 @@ pub(super) fn guard(guard: &Guard) -> Result<()> {
             .and_then(|mask| mask.attach(path)),
     };
     match applied {
-        // The host's /proc has files that the sandbox's lacks.
-        Err(error) if error.kind() == io::ErrorKind::NotFound && path.starts_with("/proc") => Ok(()),
+        // Such as a file that only the host's /proc has, or a placeholder on a read-only disk.
+        Err(_) if path.symlink_metadata().is_err_and(|error| error.kind() == io::ErrorKind::NotFound) => Ok(()),
         applied => applied.context(format_args!("cannot protect {}", path.display())),
     }
 }

@@ -28,7 +28,7 @@ pub(crate) use child::{Child, Step};
 pub(crate) use job::Job;
 pub(crate) use plan::{Guard, Mount, Placeholder, Plan, View};
 pub use program::Program;
-pub(crate) use program::find_on_path;
+pub(crate) use program::{find_on_path, secret};
 pub(crate) use runner::Runner;
 #[cfg(any(feature = "mcp", feature = "codex", feature = "acp"))]
 pub(crate) use service::Service;
@@ -63,6 +63,8 @@ pub(crate) fn describe_exit(status: i32, stderr: &str) -> String {
 // The first byte of each message between the processes.
 const YES: u8 = b'+';
 const NO: u8 = b'-';
+/// No, because of the machine.
+const LACKING: u8 = b'!';
 /// Host to supervisor, with the call's channel, the job, stdout, stderr and perhaps stdin.
 const START: u8 = b's';
 /// Host to supervisor: kill what finished calls left behind.

@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 /// let finder = agent_socket::Program::new("./find-order").args(["--json"]).current_dir("/srv/shop");
 /// ```
 #[derive(Clone)]
+#[must_use]
 pub struct Program {
     pub(crate) argv: Vec<OsString>,
     /// What is added to the inherited environment.
@@ -80,6 +81,12 @@ impl std::fmt::Debug for Program {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.debug_tuple("Program").field(&self.argv).finish()
     }
+}
+
+/// A configured variable's value, unless it is plainly a path or a list of them.
+pub(crate) fn secret(value: &OsStr) -> Option<String> {
+    let is_path = std::env::split_paths(value).any(|path| path.is_absolute() && path.exists());
+    (!is_path || value.to_string_lossy().contains("://")).then(|| value.to_string_lossy().into())
 }
 
 fn is_executable(path: &Path) -> bool {

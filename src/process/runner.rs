@@ -1,6 +1,6 @@
 //! The host's handle on a warden and its supervisor.
 
-use super::{Child, Guard, Job, NO, Plan, START, SWEEP, YES, soon, warden};
+use super::{Child, Guard, Job, LACKING, NO, Plan, START, SWEEP, YES, soon, warden};
 use crate::call::Call;
 use crate::error::{Context, Error, Result};
 use crate::sys::fd::{self, Watch};
@@ -35,6 +35,7 @@ fn answer(from: &Channel, call: &Call) -> Result<Result<Option<OwnedFd>, String>
     let (message, mut fds) = from.receive().ok().flatten().ok_or_else(ended)?;
     match message.split_first() {
         Some((&YES, _)) => Ok(Ok(fds.pop())),
+        Some((&LACKING, reason)) => Err(Error::sandbox(String::from_utf8_lossy(reason)).into_lacking()),
         Some((&NO, reason)) => Ok(Err(String::from_utf8_lossy(reason).into_owned())),
         _ => Ok(Err(String::from_utf8_lossy(&message).trim().to_owned())),
     }
@@ -76,7 +77,7 @@ impl Runner {
 
     /// Starts a job whose output is piped to us. Without `stdin`, that is empty.
     pub(crate) fn spawn(self: &Arc<Self>, job: &Job, stdin: Option<BorrowedFd>) -> Result<Child> {
-        let ((stdout, out), (stderr, err)) = (std::io::pipe()?, std::io::pipe()?);
+        let ((stdout, out), (stderr, err)) = (fd::pipe()?, fd::pipe()?);
         let stdio: Vec<_> = [out.as_fd(), err.as_fd()].into_iter().chain(stdin).collect();
         Ok(self.launch(job, &stdio)?.reading(stdout, stderr))
     }

@@ -86,9 +86,7 @@ impl Supervisor {
             }
             let (calls, drains) = watches[3..].split_at(self.running.len());
             let mut ready = drains.iter().map(Watch::ready);
-            self.drains.retain_mut(|pipe| {
-                ready.next() != Some(true) || pipe.read(&mut [0; 8192]).is_ok_and(|count| count > 0)
-            });
+            self.drains.retain_mut(|pipe| ready.next() != Some(true) || !matches!(pipe.read(&mut [0; 8192]), Ok(0)));
             (0..calls.len()).rev().filter(|&index| calls[index].ready()).for_each(|index| self.hear(index));
             // The signal stays pending until all are reaped, and a death just before it is taken has no other.
             if watches[1].ready() && self.reap() {

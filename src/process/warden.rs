@@ -1,16 +1,16 @@
 //! The warden: it stays outside the sandbox, and cleans up whatever else dies.
 
-use super::{Guard, NO, Plan, YES, confine, soon, supervisor, tree};
+use super::{Guard, LACKING, NO, Plan, YES, confine, soon, supervisor, tree};
 use crate::error::{Context, Error, Result};
 use crate::sys::fd::{self, Watch};
 use crate::sys::process::{self, Alone, Change, Pid};
-use crate::sys::signal::{self, SIGCHLD, SIGPIPE, Signals};
+use crate::sys::signal::{self, SIGCHLD, SIGHUP, SIGINT, SIGPIPE, SIGTERM, Signals};
 use crate::sys::socket::Channel;
 use crate::sys::{entry, mount, rights};
 use std::fs::{self, File};
 use std::io::{self, BufReader};
 use std::os::fd::{BorrowedFd, OwnedFd};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 /// In the warden's environment, with the host's pid.
@@ -54,14 +54,17 @@ fn decode<T: serde::de::DeserializeOwned>(file: OwnedFd) -> io::Result<T> {
 pub(super) fn report(to: &Channel, outcome: Result<Option<BorrowedFd>>) {
     let _ = match outcome {
         Ok(fd) => to.send(&[YES], fd.as_slice(), soon()),
-        Err(error) => to.send(&[&[NO], error.to_string().as_bytes()].concat(), &[], soon()),
+        Err(error) => {
+            to.send(&[&[if error.lacking { LACKING } else { NO }], error.to_string().as_bytes()].concat(), &[], soon())
+        }
     };
 }
 
 fn main(host: Pid) -> io::Result<()> {
     entry::close_inherited()?;
     signal::reset_all();
-    signal::block_only(&[SIGCHLD, SIGPIPE])?;
+    // A service manager signals every process of a unit, and we must stay to clean up after the host.
+    signal::block_only(&[SIGCHLD, SIGPIPE, SIGHUP, SIGINT, SIGTERM])?;
     process::set_name(c"agent-warden");
     std::env::set_current_dir("/")?;
     let to_host = Channel(entry::take_stdin()?);
@@ -99,7 +102,7 @@ fn prepare(plan: &Plan, litter: &mut Litter) -> Result<(Alone, OwnedFd)> {
     let alone = Alone::check()?;
     litter.make(plan)?;
     if plan.view.is_some() {
-        confine::enter_user_namespace()?;
+        confine::enter_user_namespace().map_err(Error::into_lacking)?;
     }
     process::adopt_orphans()?;
     Ok((alone, process::pidfd(std::process::id() as Pid)?))
@@ -172,6 +175,7 @@ impl Litter {
         }
         self.placeholders.push(path.into());
         let made = match text {
+            _ if path.symlink_metadata().is_ok() => Ok(()),
             None => fs::DirBuilder::new().mode(STICKY | 0o755).create(path),
             // Linked into place, so that the owner's git never finds it half written.
             Some(text) => {
@@ -183,7 +187,12 @@ impl Litter {
                 made
             }
         };
-        made.or_else(|error| if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })
+        made.or_else(|error| match error.kind() {
+            io::ErrorKind::AlreadyExists | io::ErrorKind::ReadOnlyFilesystem => Ok(()),
+            // Nor can commands write a folder of someone else's. One of our own they could chmod.
+            io::ErrorKind::PermissionDenied if folder.metadata()?.uid() != rights::uid() => Ok(()),
+            _ => Err(error),
+        })
     }
 
     fn remove_placeholders(&self) {
@@ -191,7 +200,7 @@ impl Litter {
             for path in self.placeholders.iter().filter(|path| path.parent() == Some(folder)) {
                 // One that the owner has filled meanwhile stays.
                 if fs::symlink_metadata(path)
-                    .is_ok_and(|it| it.permissions().mode() & STICKY != 0 && (it.is_dir() || it.len() <= 2))
+                    .is_ok_and(|it| it.permissions().mode() & STICKY != 0 && (it.is_dir() || it.len() <= 3))
                 {
                     let _ = fs::remove_file(path).or_else(|_| fs::remove_dir(path));
                 }

@@ -25,6 +25,7 @@ const MAX_REPLY: usize = 64 << 20;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Client {
     path: PathBuf,
     timeout: Duration,

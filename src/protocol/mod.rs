@@ -99,7 +99,7 @@ impl<'a> Request<'a> {
             params: Option<&'a RawValue>,
         }
         let nameless = |code, message: String| (RawValue::NULL, RpcError::new(code, message));
-        if is_too_deep(line) {
+        if measure(line).0 > MAX_DEPTH {
             return Err(nameless(PARSE_ERROR, format!("the request is nested more than {MAX_DEPTH} deep")));
         }
         let text: &RawValue = serde_json::from_slice(line)
@@ -132,19 +132,22 @@ impl<'a> Request<'a> {
     }
 }
 
-fn is_too_deep(json: &[u8]) -> bool {
-    let (mut depth, mut in_string, mut escaped) = (0usize, false, false);
-    json.iter().any(|&byte| {
+/// How deep JSON is nested, and about how much memory it would take as a `Value`.
+fn measure(json: &[u8]) -> (usize, usize) {
+    let (mut depth, mut deepest, mut weight, mut in_string, mut escaped) = (0usize, 0, json.len(), false, false);
+    for &byte in json {
         match byte {
             _ if escaped => escaped = false,
             b'"' => in_string = !in_string,
             b'\\' => escaped = in_string,
-            b'[' | b'{' if !in_string => depth += 1,
-            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
+            _ if in_string => {}
+            b'[' | b'{' => (depth, deepest, weight) = (depth + 1, deepest.max(depth + 1), weight + 640),
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            b',' => weight += 64,
             _ => {}
         }
-        depth > MAX_DEPTH
-    })
+    }
+    (deepest, weight)
 }
 
 /// Writes a reply line. `body` writes the value of `member`, which is `result` or `error`.

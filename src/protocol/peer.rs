@@ -17,6 +17,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 const MAX_LINE: usize = 32 << 20;
+const MAX_WEIGHT: usize = 96 << 20;
 const QUEUE: usize = 16;
 /// How long the other side may leave a message unread before it counts as gone.
 const STALL: Duration = Duration::from_secs(60);
@@ -29,7 +30,11 @@ pub(crate) type Answer = Result<Value, RpcError>;
 pub(crate) struct Message {
     pub(crate) id: Option<Value>,
     pub(crate) method: String,
+    #[cfg_attr(not(any(feature = "codex", feature = "acp")), expect(dead_code))]
     pub(crate) params: Value,
+    /// About how much memory it holds.
+    #[cfg_attr(not(any(feature = "codex", feature = "acp")), expect(dead_code))]
+    pub(crate) weight: usize,
 }
 
 /// Where to copy every line, and under which name.
@@ -73,7 +78,7 @@ impl Peer {
         to: UnixStream,
         trace: Trace,
     ) -> io::Result<(Arc<Self>, Receiver<Message>)> {
-        let ((outgoing, to_write), (to_serve, incoming)) = (bounded::<String>(QUEUE), bounded(QUEUE));
+        let ((outgoing, to_write), (to_serve, incoming)) = (bounded::<String>(QUEUE), bounded(1));
         let shared = Arc::new(Shared { socket: to, trace, state: Mutex::default() });
         let (writer, reader) = (shared.clone(), shared.clone());
         sys::thread("peer-writer", move || {
@@ -182,11 +187,13 @@ impl Shared {
                 Line::Ended => return Ok("it closed its output".into()),
                 Line::TooLong => return Ok(format!("it sent a line of more than {} MiB", MAX_LINE >> 20)),
             }
-            let mut fields = serde_json::from_slice::<serde_json::Map<_, _>>(&line).unwrap_or_default();
+            let weight = super::measure(&line).1;
+            let mut fields = parse(&line, weight);
+            drop(line);
             let id = fields.remove("id").filter(|id| !id.is_null());
             match (fields.remove("method"), id) {
                 (Some(Value::String(method)), id) => {
-                    let message = Message { id, method, params: fields.remove("params").unwrap_or_default() };
+                    let message = Message { id, method, params: fields.remove("params").unwrap_or_default(), weight };
                     if incoming.send(message).is_err() {
                         return Ok("nobody listens to it".into());
                     }
@@ -208,4 +215,51 @@ impl Shared {
             strays = 0;
         }
     }
+}
+
+/// The fields of a line; none if it is not JSON. A message that is too deep or too heavy to hold
+/// becomes one that fails, so that nobody is left waiting for it.
+fn parse(line: &[u8], weight: usize) -> serde_json::Map<String, Value> {
+    #[derive(serde::Deserialize)]
+    struct Envelope {
+        id: Box<serde_json::value::RawValue>,
+        method: Option<String>,
+    }
+    let mended = || mend_surrogates(&String::from_utf8_lossy(line));
+    let whole = || serde_json::from_slice(line).or_else(|_| serde_json::from_str(&mended())).ok();
+    let failure = || {
+        let Envelope { id, method } = serde_json::from_slice(line).ok()?;
+        let id: Value = serde_json::from_str(id.get().get(..id.get().len().min(256))?).ok()?;
+        let error = RpcError::new(BROKEN, "its answer is too large or too deeply nested");
+        json!({"id": id, "method": method.map(|_| "a request that is too large or too deeply nested"), "error": error})
+            .as_object()
+            .cloned()
+    };
+    (weight <= MAX_WEIGHT).then(whole).flatten().or_else(failure).unwrap_or_default()
+}
+
+/// JavaScript writes half of a pair when it cuts a string within an emoji, and serde refuses that.
+fn mend_surrogates(mut json: &str) -> String {
+    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
+    let mut mended = String::with_capacity(json.len());
+    while let Some((before, escape)) = json.find('\\').map(|at| json.split_at(at)) {
+        let (length, is_lone) = match (unit(escape), escape.get(6..).and_then(unit)) {
+            (Some(0xD800..0xDC00), Some(0xDC00..0xE000)) => (12, false),
+            (Some(0xD800..0xE000), _) => (6, true),
+            _ => (1 + usize::from(escape.starts_with("\\\\")), false),
+        };
+        mended.extend([before, if is_lone { "\u{FFFD}" } else { &escape[..length] }]);
+        json = &escape[length..];
+    }
+    mended + json
+}
+
+#[test]
+fn a_damaged_message_is_mended_or_failed_and_never_lost() {
+    assert_eq!(parse(b"{\"a\":\"\\ud83d \\ud83d\\ude00 \\\\ud83d \xff\"}", 0)["a"], "\u{FFFD} 😀 \\ud83d \u{FFFD}");
+    let deep = format!(r#"{{"id":7,"result":{}{}}}"#, "[".repeat(200), "]".repeat(200));
+    assert_eq!(
+        (&parse(deep.as_bytes(), 0)["error"]["code"], &parse(br#"{"id":7,"result":1}"#, usize::MAX)["id"]),
+        (&json!(BROKEN), &json!(7))
+    );
 }

@@ -1,7 +1,7 @@
 //! What the owner can ask of a local sandbox.
 
 use super::LocalSandbox;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -151,12 +151,11 @@ impl LocalSandboxBuilder {
     pub fn start(self) -> Result<LocalSandbox> {
         const MEND: &str =
             "full isolation needs Linux 5.12 and user namespaces; `agent-socket doctor` shows how to allow them here";
-        let fatal = |error: &Error| error.kind() != ErrorKind::Sandbox;
         match self.isolation {
             Isolation::Full => LocalSandbox::start(&self, Isolation::Full)
-                .map_err(|error| if fatal(&error) { error } else { error.help(MEND) }),
+                .map_err(|error| if error.lacking { error.help(MEND) } else { error }),
             Isolation::Auto => LocalSandbox::start(&self, Isolation::Full).or_else(|why| {
-                if fatal(&why) {
+                if !why.lacking {
                     return Err(why);
                 }
                 let why = format!("full isolation is not available ({why})");

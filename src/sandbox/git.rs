@@ -40,15 +40,25 @@ fn user_configs(home: &Path) -> [PathBuf; 2] {
 }
 
 /// A config for the private home: the user's name and address, and none of their credentials.
+/// A new branch tracks nothing, since that would be written to the frozen config.
 pub(super) fn private_config(home: &Path, ignore_file: &str) -> String {
     let setting = |key| {
         let value = user_configs(home).iter().flat_map(|config| values(config, "user", key)).last()?;
         Some(format!("\t{key} = \"{}\"\n", value.replace(['\\', '"'], "")))
     };
     format!(
-        "[core]\n\texcludesFile = ~/{ignore_file}\n[user]\n{}",
+        "[core]\n\texcludesFile = ~/{ignore_file}\n[branch]\n\tautoSetupMerge = false\n[user]\n{}",
         ["name", "email"].into_iter().filter_map(setting).collect::<String>()
     )
+}
+
+/// The patterns that the user ignores in every repository.
+pub(super) fn user_ignores(home: &Path) -> String {
+    let configs = user_configs(home);
+    let named = configs.iter().flat_map(|config| values(config, "core", "excludesFile")).last();
+    let file =
+        named.map_or_else(|| configs[0].with_file_name("ignore"), |path| home.join(path.trim_start_matches("~/")));
+    first_lines(&file).into_iter().map(|line| line + "\n").collect()
 }
 
 /// The path in a file such as `.git`, `gitdir` or `commondir`.
@@ -88,10 +98,15 @@ impl Repository {
             }
         }
         repository.add(&common, Some(workspace), home, 0);
-        repository.frozen.extend(entries(&common.join("worktrees")).filter(|other| *other != own));
-        if own != common {
-            repository.frozen.extend(["commondir", "gitdir"].map(|name| own.join(name)));
-            repository.add_worktree_config(&own, &common);
+        for worktree in entries(&common.join("worktrees")) {
+            match pointer(&worktree.join("gitdir")).filter(|dot_git| dot_git.starts_with(workspace)) {
+                Some(dot_git) => {
+                    repository.frozen.extend([dot_git, worktree.join("commondir"), worktree.join("gitdir")]);
+                    repository.add_worktree_config(&worktree, &common);
+                    repository.add_submodules(&worktree, home, 0);
+                }
+                None => repository.frozen.push(worktree),
+            }
         }
         for config in user_configs(home) {
             repository.add_config(&config, Some(workspace), home, 0);
@@ -107,10 +122,15 @@ impl Repository {
     fn add(&mut self, folder: &Path, checkout: Option<&Path>, home: &Path, depth: usize) {
         self.add_hooks(folder.join("hooks"));
         self.require(folder.join("config"), Some(""));
-        // Git takes its config and hooks from wherever this file says. This one says "here".
-        self.require(folder.join("commondir"), Some(".\n"));
+        // Git takes its config and hooks from wherever this file says. This one says "here",
+        // in the spelling that libgit2 understands too.
+        self.require(folder.join("commondir"), Some("./\n"));
         self.add_worktree_config(folder, folder);
         self.add_config(&folder.join("config"), checkout, home, 0);
+        self.add_submodules(folder, home, depth);
+    }
+
+    fn add_submodules(&mut self, folder: &Path, home: &Path, depth: usize) {
         let mut rest = vec![(folder.join("modules"), depth)];
         while let Some((place, depth)) = rest.pop() {
             if place.join("HEAD").is_file() {

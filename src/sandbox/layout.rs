@@ -35,7 +35,7 @@ impl Layout {
 
     /// How a path is shown, which the nearest shown folder above it decides.
     pub(super) fn mount_of(&self, path: &Path) -> Option<Mount> {
-        path.ancestors().find_map(|above| self.shown.get(above)).copied()
+        path.ancestors().find_map(|above| self.shown.get(above)).copied().filter(|&mount| mount != Mount::Private)
     }
 
     pub(super) fn is_writable(&self, path: &Path) -> bool {
@@ -128,17 +128,18 @@ impl Layout {
         loose.into_iter().filter(|step| self.pinned.insert(step.clone())).map(Guard::Pin).collect()
     }
 
-    /// Landlock's rules. It can only allow, so a folder with something hidden in it is allowed piece by piece.
-    pub(super) fn grants(&self) -> Vec<(PathBuf, Access)> {
-        let is_hidden = |path: &Path| path.ancestors().any(|above| self.hidden.contains(above));
+    /// Landlock's rules. It can only allow, so a folder that holds a gap is allowed piece by piece,
+    /// and a file that is put in it later is not allowed at all.
+    pub(super) fn grants(&self, gaps: &BTreeSet<PathBuf>) -> Vec<(PathBuf, Access)> {
+        let is_hidden = |path: &Path| path.ancestors().any(|above| self.hidden.contains(above) && gaps.contains(above));
         let mut grants = Vec::new();
         let mut rest: Vec<_> = self.shown.iter().map(|(path, &mount)| (path.clone(), mount)).collect();
         while let Some((path, mount)) = rest.pop() {
             match mount {
-                _ if is_hidden(&path) => {}
-                Mount::Write | Mount::Private => grants.push((path, Access::Write)),
+                _ if is_hidden(&path) || mount == Mount::Private || gaps.contains(&path) => {}
+                Mount::Write => grants.push((path, Access::Write)),
                 Mount::Cache if self.tier == Isolation::Full => grants.push((path, Access::Write)),
-                _ if !self.hidden.range(path.clone()..).next().is_some_and(|hidden| hidden.starts_with(&path)) => {
+                _ if !gaps.range(path.clone()..).next().is_some_and(|gap| gap.starts_with(&path)) => {
                     grants.push((path, Access::Read))
                 }
                 _ => {

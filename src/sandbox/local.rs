@@ -136,6 +136,13 @@ impl LocalSandbox {
                     .into(),
             );
         }
+        let top = self.workspace.ancestors().find(|above| above.join(".git").exists());
+        if let Some(top) = top.filter(|top| lock(&self.files).layout.mount_of(&top.join(".git")).is_none()) {
+            self.warnings.push(format!(
+                "git will not work inside, because the repository's top, {}, is above the workspace",
+                top.display()
+            ));
+        }
         if let Ok(facts) = self.workspace.metadata()
             && facts.uid() != rights::uid()
             && facts.mode() & 0o022 == 0
@@ -187,7 +194,11 @@ impl LocalSandbox {
         let identity = |facts: std::io::Result<std::fs::Metadata>| facts.ok().map(|facts| (facts.dev(), facts.ino()));
         for (path, protection, guarded) in watched {
             let now = identity(path.metadata());
-            if now.is_some() && now != guarded.as_ref().and_then(|file| identity(file.metadata())) {
+            // A link in a place that was empty is a command's, and what it leads to was never meant.
+            if now.is_some()
+                && now != guarded.as_ref().and_then(|file| identity(file.metadata()))
+                && (guarded.is_some() || !path.is_symlink())
+            {
                 let file = fd::locate(path).ok();
                 let renewed = layout.protect(path, *protection, true).and_then(|guards| self.runner.guard(&guards));
                 renewed.map_err(|error| Error::sandbox(format!("cannot protect {} again: {error}", path.display())))?;
@@ -214,16 +225,6 @@ impl LocalSandbox {
         if let Some(proxy) = &self.proxy {
             proxy.on_refusal(Box::new(tell));
         }
-    }
-
-    pub(crate) fn secrets(&self) -> impl Iterator<Item = String> {
-        self.asked.env.values().map(|value| value.to_string_lossy().into_owned())
-    }
-
-    /// Kills what finished commands left running.
-    pub(crate) fn sweep(&self) {
-        self.warm.discard();
-        self.runner.sweep();
     }
 
     pub(super) fn shell_job(&self, command: &str, cwd: &Path) -> Job {
@@ -280,6 +281,10 @@ impl Sandbox for LocalSandbox {
         Ok(File::from(self.runner.fetch(&Job::Open(path.into()), call)?).into())
     }
 
+    fn secrets(&self) -> Vec<String> {
+        self.asked.env.values().filter_map(|value| crate::process::secret(value)).collect()
+    }
+
     fn close(&self) -> Result<()> {
         let closed = self.runner.close();
         self.warm.discard();
@@ -294,7 +299,7 @@ impl Sandbox for LocalSandbox {
             layout
                 .shown
                 .iter()
-                .filter(|(_, mount)| (**mount == Mount::Write) == write)
+                .filter(|(_, mount)| **mount != Mount::Private && (**mount == Mount::Write) == write)
                 .map(|(path, _)| text(path))
                 .collect::<Vec<_>>()
         };

@@ -38,7 +38,7 @@ pub trait Sandbox: Send + Sync + 'static {
 
     /// The Python 3.11+ that Vibe is to run its helper with.
     fn python(&self) -> &str {
-        "python3"
+        self.local().map_or("python3", LocalSandbox::python)
     }
 
     /// Runs a POSIX `sh` line with empty stdin, and returns its exit code: 128 + N for signal N, and
@@ -61,18 +61,30 @@ pub trait Sandbox: Send + Sync + 'static {
     /// an `io::Error`, tells the agent that there is no such file.
     fn read_file(&self, path: &Path, max_bytes: u64, call: &Call) -> Result<FileContent>;
 
+    /// Starts killing what finished commands left running. The host calls it once if the run is
+    /// aborted, on whichever thread did that, so it must not block.
+    fn abort(&self) {
+        self.local().inspect(|local| local.runner.sweep());
+    }
+
     /// Ends everything that still runs. The host calls it once, at shutdown.
     fn close(&self) -> Result<()> {
-        Ok(())
+        self.local().map_or(Ok(()), LocalSandbox::close)
     }
 
     /// What the journal records of this sandbox at the start of a run.
     fn describe(&self) -> Value {
-        json!({"workspace": self.workspace().to_string_lossy()})
+        self.local().map_or_else(|| json!({"workspace": self.workspace().to_string_lossy()}), LocalSandbox::describe)
+    }
+
+    /// Values that the journal is to blank, such as those of configured variables.
+    fn secrets(&self) -> Vec<String> {
+        self.local().map(LocalSandbox::secrets).unwrap_or_default()
     }
 
     /// A back end that wraps a [`LocalSandbox`] must return it here. The host needs it to keep the
-    /// journal, the sockets and the tools' programs out of the agent's reach.
+    /// journal, the sockets and the tools' programs out of the agent's reach. The provided methods
+    /// above then pass on to it.
     fn local(&self) -> Option<&LocalSandbox> {
         None
     }

@@ -134,10 +134,6 @@ impl RemoteSandbox {
         &self.warnings
     }
 
-    pub(crate) fn secrets(&self) -> impl Iterator<Item = String> {
-        self.env.values().cloned()
-    }
-
     fn sweep_after_lifeline(&self) -> String {
         format!("trap '' HUP PIPE; read -r _ <&3; slay '{}[0-9]{{8}}' >/dev/null 2>&1", self.family)
     }
@@ -246,10 +242,18 @@ impl Sandbox for RemoteSandbox {
         }
     }
 
+    fn abort(&self) {
+        let _ = lock(&self.keeper).as_ref().map(|(_, lifeline)| lifeline.shutdown(std::net::Shutdown::Write));
+    }
+
+    fn secrets(&self) -> Vec<String> {
+        self.env.values().filter_map(|value| crate::process::secret(value.as_ref())).collect()
+    }
+
     fn close(&self) -> Result<()> {
         let Some(keeper) = lock(&self.keeper).take() else { return Ok(()) };
         let sweep = |(mut child, lifeline): (Child, UnixStream)| {
-            lifeline.shutdown(std::net::Shutdown::Write)?;
+            let _ = lifeline.shutdown(std::net::Shutdown::Write);
             let status = child.pump(&Call::within(KILL_TIME), &mut io::sink(), &mut io::sink())?;
             if status == 0 { Ok(()) } else { Err(Error::sandbox(describe_exit(status, ""))) }
         };

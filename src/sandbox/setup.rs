@@ -9,7 +9,7 @@ use crate::error::{Context, Error, Result};
 use crate::process::{Guard, Mount, Placeholder, Plan, View, find_on_path};
 use crate::sys::landlock::{self, Access};
 use crate::sys::rights::{self, Resource};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -68,6 +68,16 @@ fn has_private_pid_max() -> bool {
     release.split(|it: char| !it.is_ascii_digit()).take(2).map(|part| part.parse().unwrap_or(0)).ge([6u32, 14])
 }
 
+/// Without a user namespace, `RLIMIT_NPROC` also counts the threads that this user has already.
+fn own_threads() -> u64 {
+    let processes = fs::read_dir("/proc")
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|entry| entry.path().join("task").metadata().ok());
+    processes.filter(|task| task.uid() == rights::uid()).map(|task| task.nlink().saturating_sub(2)).sum()
+}
+
 fn machine_memory() -> Option<u64> {
     fs::read_to_string("/proc/meminfo").ok()?.split_whitespace().nth(1)?.parse::<u64>().ok().map(|kib| kib << 10)
 }
@@ -117,7 +127,9 @@ impl<'a> Setup<'a> {
         let limits = [
             asked.memory_mib.map(|mib| (Resource::Data, bytes(mib))),
             asked.file_mib.map(|mib| (Resource::FileSize, bytes(mib))),
-            asked.processes.map(|count| (Resource::Processes, count)),
+            asked.processes.map(|count| {
+                (Resource::Processes, count.saturating_add(if tier == Isolation::Full { 0 } else { own_threads() }))
+            }),
         ];
         let confined = tier != Isolation::None;
         let mut setup = Self {
@@ -169,11 +181,15 @@ impl<'a> Setup<'a> {
                 self.protect(&file, Protection::Hide)?;
             }
         }
-        if rights::uid() == 0 {
-            self.hide_secrets_from_root()?;
+        // Masks hide the rest under full isolation. These are left out of Landlock's grants too, which
+        // still holds when the host replaces one of them.
+        let mut gaps = if rights::uid() == 0 { self.hide_secrets_from_root()? } else { BTreeSet::new() };
+        if self.layout.tier == Isolation::Landlock {
+            gaps.extend(self.layout.hidden.iter().cloned());
+            gaps.extend((self.layout.shown.get(&self.home) == Some(&Mount::Private)).then(|| self.home.clone()));
         }
         self.furnish(&home, rust);
-        self.plan.grants = self.layout.grants();
+        self.plan.grants = self.layout.grants(&gaps);
         if self.layout.tier == Isolation::Full {
             self.protect_repository(repository)?;
             self.make_view(&home);
@@ -218,8 +234,18 @@ impl<'a> Setup<'a> {
         // Root could read whatever applications keep in /opt.
         let opt = Some("/opt").filter(|_| rights::uid() != 0);
         let shares_network = self.layout.tier != Isolation::Full || self.asked.network == Some(Network::Host);
+        let home_was_named = self.layout.mount_of(&self.home).is_some();
         for system in SYSTEM.into_iter().chain(opt).chain(shares_network.then_some("/etc/resolv.conf")) {
             self.layout.offer(Path::new(system), Mount::Read);
+        }
+        // A service's home may lie in a system folder, such as /opt/app. Some accounts have /bin for theirs.
+        let is_ours = self.home.metadata().is_ok_and(|facts| facts.uid() == rights::uid());
+        if !home_was_named
+            && is_ours
+            && self.layout.mount_of(&self.home).is_some()
+            && !self.layout.shown.contains_key(&self.home)
+        {
+            self.layout.shown.insert(self.home.clone(), Mount::Private);
         }
         let mut toolchains = Toolchains { layout: &mut self.layout, home: &self.home };
         std::env::split_paths(path)
@@ -230,6 +256,7 @@ impl<'a> Setup<'a> {
                 if python.contains('/') { Some(python.into()) } else { find_on_path(python, path) }
             });
         python.chain(self.asked.programs.iter().cloned()).for_each(|program| toolchains.show_named(&program));
+        toolchains.show_virtualenvs();
         toolchains.show_rust(path)
     }
 
@@ -288,17 +315,17 @@ impl<'a> Setup<'a> {
         named.filter_map(|named| named.canonicalize().ok()).any(|named| named.starts_with(path))
     }
 
-    fn hide_secrets_from_root(&mut self) -> Result<()> {
+    fn hide_secrets_from_root(&mut self) -> Result<BTreeSet<PathBuf>> {
         let mut secrets = Vec::new();
         ["/etc", "/usr/etc", "/usr/local/etc"]
             .into_iter()
             .for_each(|folder| closed_to_others(Path::new(folder), &mut secrets));
-        for secret in secrets {
-            if !self.is_named(&secret) && !self.layout.is_writable(&secret) {
-                self.protect(&secret, Protection::Hide).context(format_args!("cannot hide {}", secret.display()))?;
-            }
+        secrets.retain(|secret| !self.is_named(secret) && !self.layout.is_writable(secret));
+        for secret in &secrets {
+            self.protect(secret, Protection::Hide).context(format_args!("cannot hide {}", secret.display()))?;
+            self.watched.extend((self.plan.landlock == 0).then(|| (secret.clone(), Protection::Hide)));
         }
-        Ok(())
+        Ok(secrets.into_iter().collect())
     }
 
     fn protect_repository(&mut self, repository: Repository) -> Result<()> {
@@ -330,6 +357,7 @@ impl<'a> Setup<'a> {
     /// Fills the private home, and tells rustup where it lives if that is not in the home.
     fn furnish(&mut self, home: &Path, rust: Option<[PathBuf; 2]>) {
         self.plan.files.push((home.join(".gitconfig"), git::private_config(&self.home, IGNORE_FILE)));
+        self.plan.files.push((home.join(IGNORE_FILE), git::user_ignores(&self.home)));
         let Some([rustup, cargo]) = rust else { return };
         if rustup.is_dir() && rustup != home.join(".rustup") {
             self.env.insert("RUSTUP_HOME".into(), rustup.into());

@@ -1,7 +1,7 @@
 //! Makes the toolchains on the path visible, and not the credentials beside them.
 //!
-//! Only the well-known parts of an installation are shown. So a link that an agent left in the
-//! workspace can lead to installed software at most.
+//! Only the well-known parts of an installation are shown. A link in the workspace, which an agent
+//! may have left there, is followed only to an installation of Python.
 
 use super::layout::Layout;
 use super::trail::Trail;
@@ -52,8 +52,10 @@ impl Toolchains<'_> {
         }
         // A virtualenv may hold a copy of its interpreter, and not a link to it.
         let settings = first_lines(&real.with_file_name("pyvenv.cfg"));
-        if let Some(base) = settings.iter().find_map(|line| line.strip_prefix("home = ")) {
-            self.show_program(&Path::new(base).join("python3"));
+        if let Some(base) =
+            settings.iter().find_map(|line| line.strip_prefix("home = ")).map(Path::new).filter(|base| has_python(base))
+        {
+            self.show_program(&base.join("python3"));
         }
     }
 
@@ -84,7 +86,10 @@ impl Toolchains<'_> {
     fn show_program(&mut self, program: &Path) {
         let Ok(Trail { end, .. }) = Trail::of(program) else { return };
         let (Some(folder), Ok(facts)) = (end.parent(), end.metadata()) else { return };
-        if !facts.is_file() || facts.permissions().mode() & 0o111 == 0 {
+        if !facts.is_file()
+            || facts.permissions().mode() & 0o111 == 0
+            || self.layout.is_exposed(program) && !has_python(folder)
+        {
             return;
         }
         let is_new = self.layout.mount_of(&end).is_none();
@@ -128,6 +133,16 @@ impl Toolchains<'_> {
         self.home.starts_with(folder) || ["/tmp", "/var/tmp"].iter().any(|shared| Path::new(shared).starts_with(folder))
     }
 
+    /// uv's users seldom activate a virtualenv, and uv deletes one whose interpreter it cannot see.
+    pub(super) fn show_virtualenvs(&mut self) {
+        let managed = std::env::var_os("UV_PYTHON_INSTALL_DIR")
+            .map_or_else(|| self.home.join(".local/share/uv/python"), PathBuf::from);
+        self.layout.offer(&managed, Mount::Read);
+        for folder in [".venv/bin", "venv/bin"].map(|name| self.layout.workspace.join(name)) {
+            self.show_program(&folder.join("python"));
+        }
+    }
+
     /// Shows rustup's toolchains and Cargo's downloads. Returns the homes of the two, if rustup is on the path.
     pub(super) fn show_rust(&mut self, path: &OsStr) -> Option<[PathBuf; 2]> {
         let home_of = |variable, name| std::env::var_os(variable).map_or_else(|| self.home.join(name), PathBuf::from);
@@ -137,6 +152,15 @@ impl Toolchains<'_> {
         ["registry", "git"].into_iter().for_each(|part| self.layout.offer(&cargo.join(part), Mount::Cache));
         Some([rustup, cargo])
     }
+}
+
+/// Whether `bin` is that of an installation of Python.
+fn has_python(bin: &Path) -> bool {
+    fs::read_dir(bin.with_file_name("lib"))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .any(|library| library.path().join("os.py").exists())
 }
 
 /// The start of a regular file that others may have written: never a FIFO, and never much.

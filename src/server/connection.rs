@@ -6,7 +6,7 @@ use crate::call::{Caller, after};
 use crate::host::{Action, ActionKind, Core, Halt, Lane, Ticket};
 use crate::protocol::{self, INVALID_PARAMS, INVALID_REQUEST, Request, RpcError, UNKNOWN_METHOD, wire};
 use crate::stream::{Line, Quota, Share, Timed, read_line};
-use crate::sys::fd::Event;
+use crate::sys::fd::{Event, Watch, is_ready};
 use serde_json::json;
 use serde_json::value::RawValue;
 use std::io::{self, BufReader, BufWriter, Read};
@@ -20,8 +20,8 @@ use std::time::{Duration, Instant};
 const SMALL: usize = 256 << 10;
 /// Large requests hold this many times the request limit between them.
 pub(super) const LARGE_AT_ONCE: usize = 3;
-/// How long Vibe waits for a file.
-const READ_TIME: Duration = Duration::from_secs(60);
+/// Vibe waits 60 s for a file, from before we accept, and ends its run if no answer has come.
+const READ_TIME: Duration = Duration::from_secs(50);
 
 pub(super) fn serve(core: &Arc<Core>, large: &Arc<Quota>, stream: &UnixStream, stop: &Event) {
     let connection = Connection { core, stream, since: Instant::now() };
@@ -30,14 +30,15 @@ pub(super) fn serve(core: &Arc<Core>, large: &Arc<Quota>, stream: &UnixStream, s
         true => connection.receive(large, stop, &mut line),
         false => Err(RpcError::new(INVALID_REQUEST, "this socket serves only its owner, outside the sandbox")),
     };
+    if received.is_err() {
+        line = Vec::new();
+    }
     let (id, reply) =
         match received.as_ref().map_err(|error| (RawValue::NULL, error.clone())).and_then(|_| Request::parse(&line)) {
             Err(_) if line.is_empty() && received.is_ok() => return,
             Err((id, error)) => (id, Reply::Error(error)),
-            // A notification could be told nothing of its fate, so nothing is done for it.
-            Ok(Request { id: None, .. }) => {
-                (RawValue::NULL, Reply::Error(RpcError::new(INVALID_REQUEST, "a request needs an \"id\"")))
-            }
+            // JSON-RPC forbids a reply to a notification, and none of our methods is of use without one.
+            Ok(Request { id: None, .. }) => return,
             Ok(request) => (
                 request.id.unwrap_or(RawValue::NULL),
                 connection.answer(&request, line.len()).unwrap_or_else(Reply::Error),
@@ -74,7 +75,13 @@ impl Connection<'_> {
         let (mut read, mut share) = (read_line(&mut from, line, SMALL.min(limits.request)).map_err(late)?, None);
         if read == Line::TooLong && limits.request > SMALL {
             let busy = || RpcError::new(protocol::TIMED_OUT, "timed out behind other large requests");
-            let share = share.insert(large.take(limits.request, after(limits.tool)).ok_or_else(busy)?);
+            let is_wanted = |_: &_| {
+                self.since.elapsed() < limits.tool
+                    && !is_ready(Watch::closed(Some(self.stream.as_fd())))
+                    && !is_ready(Watch::read(stop))
+            };
+            let mut turns = std::iter::repeat(Duration::from_millis(200)).take_while(is_wanted);
+            let share = share.insert(turns.find_map(|wait| large.take(limits.request, after(wait))).ok_or_else(busy)?);
             from.get_mut().deadline = after(limits.transfer);
             crate::process::reserve_mapped(line);
             read = read_line(&mut from, line, limits.request).map_err(late)?;
@@ -123,7 +130,8 @@ impl Connection<'_> {
         );
         Ok(Reply::Json(json!({
             "protocolVersion": ours, "workspace": core.workspace(), "python": core.python,
-            "tools": core.tools.all(), "toolTimeoutSeconds": core.limits.tool.as_secs_f64(), "instructions": core.instructions,
+            "tools": core.tools.all().iter().map(|tool| tool.declaration()).collect::<Vec<_>>(),
+            "toolTimeoutSeconds": core.limits.tool.as_secs_f64(), "instructions": core.instructions,
         })))
     }
 
@@ -152,8 +160,12 @@ impl Connection<'_> {
     fn read_file(&self, params: wire::ReadFile, workspace: &Path, size: usize) -> Reply {
         let path = workspace.join(params.path);
         let counted = !path.ends_with(crate::vibe::INSTRUCTIONS_FILE);
-        let ticket =
-            self.ticket(Action { counted, ..Action::on_file(false, "readFile", &path) }, Lane::Short, READ_TIME, size);
+        let ticket = self.ticket(
+            Action { counted, ..Action::on_file(false, "readFile", &path) },
+            Lane::Short,
+            READ_TIME.min(self.core.limits.command),
+            size,
+        );
         let read = self.core.read_file(ticket, path, params.max_bytes);
         read.map_or_else(|halt| reply::halted(halt, Method::ReadFile), |content| Reply::File(content, params.max_bytes))
     }

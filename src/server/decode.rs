@@ -1,7 +1,7 @@
 //! Seeing through Vibe's helper calls: the real operation going in, and its real end coming out.
 
 use super::connection::Connection;
-use crate::host::{Action, ActionKind, Ending, Halt, Lane, Outcome, Output};
+use crate::host::{Action, ActionKind, Core, Ending, Halt, Lane, Outcome, Output};
 use crate::vibe::{self, Command, Operation};
 use std::io::Read;
 use std::time::Duration;
@@ -32,6 +32,7 @@ pub(super) fn command(connection: &Connection, command: &str, timeout: Duration)
     };
     let [operation, _, payload] = &helper.arguments;
     let decoded = match helper.upload() {
+        Some(path) if !vibe::is_upload(path) => Err("its request file is not one of Vibe's".into()),
         // The file is read back, because its chunks as we saw them need not be what it holds now.
         Some(path) if vibe::housekeeping(operation).is_none() => {
             let ticket = connection.ticket(housekeeping("upload check"), Lane::Short, timeout, 0);
@@ -47,12 +48,12 @@ pub(super) fn command(connection: &Connection, command: &str, timeout: Duration)
         }
         _ => vibe::decode(operation, payload.as_bytes()),
     };
-    let (action, lane) = match decoded {
+    let (action, lane) = match decoded.and_then(|operation| expand_home(operation, connection.core)) {
         Ok(Operation::Shell { via, command }) => {
             (Action::new(ActionKind::Shell, via, command), if via == "bash" { Lane::Long } else { Lane::Short })
         }
         Ok(Operation::File { via, write, path, arguments }) => {
-            (Action { input: Some(arguments), ..Action::on_file(write, via, &path) }, Lane::Short)
+            (Action { input: arguments, ..Action::on_file(write, via, &path) }, Lane::Short)
         }
         Ok(Operation::Housekeeping(name)) => (housekeeping(name), Lane::Short),
         Err(why) => {
@@ -60,6 +61,19 @@ pub(super) fn command(connection: &Connection, command: &str, timeout: Duration)
         }
     };
     Ok(Decoded { action, lane, helper: true })
+}
+
+/// The helper expands `~`, so the rules must see the path that it will use.
+fn expand_home(mut operation: Operation, core: &Core) -> Result<Operation, String> {
+    if let Operation::File { path, .. } = &mut operation
+        && path.is_relative()
+    {
+        let home = core.local().and_then(|local| local.env.get(std::ffi::OsStr::new("HOME")));
+        let (home, rest) =
+            home.zip(path.strip_prefix("~").ok()).ok_or("its path starts in a folder that is not known")?;
+        *path = std::path::Path::new(home).join(rest);
+    }
+    Ok(operation)
 }
 
 pub(super) fn ending(output: &Output, helper: bool) -> Ending {

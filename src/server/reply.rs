@@ -1,6 +1,7 @@
 //! The reply table, and writing a reply without holding it in memory twice.
 
 use crate::host::{Halt, Output};
+use crate::protocol::wire::Executed;
 use crate::protocol::{ABORTED, BROKEN, RpcError, TIMED_OUT, write_reply};
 use crate::sandbox::FileContent;
 use crate::tools::ToolError;
@@ -69,11 +70,13 @@ impl Reply {
     pub(super) fn write(self, to: &mut impl Write, id: &RawValue) -> io::Result<()> {
         write_reply(to, id, if matches!(self, Self::Error(_)) { "error" } else { "result" }, |to| match self {
             Self::Json(result) => Ok(serde_json::to_writer(to, &result)?),
-            Self::Output(output) => Ok(serde_json::to_writer(to, &output)?),
+            Self::Output(Output { exit_code, stdout, stderr }) => {
+                Ok(serde_json::to_writer(to, &Executed { exit_code, stdout, stderr })?)
+            }
             Self::Error(error) => Ok(serde_json::to_writer(to, &error)?),
             Self::Tool(result, annotations) => {
                 let (output, error) =
-                    result.map_or_else(|error| (Value::Null, json!(error)), |output| (output, Value::Null));
+                    result.map_or_else(|error| (Value::Null, error.to_json()), |output| (output, Value::Null));
                 let fields = [("output", output), ("annotations", annotations.into()), ("error", error)];
                 Ok(serde_json::to_writer(to, &Value::from_iter(fields))?)
             }

@@ -97,6 +97,15 @@ pub(crate) fn memory_file(content: &[u8]) -> io::Result<File> {
     Ok(file)
 }
 
+/// A pipe whose reading end never blocks. A poll is no promise of input: a command can open its own
+/// stdout for reading, and take the bytes back.
+pub(crate) fn pipe() -> io::Result<(io::PipeReader, io::PipeWriter)> {
+    let (reader, writer) = io::pipe()?;
+    // SAFETY: fcntl takes integers.
+    check(unsafe { libc::fcntl(reader.as_raw_fd(), libc::F_SETFL, libc::O_NONBLOCK) })?;
+    Ok((reader, writer))
+}
+
 /// How many bytes can be read from a pipe now.
 pub(crate) fn unread(fd: &impl AsFd) -> io::Result<usize> {
     let mut count: libc::c_int = 0;

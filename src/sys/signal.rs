@@ -5,9 +5,9 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsFd, BorrowedFd};
 
-pub(crate) use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGPIPE};
+pub(crate) use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGTERM};
 #[cfg(feature = "cli")]
-pub(crate) use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTTIN, SIGXFSZ};
+pub(crate) use libc::{SIGQUIT, SIGTTIN, SIGXFSZ};
 
 /// The kernel's signal set, which is one word on both of our architectures.
 fn set_of(signals: &[i32]) -> u64 {

@@ -5,7 +5,7 @@ use crate::call::{Call, after};
 use crate::error::{Context, Error, Result};
 use crate::process::{Program, Runner, Service};
 use crate::protocol::peer::{Answer, Peer};
-use crate::protocol::{MCP_VERSIONS, identity};
+use crate::protocol::{MCP_VERSIONS, RpcError, UNKNOWN_METHOD, identity};
 use crate::stream::Quota;
 use crate::sys::{self, lock};
 use crate::vibe::legal_name;
@@ -153,9 +153,11 @@ impl Server {
         let connection = self.connection(&call)?;
         let (mut tools, mut cursors, mut params) = (Vec::new(), HashSet::new(), json!({}));
         loop {
-            let page = connection
-                .request("tools/list", params, &call)?
-                .map_err(|error| Error::io(format!("it lists no tools: {error}")))?;
+            let page = match connection.request("tools/list", params, &call)? {
+                // It has only resources or prompts.
+                Err(error) if error.code() == UNKNOWN_METHOD => return Ok(tools),
+                page => page.map_err(|error| Error::io(format!("it lists no tools: {error}")))?,
+            };
             for entry in page["tools"].as_array().into_iter().flatten() {
                 tools.push(self.tool(entry)?.model_access(access));
             }
@@ -184,7 +186,7 @@ impl Server {
                     server.connection(call).and_then(|connection| connection.request("tools/call", params, call));
                 let answer = answer.context(format_args!("the MCP server {} failed", server.namespace))?;
                 lock(&server.state).starts = 0;
-                let failure = |error: crate::RpcError| {
+                let failure = |error: RpcError| {
                     ToolError::new(error.message()).code(error.code().to_string()).details(error.data().clone())
                 };
                 convert(answer.map_err(failure)?)
@@ -210,10 +212,16 @@ fn convert(mut result: Value) -> Result<Value, ToolError> {
             Err(ToolError::new(if text.is_empty() { "the tool failed" } else { &text }).details(structured))
         }
         Value::Null => Ok(text.into()),
-        // Text beside structured content repeats it. Anything else does not.
-        _ if parts.iter().all(|part| part["type"] == "text") => Ok(structured),
+        _ if repeats(parts, &structured) => Ok(structured),
         _ => Ok(json!({"structuredContent": structured, "content": text})),
     }
+}
+
+/// The specification has a server repeat structured content as one text. Python's SDK repeats a list
+/// item by item. Anything else is content of its own.
+fn repeats(parts: &[Value], structured: &Value) -> bool {
+    let items = structured["result"].as_array().map(Vec::len);
+    parts.iter().all(|part| part["type"] == "text") && (parts.len() <= 1 || items == Some(parts.len()))
 }
 
 fn describe(part: &Value) -> String {

@@ -117,6 +117,11 @@ impl Toolbox {
         }
     }
 
+    /// Kills what finished command tools left running.
+    pub(crate) fn abort(&self) {
+        self.runner.iter().for_each(|runner| runner.sweep());
+    }
+
     pub(crate) fn close(&self) -> Result<()> {
         #[cfg(feature = "mcp")]
         mcp::close_all(&self.servers);
@@ -148,7 +153,7 @@ pub(crate) fn within_limit(
     let mut size = Count(0);
     let _ = match &result {
         Ok(output) => serde_json::to_writer(&mut size, output),
-        Err(error) => serde_json::to_writer(&mut size, error),
+        Err(error) => serde_json::to_writer(&mut size, &error.to_json()),
     };
     let bytes = size.0;
     let _ = serde_json::to_writer(&mut size, annotations);

@@ -46,18 +46,14 @@ pub enum ModelAccess {
 /// .input_schema(json!({"type": "object", "properties": {"id": {"type": "integer"}}}))
 /// .model_access(ModelAccess::Direct);
 /// ```
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
 #[must_use]
 pub struct Tool {
     pub(crate) namespace: String,
     pub(crate) name: String,
     pub(crate) description: String,
     pub(crate) input_schema: Value,
-    #[serde(skip_serializing_if = "Value::is_null")]
     output_schema: Value,
     model_access: ModelAccess,
-    #[serde(skip)]
     pub(super) body: Body,
 }
 
@@ -121,12 +117,24 @@ impl Tool {
         format!("{}.{}", self.namespace, self.name)
     }
 
+    /// As the handshake has it. Vibe fails on a null where it expects nothing.
+    pub(crate) fn declaration(&self) -> Value {
+        let mut declaration = json!({
+            "namespace": self.namespace, "name": self.name, "description": self.description,
+            "inputSchema": self.input_schema, "modelAccess": self.model_access,
+        });
+        if !self.output_schema.is_null() {
+            declaration["outputSchema"] = self.output_schema.clone();
+        }
+        declaration
+    }
+
     pub(super) fn is_direct(&self) -> bool {
         self.model_access != ModelAccess::Programmatic
     }
 
     /// What the agent would refuse, later and more obscurely.
-    pub(crate) fn fault(&self) -> Option<String> {
+    pub(super) fn fault(&self) -> Option<String> {
         if !self.input_schema.is_object() || self.input_schema.get("type").is_some_and(|kind| kind != "object") {
             Some(r#"its input schema must be that of an object, such as {"type": "object"}"#.into())
         } else if !(self.output_schema.is_null() || self.output_schema.is_object()) {
@@ -144,7 +152,8 @@ impl std::fmt::Debug for Tool {
 }
 
 /// A failure that the model reads. The run goes on. `?` turns any error into one.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
 pub struct ToolError {
     pub(crate) message: String,
     pub(crate) code: Option<String>,
@@ -165,6 +174,10 @@ impl ToolError {
     /// Further facts.
     pub fn details(self, details: Value) -> Self {
         Self { details, ..self }
+    }
+
+    pub(crate) fn to_json(&self) -> Value {
+        json!({"message": self.message, "code": self.code, "details": self.details})
     }
 }
 

@@ -82,12 +82,9 @@ fn recognise_helper(command: &str, python: &str) -> Option<Command> {
     }
     let hash = sha256::hex(script.as_bytes());
     let is_base64 = |text: &str| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_=".contains(&byte));
-    let is_upload =
-        |path: &str| path.rsplit('/').next().is_some_and(|name| name.starts_with("mistralai-vibe-request-"));
+
     Some(match (SCRIPTS.iter().find(|(known, _)| *known == hash)?.1, rest) {
-        (Script::Run, [digest, operation, kind, payload])
-            if kind == "--request-base64" || kind == "--request-file" && is_upload(payload) =>
-        {
+        (Script::Run, [digest, operation, kind, payload]) if kind == "--request-base64" || kind == "--request-file" => {
             let arguments = [operation.clone(), kind.clone(), payload.clone()];
             Command::Helper(Helper { script: script.clone(), digest: digest.clone(), arguments })
         }
@@ -96,6 +93,11 @@ fn recognise_helper(command: &str, python: &str) -> Option<Command> {
         (Script::AppendUpload, [path, chunk]) if is_upload(path) && is_base64(chunk) => Command::Housekeeping("upload"),
         _ => return None,
     })
+}
+
+/// Whether a path is one that Vibe uploads a payload to. The helper deletes the file that it is given.
+pub(crate) fn is_upload(path: &str) -> bool {
+    path.rsplit('/').next().is_some_and(|name| name.starts_with("mistralai-vibe-request-"))
 }
 
 /// The read-only git commands behind Vibe's project context, alone or joined with marks between.

@@ -19,12 +19,12 @@ pub(crate) enum Operation {
         via: &'static str,
         command: String,
     },
-    /// With the tool's arguments as JSON, which hold any content.
+    /// With the tool's arguments as JSON, which hold any content. The path may start with `~`.
     File {
         via: &'static str,
         write: bool,
         path: PathBuf,
-        arguments: String,
+        arguments: Option<String>,
     },
     Housekeeping(&'static str),
 }
@@ -32,6 +32,7 @@ pub(crate) enum Operation {
 #[derive(Deserialize)]
 struct Command {
     command: String,
+    env: Option<std::collections::BTreeMap<String, String>>,
 }
 
 #[derive(Deserialize)]
@@ -111,13 +112,26 @@ fn interpret(operation: &str, json: &str) -> Result<Operation, String> {
             };
             let path = policy.authorized.or(path).ok_or("it names no path")?;
             let path = if path.starts_with('~') { path.into() } else { Path::new(&policy.cwd).join(path) };
-            Operation::File { via, write, path, arguments: arguments.get().chars().take(MAX_TEXT).collect() }
+            Operation::File {
+                via,
+                write,
+                path,
+                arguments: (arguments.get().len() <= MAX_TEXT).then(|| arguments.get().into()),
+            }
         }
         "process" => {
             let Process { operation, payload } = parse(json)?;
             let payload = payload.map_or("{}", RawValue::get);
             match operation.as_str() {
-                "start" => Operation::Shell { via: "process start", command: parse::<Command>(payload)?.command },
+                "start" => {
+                    // Its variables are shown as a shell line would have them.
+                    let Command { command, env } = parse(payload)?;
+                    let settings = env
+                        .into_iter()
+                        .flatten()
+                        .map(|(name, value)| format!("{name}='{}' ", value.replace('\'', r"'\''")));
+                    Operation::Shell { via: "process start", command: settings.chain([command]).collect() }
+                }
                 "write" => {
                     let typed =
                         STANDARD.decode(parse::<Typed>(payload)?.data_base64).map_err(|_| "its input is not base64")?;

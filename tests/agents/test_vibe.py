@@ -2,9 +2,25 @@
 
 import json
 import re
+import subprocess
+from pathlib import Path
 
 import pytest
-from harness import LATEST, bash, call, command_tool, noise, program, text_of, wait_for
+from harness import (
+    AGENTS,
+    BIN,
+    LATEST,
+    PATIENCE,
+    VIBE_CONFIG,
+    Model,
+    bash,
+    call,
+    command_tool,
+    noise,
+    program,
+    text_of,
+    wait_for,
+)
 
 
 def error_in(result):
@@ -226,3 +242,26 @@ def test_a_tools_only_server_gives_tools_and_leaves_the_shell_to_vibe(rig, versi
     assert json.loads(results["tool"])["input"] == {"word": "hello"}
     assert json.loads(results["shell"])["stdout"] == f"{rig.folder('cwd')}\n"
     assert [(c["op"], c["target"]) for c in rig.calls()] == [("tool", "shop.echo")]
+
+
+def test_the_fleet_example_grades_each_task_in_its_own_workspace(rig):
+    work = {
+        "greeting.txt": [bash("greet", "echo hello >greeting.txt")],
+        "add.sh": [bash("sum", "ls; echo 'echo $(($1 + $2))' >add.sh")],
+        "numbers.txt": [bash("count", "seq 9 >numbers.txt")],
+    }
+    model = rig.enter_context(Model([], work))
+    home = rig.folder("vibe-home")
+    (home / "config.toml").write_text(VIBE_CONFIG.format(url=model.url))
+    env = rig.env | {
+        "PATH": f"/usr/bin:/bin:{AGENTS}/vibe-{LATEST}/bin",
+        "VIBE_HOME": str(home),
+        "SCRIPTED_API_KEY": "dummy",
+        "VIBE_TEST_DISABLE_KEYRING": "1",
+    }
+    fleet = Path(BIN).parent / "examples/fleet"
+    said = subprocess.check_output(fleet, env=env, text=True, timeout=2 * PATIENCE)
+
+    grades = sorted(line.split(" (")[0] for line in said.splitlines())
+    assert grades == ["count: failed", "greet: passed", "sum: passed"]
+    assert json.loads(model.results["sum"])["stdout"] == ""

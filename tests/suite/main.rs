@@ -1,0 +1,19 @@
+//! Behaviour, through real sockets and real processes. It needs Rust, Python 3, git and `sh`.
+//! The tests with real agents are in `tests/agents`.
+
+mod agents;
+mod architecture;
+mod command;
+mod common;
+mod config;
+mod containment;
+mod faults;
+mod journal;
+mod mcp;
+mod network;
+mod ordinary_work;
+mod owner;
+mod processes;
+mod protocol;
+mod remote;
+mod tools;
