@@ -153,6 +153,7 @@ impl Call {
     }
 
     /// Cancellation, for a `select!`.
+    #[cfg(feature = "mcp")]
     pub(crate) fn cancelled(&self) -> &Receiver<()> {
         &self.cancelled
     }

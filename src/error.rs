@@ -4,12 +4,14 @@ use std::fmt::{self, Display};
 
 /// What went wrong: a kind for programs, and a message that names the cause for people.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Error {
+pub struct Error(Box<Facts>);
+
+#[derive(Clone, PartialEq, Eq)]
+struct Facts {
     kind: ErrorKind,
     message: String,
     help: Option<String>,
-    /// The machine lacks something that a tier needs, so that a weaker one may be tried.
-    pub(crate) lacking: bool,
+    lacking: bool,
 }
 
 /// The kinds of [`Error`].
@@ -35,12 +37,12 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 impl Error {
     /// Makes an error, for a [`Sandbox`](crate::Sandbox) of your own to return.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), help: None, lacking: false }
+        Self(Box::new(Facts { kind, message: message.into(), help: None, lacking: false }))
     }
 
     /// Which kind of error this is.
     pub fn kind(&self) -> ErrorKind {
-        self.kind
+        self.0.kind
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -56,35 +58,44 @@ impl Error {
     }
 
     /// Adds the way out, which is shown on a line of its own.
-    pub(crate) fn help(self, help: impl Into<String>) -> Self {
-        Self { help: Some(help.into()), ..self }
+    pub(crate) fn help(mut self, help: impl Into<String>) -> Self {
+        self.0.help = Some(help.into());
+        self
     }
 
-    pub(crate) fn into_lacking(self) -> Self {
-        Self { kind: ErrorKind::Sandbox, lacking: true, ..self }
+    /// Whether the machine lacks something that a tier needs, so that a weaker one may be tried.
+    pub(crate) fn is_lacking(&self) -> bool {
+        self.0.lacking
     }
 
-    pub(crate) fn into_invalid(self) -> Self {
-        Self { kind: ErrorKind::Invalid, ..self }
+    pub(crate) fn into_lacking(mut self) -> Self {
+        (self.0.kind, self.0.lacking) = (ErrorKind::Sandbox, true);
+        self
+    }
+
+    pub(crate) fn into_invalid(mut self) -> Self {
+        self.0.kind = ErrorKind::Invalid;
+        self
     }
 
     /// Says what was being done.
-    pub(crate) fn during(self, what: impl Display) -> Self {
-        Self { message: format!("{what}: {}", self.message), ..self }
+    pub(crate) fn during(mut self, what: &dyn Display) -> Self {
+        self.0.message = format!("{what}: {}", self.0.message);
+        self
     }
 }
 
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.message)?;
-        self.help.as_ref().map_or(Ok(()), |help| write!(f, "\nhelp: {help}"))
+        f.write_str(&self.0.message)?;
+        self.0.help.as_ref().map_or(Ok(()), |help| write!(f, "\nhelp: {help}"))
     }
 }
 
 // `main` prints a returned error with `Debug`, so that is made readable too.
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{:?}: {self}", self.kind)
+        write!(f, "{:?}: {self}", self.0.kind)
     }
 }
 
@@ -103,6 +114,6 @@ pub(crate) trait Context<T> {
 
 impl<T, E: Into<Error>> Context<T> for Result<T, E> {
     fn context(self, what: impl Display) -> Result<T> {
-        self.map_err(|error| error.into().during(what))
+        self.map_err(|error| error.into().during(&what))
     }
 }

@@ -112,7 +112,16 @@ impl Bench {
     }
 
     fn start(&self) {
-        let (kinds, started) = (self.kinds(), std::cell::RefCell::new(Vec::new()));
+        let (mut kinds, started) = (self.kinds(), std::cell::RefCell::new(Vec::new()));
+        // Root's start also looks for secrets to hide, so an ordinary user's is measured beside it.
+        let copy = self.scratch.join("nobody/agent-socket");
+        if std::os::unix::fs::MetadataExt::uid(&self.scratch.metadata().unwrap()) == 0 {
+            let line = r#"chmod 755 "$0" "$0/ws" && install -d -o 65534 "$0/nobody" && cp "$1" "$0/nobody""#;
+            assert!(
+                Command::new("sh").args(["-c", line]).args([&self.scratch, &self.binary]).status().unwrap().success()
+            );
+            kinds.insert(1, ("agent-socket, not root", Kind::Nobody(&copy)));
+        }
         race(
             "Start to first reply",
             11,

@@ -32,7 +32,9 @@ pub fn descriptors(pid: u32) -> usize {
 /// A number in a file such as `status`, where memory is in KiB.
 pub fn figure(pid: u32, file: &str, name: &str) -> f64 {
     let text = fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default();
-    text.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().nth(1)?.parse().ok()).unwrap_or(0.0)
+    text.lines()
+        .find_map(|line| line.strip_prefix(name)?.strip_prefix(':')?.split_whitespace().next()?.parse().ok())
+        .unwrap_or(0.0)
 }
 
 pub fn resident_mib(pid: u32) -> f64 {

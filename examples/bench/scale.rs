@@ -13,7 +13,7 @@ pub fn hosts(bench: &Bench) {
     let me = std::process::id();
     let counts = || (probe::tasks(me).len(), probe::descriptors(me), probe::family(me).len());
     let proportional =
-        || probe::family(me).into_iter().map(|pid| probe::figure(pid, "smaps_rollup", "Pss:")).sum::<f64>() / 1024.0;
+        || probe::family(me).into_iter().map(|pid| probe::figure(pid, "smaps_rollup", "Pss")).sum::<f64>() / 1024.0;
     let (before, resident, shared) = (counts(), probe::resident_mib(me), proportional());
     let start = |number| {
         let workspace = bench.scratch.join(format!("host-{number}"));

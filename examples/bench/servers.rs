@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -37,6 +38,8 @@ pub enum Kind<'a> {
     Ours(&'a Path, &'a [&'a str]),
     /// This program as a host, with that many MiB of its own in use.
     Embedded(usize),
+    /// Ours as user 65534, from a folder of that user's.
+    Nobody(&'a Path),
     Asyncio,
     Rex(&'a Path),
 }
@@ -44,7 +47,7 @@ pub enum Kind<'a> {
 impl Server {
     /// Returns once it has answered.
     pub fn start(kind: &Kind, scratch: &Path) -> Self {
-        let (workspace, socket) = (
+        let (workspace, mut socket) = (
             scratch.join("ws"),
             scratch.join(format!("{:?}", Instant::now()).replace(|it: char| !it.is_ascii_digit(), "")),
         );
@@ -57,6 +60,13 @@ impl Server {
         let mut command = match kind {
             Kind::Ours(binary, more) => {
                 program(binary, &[&["serve", "--quiet", "--isolation", "full", "--python", PYTHON], *more].concat())
+            }
+            Kind::Nobody(binary) => {
+                let mut command = program(binary, &["serve", "--quiet", "--isolation", "full", "--python", PYTHON]);
+                socket = binary.with_file_name(socket.file_name().unwrap());
+                address = Address::Socket(socket.clone());
+                command.uid(65534).gid(65534);
+                command
             }
             Kind::Embedded(mib) => program(&std::env::current_exe().unwrap(), &["--host", &mib.to_string()]),
             Kind::Asyncio => {
@@ -76,8 +86,10 @@ impl Server {
             assert!(server.child.try_wait().unwrap().is_none(), "{command:?} has ended");
             std::thread::sleep(Duration::from_micros(200));
         }
+        // Another user's server replies to us with a refusal.
+        let expected = if matches!(kind, Kind::Nobody(_)) { "serves only its owner" } else { "workspace" };
         match server.address {
-            Address::Socket(_) => server.ask("agent/initialize", json!({"protocolVersion": 2}), "workspace"),
+            Address::Socket(_) => server.ask("agent/initialize", json!({"protocolVersion": 2}), expected),
             Address::Http(_) => server.execute("true"),
         };
         server

@@ -4,7 +4,7 @@
 use crate::LocalSandbox;
 use crate::call::{Call, after};
 use crate::error::{Context, Error, Result};
-use crate::process::{Capture, Plan, Program, Runner, describe_exit};
+use crate::process::{Capture, Program, Runner, describe_exit};
 use crate::sandbox::http::{Head, refuse};
 use crate::stream::{Acceptor, Finder, Timed};
 use crate::sys::fd::{Event, memory_file};
@@ -64,8 +64,7 @@ impl Bridge {
         sandbox.secure(&mut self.curl)?;
         let listener = sandbox.listen(self.port).context(format_args!("cannot listen on port {}", self.port))?;
         // On the host's own loopback other users can connect, so there the placeholder is a password.
-        let (is_shared, runner) =
-            (crate::Sandbox::describe(sandbox)["network"] == "host", Runner::start(&Plan::default())?);
+        let (is_shared, runner) = (crate::Sandbox::describe(sandbox)["network"] == "host", Runner::unconfined()?);
         Ok(Acceptor::start("bridge", listener, MAX_CONNECTIONS, move |client, stop| {
             if let Err((status, why)) = self.serve(&client, stop, &runner, is_shared) {
                 refuse(&client, status, &why);

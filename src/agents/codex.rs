@@ -5,7 +5,7 @@ use super::executor::Executor;
 use super::prompt::{Agent, Driver, End, Prompt};
 use crate::call::{Call, after};
 use crate::error::{Error, Result};
-use crate::process::{PATIENCE, Plan, Program, Runner};
+use crate::process::{PATIENCE, Program, Runner};
 use crate::protocol::peer::{Message, Peer};
 use crate::{Host, Sandbox};
 use serde_json::{Value, json};
@@ -56,7 +56,7 @@ pub(crate) fn run(host: &Host, prompt: &mut Prompt, options: Options) -> Result<
         .env("AGENT_SOCKET_SHIM", format!("/proc/{}/exe", std::process::id()))
         .env("AGENT_SOCKET_EXECUTOR", executor.path());
 
-    let runner = Runner::start(&Plan::default())?;
+    let runner = Runner::unconfined()?;
     let agent = prompt.start(&runner, &program.job())?;
     let end = Codex::default().converse(prompt, &agent, sandbox, model).unwrap_or_else(|end| end);
     let end = prompt.dismiss(agent, end);

@@ -27,7 +27,7 @@ impl Config {
     }
 
     /// Everything but the journal. `adjust` has the last word on a local sandbox.
-    pub(super) fn assemble(&self, adjust: impl FnOnce(&mut LocalSandboxBuilder)) -> Result<HostBuilder> {
+    pub(super) fn assemble(&self, adjust: &dyn Fn(&mut LocalSandboxBuilder)) -> Result<HostBuilder> {
         let warn = |warnings: &[String]| warnings.iter().for_each(|warning| say(format_args!("warning: {warning}")));
         let mut host =
             maybe(Host::builder().limits(self.host_limits()), self.instructions.as_ref(), HostBuilder::instructions);
@@ -160,7 +160,7 @@ impl Config {
     fn add_servers(&self, mut host: HostBuilder) -> Result<HostBuilder> {
         for (name, server) in &self.mcp_servers {
             let fill =
-                |text: &str| fill_variables(text).map_err(|error| error.during(format_args!("MCP server {name:?}")));
+                |text: &str| fill_variables(text).map_err(|error| error.during(&format_args!("MCP server {name:?}")));
             let mut program = self.program(&Command(
                 fill(&server.command)?,
                 server.args.iter().map(|arg| fill(arg)).collect::<Result<_>>()?,

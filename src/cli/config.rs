@@ -130,7 +130,6 @@ pub(super) struct Tool {
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-#[cfg_attr(not(feature = "mcp"), expect(dead_code))]
 pub(super) struct McpServer {
     pub(super) command: String,
     pub(super) args: Vec<String>,

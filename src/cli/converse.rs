@@ -2,15 +2,17 @@
 
 use super::args::Args;
 use super::config::Config;
-use super::session::Session;
+use super::session::{Assemble, Session};
 use super::text::{inert, print, say};
 use crate::agents::{self, End, Prompt};
 use crate::error::{Context, Error, Result};
-use crate::{Host, HostBuilder, Program};
+use crate::{Host, Program};
 use std::io::IsTerminal;
 use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::time::Duration;
+
+type Run<'a> = Box<dyn FnOnce(&Host, &mut Prompt) -> Result<End> + 'a>;
 
 const STALL_SECONDS: f64 = 900.0;
 
@@ -27,13 +29,19 @@ pub(super) fn codex(args: Args) -> Result<u8> {
     let options =
         Options { program, home, model: args.text("--model")?, overrides: args.all("-c").map(Into::into).collect() };
     let assemble = || {
-        config.assemble(|sandbox| {
-            sandbox.programs.push(path);
-            sandbox.private.extend(homes);
+        config.assemble(&|sandbox| {
+            sandbox.programs.push(path.clone());
+            sandbox.private.extend(homes.clone());
             sandbox.needs_no_python = true;
         })
     };
-    converse(&args, &config, task, assemble, |host, prompt| agents::codex::run(host, prompt, options))
+    converse(
+        &args,
+        &config,
+        task,
+        Box::new(assemble),
+        Box::new(|host, prompt| agents::codex::run(host, prompt, options)),
+    )
 }
 
 #[cfg(feature = "acp")]
@@ -67,18 +75,19 @@ pub(super) fn acp(args: Args) -> Result<u8> {
     let bridge = bridge.transpose()?;
     let key = bridge.as_ref().map(|bridge| bridge.key.clone()).unwrap_or_default();
     let assemble = || {
-        let host = config.assemble(|sandbox| {
-            (sandbox.programs, sandbox.home, sandbox.needs_no_python) = (programs, Some(state), true)
+        let host = config.assemble(&|sandbox| {
+            (sandbox.programs, sandbox.home, sandbox.needs_no_python) = (programs.clone(), Some(state.clone()), true)
         });
         host.map(|host| host.secret(key))
     };
-    converse(&args, &config, task, assemble, |host, prompt| {
+    let run = |host: &Host, prompt: &mut Prompt| {
         let _bridge = bridge
             .zip(host.core.local())
             .map(|(bridge, sandbox)| bridge.start(sandbox).context("modelBridge"))
             .transpose()?;
         agents::acp::run(host, prompt, &agent, &shim)
-    })
+    };
+    converse(&args, &config, task, Box::new(assemble), Box::new(run))
 }
 
 fn begin(args: &Args) -> Result<(String, Config)> {
@@ -89,13 +98,7 @@ fn begin(args: &Args) -> Result<(String, Config)> {
         .ok_or_else(|| Error::invalid("this agent needs a local sandbox: a workspace, and no \"via\""))
 }
 
-fn converse(
-    args: &Args,
-    config: &Config,
-    task: String,
-    assemble: impl FnOnce() -> Result<HostBuilder>,
-    run: impl FnOnce(&Host, &mut Prompt) -> Result<End>,
-) -> Result<u8> {
+fn converse(args: &Args, config: &Config, task: String, assemble: Assemble, run: Run) -> Result<u8> {
     let stall = args
         .text("--stall")?
         .map_or(Some(STALL_SECONDS), |seconds| seconds.parse().ok())

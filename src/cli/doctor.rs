@@ -35,7 +35,7 @@ pub(super) fn main(args: Args) -> Result<u8> {
     let config = Config::load(&args)?;
     let fix =
         || print(FIX_NAMESPACES.replace("PROGRAM", &std::env::current_exe().unwrap_or_default().to_string_lossy()));
-    let host = config.assemble(|_| {}).and_then(|host| host.build()).inspect_err(|error| {
+    let host = config.assemble(&|_| {}).and_then(|host| host.build()).inspect_err(|error| {
         if config.is_local() && error.to_string().contains("full isolation needs") {
             let _ = line("isolation", "FAILED").and_then(|()| fix());
         }

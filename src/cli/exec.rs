@@ -17,7 +17,7 @@ pub(super) fn main(args: Args) -> Result<u8> {
     if config.workspace == Some(None) {
         return Err(Error::invalid("this config has no workspace, and so no sandbox to run a command in"));
     }
-    let session = Session::start(&args, &config, false, || config.assemble(|_| {}))?;
+    let session = Session::start(&args, &config, false, Box::new(|| config.assemble(&|_| {})))?;
     let core = &session.host.core;
     let ticket = Ticket::new(Action::new(ActionKind::Shell, "exec", &command), Lane::Long, core.limits.command);
     let workspace = core.workspace().unwrap_or("/".as_ref()).into();

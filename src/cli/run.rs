@@ -7,7 +7,7 @@ use super::text::say;
 use crate::Server;
 use crate::call::{Call, after};
 use crate::error::{Error, Result};
-use crate::process::{Child, PATIENCE, Plan, Program, Runner, exit_code};
+use crate::process::{Child, PATIENCE, Program, Runner, exit_code};
 use crate::sys::fd::{self, Watch};
 use crate::sys::signal::{SIGKILL, SIGTERM};
 use std::io::{sink, stderr, stdin, stdout};
@@ -30,8 +30,8 @@ pub(super) fn main(args: Args) -> Result<u8> {
     })?;
     let config = Config::load(&args)?;
     // Under the one runner, so that the agent and its children do not outlive us either.
-    let runner = Runner::start(&Plan::default())?;
-    let session = Session::start(&args, &config, true, || config.assemble(|_| {}))?;
+    let runner = Runner::unconfined()?;
+    let session = Session::start(&args, &config, true, Box::new(|| config.assemble(&|_| {})))?;
     // Before its arguments are added, which are a prompt and not files to run.
     session.host.core.local().map_or(Ok(()), |sandbox| sandbox.secure(&mut agent))?;
     let server = Server::bind_private(&session.host)?;

@@ -17,7 +17,7 @@ pub(super) fn main(args: Args) -> Result<u8> {
         return Err(args.mistake("systemd has passed a socket, so --socket must be left out"));
     }
     let config = Config::load(&args)?;
-    let session = Session::start(&args, &config, true, || config.assemble(|_| {}))?;
+    let session = Session::start(&args, &config, true, Box::new(|| config.assemble(&|_| {})))?;
     let server = match (activated, args.path("--socket")) {
         (Some(listener), _) => Server::from_listener(&session.host, listener),
         (None, Some(path)) => Server::bind(&session.host, path),

@@ -6,9 +6,12 @@ use super::text::say;
 use super::timeline::Timeline;
 use crate::control::Control;
 use crate::error::Result;
-use crate::sys::fd::{self, Event, Watch};
+use crate::sys::fd::{self, Watch};
 use crate::sys::signal::{self, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTTIN, SIGXFSZ, Signals};
 use crate::{Host, HostBuilder, Server};
+use std::os::fd::AsFd;
+
+pub(super) type Assemble<'a> = Box<dyn FnOnce() -> Result<HostBuilder> + 'a>;
 
 pub(super) struct Session {
     pub(super) host: Host,
@@ -20,12 +23,7 @@ pub(super) struct Session {
 
 impl Session {
     /// `assemble` starts the sandbox. With `live`, each call is shown on stderr.
-    pub(super) fn start(
-        args: &Args,
-        config: &Config,
-        live: bool,
-        assemble: impl FnOnce() -> Result<HostBuilder>,
-    ) -> Result<Self> {
+    pub(super) fn start(args: &Args, config: &Config, live: bool, assemble: Assemble) -> Result<Self> {
         let (signals, quiet) = (take_signals()?, args.has("--quiet"));
         let host = interruptibly(&signals, || {
             let mut builder = assemble()?.journal_sync(config.journal_sync).journal_contents(config.journal_contents);
@@ -90,16 +88,13 @@ fn take_signals() -> Result<Signals> {
 
 /// Starting can take a while, with a far side or a slow MCP server. A signal ends it; the warden cleans up.
 fn interruptibly<T>(signals: &Signals, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let done = Event::new()?;
-    std::thread::scope(|scope| {
-        std::thread::Builder::new().spawn_scoped(scope, || {
-            let mut watches = [Watch::read(&done), Watch::read(signals)];
-            if fd::poll(&mut watches, None).is_ok() && !watches[0].ready() {
-                std::process::exit(128 + signals.take().unwrap_or(0));
-            }
-        })?;
-        let result = work();
-        done.set();
-        result
-    })
+    let (starting, _until_started) = std::io::pipe()?;
+    let signals = signals.as_fd().try_clone_to_owned()?;
+    crate::sys::thread("starting", move || {
+        let mut watches = [Watch::read(&starting), Watch::read(&signals)];
+        if fd::poll(&mut watches, None).is_ok() && !watches[0].ready() {
+            std::process::exit(super::LIMIT.into());
+        }
+    })?;
+    work()
 }

@@ -55,7 +55,7 @@ impl Control {
 
 fn answer(host: &Host, approver: &Approver, line: &[u8]) -> Result<Value> {
     let Request { command, id, message } =
-        serde_json::from_slice(line).map_err(|error| Error::invalid(format!("bad request: {error}")))?;
+        crate::stream::from_json(line).map_err(|error| Error::invalid(format!("bad request: {error}")))?;
     let id = id.ok_or_else(|| Error::invalid(format!("{command} needs an \"id\"")));
     match (command.as_str(), host.core.end_message()) {
         ("status", _) => return Ok(json!(host.status())),

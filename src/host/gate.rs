@@ -12,8 +12,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use std::os::fd::BorrowedFd;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
+
+type Work = Box<dyn FnOnce(&Core, &Call) + Send>;
 
 /// How long a call may hold one of the connections that are kept for the short lane.
 const OVERFLOW: Duration = Duration::from_millis(500);
@@ -356,36 +358,56 @@ impl Passage {
         hangup: Option<BorrowedFd>,
         work: impl FnOnce(&Core, &Call) -> T + Send + 'static,
     ) -> Result<T, (Halt, Option<T>)> {
-        let (result, results) = crossbeam_channel::bounded(1);
+        let result = Arc::new(Mutex::new(None));
+        let slot = result.clone();
+        let ran = self.dispatch(
+            lane,
+            group,
+            grace,
+            hangup,
+            Box::new(move |core, call| {
+                let value = work(core, call);
+                *lock(&slot) = Some(value);
+            }),
+        );
+        let value = lock(&result).take();
+        match (ran, value) {
+            (Ok(()), Some(value)) => Ok(value),
+            (ran, partial) => Err((ran.err().unwrap_or(Halt::Cancelled), partial)),
+        }
+    }
+
+    fn dispatch(
+        &mut self,
+        lane: Lane,
+        group: usize,
+        grace: Duration,
+        hangup: Option<BorrowedFd>,
+        work: Work,
+    ) -> Result<(), Halt> {
+        let (finish, finished) = crossbeam_channel::bounded(1);
         let (core, call, wake, id) = (self.core.clone(), self.call.clone(), self.wake.clone(), self.id);
         let work = Box::new(move || {
             if !call.is_cancelled() && core.end_message().is_none() {
                 core.set_phase(id, Phase::Running);
-                let _ = result.send(catch_unwind(AssertUnwindSafe(|| work(&core, &call))));
+                let _ = finish.try_send(catch_unwind(AssertUnwindSafe(|| work(&core, &call))).map_err(|panic| {
+                    let text =
+                        panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
+                    Halt::Broken(format!("it panicked: {}", text.unwrap_or("no message")))
+                }));
                 wake.set();
             }
         });
         let workers = self.core.lanes[lane as usize].clone();
-        workers
-            .submit(Task { id, group, work })
-            .map_err(|error| (Halt::Denied(format!("no room to wait: no thread can be started: {error}")), None))?;
-        match self.wait(hangup, self.call.deadline(), || (!results.is_empty()).then_some(())) {
-            Ok(()) => match results.try_recv() {
-                Ok(Ok(value)) => Ok(value),
-                panicked => {
-                    let payload = panicked.ok().and_then(Result::err);
-                    let text = payload.as_ref().and_then(|it| {
-                        it.downcast_ref::<&str>().copied().or(it.downcast_ref::<String>().map(String::as_str))
-                    });
-                    Err((Halt::Broken(format!("it panicked: {}", text.unwrap_or("no message"))), None))
-                }
-            },
-            Err(halt) => {
-                self.call.cancel();
-                let partial = (!workers.withdraw(id)).then(|| results.recv_timeout(grace).ok()?.ok());
-                Err((halt, partial.flatten()))
+        let no_thread = |error| Halt::Denied(format!("no room to wait: no thread can be started: {error}"));
+        workers.submit(Task { id, group, work }).map_err(no_thread)?;
+        self.wait(hangup, self.call.deadline(), || finished.try_recv().ok()).unwrap_or_else(|halt| {
+            self.call.cancel();
+            if !workers.withdraw(id) {
+                let _ = finished.recv_timeout(grace);
             }
-        }
+            Err(halt)
+        })
     }
 
     /// For work that the agent's own program does once it is admitted.

@@ -2,7 +2,7 @@
 
 use crate::sys::{self, lock};
 use crossbeam_channel::{Receiver, Sender};
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -27,7 +27,8 @@ pub(super) struct Workers {
 struct State {
     busy: usize,
     idle: usize,
-    groups: HashMap<usize, usize>,
+    /// The group of each task that a worker has.
+    groups: Vec<usize>,
     /// Bounded by the callers that wait, since each withdraws its task when it gives up.
     waiting: VecDeque<Task>,
 }
@@ -56,7 +57,7 @@ impl Workers {
         }
         if may_start {
             (state.idle, state.busy) = (state.idle - 1, state.busy + 1);
-            *state.groups.entry(task.group).or_default() += 1;
+            state.groups.push(task.group);
             drop(state);
             let _ = self.handover.0.send(task);
         } else {
@@ -73,7 +74,7 @@ impl Workers {
     }
 
     fn has_share(&self, state: &State, task: &Task) -> bool {
-        state.groups.get(&task.group).is_none_or(|&held| held < self.share)
+        state.groups.iter().filter(|&&group| group == task.group).count() < self.share
     }
 
     fn work(&self) {
@@ -90,11 +91,12 @@ impl Workers {
             while let Some(task) = next {
                 (task.work)();
                 let mut state = lock(&self.state);
-                state.groups.entry(task.group).and_modify(|held| *held -= 1);
+                let held = state.groups.iter().position(|&group| group == task.group);
+                held.map(|at| state.groups.swap_remove(at));
                 let at = state.waiting.iter().position(|task| self.has_share(&state, task));
                 next = at.and_then(|at| state.waiting.remove(at));
                 match &next {
-                    Some(task) => *state.groups.entry(task.group).or_default() += 1,
+                    Some(task) => state.groups.push(task.group),
                     None => (state.busy, state.idle) = (state.busy - 1, state.idle + 1),
                 }
             }

@@ -5,7 +5,7 @@ use crate::error::{Error, Result};
 use crate::sys::fd;
 use serde::Deserialize;
 use std::fs::{File, Permissions, TryLockError};
-use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
@@ -104,7 +104,9 @@ fn last_seq(mut file: &File, mut end: u64) -> Result<u64> {
     while end > 0 {
         let start = line_start(file, end - 1)?;
         file.seek(SeekFrom::Start(start))?;
-        match serde_json::from_reader(BufReader::new(file.take(end - start))) {
+        match serde_json::from_str(
+            &io::read_to_string(file.take((end - start).min(super::MAX_LINE as u64))).unwrap_or_default(),
+        ) {
             Ok(Numbers { v: VERSION, seq }) => return Ok(seq),
             Ok(Numbers { v, .. }) => {
                 return Err(Error::invalid(format!("its format is version {v}, and this release knows {VERSION}")));

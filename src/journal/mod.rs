@@ -17,6 +17,8 @@ use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
 const VERSION: u64 = 1;
+/// More than the largest record: a whole request, or a whole output escaped sixfold.
+const MAX_LINE: usize = 128 << 20;
 /// Shorter values are too common to be secrets, and blanking them would garble the text.
 const MIN_SECRET: usize = 8;
 
@@ -36,7 +38,8 @@ struct State {
 impl Journal {
     pub(crate) fn new(file: Option<JournalFile>, listener: Option<Listener>, mut secrets: Vec<String>) -> Self {
         secrets.retain(|secret| secret.len() >= MIN_SECRET);
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        // The longest first, since one may be part of another.
+        secrets.sort_unstable_by_key(|secret| std::cmp::Reverse(secret.len()));
         let seq = file.as_ref().map_or(0, |file| file.last_seq);
         Self { wanted: file.is_some() || listener.is_some(), secrets, state: Mutex::new(State { seq, file, listener }) }
     }

@@ -1,13 +1,10 @@
 //! Reads a journal of any size, one record at a time, while it may still be growing.
 
-use super::VERSION;
+use super::{MAX_LINE, VERSION};
 use crate::error::{Error, Result};
 use crate::stream::{Line, read_line};
 use serde_json::Value;
 use std::io::BufRead;
-
-/// More than the largest record: a whole request, or a whole output escaped sixfold.
-const MAX_LINE: usize = 128 << 20;
 
 pub(crate) enum Entry {
     /// With the line that it was read from.
@@ -37,7 +34,7 @@ impl<R: BufRead> Reader<R> {
             _ => self.number += 1,
         }
         let line = std::mem::take(&mut self.line);
-        let record: Value = serde_json::from_slice(&line).unwrap_or_default();
+        let record: Value = crate::stream::from_json(&line).unwrap_or_default();
         match record["v"].as_u64().filter(|_| record["seq"].is_u64()) {
             Some(VERSION) => Ok(Some(Entry::Record(record, line))),
             Some(version) => Err(Error::invalid(format!(

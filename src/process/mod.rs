@@ -65,7 +65,7 @@ const YES: u8 = b'+';
 const NO: u8 = b'-';
 /// No, because of the machine.
 const LACKING: u8 = b'!';
-/// Host to supervisor, with the call's channel, the job, stdout, stderr and perhaps stdin.
+/// To the supervisor: fork a child. To that child: run this job, on this stdout, stderr and perhaps stdin.
 const START: u8 = b's';
 /// Host to supervisor: kill what finished calls left behind.
 const SWEEP: u8 = b'w';

@@ -71,7 +71,8 @@ impl Program {
     }
 
     pub(crate) fn job(&self) -> Job {
-        let env: BTreeMap<_, _> = std::env::vars_os().chain(self.env.clone()).collect();
+        let mut env = BTreeMap::new();
+        env.extend(std::env::vars_os().chain(self.env.clone()));
         Job::exec(&self.dir, self.argv.clone(), &env)
     }
 }

@@ -1,4 +1,4 @@
-//! The supervisor: it starts every job, reports its exit, and kills its tree on request.
+//! The supervisor: it forks a child ahead of every job, reports its exit, and kills its tree on request.
 //!
 //! It has one thread and one loop, and never waits for a job, so no job can wedge it.
 
@@ -26,19 +26,11 @@ struct Running {
     dying: bool,
 }
 
-/// A child that was forked ahead of its job, to take the fork out of the call's time.
-struct Spare {
-    channel: Channel,
-    tag: u64,
-    pid: Pid,
-}
-
 struct Supervisor {
     alone: Alone,
     cookie: u64,
     last_tag: u64,
     limits: Vec<(Resource, [u64; 2])>,
-    spare: Option<Spare>,
     running: Vec<Running>,
     drains: VecDeque<File>,
     sweeping: bool,
@@ -49,8 +41,9 @@ pub(super) fn main(alone: Alone, plan: &Plan, host: Channel, warden: &OwnedFd) {
     match Supervisor::new(alone, plan) {
         Err(error) => warden::report(&host, Err(error)),
         Ok((mut supervisor, signals, namespace)) => {
-            warden::report(&host, Ok(namespace.as_ref().map(AsFd::as_fd)));
+            warden::report(&host, Ok(namespace.as_ref().map(AsFd::as_fd).as_slice()));
             drop(namespace);
+            supervisor.offer(&host);
             let _ = supervisor.serve(&host, warden, &signals);
             tree::kill_all(&signals);
         }
@@ -68,11 +61,7 @@ impl Supervisor {
         let namespace = confine::apply(plan, cookie)?;
         let signals = Signals::new(&[SIGCHLD]).context("cannot watch for children")?;
         let (running, drains) = Default::default();
-        Ok((
-            Self { alone, cookie, last_tag, limits, spare: None, running, drains, sweeping: false },
-            signals,
-            namespace,
-        ))
+        Ok((Self { alone, cookie, last_tag, limits, running, drains, sweeping: false }, signals, namespace))
     }
 
     fn serve(&mut self, host: &Channel, warden: &OwnedFd, signals: &Signals) -> io::Result<()> {
@@ -95,7 +84,7 @@ impl Supervisor {
             }
             if watches[2].ready() {
                 match host.receive()? {
-                    Some((message, fds)) if message == [START] => self.start(&fds),
+                    Some((message, _)) if message == [START] => self.offer(host),
                     Some((message, _)) => self.sweeping |= message == [SWEEP],
                     None => return Ok(()),
                 }
@@ -104,56 +93,43 @@ impl Supervisor {
         }
     }
 
-    fn start(&mut self, fds: &[OwnedFd]) {
-        let [channel, job @ ..] = fds else { return };
-        let Ok(channel) = channel.try_clone().map(Channel) else { return };
-        let job: Vec<_> = job.iter().map(AsFd::as_fd).collect();
-        let hand_over = |spare: Spare| {
-            // A command may have stopped it.
-            process::kill(spare.pid, SIGCONT);
-            spare.channel.send(&[START], &job, Instant::now()).map(|()| spare)
-        };
-        match self
-            .spare
-            .take()
-            .map(hand_over)
-            .and_then(io::Result::ok)
-            .map_or_else(|| self.fork().and_then(hand_over), Ok)
-        {
-            Ok(spare) => self.running.push(Running { channel, tag: spare.tag, root: Some(spare.pid), dying: false }),
-            Err(error) => {
-                if let Some(Ok(stderr)) = fds.get(3).map(OwnedFd::try_clone) {
-                    let _ = File::from(stderr)
-                        .write_all(format!("agent-socket: cannot start a process: {error}\n").as_bytes());
-                }
-                let _ = channel.send(&1i32.to_ne_bytes(), &[], Instant::now());
-                channel.finish();
-            }
+    /// Forks a child to wait for a job, and sends the host the means to give it one and to follow it.
+    fn offer(&mut self, host: &Channel) {
+        // The host has just used the last one, which a command may have stopped while it waited.
+        let last = self.running.iter().find(|job| job.tag == self.last_tag).and_then(|job| job.root);
+        last.into_iter().for_each(|pid| process::kill(pid, SIGCONT));
+        match self.fork() {
+            Ok(channels) => warden::report(host, Ok(&channels.each_ref().map(AsFd::as_fd))),
+            Err(error) => warden::report(host, Err(error.into())),
         }
     }
 
-    fn fork(&mut self) -> io::Result<Spare> {
-        let (channel, theirs) = Channel::pair()?;
+    fn fork(&mut self) -> io::Result<[Channel; 2]> {
+        let ((to_child, jobs), (to_us, channel)) = (Channel::pair()?, Channel::pair()?);
         self.last_tag = self.last_tag.checked_sub(1).ok_or_else(|| io::Error::other("ulimit -x is too low"))?;
         let Some(pid) = self.alone.fork()? else {
-            drop(channel);
-            process::exit(self.become_job(&theirs).unwrap_or_else(|error| {
+            drop((to_child, to_us, channel));
+            process::exit(self.become_job(&jobs).unwrap_or_else(|error| {
                 let _ = writeln!(io::stderr(), "agent-socket: cannot start a process: {error}");
                 1
             }));
         };
-        Ok(Spare { channel, tag: self.last_tag, pid })
+        self.running.push(Running { channel, tag: self.last_tag, root: Some(pid), dying: false });
+        Ok([to_child, to_us])
     }
 
     /// In the forked child: gets ready, waits for a job and does it.
-    fn become_job(&mut self, supervisor: &Channel) -> io::Result<i32> {
+    fn become_job(&mut self, jobs: &Channel) -> io::Result<i32> {
         // Others' pipes and channels must not stay open for as long as we wait.
         self.running.clear();
         self.drains.clear();
         process::new_session()?;
         rights::set_limit(Resource::Locks, [self.last_tag; 2], self.cookie)?;
         signal::block_only(&[])?;
-        let Some((_, fds)) = supervisor.receive()? else { return Ok(0) };
+        // A rehearsal, which fails at the exec. It takes the page faults that would slow the real job.
+        let rehearsal = Job::Exec { cwd: "/".into(), argv: vec!["".into()], env: Vec::new() };
+        Job::decode(&rehearsal.encode()).map(Job::run);
+        let Some((_, fds)) = jobs.receive()? else { return Ok(0) };
         let mut fds = fds.into_iter();
         let mut job = Vec::new();
         File::from(fds.next().ok_or(io::ErrorKind::InvalidData)?).read_to_end(&mut job)?;
@@ -181,7 +157,6 @@ impl Supervisor {
         for _ in 0..4096 {
             match process::reap_any() {
                 Change::Ended(pid, status) => {
-                    self.spare.take_if(|spare| spare.pid == pid);
                     if let Some(job) = self.running.iter_mut().find(|job| job.root == Some(pid)) {
                         job.root = None;
                         let _ = job.channel.send(&status.to_ne_bytes(), &[], Instant::now());
@@ -198,9 +173,7 @@ impl Supervisor {
     fn kill_the_dying(&mut self) {
         if self.sweeping || self.running.iter().any(|job| job.dying) {
             let (mut living, mut strays) = (Vec::new(), false);
-            for child in
-                tree::children().into_iter().filter(|&child| self.spare.as_ref().is_none_or(|spare| spare.pid != child))
-            {
+            for child in tree::children() {
                 let tag = tree::tag_of(child).ok();
                 // A job's first process may not have its tag yet.
                 let job = self.running.iter().find(|job| job.root == Some(child) || Some(job.tag) == tag);
@@ -218,9 +191,6 @@ impl Supervisor {
                 }
                 !dead
             });
-        }
-        if self.spare.is_none() {
-            self.spare = self.fork().ok();
         }
     }
 }

@@ -8,7 +8,7 @@ use crate::sys::signal::{self, SIGCHLD, SIGHUP, SIGINT, SIGPIPE, SIGTERM, Signal
 use crate::sys::socket::Channel;
 use crate::sys::{entry, mount, rights};
 use std::fs::{self, File};
-use std::io::{self, BufReader};
+use std::io;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -47,16 +47,18 @@ pub(super) fn program() -> Result<PathBuf> {
 }
 
 fn decode<T: serde::de::DeserializeOwned>(file: OwnedFd) -> io::Result<T> {
-    Ok(serde_json::from_reader(BufReader::new(File::from(file)))?)
+    Ok(serde_json::from_str(&io::read_to_string(File::from(file))?)?)
 }
 
-/// Tells the host yes, perhaps with a descriptor, or no and why.
-pub(super) fn report(to: &Channel, outcome: Result<Option<BorrowedFd>>) {
+/// Tells the host yes, perhaps with descriptors, or no and why.
+pub(super) fn report(to: &Channel, outcome: Result<&[BorrowedFd]>) {
     let _ = match outcome {
-        Ok(fd) => to.send(&[YES], fd.as_slice(), soon()),
-        Err(error) => {
-            to.send(&[&[if error.lacking { LACKING } else { NO }], error.to_string().as_bytes()].concat(), &[], soon())
-        }
+        Ok(fds) => to.send(&[YES], fds, soon()),
+        Err(error) => to.send(
+            &[&[if error.is_lacking() { LACKING } else { NO }], error.to_string().as_bytes()].concat(),
+            &[],
+            soon(),
+        ),
     };
 }
 
@@ -125,7 +127,7 @@ fn watch(alone: Alone, supervisor: Pid, to_host: &Channel, host: &OwnedFd, signa
             let Some((_, fds)) = to_host.receive()? else { return Ok(()) };
             // The supervisor has given up the right to mount. A child keeps us out of its namespace.
             if alone.fork()?.is_none() {
-                report(to_host, add_guards(fds).map(|()| None));
+                report(to_host, add_guards(fds).map(|()| &[][..]));
                 process::exit(0);
             }
         }

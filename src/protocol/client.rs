@@ -66,7 +66,7 @@ impl Client {
         let mut line = Vec::new();
         match read_line(&mut BufReader::with_capacity(64 << 10, stream), &mut line, MAX_REPLY) {
             Ok(Line::Whole) => {
-                serde_json::from_slice(&line).map_err(|error| Error::io(format!("the reply is not JSON: {error}")))
+                crate::stream::from_json(&line).map_err(|error| Error::io(format!("the reply is not JSON: {error}")))
             }
             Ok(Line::TooLong) => Err(Error::io("the reply is longer than 64 MiB")),
             Ok(Line::Ended) => Err(Error::io("the request was sent, but no answer came before the connection closed")),

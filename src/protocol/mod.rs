@@ -102,7 +102,7 @@ impl<'a> Request<'a> {
         if measure(line).0 > MAX_DEPTH {
             return Err(nameless(PARSE_ERROR, format!("the request is nested more than {MAX_DEPTH} deep")));
         }
-        let text: &RawValue = serde_json::from_slice(line)
+        let text: &RawValue = crate::stream::from_json(line)
             .map_err(|error| nameless(PARSE_ERROR, format!("the request is not JSON: {error}")))?;
         if !text.get().starts_with('{') {
             return Err(nameless(INVALID_REQUEST, "a request is one JSON object; batches are not served".into()));

@@ -225,10 +225,10 @@ fn parse(line: &[u8], weight: usize) -> serde_json::Map<String, Value> {
         id: Box<serde_json::value::RawValue>,
         method: Option<String>,
     }
-    let mended = || mend_surrogates(&String::from_utf8_lossy(line));
-    let whole = || serde_json::from_slice(line).or_else(|_| serde_json::from_str(&mended())).ok();
+    let line = &*String::from_utf8_lossy(line);
+    let whole = || serde_json::from_str(line).or_else(|_| serde_json::from_str(&mend_surrogates(line))).ok();
     let failure = || {
-        let Envelope { id, method } = serde_json::from_slice(line).ok()?;
+        let Envelope { id, method } = serde_json::from_str(line).ok()?;
         let id: Value = serde_json::from_str(id.get().get(..id.get().len().min(256))?).ok()?;
         let error = RpcError::new(BROKEN, "its answer is too large or too deeply nested");
         json!({"id": id, "method": method.map(|_| "a request that is too large or too deeply nested"), "error": error})

@@ -1,4 +1,4 @@
-//! The agent socket's messages. Unknown fields are ignored.
+//! The parameters of the agent socket's four methods. Unknown fields are ignored.
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -18,14 +18,6 @@ pub(crate) struct Execute {
     pub(crate) command: String,
     pub(crate) cwd: PathBuf,
     pub(crate) timeout: Option<f64>,
-}
-
-#[derive(serde::Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Executed {
-    pub(crate) exit_code: i32,
-    pub(crate) stdout: String,
-    pub(crate) stderr: String,
 }
 
 #[derive(Deserialize)]

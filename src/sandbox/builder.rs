@@ -153,9 +153,9 @@ impl LocalSandboxBuilder {
             "full isolation needs Linux 5.12 and user namespaces; `agent-socket doctor` shows how to allow them here";
         match self.isolation {
             Isolation::Full => LocalSandbox::start(&self, Isolation::Full)
-                .map_err(|error| if error.lacking { error.help(MEND) } else { error }),
+                .map_err(|error| if error.is_lacking() { error.help(MEND) } else { error }),
             Isolation::Auto => LocalSandbox::start(&self, Isolation::Full).or_else(|why| {
-                if !why.lacking {
+                if !why.is_lacking() {
                     return Err(why);
                 }
                 let why = format!("full isolation is not available ({why})");

@@ -73,8 +73,8 @@ impl LocalSandbox {
     pub(super) fn start(asked: &LocalSandboxBuilder, tier: Isolation) -> Result<Self> {
         let allowed =
             if let Some(Network::Allow(entries)) = &asked.network { Some(super::proxy::parse(entries)?) } else { None };
-        let Setup { layout, plan, env, watched, .. } = Setup::new(asked, tier)?;
-        let runner = Runner::start(&plan)?;
+        let decide = || Setup::new(asked, tier).map(|mut setup| (std::mem::take(&mut setup.plan), setup));
+        let (runner, plan, Setup { layout, env, watched, .. }) = Runner::start(decide)?;
         let watched = watched.into_iter().filter(|_| tier == Isolation::Full);
         let watched = watched.map(|(path, protection)| (path.clone(), protection, fd::locate(&path).ok())).collect();
         let mut sandbox = Self {
@@ -93,11 +93,9 @@ impl LocalSandbox {
         };
         if let Some(allowed) = allowed {
             let proxy = Proxy::start(sandbox.listen(0)?, allowed)?;
-            sandbox.env = proxy
-                .variables()
-                .map(|(name, value)| (name.into(), value.into()))
-                .chain(std::mem::take(&mut sandbox.env))
-                .collect();
+            sandbox
+                .env
+                .extend(proxy.variables().map(|(name, value)| (name.into(), value.into())).chain(asked.env.clone()));
             sandbox.proxy = Some(proxy);
         }
         let hidden: Vec<_> = lock(&sandbox.files).layout.hidden.iter().cloned().collect();

@@ -51,8 +51,8 @@ impl LocalSandbox {
             }
             _ => {}
         }
-        files.sort();
-        files.dedup();
+        let mut seen = std::collections::BTreeSet::new();
+        files.retain(|file| seen.insert(file.clone()));
         for file in &files {
             self.protect(file, Protection::Freeze)
                 .context(format_args!("cannot keep {} from being rewritten", file.display()))?;

@@ -123,7 +123,7 @@ impl Proxy {
 }
 
 impl Shared {
-    fn serve(&self, client: &TcpStream, stop: &Event) -> io::Result<()> {
+    fn serve(&self, client: &TcpStream, stop: &Arc<Event>) -> io::Result<()> {
         let mut from = BufReader::new(Timed::new(client, after(HEAD_TIME)).until(stop));
         let opened = Head::read(&mut from).map_err(|why| (400, why.into())).and_then(|head| self.open(&head));
         let Ok((upstream, onward_head)) = opened.map_err(|(status, reason)| refuse(client, status, &reason)) else {
@@ -133,11 +133,11 @@ impl Shared {
             Timed::new(client, after(HEAD_TIME)).write_all(b"HTTP/1.1 200 Connection established\r\n\r\n")?;
         }
         Timed::new(&upstream, after(HEAD_TIME)).write_all(&[onward_head.as_bytes(), from.buffer()].concat())?;
-        std::thread::scope(|scope| {
-            std::thread::Builder::new().name("proxy".into()).spawn_scoped(scope, || relay(client, &upstream, stop))?;
-            relay(&upstream, client, stop);
-            Ok(())
-        })
+        let (from, to, halt) = (client.try_clone()?, upstream.try_clone()?, stop.clone());
+        let outward = crate::sys::thread("proxy", move || relay(&from, &to, &halt))?;
+        relay(&upstream, client, stop);
+        let _ = outward.join();
+        Ok(())
     }
 
     /// Connects if that is allowed. Returns what to send first, which for a tunnel is nothing.

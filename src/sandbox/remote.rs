@@ -3,7 +3,7 @@
 use super::{FileContent, Sandbox};
 use crate::call::{Call, after};
 use crate::error::{Context, Error, Result};
-use crate::process::{Capture, Child, Plan, Program, Runner, Step, describe_exit, quote, shell_argv};
+use crate::process::{Capture, Child, Program, Runner, Step, describe_exit, quote, shell_argv};
 use crate::stream::{Finder, Quota, Timed};
 use crate::sys::{self, fd, lock};
 use serde_json::{Value, json};
@@ -53,7 +53,7 @@ impl RemoteSandboxBuilder {
         }
         self.via.resolve().context("cannot use the transport")?;
         let mut sandbox = RemoteSandbox {
-            runner: Runner::start(&Plan::default())?,
+            runner: Runner::unconfined()?,
             via: self.via.args(["sh"]),
             workspace: PathBuf::new(),
             python: String::new(),

@@ -141,9 +141,7 @@ impl<'a> Setup<'a> {
                 limits: limits.into_iter().flatten().collect(),
                 ..Plan::default()
             },
-            env: std::env::vars_os()
-                .filter(|(name, _)| name == "LANG" || name == "LANGUAGE" || name.as_encoded_bytes().starts_with(b"LC_"))
-                .collect(),
+            env: BTreeMap::new(),
             watched: Vec::new(),
             guards: Vec::new(),
             placeholders: Vec::new(),
@@ -159,6 +157,9 @@ impl<'a> Setup<'a> {
             true => setup.confine(&path)?,
             false => setup.make_scratch().map(|_| asked.home.clone().unwrap_or(setup.home.clone()))?,
         };
+        let is_locale =
+            |name: &OsStr| name == "LANG" || name == "LANGUAGE" || name.as_encoded_bytes().starts_with(b"LC_");
+        setup.env.extend(std::env::vars_os().filter(|(name, _)| is_locale(name)));
         setup.env.entry("LANG".into()).or_insert("C.UTF-8".into());
         setup.env.extend([("PATH".into(), path), ("HOME".into(), home.into())]);
         // The JVM sizes its heap by the machine, and would not start under the limit.
@@ -183,7 +184,10 @@ impl<'a> Setup<'a> {
         }
         // Masks hide the rest under full isolation. These are left out of Landlock's grants too, which
         // still holds when the host replaces one of them.
-        let mut gaps = if rights::uid() == 0 { self.hide_secrets_from_root()? } else { BTreeSet::new() };
+        let mut gaps = BTreeSet::new();
+        if rights::uid() == 0 {
+            gaps.extend(self.hide_secrets_from_root()?);
+        }
         if self.layout.tier == Isolation::Landlock {
             gaps.extend(self.layout.hidden.iter().cloned());
             gaps.extend((self.layout.shown.get(&self.home) == Some(&Mount::Private)).then(|| self.home.clone()));
@@ -295,14 +299,14 @@ impl<'a> Setup<'a> {
     }
 
     fn protect_asked(&mut self) -> Result<()> {
-        let mut paths: Vec<_> = self
-            .asked
-            .hide
-            .iter()
-            .map(|path| self.layout.workspace.join(path))
-            .chain(self.asked.private.iter().cloned())
-            .collect();
-        paths.sort();
+        let mut paths = BTreeSet::new();
+        paths.extend(
+            self.asked
+                .hide
+                .iter()
+                .map(|path| self.layout.workspace.join(path))
+                .chain(self.asked.private.iter().cloned()),
+        );
         for path in paths {
             self.protect(&path, Protection::Hide).context(format_args!("cannot hide {}", path.display()))?;
             self.watched.push((path, Protection::Hide));
@@ -315,7 +319,7 @@ impl<'a> Setup<'a> {
         named.filter_map(|named| named.canonicalize().ok()).any(|named| named.starts_with(path))
     }
 
-    fn hide_secrets_from_root(&mut self) -> Result<BTreeSet<PathBuf>> {
+    fn hide_secrets_from_root(&mut self) -> Result<Vec<PathBuf>> {
         let mut secrets = Vec::new();
         ["/etc", "/usr/etc", "/usr/local/etc"]
             .into_iter()
@@ -325,7 +329,7 @@ impl<'a> Setup<'a> {
             self.protect(secret, Protection::Hide).context(format_args!("cannot hide {}", secret.display()))?;
             self.watched.extend((self.plan.landlock == 0).then(|| (secret.clone(), Protection::Hide)));
         }
-        Ok(secrets.into_iter().collect())
+        Ok(secrets)
     }
 
     fn protect_repository(&mut self, repository: Repository) -> Result<()> {

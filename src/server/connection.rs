@@ -44,7 +44,7 @@ pub(super) fn serve(core: &Arc<Core>, large: &Arc<Quota>, stream: &UnixStream, s
                 connection.answer(&request, line.len()).unwrap_or_else(Reply::Error),
             ),
         };
-    let mut out = BufWriter::with_capacity(reply.buffer_size(), Timed::new(stream, after(core.limits.transfer)));
+    let mut out = BufWriter::new(Timed::new(stream, after(core.limits.transfer)));
     if reply.write(&mut out, id).is_err() {
         // Without this, dropping the writer would try the rest again.
         drop(out.into_parts());

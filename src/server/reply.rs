@@ -1,7 +1,6 @@
 //! The reply table, and writing a reply without holding it in memory twice.
 
 use crate::host::{Halt, Output};
-use crate::protocol::wire::Executed;
 use crate::protocol::{ABORTED, BROKEN, RpcError, TIMED_OUT, write_reply};
 use crate::sandbox::FileContent;
 use crate::tools::ToolError;
@@ -46,10 +45,12 @@ pub(super) fn halted(halt: Halt, method: Method) -> Reply {
         (Halt::Denied(_), Method::ReadFile) => Reply::File(None, 0),
         (Halt::Denied(_), Method::Tool) => Reply::Tool(Err(ToolError::new(message).code("denied")), Map::new()),
         (Halt::TimedOut(limit), Method::Execute { asked, output, .. }) => {
-            let mut data =
-                Map::from_iter([("stdout".into(), output.stdout.into()), ("stderr".into(), output.stderr.into())]);
-            data.extend((limit < asked).then(|| ("timeoutSeconds".into(), limit.as_secs_f64().into())));
-            error(TIMED_OUT, data.into())
+            let mut data = Value::Null;
+            (data["stdout"], data["stderr"]) = (output.stdout.into(), output.stderr.into());
+            if limit < asked {
+                data["timeoutSeconds"] = limit.as_secs_f64().into();
+            }
+            error(TIMED_OUT, data)
         }
         (Halt::TimedOut(limit), Method::ReadFile | Method::Tool) => {
             error(TIMED_OUT, json!({"timeoutSeconds": limit.as_secs_f64()}))
@@ -60,25 +61,21 @@ pub(super) fn halted(halt: Halt, method: Method) -> Reply {
 }
 
 impl Reply {
-    pub(super) fn buffer_size(&self) -> usize {
-        match self {
-            Self::Output(output) => (output.stdout.len() + output.stderr.len()).clamp(1 << 10, 96 << 10),
-            _ => 8 << 10,
-        }
-    }
-
     pub(super) fn write(self, to: &mut impl Write, id: &RawValue) -> io::Result<()> {
         write_reply(to, id, if matches!(self, Self::Error(_)) { "error" } else { "result" }, |to| match self {
             Self::Json(result) => Ok(serde_json::to_writer(to, &result)?),
             Self::Output(Output { exit_code, stdout, stderr }) => {
-                Ok(serde_json::to_writer(to, &Executed { exit_code, stdout, stderr })?)
+                write!(to, r#"{{"exitCode":{exit_code},"stdout":""#)?;
+                write_escaped(stdout.as_bytes(), to)?;
+                to.write_all(br#"","stderr":""#)?;
+                write_escaped(stderr.as_bytes(), to)?;
+                to.write_all(br#""}"#)
             }
             Self::Error(error) => Ok(serde_json::to_writer(to, &error)?),
             Self::Tool(result, annotations) => {
                 let (output, error) =
                     result.map_or_else(|error| (Value::Null, error.to_json()), |output| (output, Value::Null));
-                let fields = [("output", output), ("annotations", annotations.into()), ("error", error)];
-                Ok(serde_json::to_writer(to, &Value::from_iter(fields))?)
+                write!(to, r#"{{"output":{output},"annotations":{},"error":{error}}}"#, Value::from(annotations))
             }
             Self::File(None, _) => to.write_all(br#"{"contentBase64":null}"#),
             Self::File(Some(content), most) => {
@@ -88,6 +85,36 @@ impl Reply {
             }
         })
     }
+}
+
+/// The inside of a JSON string. On megabytes of output this is several times as fast as serde's.
+fn write_escaped(text: &[u8], to: &mut impl Write) -> io::Result<()> {
+    const PIECE: usize = 32 << 10;
+    let mut escaped = vec![0; 6 * text.len().min(PIECE)];
+    for piece in text.chunks(PIECE) {
+        let (escaped, mut length) = (&mut escaped[..], 0);
+        for &byte in piece {
+            if byte >= b' ' && byte != b'"' && byte != b'\\' {
+                escaped[length] = byte;
+                length += 1;
+            } else if byte >= b' ' || byte == b'\n' {
+                (escaped[length], escaped[length + 1]) = (b'\\', if byte == b'\n' { b'n' } else { byte });
+                length += 2;
+            } else {
+                escaped[length..length + 6].copy_from_slice(&[
+                    b'\\',
+                    b'u',
+                    b'0',
+                    b'0',
+                    b'0' + (byte >> 4),
+                    b"0123456789abcdef"[usize::from(byte & 15)],
+                ]);
+                length += 6;
+            }
+        }
+        to.write_all(&escaped[..length])?;
+    }
+    Ok(())
 }
 
 fn write_base64(mut from: impl Read, to: &mut impl Write) -> io::Result<()> {
@@ -104,4 +131,11 @@ fn write_base64(mut from: impl Read, to: &mut impl Write) -> io::Result<()> {
             return Ok(());
         }
     }
+}
+
+#[test]
+fn escaping_agrees_with_serde_on_every_character() {
+    let (text, mut escaped) = ((0..0x2100).filter_map(char::from_u32).collect::<String>().repeat(3), vec![b'"']);
+    write_escaped(text.as_bytes(), &mut escaped).unwrap();
+    assert_eq!(serde_json::from_slice::<String>(&[&escaped[..], b"\""].concat()).unwrap(), text);
 }

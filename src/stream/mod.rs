@@ -31,6 +31,11 @@ pub(crate) fn read_line(from: &mut impl BufRead, line: &mut Vec<u8>, most: usize
     })
 }
 
+/// `serde_json::from_slice`, without a second copy of the parser in the binary.
+pub(crate) fn from_json<'a, T: serde::Deserialize<'a>>(line: &'a [u8]) -> serde_json::Result<T> {
+    serde_json::from_str(str::from_utf8(line).map_err(serde::de::Error::custom)?)
+}
+
 /// A socket with one deadline for all its reads and writes, so that dripping bytes gains nothing.
 pub(crate) struct Timed<'a, S> {
     socket: &'a S,

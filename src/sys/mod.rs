@@ -22,10 +22,12 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// Starts a named thread. Unlike `thread::spawn`, running out of threads is not a panic.
-pub(crate) fn thread<T: Send + 'static>(
+pub(crate) fn thread<T>(
     name: &str,
     body: impl FnOnce() -> T + Send + 'static,
-) -> io::Result<std::thread::JoinHandle<T>> {
+) -> io::Result<std::thread::JoinHandle<()>> {
+    // Boxed, so that the binary has one copy of the machinery.
+    let body: Box<dyn FnOnce() + Send> = Box::new(|| drop(body()));
     std::thread::Builder::new().name(name.into()).spawn(body)
 }
 

@@ -9,7 +9,7 @@ pub use tool::{ModelAccess, Tool, ToolError};
 
 use crate::call::Call;
 use crate::error::{Context, Error, Result};
-use crate::process::{Plan, Program, Runner};
+use crate::process::{Program, Runner};
 use serde_json::{Map, Value};
 use std::sync::Arc;
 use tool::Body;
@@ -50,7 +50,7 @@ impl Toolbox {
         output_limits: [usize; 2],
         secure: &dyn Fn(&mut Program) -> Result<()>,
     ) -> Result<Self> {
-        let runner = declared.programs().next().map(|_| Runner::start(&Plan::default())).transpose()?;
+        let runner = declared.programs().next().map(|_| Runner::unconfined()).transpose()?;
         let prepare = |program: &mut Program| program.resolve().and_then(|_| secure(program));
         let mut toolbox = Self {
             tools: Vec::new(),
