@@ -74,6 +74,12 @@ pub use tools::{ModelAccess, Tool, ToolError};
 #[doc(hidden)]
 pub use cli::main as __command;
 
+/// The bodies of the fuzz targets, which need the private parsers.
+#[cfg(fuzzing)]
+#[allow(missing_docs)]
+#[path = "../tests/fuzz/checks.rs"]
+pub mod fuzz;
+
 /// Property tests try the same cases on every run.
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

@@ -3,22 +3,22 @@
 mod args;
 mod assemble;
 mod call;
-mod config;
+pub(crate) mod config;
 #[cfg(any(feature = "codex", feature = "acp"))]
 mod converse;
 mod ctl;
 mod doctor;
 mod exec;
 mod help;
-mod jsonc;
+pub(crate) mod jsonc;
 mod log;
-mod report;
+pub(crate) mod report;
 mod run;
 mod serve;
 mod session;
 mod terminal;
 pub(crate) mod text;
-mod timeline;
+pub(crate) mod timeline;
 
 use crate::error::{Error, ErrorKind, Result};
 use args::Args;

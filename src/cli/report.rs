@@ -6,7 +6,7 @@ use serde_json::Value;
 use std::collections::BTreeMap;
 
 #[derive(Default)]
-pub(super) struct Report {
+pub(crate) struct Report {
     in_run: bool,
     open: Open,
     totals: BTreeMap<&'static str, u64>,
@@ -20,7 +20,7 @@ fn code(text: &str) -> String {
 }
 
 impl Report {
-    pub(super) fn lines(&mut self, record: &Value) -> Vec<String> {
+    pub(crate) fn lines(&mut self, record: &Value) -> Vec<String> {
         let get = |key: &str| code(&field(&record[key], 500));
         let kind = record["type"].as_str().unwrap_or_default();
         let mut lines = if kind == "start" { self.finish() } else { Vec::new() };

@@ -44,7 +44,7 @@ pub(super) fn outcome(end: &Value) -> (String, String) {
 }
 
 #[derive(Default)]
-pub(super) struct Timeline {
+pub(crate) struct Timeline {
     live: bool,
     open: Open,
     /// A call's line, kept back in case its end comes next.
@@ -57,7 +57,7 @@ impl Timeline {
         Self { live: true, ..Self::default() }
     }
 
-    pub(super) fn lines(&mut self, record: &Value) -> Vec<String> {
+    pub(crate) fn lines(&mut self, record: &Value) -> Vec<String> {
         let get = |key: &str| field(&record[key], MAX_TEXT);
         let (call, time) = (id(record), get("time"));
         let clock = time.get(11..19).unwrap_or_default();

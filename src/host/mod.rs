@@ -7,7 +7,7 @@ mod calls;
 mod gate;
 mod limits;
 mod pool;
-mod rules;
+pub(crate) mod rules;
 mod run;
 
 pub use action::{Action, ActionKind, Decision};

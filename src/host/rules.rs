@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 use std::path::Path;
 
 #[derive(Default)]
-pub(super) struct Rules(pub(super) Vec<(ActionKind, String, Decision)>);
+pub(crate) struct Rules(pub(crate) Vec<(ActionKind, String, Decision)>);
 
 impl Rules {
-    pub(super) fn decide(&self, action: &Action, workspace: Option<&Path>) -> Decision {
+    pub(crate) fn decide(&self, action: &Action, workspace: Option<&Path>) -> Decision {
         let target = action.target.as_str();
         let first = |matches: &dyn Fn(&str) -> bool| {
             self.0.iter().find(|(on, pattern, _)| *on == action.kind && matches(pattern))

@@ -126,9 +126,6 @@ impl Supervisor {
         process::new_session()?;
         rights::set_limit(Resource::Locks, [self.last_tag; 2], self.cookie)?;
         signal::block_only(&[])?;
-        // A rehearsal, which fails at the exec. It takes the page faults that would slow the real job.
-        let rehearsal = Job::Exec { cwd: "/".into(), argv: vec!["".into()], env: Vec::new() };
-        Job::decode(&rehearsal.encode()).map(Job::run);
         let Some((_, fds)) = jobs.receive()? else { return Ok(0) };
         let mut fds = fds.into_iter();
         let mut job = Vec::new();

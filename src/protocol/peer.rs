@@ -219,7 +219,7 @@ impl Shared {
 
 /// The fields of a line; none if it is not JSON. A message that is too deep or too heavy to hold
 /// becomes one that fails, so that nobody is left waiting for it.
-fn parse(line: &[u8], weight: usize) -> serde_json::Map<String, Value> {
+pub(crate) fn parse(line: &[u8], weight: usize) -> serde_json::Map<String, Value> {
     #[derive(serde::Deserialize)]
     struct Envelope {
         id: Box<serde_json::value::RawValue>,

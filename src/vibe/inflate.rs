@@ -109,7 +109,7 @@ fn coded_block(bits: &mut Bits, (literals, distances): &(Code, Code), out: &mut 
     Ok(())
 }
 
-pub(super) fn inflate(bytes: &[u8], most: usize) -> Result<Vec<u8>> {
+pub(crate) fn inflate(bytes: &[u8], most: usize) -> Result<Vec<u8>> {
     let (mut bits, mut out, fixed) = (Bits { bytes, at: 0 }, Vec::new(), fixed_codes()?);
     let (method, flags) = (bits.take(8)?, bits.take(8)?);
     if method & 15 != 8 || method >> 4 > 7 || flags & 32 != 0 || (method * 256 + flags) % 31 != 0 {

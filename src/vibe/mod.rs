@@ -3,7 +3,7 @@
 //! Vibe does its shell and file work through a helper script: `PYTHON -I -c SCRIPT ARGUMENTS`, with
 //! the request as base64 of zlib of JSON. The scripts are known by their SHA-256.
 
-mod inflate;
+pub(crate) mod inflate;
 mod request;
 mod sha256;
 mod words;
