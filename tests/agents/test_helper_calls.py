@@ -1,11 +1,13 @@
 """Vibe's real helper command lines, sent with no model: decoding, lanes and spares."""
 
+import base64
 import contextlib
 import json
 import os
 import shlex
 import signal
 import subprocess
+import zlib
 from pathlib import Path
 
 import pytest
@@ -290,3 +292,15 @@ def test_a_call_whose_spare_was_killed_runs_cold_and_runs_once(rig, vibe):
 
     assert helper.result(helper.bash("echo ran >>log; cat log"))["stdout"] == "ran\n"
     assert helper.execute_warm(helper.bash("true"))["exitCode"] == 0
+
+
+def test_rules_see_the_path_behind_a_tilde(rig, vibe):
+    rules = [{"on": "read", "match": "secret/*", "then": "deny", "reason": "Seen."}]
+    helper = Helper(rig, vibe, rules=rules).install()
+    arguments = {"path": "~/../workspace/secret/key", "offset": 0, "limit": None}
+    policy = {"cwd": "/", "roots": [], "roots_are_a_boundary": False}
+    request = {"tool": "read_file", "arguments": arguments, "policy": policy}
+    payload = base64.urlsafe_b64encode(zlib.compress(json.dumps(request).encode()))
+
+    refusal = helper.server.execute(helper.line("file", payload.decode()))
+    assert_soft_refusal(refusal, "Seen.")
