@@ -29,14 +29,17 @@
 //! over before `main`. Where that cannot work, as in a shared library, set the variable
 //! `AGENT_SOCKET_HELPER` to the path of the `agent-socket` command.
 
+// Elsewhere the crate is empty, so that this is the only error.
+#![cfg_attr(
+    not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))),
+    doc = compile_error!("agent-socket runs only on Linux, on x86_64 or aarch64")
+)]
+#![cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 #![deny(unsafe_code, missing_docs, missing_debug_implementations, clippy::undocumented_unsafe_blocks)]
 #![cfg_attr(
     not(test),
     deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout, clippy::print_stderr)
 )]
-
-#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
-compile_error!("agent-socket runs only on Linux, on x86_64 or aarch64");
 
 #[cfg(any(feature = "codex", feature = "acp"))]
 mod agents;
@@ -73,6 +76,10 @@ pub use tools::{ModelAccess, Tool, ToolError};
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main as __command;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
 
 /// The bodies of the fuzz targets, which need the private parsers.
 #[cfg(fuzzing)]

@@ -4,6 +4,7 @@ use crate::error::{Error, Result};
 use crate::host::{Action, ActionKind, Core, Halt, Lane, Passage, Ticket};
 use crate::protocol::peer::{Answer, Peer};
 use crate::protocol::{BROKEN, RpcError};
+use crate::sandbox::LocalSandbox;
 use crate::stream::Quota;
 use crate::tools::Tool;
 use serde_json::Value;
@@ -48,6 +49,10 @@ impl Gateway {
 
     /// For work that the agent's own program does if it may.
     pub(super) fn admit(&self, action: Action) -> Result<Passage, Halt> {
+        self.core
+            .local()
+            .map_or(Ok(()), LocalSandbox::renew_guards)
+            .map_err(|error| Halt::Broken(error.to_string()))?;
         let ticket =
             Ticket { hangup: Some(self.over.as_fd()), ..Ticket::new(action, Lane::Long, self.core.limits.command) };
         self.core.admit(ticket).map(Passage::started)

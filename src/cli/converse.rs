@@ -109,8 +109,10 @@ fn converse(args: &Args, config: &Config, task: String, assemble: Assemble, run:
     let session = Session::start(args, config, true, assemble)?;
     let core = &session.host.core;
     let open = |path: &std::path::Path| {
-        let file = std::fs::File::options().append(true).create(true).mode(0o600).open(path)?;
-        core.local().filter(|_| path.is_file()).map_or(Ok(()), |local| local.hide(path)).map(|()| file)
+        let open = || Ok(std::fs::File::options().append(true).create(true).mode(0o600).open(path)?);
+        // Such as /dev/stderr, which is not ours to hide.
+        let is_stream = path.metadata().is_ok_and(|facts| !facts.is_file());
+        core.local().filter(|_| !is_stream).map_or_else(open, |local| local.open_hidden(path, open))
     };
     let trace = args
         .path("--trace")

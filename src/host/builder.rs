@@ -139,12 +139,8 @@ impl HostBuilder {
         let tools = Toolbox::start(self.tools, self.limits.output, &secure)?;
 
         let open = |path: &Path| {
-            let existed = path.symlink_metadata().is_ok();
-            let file = JournalFile::open(path, self.journal_sync)?;
-            local
-                .map_or(Ok(()), |local| local.hide(path))
-                .inspect_err(|_| drop((!existed).then(|| std::fs::remove_file(path))))?;
-            Ok::<_, Error>(file)
+            let open = || JournalFile::open(path, self.journal_sync);
+            local.map_or_else(open, |local| local.open_hidden(path, open))
         };
         let file = self
             .journal

@@ -51,6 +51,18 @@ impl Layout {
         trail.steps.iter().filter(|step| step.parent().is_some_and(|parent| self.is_writable(parent)))
     }
 
+    /// Refuses a path that leads through a link which an earlier run's commands may have made.
+    pub(super) fn refuse_planted_links(&self, path: &Path) -> Result<()> {
+        let planted = |link: &PathBuf| {
+            Error::invalid(format!("it leads through {}, a link that commands can change", link.display()))
+        };
+        let links = Trail::of(path)?.links;
+        links
+            .iter()
+            .find(|(link, _)| self.tier != Isolation::None && self.is_writable(link))
+            .map_or(Ok(()), |(link, _)| Err(planted(link).help("name the link's target")))
+    }
+
     /// Shows what the owner named, exactly so. Returns where the path leads.
     pub(super) fn show(&mut self, path: &Path, mount: Mount) -> Result<PathBuf> {
         let Trail { end, links, .. } = Trail::of(path)?;
@@ -59,14 +71,8 @@ impl Layout {
             return Err(Error::invalid("the sandbox has its own /, /dev and /proc")
                 .help("name the folders or devices in it that are needed"));
         }
-        // An earlier run's commands may have made that link.
-        if let Some((link, _)) = links.iter().find(|(link, _)| self.is_writable(link) && self.mount_of(&end).is_none())
-        {
-            return Err(Error::invalid(format!(
-                "it leads out through {}, a link that commands can change",
-                link.display()
-            ))
-            .help("name the link's target"));
+        if self.mount_of(&end).is_none() {
+            self.refuse_planted_links(path)?;
         }
         self.links.extend(links);
         self.shown.insert(end.clone(), mount);

@@ -170,6 +170,13 @@ impl LocalSandbox {
         Ok(())
     }
 
+    /// Has `open` make a file of ours, and hides it. If that fails, a new file is removed again.
+    pub(crate) fn open_hidden<T>(&self, path: &Path, open: impl FnOnce() -> Result<T>) -> Result<T> {
+        lock(&self.files).layout.refuse_planted_links(path)?;
+        let (existed, opened) = (path.exists(), open()?);
+        self.hide(path).map(|()| opened).inspect_err(|_| drop((!existed).then(|| std::fs::remove_file(path))))
+    }
+
     /// Whether `hide` would work, for a file that is not there yet.
     #[cfg(feature = "cli")]
     pub(crate) fn can_hide(&self, path: &Path) -> Result<()> {
@@ -187,7 +194,7 @@ impl LocalSandbox {
     }
 
     /// A guard is lost when the host puts a new file in its place, as editors and `git config` do.
-    fn renew_guards(&self) -> Result<()> {
+    pub(crate) fn renew_guards(&self) -> Result<()> {
         let Files { layout, watched } = &mut *lock(&self.files);
         let identity = |facts: std::io::Result<std::fs::Metadata>| facts.ok().map(|facts| (facts.dev(), facts.ino()));
         for (path, protection, guarded) in watched {

@@ -260,7 +260,9 @@ fn pointers_left_in_the_workspace_open_nothing_in_the_next_run() {
             config,
             &["cat ../other/.git/HEAD", "cat venv/bin/python", "cat venv/lib/key", "cat ../home/app/ssl/key"],
         );
-        assert_has(case.place.refusal(case.config(json!({"read": ["ws/data"]}))), "a link that commands can change");
+        for config in [json!({"read": ["ws/data"]}), json!({"journal": "ws/data/journal"})] {
+            assert_has(case.place.refusal(case.config(config)), "a link that commands can change");
+        }
     });
 }
 
