@@ -9,6 +9,9 @@
 //! use serde_json::{Value, json};
 //!
 //! # let project = tempfile::tempdir()?;
+//! # if LocalSandbox::builder(&project).start().is_err() && std::env::var("CI").is_err() {
+//! #     return Ok(eprintln!("SKIPPED: it needs full isolation"));
+//! # }
 //! let host = Host::builder()
 //!     .sandbox(LocalSandbox::builder(&project).start()?)
 //!     .tool(Tool::new("shop", "stock", |_: Value, _: &Call| Ok(json!({"apples": 3}))))

@@ -273,6 +273,41 @@ pub(super) fn expand(path: &Path) -> PathBuf {
     }
 }
 
+/// One system writes é as one character, and another as e and an accent. A name that is missing gives
+/// way, with a warning, to the only one in its folder that is written in the other manner.
+fn as_on_disk(path: &Path) -> PathBuf {
+    let is_accent = |it: char| matches!(it, '\u{300}'..='\u{36F}');
+    // Every letter that has an accent, in either manner, becomes a question mark.
+    let outline = |name: &str| {
+        name.chars().fold(String::new(), |mut outline, it| {
+            if is_accent(it) {
+                outline.pop();
+            }
+            outline.push(if it.is_ascii() { it } else { '?' });
+            outline
+        })
+    };
+    path.iter().fold(PathBuf::new(), |folder, name| {
+        let Some(wanted) = name.to_str().filter(|name| !name.is_ascii() && !folder.join(name).exists()) else {
+            return folder.join(name);
+        };
+        let names = std::fs::read_dir(&folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|entry| entry.file_name().into_string().ok());
+        let twins: Vec<_> = names
+            .filter(|it| it.contains(is_accent) != wanted.contains(is_accent) && outline(it) == outline(wanted))
+            .collect();
+        let [twin] = &twins[..] else { return folder.join(name) };
+        super::text::say(format_args!(
+            "warning: taking {wanted} to mean {}, whose accents are encoded differently",
+            folder.join(twin).display()
+        ));
+        folder.join(twin)
+    })
+}
+
 impl Config {
     pub(super) fn load(args: &Args) -> Result<Self> {
         let mut config = args.path("--config").map_or_else(|| Ok(Self::default()), |file| Self::read(&file))?;
@@ -284,6 +319,11 @@ impl Config {
         config.python = args.text("--python")?.or(config.python);
         config.journal = args.path("--journal").or(config.journal);
         config.control = args.path("--control").or(config.control);
+        let workspace = config.workspace();
+        config
+            .hide
+            .iter_mut()
+            .for_each(|path| *path = as_on_disk(&std::path::absolute(workspace.join(&*path)).unwrap_or(path.clone())));
         config.read_only |= args.has("--read-only");
         Ok(config)
     }
@@ -303,7 +343,7 @@ impl Config {
         // One that comes through a pipe has no folder, and nothing to hide.
         config.file = file.is_file().then(|| std::path::absolute(file)).transpose()?;
         let folder = config.file.as_deref().and_then(Path::parent).map(Path::to_owned).unwrap_or_default();
-        let place = |path: &mut PathBuf| *path = folder.join(expand(path));
+        let place = |path: &mut PathBuf| *path = as_on_disk(&folder.join(expand(path)));
         config
             .read
             .iter_mut()

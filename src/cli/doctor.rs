@@ -104,32 +104,27 @@ fn isolation(sandbox: &LocalSandbox) -> Result<()> {
     let status = ask(sandbox, "grep -E '^(CapEff|NoNewPrivs|Seccomp):' /proc/self/status").unwrap_or_default();
     let has = |name: &str, value: &str| status.lines().any(|line| line.split_whitespace().eq([name, value]));
     let network = match &facts["network"] {
-        Value::String(mode) if mode == "off" => "off, with a private loopback".into(),
-        Value::String(_) => "commands share the host's".into(),
+        Value::String(_) => "off, with a private loopback".into(),
         proxied => format!("only through the proxy, to {}", list(&proxied["allow"])),
     };
     line("isolation", field(&facts["isolation"], 20))?;
-    for (topic, enforced, what) in [
-        ("process trees", true, "killed at a timeout, a cancel and shutdown".into()),
-        ("files", confined, "only those listed below can be read or written".into()),
-        ("namespaces", full, "private processes, /tmp, /dev/shm, terminals and IPC; other files are invisible".into()),
-        ("landlock", abi > 0, format!("ABI {abi}")),
-        (
-            "seccomp",
-            confined && has("Seccomp:", "2"),
-            "no user namespaces, mounts, keyrings, bpf, io_uring, vsock or TIOCSTI".into(),
-        ),
-        (
-            "capabilities",
-            has("CapEff:", "0000000000000000") && has("NoNewPrivs:", "1"),
-            "none, and none to gain".into(),
-        ),
-        ("network", facts["network"] != "host", network),
-        ("git", full, "the repository's hooks and config cannot be changed".into()),
-        ("signals", full || abi >= 6, "the host's processes cannot be signalled".into()),
-        ("unix sockets", full || abi >= 9, "the host's cannot be reached".into()),
-    ] {
-        line(topic, format_args!("{}: {what}", if enforced { "enforced" } else { "NOT enforced" }))?;
+    let is_filtered = confined && has("Seccomp:", "2");
+    let is_powerless = has("CapEff:", "0000000000000000") && has("NoNewPrivs:", "1");
+    #[rustfmt::skip]
+    let findings = [
+        ("process trees", true, "killed at a timeout, a cancel and shutdown", ""),
+        ("files", confined, "only those listed below can be read or written", "all of yours are open"),
+        ("namespaces", full, "private processes, /tmp, terminals and IPC", "the host's processes and file names show"),
+        ("landlock", abi > 0, &format!("ABI {abi}"), "not in use"),
+        ("seccomp", is_filtered, "no user namespaces, mounts, keyrings, bpf, io_uring, vsock or TIOCSTI", "no filter"),
+        ("capabilities", is_powerless, "none, and none to gain", "commands have yours"),
+        ("network", facts["network"] != "host", &network, "commands share the host's"),
+        ("git", full, "its hooks and config are read-only", "its hooks and config can be changed"),
+        ("signals", full || abi >= 6, "the host cannot be signalled", "your processes can be signalled"),
+        ("unix sockets", full || abi >= 9, "the host's are out of reach", "the host's can be reached"),
+    ];
+    for (topic, enforced, yes, no) in findings {
+        line(topic, if enforced { format!("enforced: {yes}") } else { format!("NOT enforced: {no}") })?;
     }
     if confined {
         [("writable", "write"), ("visible", "read"), ("hidden", "hide")]

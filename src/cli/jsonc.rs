@@ -93,7 +93,14 @@ fn explain(error: &serde_json::Error) -> String {
         }
         _ if message.starts_with("unknown variant") => format!("{wrong:?} is not one of {}", valid.join(", ")),
         _ if message.starts_with("invalid escape") => "a backslash in a string must be doubled".into(),
-        _ => message.replace("field", "key").replace("struct ", "").replace("a sequence", "a list").replace('`', "\""),
+        _ => message
+            .replace("field", "key")
+            .replace("struct ", "")
+            .replace("a sequence", "a list")
+            .replace("usize", "u64")
+            .replace("u64", "a whole number")
+            .replace("f64", "a number")
+            .replace('`', "\""),
     }
 }
 

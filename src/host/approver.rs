@@ -15,6 +15,9 @@ use std::time::Duration;
 /// use std::time::Duration;
 ///
 /// # let project = tempfile::tempdir()?;
+/// # if LocalSandbox::builder(&project).start().is_err() && std::env::var("CI").is_err() {
+/// #     return Ok(eprintln!("SKIPPED: it needs full isolation"));
+/// # }
 /// let host = Host::builder().sandbox(LocalSandbox::builder(&project).start()?).policy(|_| Decision::ask()).build()?;
 /// let approver = host.approver();
 /// std::thread::spawn(move || {

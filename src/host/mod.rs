@@ -40,6 +40,9 @@ type Policy = Box<dyn Fn(&Action) -> Decision + Send + Sync>;
 /// use std::time::Duration;
 ///
 /// # let project = tempfile::tempdir()?;
+/// # if LocalSandbox::builder(&project).start().is_err() && std::env::var("CI").is_err() {
+/// #     return Ok(eprintln!("SKIPPED: it needs full isolation"));
+/// # }
 /// let host = Host::builder().sandbox(LocalSandbox::builder(&project).start()?).build()?;
 /// assert_eq!(host.execute("echo hi", Duration::from_secs(30))?.stdout(), "hi\n");
 ///

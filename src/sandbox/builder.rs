@@ -42,6 +42,9 @@ pub enum Network {
 /// use agent_socket::{LocalSandbox, Network};
 ///
 /// # let project = tempfile::tempdir()?;
+/// # if LocalSandbox::builder(&project).start().is_err() && std::env::var("CI").is_err() {
+/// #     return Ok(eprintln!("SKIPPED: it needs full isolation"));
+/// # }
 /// let sandbox = LocalSandbox::builder(&project)
 ///     .hide(".env")
 ///     .network(Network::Allow(vec!["pypi.org:443".into(), "*.pythonhosted.org:443".into()]))

@@ -28,6 +28,9 @@ use std::sync::{Arc, Mutex};
 /// use agent_socket::{Host, LocalSandbox};
 ///
 /// # let project = tempfile::tempdir()?;
+/// # if LocalSandbox::builder(&project).start().is_err() && std::env::var("CI").is_err() {
+/// #     return Ok(eprintln!("SKIPPED: it needs full isolation"));
+/// # }
 /// let host = Host::builder().sandbox(LocalSandbox::builder(&project).start()?).build()?;
 /// let output = host.execute("touch here; touch /usr/there", std::time::Duration::from_secs(30))?;
 /// assert!(project.path().join("here").exists() && output.stderr().contains("Read-only"));

@@ -308,6 +308,10 @@ impl<'a> Setup<'a> {
                 .chain(self.asked.private.iter().cloned()),
         );
         for path in paths {
+            if !path.exists() && path.file_name().is_some_and(|name| name.as_encoded_bytes().contains(&b'*')) {
+                return Err(Error::invalid(format!("cannot hide {}: there are no wildcards", path.display()))
+                    .help("name each file, or their folder"));
+            }
             self.protect(&path, Protection::Hide).context(format_args!("cannot hide {}", path.display()))?;
             self.watched.push((path, Protection::Hide));
         }

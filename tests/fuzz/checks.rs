@@ -8,7 +8,9 @@ use crate::sandbox::{http::Head, parse_allow_list};
 use crate::{Action, ActionKind, Caller, Decision, vibe};
 use base64::Engine;
 
-pub use crate::vibe::inflate::inflate;
+pub fn inflate(packed: &[u8], most: usize) -> Result<Vec<u8>, &'static str> {
+    vibe::inflate::inflate(packed, most)
+}
 
 /// Whatever the line, the reply is one line of JSON.
 pub fn request(line: &[u8]) {

@@ -9,8 +9,9 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
+use tempfile::TempDir;
 
 pub const BIN: &str = env!("CARGO_BIN_EXE_agent-socket");
 /// Only a failing test ever waits this long.
@@ -31,7 +32,11 @@ pub fn until(what: &str, mut happened: impl FnMut() -> bool) {
 pub fn machine_has(what: &str, has: bool) -> bool {
     assert!(has || std::env::var("CI").as_deref() != Ok("true"), "this machine lacks {what}");
     if !has {
-        let _ = writeln!(std::io::stderr(), "SKIPPED in {:?}: it needs {what}", std::thread::current().name().unwrap());
+        let _ = writeln!(
+            std::io::stderr(),
+            "SKIPPED, wholly or in part: {:?} needs {what}",
+            std::thread::current().name().unwrap()
+        );
     }
     has
 }
@@ -127,7 +132,7 @@ pub fn kill(pid: u32, signal: &str) {
 
 /// A scratch folder with a workspace and a home in it.
 pub struct Place {
-    root: tempfile::TempDir,
+    root: Arc<TempDir>,
     pub user: Option<u32>,
     pub env: Vec<(&'static str, String)>,
     /// A shell line that ends by running the command, as `"$@"`.
@@ -138,7 +143,7 @@ impl Place {
     pub fn new() -> Self {
         let root = tempfile::Builder::new().prefix("as-").tempdir_in("/tmp").unwrap();
         ["ws", "home"].iter().for_each(|name| fs::create_dir(root.path().join(name)).unwrap());
-        Self { root, user: None, env: Vec::new(), wrapper: None }
+        Self { root: Arc::new(root), user: None, env: Vec::new(), wrapper: None }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -255,7 +260,7 @@ impl Place {
             assert!(child.try_wait().unwrap().is_none(), "the server ended: {}", self.read("stderr"));
             UnixStream::connect(&socket).is_ok()
         });
-        Served { child, agent: Agent { socket, cwd: self.workspace() } }
+        Served { child, agent: Agent { socket, cwd: self.workspace(), _place: self.root.clone() } }
     }
 
     /// A host in this process, with a journal.
@@ -267,7 +272,11 @@ impl Place {
     pub fn embed_only(&self, builder: HostBuilder) -> Embedded {
         let host = builder.journal(self.path("journal")).build().unwrap();
         let server = Server::bind_private(&host).unwrap();
-        Embedded { agent: Agent { socket: server.path().into(), cwd: self.workspace() }, host, server }
+        Embedded {
+            agent: Agent { socket: server.path().into(), cwd: self.workspace(), _place: self.root.clone() },
+            host,
+            server,
+        }
     }
 
     /// The whole records of one type in the file `journal`; all of them for "".
@@ -291,6 +300,7 @@ impl Place {
 pub struct Agent {
     pub socket: PathBuf,
     cwd: PathBuf,
+    _place: Arc<TempDir>,
 }
 
 pub type Answer = Result<Value, RpcError>;

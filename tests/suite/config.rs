@@ -29,6 +29,17 @@ fn a_file_loads_the_same_from_any_editor() {
 }
 
 #[test]
+fn a_path_is_hidden_however_its_accents_are_encoded_and_a_wildcard_is_refused() {
+    if machine_has("full isolation", works(agent_socket::Isolation::Full)) {
+        let place = Place::new();
+        place.write("ws/clé", "s");
+        assert_has(place.serve(json!({"hide": ["cle\u{301}"]})).fails("cat clé"), "Permission denied");
+        assert_has(place.read("stderr"), "encoded differently");
+        assert_has(place.refusal(json!({"hide": ["*.pem"]})), "there are no wildcards");
+    }
+}
+
+#[test]
 fn a_wrong_file_gets_its_line_and_its_cause() {
     let place = Place::new();
     for (text, wanted) in [

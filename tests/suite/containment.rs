@@ -56,6 +56,9 @@ impl Case {
 }
 
 fn everywhere(test: impl Fn(&Case)) {
+    if !machine_has("git", program("git").is_some()) {
+        return;
+    }
     let users = if machine_has("root, to try both users", is_root()) { &[None, Some(USER)][..] } else { &[None] };
     for (tier, most) in [
         (Isolation::Full, 99),
@@ -467,7 +470,7 @@ fn limits_bound_memory_files_temporary_space_and_processes() {
 
 #[test]
 fn read_file_sees_what_commands_see_and_a_replaced_file_is_guarded_again() {
-    if machine_has("full isolation", works(Isolation::Full)) {
+    if machine_has("full isolation and git", works(Isolation::Full) && program("git").is_some()) {
         let place = Place::new();
         let secret = place.write("secret", "s");
         place.outside("git init -q .; echo s >.env");
