@@ -73,9 +73,26 @@ impl Config {
                     rule.reason.clone().unwrap_or_else(|| format!("the owner's rule {pattern:?} forbids it")),
                 ),
             };
-            host = host.rule(on, pattern, then);
+            let spellings =
+                if matches!(rule.on, On::Read | On::Write) { self.spellings(pattern) } else { vec![pattern.into()] };
+            host = spellings.into_iter().fold(host, |host, pattern| host.rule(on, pattern, then.clone()));
         }
         self.add_servers(host)
+    }
+
+    /// A path pattern as it is meant: `~` is the home, `src/` is all below it, and the agent knows a
+    /// folder that is named through a link by its real path.
+    fn spellings(&self, pattern: &str) -> Vec<String> {
+        let pattern = expand(format!("{pattern}{}", if pattern.ends_with('/') { "*" } else { "" }).as_ref());
+        let mut folders = pattern.ancestors().filter(|folder| folder.is_absolute() && self.is_local());
+        let real = folders.find_map(|folder| {
+            Some(folder.canonicalize().ok()?.join(pattern.strip_prefix(folder).ok()?).components().collect::<PathBuf>())
+        });
+        [Some(pattern.clone()), real.filter(|real| *real != pattern)]
+            .into_iter()
+            .flatten()
+            .map(|path| path.to_string_lossy().into())
+            .collect()
     }
 
     fn refuse_local_keys(&self) -> Result<()> {

@@ -119,7 +119,7 @@ fn isolation(sandbox: &LocalSandbox) -> Result<()> {
         ("seccomp", is_filtered, "no user namespaces, mounts, keyrings, bpf, io_uring, vsock or TIOCSTI", "no filter"),
         ("capabilities", is_powerless, "none, and none to gain", "commands have yours"),
         ("network", facts["network"] != "host", &network, "commands share the host's"),
-        ("git", full, "its hooks and config are read-only", "its hooks and config can be changed"),
+        ("git", full, "an existing repository's hooks and config are read-only", "its hooks and config can be changed"),
         ("signals", full || abi >= 6, "the host cannot be signalled", "your processes can be signalled"),
         ("unix sockets", full || abi >= 9, "the host's are out of reach", "the host's can be reached"),
     ];

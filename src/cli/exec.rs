@@ -38,7 +38,10 @@ pub(super) fn main(args: Args) -> Result<u8> {
     let code = match ran {
         Ok(output) => output.exit_code,
         // Without a signal, it was our output that nobody reads any longer.
-        Err((Halt::Cancelled, _)) => 128 + session.signals.take().unwrap_or(crate::sys::signal::SIGPIPE),
+        Err((Halt::Cancelled, _)) => {
+            session.interrupted.set(true);
+            128 + session.signals.take().unwrap_or(crate::sys::signal::SIGPIPE)
+        }
         Err((halt, _)) => return Err(halt.into()),
     };
     Ok(session.finish(None, Some(code as u8)))

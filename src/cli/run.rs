@@ -69,6 +69,7 @@ fn wait(session: &Session, agent: &Child) -> Result<bool> {
         if watches[0].ready() {
             return Ok(aborted);
         } else if let Some(signal) = session.signals.take() {
+            session.interrupted.set(true);
             agent.signal(signal);
             next_signal = next_signal.or(Some((SIGKILL, after(6 * GRACE))));
         } else if let Some((signal, _)) = next_signal.filter(|_| !on_time) {

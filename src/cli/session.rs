@@ -1,7 +1,7 @@
 //! What every serving subcommand has around its host: signals, live lines, and the owner's controls.
 
 use super::args::Args;
-use super::config::{Config, Then};
+use super::config::{Config, On, Then};
 use super::text::say;
 use super::timeline::Timeline;
 use crate::control::Control;
@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::sys::fd::{self, Watch};
 use crate::sys::signal::{self, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTTIN, SIGXFSZ, Signals};
 use crate::{Host, HostBuilder, Server};
+use std::cell::Cell;
 use std::os::fd::AsFd;
 
 pub(super) type Assemble<'a> = Box<dyn FnOnce() -> Result<HostBuilder> + 'a>;
@@ -18,6 +19,8 @@ pub(super) struct Session {
     /// Those that ask us to stop.
     pub(super) signals: Signals,
     pub(super) quiet: bool,
+    /// Whether one of them has been passed on.
+    pub(super) interrupted: Cell<bool>,
     _control: Option<Control>,
 }
 
@@ -38,26 +41,31 @@ impl Session {
         })?;
         // Only now, so that the processes started above keep the limit that the user gave.
         let _ = crate::sys::rights::raise_open_files();
+        let patterns =
+            config.rules.iter().filter(|rule| matches!(rule.on, On::Tool)).filter_map(|rule| rule.pattern.as_deref());
+        for pattern in patterns.filter(|pattern| !pattern.starts_with("agent.") && *pattern != "*") {
+            if !host.core.tools.all().iter().any(|tool| crate::host::rules::glob(pattern, &tool.full_name())) {
+                say(format_args!(
+                    "warning: the rule for the tool {pattern:?} matches none; a tool's name is namespace.name"
+                ));
+            }
+        }
         let control = config.control.as_ref().map(|path| Control::bind(&host, path)).transpose()?;
         if config.rules.iter().any(|rule| rule.then == Then::Ask) && !super::terminal::start(&host) && control.is_none()
         {
             say("warning: there is no terminal and no --control, so what the rules ask about will be denied");
         }
-        Ok(Self { host, signals, quiet, _control: control })
+        Ok(Self { host, signals, quiet, interrupted: Cell::new(false), _control: control })
     }
 
     /// Ends the run. A fault in doing so is told, and makes a finished run an infrastructure failure.
     /// `exited` is the code of the agent or the command, if we started one.
     pub(super) fn finish(self, server: Option<Server>, exited: Option<u8>) -> u8 {
-        let aborted = self.host.core.end_message().is_some();
-        let outcome = |code| {
-            if aborted {
-                "cancelled"
-            } else if code == super::FINISHED {
-                "completed"
-            } else {
-                "failed"
-            }
+        let outcome = |code| match code {
+            _ if self.host.core.end_message().is_some() => "cancelled",
+            _ if self.interrupted.get() => "interrupted",
+            super::FINISHED => "completed",
+            _ => "failed",
         };
         let record = exited.map(|code| serde_json::json!({"outcome": outcome(code), "exitCode": code}));
         let closed = self

@@ -7,7 +7,7 @@ use crate::sys::fd::{self, Watch};
 use crate::{Action, Approver, Host};
 use serde_json::json;
 use std::fs::File;
-use std::io::{self, BufReader, Read, Write};
+use std::io::{self, BufReader, Write};
 use std::time::Duration;
 
 /// Starts asking, if this process is in the foreground of a terminal.
@@ -29,8 +29,10 @@ pub(super) fn start(host: &Host) -> bool {
 }
 
 fn ask(mut terminal: &File, approver: &Approver, id: u64, action: &Action) -> io::Result<()> {
-    // What was typed before the question is no answer to it.
-    while fd::is_ready(Watch::read(terminal)) && terminal.read(&mut [0; 256])? > 0 {}
+    // The pause lets the call's own line be printed first, and a hand that was answering the last
+    // question come to rest. What was typed before this question is no answer to it.
+    std::thread::sleep(Duration::from_millis(300));
+    fd::discard_typed(terminal)?;
     let input = action.input().map(|input| format!("\n  with {}", field(&input.into(), 2000))).unwrap_or_default();
     write!(
         terminal,

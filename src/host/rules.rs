@@ -54,7 +54,7 @@ impl Rules {
 }
 
 /// `*` is any run of characters, slashes and newlines too, and `?` is any one.
-fn glob(pattern: &str, text: &str) -> bool {
+pub(crate) fn glob(pattern: &str, text: &str) -> bool {
     let (mut pattern, mut text) = (pattern.chars(), text.chars());
     let mut last_star = None;
     loop {

@@ -15,7 +15,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 /// A spare that nobody has used for this long ends by itself.
-const QUIET_SECONDS: u64 = 60;
+const QUIET_SECONDS: u64 = 30;
 
 #[derive(Default)]
 pub(super) struct Warm(Mutex<Option<Spare>>);

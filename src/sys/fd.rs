@@ -146,3 +146,10 @@ pub(crate) fn reserve(file: &File, offset: u64, length: u64) -> io::Result<()> {
         _ => Ok(()),
     }
 }
+
+/// Discards what has been typed on a terminal and not read, an unfinished line included.
+#[cfg(feature = "cli")]
+pub(crate) fn discard_typed(terminal: &File) -> io::Result<()> {
+    // SAFETY: tcflush takes integers.
+    check(unsafe { libc::tcflush(terminal.as_raw_fd(), libc::TCIFLUSH) }).map(drop)
+}

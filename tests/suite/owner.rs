@@ -34,6 +34,18 @@ fn the_stricter_of_the_rules_and_the_policy_holds_and_a_panic_denies() {
 }
 
 #[test]
+fn a_rule_on_a_folder_or_through_a_link_holds_and_one_on_no_tool_is_warned_of() {
+    let place = Place::new();
+    place.outside("mkdir src; touch src/a gen1 other; ln -s ws ../link");
+    let deny = |on, pattern: Value| json!({"on": on, "match": pattern, "then": "deny"});
+    let rules =
+        [deny("read", json!("src/")), deny("read", json!(place.path("link/gen*"))), deny("tool", json!("shop.refnd"))];
+    let server = place.serve(json!({"rules": rules}));
+    assert_eq!(["src/a", "gen1", "other"].map(|path| server.read(path)), [None, None, Some(Vec::new())]);
+    assert_has(place.read("stderr"), "\"shop.refnd\" matches none");
+}
+
+#[test]
 fn an_asked_call_holds_no_worker_and_is_denied_when_nobody_answers() {
     let place = Place::new();
     let server = place.embed(|host| {
@@ -60,11 +72,12 @@ fn an_asked_call_holds_no_worker_and_is_denied_when_nobody_answers() {
 
 #[test]
 fn the_terminal_answers_when_there_is_one() {
-    let answer = "import os, pty, sys\npid, fd = pty.fork()\nif not pid: os.execv(sys.argv[2], sys.argv[2:])\nseen = b\"\"\n\
+    let answer = "import os, pty, sys\npid, fd = pty.fork()\nif not pid: os.execv(sys.argv[2], sys.argv[2:])\nseen = b\"\"; os.write(fd, b\"y\")\n\
         while b\"[y/N]\" not in seen: seen += os.read(fd, 999)\nos.write(fd, sys.argv[1].encode() + b\"\\n\"); os.waitpid(pid, 0); print(seen.decode())";
-    for typed in ["y", "no"] {
+    // A "y" is typed ahead of the question, and must not count.
+    for typed in ["y", "no", ""] {
         let mut place = Place::new();
-        place.wrapper = Some(format!("exec {} -c '{answer}' {typed} \"$@\"", python()));
+        place.wrapper = Some(format!("exec {} -c '{answer}' '{typed}' \"$@\"", python()));
         let config = place.config(json!({"rules": [{"on": "shell", "match": "*", "then": "ask"}]}));
         assert_has(
             stdout(&place.run(&["exec", "--config", &config, "--", "touch", "ran", "\x1b[2J"])),
