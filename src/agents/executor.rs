@@ -80,7 +80,10 @@ impl Relay {
     fn run(&self, stream: UnixStream) -> Result<()> {
         let (service, stdin, life) = Service::start(&self.runner, &self.job)?;
         let (executor, from_executor) = Peer::start(service, stdin, self.trace.clone())?;
-        let (codex, from_codex) = Peer::start(stream.try_clone()?, stream, None)?;
+        let (mut codex, from_codex) = Peer::start(stream.try_clone()?, stream, None)?;
+        // A command may print faster than a busy Codex reads.
+        codex.patience = Duration::from_secs(60);
+        let (executor, codex) = (Arc::new(executor), Arc::new(codex));
         let processes = Arc::new(Processes::default());
         let result = loop {
             select! {

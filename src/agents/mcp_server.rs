@@ -74,6 +74,7 @@ fn is_closed(pipe: &impl AsFd) -> bool {
 impl Shared {
     fn serve(&self, stream: UnixStream) -> std::io::Result<()> {
         let (peer, incoming) = Peer::start(stream.try_clone()?, stream, self.trace.clone())?;
+        let peer = Arc::new(peer);
         // Each open call's id, its progress token, and a pipe whose closing cancels it.
         let (mut open, ticks, mut progress) = (Vec::<(Value, Value, PipeWriter)>::new(), tick(PROGRESS_INTERVAL), 0u64);
         loop {

@@ -116,7 +116,7 @@ impl Prompt {
     pub(super) fn start(&self, runner: &Arc<Runner>, job: &Job) -> Result<Agent> {
         let (service, stdin, life) = Service::start(runner, job)?;
         let (peer, incoming) = Peer::start(service, stdin, self.trace("agent"))?;
-        Ok(Agent { peer, incoming, life })
+        Ok(Agent { peer: Arc::new(peer), incoming, life })
     }
 
     /// Sends a request of the opening, which must be answered within `patience` and without an error.

@@ -42,6 +42,8 @@ pub(crate) type Trace = Option<(Arc<Mutex<File>>, &'static str)>;
 
 pub(crate) struct Peer {
     outgoing: Sender<String>,
+    /// How long a reply or a notification waits for room in the queue, before the other side counts as gone.
+    pub(crate) patience: Duration,
     shared: Arc<Shared>,
 }
 
@@ -77,7 +79,7 @@ impl Peer {
         from: impl Read + Send + 'static,
         to: UnixStream,
         trace: Trace,
-    ) -> io::Result<(Arc<Self>, Receiver<Message>)> {
+    ) -> io::Result<(Self, Receiver<Message>)> {
         let ((outgoing, to_write), (to_serve, incoming)) = (bounded::<String>(QUEUE), bounded(1));
         let shared = Arc::new(Shared { socket: to, trace, state: Mutex::default() });
         let (writer, reader) = (shared.clone(), shared.clone());
@@ -99,7 +101,7 @@ impl Peer {
             drop(from);
             reader.end(why);
         })?;
-        Ok((Arc::new(Self { outgoing, shared }), incoming))
+        Ok((Self { outgoing, patience: Duration::from_secs(5), shared }, incoming))
     }
 
     /// Why the other side is gone, once it is.
@@ -153,7 +155,7 @@ impl Peer {
     }
 
     fn send_or_end(&self, message: Value) {
-        if self.ended().is_none() && !self.send(message, after(Duration::from_secs(5))) {
+        if self.ended().is_none() && !self.send(message, after(self.patience)) {
             self.shared.end("it has stopped reading".into());
         }
     }

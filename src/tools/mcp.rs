@@ -56,6 +56,7 @@ impl Connection {
     fn open(runner: &Arc<Runner>, program: &Program, call: &Call) -> Result<Self> {
         let (service, stdin, life) = Service::start(runner, &program.job())?;
         let (peer, incoming) = Peer::start(service, stdin, None)?;
+        let peer = Arc::new(peer);
         let (alive, gone) = crossbeam_channel::bounded(0);
         let mut connection = Self { peer: peer.clone(), life, gone, stateless: false };
         sys::thread("mcp", move || {

@@ -314,3 +314,12 @@ def test_a_provider_error_fails_the_run_and_names_its_kind(rig):
     assert not run.finish(2, "failed").strip()
     assert "429" in run.err.read_text()
     assert rig.journal("stop")[0]["kind"]
+
+
+def test_a_command_is_ended_at_the_owners_time_limit(rig):
+    codex, sleeper = Codex(rig, None), rig.sleeper()
+    script = [codex.shell("slow", str(sleeper), yield_time_ms=30000), "Went on."]
+    assert "Went on." in codex.start(script, limits={"commandSeconds": 3}).finish()
+    [slow] = [call for call in rig.calls() if call["op"] == "shell"]
+    assert slow["outcome"] == "timeout"
+    assert "exited" in json.dumps(codex.model.requests[-1]["input"][-1])

@@ -304,3 +304,13 @@ def test_rules_see_the_path_behind_a_tilde(rig, vibe):
 
     refusal = helper.server.execute(helper.line("file", payload.decode()))
     assert_soft_refusal(refusal, "Seen.")
+
+
+def test_a_spare_leaves_after_a_quiet_spell_and_the_next_call_runs_cold(rig, vibe):
+    helper = Helper(rig, vibe).install()
+    helper.result(helper.bash("true"))
+    assert helper.ready_spares()
+    wait_for(lambda: not helper.spares(), "the spare to leave")
+
+    assert helper.result(helper.bash("echo cold"))["stdout"] == "cold\n"
+    assert helper.ready_spares()

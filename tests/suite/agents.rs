@@ -38,6 +38,15 @@ fn an_acp_agent_that_dies_stalls_floods_or_babbles_gets_one_outcome_and_its_text
 }
 
 #[test]
+fn a_long_tool_call_reports_progress_and_an_edit_meets_the_write_rules() {
+    let (place, script) = (Place::new(), fixture("bad_agent.py"));
+    let tools = json!([{"name": "slow", "command": ["sh", "-c", "until [ -e ws/progressed ]; do sleep 0.02; done; printf done"]}]);
+    let config = place.config(json!({"tools": tools, "rules": [{"on": "write", "match": "*.lock", "then": "deny"}]}));
+    let output = place.run(&["acp", "--config", &config, "-p", "work", "--", python(), script.to_str().unwrap()]);
+    assert_eq!(stdout(&output), "so far, -32601, done, reject_once and -32601\n", "{}", stderr(&output));
+}
+
+#[test]
 fn codex_is_retried_when_overloaded_and_stopped_when_it_has_another_environment() {
     for (fault, resume, code, told) in [
         ("none", &[][..], 0, "the answer"),
