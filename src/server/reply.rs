@@ -90,25 +90,29 @@ impl Reply {
 /// The inside of a JSON string. On megabytes of output this is several times as fast as serde's.
 fn write_escaped(text: &[u8], to: &mut impl Write) -> io::Result<()> {
     const PIECE: usize = 32 << 10;
+    static IS_PLAIN: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 32);
+        while byte < 256 {
+            table[byte] = byte != b'"' as usize && byte != b'\\' as usize;
+            byte += 1;
+        }
+        table
+    };
     let mut escaped = vec![0; 6 * text.len().min(PIECE)];
-    for piece in text.chunks(PIECE) {
+    for mut piece in text.chunks(PIECE) {
         let (escaped, mut length) = (&mut escaped[..], 0);
-        for &byte in piece {
-            if byte >= b' ' && byte != b'"' && byte != b'\\' {
+        // No iterator: a build for size would make a call of each step.
+        while let &[byte, ref rest @ ..] = piece {
+            piece = rest;
+            if IS_PLAIN[byte as usize] {
                 escaped[length] = byte;
                 length += 1;
             } else if byte >= b' ' || byte == b'\n' {
                 (escaped[length], escaped[length + 1]) = (b'\\', if byte == b'\n' { b'n' } else { byte });
                 length += 2;
             } else {
-                escaped[length..length + 6].copy_from_slice(&[
-                    b'\\',
-                    b'u',
-                    b'0',
-                    b'0',
-                    b'0' + (byte >> 4),
-                    b"0123456789abcdef"[usize::from(byte & 15)],
-                ]);
+                let digits = [b'0' + (byte >> 4), b"0123456789abcdef"[usize::from(byte & 15)]];
+                escaped[length..length + 6].copy_from_slice(&[b'\\', b'u', b'0', b'0', digits[0], digits[1]]);
                 length += 6;
             }
         }
