@@ -90,21 +90,28 @@ impl Reply {
 /// The inside of a JSON string. On megabytes of output this is several times as fast as serde's.
 fn write_escaped(text: &[u8], to: &mut impl Write) -> io::Result<()> {
     const PIECE: usize = 32 << 10;
-    static IS_PLAIN: [bool; 256] = {
-        let (mut table, mut byte) = ([false; 256], 32);
-        while byte < 256 {
-            table[byte] = byte != b'"' as usize && byte != b'\\' as usize;
-            byte += 1;
-        }
-        table
-    };
+    const ONES: u64 = u64::MAX / 255;
+    // The top bit of the first byte that is below `limit`, and perhaps of later ones.
+    let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word & (ONES << 7);
     let mut escaped = vec![0; 6 * text.len().min(PIECE)];
     for mut piece in text.chunks(PIECE) {
         let (escaped, mut length) = (&mut escaped[..], 0);
-        // No iterator: a build for size would make a call of each step.
-        while let &[byte, ref rest @ ..] = piece {
+        loop {
+            // Eight bytes are copied at once, and kept up to the first that needs escaping.
+            while let (&[a, b, c, d, e, f, g, h, ..], Some(room)) = (piece, escaped[length..].first_chunk_mut()) {
+                *room = [a, b, c, d, e, f, g, h];
+                let word = u64::from_le_bytes(*room);
+                let special =
+                    below(word, 32) | below(word ^ (ONES * b'"' as u64), 1) | below(word ^ (ONES * b'\\' as u64), 1);
+                let plain = special.trailing_zeros() as usize / 8;
+                (piece, length) = (&piece[plain..], length + plain);
+                if plain < 8 {
+                    break;
+                }
+            }
+            let &[byte, ref rest @ ..] = piece else { break };
             piece = rest;
-            if IS_PLAIN[byte as usize] {
+            if byte >= b' ' && byte != b'"' && byte != b'\\' {
                 escaped[length] = byte;
                 length += 1;
             } else if byte >= b' ' || byte == b'\n' {
