@@ -20,7 +20,7 @@ pub(crate) enum Job {
     },
     /// Open a regular file for reading.
     Open(PathBuf),
-    /// Listen on a loopback port; on any free one for 0.
+    /// Listen on a loopback port.
     ListenTcp(u16),
     ListenUnix(PathBuf),
 }

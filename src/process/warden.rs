@@ -86,7 +86,6 @@ fn main(host: Pid) -> io::Result<()> {
         Ok((alone, warden, None)) => {
             drop((to_host, host_process, signals, std::mem::take(&mut litter.locks)));
             supervisor::main(alone, &plan, jobs, &warden);
-            litter.remove_scratch();
             return Ok(());
         }
         Ok((alone, _, Some(supervisor))) => {

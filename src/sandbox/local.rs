@@ -44,6 +44,7 @@ pub struct LocalSandbox {
     python: String,
     pub(crate) env: BTreeMap<OsString, OsString>,
     landlock: u32,
+    scratch: Option<PathBuf>,
     tmp_bytes: Option<u64>,
     pub(super) files: Mutex<Files>,
     proxy: Option<Proxy>,
@@ -88,6 +89,7 @@ impl LocalSandbox {
             python: String::new(),
             env,
             landlock: plan.landlock,
+            scratch: plan.scratch,
             tmp_bytes: plan.view.map(|view| view.private_bytes),
             files: Mutex::new(Files { layout, watched }),
             proxy: None,
@@ -95,7 +97,7 @@ impl LocalSandbox {
             warnings: Vec::new(),
         };
         if let Some(allowed) = allowed {
-            let proxy = Proxy::start(sandbox.listen(0)?, allowed)?;
+            let proxy = Proxy::start(sandbox.listen(super::proxy::PORT)?, allowed)?;
             sandbox
                 .env
                 .extend(proxy.variables().map(|(name, value)| (name.into(), value.into())).chain(asked.env.clone()));
@@ -295,6 +297,8 @@ impl Sandbox for LocalSandbox {
 
     fn close(&self) -> Result<()> {
         let closed = self.runner.close();
+        // The warden has removed it, unless the warden was killed.
+        let _ = self.scratch.as_ref().map(std::fs::remove_dir_all);
         self.warm.discard();
         self.proxy.iter().for_each(Proxy::stop);
         closed

@@ -12,6 +12,8 @@ use std::net::{IpAddr, Shutdown, SocketAddr, TcpListener, TcpStream, ToSocketAdd
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+/// Inside the sandbox. It is below the range that the kernel hands out, so no listener chances on it.
+pub(super) const PORT: u16 = 23128;
 const MAX_CONNECTIONS: usize = 128;
 const HEAD_TIME: Duration = Duration::from_secs(30);
 const CONNECT_TIME: Duration = Duration::from_secs(10);
@@ -75,7 +77,6 @@ fn is_public(address: IpAddr) -> bool {
 }
 
 pub(super) struct Proxy {
-    port: u16,
     shared: Arc<Shared>,
     acceptor: Acceptor,
 }
@@ -87,17 +88,17 @@ struct Shared {
 
 impl Proxy {
     pub(super) fn start(listener: TcpListener, allowed: Vec<Place>) -> Result<Self> {
-        let (port, shared) = (listener.local_addr()?.port(), Arc::new(Shared { allowed, on_refusal: OnceLock::new() }));
+        let shared = Arc::new(Shared { allowed, on_refusal: OnceLock::new() });
         let serving = shared.clone();
         let acceptor = Acceptor::start("proxy", listener, MAX_CONNECTIONS, move |client, stop| {
             drop(serving.serve(&client, stop))
         })?;
-        Ok(Self { port, shared, acceptor })
+        Ok(Self { shared, acceptor })
     }
 
     /// The usual variables. Loopback stays the sandbox's own, but for the hosts that the list names.
     pub(super) fn variables(&self) -> impl Iterator<Item = (String, String)> {
-        let url = format!("http://127.0.0.1:{}", self.port);
+        let url = format!("http://127.0.0.1:{PORT}");
         let own: Vec<_> = ["localhost", "127.0.0.1", "::1"]
             .into_iter()
             .filter(|host| self.shared.allowed.iter().all(|place| place.0 != *host))

@@ -93,6 +93,7 @@ fn when_the_supervisor_or_the_warden_is_killed_or_stopped_nothing_is_left() {
         for (depth, signal) in [(2, "KILL"), (2, "STOP"), (1, "KILL")] {
             let (place, mark) = (Place::new(), mark());
             let mut server = place.serve(json!({"isolation": tier, "journal": "journal"}));
+            let scratch = std::path::PathBuf::from(server.sh("printf %s $TMPDIR"));
             let call = server.start_command(&format!("setsid sleep {mark} & sleep {mark}"));
             until("both sleep", || sleeping(&mark) == 2);
             kill((0..depth).fold(server.child.id(), |pid, _| children(pid)[0]), signal);
@@ -100,7 +101,8 @@ fn when_the_supervisor_or_the_warden_is_killed_or_stopped_nothing_is_left() {
             assert_has(server.execute("true", 60).unwrap_err(), "the sandbox has ended");
             until("they are gone", || sleeping(&mark) == 0);
             server.stop();
-            assert_eq!(place.column("end", "outcome"), ["broken", "broken"]);
+            assert_eq!(place.column("end", "outcome"), ["ok", "broken", "broken"]);
+            assert!(tier == Isolation::Full || !scratch.exists());
         }
     }
 }
