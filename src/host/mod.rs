@@ -6,6 +6,7 @@ mod builder;
 mod calls;
 mod gate;
 mod limits;
+mod outcome;
 mod pool;
 pub(crate) mod rules;
 mod run;
@@ -16,8 +17,9 @@ pub use builder::HostBuilder;
 pub use calls::Output;
 #[cfg(any(feature = "codex", feature = "acp"))]
 pub(crate) use gate::Passage;
-pub(crate) use gate::{Ending, Halt, Lane, Outcome, Ticket};
+pub(crate) use gate::{Lane, Ticket};
 pub use limits::Limits;
+pub(crate) use outcome::{Ending, Halt, Outcome};
 pub use run::Status;
 
 use crate::error::{Error, ErrorKind, Result};

@@ -1,7 +1,7 @@
 //! The life of a run: its state, and how it ends.
 
-use super::gate::{Open, Outcome, Phase};
-use super::{ActionKind, Core, Lane};
+use super::gate::{Open, Phase};
+use super::{ActionKind, Core, Lane, Outcome};
 use crate::call::after;
 use crate::error::{Error, Result};
 use crate::process::PATIENCE;
