@@ -15,5 +15,6 @@ mod ordinary_work;
 mod owner;
 mod processes;
 mod protocol;
+mod released;
 mod remote;
 mod tools;
