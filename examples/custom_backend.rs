@@ -1,6 +1,8 @@
 //! A back end of your own. This one wraps a local sandbox and lays generated files over it.
 
-use agent_socket::{Call, Client, Error, FileContent, Host, Isolation, LocalSandbox, Sandbox, Server};
+use agent_socket::{
+    Call, Client, Error, FileContent, Host, Isolation, LocalSandbox, Sandbox, Server,
+};
 use serde_json::json;
 use std::io::Write;
 use std::path::Path;
@@ -20,7 +22,8 @@ impl Sandbox for WithHouseRules {
         stdout: &mut dyn Write,
         stderr: &mut dyn Write,
     ) -> Result<i32, Error> {
-        self.0.execute(&format!("umask 077; {command}"), cwd, call, stdout, stderr)
+        self.0
+            .execute(&format!("umask 077; {command}"), cwd, call, stdout, stderr)
     }
 
     fn read_file(&self, path: &Path, max_bytes: u64, call: &Call) -> Result<FileContent, Error> {
@@ -38,11 +41,24 @@ impl Sandbox for WithHouseRules {
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let project = tempfile::tempdir()?;
-    let sandbox = WithHouseRules(LocalSandbox::builder(&project).isolation(Isolation::Auto).start()?);
+    let sandbox = WithHouseRules(
+        LocalSandbox::builder(&project)
+            .isolation(Isolation::Auto)
+            .start()?,
+    );
     let server = Server::bind_private(&Host::builder().sandbox(sandbox).build()?)?;
 
     let agent = Client::new(server.path());
-    println!("{}", agent.call("sandbox/execute", json!({"command": "umask", "cwd": "/"}))??);
-    println!("{}", agent.call("sandbox/readFile", json!({"path": "AGENTS.md", "maxBytes": 1024}))??);
+    println!(
+        "{}",
+        agent.call("sandbox/execute", json!({"command": "umask", "cwd": "/"}))??
+    );
+    println!(
+        "{}",
+        agent.call(
+            "sandbox/readFile",
+            json!({"path": "AGENTS.md", "maxBytes": 1024})
+        )??
+    );
     Ok(())
 }

@@ -91,7 +91,15 @@ struct State {
 impl Call {
     pub(crate) fn new(deadline: Instant, caller: Option<Caller>) -> Self {
         let (live, cancelled) = crossbeam_channel::bounded(0);
-        Self { deadline, caller, cancelled, state: Mutex::new(State { live: Some(live), ..State::default() }) }
+        Self {
+            deadline,
+            caller,
+            cancelled,
+            state: Mutex::new(State {
+                live: Some(live),
+                ..State::default()
+            }),
+        }
     }
 
     /// A call that no host stands behind, to try a tool's closure or a [`Sandbox`](crate::Sandbox) with.
@@ -116,7 +124,9 @@ impl Call {
 
     /// Sleeps for `duration` and returns true, or returns false as soon as the call is cancelled.
     pub fn sleep(&self, duration: Duration) -> bool {
-        let _ = self.cancelled.recv_deadline(after(duration).min(self.deadline));
+        let _ = self
+            .cancelled
+            .recv_deadline(after(duration).min(self.deadline));
         !self.is_cancelled()
     }
 
@@ -161,7 +171,10 @@ impl Call {
     /// Cancellation, for a `poll`.
     pub(crate) fn cancel_event(&self) -> io::Result<Arc<Event>> {
         let mut state = lock(&self.state);
-        let event = state.event.take().map_or_else(|| Event::new().map(Arc::new), Ok)?;
+        let event = state
+            .event
+            .take()
+            .map_or_else(|| Event::new().map(Arc::new), Ok)?;
         if state.live.is_none() {
             event.set();
         }
@@ -171,6 +184,9 @@ impl Call {
 
 impl std::fmt::Debug for Call {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.debug_struct("Call").field("remaining", &self.remaining()).field("caller", &self.caller).finish()
+        f.debug_struct("Call")
+            .field("remaining", &self.remaining())
+            .field("caller", &self.caller)
+            .finish()
     }
 }

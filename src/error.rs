@@ -37,7 +37,12 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 impl Error {
     /// Makes an error, for a [`Sandbox`](crate::Sandbox) of your own to return.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Facts { kind, message: message.into(), help: None, lacking: false }))
+        Self(Box::new(Facts {
+            kind,
+            message: message.into(),
+            help: None,
+            lacking: false,
+        }))
     }
 
     /// Which kind of error this is.
@@ -88,7 +93,10 @@ impl Error {
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.0.message)?;
-        self.0.help.as_ref().map_or(Ok(()), |help| write!(f, "\nhelp: {help}"))
+        self.0
+            .help
+            .as_ref()
+            .map_or(Ok(()), |help| write!(f, "\nhelp: {help}"))
     }
 }
 

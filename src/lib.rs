@@ -37,11 +37,25 @@
     not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))),
     doc = compile_error!("agent-socket runs only on Linux, on x86_64 or aarch64")
 )]
-#![cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
-#![deny(unsafe_code, missing_docs, missing_debug_implementations, clippy::undocumented_unsafe_blocks)]
+#![cfg(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+))]
+#![deny(
+    unsafe_code,
+    missing_docs,
+    missing_debug_implementations,
+    clippy::undocumented_unsafe_blocks
+)]
 #![cfg_attr(
     not(test),
-    deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout, clippy::print_stderr)
+    deny(
+        clippy::unwrap_used,
+        clippy::expect_used,
+        clippy::panic,
+        clippy::print_stdout,
+        clippy::print_stderr
+    )
 )]
 
 #[cfg(any(feature = "codex", feature = "acp"))]
@@ -70,7 +84,8 @@ pub use host::{Action, ActionKind, Approver, Decision, Host, HostBuilder, Limits
 pub use process::Program;
 pub use protocol::{Client, RpcError};
 pub use sandbox::{
-    FileContent, Isolation, LocalSandbox, LocalSandboxBuilder, Network, RemoteSandbox, RemoteSandboxBuilder, Sandbox,
+    FileContent, Isolation, LocalSandbox, LocalSandboxBuilder, Network, RemoteSandbox,
+    RemoteSandboxBuilder, Sandbox,
 };
 pub use server::Server;
 pub use tools::{ModelAccess, Tool, ToolError};

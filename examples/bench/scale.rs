@@ -11,22 +11,44 @@ use std::time::Duration;
 pub fn hosts(bench: &Bench) {
     const COUNT: usize = 200;
     let me = std::process::id();
-    let counts = || (probe::tasks(me).len(), probe::descriptors(me), probe::family(me).len());
-    let proportional =
-        || probe::family(me).into_iter().map(|pid| probe::figure(pid, "smaps_rollup", "Pss")).sum::<f64>() / 1024.0;
+    let counts = || {
+        (
+            probe::tasks(me).len(),
+            probe::descriptors(me),
+            probe::family(me).len(),
+        )
+    };
+    let proportional = || {
+        probe::family(me)
+            .into_iter()
+            .map(|pid| probe::figure(pid, "smaps_rollup", "Pss"))
+            .sum::<f64>()
+            / 1024.0
+    };
     let (before, resident, shared) = (counts(), probe::resident_mib(me), proportional());
     let start = |number| {
         let workspace = bench.scratch.join(format!("host-{number}"));
         std::fs::create_dir(&workspace).unwrap();
         agent_socket::Server::bind_private(
-            &Host::builder().sandbox(LocalSandbox::builder(workspace).python(PYTHON).start().unwrap()).build().unwrap(),
+            &Host::builder()
+                .sandbox(
+                    LocalSandbox::builder(workspace)
+                        .python(PYTHON)
+                        .start()
+                        .unwrap(),
+                )
+                .build()
+                .unwrap(),
         )
         .unwrap()
     };
     let servers: Vec<_> = (0..COUNT).map(start).collect();
     for (number, server) in servers.iter().enumerate() {
         // Each sees its own mark and its own workspace, and no other's.
-        let command = format!("touch /tmp/mark-{number}; ls -d /tmp/mark-* {}/host-* | wc -l", bench.scratch.display());
+        let command = format!(
+            "touch /tmp/mark-{number}; ls -d /tmp/mark-* {}/host-* | wc -l",
+            bench.scratch.display()
+        );
         assert_eq!(
             Client::new(server.path())
                 .call("sandbox/execute", json!({"command": command, "cwd": "/"}))
@@ -42,7 +64,10 @@ pub fn hosts(bench: &Bench) {
         "\n{COUNT} idle hosts in one process: {resident:.2} MiB resident apiece, {shared:.2} MiB with shared pages counted once"
     );
     drop(servers);
-    println!("  threads, descriptors and processes: {before:?} before, {:?} after", counts());
+    println!(
+        "  threads, descriptors and processes: {before:?} before, {:?} after",
+        counts()
+    );
 }
 
 pub fn growth(bench: &Bench) {
@@ -57,7 +82,10 @@ pub fn growth(bench: &Bench) {
     let config = bench.scratch.join("wide.json");
     std::fs::write(&config, r#"{"limits": {"connections": 2048}}"#).unwrap();
     let served = |work: &dyn Fn(&Server)| {
-        let server = Server::start(&Kind::Ours(&bench.binary, &["--config", config.to_str().unwrap()]), &bench.scratch);
+        let server = Server::start(
+            &Kind::Ours(&bench.binary, &["--config", config.to_str().unwrap()]),
+            &bench.scratch,
+        );
         (
             median((0..5).map(|_| millis(|| work(&server))).collect()),
             probe::figure(server.child.id(), "status", "VmHWM") / 1024.0,
@@ -65,13 +93,18 @@ pub fn growth(bench: &Bench) {
     };
     row("calls at once", 128, &|count| {
         served(&|server| {
-            let calls: Vec<_> =
-                (0..count).map(|_| server.send("sandbox/execute", json!({"command": "true", "cwd": "/"}))).collect();
-            calls.into_iter().for_each(|call| _ = server.receive(call, r#""exitCode":0"#));
+            let calls: Vec<_> = (0..count)
+                .map(|_| server.send("sandbox/execute", json!({"command": "true", "cwd": "/"})))
+                .collect();
+            calls
+                .into_iter()
+                .for_each(|call| _ = server.receive(call, r#""exitCode":0"#));
         })
     });
     row("MiB of output", 8, &|mib| {
-        served(&|server| _ = server.execute(&format!("yes 0123456789abcde | head -c {}", mib << 20)))
+        served(&|server| {
+            _ = server.execute(&format!("yes 0123456789abcde | head -c {}", mib << 20))
+        })
     });
     row("MiB of file", 32, &|mib| {
         let file = bench.scratch.join("ws/sized");
@@ -84,7 +117,13 @@ pub fn growth(bench: &Bench) {
             [start, json!({"v": 1, "seq": 2 * call, "type": "end", "call": call, "outcome": "ok", "exitCode": 0})]
         });
         let journal = bench.scratch.join("journal");
-        std::fs::write(&journal, records.map(|record| format!("{record}\n")).collect::<String>()).unwrap();
+        std::fs::write(
+            &journal,
+            records
+                .map(|record| format!("{record}\n"))
+                .collect::<String>(),
+        )
+        .unwrap();
         let mut peak = 0.0;
         let read = |_| {
             // With --follow it stays, so that its peak can be read.
@@ -95,8 +134,15 @@ pub fn growth(bench: &Bench) {
                 .stdout(Stdio::piped())
                 .spawn()
                 .unwrap();
-            let time =
-                millis(|| assert_eq!(BufReader::new(log.stdout.as_mut().unwrap()).lines().take(count).count(), count));
+            let time = millis(|| {
+                assert_eq!(
+                    BufReader::new(log.stdout.as_mut().unwrap())
+                        .lines()
+                        .take(count)
+                        .count(),
+                    count
+                )
+            });
             peak = probe::figure(log.id(), "status", "VmHWM") / 1024.0;
             log.kill().and_then(|()| log.wait()).unwrap();
             time

@@ -44,12 +44,18 @@ struct Acp {
 }
 
 pub(crate) fn run(host: &Host, prompt: &mut Prompt, agent: &Program, shim: &Path) -> Result<End> {
-    let sandbox = host.core.local().ok_or_else(|| Error::invalid("acp needs a local sandbox"))?;
+    let sandbox = host
+        .core
+        .local()
+        .ok_or_else(|| Error::invalid("acp needs a local sandbox"))?;
     let server = mcp_server::Server::start(sandbox, prompt)?;
     let servers = Vec::from_iter((!server.tools.is_empty()).then(|| {
         json!({"name": mcp_server::NAME, "command": shim.to_string_lossy(), "args": [super::shim::SUBCOMMAND, server.path.to_string_lossy()], "env": []})
     }));
-    let agent = prompt.start(&sandbox.runner, &Job::exec(sandbox.workspace(), agent.argv.clone(), &sandbox.env))?;
+    let agent = prompt.start(
+        &sandbox.runner,
+        &Job::exec(sandbox.workspace(), agent.argv.clone(), &sandbox.env),
+    )?;
     let mut acp = Acp {
         workspace: sandbox.workspace().into(),
         session: None,
@@ -57,14 +63,21 @@ pub(crate) fn run(host: &Host, prompt: &mut Prompt, agent: &Program, shim: &Path
         tools: server.tools.clone(),
         paused: false,
     };
-    let end = acp.converse(prompt, &agent, servers).unwrap_or_else(|end| end);
+    let end = acp
+        .converse(prompt, &agent, servers)
+        .unwrap_or_else(|end| end);
     let end = prompt.dismiss(agent, end);
     lock(&acp.calls).clear();
     Ok(end)
 }
 
 impl Acp {
-    fn converse(&mut self, prompt: &mut Prompt, agent: &Agent, servers: Vec<Value>) -> Result<End, End> {
+    fn converse(
+        &mut self,
+        prompt: &mut Prompt,
+        agent: &Agent,
+        servers: Vec<Value>,
+    ) -> Result<End, End> {
         // Offering files and terminals would confine nothing: today's agents use their own.
         let hello = prompt.demand(
             agent,
@@ -76,25 +89,46 @@ impl Acp {
         if hello["protocolVersion"] != VERSION {
             return Err(End::Failed(
                 "protocol",
-                format!("the agent speaks version {} of ACP, and we speak {VERSION}", hello["protocolVersion"]),
+                format!(
+                    "the agent speaks version {} of ACP, and we speak {VERSION}",
+                    hello["protocolVersion"]
+                ),
             ));
         }
-        let (mut params, can) = (json!({"cwd": self.workspace, "mcpServers": servers}), &hello["agentCapabilities"]);
+        let (mut params, can) = (
+            json!({"cwd": self.workspace, "mcpServers": servers}),
+            &hello["agentCapabilities"],
+        );
         let method = match &prompt.resume {
             None => "session/new",
             Some(_) if can["loadSession"] == true => "session/load",
             Some(_) if can["sessionCapabilities"]["resume"].is_object() => "session/resume",
-            Some(_) => return Err(End::Failed("setup", "this agent cannot resume a conversation".into())),
+            Some(_) => {
+                return Err(End::Failed(
+                    "setup",
+                    "this agent cannot resume a conversation".into(),
+                ));
+            }
         };
-        prompt.resume.iter().for_each(|session| params["sessionId"] = json!(session));
+        prompt
+            .resume
+            .iter()
+            .for_each(|session| params["sessionId"] = json!(session));
         let opened = prompt.demand(agent, self, method, params, SESSION_TIME)?;
-        let session = prompt.resume.as_deref().or(opened["sessionId"].as_str()).map(str::to_owned);
-        let session = session.ok_or_else(|| End::Failed("protocol", "the agent gave its session no id".into()))?;
+        let session = prompt
+            .resume
+            .as_deref()
+            .or(opened["sessionId"].as_str())
+            .map(str::to_owned);
+        let session = session
+            .ok_or_else(|| End::Failed("protocol", "the agent gave its session no id".into()))?;
         prompt.conversation = Some(session.clone());
         // In this mode, Vibe's default, edits would never be put to the rules.
         let modes = &opened["modes"];
         if modes["currentModeId"] == "accept-edits"
-            && modes["availableModes"].as_array().is_some_and(|modes| modes.iter().any(|mode| mode["id"] == "ask"))
+            && modes["availableModes"]
+                .as_array()
+                .is_some_and(|modes| modes.iter().any(|mode| mode["id"] == "ask"))
         {
             prompt.demand(
                 agent,
@@ -105,7 +139,13 @@ impl Acp {
             )?;
         }
 
-        let texts = prompt.gateway.core.instructions.iter().filter(|_| prompt.resume.is_none()).chain([&prompt.task]);
+        let texts = prompt
+            .gateway
+            .core
+            .instructions
+            .iter()
+            .filter(|_| prompt.resume.is_none())
+            .chain([&prompt.task]);
         let params = json!({"sessionId": session, "prompt": texts.map(|text| json!({"type": "text", "text": text})).collect::<Vec<_>>()});
         self.session = Some(session);
         let answer = prompt.ask(agent, self, "session/prompt", params, Duration::MAX)?;
@@ -125,17 +165,32 @@ impl Acp {
 
     /// Takes in a part of a tool call's description, and journals its end.
     fn learn(&self, gateway: &Gateway, update: &Value) -> Result<String, End> {
-        let (id, mut calls) =
-            (format!("{:.200}", update["toolCallId"].as_str().unwrap_or_default()), lock(&self.calls));
+        let (id, mut calls) = (
+            format!("{:.200}", update["toolCallId"].as_str().unwrap_or_default()),
+            lock(&self.calls),
+        );
         if calls.len() > MAX_OPEN_CALLS {
-            return Err(End::Failed("protocol", format!("the agent has more than {MAX_OPEN_CALLS} tool calls open")));
+            return Err(End::Failed(
+                "protocol",
+                format!("the agent has more than {MAX_OPEN_CALLS} tool calls open"),
+            ));
         }
         let call = calls.entry(id.clone()).or_default();
         call.merge(update);
         if let Some(status @ ("completed" | "failed")) = update["status"].as_str() {
-            let outcome = if status == "completed" { Outcome::Ok } else { Outcome::Failed };
-            call.passages.iter_mut().for_each(|passage| passage.ending = Ending::new(outcome, None));
-            for action in call.actions(&self.workspace, &self.tools).into_iter().filter(|_| !call.asked) {
+            let outcome = if status == "completed" {
+                Outcome::Ok
+            } else {
+                Outcome::Failed
+            };
+            call.passages
+                .iter_mut()
+                .for_each(|passage| passage.ending = Ending::new(outcome, None));
+            for action in call
+                .actions(&self.workspace, &self.tools)
+                .into_iter()
+                .filter(|_| !call.asked)
+            {
                 gateway.core.record(
                     "observed",
                     2,
@@ -154,32 +209,53 @@ impl Acp {
         request: (Value, usize),
         params: Value,
     ) -> Result<(), End> {
-        let (id, calls) = (self.learn(gateway, &params["toolCall"])?, self.calls.clone());
+        let (id, calls) = (
+            self.learn(gateway, &params["toolCall"])?,
+            self.calls.clone(),
+        );
         let actions = {
             let mut calls = lock(&calls);
             let call = calls.entry(id.clone()).or_default();
             call.asked = true;
             // An agent may ask twice about one thing.
             let is_new = |action: &Action| {
-                !call
-                    .passages
-                    .iter()
-                    .any(|given| (given.action.kind, &given.action.target) == (action.kind, &action.target))
+                !call.passages.iter().any(|given| {
+                    (given.action.kind, &given.action.target) == (action.kind, &action.target)
+                })
             };
-            call.actions(&self.workspace, &self.tools).into_iter().filter(is_new).collect::<Vec<_>>()
+            call.actions(&self.workspace, &self.tools)
+                .into_iter()
+                .filter(is_new)
+                .collect::<Vec<_>>()
         };
         gateway.serve(peer, request, move |gateway| {
             // "Always" would let later calls past the rules, so it is never chosen.
-            let wanted = match actions.into_iter().map(|action| gateway.admit(action)).collect::<Result<Vec<_>, _>>() {
-                Ok(passages) => (lock(&calls).get_mut(&id).map(|call| call.passages.extend(passages)), "allow_once").1,
+            let wanted = match actions
+                .into_iter()
+                .map(|action| gateway.admit(action))
+                .collect::<Result<Vec<_>, _>>()
+            {
+                Ok(passages) => {
+                    (
+                        lock(&calls)
+                            .get_mut(&id)
+                            .map(|call| call.passages.extend(passages)),
+                        "allow_once",
+                    )
+                        .1
+                }
                 Err(Halt::Denied(_)) => "reject_once",
                 Err(_) => "nothing",
             };
-            let outcome =
-                match params["options"].as_array().into_iter().flatten().find(|option| option["kind"] == wanted) {
-                    Some(option) => json!({"outcome": "selected", "optionId": option["optionId"]}),
-                    None => json!({"outcome": "cancelled"}),
-                };
+            let outcome = match params["options"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .find(|option| option["kind"] == wanted)
+            {
+                Some(option) => json!({"outcome": "selected", "optionId": option["optionId"]}),
+                None => json!({"outcome": "cancelled"}),
+            };
             Some(Ok(json!({"outcome": outcome})))
         });
         Ok(())
@@ -189,10 +265,17 @@ impl Acp {
 impl Driver for Acp {
     fn hear(&mut self, prompt: &mut Prompt, peer: &Arc<Peer>, message: Message) -> Result<(), End> {
         let update = &message.params["update"];
-        match (message.method.as_str(), &message.id, update["sessionUpdate"].as_str()) {
-            ("session/request_permission", Some(id), _) => {
-                self.ask_permission(&prompt.gateway, peer, (id.clone(), message.weight), message.params)?
-            }
+        match (
+            message.method.as_str(),
+            &message.id,
+            update["sessionUpdate"].as_str(),
+        ) {
+            ("session/request_permission", Some(id), _) => self.ask_permission(
+                &prompt.gateway,
+                peer,
+                (id.clone(), message.weight),
+                message.params,
+            )?,
             ("session/update", None, _) if self.session.is_none() => {}
             ("session/update", None, Some("agent_message_chunk"))
                 if message.params["sessionId"].as_str() == self.session.as_deref() =>
@@ -202,7 +285,9 @@ impl Driver for Acp {
                 }
                 let content = &update["content"];
                 prompt.text.push_str(
-                    &content["text"].as_str().map_or_else(|| format!("[{}]", content["type"]), str::to_owned),
+                    &content["text"]
+                        .as_str()
+                        .map_or_else(|| format!("[{}]", content["type"]), str::to_owned),
                 );
             }
             ("session/update", None, Some(kind @ ("tool_call" | "tool_call_update"))) => {
@@ -219,29 +304,53 @@ impl Driver for Acp {
             .values_mut()
             .flat_map(|call| &mut call.passages)
             .for_each(|passage| passage.ending.outcome = Outcome::Cancelled);
-        self.session.as_ref().map(|session| peer.notify("session/cancel", json!({"sessionId": session}))).is_some()
+        self.session
+            .as_ref()
+            .map(|session| peer.notify("session/cancel", json!({"sessionId": session})))
+            .is_some()
     }
 }
 
 impl ToolCall {
     fn merge(&mut self, update: &Value) {
         // What is too long to keep is left out, which makes the call one that cannot be told.
-        let text = |value: &Value| value.as_str().filter(|text| text.len() <= 256 << 10).map(str::to_owned);
-        let (input, locations) = (&update["rawInput"], update["locations"].as_array().into_iter().flatten());
+        let text = |value: &Value| {
+            value
+                .as_str()
+                .filter(|text| text.len() <= 256 << 10)
+                .map(str::to_owned)
+        };
+        let (input, locations) = (
+            &update["rawInput"],
+            update["locations"].as_array().into_iter().flatten(),
+        );
         self.kind = text(&update["kind"]).unwrap_or(std::mem::take(&mut self.kind));
         self.title = text(&update["title"]).unwrap_or(std::mem::take(&mut self.title));
         if let Some(command) = input.get("command") {
-            let words = command
-                .as_array()
-                .map(|words| words.iter().filter_map(Value::as_str).map(quote).collect::<Vec<_>>().join(" "));
+            let words = command.as_array().map(|words| {
+                words
+                    .iter()
+                    .filter_map(Value::as_str)
+                    .map(quote)
+                    .collect::<Vec<_>>()
+                    .join(" ")
+            });
             self.command = text(&words.map_or_else(|| command.clone(), Value::from));
         }
         let mut paths: Vec<_> = locations.filter_map(|place| text(&place["path"])).collect();
         if paths.is_empty() {
-            paths.extend(["path", "filePath", "filepath", "file_path"].iter().find_map(|key| text(&input[key])));
+            paths.extend(
+                ["path", "filePath", "filepath", "file_path"]
+                    .iter()
+                    .find_map(|key| text(&input[key])),
+            );
         }
         if !paths.is_empty() {
-            self.paths = if paths.iter().map(String::len).sum::<usize>() <= 256 << 10 { paths } else { Vec::new() };
+            self.paths = if paths.iter().map(String::len).sum::<usize>() <= 256 << 10 {
+                paths
+            } else {
+                Vec::new()
+            };
         }
     }
 
@@ -249,7 +358,11 @@ impl ToolCall {
     fn actions(&self, workspace: &Path, tools: &[String]) -> Vec<Action> {
         let names_ours = |tool: &String| {
             self.title.strip_suffix(tool).is_some_and(|server| {
-                server.trim_matches(['_', '.']).trim_start_matches("mcp").trim_start_matches('_') == mcp_server::NAME
+                server
+                    .trim_matches(['_', '.'])
+                    .trim_start_matches("mcp")
+                    .trim_start_matches('_')
+                    == mcp_server::NAME
             })
         };
         let kind = self.kind.as_str();
@@ -259,15 +372,27 @@ impl ToolCall {
         // The location of a command is only its folder. Of a kind that is not known, a path may be written.
         let paths = self.paths.iter().filter(|_| kind != "execute");
         let mut actions: Vec<_> = paths
-            .map(|path| Action::on_file(!matches!(kind, "read" | "search"), "permission", &workspace.join(path)))
+            .map(|path| {
+                Action::on_file(
+                    !matches!(kind, "read" | "search"),
+                    "permission",
+                    &workspace.join(path),
+                )
+            })
             .collect();
         actions.extend(match (kind, &self.command) {
             ("read" | "search" | "edit" | "delete" | "move", _) if !actions.is_empty() => None,
             (_, Some(command)) => Some(Action::new(ActionKind::Shell, "permission", command)),
-            ("other" | "fetch" | "think" | "search" | "switch_mode", _) => {
-                Some(Action::new(ActionKind::Tool, "permission", format!("agent.{}", self.title)))
-            }
-            _ => Some(Action::new(ActionKind::Unknown, "permission", format!("{kind} {}", self.title))),
+            ("other" | "fetch" | "think" | "search" | "switch_mode", _) => Some(Action::new(
+                ActionKind::Tool,
+                "permission",
+                format!("agent.{}", self.title),
+            )),
+            _ => Some(Action::new(
+                ActionKind::Unknown,
+                "permission",
+                format!("{kind} {}", self.title),
+            )),
         });
         actions
     }

@@ -38,7 +38,10 @@ pub(crate) struct Bridge {
 
 impl Bridge {
     pub(crate) fn new(port: u16, upstream: &str, key_variable: &str) -> Result<Self> {
-        let rest = ["https://", "http://"].iter().find_map(|scheme| upstream.strip_prefix(scheme)).unwrap_or_default();
+        let rest = ["https://", "http://"]
+            .iter()
+            .find_map(|scheme| upstream.strip_prefix(scheme))
+            .unwrap_or_default();
         if rest.is_empty()
             || rest.starts_with('/')
             || rest.contains(|it: char| !it.is_ascii_graphic() || "?#".contains(it))
@@ -47,29 +50,56 @@ impl Bridge {
                 "the upstream {upstream:?} is not an address such as https://api.example.org"
             )));
         }
-        let key = std::env::var(key_variable).unwrap_or_default().trim().to_owned();
+        let key = std::env::var(key_variable)
+            .unwrap_or_default()
+            .trim()
+            .to_owned();
         if key.is_empty() || key.contains(char::is_control) {
-            return Err(Error::invalid(format!("the variable {key_variable} does not hold a key")));
+            return Err(Error::invalid(format!(
+                "the variable {key_variable} does not hold a key"
+            )));
         }
         let mut curl = Program::new("curl").current_dir("/");
         curl.resolve()?;
-        let placeholder = format!("agent-socket-{:016x}{:016x}", crate::sys::random()?, crate::sys::random()?);
-        Ok(Self { port, upstream: upstream.trim_end_matches('/').into(), key, placeholder, curl })
+        let placeholder = format!(
+            "agent-socket-{:016x}{:016x}",
+            crate::sys::random()?,
+            crate::sys::random()?
+        );
+        Ok(Self {
+            port,
+            upstream: upstream.trim_end_matches('/').into(),
+            key,
+            placeholder,
+            curl,
+        })
     }
 
     pub(crate) fn start(mut self, sandbox: &LocalSandbox) -> Result<Acceptor> {
         if sandbox.env.values().any(|value| *value == *self.key) {
-            return Err(Error::invalid("\"env\" or \"passEnv\" would put the key into the sandbox"));
+            return Err(Error::invalid(
+                "\"env\" or \"passEnv\" would put the key into the sandbox",
+            ));
         }
         sandbox.secure(&mut self.curl)?;
-        let listener = sandbox.listen(self.port).context(format_args!("cannot listen on port {}", self.port))?;
+        let listener = sandbox
+            .listen(self.port)
+            .context(format_args!("cannot listen on port {}", self.port))?;
         // On the host's own loopback other users can connect, so there the placeholder is a password.
-        let (is_shared, runner) = (crate::Sandbox::describe(sandbox)["network"] == "host", Runner::unconfined()?);
-        Ok(Acceptor::start("bridge", listener, MAX_CONNECTIONS, move |client, stop| {
-            if let Err((status, why)) = self.serve(&client, stop, &runner, is_shared) {
-                refuse(&client, status, &why);
-            }
-        })?)
+        let (is_shared, runner) = (
+            crate::Sandbox::describe(sandbox)["network"] == "host",
+            Runner::unconfined()?,
+        );
+        Ok(Acceptor::start(
+            "bridge",
+            listener,
+            MAX_CONNECTIONS,
+            move |client, stop| {
+                if let Err((status, why)) = self.serve(&client, stop, &runner, is_shared) {
+                    refuse(&client, status, &why);
+                }
+            },
+        )?)
     }
 
     fn serve(
@@ -83,20 +113,43 @@ impl Bridge {
         let mut from = BufReader::new(Timed::new(client, after(REQUEST_TIME)).until(stop));
         let head = Head::read(&mut from).map_err(bad)?;
         let header = |wanted| {
-            head.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, value)| value.as_str())
+            head.headers
+                .iter()
+                .find(|(name, _)| name.eq_ignore_ascii_case(wanted))
+                .map(|(_, value)| value.as_str())
         };
-        let path = head.target.split('?').next().unwrap_or_default().to_lowercase().replace("%2e", ".");
-        if !path.starts_with('/') || path.contains("..") || !["GET", "POST"].contains(&head.method.as_str()) {
-            return Err(bad("the bridge serves GET and POST, on paths below its upstream"));
-        } else if is_shared
-            && !KEY_HEADERS.into_iter().filter_map(header).any(|value| value.ends_with(&self.placeholder))
+        let path = head
+            .target
+            .split('?')
+            .next()
+            .unwrap_or_default()
+            .to_lowercase()
+            .replace("%2e", ".");
+        if !path.starts_with('/')
+            || path.contains("..")
+            || !["GET", "POST"].contains(&head.method.as_str())
         {
-            return Err((401, "send the placeholder in the key's variable as the key".into()));
+            return Err(bad(
+                "the bridge serves GET and POST, on paths below its upstream",
+            ));
+        } else if is_shared
+            && !KEY_HEADERS
+                .into_iter()
+                .filter_map(header)
+                .any(|value| value.ends_with(&self.placeholder))
+        {
+            return Err((
+                401,
+                "send the placeholder in the key's variable as the key".into(),
+            ));
         }
         let length = header("content-length")
             .map_or(Some(0), |length| length.parse().ok())
             .filter(|&length| length <= MAX_BODY && header("transfer-encoding").is_none());
-        let length = length.ok_or((411, "a body needs a Content-Length of 64 MiB at most".to_owned()))?;
+        let length = length.ok_or((
+            411,
+            "a body needs a Content-Length of 64 MiB at most".to_owned(),
+        ))?;
         let mut reply = Reply {
             to: Timed::new(client, after(REPLY_TIME)).until(stop),
             key: Finder::new(self.key.as_bytes()),
@@ -107,9 +160,10 @@ impl Bridge {
         }
         let _ = client.set_nodelay(true);
         match self.fetch(&head, &mut from.take(length), runner, client, &mut reply) {
-            Err(error) if reply.head.is_some() => {
-                Err((502, format!("cannot reach the model: {error}").replace(&self.key, "[secret]")))
-            }
+            Err(error) if reply.head.is_some() => Err((
+                502,
+                format!("cannot reach the model: {error}").replace(&self.key, "[secret]"),
+            )),
             // A reply that was cut short lacks its last chunk, which tells the agent so.
             _ => Ok(()),
         }
@@ -144,35 +198,69 @@ impl Bridge {
             "--config",
             &settings_path,
         ];
-        let curl = self.curl.clone().args(options).args(if head.method == "POST" {
-            &["--data-binary", "@-"][..]
-        } else {
-            &[]
-        });
-        let (mut child, mut stderr) =
-            (runner.spawn(&curl.job(), Some(stdin.as_fd()))?.abandoned_with(client)?, Capture::new(1024));
+        let curl = self
+            .curl
+            .clone()
+            .args(options)
+            .args(if head.method == "POST" {
+                &["--data-binary", "@-"][..]
+            } else {
+                &[]
+            });
+        let (mut child, mut stderr) = (
+            runner
+                .spawn(&curl.job(), Some(stdin.as_fd()))?
+                .abandoned_with(client)?,
+            Capture::new(1024),
+        );
         match child.pump(&Call::within(REPLY_TIME), reply, &mut stderr)? {
             0 if reply.head.is_none() => Ok(reply.finish()?),
-            status => Err(Error::io(format!("curl: {}", describe_exit(status, &stderr.into_text())))),
+            status => Err(Error::io(format!(
+                "curl: {}",
+                describe_exit(status, &stderr.into_text())
+            ))),
         }
     }
 
     fn settings(&self, head: &Head) -> String {
-        let mut headers: Vec<_> =
-            head.headers.iter().map(|(name, value)| (name.to_lowercase(), value.clone())).collect();
+        let mut headers: Vec<_> = head
+            .headers
+            .iter()
+            .map(|(name, value)| (name.to_lowercase(), value.clone()))
+            .collect();
         headers.retain(|(name, _)| !HOP_HEADERS.contains(&name.as_str()));
-        if !headers.iter().any(|(name, _)| KEY_HEADERS.contains(&name.as_str())) {
+        if !headers
+            .iter()
+            .any(|(name, _)| KEY_HEADERS.contains(&name.as_str()))
+        {
             headers.push(("authorization".into(), String::new()));
         }
         let header = |(name, value): (String, String)| match name.as_str() {
             "authorization" => format!("Authorization: Bearer {}", self.key),
-            _ => format!("{name}: {}", if KEY_HEADERS.contains(&name.as_str()) { &self.key } else { &value }),
+            _ => format!(
+                "{name}: {}",
+                if KEY_HEADERS.contains(&name.as_str()) {
+                    &self.key
+                } else {
+                    &value
+                }
+            ),
         };
-        let lines = headers.into_iter().map(header).chain(["Expect:".into()]).map(|header| ("header", header));
+        let lines = headers
+            .into_iter()
+            .map(header)
+            .chain(["Expect:".into()])
+            .map(|header| ("header", header));
         let line = |(name, value): (&str, String)| {
-            format!("{name} = \"{}\"\n", value.replace('\\', "\\\\").replace('"', "\\\""))
+            format!(
+                "{name} = \"{}\"\n",
+                value.replace('\\', "\\\\").replace('"', "\\\"")
+            )
         };
-        lines.chain([("url", format!("{}{}", self.upstream, head.target))]).map(line).collect()
+        lines
+            .chain([("url", format!("{}{}", self.upstream, head.target))])
+            .map(line)
+            .collect()
     }
 }
 
@@ -190,7 +278,9 @@ impl Reply<'_> {
             return if bytes.is_empty() {
                 Ok(())
             } else {
-                self.to.write_all(&[format!("{:x}\r\n", bytes.len()).as_bytes(), bytes, b"\r\n"].concat())
+                self.to.write_all(
+                    &[format!("{:x}\r\n", bytes.len()).as_bytes(), bytes, b"\r\n"].concat(),
+                )
             };
         };
         head.extend(bytes);
@@ -200,9 +290,16 @@ impl Reply<'_> {
             let status = text.split_whitespace().nth(1).unwrap_or("502");
             if !status.starts_with('1') {
                 let is_kept = |line: &&str| {
-                    line.split_once(':').is_some_and(|(name, _)| !HOP_HEADERS.contains(&name.to_lowercase().as_str()))
+                    line.split_once(':').is_some_and(|(name, _)| {
+                        !HOP_HEADERS.contains(&name.to_lowercase().as_str())
+                    })
                 };
-                let headers: String = text.lines().skip(1).filter(is_kept).map(|line| format!("{line}\r\n")).collect();
+                let headers: String = text
+                    .lines()
+                    .skip(1)
+                    .filter(is_kept)
+                    .map(|line| format!("{line}\r\n"))
+                    .collect();
                 self.to.write_all(
                     format!("HTTP/1.1 {status} \r\n{headers}Transfer-Encoding: chunked\r\nConnection: close\r\n\r\n")
                         .as_bytes(),
@@ -211,12 +308,17 @@ impl Reply<'_> {
                 return self.send(&body);
             }
         }
-        if head.len() > MAX_REPLY_HEAD { Err(io::Error::other("its reply has no end to its head")) } else { Ok(()) }
+        if head.len() > MAX_REPLY_HEAD {
+            Err(io::Error::other("its reply has no end to its head"))
+        } else {
+            Ok(())
+        }
     }
 
     fn finish(&mut self) -> io::Result<()> {
         let rest = std::mem::take(&mut self.key.held);
-        self.send(&rest).and_then(|()| self.to.write_all(b"0\r\n\r\n"))
+        self.send(&rest)
+            .and_then(|()| self.to.write_all(b"0\r\n\r\n"))
     }
 }
 

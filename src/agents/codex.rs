@@ -38,13 +38,27 @@ struct Codex {
 }
 
 pub(crate) fn run(host: &Host, prompt: &mut Prompt, options: Options) -> Result<End> {
-    let sandbox = host.core.local().ok_or_else(|| Error::invalid("codex needs a local sandbox"))?;
-    let Options { mut program, home, model, overrides } = options;
+    let sandbox = host
+        .core
+        .local()
+        .ok_or_else(|| Error::invalid("codex needs a local sandbox"))?;
+    let Options {
+        mut program,
+        home,
+        model,
+        overrides,
+    } = options;
     sandbox.secure(&mut program)?;
     let executor = Executor::start(host, sandbox, &program.argv[0], prompt)?;
     // A trusted project's `.codex/config.toml` can name commands that Codex would run on the host.
-    let distrust = format!("projects={{{}={{trust_level=\"untrusted\"}}}}", json!(sandbox.workspace()));
-    let settings = overrides.into_iter().chain([distrust.into()]).flat_map(|setting| ["-c".into(), setting]);
+    let distrust = format!(
+        "projects={{{}={{trust_level=\"untrusted\"}}}}",
+        json!(sandbox.workspace())
+    );
+    let settings = overrides
+        .into_iter()
+        .chain([distrust.into()])
+        .flat_map(|setting| ["-c".into(), setting]);
     let databases = std::env::var_os("CODEX_SQLITE_HOME").unwrap_or(home.users.into());
     let program = program
         .args(["app-server"])
@@ -53,12 +67,17 @@ pub(crate) fn run(host: &Host, prompt: &mut Prompt, options: Options) -> Result<
         .env("CODEX_HOME", home.ours)
         .env("CODEX_SQLITE_HOME", databases);
     let program = program
-        .env("AGENT_SOCKET_SHIM", format!("/proc/{}/exe", std::process::id()))
+        .env(
+            "AGENT_SOCKET_SHIM",
+            format!("/proc/{}/exe", std::process::id()),
+        )
         .env("AGENT_SOCKET_EXECUTOR", executor.path());
 
     let runner = Runner::unconfined()?;
     let agent = prompt.start(&runner, &program.job())?;
-    let end = Codex::default().converse(prompt, &agent, sandbox, model).unwrap_or_else(|end| end);
+    let end = Codex::default()
+        .converse(prompt, &agent, sandbox, model)
+        .unwrap_or_else(|end| end);
     let end = prompt.dismiss(agent, end);
     runner.close().map(|()| end)
 }
@@ -93,26 +112,44 @@ impl Codex {
             "thread/start"
         };
         let opened = self.demand(prompt, agent, method, params, THREAD_TIME)?;
-        let thread =
-            opened["thread"]["id"].as_str().filter(|id| prompt.resume.as_ref().is_none_or(|wanted| wanted == id));
-        let thread = thread
-            .ok_or_else(|| End::Failed("protocol", "Codex did not open the conversation that was asked for".into()))?;
+        let thread = opened["thread"]["id"]
+            .as_str()
+            .filter(|id| prompt.resume.as_ref().is_none_or(|wanted| wanted == id));
+        let thread = thread.ok_or_else(|| {
+            End::Failed(
+                "protocol",
+                "Codex did not open the conversation that was asked for".into(),
+            )
+        })?;
         (self.thread, prompt.conversation) = (Some(thread.into()), Some(thread.into()));
         let environments = &opened["thread"]["environments"];
-        if !matches!(environments.as_array().map(Vec::as_slice), Some([only]) if only["environmentId"] == ENVIRONMENT) {
+        if !matches!(environments.as_array().map(Vec::as_slice), Some([only]) if only["environmentId"] == ENVIRONMENT)
+        {
             return Err(End::Failed(
                 "setup",
-                format!("Codex could run commands outside the sandbox: its environments are {environments}"),
+                format!(
+                    "Codex could run commands outside the sandbox: its environments are {environments}"
+                ),
             ));
         }
 
-        let network = if sandbox.describe()["network"] == "off" { "restricted" } else { "enabled" };
+        let network = if sandbox.describe()["network"] == "off" {
+            "restricted"
+        } else {
+            "enabled"
+        };
         let policy = json!({"type": "externalSandbox", "networkAccess": network});
-        let params =
-            json!({"threadId": thread, "input": [{"type": "text", "text": prompt.task}], "sandboxPolicy": policy});
-        self.turn = Some(self.demand(prompt, agent, "turn/start", params, THREAD_TIME)?["turn"]["id"].clone());
+        let params = json!({"threadId": thread, "input": [{"type": "text", "text": prompt.task}], "sandboxPolicy": policy});
+        self.turn = Some(
+            self.demand(prompt, agent, "turn/start", params, THREAD_TIME)?["turn"]["id"].clone(),
+        );
         prompt
-            .wait(agent, self, &crossbeam_channel::never(), after(Duration::MAX))
+            .wait(
+                agent,
+                self,
+                &crossbeam_channel::never(),
+                after(Duration::MAX),
+            )
             .map(|_| End::Unknown("the turn did not end".into()))
     }
 
@@ -127,11 +164,13 @@ impl Codex {
     ) -> Result<Value, End> {
         for pause in [100, 200, 400, 800] {
             match prompt.ask(agent, self, method, params.clone(), patience)? {
-                Err(error) if error.code() == OVERLOADED => {
-                    std::thread::sleep(Duration::from_millis(pause + crate::sys::random().unwrap_or(0) % pause / 2))
-                }
+                Err(error) if error.code() == OVERLOADED => std::thread::sleep(
+                    Duration::from_millis(pause + crate::sys::random().unwrap_or(0) % pause / 2),
+                ),
                 answer => {
-                    return answer.map_err(|error| End::Failed("protocol", format!("Codex refused {method}: {error}")));
+                    return answer.map_err(|error| {
+                        End::Failed("protocol", format!("Codex refused {method}: {error}"))
+                    });
                 }
             }
         }
@@ -143,7 +182,10 @@ impl Codex {
         for (full_name, tool) in prompt.gateway.tools(crate::Tool::full_name)? {
             let (namespace, name) = full_name.split_once('.').unwrap_or_default();
             let declaration = json!({"type": "function", "name": name, "description": tool.description, "inputSchema": tool.input_schema});
-            namespaces.entry(namespace.to_owned()).or_default().push(declaration);
+            namespaces
+                .entry(namespace.to_owned())
+                .or_default()
+                .push(declaration);
             self.tools.insert(full_name, tool.full_name());
         }
         Ok(namespaces
@@ -152,8 +194,21 @@ impl Codex {
             .collect())
     }
 
-    fn answer(&self, prompt: &Prompt, peer: &Arc<Peer>, id: Value, Message { method, params, weight, .. }: Message) {
-        let is_ours = params["environmentId"].as_str().is_none_or(|environment| environment == ENVIRONMENT);
+    fn answer(
+        &self,
+        prompt: &Prompt,
+        peer: &Arc<Peer>,
+        id: Value,
+        Message {
+            method,
+            params,
+            weight,
+            ..
+        }: Message,
+    ) {
+        let is_ours = params["environmentId"]
+            .as_str()
+            .is_none_or(|environment| environment == ENVIRONMENT);
         let answer = match method.as_str() {
             "item/tool/call" => {
                 let name = format!(
@@ -175,7 +230,14 @@ impl Codex {
             "item/permissions/requestApproval" => json!({"permissions": {}}),
             "item/tool/requestUserInput" => json!({"answers": {}}),
             "mcpServer/elicitation/request" => json!({"action": "decline"}),
-            _ => return peer.decline(Message { id: Some(id), method, params, weight }),
+            _ => {
+                return peer.decline(Message {
+                    id: Some(id),
+                    method,
+                    params,
+                    weight,
+                });
+            }
         };
         peer.reply(id, Ok(answer));
     }
@@ -195,7 +257,12 @@ impl Codex {
 }
 
 impl Driver for Codex {
-    fn hear(&mut self, prompt: &mut Prompt, peer: &Arc<Peer>, mut message: Message) -> Result<(), End> {
+    fn hear(
+        &mut self,
+        prompt: &mut Prompt,
+        peer: &Arc<Peer>,
+        mut message: Message,
+    ) -> Result<(), End> {
         if let Some(id) = message.id.take() {
             self.answer(prompt, peer, id, message);
             return Ok(());
@@ -204,16 +271,26 @@ impl Driver for Codex {
         let (item, text) = (&params["item"], &mut prompt.text);
         match message.method.as_str() {
             // Subagents speak on the same connection.
-            _ if self.thread.is_none() || params["threadId"].as_str() != self.thread.as_deref() => {}
+            _ if self.thread.is_none() || params["threadId"].as_str() != self.thread.as_deref() => {
+            }
             "turn/started" => self.turn = Some(params["turn"]["id"].clone()),
-            "item/agentMessage/delta" => {
-                self.say(text, &params["itemId"], params["delta"].as_str().unwrap_or_default(), false)
-            }
-            "item/completed" if item["type"] == "agentMessage" => {
-                self.say(text, &item["id"], item["text"].as_str().unwrap_or_default(), true)
-            }
+            "item/agentMessage/delta" => self.say(
+                text,
+                &params["itemId"],
+                params["delta"].as_str().unwrap_or_default(),
+                false,
+            ),
+            "item/completed" if item["type"] == "agentMessage" => self.say(
+                text,
+                &item["id"],
+                item["text"].as_str().unwrap_or_default(),
+                true,
+            ),
             "thread/environment/disconnected" => {
-                return Err(End::Failed("transport", "Codex has lost its executor".into()));
+                return Err(End::Failed(
+                    "transport",
+                    "Codex has lost its executor".into(),
+                ));
             }
             "turn/completed" => {
                 let end = ending(&params["turn"]);
@@ -232,7 +309,11 @@ impl Driver for Codex {
         self.turn
             .as_ref()
             .map(|turn| {
-                peer.request("turn/interrupt", json!({"threadId": self.thread, "turnId": turn}), after(PATIENCE))
+                peer.request(
+                    "turn/interrupt",
+                    json!({"threadId": self.thread, "turnId": turn}),
+                    after(PATIENCE),
+                )
             })
             .is_some()
     }
@@ -241,12 +322,21 @@ impl Driver for Codex {
 fn ending(turn: &Value) -> End {
     let (error, status) = (&turn["error"], &turn["status"]);
     let info = error["codexErrorInfo"].to_string();
-    let is_limit = ["Exceeded", "serverOverloaded", ":429"].iter().any(|sign| info.contains(sign));
+    let is_limit = ["Exceeded", "serverOverloaded", ":429"]
+        .iter()
+        .any(|sign| info.contains(sign));
     match status.as_str() {
         Some("completed") => End::Completed,
         Some("failed") => End::Failed(
-            if is_limit { "provider limit" } else { "provider" },
-            error["message"].as_str().unwrap_or("the turn failed").into(),
+            if is_limit {
+                "provider limit"
+            } else {
+                "provider"
+            },
+            error["message"]
+                .as_str()
+                .unwrap_or("the turn failed")
+                .into(),
         ),
         _ => End::Unknown(format!("the turn ended as {status}")),
     }
@@ -258,18 +348,32 @@ fn instructions(prompt: &Prompt, sandbox: &dyn Sandbox) -> Option<String> {
     let read = |name| {
         let (path, mut text) = (sandbox.workspace().join(name), Vec::new());
         sandbox.read_file(&path, 0, &Call::within(PATIENCE)).ok()?;
-        let action = crate::Action { counted: false, ..crate::Action::on_file(false, "readFile", &path) };
+        let action = crate::Action {
+            counted: false,
+            ..crate::Action::on_file(false, "readFile", &path)
+        };
         let file = core
-            .read_file(crate::host::Ticket::new(action, crate::host::Lane::Short, HELLO_TIME), path, MAX_INSTRUCTIONS)
+            .read_file(
+                crate::host::Ticket::new(action, crate::host::Lane::Short, HELLO_TIME),
+                path,
+                MAX_INSTRUCTIONS,
+            )
             .ok()??;
-        file.into_reader().take(MAX_INSTRUCTIONS).read_to_end(&mut text).ok()?;
+        file.into_reader()
+            .take(MAX_INSTRUCTIONS)
+            .read_to_end(&mut text)
+            .ok()?;
         Some(String::from_utf8_lossy(&text).into_owned())
     };
     let texts: Vec<_> = core
         .instructions
         .clone()
         .into_iter()
-        .chain(["AGENTS.override.md", "AGENTS.md"].into_iter().find_map(read))
+        .chain(
+            ["AGENTS.override.md", "AGENTS.md"]
+                .into_iter()
+                .find_map(read),
+        )
         .collect();
     (!texts.is_empty()).then(|| texts.join("\n\n"))
 }

@@ -17,7 +17,9 @@ pub(crate) struct CodexHome {
 
 impl CodexHome {
     pub(crate) fn prepare() -> Result<Self> {
-        let users = std::env::var_os("CODEX_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
+        let users = std::env::var_os("CODEX_HOME")
+            .filter(|home| !home.is_empty())
+            .map(PathBuf::from);
         let users = users
             .or_else(|| Some(std::env::home_dir()?.join(".codex")))
             .ok_or_else(|| Error::invalid("HOME is not set"))?;
@@ -26,15 +28,23 @@ impl CodexHome {
             super::make_private(users.join(shared))?;
         }
         let users = users.canonicalize()?;
-        let home = Self { ours: super::state_folder("codex", &users)?, users };
-        home.link().context(format_args!("cannot prepare {}", home.ours.display()))?;
+        let home = Self {
+            ours: super::state_folder("codex", &users)?,
+            users,
+        };
+        home.link()
+            .context(format_args!("cannot prepare {}", home.ours.display()))?;
         Ok(home)
     }
 
     fn link(&self) -> Result<()> {
-        let names = fs::read_dir(&self.users)?.flatten().map(|entry| entry.file_name()).chain(["auth.lock".into()]);
+        let names = fs::read_dir(&self.users)?
+            .flatten()
+            .map(|entry| entry.file_name())
+            .chain(["auth.lock".into()]);
         // The databases are shared through CODEX_SQLITE_HOME.
-        for name in names.filter(|name| name != FILE && !name.to_string_lossy().contains(".sqlite")) {
+        for name in names.filter(|name| name != FILE && !name.to_string_lossy().contains(".sqlite"))
+        {
             let link = self.ours.join(&name);
             if !link.is_symlink() && !link.is_dir() {
                 self.replace(&link, |draft| symlink(self.users.join(&name), draft))?;
@@ -49,8 +59,14 @@ impl CodexHome {
         self.replace(&self.ours.join(FILE), |draft| fs::write(draft, &text))
     }
 
-    fn replace(&self, path: &PathBuf, make: impl FnOnce(&PathBuf) -> std::io::Result<()>) -> Result<()> {
-        let draft = self.ours.join(format!(".draft-{:016x}", crate::sys::random()?));
+    fn replace(
+        &self,
+        path: &PathBuf,
+        make: impl FnOnce(&PathBuf) -> std::io::Result<()>,
+    ) -> Result<()> {
+        let draft = self
+            .ours
+            .join(format!(".draft-{:016x}", crate::sys::random()?));
         Ok(make(&draft).and_then(|()| fs::rename(&draft, path))?)
     }
 }

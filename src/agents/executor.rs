@@ -49,8 +49,19 @@ struct Relay {
 type Processes = Mutex<HashMap<String, (Passage, Instant)>>;
 
 impl Executor {
-    pub(super) fn start(host: &Host, sandbox: &LocalSandbox, codex: &OsStr, prompt: &Prompt) -> Result<Self> {
-        let argv = [codex, "exec-server".as_ref(), "--listen".as_ref(), "stdio".as_ref()].map(OsStr::to_owned);
+    pub(super) fn start(
+        host: &Host,
+        sandbox: &LocalSandbox,
+        codex: &OsStr,
+        prompt: &Prompt,
+    ) -> Result<Self> {
+        let argv = [
+            codex,
+            "exec-server".as_ref(),
+            "--listen".as_ref(),
+            "stdio".as_ref(),
+        ]
+        .map(OsStr::to_owned);
         let job = Job::exec(sandbox.workspace(), argv.into(), &sandbox.env);
         let relay = Relay {
             gateway: prompt.gateway.clone(),
@@ -63,12 +74,16 @@ impl Executor {
         let acceptor = Acceptor::start("executor", listener, 4, move |stream, _| {
             // Left to itself, Codex would carry on without commands and call the turn complete.
             if let Some(Err(error)) = admits(&stream).then(|| relay.run(stream)) {
-                let _ = relay
-                    .stop
-                    .try_send(End::Failed("transport", format!("Codex's executor in the sandbox is gone: {error}")));
+                let _ = relay.stop.try_send(End::Failed(
+                    "transport",
+                    format!("Codex's executor in the sandbox is gone: {error}"),
+                ));
             }
         })?;
-        Ok(Self { file, _acceptor: acceptor })
+        Ok(Self {
+            file,
+            _acceptor: acceptor,
+        })
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -106,10 +121,19 @@ impl Relay {
                 },
                 default(Duration::from_millis(250)) => {}
             }
-            let late: Vec<_> = lock(&processes).extract_if(|_, (_, deadline)| *deadline <= Instant::now()).collect();
+            let late: Vec<_> = lock(&processes)
+                .extract_if(|_, (_, deadline)| *deadline <= Instant::now())
+                .collect();
             for (process, (mut passage, _)) in late {
-                executor.request("process/terminate", json!({"processId": process}), after(PATIENCE));
-                passage.ending = Ending { bytes_out: passage.ending.bytes_out, ..Ending::new(Outcome::Timeout, None) };
+                executor.request(
+                    "process/terminate",
+                    json!({"processId": process}),
+                    after(PATIENCE),
+                );
+                passage.ending = Ending {
+                    bytes_out: passage.ending.bytes_out,
+                    ..Ending::new(Outcome::Timeout, None)
+                };
             }
         };
         life.cancel();
@@ -120,33 +144,58 @@ impl Relay {
 
 /// Follows a command's output and exit, for the journal.
 fn note(processes: &Processes, method: &str, params: &Value) {
-    let (mut processes, process) = (lock(processes), params["processId"].as_str().unwrap_or_default());
-    let Some((Passage { ending, .. }, _)) = processes.get_mut(process) else { return };
-    ending.bytes_out += params["chunk"].as_str().map_or(0, |chunk| chunk.trim_end_matches('=').len() as u64 * 3 / 4);
+    let (mut processes, process) = (
+        lock(processes),
+        params["processId"].as_str().unwrap_or_default(),
+    );
+    let Some((Passage { ending, .. }, _)) = processes.get_mut(process) else {
+        return;
+    };
+    ending.bytes_out += params["chunk"]
+        .as_str()
+        .map_or(0, |chunk| chunk.trim_end_matches('=').len() as u64 * 3 / 4);
     if method == "process/exited" {
-        *ending =
-            Ending { bytes_out: ending.bytes_out, ..Ending::exited(params["exitCode"].as_i64().unwrap_or(-1) as i32) };
+        *ending = Ending {
+            bytes_out: ending.bytes_out,
+            ..Ending::exited(params["exitCode"].as_i64().unwrap_or(-1) as i32)
+        };
         processes.remove(process);
     }
 }
 
-fn forward(gateway: &Gateway, executor: &Peer, processes: &Processes, method: &str, params: Value) -> Answer {
+fn forward(
+    gateway: &Gateway,
+    executor: &Peer,
+    processes: &Processes,
+    method: &str,
+    params: Value,
+) -> Answer {
     let refuse = |why: String| RpcError::new(INVALID_REQUEST, why);
-    let actions =
-        actions(method, &params).ok_or_else(|| refuse(format!("agent-socket does not let this {method} through")))?;
+    let actions = actions(method, &params)
+        .ok_or_else(|| refuse(format!("agent-socket does not let this {method} through")))?;
     let mut passages = actions
         .into_iter()
         .map(|action| gateway.admit(action))
         .collect::<Result<Vec<_>, _>>()
         .map_err(|halt| refuse(halt.to_string()))?;
-    let process = params["processId"].as_str().filter(|_| method == "process/start").map(str::to_owned);
+    let process = params["processId"]
+        .as_str()
+        .filter(|_| method == "process/start")
+        .map(str::to_owned);
     // Listed first, because its exit may come before the answer.
-    if let Some((process, mut passage)) = process.clone().and_then(|process| Some((process, passages.pop()?))) {
+    if let Some((process, mut passage)) = process
+        .clone()
+        .and_then(|process| Some((process, passages.pop()?)))
+    {
         passage.ending.outcome = Outcome::Cancelled;
         lock(processes).insert(process, (passage, after(gateway.core.limits.command)));
     }
-    let answer = executor.request(method, params, after(PATIENCE)).answer.recv_timeout(gateway.core.limits.command);
-    let answer = answer.unwrap_or_else(|_| Err(RpcError::new(BROKEN, "the executor did not answer")));
+    let answer = executor
+        .request(method, params, after(PATIENCE))
+        .answer
+        .recv_timeout(gateway.core.limits.command);
+    let answer =
+        answer.unwrap_or_else(|_| Err(RpcError::new(BROKEN, "the executor did not answer")));
     passages.extend(
         process
             .filter(|_| answer.is_err())
@@ -174,19 +223,39 @@ fn actions(method: &str, params: &Value) -> Option<Vec<Action>> {
     Some(match method {
         _ if UNGATED.contains(&method) => Vec::new(),
         "fs/readFile" | "fs/readDirectory" => vec![file(false, "read", "path")?],
-        "fs/open" => vec![file(params["mode"].as_str().is_some_and(|mode| mode != "read"), "open", "path")?],
+        "fs/open" => vec![file(
+            params["mode"].as_str().is_some_and(|mode| mode != "read"),
+            "open",
+            "path",
+        )?],
         "fs/writeFile" => vec![file(true, "write", "path")?],
         "fs/createDirectory" => vec![file(true, "mkdir", "path")?],
         "fs/remove" => vec![file(true, "remove", "path")?],
-        "fs/copy" => vec![file(false, "copy", "sourcePath")?, file(true, "copy", "destinationPath")?],
+        "fs/copy" => vec![
+            file(false, "copy", "sourcePath")?,
+            file(true, "copy", "destinationPath")?,
+        ],
         "process/write" => {
-            let typed = base64::engine::general_purpose::STANDARD.decode(params["chunk"].as_str()?).ok()?;
-            vec![Action::new(ActionKind::Shell, "process write", String::from_utf8_lossy(&typed))]
+            let typed = base64::engine::general_purpose::STANDARD
+                .decode(params["chunk"].as_str()?)
+                .ok()?;
+            vec![Action::new(
+                ActionKind::Shell,
+                "process write",
+                String::from_utf8_lossy(&typed),
+            )]
         }
         "process/start" => {
-            let argv = params["argv"].as_array()?.iter().map(Value::as_str).collect::<Option<Vec<_>>>()?;
-            let is_shell =
-                |program: &str| ["sh", "bash", "zsh", "dash"].iter().any(|shell| Path::new(program).ends_with(shell));
+            let argv = params["argv"]
+                .as_array()?
+                .iter()
+                .map(Value::as_str)
+                .collect::<Option<Vec<_>>>()?;
+            let is_shell = |program: &str| {
+                ["sh", "bash", "zsh", "dash"]
+                    .iter()
+                    .any(|shell| Path::new(program).ends_with(shell))
+            };
             let command = match argv[..] {
                 [shell, "-c" | "-lc", line] if is_shell(shell) => line.to_owned(),
                 _ => argv.into_iter().map(quote).collect::<Vec<_>>().join(" "),
@@ -198,8 +267,10 @@ fn actions(method: &str, params: &Value) -> Option<Vec<Action>> {
 }
 
 fn path_of(uri: &str) -> Option<PathBuf> {
-    let mut parts =
-        uri.strip_prefix("file://").filter(|path| path.starts_with('/') && !path.contains(['?', '#']))?.split('%');
+    let mut parts = uri
+        .strip_prefix("file://")
+        .filter(|path| path.starts_with('/') && !path.contains(['?', '#']))?
+        .split('%');
     let mut path = parts.next()?.as_bytes().to_vec();
     for part in parts {
         let (code, rest) = part.split_at_checked(2)?;
@@ -211,8 +282,18 @@ fn path_of(uri: &str) -> Option<PathBuf> {
 
 #[test]
 fn paths_are_decoded_and_unknown_methods_do_not_pass() {
-    let write = actions("fs/writeFile", &json!({"path": "file:///w/a%20%C3%A9/../b%2Elock"}));
-    assert_eq!(write.iter().flatten().map(Action::target).collect::<Vec<_>>(), ["/w/b.lock"]);
+    let write = actions(
+        "fs/writeFile",
+        &json!({"path": "file:///w/a%20%C3%A9/../b%2Elock"}),
+    );
+    assert_eq!(
+        write
+            .iter()
+            .flatten()
+            .map(Action::target)
+            .collect::<Vec<_>>(),
+        ["/w/b.lock"]
+    );
     assert!(
         actions("environmentConfig/read", &json!({})).is_none()
             && actions("fs/remove", &json!({"path": "b"})).is_none()

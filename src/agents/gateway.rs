@@ -25,7 +25,11 @@ pub(super) struct Gateway {
 
 impl Gateway {
     pub(super) fn new(core: Arc<Core>, over: PipeReader) -> Arc<Self> {
-        Arc::new(Self { core, over, threads: Quota::new(MAX_WEIGHT) })
+        Arc::new(Self {
+            core,
+            over,
+            threads: Quota::new(MAX_WEIGHT),
+        })
     }
 
     /// Answers a request off the calling thread. It goes unanswered only if `answer` says so.
@@ -38,11 +42,19 @@ impl Gateway {
         let (gateway, to, request) = (self.clone(), peer.clone(), id.clone());
         let start = |share| {
             crate::sys::thread("request", move || {
-                (answer(&gateway).map(|answer| to.reply(request, answer)), drop(share))
+                (
+                    answer(&gateway).map(|answer| to.reply(request, answer)),
+                    drop(share),
+                )
             })
             .ok()
         };
-        if self.threads.take(weight.max(1 << 20), Instant::now()).and_then(start).is_none() {
+        if self
+            .threads
+            .take(weight.max(1 << 20), Instant::now())
+            .and_then(start)
+            .is_none()
+        {
             peer.reply(id, Err(RpcError::new(BROKEN, "too many requests are open")));
         }
     }
@@ -53,16 +65,32 @@ impl Gateway {
             .local()
             .map_or(Ok(()), LocalSandbox::renew_guards)
             .map_err(|error| Halt::Broken(error.to_string()))?;
-        let ticket =
-            Ticket { hangup: Some(self.over.as_fd()), ..Ticket::new(action, Lane::Long, self.core.limits.command) };
+        let ticket = Ticket {
+            hangup: Some(self.over.as_fd()),
+            ..Ticket::new(action, Lane::Long, self.core.limits.command)
+        };
         self.core.admit(ticket).map(Passage::started)
     }
 
     /// Calls a tool. Its output or its failure comes back as text for the model.
-    pub(super) fn call_tool(&self, name: String, input: &Value, hangup: Option<BorrowedFd>) -> Result<String, String> {
-        let input = if input.is_null() { "{}".into() } else { input.to_string() };
-        let (bytes_in, action) =
-            (input.len(), Action { input: Some(input), ..Action::new(ActionKind::Tool, "tools/call", name) });
+    pub(super) fn call_tool(
+        &self,
+        name: String,
+        input: &Value,
+        hangup: Option<BorrowedFd>,
+    ) -> Result<String, String> {
+        let input = if input.is_null() {
+            "{}".into()
+        } else {
+            input.to_string()
+        };
+        let (bytes_in, action) = (
+            input.len(),
+            Action {
+                input: Some(input),
+                ..Action::new(ActionKind::Tool, "tools/call", name)
+            },
+        );
         let ticket = Ticket {
             hangup: hangup.or(Some(self.over.as_fd())),
             bytes_in,

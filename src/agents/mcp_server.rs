@@ -41,7 +41,9 @@ struct Shared {
 
 impl Server {
     pub(super) fn start(sandbox: &LocalSandbox, prompt: &Prompt) -> Result<Self> {
-        let tools = prompt.gateway.tools(|tool| format!("{}_{}", tool.namespace, tool.name))?;
+        let tools = prompt
+            .gateway
+            .tools(|tool| format!("{}_{}", tool.namespace, tool.name))?;
         let declare = |(name, tool): &(String, &crate::Tool)| {
             let mut schema = tool.input_schema.clone();
             schema["type"] = "object".into();
@@ -49,20 +51,31 @@ impl Server {
         };
         let shared = Shared {
             listing: json!({"tools": tools.iter().map(declare).collect::<Vec<_>>()}),
-            names: tools.iter().map(|(name, tool)| (name.clone(), tool.full_name())).collect(),
+            names: tools
+                .iter()
+                .map(|(name, tool)| (name.clone(), tool.full_name()))
+                .collect(),
             gateway: prompt.gateway.clone(),
             trace: prompt.trace("tools"),
         };
         // A new name for each run, since an agent may cache the tools of a server by its arguments.
-        let folder = sandbox.env.get(std::ffi::OsStr::new("TMPDIR")).map_or(Path::new("/tmp"), Path::new);
+        let folder = sandbox
+            .env
+            .get(std::ffi::OsStr::new("TMPDIR"))
+            .map_or(Path::new("/tmp"), Path::new);
         let path = folder.join(format!("tools-{:016x}", crate::sys::random()?));
-        let listener =
-            UnixListener::from(sandbox.runner.fetch(&Job::ListenUnix(path.clone()), &Call::within(PATIENCE))?);
+        let listener = UnixListener::from(
+            sandbox
+                .runner
+                .fetch(&Job::ListenUnix(path.clone()), &Call::within(PATIENCE))?,
+        );
         let tools = shared.names.keys().cloned().collect();
         Ok(Self {
             path,
             tools,
-            _acceptor: Acceptor::start("tools", listener, 16, move |stream, _| drop(shared.serve(stream)))?,
+            _acceptor: Acceptor::start("tools", listener, 16, move |stream, _| {
+                drop(shared.serve(stream))
+            })?,
         })
     }
 }
@@ -76,7 +89,11 @@ impl Shared {
         let (peer, incoming) = Peer::start(stream.try_clone()?, stream, self.trace.clone())?;
         let peer = Arc::new(peer);
         // Each open call's id, its progress token, and a pipe whose closing cancels it.
-        let (mut open, ticks, mut progress) = (Vec::<(Value, Value, PipeWriter)>::new(), tick(PROGRESS_INTERVAL), 0u64);
+        let (mut open, ticks, mut progress) = (
+            Vec::<(Value, Value, PipeWriter)>::new(),
+            tick(PROGRESS_INTERVAL),
+            0u64,
+        );
         loop {
             let message = select! {
                 recv(incoming) -> message => Some(message),
@@ -85,13 +102,27 @@ impl Shared {
             open.retain(|(.., pipe)| !is_closed(pipe) && !is_closed(&self.gateway.over));
             let Some(message) = message else {
                 progress += 1;
-                let tokens = open.iter().map(|(_, token, _)| token).filter(|token| !token.is_null());
+                let tokens = open
+                    .iter()
+                    .map(|(_, token, _)| token)
+                    .filter(|token| !token.is_null());
                 tokens.for_each(|token| {
-                    peer.notify("notifications/progress", json!({"progressToken": token, "progress": progress}))
+                    peer.notify(
+                        "notifications/progress",
+                        json!({"progressToken": token, "progress": progress}),
+                    )
                 });
                 continue;
             };
-            let Ok(Message { id, method, params, weight }) = message else { return Ok(()) };
+            let Ok(Message {
+                id,
+                method,
+                params,
+                weight,
+            }) = message
+            else {
+                return Ok(());
+            };
             match (method.as_str(), id) {
                 ("initialize", Some(id)) => {
                     let version = MCP_VERSIONS
@@ -103,8 +134,15 @@ impl Shared {
                 ("ping", Some(id)) => peer.reply(id, Ok(json!({}))),
                 ("tools/list", Some(id)) => peer.reply(id, Ok(self.listing.clone())),
                 ("tools/call", Some(id)) => {
-                    let Some(name) = params["name"].as_str().and_then(|name| self.names.get(name)).cloned() else {
-                        peer.reply(id, Err(RpcError::new(INVALID_PARAMS, "there is no such tool")));
+                    let Some(name) = params["name"]
+                        .as_str()
+                        .and_then(|name| self.names.get(name))
+                        .cloned()
+                    else {
+                        peer.reply(
+                            id,
+                            Err(RpcError::new(INVALID_PARAMS, "there is no such tool")),
+                        );
                         continue;
                     };
                     let (hangup, pipe) = std::io::pipe()?;
@@ -117,8 +155,15 @@ impl Shared {
                             .then(|| Ok(json!({"isError": failed, "content": [{"type": "text", "text": text}]})))
                     });
                 }
-                ("notifications/cancelled", None) => open.retain(|(id, ..)| *id != params["requestId"]),
-                (_, id) => peer.decline(Message { id, method, params, weight }),
+                ("notifications/cancelled", None) => {
+                    open.retain(|(id, ..)| *id != params["requestId"])
+                }
+                (_, id) => peer.decline(Message {
+                    id,
+                    method,
+                    params,
+                    weight,
+                }),
             }
         }
     }

@@ -24,7 +24,9 @@ use std::path::{Path, PathBuf};
 
 /// A private folder of ours that lasts between runs, one for each `name` and `subject`.
 pub(crate) fn state_folder(name: &str, subject: &Path) -> Result<PathBuf> {
-    let base = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|base| base.is_absolute());
+    let base = std::env::var_os("XDG_STATE_HOME")
+        .map(PathBuf::from)
+        .filter(|base| base.is_absolute());
     let base = base
         .or_else(|| Some(std::env::home_dir()?.join(".local/state")))
         .ok_or_else(|| Error::invalid("HOME is not set"))?;
@@ -33,8 +35,13 @@ pub(crate) fn state_folder(name: &str, subject: &Path) -> Result<PathBuf> {
         .as_os_str()
         .as_encoded_bytes()
         .iter()
-        .fold(0xCBF2_9CE4_8422_2325_u64, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01B3));
-    make_private(base.join("agent-socket").join(format!("{name}-{hash:016x}")))
+        .fold(0xCBF2_9CE4_8422_2325_u64, |hash, &byte| {
+            (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01B3)
+        });
+    make_private(
+        base.join("agent-socket")
+            .join(format!("{name}-{hash:016x}")),
+    )
 }
 
 pub(crate) fn make_private(folder: PathBuf) -> Result<PathBuf> {

@@ -84,10 +84,20 @@ impl Prompt {
         let ((over, calls), stop) = (std::io::pipe()?, crossbeam_channel::bounded(1));
         let (watched, tell) = (core.clone(), stop.0.clone());
         crate::sys::thread("stop", move || {
-            let _ = fd::poll(&mut [Watch::read(&watched.ended), Watch::read(&signals)], None);
-            tell.try_send(watched.end_message().map_or(End::Interrupted, End::Cancelled))
+            let _ = fd::poll(
+                &mut [Watch::read(&watched.ended), Watch::read(&signals)],
+                None,
+            );
+            tell.try_send(
+                watched
+                    .end_message()
+                    .map_or(End::Interrupted, End::Cancelled),
+            )
         })?;
-        let (gateway, trace) = (Gateway::new(core.clone(), over), trace.map(|file| Arc::new(Mutex::new(file))));
+        let (gateway, trace) = (
+            Gateway::new(core.clone(), over),
+            trace.map(|file| Arc::new(Mutex::new(file))),
+        );
         Ok(Self {
             task,
             resume: None,
@@ -116,7 +126,11 @@ impl Prompt {
     pub(super) fn start(&self, runner: &Arc<Runner>, job: &Job) -> Result<Agent> {
         let (service, stdin, life) = Service::start(runner, job)?;
         let (peer, incoming) = Peer::start(service, stdin, self.trace("agent"))?;
-        Ok(Agent { peer: Arc::new(peer), incoming, life })
+        Ok(Agent {
+            peer: Arc::new(peer),
+            incoming,
+            life,
+        })
     }
 
     /// Sends a request of the opening, which must be answered within `patience` and without an error.
@@ -129,7 +143,9 @@ impl Prompt {
         patience: Duration,
     ) -> Result<Value, End> {
         let answer = self.ask(agent, driver, method, params, patience)?;
-        answer.map_err(|error| End::Failed("protocol", format!("the agent refused {method}: {error}")))
+        answer.map_err(|error| {
+            End::Failed("protocol", format!("the agent refused {method}: {error}"))
+        })
     }
 
     pub(super) fn ask(
@@ -141,10 +157,13 @@ impl Prompt {
         patience: Duration,
     ) -> Result<Answer, End> {
         let pending = agent.peer.request(method, params, after(PATIENCE));
-        self.wait(agent, driver, &pending.answer, after(patience)).map_err(|end| match end {
-            End::Failed("stall", cause) => End::Failed("stall", format!("{cause}, and has not answered {method}")),
-            end => end,
-        })
+        self.wait(agent, driver, &pending.answer, after(patience))
+            .map_err(|end| match end {
+                End::Failed("stall", cause) => {
+                    End::Failed("stall", format!("{cause}, and has not answered {method}"))
+                }
+                end => end,
+            })
     }
 
     /// Hears the agent until `answer` comes, or the prompt ends.
@@ -155,9 +174,13 @@ impl Prompt {
         answer: &Receiver<Answer>,
         deadline: Instant,
     ) -> Result<Answer, End> {
-        let (mut silent_since, mut answer, stop) = (Instant::now(), answer.clone(), self.stop.1.clone());
+        let (mut silent_since, mut answer, stop) =
+            (Instant::now(), answer.clone(), self.stop.1.clone());
         loop {
-            let until = self.stopping.as_ref().map_or(deadline.min(after(self.stall)), |(_, until)| *until);
+            let until = self
+                .stopping
+                .as_ref()
+                .map_or(deadline.min(after(self.stall)), |(_, until)| *until);
             if Instant::now() >= until {
                 return Err(End::Failed("stall", "the agent is taking too long".into()));
             }
@@ -189,7 +212,12 @@ impl Prompt {
     }
 
     /// What the agent said before its answer is heard before it.
-    fn answered(&mut self, agent: &Agent, driver: &mut dyn Driver, answer: Answer) -> Result<Answer, End> {
+    fn answered(
+        &mut self,
+        agent: &Agent,
+        driver: &mut dyn Driver,
+        answer: Answer,
+    ) -> Result<Answer, End> {
         agent
             .incoming
             .try_iter()
@@ -198,18 +226,32 @@ impl Prompt {
         Ok(answer)
     }
 
-    fn hear(&mut self, agent: &Agent, driver: &mut dyn Driver, message: Message) -> Result<(), End> {
+    fn hear(
+        &mut self,
+        agent: &Agent,
+        driver: &mut dyn Driver,
+        message: Message,
+    ) -> Result<(), End> {
         self.heard += 1;
         if self.heard > MAX_MESSAGES || self.text.len() > MAX_TEXT {
             return Err(End::Failed(
                 "protocol",
-                format!("the agent floods us: {} messages, and an answer of {} bytes", self.heard, self.text.len()),
+                format!(
+                    "the agent floods us: {} messages, and an answer of {} bytes",
+                    self.heard,
+                    self.text.len()
+                ),
             ));
         }
         driver.hear(self, &agent.peer, message)
     }
 
-    fn begin_to_stop(&mut self, end: End, agent: &Agent, driver: &mut dyn Driver) -> Result<(), End> {
+    fn begin_to_stop(
+        &mut self,
+        end: End,
+        agent: &Agent,
+        driver: &mut dyn Driver,
+    ) -> Result<(), End> {
         if self.stopping.is_some() {
             return Ok(());
         }
@@ -230,9 +272,17 @@ impl Prompt {
             .or(self.stop.1.try_recv().ok());
         self.calls = None;
         agent.peer.finish();
-        let deadline = after(if stopped.is_none() && matches!(end, End::Completed) { GRACE } else { GRACE / 6 });
+        let deadline = after(if stopped.is_none() && matches!(end, End::Completed) {
+            GRACE
+        } else {
+            GRACE / 6
+        });
         while Instant::now() < deadline
-            && agent.incoming.recv_deadline(deadline).map(|message| agent.peer.decline(message)).is_ok()
+            && agent
+                .incoming
+                .recv_deadline(deadline)
+                .map(|message| agent.peer.decline(message))
+                .is_ok()
         {}
         agent.life.cancel();
         // The reader kills the agent's tree before it lets the channel go.

@@ -9,9 +9,15 @@ use std::path::Path;
 pub(crate) const SUBCOMMAND: &str = "__shim";
 
 pub(crate) fn main(socket: &Path) -> Result<()> {
-    let socket = UnixStream::connect(socket).context(format_args!("cannot connect to {}", socket.display()))?;
+    let socket = UnixStream::connect(socket)
+        .context(format_args!("cannot connect to {}", socket.display()))?;
     let onward = socket.try_clone()?;
-    crate::sys::thread("shim", move || (copy(io::stdin(), &onward), onward.shutdown(std::net::Shutdown::Write)))?;
+    crate::sys::thread("shim", move || {
+        (
+            copy(io::stdin(), &onward),
+            onward.shutdown(std::net::Shutdown::Write),
+        )
+    })?;
     Ok(copy(&socket, io::stdout())?)
 }
 

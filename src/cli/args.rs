@@ -20,15 +20,28 @@ impl Args {
     ) -> Result<Option<Self>> {
         let help = help::full(subcommand);
         // Each option, and whether it takes a value.
-        let known =
-            help.lines().filter(|line| line.starts_with("  -")).filter_map(|line| line.trim().split("  ").next());
-        let known: Vec<_> =
-            known.map(|usage| usage.split_once(' ').map_or((usage, false), |(name, _)| (name, true))).collect();
-        let mut args = Self { subcommand, options: Vec::new(), rest: Vec::new() };
+        let known = help
+            .lines()
+            .filter(|line| line.starts_with("  -"))
+            .filter_map(|line| line.trim().split("  ").next());
+        let known: Vec<_> = known
+            .map(|usage| {
+                usage
+                    .split_once(' ')
+                    .map_or((usage, false), |(name, _)| (name, true))
+            })
+            .collect();
+        let mut args = Self {
+            subcommand,
+            options: Vec::new(),
+            rest: Vec::new(),
+        };
         while let Some(word) = words.next() {
             let mut parts = word.as_bytes().splitn(2, |&byte| byte == b'=');
-            let (name, attached) =
-                (String::from_utf8_lossy(parts.next().unwrap_or_default()), parts.next().map(OsStr::from_bytes));
+            let (name, attached) = (
+                String::from_utf8_lossy(parts.next().unwrap_or_default()),
+                parts.next().map(OsStr::from_bytes),
+            );
             match known.iter().find(|(known, _)| *known == name) {
                 _ if word == "--" => break,
                 _ if word == "-h" || word == "--help" => return Ok(None),
@@ -37,14 +50,23 @@ impl Args {
                         .map(OsStr::to_owned)
                         .or_else(|| words.next())
                         .filter(|value| !value.is_empty() && value != "--");
-                    args.options
-                        .push((name.to_string(), value.ok_or_else(|| args.mistake(format!("{name} needs a value")))?));
+                    args.options.push((
+                        name.to_string(),
+                        value.ok_or_else(|| args.mistake(format!("{name} needs a value")))?,
+                    ));
                 }
-                Some(_) if attached.is_some() => return Err(args.mistake(format!("{name} takes no value"))),
+                Some(_) if attached.is_some() => {
+                    return Err(args.mistake(format!("{name} takes no value")));
+                }
                 Some(_) => args.options.push((name.into(), OsString::new())),
                 None if name.starts_with('-') => {
-                    let hint = text::suggest(&name, known.iter().map(|(name, _)| *name), args.usage());
-                    return Err(Error::invalid(format!("{} has no option {name}", subcommand.name)).help(hint));
+                    let hint =
+                        text::suggest(&name, known.iter().map(|(name, _)| *name), args.usage());
+                    return Err(Error::invalid(format!(
+                        "{} has no option {name}",
+                        subcommand.name
+                    ))
+                    .help(hint));
                 }
                 None => {
                     args.rest.push(word);
@@ -58,14 +80,21 @@ impl Args {
         args.rest.extend(words);
         match args.rest.first() {
             Some(extra) if !args.usage().contains(" -- ") && args.usage().contains("[OPTIONS]") => {
-                Err(args.mistake(format!("{} does not take the argument {extra:?}", subcommand.name)))
+                Err(args.mistake(format!(
+                    "{} does not take the argument {extra:?}",
+                    subcommand.name
+                )))
             }
             _ => Ok(Some(args)),
         }
     }
 
     fn usage(&self) -> &'static str {
-        self.subcommand.help.lines().find(|line| line.starts_with("Usage:")).unwrap_or_default()
+        self.subcommand
+            .help
+            .lines()
+            .find(|line| line.starts_with("Usage:"))
+            .unwrap_or_default()
     }
 
     pub(super) fn mistake(&self, what: impl Into<String>) -> Error {
@@ -73,7 +102,10 @@ impl Args {
     }
 
     pub(super) fn all(&self, name: &str) -> impl Iterator<Item = &OsStr> {
-        self.options.iter().filter(move |(option, _)| option == name).map(|(_, value)| value.as_os_str())
+        self.options
+            .iter()
+            .filter(move |(option, _)| option == name)
+            .map(|(_, value)| value.as_os_str())
     }
 
     pub(super) fn has(&self, name: &str) -> bool {
@@ -85,7 +117,10 @@ impl Args {
     }
 
     pub(super) fn text(&self, name: &str) -> Result<Option<String>> {
-        self.all(name).last().map(|value| self.utf8(value)).transpose()
+        self.all(name)
+            .last()
+            .map(|value| self.utf8(value))
+            .transpose()
     }
 
     pub(super) fn words(&self) -> Result<Vec<String>> {
@@ -93,6 +128,8 @@ impl Args {
     }
 
     fn utf8(&self, word: &OsStr) -> Result<String> {
-        word.to_str().map(str::to_owned).ok_or_else(|| self.mistake(format!("{word:?} is not UTF-8")))
+        word.to_str()
+            .map(str::to_owned)
+            .ok_or_else(|| self.mistake(format!("{word:?} is not UTF-8")))
     }
 }

@@ -106,10 +106,12 @@ pub(super) struct Command(pub(super) String, pub(super) Vec<String>);
 impl TryFrom<Value> for Command {
     type Error = &'static str;
     fn try_from(words: Value) -> Result<Self, Self::Error> {
-        let mut words = serde_json::from_value::<Vec<String>>(words).unwrap_or_default().into_iter();
-        let program = words
-            .next()
-            .ok_or(r#"a command is a list of words, such as ["program", "argument"]; no shell reads it"#)?;
+        let mut words = serde_json::from_value::<Vec<String>>(words)
+            .unwrap_or_default()
+            .into_iter();
+        let program = words.next().ok_or(
+            r#"a command is a list of words, such as ["program", "argument"]; no shell reads it"#,
+        )?;
         Ok(Self(program, words.collect()))
     }
 }
@@ -144,7 +146,16 @@ pub(super) struct McpServer {
 
 impl McpServer {
     fn check(&self) -> Result<(), String> {
-        const OURS: [&str; 8] = ["command", "args", "env", "cwd", "modelAccess", "disabled", "enabled", "type"];
+        const OURS: [&str; 8] = [
+            "command",
+            "args",
+            "env",
+            "cwd",
+            "modelAccess",
+            "disabled",
+            "enabled",
+            "type",
+        ];
         // Other clients' keys that restrict nothing, so that passing over them loses nothing.
         const HARMLESS: [&str; 10] = [
             "type",
@@ -162,19 +173,25 @@ impl McpServer {
             .iter()
             .filter_map(|key| self.other.get(*key)?.as_str())
             .find(|kind| !["stdio", "local"].contains(kind));
-        let by_url =
-            ["url", "serverUrl", "httpUrl"].iter().any(|key| self.other.contains_key(*key)).then_some("http (url)");
+        let by_url = ["url", "serverUrl", "httpUrl"]
+            .iter()
+            .any(|key| self.other.contains_key(*key))
+            .then_some("http (url)");
         let is_empty = |value: &Value| value.as_array().is_some_and(Vec::is_empty);
         if let Some(transport) = named.or(by_url) {
             Err(format!(
                 "the transport {transport} is not supported, only stdio; a stdio bridge to it can be named as the command"
             ))
-        } else if let Some((key, _)) =
-            self.other.iter().find(|(key, value)| !HARMLESS.contains(&key.as_str()) && !is_empty(value))
+        } else if let Some((key, _)) = self
+            .other
+            .iter()
+            .find(|(key, value)| !HARMLESS.contains(&key.as_str()) && !is_empty(value))
         {
             Err(format!(
                 "unknown key {key:?}; the nearest valid key is {:?}",
-                super::text::nearest(key, OURS.into_iter()).unwrap_or_default().1
+                super::text::nearest(key, OURS.into_iter())
+                    .unwrap_or_default()
+                    .1
             ))
         } else if self.command.is_empty() {
             Err("it has no \"command\"".into())
@@ -235,7 +252,9 @@ fn network<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Network>, D::Err
     let given = Value::deserialize(from)?;
     let network = serde_json::from_value(given.clone());
     let network = network.map_err(|_| {
-        D::Error::custom(format!(r#""network" is "off", "host" or {{"allow": ["host:port"]}}, not {given}"#))
+        D::Error::custom(format!(
+            r#""network" is "off", "host" or {{"allow": ["host:port"]}}, not {given}"#
+        ))
     })?;
     if let Some(Network::Allow(entries)) = &network {
         crate::sandbox::parse_allow_list(entries).map_err(D::Error::custom)?;
@@ -251,11 +270,16 @@ fn servers<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<(String, McpServer)
         fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
             f.write_str("an object with an entry for each server")
         }
-        fn visit_map<A: serde::de::MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        fn visit_map<A: serde::de::MapAccess<'de>>(
+            self,
+            mut map: A,
+        ) -> Result<Self::Value, A::Error> {
             let mut servers = Vec::new();
             while let Some((name, server)) = map.next_entry::<String, McpServer>()? {
                 if !server.disabled && server.enabled != Some(false) {
-                    server.check().map_err(|fault| A::Error::custom(format!("MCP server {name:?}: {fault}")))?;
+                    server.check().map_err(|fault| {
+                        A::Error::custom(format!("MCP server {name:?}: {fault}"))
+                    })?;
                     servers.push((name, server));
                 }
             }
@@ -288,7 +312,10 @@ fn as_on_disk(path: &Path) -> PathBuf {
         })
     };
     path.iter().fold(PathBuf::new(), |folder, name| {
-        let Some(wanted) = name.to_str().filter(|name| !name.is_ascii() && !folder.join(name).exists()) else {
+        let Some(wanted) = name
+            .to_str()
+            .filter(|name| !name.is_ascii() && !folder.join(name).exists())
+        else {
             return folder.join(name);
         };
         let names = std::fs::read_dir(&folder)
@@ -297,9 +324,14 @@ fn as_on_disk(path: &Path) -> PathBuf {
             .flatten()
             .filter_map(|entry| entry.file_name().into_string().ok());
         let twins: Vec<_> = names
-            .filter(|it| it.contains(is_accent) != wanted.contains(is_accent) && outline(it) == outline(wanted))
+            .filter(|it| {
+                it.contains(is_accent) != wanted.contains(is_accent)
+                    && outline(it) == outline(wanted)
+            })
             .collect();
-        let [twin] = &twins[..] else { return folder.join(name) };
+        let [twin] = &twins[..] else {
+            return folder.join(name);
+        };
         super::text::say(format_args!(
             "warning: taking {wanted} to mean {}, whose accents are encoded differently",
             folder.join(twin).display()
@@ -310,9 +342,15 @@ fn as_on_disk(path: &Path) -> PathBuf {
 
 impl Config {
     pub(super) fn load(args: &Args) -> Result<Self> {
-        let mut config = args.path("--config").map_or_else(|| Ok(Self::default()), |file| Self::read(&file))?;
+        let mut config = args
+            .path("--config")
+            .map_or_else(|| Ok(Self::default()), |file| Self::read(&file))?;
         if let Some(tier) = args.text("--isolation")? {
-            let wrong = |_| args.mistake(format!("--isolation is auto, full, landlock or none, not {tier:?}"));
+            let wrong = |_| {
+                args.mistake(format!(
+                    "--isolation is auto, full, landlock or none, not {tier:?}"
+                ))
+            };
             config.isolation = Some(serde_json::from_value(tier.as_str().into()).map_err(wrong)?);
         }
         config.workspace = args.path("--workspace").map(Some).or(config.workspace);
@@ -320,29 +358,40 @@ impl Config {
         config.journal = args.path("--journal").or(config.journal);
         config.control = args.path("--control").or(config.control);
         let workspace = config.workspace();
-        config
-            .hide
-            .iter_mut()
-            .for_each(|path| *path = as_on_disk(&std::path::absolute(workspace.join(&*path)).unwrap_or(path.clone())));
+        config.hide.iter_mut().for_each(|path| {
+            *path = as_on_disk(&std::path::absolute(workspace.join(&*path)).unwrap_or(path.clone()))
+        });
         config.read_only |= args.has("--read-only");
         Ok(config)
     }
 
     fn read(file: &Path) -> Result<Self> {
         let mut bytes = Vec::new();
-        let read = std::fs::File::open(file).and_then(|opened| opened.take(MAX_BYTES + 1).read_to_end(&mut bytes));
-        if read.context(format_args!("cannot read the config {}", file.display()))? as u64 > MAX_BYTES {
+        let read = std::fs::File::open(file)
+            .and_then(|opened| opened.take(MAX_BYTES + 1).read_to_end(&mut bytes));
+        if read.context(format_args!("cannot read the config {}", file.display()))? as u64
+            > MAX_BYTES
+        {
             return Err(Error::invalid(format!(
                 "the config {} is larger than {} MiB",
                 file.display(),
                 MAX_BYTES >> 20
             )));
         }
-        let mut config: Self = jsonc::parse(&bytes)
-            .map_err(|(line, cause)| Error::invalid(format!("{}, line {line}: {cause}", file.display())))?;
+        let mut config: Self = jsonc::parse(&bytes).map_err(|(line, cause)| {
+            Error::invalid(format!("{}, line {line}: {cause}", file.display()))
+        })?;
         // One that comes through a pipe has no folder, and nothing to hide.
-        config.file = file.is_file().then(|| std::path::absolute(file)).transpose()?;
-        let folder = config.file.as_deref().and_then(Path::parent).map(Path::to_owned).unwrap_or_default();
+        config.file = file
+            .is_file()
+            .then(|| std::path::absolute(file))
+            .transpose()?;
+        let folder = config
+            .file
+            .as_deref()
+            .and_then(Path::parent)
+            .map(Path::to_owned)
+            .unwrap_or_default();
         let place = |path: &mut PathBuf| *path = as_on_disk(&folder.join(expand(path)));
         config
             .read
@@ -359,7 +408,12 @@ impl Config {
                 .python
                 .iter_mut()
                 .filter(|python| python.contains('/'))
-                .for_each(|python| *python = folder.join(expand(python.as_ref())).to_string_lossy().into());
+                .for_each(|python| {
+                    *python = folder
+                        .join(expand(python.as_ref()))
+                        .to_string_lossy()
+                        .into()
+                });
         }
         Ok(Self { folder, ..config })
     }

@@ -21,13 +21,17 @@ pub(super) fn codex(args: Args) -> Result<u8> {
     use agents::codex::Options;
     let (task, config) = begin(&args)?;
     let mut program = Program::new(args.path("--codex").unwrap_or("codex".into()));
-    let path = program
-        .resolve()
-        .map_err(|error| error.help("install Codex with `npm install -g @openai/codex`, or name it with --codex"))?;
+    let path = program.resolve().map_err(|error| {
+        error.help("install Codex with `npm install -g @openai/codex`, or name it with --codex")
+    })?;
     let home = agents::codex_home::CodexHome::prepare()?;
     let homes = [home.users.clone(), home.ours.clone()];
-    let options =
-        Options { program, home, model: args.text("--model")?, overrides: args.all("-c").map(Into::into).collect() };
+    let options = Options {
+        program,
+        home,
+        model: args.text("--model")?,
+        overrides: args.all("-c").map(Into::into).collect(),
+    };
     let assemble = || {
         config.assemble(&|sandbox| {
             sandbox.programs.push(path.clone());
@@ -48,8 +52,10 @@ pub(super) fn codex(args: Args) -> Result<u8> {
 pub(super) fn acp(args: Args) -> Result<u8> {
     use std::path::{Path, PathBuf};
     let (task, mut config) = begin(&args)?;
-    let (name, arguments) =
-        args.rest.split_first().ok_or_else(|| args.mistake("acp needs the agent's command line"))?;
+    let (name, arguments) = args
+        .rest
+        .split_first()
+        .ok_or_else(|| args.mistake("acp needs the agent's command line"))?;
     let mut agent = Program::new(name).args(arguments);
     let (shim, mut programs) = (std::env::current_exe()?, vec![agent.resolve()?]);
     programs.extend(
@@ -59,24 +65,37 @@ pub(super) fn acp(args: Args) -> Result<u8> {
             .filter(|script| script.is_absolute() && script.is_file())
             .chain([shim.clone()]),
     );
-    let workspace = config
-        .workspace()
-        .canonicalize()
-        .context(format_args!("cannot use the workspace {}", config.workspace().display()))?;
-    let label = format!("acp-{}", Path::new(name).file_name().unwrap_or_default().to_string_lossy());
-    let state = args.path("--state").map_or_else(|| agents::state_folder(&label, &workspace), agents::make_private)?;
+    let workspace = config.workspace().canonicalize().context(format_args!(
+        "cannot use the workspace {}",
+        config.workspace().display()
+    ))?;
+    let label = format!(
+        "acp-{}",
+        Path::new(name)
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+    );
+    let state = args.path("--state").map_or_else(
+        || agents::state_folder(&label, &workspace),
+        agents::make_private,
+    )?;
 
     let bridge = config.model_bridge.take().map(|given| {
-        let bridge =
-            agents::bridge::Bridge::new(given.port.get(), &given.upstream, &given.key_env).context("modelBridge")?;
+        let bridge = agents::bridge::Bridge::new(given.port.get(), &given.upstream, &given.key_env)
+            .context("modelBridge")?;
         config.env.insert(given.key_env, bridge.placeholder.clone());
         Ok::<_, Error>(bridge)
     });
     let bridge = bridge.transpose()?;
-    let key = bridge.as_ref().map(|bridge| bridge.key.clone()).unwrap_or_default();
+    let key = bridge
+        .as_ref()
+        .map(|bridge| bridge.key.clone())
+        .unwrap_or_default();
     let assemble = || {
         let host = config.assemble(&|sandbox| {
-            (sandbox.programs, sandbox.home, sandbox.needs_no_python) = (programs.clone(), Some(state.clone()), true)
+            (sandbox.programs, sandbox.home, sandbox.needs_no_python) =
+                (programs.clone(), Some(state.clone()), true)
         });
         host.map(|host| host.secret(key))
     };
@@ -91,34 +110,60 @@ pub(super) fn acp(args: Args) -> Result<u8> {
 }
 
 fn begin(args: &Args) -> Result<(String, Config)> {
-    let (task, config) = (args.text("-p")?.ok_or_else(|| args.mistake("a prompt is needed"))?, Config::load(args)?);
-    config
-        .is_local()
-        .then_some((task, config))
-        .ok_or_else(|| Error::invalid("this agent needs a local sandbox: a workspace, and no \"via\""))
+    let (task, config) = (
+        args.text("-p")?
+            .ok_or_else(|| args.mistake("a prompt is needed"))?,
+        Config::load(args)?,
+    );
+    config.is_local().then_some((task, config)).ok_or_else(|| {
+        Error::invalid("this agent needs a local sandbox: a workspace, and no \"via\"")
+    })
 }
 
-fn converse(args: &Args, config: &Config, task: String, assemble: Assemble, run: Run) -> Result<u8> {
+fn converse(
+    args: &Args,
+    config: &Config,
+    task: String,
+    assemble: Assemble,
+    run: Run,
+) -> Result<u8> {
     let stall = args
         .text("--stall")?
         .map_or(Some(STALL_SECONDS), |seconds| seconds.parse().ok())
         .filter(|seconds| *seconds > 0.0);
-    let stall =
-        Duration::from_secs_f64(stall.ok_or_else(|| args.mistake("--stall takes a number of seconds"))?.min(1e9));
+    let stall = Duration::from_secs_f64(
+        stall
+            .ok_or_else(|| args.mistake("--stall takes a number of seconds"))?
+            .min(1e9),
+    );
     let resume = args.text("--resume")?;
     let session = Session::start(args, config, true, assemble)?;
     let core = &session.host.core;
     let open = |path: &std::path::Path| {
-        let open = || Ok(std::fs::File::options().append(true).create(true).mode(0o600).open(path)?);
+        let open = || {
+            Ok(std::fs::File::options()
+                .append(true)
+                .create(true)
+                .mode(0o600)
+                .open(path)?)
+        };
         // Such as /dev/stderr, which is not ours to hide.
         let is_stream = path.metadata().is_ok_and(|facts| !facts.is_file());
-        core.local().filter(|_| !is_stream).map_or_else(open, |local| local.open_hidden(path, open))
+        core.local()
+            .filter(|_| !is_stream)
+            .map_or_else(open, |local| local.open_hidden(path, open))
     };
     let trace = args
         .path("--trace")
         .map(|path| open(&path).context(format_args!("cannot use the trace {}", path.display())))
         .transpose()?;
-    let mut prompt = Prompt::new(core, task, stall, trace, session.signals.as_fd().try_clone_to_owned()?)?;
+    let mut prompt = Prompt::new(
+        core,
+        task,
+        stall,
+        trace,
+        session.signals.as_fd().try_clone_to_owned()?,
+    )?;
     prompt.resume = resume;
 
     let ran = run(&session.host, &mut prompt);
@@ -131,15 +176,29 @@ fn converse(args: &Args, config: &Config, task: String, assemble: Assemble, run:
             line.into()
         }
     });
-    let printed = if prompt.text.is_empty() { Ok(()) } else { print(lines.collect::<Vec<_>>().join("\n")) };
-    prompt.conversation.inspect(|conversation| say(format_args!("conversation: {}", inert(conversation))));
+    let printed = if prompt.text.is_empty() {
+        Ok(())
+    } else {
+        print(lines.collect::<Vec<_>>().join("\n"))
+    };
+    prompt
+        .conversation
+        .inspect(|conversation| say(format_args!("conversation: {}", inert(conversation))));
     let (code, complaint) = match ran? {
         End::Completed => (super::FINISHED, None),
         End::Failed("limit", cause) => (super::LIMIT, Some(format!("error: {cause}"))),
-        End::Failed(_, cause) | End::Unknown(cause) => (super::INFRASTRUCTURE, Some(format!("error: {cause}"))),
-        End::Cancelled(cause) => (super::ABORTED, session.quiet.then(|| format!("aborted: {cause}"))),
+        End::Failed(_, cause) | End::Unknown(cause) => {
+            (super::INFRASTRUCTURE, Some(format!("error: {cause}")))
+        }
+        End::Cancelled(cause) => (
+            super::ABORTED,
+            session.quiet.then(|| format!("aborted: {cause}")),
+        ),
         End::Interrupted => (super::LIMIT, Some("interrupted".into())),
     };
     complaint.into_iter().for_each(say);
-    finished.and(printed).map_err(|error| Error::sandbox(error.to_string())).map(|()| code)
+    finished
+        .and(printed)
+        .map_err(|error| Error::sandbox(error.to_string()))
+        .map(|()| code)
 }

@@ -19,38 +19,61 @@ To allow full isolation:
   systemd units: no RestrictNamespaces=, ProtectKernelTunables=, ProtectKernelLogs= or ProtectProc="#;
 
 const PTY: &str = "import os; assert os.isatty(os.openpty()[1])";
-const LOOPBACK: &str =
-    "import socket; server = socket.create_server(('127.0.0.1', 0)); socket.create_connection(server.getsockname(), 5)";
+const LOOPBACK: &str = "import socket; server = socket.create_server(('127.0.0.1', 0)); socket.create_connection(server.getsockname(), 5)";
 
 fn line(topic: &str, finding: impl std::fmt::Display) -> Result<()> {
     print(format_args!("{topic:16}{finding}"))
 }
 
 fn list(paths: &Value) -> String {
-    let paths: Vec<_> = paths.as_array().into_iter().flatten().map(|path| field(path, 300)).collect();
-    if paths.is_empty() { "nothing".into() } else { paths.join(" ") }
+    let paths: Vec<_> = paths
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|path| field(path, 300))
+        .collect();
+    if paths.is_empty() {
+        "nothing".into()
+    } else {
+        paths.join(" ")
+    }
 }
 
 pub(super) fn main(args: Args) -> Result<u8> {
     let config = Config::load(&args)?;
-    let fix =
-        || print(FIX_NAMESPACES.replace("PROGRAM", &std::env::current_exe().unwrap_or_default().to_string_lossy()));
-    let host = config.assemble(&|_| {}).and_then(|host| host.build()).inspect_err(|error| {
-        if config.is_local() && error.to_string().contains("full isolation needs") {
-            let _ = line("isolation", "FAILED").and_then(|()| fix());
-        }
-    })?;
+    let fix = || {
+        print(
+            FIX_NAMESPACES.replace(
+                "PROGRAM",
+                &std::env::current_exe()
+                    .unwrap_or_default()
+                    .to_string_lossy(),
+            ),
+        )
+    };
+    let host = config
+        .assemble(&|_| {})
+        .and_then(|host| host.build())
+        .inspect_err(|error| {
+            if config.is_local() && error.to_string().contains("full isolation needs") {
+                let _ = line("isolation", "FAILED").and_then(|()| fix());
+            }
+        })?;
     let core = &host.core;
     let mut healthy = true;
     match (core.local(), core.back_end()) {
         (Some(local), _) => isolation(local)?,
         (None, Ok(remote)) => line(
             "isolation",
-            format_args!("NOT enforced here: the far side of {} is the boundary", list(&remote.describe()["via"])),
+            format_args!(
+                "NOT enforced here: the far side of {} is the boundary",
+                list(&remote.describe()["via"])
+            ),
         )?,
-        (None, Err(_)) => {
-            line("isolation", "NOT enforced: there is no sandbox, and the agent's shell runs on its own machine")?
-        }
+        (None, Err(_)) => line(
+            "isolation",
+            "NOT enforced: there is no sandbox, and the agent's shell runs on its own machine",
+        )?,
     }
     if let Ok(sandbox) = core.back_end() {
         let python = |script| format!("{} -I -c {}", quote(sandbox.python()), quote(script));
@@ -61,48 +84,108 @@ pub(super) fn main(args: Args) -> Result<u8> {
         for (topic, command, fix) in [
             (
                 "workspace",
-                format!("cd {} && test {access} . && pwd", quote(&sandbox.workspace().to_string_lossy())),
+                format!(
+                    "cd {} && test {access} . && pwd",
+                    quote(&sandbox.workspace().to_string_lossy())
+                ),
                 "run as the user who owns it",
             ),
-            ("python", version, "install Python 3.11 or later, or name it with --python PATH"),
-            ("ptys", python(PTY), "background processes need Python, /dev/ptmx and /dev/pts"),
-            ("loopback", python(LOOPBACK), "background processes need Python, and TCP on 127.0.0.1"),
+            (
+                "python",
+                version,
+                "install Python 3.11 or later, or name it with --python PATH",
+            ),
+            (
+                "ptys",
+                python(PTY),
+                "background processes need Python, /dev/ptmx and /dev/pts",
+            ),
+            (
+                "loopback",
+                python(LOOPBACK),
+                "background processes need Python, and TCP on 127.0.0.1",
+            ),
         ] {
             match ask(sandbox, &command) {
-                Ok(said) => line(topic, format!("works {}", field(&said.into(), 300)).trim_end())?,
+                Ok(said) => line(
+                    topic,
+                    format!("works {}", field(&said.into(), 300)).trim_end(),
+                )?,
                 Err(error) => {
                     healthy = false;
                     line(
                         topic,
-                        format_args!("FAILED: {}; fix: {fix}", field(&error.to_string().lines().last().into(), 300)),
+                        format_args!(
+                            "FAILED: {}; fix: {fix}",
+                            field(&error.to_string().lines().last().into(), 300)
+                        ),
                     )?;
                 }
             }
         }
     }
     for (topic, path) in [("journal", &config.journal), ("control", &config.control)] {
-        let (Some(path), Some(local)) = (path, core.local()) else { continue };
+        let (Some(path), Some(local)) = (path, core.local()) else {
+            continue;
+        };
         if let Err(error) = local.can_hide(path) {
             healthy = false;
-            line(topic, format_args!("FAILED: {}: {}", path.display(), error.to_string().replace("\nhelp", "; fix")))?;
+            line(
+                topic,
+                format_args!(
+                    "FAILED: {}: {}",
+                    path.display(),
+                    error.to_string().replace("\nhelp", "; fix")
+                ),
+            )?;
         }
     }
-    line("tools", list(&core.tools.all().iter().map(crate::Tool::full_name).collect()))?;
-    memory(&core.limits, &core.local().map(Sandbox::describe).unwrap_or_default())?;
-    if core.local().is_some_and(|local| local.isolation() == Isolation::Landlock)
+    line(
+        "tools",
+        list(
+            &core
+                .tools
+                .all()
+                .iter()
+                .map(crate::Tool::full_name)
+                .collect(),
+        ),
+    )?;
+    memory(
+        &core.limits,
+        &core.local().map(Sandbox::describe).unwrap_or_default(),
+    )?;
+    if core
+        .local()
+        .is_some_and(|local| local.isolation() == Isolation::Landlock)
         && config.isolation != Some(Isolation::Landlock)
     {
         fix()?;
     }
-    Ok(if healthy { super::FINISHED } else { super::INFRASTRUCTURE })
+    Ok(if healthy {
+        super::FINISHED
+    } else {
+        super::INFRASTRUCTURE
+    })
 }
 
 fn isolation(sandbox: &LocalSandbox) -> Result<()> {
     let (facts, tier) = (sandbox.describe(), sandbox.isolation());
-    let (full, confined, abi) =
-        (tier == Isolation::Full, tier != Isolation::None, facts["landlockAbi"].as_u64().unwrap_or(0));
-    let status = ask(sandbox, "grep -E '^(CapEff|NoNewPrivs|Seccomp):' /proc/self/status").unwrap_or_default();
-    let has = |name: &str, value: &str| status.lines().any(|line| line.split_whitespace().eq([name, value]));
+    let (full, confined, abi) = (
+        tier == Isolation::Full,
+        tier != Isolation::None,
+        facts["landlockAbi"].as_u64().unwrap_or(0),
+    );
+    let status = ask(
+        sandbox,
+        "grep -E '^(CapEff|NoNewPrivs|Seccomp):' /proc/self/status",
+    )
+    .unwrap_or_default();
+    let has = |name: &str, value: &str| {
+        status
+            .lines()
+            .any(|line| line.split_whitespace().eq([name, value]))
+    };
     let network = match &facts["network"] {
         Value::String(_) => "off, with a private loopback".into(),
         proxied => format!("only through the proxy, to {}", list(&proxied["allow"])),
@@ -124,12 +207,23 @@ fn isolation(sandbox: &LocalSandbox) -> Result<()> {
         ("unix sockets", full || abi >= 9, "the host's are out of reach", "the host's can be reached"),
     ];
     for (topic, enforced, yes, no) in findings {
-        line(topic, if enforced { format!("enforced: {yes}") } else { format!("NOT enforced: {no}") })?;
+        line(
+            topic,
+            if enforced {
+                format!("enforced: {yes}")
+            } else {
+                format!("NOT enforced: {no}")
+            },
+        )?;
     }
     if confined {
-        [("writable", "write"), ("visible", "read"), ("hidden", "hide")]
-            .into_iter()
-            .try_for_each(|(topic, key)| line(topic, list(&facts[key])))?;
+        [
+            ("writable", "write"),
+            ("visible", "read"),
+            ("hidden", "hide"),
+        ]
+        .into_iter()
+        .try_for_each(|(topic, key)| line(topic, list(&facts[key])))?;
     }
     Ok(())
 }
@@ -142,7 +236,8 @@ fn memory(limits: &Limits, sandbox: &Value) -> Result<()> {
             limits.worst_case_bytes() >> 20
         ),
     )?;
-    let [each, processes, tmp] = ["memoryMiB", "processes", "tmpMiB"].map(|key| sandbox[key].as_u64());
+    let [each, processes, tmp] =
+        ["memoryMiB", "processes", "tmpMiB"].map(|key| sandbox[key].as_u64());
     let tmp = tmp.unwrap_or(0);
     match each.zip(processes) {
         _ if sandbox.is_null() => Ok(()),

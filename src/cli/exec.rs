@@ -9,38 +9,61 @@ use crate::process::quote;
 use std::os::fd::AsFd;
 
 pub(super) fn main(args: Args) -> Result<u8> {
-    let command = args.words()?.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ");
+    let command = args
+        .words()?
+        .iter()
+        .map(|word| quote(word))
+        .collect::<Vec<_>>()
+        .join(" ");
     if command.is_empty() {
         return Err(args.mistake("exec needs a command"));
     }
     let config = Config::load(&args)?;
     if config.workspace == Some(None) {
-        return Err(Error::invalid("this config has no workspace, and so no sandbox to run a command in"));
+        return Err(Error::invalid(
+            "this config has no workspace, and so no sandbox to run a command in",
+        ));
     }
     let session = Session::start(&args, &config, false, Box::new(|| config.assemble(&|_| {})))?;
     let core = &session.host.core;
-    let ticket = Ticket::new(Action::new(ActionKind::Shell, "exec", &command), Lane::Long, core.limits.command);
+    let ticket = Ticket::new(
+        Action::new(ActionKind::Shell, "exec", &command),
+        Lane::Long,
+        core.limits.command,
+    );
     let workspace = core.workspace().unwrap_or("/".as_ref()).into();
     // A signal closes the pipe, which cancels the call as a hang-up does.
     let (hangup, held) = std::io::pipe()?;
     let signals = session.signals.as_fd().try_clone_to_owned()?;
     crate::sys::thread("signals", move || {
-        (crate::sys::fd::poll(&mut [crate::sys::fd::Watch::read(&signals)], None), drop(held))
+        (
+            crate::sys::fd::poll(&mut [crate::sys::fd::Watch::read(&signals)], None),
+            drop(held),
+        )
     })?;
-    let ticket = Ticket { hangup: Some(hangup.as_fd()), ..ticket };
+    let ticket = Ticket {
+        hangup: Some(hangup.as_fd()),
+        ..ticket
+    };
     let ran = core.execute_showing(
         ticket,
         command,
         workspace,
         Ending::of_exit,
-        [Some(Box::new(std::io::stdout())), Some(Box::new(std::io::stderr()))],
+        [
+            Some(Box::new(std::io::stdout())),
+            Some(Box::new(std::io::stderr())),
+        ],
     );
     let code = match ran {
         Ok(output) => output.exit_code,
         // Without a signal, it was our output that nobody reads any longer.
         Err((Halt::Cancelled, _)) => {
             session.interrupted.set(true);
-            128 + session.signals.take().unwrap_or(crate::sys::signal::SIGPIPE)
+            128 + session
+                .signals
+                .take()
+                .unwrap_or(crate::sys::signal::SIGPIPE)
         }
         Err((halt, _)) => return Err(halt.into()),
     };

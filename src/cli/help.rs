@@ -3,7 +3,13 @@
 use super::Subcommand;
 
 pub(super) fn overview(subcommands: &[Subcommand]) -> String {
-    let line = |it: &Subcommand| format!("  {:8}{}\n", it.name, it.help.lines().next().unwrap_or_default());
+    let line = |it: &Subcommand| {
+        format!(
+            "  {:8}{}\n",
+            it.name,
+            it.help.lines().next().unwrap_or_default()
+        )
+    };
     format!(
         "agent-socket gives a coding agent a sandbox and your tools, and gives you limits, a journal and a stop button.
 
@@ -17,7 +23,15 @@ Exit codes: 0 finished, 1 usage or config, 2 infrastructure, 3 a limit, 4 aborte
 }
 
 pub(super) fn full(subcommand: &Subcommand) -> String {
-    format!("{}{}", subcommand.help, if subcommand.help.contains("[OPTIONS]") { OPTIONS } else { "" })
+    format!(
+        "{}{}",
+        subcommand.help,
+        if subcommand.help.contains("[OPTIONS]") {
+            OPTIONS
+        } else {
+            ""
+        }
+    )
 }
 
 const OPTIONS: &str = "

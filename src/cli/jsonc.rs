@@ -9,7 +9,10 @@ pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, (usize, Stri
     match json.trim_start().chars().next() {
         Some('{') => serde_json::from_str(&json).map_err(|error| (error.line(), explain(&error))),
         Some(_) => Err((
-            json.lines().take_while(|line| line.trim().is_empty()).count() + 1,
+            json.lines()
+                .take_while(|line| line.trim().is_empty())
+                .count()
+                + 1,
             "a config is one JSON object, in { }".into(),
         )),
         None => Err((1, "the file is empty; the smallest config is {}".into())),
@@ -30,8 +33,13 @@ fn decode(bytes: &[u8]) -> Result<String, (usize, String)> {
         [0xFE, 0xFF, ..] | [0, 1..=0x7F, ..] => utf16(u16::from_be_bytes),
         // An old code page cannot be told from another, and a wrong guess would hide the wrong path.
         _ => String::from_utf8(bytes.into()).map_err(|error| {
-            let line = bytes[..error.utf8_error().valid_up_to()].split(|&byte| byte == b'\n').count();
-            (line, "this line is not UTF-8; save the file as UTF-8".into())
+            let line = bytes[..error.utf8_error().valid_up_to()]
+                .split(|&byte| byte == b'\n')
+                .count();
+            (
+                line,
+                "this line is not UTF-8; save the file as UTF-8".into(),
+            )
         }),
     }
 }
@@ -42,11 +50,18 @@ fn plain(text: &str) -> Result<String, (usize, String)> {
     // Where the last comma is, while only blanks have followed it, and whether a value came before.
     let (mut comma, mut after_value) = (None, false);
     while let Some(first) = rest.chars().next() {
-        let fault = |cause: &str| (text[..text.len() - rest.len()].split('\n').count(), cause.to_owned());
+        let fault = |cause: &str| {
+            (
+                text[..text.len() - rest.len()].split('\n').count(),
+                cause.to_owned(),
+            )
+        };
         let length = match first {
             '/' if rest.starts_with("//") => rest.find('\n').unwrap_or(rest.len()),
             '/' if rest.starts_with("/*") => {
-                4 + rest[2..].find("*/").ok_or_else(|| fault("this comment is never closed"))?
+                4 + rest[2..]
+                    .find("*/")
+                    .ok_or_else(|| fault("this comment is never closed"))?
             }
             '"' => {
                 let mut escaped = false;
@@ -57,7 +72,9 @@ fn plain(text: &str) -> Result<String, (usize, String)> {
                 });
                 2 + end
                     .filter(|&end| rest[1 + end..].starts_with('"'))
-                    .ok_or_else(|| fault("this string is not closed on its line; write \\n for a line break"))?
+                    .ok_or_else(|| {
+                        fault("this string is not closed on its line; write \\n for a line break")
+                    })?
             }
             '“' | '”' | '„' | '‘' | '’' | '\'' => {
                 return Err(fault("JSON needs straight double quotes (\")"));
@@ -65,7 +82,10 @@ fn plain(text: &str) -> Result<String, (usize, String)> {
             _ => first.len_utf8(),
         };
         let (token, after) = rest.split_at(length);
-        if first == '/' && length > 1 || first.is_whitespace() || matches!(first, '\u{FEFF}' | '\u{200B}' | '\u{1A}') {
+        if first == '/' && length > 1
+            || first.is_whitespace()
+            || matches!(first, '\u{FEFF}' | '\u{200B}' | '\u{1A}')
+        {
             json.push(' ');
             json.extend(token.matches('\n'));
         } else {
@@ -84,15 +104,21 @@ fn plain(text: &str) -> Result<String, (usize, String)> {
 /// serde's message, with the nearest valid word for one that is not known.
 fn explain(error: &serde_json::Error) -> String {
     let message = error.to_string();
-    let message = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+    let message = message
+        .rsplit_once(" at line ")
+        .map_or(&*message, |(cause, _)| cause);
     let mut words = message.split('`').skip(1).step_by(2);
     let (wrong, valid) = (words.next().unwrap_or_default(), words.collect::<Vec<_>>());
     match text::nearest(wrong, valid.iter().copied()) {
         Some((_, nearest)) if message.starts_with("unknown field") => {
             format!("unknown key {wrong:?}; the nearest valid key is {nearest:?}")
         }
-        _ if message.starts_with("unknown variant") => format!("{wrong:?} is not one of {}", valid.join(", ")),
-        _ if message.starts_with("invalid escape") => "a backslash in a string must be doubled".into(),
+        _ if message.starts_with("unknown variant") => {
+            format!("{wrong:?} is not one of {}", valid.join(", "))
+        }
+        _ if message.starts_with("invalid escape") => {
+            "a backslash in a string must be doubled".into()
+        }
         _ => message
             .replace("field", "key")
             .replace("struct ", "")

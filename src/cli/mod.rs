@@ -40,17 +40,53 @@ struct Subcommand {
 }
 
 const SUBCOMMANDS: &[Subcommand] = &[
-    Subcommand { name: "run", help: help::RUN, main: run::main },
-    Subcommand { name: "serve", help: help::SERVE, main: serve::main },
-    Subcommand { name: "exec", help: help::EXEC, main: exec::main },
-    Subcommand { name: "call", help: help::CALL, main: call::main },
-    Subcommand { name: "doctor", help: help::DOCTOR, main: doctor::main },
-    Subcommand { name: "ctl", help: help::CTL, main: ctl::main },
-    Subcommand { name: "log", help: help::LOG, main: log::main },
+    Subcommand {
+        name: "run",
+        help: help::RUN,
+        main: run::main,
+    },
+    Subcommand {
+        name: "serve",
+        help: help::SERVE,
+        main: serve::main,
+    },
+    Subcommand {
+        name: "exec",
+        help: help::EXEC,
+        main: exec::main,
+    },
+    Subcommand {
+        name: "call",
+        help: help::CALL,
+        main: call::main,
+    },
+    Subcommand {
+        name: "doctor",
+        help: help::DOCTOR,
+        main: doctor::main,
+    },
+    Subcommand {
+        name: "ctl",
+        help: help::CTL,
+        main: ctl::main,
+    },
+    Subcommand {
+        name: "log",
+        help: help::LOG,
+        main: log::main,
+    },
     #[cfg(feature = "codex")]
-    Subcommand { name: "codex", help: help::CODEX, main: converse::codex },
+    Subcommand {
+        name: "codex",
+        help: help::CODEX,
+        main: converse::codex,
+    },
     #[cfg(feature = "acp")]
-    Subcommand { name: "acp", help: help::ACP, main: converse::acp },
+    Subcommand {
+        name: "acp",
+        help: help::ACP,
+        main: converse::acp,
+    },
 ];
 
 /// Runs the command line of this process.
@@ -70,9 +106,12 @@ pub fn main() -> ExitCode {
 
 fn dispatch() -> Result<u8> {
     let mut words = std::env::args_os().skip(1);
-    let first = words
-        .next()
-        .ok_or_else(|| Error::invalid(format!("a subcommand is needed\n\n{}", help::overview(SUBCOMMANDS))))?;
+    let first = words.next().ok_or_else(|| {
+        Error::invalid(format!(
+            "a subcommand is needed\n\n{}",
+            help::overview(SUBCOMMANDS)
+        ))
+    })?;
     let find = |name: &str| {
         let names = || SUBCOMMANDS.iter().map(|it| it.name);
         let unknown = || {
@@ -82,7 +121,10 @@ fn dispatch() -> Result<u8> {
                 "agent-socket --help lists them",
             ))
         };
-        SUBCOMMANDS.iter().find(|it| it.name == name).ok_or_else(unknown)
+        SUBCOMMANDS
+            .iter()
+            .find(|it| it.name == name)
+            .ok_or_else(unknown)
     };
     match &*first.to_string_lossy() {
         "-V" | "--version" => print(concat!("agent-socket ", env!("CARGO_PKG_VERSION"))),
@@ -91,7 +133,9 @@ fn dispatch() -> Result<u8> {
             None => print(help::overview(SUBCOMMANDS)),
         },
         #[cfg(any(feature = "codex", feature = "acp"))]
-        crate::agents::shim::SUBCOMMAND => crate::agents::shim::main(words.next().unwrap_or_default().as_ref()),
+        crate::agents::shim::SUBCOMMAND => {
+            crate::agents::shim::main(words.next().unwrap_or_default().as_ref())
+        }
         name => {
             let subcommand = find(name)?;
             match Args::parse(subcommand, words)? {

@@ -19,8 +19,10 @@ use std::time::Duration;
 const GRACE: Duration = Duration::from_secs(5);
 
 pub(super) fn main(args: Args) -> Result<u8> {
-    let (name, arguments) =
-        args.rest.split_first().ok_or_else(|| args.mistake("run needs the agent's command line"))?;
+    let (name, arguments) = args
+        .rest
+        .split_first()
+        .ok_or_else(|| args.mistake("run needs the agent's command line"))?;
     let mut agent = Program::new(name);
     agent.resolve().map_err(|error| match Path::new(name).ends_with("vibe") {
         true => error.help(
@@ -33,25 +35,40 @@ pub(super) fn main(args: Args) -> Result<u8> {
     let runner = Runner::unconfined()?;
     let session = Session::start(&args, &config, true, Box::new(|| config.assemble(&|_| {})))?;
     // Before its arguments are added, which are a prompt and not files to run.
-    session.host.core.local().map_or(Ok(()), |sandbox| sandbox.secure(&mut agent))?;
+    session
+        .host
+        .core
+        .local()
+        .map_or(Ok(()), |sandbox| sandbox.secure(&mut agent))?;
     let server = Server::bind_private(&session.host)?;
 
     let socket = server.path().to_string_lossy();
     let filled = |word: &std::ffi::OsString| {
-        word.to_str().filter(|word| word.contains("{socket}")).map(|word| word.replace("{socket}", &socket))
+        word.to_str()
+            .filter(|word| word.contains("{socket}"))
+            .map(|word| word.replace("{socket}", &socket))
     };
-    agent = agent.args(arguments.iter().map(|word| filled(word).map_or_else(|| word.clone(), Into::into)));
+    agent = agent.args(
+        arguments
+            .iter()
+            .map(|word| filled(word).map_or_else(|| word.clone(), Into::into)),
+    );
     if arguments.iter().all(|word| filled(word).is_none()) {
         agent = agent.args(["--agent-socket", &socket]);
     }
-    let mut child = runner.launch(&agent.job(), &[stdout().as_fd(), stderr().as_fd(), stdin().as_fd()])?;
+    let mut child = runner.launch(
+        &agent.job(),
+        &[stdout().as_fd(), stderr().as_fd(), stdin().as_fd()],
+    )?;
     let aborted = wait(&session, &child)?;
     let status = child
         .pump(&Call::within(PATIENCE), &mut sink(), &mut sink())
         .map_err(|error| Error::sandbox(error.to_string()))?;
     drop(child);
     let code = match session.host.core.end_message().filter(|_| aborted) {
-        Some(message) if session.quiet => (say(format_args!("aborted: {message}")), super::ABORTED).1,
+        Some(message) if session.quiet => {
+            (say(format_args!("aborted: {message}")), super::ABORTED).1
+        }
         Some(_) => super::ABORTED,
         None => exit_code(status) as u8,
     };
@@ -63,7 +80,11 @@ fn wait(session: &Session, agent: &Child) -> Result<bool> {
     let (mut aborted, mut next_signal) = (false, None);
     loop {
         let ended = Some(&session.host.core.ended).filter(|_| !aborted);
-        let mut watches = [Watch::read(agent), Watch::read(&session.signals), Watch::read_if(ended)];
+        let mut watches = [
+            Watch::read(agent),
+            Watch::read(&session.signals),
+            Watch::read_if(ended),
+        ];
         let on_time = fd::poll(&mut watches, next_signal.map(|(_, when)| when))?;
         aborted |= watches[2].ready();
         if watches[0].ready() {

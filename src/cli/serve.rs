@@ -25,12 +25,17 @@ pub(super) fn main(args: Args) -> Result<u8> {
     }?;
     // Without the line, nobody could find a private socket.
     if !session.quiet || !args.has("--socket") {
-        let isolation = session
+        let isolation = session.host.core.local().map(|local| {
+            format!(
+                " with isolation {}",
+                field(&serde_json::json!(local.isolation()), 20)
+            )
+        });
+        let what = session
             .host
             .core
-            .local()
-            .map(|local| format!(" with isolation {}", field(&serde_json::json!(local.isolation()), 20)));
-        let what = session.host.core.workspace().map_or("tools".into(), |workspace| workspace.display().to_string());
+            .workspace()
+            .map_or("tools".into(), |workspace| workspace.display().to_string());
         let socket = quote(&server.path().to_string_lossy());
         say(format_args!(
             "Serving {what}{}. In another terminal:\n\n  vibe -p \"your task\" --auto-approve --agent-socket {socket}\n",
@@ -38,7 +43,9 @@ pub(super) fn main(args: Args) -> Result<u8> {
         ));
     }
     if let Err(error) = notify_ready() {
-        say(format_args!("warning: cannot tell systemd that we are ready: {error}"));
+        say(format_args!(
+            "warning: cannot tell systemd that we are ready: {error}"
+        ));
     }
     fd::poll(&mut [Watch::read(&session.signals)], None)?;
     Ok(session.finish(Some(server), None))
@@ -54,15 +61,16 @@ fn activation_socket() -> Result<Option<UnixListener>> {
     let socket = crate::sys::entry::take_activation_socket()?;
     match crate::sys::socket::is_listening(&socket) {
         true => Ok(Some(socket.into())),
-        false => {
-            Err(Error::invalid("it is not a listening socket").help("use ListenStream= with a path, and Accept=no"))
-        }
+        false => Err(Error::invalid("it is not a listening socket")
+            .help("use ListenStream= with a path, and Accept=no")),
     }
 }
 
 /// `sd_notify`.
 fn notify_ready() -> std::io::Result<()> {
-    let Some(name) = std::env::var_os("NOTIFY_SOCKET") else { return Ok(()) };
+    let Some(name) = std::env::var_os("NOTIFY_SOCKET") else {
+        return Ok(());
+    };
     let address = match name.as_encoded_bytes().strip_prefix(b"@") {
         Some(name) => SocketAddr::from_abstract_name(name),
         None => SocketAddr::from_pathname(name),

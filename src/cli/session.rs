@@ -26,36 +26,68 @@ pub(super) struct Session {
 
 impl Session {
     /// `assemble` starts the sandbox. With `live`, each call is shown on stderr.
-    pub(super) fn start(args: &Args, config: &Config, live: bool, assemble: Assemble) -> Result<Self> {
+    pub(super) fn start(
+        args: &Args,
+        config: &Config,
+        live: bool,
+        assemble: Assemble,
+    ) -> Result<Self> {
         let (signals, quiet) = (take_signals()?, args.has("--quiet"));
         let host = interruptibly(&signals, || {
-            let mut builder = assemble()?.journal_sync(config.journal_sync).journal_contents(config.journal_contents);
+            let mut builder = assemble()?
+                .journal_sync(config.journal_sync)
+                .journal_contents(config.journal_contents);
             if let Some(journal) = &config.journal {
                 builder = builder.journal(journal);
             }
             if live && !quiet {
                 let mut timeline = Timeline::live();
-                builder = builder.on_record(move |record| timeline.lines(record).iter().for_each(say));
+                builder =
+                    builder.on_record(move |record| timeline.lines(record).iter().for_each(say));
             }
             builder.build()
         })?;
         // Only now, so that the processes started above keep the limit that the user gave.
         let _ = crate::sys::rights::raise_open_files();
-        let patterns =
-            config.rules.iter().filter(|rule| matches!(rule.on, On::Tool)).filter_map(|rule| rule.pattern.as_deref());
-        for pattern in patterns.filter(|pattern| !pattern.starts_with("agent.") && *pattern != "*") {
-            if !host.core.tools.all().iter().any(|tool| crate::host::rules::glob(pattern, &tool.full_name())) {
+        let patterns = config
+            .rules
+            .iter()
+            .filter(|rule| matches!(rule.on, On::Tool))
+            .filter_map(|rule| rule.pattern.as_deref());
+        for pattern in patterns.filter(|pattern| !pattern.starts_with("agent.") && *pattern != "*")
+        {
+            if !host
+                .core
+                .tools
+                .all()
+                .iter()
+                .any(|tool| crate::host::rules::glob(pattern, &tool.full_name()))
+            {
                 say(format_args!(
                     "warning: the rule for the tool {pattern:?} matches none; a tool's name is namespace.name"
                 ));
             }
         }
-        let control = config.control.as_ref().map(|path| Control::bind(&host, path)).transpose()?;
-        if config.rules.iter().any(|rule| rule.then == Then::Ask) && !super::terminal::start(&host) && control.is_none()
+        let control = config
+            .control
+            .as_ref()
+            .map(|path| Control::bind(&host, path))
+            .transpose()?;
+        if config.rules.iter().any(|rule| rule.then == Then::Ask)
+            && !super::terminal::start(&host)
+            && control.is_none()
         {
-            say("warning: there is no terminal and no --control, so what the rules ask about will be denied");
+            say(
+                "warning: there is no terminal and no --control, so what the rules ask about will be denied",
+            );
         }
-        Ok(Self { host, signals, quiet, interrupted: Cell::new(false), _control: control })
+        Ok(Self {
+            host,
+            signals,
+            quiet,
+            interrupted: Cell::new(false),
+            _control: control,
+        })
     }
 
     /// Ends the run. A fault in doing so is told, and makes a finished run an infrastructure failure.
@@ -67,18 +99,21 @@ impl Session {
             super::FINISHED => "completed",
             _ => "failed",
         };
-        let record = exited.map(|code| serde_json::json!({"outcome": outcome(code), "exitCode": code}));
+        let record =
+            exited.map(|code| serde_json::json!({"outcome": outcome(code), "exitCode": code}));
         let closed = self
             .host
             .core
             .close(std::time::Duration::ZERO, record)
             .inspect_err(|error| say(format_args!("error: {error}")));
         drop(server);
-        exited.filter(|&code| code != super::FINISHED).unwrap_or(if closed.is_ok() {
-            super::FINISHED
-        } else {
-            super::INFRASTRUCTURE
-        })
+        exited
+            .filter(|&code| code != super::FINISHED)
+            .unwrap_or(if closed.is_ok() {
+                super::FINISHED
+            } else {
+                super::INFRASTRUCTURE
+            })
     }
 }
 
@@ -86,9 +121,14 @@ impl Session {
 fn take_signals() -> Result<Signals> {
     // Under nohup a hang-up is to be ignored, but a blocked signal would still be delivered.
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let ignored =
-        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok()).unwrap_or(0);
-    let stops: Vec<_> = [SIGINT, SIGTERM, SIGQUIT].into_iter().chain((ignored & 1 == 0).then_some(SIGHUP)).collect();
+    let ignored = status
+        .lines()
+        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok())
+        .unwrap_or(0);
+    let stops: Vec<_> = [SIGINT, SIGTERM, SIGQUIT]
+        .into_iter()
+        .chain((ignored & 1 == 0).then_some(SIGHUP))
+        .collect();
     // The last two become errors of the write or read that would raise them.
     signal::block_only(&[&stops[..], &[SIGXFSZ, SIGTTIN]].concat())?;
     Ok(Signals::new(&stops)?)

@@ -7,7 +7,11 @@ use std::io::Write;
 
 /// A message. There is nobody to tell if stderr is closed.
 pub(crate) fn say(message: impl Display) {
-    let line: String = format!("{message}\n").split('\n').map(inert).collect::<Vec<_>>().join("\n");
+    let line: String = format!("{message}\n")
+        .split('\n')
+        .map(inert)
+        .collect::<Vec<_>>()
+        .join("\n");
     let _ = std::io::stderr().write_all(line.as_bytes());
 }
 
@@ -25,7 +29,13 @@ fn is_active(it: char) -> bool {
 /// The text on one line, with every active character spelt out.
 pub(crate) fn inert(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
-    text.chars().for_each(|it| if is_active(it) { safe.extend(it.escape_default()) } else { safe.push(it) });
+    text.chars().for_each(|it| {
+        if is_active(it) {
+            safe.extend(it.escape_default())
+        } else {
+            safe.push(it)
+        }
+    });
     safe
 }
 
@@ -35,7 +45,11 @@ pub(super) fn inert_json(json: &str) -> String {
     for it in json.trim_end().chars() {
         match it {
             '\t' | '\r' => safe.push(' '),
-            _ if is_active(it) => safe.extend(it.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}"))),
+            _ if is_active(it) => safe.extend(
+                it.encode_utf16(&mut [0; 2])
+                    .iter()
+                    .map(|unit| format!("\\u{unit:04x}")),
+            ),
             _ => safe.push(it),
         }
     }
@@ -44,8 +58,16 @@ pub(super) fn inert_json(json: &str) -> String {
 
 /// A field of a record, inert, and cut after `most` characters. A missing one is empty.
 pub(super) fn field(value: &Value, most: usize) -> String {
-    let text =
-        value.as_str().map_or_else(|| if value.is_null() { String::new() } else { value.to_string() }, str::to_owned);
+    let text = value.as_str().map_or_else(
+        || {
+            if value.is_null() {
+                String::new()
+            } else {
+                value.to_string()
+            }
+        },
+        str::to_owned,
+    );
     match text.char_indices().nth(most) {
         Some((at, _)) => format!("{}… (+{} bytes)", inert(&text[..at]), text.len() - at),
         None => inert(&text),
@@ -53,25 +75,46 @@ pub(super) fn field(value: &Value, most: usize) -> String {
 }
 
 /// The nearest of the valid words, if one is near.
-pub(super) fn nearest<'a>(wrong: &str, valid: impl Iterator<Item = &'a str>) -> Option<(usize, &'a str)> {
+pub(super) fn nearest<'a>(
+    wrong: &str,
+    valid: impl Iterator<Item = &'a str>,
+) -> Option<(usize, &'a str)> {
     let wrong: Vec<_> = wrong.to_lowercase().chars().take(64).collect();
     let distance = |word: &str| {
         let mut row: Vec<_> = (0..=wrong.len()).collect();
         for (done, letter) in word.to_lowercase().chars().enumerate() {
             let mut diagonal = std::mem::replace(&mut row[0], done + 1);
             for at in 1..row.len() {
-                let best = (diagonal + usize::from(wrong[at - 1] != letter)).min(row[at] + 1).min(row[at - 1] + 1);
+                let best = (diagonal + usize::from(wrong[at - 1] != letter))
+                    .min(row[at] + 1)
+                    .min(row[at - 1] + 1);
                 diagonal = std::mem::replace(&mut row[at], best);
             }
         }
         // Among equals, the word with the same letters wins: two of them were swapped.
-        (row[wrong.len()], word.to_lowercase().chars().filter(|letter| !wrong.contains(letter)).count())
+        (
+            row[wrong.len()],
+            word.to_lowercase()
+                .chars()
+                .filter(|letter| !wrong.contains(letter))
+                .count(),
+        )
     };
-    valid.map(|word| (distance(word), word)).min().map(|((edits, _), word)| (edits, word))
+    valid
+        .map(|word| (distance(word), word))
+        .min()
+        .map(|((edits, _), word)| (edits, word))
 }
 
-pub(super) fn suggest<'a>(wrong: &str, valid: impl Iterator<Item = &'a str>, otherwise: &str) -> String {
+pub(super) fn suggest<'a>(
+    wrong: &str,
+    valid: impl Iterator<Item = &'a str>,
+    otherwise: &str,
+) -> String {
     nearest(wrong, valid)
         .filter(|(edits, _)| *edits <= 2)
-        .map_or_else(|| otherwise.into(), |(_, word)| format!("did you mean {word}?"))
+        .map_or_else(
+            || otherwise.into(),
+            |(_, word)| format!("did you mean {word}?"),
+        )
 }

@@ -54,7 +54,10 @@ pub(crate) struct Timeline {
 impl Timeline {
     /// Shows each call as it starts, and leaves out the run's own start and stop.
     pub(super) fn live() -> Self {
-        Self { live: true, ..Self::default() }
+        Self {
+            live: true,
+            ..Self::default()
+        }
     }
 
     pub(crate) fn lines(&mut self, record: &Value) -> Vec<String> {
@@ -64,7 +67,10 @@ impl Timeline {
         let text = match record["type"].as_str().unwrap_or_default() {
             "call" if record["op"] == "housekeeping" => return Vec::new(),
             "call" => {
-                self.open.begin(record, format!("{} {}", get("op"), field(&record["target"], 60)));
+                self.open.begin(
+                    record,
+                    format!("{} {}", get("op"), field(&record["target"], 60)),
+                );
                 let via = record["via"]
                     .as_str()
                     .filter(|via| via.starts_with("process"))
@@ -74,16 +80,32 @@ impl Timeline {
                     .as_str()
                     .map(|_| format!("  (by {})", field(&record["caller"]["name"], 60)))
                     .unwrap_or_default();
-                let asks = if record["decision"] == "ask" { "  (needs approval)" } else { "" };
+                let asks = if record["decision"] == "ask" {
+                    "  (needs approval)"
+                } else {
+                    ""
+                };
                 let earlier = self.flush();
-                self.held = Some((call, format!("{clock} #{call} {:5} {via}{}{by}{asks}", get("op"), get("target"))));
+                self.held = Some((
+                    call,
+                    format!(
+                        "{clock} #{call} {:5} {via}{}{by}{asks}",
+                        get("op"),
+                        get("target")
+                    ),
+                ));
                 return if self.live { self.flush() } else { earlier };
             }
             "end" => {
-                let Some(what) = self.open.end(record) else { return Vec::new() };
+                let Some(what) = self.open.end(record) else {
+                    return Vec::new();
+                };
                 let (how, cause) = outcome(record);
-                let ending =
-                    format!("-> {how}{}{cause} ({} ms)", if cause.is_empty() { "" } else { ": " }, get("ranMs"));
+                let ending = format!(
+                    "-> {how}{}{cause} ({} ms)",
+                    if cause.is_empty() { "" } else { ": " },
+                    get("ranMs")
+                );
                 match self.held.take_if(|(held, _)| *held == call) {
                     Some((_, line)) => return vec![format!("{line}  {ending}")],
                     None => format!("#{call} {ending}  [{what}]"),
@@ -91,27 +113,47 @@ impl Timeline {
             }
             "approval" => format!(
                 "#{call} {} ({})",
-                if record["decision"] == "allow" { "approved" } else { "not approved" },
+                if record["decision"] == "allow" {
+                    "approved"
+                } else {
+                    "not approved"
+                },
                 get("by")
             ),
-            "observed" => format!("{:5} {}  -> {} (the agent did not ask)", get("op"), get("target"), get("outcome")),
+            "observed" => format!(
+                "{:5} {}  -> {} (the agent did not ask)",
+                get("op"),
+                get("target"),
+                get("outcome")
+            ),
             "network" => format!("network: refused {}: {}", get("target"), get("reason")),
             "drain" => "draining: running calls may finish".into(),
             "abort" => format!("aborted ({}): {}", get("by"), get("message")),
             "start" if !self.live => {
                 let sandbox = &record["policy"]["sandbox"];
-                let place = ["workspace", "isolation", "via"].into_iter().filter(|key| !sandbox[key].is_null());
-                let place: String = place.map(|key| format!(", {key} {}", field(&sandbox[key], 300))).collect();
+                let place = ["workspace", "isolation", "via"]
+                    .into_iter()
+                    .filter(|key| !sandbox[key].is_null());
+                let place: String = place
+                    .map(|key| format!(", {key} {}", field(&sandbox[key], 300)))
+                    .collect();
                 return [
                     self.finish(),
-                    vec![format!("{clock} run started on {} UTC{place}", time.get(..10).unwrap_or_default())],
+                    vec![format!(
+                        "{clock} run started on {} UTC{place}",
+                        time.get(..10).unwrap_or_default()
+                    )],
                 ]
                 .concat();
             }
             "stop" if !self.live => {
                 return [
                     self.finish(),
-                    vec![format!("{clock} run ended: {} {}", get("outcome"), get("kind")).trim_end().into()],
+                    vec![
+                        format!("{clock} run ended: {} {}", get("outcome"), get("kind"))
+                            .trim_end()
+                            .into(),
+                    ],
                 ]
                 .concat();
             }
@@ -132,8 +174,11 @@ impl Timeline {
 
     /// At the end of a run, or of the journal.
     pub(super) fn finish(&mut self) -> Vec<String> {
-        let unknown =
-            self.open.take().into_iter().map(|(call, what)| format!("{:8} #{call} -> outcome unknown  [{what}]", ""));
+        let unknown = self
+            .open
+            .take()
+            .into_iter()
+            .map(|(call, what)| format!("{:8} #{call} -> outcome unknown  [{what}]", ""));
         self.flush().into_iter().chain(unknown).collect()
     }
 }

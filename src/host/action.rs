@@ -39,7 +39,14 @@ pub struct Action {
 
 impl Action {
     pub(crate) fn new(kind: ActionKind, via: &'static str, target: impl Into<String>) -> Self {
-        Self { kind, via, target: target.into(), input: None, caller: None, counted: kind != ActionKind::Housekeeping }
+        Self {
+            kind,
+            via,
+            target: target.into(),
+            input: None,
+            caller: None,
+            counted: kind != ActionKind::Housekeeping,
+        }
     }
 
     /// `.` and `..` are worked out on the text alone: the file system is the sandbox's, not ours.
@@ -52,7 +59,15 @@ impl Action {
                 part => plain.push(part),
             }
         }
-        Self::new(if write { ActionKind::Write } else { ActionKind::Read }, via, plain.to_string_lossy())
+        Self::new(
+            if write {
+                ActionKind::Write
+            } else {
+                ActionKind::Read
+            },
+            via,
+            plain.to_string_lossy(),
+        )
     }
 
     /// Which kind of action this is.
@@ -100,20 +115,33 @@ pub(crate) enum Verdict {
 impl Decision {
     /// Let it run.
     pub fn allow() -> Self {
-        Self { verdict: Verdict::Allow, reason: None }
+        Self {
+            verdict: Verdict::Allow,
+            reason: None,
+        }
     }
 
     /// Hold it until an [`Approver`](crate::Approver) answers. With none, it is denied.
     pub fn ask() -> Self {
-        Self { verdict: Verdict::Ask, reason: None }
+        Self {
+            verdict: Verdict::Ask,
+            reason: None,
+        }
     }
 
     /// Refuse it. The model reads the reason as a tool error, and the run goes on.
     pub fn deny(reason: impl Into<String>) -> Self {
-        Self { verdict: Verdict::Deny, reason: Some(reason.into()) }
+        Self {
+            verdict: Verdict::Deny,
+            reason: Some(reason.into()),
+        }
     }
 
     pub(super) fn or_stricter(self, other: Self) -> Self {
-        if other.verdict > self.verdict { other } else { self }
+        if other.verdict > self.verdict {
+            other
+        } else {
+            self
+        }
     }
 }

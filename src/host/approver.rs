@@ -39,7 +39,11 @@ pub struct Approver {
 impl Approver {
     pub(super) fn new(core: Arc<Core>) -> Self {
         lock(&core.state).approvers += 1;
-        Self { core, name: "embedder", seen: Mutex::default() }
+        Self {
+            core,
+            name: "embedder",
+            seen: Mutex::default(),
+        }
     }
 
     /// Waits for a question that this approver has not had yet. `None` means that the run is over.
@@ -48,9 +52,13 @@ impl Approver {
         drop(self.core.wait_while(Duration::MAX, |state| {
             let mut seen = lock(&self.seen);
             seen.retain(|id| state.open.contains_key(id));
-            let mut questions =
-                state.open.iter().filter(|(_, open)| state.ended.is_none() && open.phase == Phase::Asking);
-            found = questions.find(|(id, _)| seen.insert(**id)).map(|(id, open)| (*id, Action::clone(&open.action)));
+            let mut questions = state
+                .open
+                .iter()
+                .filter(|(_, open)| state.ended.is_none() && open.phase == Phase::Asking);
+            found = questions
+                .find(|(id, _)| seen.insert(**id))
+                .map(|(id, open)| (*id, Action::clone(&open.action)));
             found.is_none() && state.ended.is_none()
         }));
         found
@@ -68,13 +76,20 @@ impl Approver {
 
     #[cfg(feature = "cli")]
     pub(crate) fn is_waiting(&self, id: u64) -> bool {
-        lock(&self.core.state).open.get(&id).is_some_and(|open| open.phase == Phase::Asking)
+        lock(&self.core.state)
+            .open
+            .get(&id)
+            .is_some_and(|open| open.phase == Phase::Asking)
     }
 
     fn answer(&self, id: u64, decision: Decision) -> Result<()> {
         let mut state = lock(&self.core.state);
-        let open = state.open.get_mut(&id).filter(|open| open.phase == Phase::Asking);
-        let open = open.ok_or_else(|| Error::invalid(format!("no call {id} is waiting for approval")))?;
+        let open = state
+            .open
+            .get_mut(&id)
+            .filter(|open| open.phase == Phase::Asking);
+        let open =
+            open.ok_or_else(|| Error::invalid(format!("no call {id} is waiting for approval")))?;
         (open.phase, open.answer) = (Phase::Queued, Some((decision, self.name)));
         open.wake.set();
         Ok(())

@@ -67,7 +67,12 @@ impl HostBuilder {
 
     /// Offers the tools of a stdio MCP server, in the namespace `name`. `build` starts it.
     #[cfg(feature = "mcp")]
-    pub fn mcp_server(mut self, name: impl Into<String>, program: Program, access: crate::tools::ModelAccess) -> Self {
+    pub fn mcp_server(
+        mut self,
+        name: impl Into<String>,
+        program: Program,
+        access: crate::tools::ModelAccess,
+    ) -> Self {
         self.tools.servers.push((name.into(), program, access));
         self
     }
@@ -136,8 +141,12 @@ impl HostBuilder {
     pub fn build(mut self) -> Result<Host> {
         self.check()?;
         let local = self.sandbox.as_deref().and_then(Sandbox::local);
-        let variables = self.tools.programs().flat_map(|program| program.env.values());
-        self.secrets.extend(variables.filter_map(|value| crate::process::secret(value)));
+        let variables = self
+            .tools
+            .programs()
+            .flat_map(|program| program.env.values());
+        self.secrets
+            .extend(variables.filter_map(|value| crate::process::secret(value)));
         let secure = |program: &mut Program| local.map_or(Ok(()), |local| local.secure(program));
         let tools = Toolbox::start(self.tools, self.limits.output, &secure)?;
 
@@ -145,11 +154,14 @@ impl HostBuilder {
             let open = || JournalFile::open(path, self.journal_sync);
             local.map_or_else(open, |local| local.open_hidden(path, open))
         };
-        let file = self
-            .journal
-            .as_deref()
-            .map(|path| open(path).context(format_args!("cannot use the journal {}", path.display())));
-        let journal = Journal::new(file.transpose()?, self.on_record.map(Listener::start).transpose()?, self.secrets);
+        let file = self.journal.as_deref().map(|path| {
+            open(path).context(format_args!("cannot use the journal {}", path.display()))
+        });
+        let journal = Journal::new(
+            file.transpose()?,
+            self.on_record.map(Listener::start).transpose()?,
+            self.secrets,
+        );
         let policy = || {
             let sandbox = self.sandbox.as_deref().map(Sandbox::describe);
             json!({"version": env!("CARGO_PKG_VERSION"), "pid": std::process::id(), "policy": {
@@ -158,14 +170,30 @@ impl HostBuilder {
                 "journalSync": self.journal_sync, "journalContents": self.journal_contents,
             }})
         };
-        journal.write("start", 2, policy).context("cannot write the journal")?;
+        journal
+            .write("start", 2, policy)
+            .context("cannot write the journal")?;
 
         let [long, short, tool] = self.limits.workers;
-        let tool_share = if tools.all().len() > 1 { (tool / 2).max(1) } else { tool };
+        let tool_share = if tools.all().len() > 1 {
+            (tool / 2).max(1)
+        } else {
+            tool
+        };
         let core = Arc::new(Core {
-            lanes: [Workers::new(long, long), Workers::new(short, short), Workers::new(tool, tool_share)],
-            workspace: self.sandbox.as_deref().map(|sandbox| sandbox.workspace().into()),
-            python: self.sandbox.as_deref().map(|sandbox| sandbox.python().into()),
+            lanes: [
+                Workers::new(long, long),
+                Workers::new(short, short),
+                Workers::new(tool, tool_share),
+            ],
+            workspace: self
+                .sandbox
+                .as_deref()
+                .map(|sandbox| sandbox.workspace().into()),
+            python: self
+                .sandbox
+                .as_deref()
+                .map(|sandbox| sandbox.python().into()),
             sandbox: self.sandbox,
             tools,
             instructions: self.instructions,
@@ -179,27 +207,42 @@ impl HostBuilder {
             state: Default::default(),
             changed: Default::default(),
         });
-        let host = Host { _last: Arc::new(CloseOnDrop(core.clone())), core };
+        let host = Host {
+            _last: Arc::new(CloseOnDrop(core.clone())),
+            core,
+        };
         host.core.begin()?;
         Ok(host)
     }
 
     fn check(&self) -> Result<()> {
         self.limits.check()?;
-        if self.rules.0.iter().any(|(on, ..)| matches!(on, ActionKind::Unknown | ActionKind::Housekeeping)) {
-            return Err(Error::invalid("a rule is on shell, read, write or tool actions"));
+        if self
+            .rules
+            .0
+            .iter()
+            .any(|(on, ..)| matches!(on, ActionKind::Unknown | ActionKind::Housekeeping))
+        {
+            return Err(Error::invalid(
+                "a rule is on shell, read, write or tool actions",
+            ));
         }
         match self.sandbox.as_deref().map(Sandbox::workspace) {
             Some(path) if !path.is_absolute() || path.to_str().is_none() => {
-                Err(Error::invalid(format!("the workspace {} must be an absolute path in UTF-8", path.display())))
+                Err(Error::invalid(format!(
+                    "the workspace {} must be an absolute path in UTF-8",
+                    path.display()
+                )))
             }
             None if self.tools.tools.is_empty() && self.tools.programs().next().is_none() => {
                 Err(Error::invalid("there is nothing to serve")
                     .help("give the host a sandbox (a workspace), a tool, or both"))
             }
-            None if self.rules.0.iter().any(|(on, ..)| *on != ActionKind::Tool) => Err(Error::invalid(
-                "shell, read and write rules cannot be enforced without a sandbox, because that work never reaches us",
-            )),
+            None if self.rules.0.iter().any(|(on, ..)| *on != ActionKind::Tool) => {
+                Err(Error::invalid(
+                    "shell, read and write rules cannot be enforced without a sandbox, because that work never reaches us",
+                ))
+            }
             _ => Ok(()),
         }
     }

@@ -50,7 +50,9 @@ struct Tee(Capture, Option<Box<dyn Write + Send>>);
 
 impl Write for Tee {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.1.iter_mut().try_for_each(|copy| copy.write_all(bytes).and_then(|()| copy.flush()))?;
+        self.1
+            .iter_mut()
+            .try_for_each(|copy| copy.write_all(bytes).and_then(|()| copy.flush()))?;
         self.0.write_all(bytes).map(|()| bytes.len())
     }
 
@@ -61,7 +63,9 @@ impl Write for Tee {
 
 impl Core {
     pub(crate) fn back_end(&self) -> Result<&dyn Sandbox, Error> {
-        self.sandbox.as_deref().ok_or_else(|| Error::sandbox("this host has no sandbox"))
+        self.sandbox
+            .as_deref()
+            .ok_or_else(|| Error::sandbox("this host has no sandbox"))
     }
 
     /// `judge` tells the journal how a command that exited went. A halt comes with the output so far.
@@ -85,11 +89,15 @@ impl Core {
         copies: [Option<Box<dyn Write + Send>>; 2],
     ) -> Result<Output, (Halt, Output)> {
         let (hangup, showing) = (ticket.hangup, copies[0].is_some());
-        let mut passage = self.admit(ticket).map_err(|halt| (halt, Output::default()))?;
+        let mut passage = self
+            .admit(ticket)
+            .map_err(|halt| (halt, Output::default()))?;
         let ran = passage.run(0, PATIENCE, hangup, move |core, call| {
             let ([out, err], [out_copy, err_copy]) = (core.limits.output.map(Capture::new), copies);
             let (mut out, mut err) = (Tee(out, out_copy), Tee(err, err_copy));
-            let exit = core.back_end().and_then(|sandbox| sandbox.execute(&command, &cwd, call, &mut out, &mut err));
+            let exit = core
+                .back_end()
+                .and_then(|sandbox| sandbox.execute(&command, &cwd, call, &mut out, &mut err));
             let total = out.0.total() + err.0.total();
             let output = Output {
                 exit_code: *exit.as_ref().unwrap_or(&0),
@@ -106,15 +114,23 @@ impl Core {
             Ok((Some(error), output, total)) if error.kind() == ErrorKind::Denied => {
                 (Some(Halt::Denied(error.to_string())), output, total)
             }
-            Ok((Some(error), output, total)) => (Some(Halt::Broken(error.to_string())), output, total),
+            Ok((Some(error), output, total)) => {
+                (Some(Halt::Broken(error.to_string())), output, total)
+            }
             Err((halt, partial)) => {
                 let (_, output, total) = partial.unwrap_or_default();
                 (Some(halt), output, total)
             }
         };
-        let kept = self.journal_contents.then(|| json!({"stdout": output.stdout, "stderr": output.stderr}));
+        let kept = self
+            .journal_contents
+            .then(|| json!({"stdout": output.stdout, "stderr": output.stderr}));
         let ending = halt.as_ref().map_or_else(|| judge(&output), Ending::from);
-        passage.ending = Ending { bytes_out, output: kept.unwrap_or_default(), ..ending };
+        passage.ending = Ending {
+            bytes_out,
+            output: kept.unwrap_or_default(),
+            ..ending
+        };
         match halt {
             None => Ok(output),
             Some(halt) => Err((halt, output)),
@@ -130,15 +146,20 @@ impl Core {
     ) -> Result<Option<FileContent>, Halt> {
         let hangup = ticket.hangup;
         let mut passage = self.admit(ticket)?;
-        let opened =
-            passage.run(0, Duration::ZERO, hangup, move |core, call| core.back_end()?.read_file(&path, most, call));
+        let opened = passage.run(0, Duration::ZERO, hangup, move |core, call| {
+            core.back_end()?.read_file(&path, most, call)
+        });
         match opened.map_err(|(halt, _)| halt)? {
             Ok(content) => {
-                passage.ending = Ending { bytes_out: content.len().min(most), ..Ending::new(Outcome::Ok, None) };
+                passage.ending = Ending {
+                    bytes_out: content.len().min(most),
+                    ..Ending::new(Outcome::Ok, None)
+                };
                 Ok(Some(content))
             }
             Err(error) if error.kind() == ErrorKind::Sandbox => {
-                Err(Halt::Broken(error.to_string())).inspect_err(|halt| passage.ending = halt.into())
+                Err(Halt::Broken(error.to_string()))
+                    .inspect_err(|halt| passage.ending = halt.into())
             }
             Err(error) => {
                 passage.ending = Ending::new(Outcome::Failed, Some(&error.to_string()));
@@ -154,16 +175,28 @@ impl Core {
         let action = passage.action.clone();
         let ran = match self.tools.find(&action.target) {
             Err(unknown) => Ok((Err(unknown), Map::new())),
-            Ok((index, has_process)) => {
-                passage.run(index, if has_process { PATIENCE } else { Duration::ZERO }, hangup, move |core, call| {
-                    (core.tools.call(index, action.input().unwrap_or("null"), call), call.take_annotations())
-                })
-            }
+            Ok((index, has_process)) => passage.run(
+                index,
+                if has_process {
+                    PATIENCE
+                } else {
+                    Duration::ZERO
+                },
+                hangup,
+                move |core, call| {
+                    (
+                        core.tools
+                            .call(index, action.input().unwrap_or("null"), call),
+                        call.take_annotations(),
+                    )
+                },
+            ),
         };
         let (result, annotations) = match ran {
-            Err((Halt::Broken(cause), _)) => {
-                (Err(ToolError::new(format!("the tool failed: {cause}")).code("panic")), Map::new())
-            }
+            Err((Halt::Broken(cause), _)) => (
+                Err(ToolError::new(format!("the tool failed: {cause}")).code("panic")),
+                Map::new(),
+            ),
             ran => ran.map_err(|(halt, _)| halt)?,
         };
         let (result, bytes_out) = crate::tools::within_limit(result, &annotations);
@@ -172,10 +205,16 @@ impl Core {
             // The message may quote the tool's output.
             Err(error) => Ending::new(Outcome::Failed, error.code.as_deref()),
         };
-        let kept = self
-            .journal_contents
-            .then(|| result.as_ref().map_or_else(|error| json!({"error": error.to_json()}), Value::clone));
-        passage.ending = Ending { bytes_out, output: kept.unwrap_or_default(), ..ending };
+        let kept = self.journal_contents.then(|| {
+            result
+                .as_ref()
+                .map_or_else(|error| json!({"error": error.to_json()}), Value::clone)
+        });
+        passage.ending = Ending {
+            bytes_out,
+            output: kept.unwrap_or_default(),
+            ..ending
+        };
         Ok((result, annotations))
     }
 }

@@ -43,7 +43,14 @@ pub(crate) struct Ticket<'a> {
 
 impl Ticket<'_> {
     pub(crate) fn new(action: Action, lane: Lane, timeout: Duration) -> Self {
-        Self { bytes_in: action.target.len(), action, lane, timeout, since: Instant::now(), hangup: None }
+        Self {
+            bytes_in: action.target.len(),
+            action,
+            lane,
+            timeout,
+            since: Instant::now(),
+            hangup: None,
+        }
     }
 }
 
@@ -98,31 +105,49 @@ impl Core {
             self.open(ticket.action, ticket.lane, ticket.since, ticket.timeout)?;
         passage.bytes_in = ticket.bytes_in;
         let decided = match over_budget {
-            Some(budget) => Ok(Decision::deny(format!("the budget of {budget} calls is spent"))),
-            None if draining && passage.action.kind != ActionKind::Housekeeping => Ok(Decision::deny(DRAINING)),
-            None if passage.wake.0.is_none() => Ok(Decision::deny("no room to wait: descriptors have run out")),
+            Some(budget) => Ok(Decision::deny(format!(
+                "the budget of {budget} calls is spent"
+            ))),
+            None if draining && passage.action.kind != ActionKind::Housekeeping => {
+                Ok(Decision::deny(DRAINING))
+            }
+            None if passage.wake.0.is_none() => {
+                Ok(Decision::deny("no room to wait: descriptors have run out"))
+            }
             None => passage.decide(ticket.hangup),
         };
-        let Decision { verdict, reason } =
-            decided.clone().unwrap_or_else(|halt| Decision::deny(format!("no decision: {halt}")));
+        let Decision { verdict, reason } = decided
+            .clone()
+            .unwrap_or_else(|halt| Decision::deny(format!("no decision: {halt}")));
         let (action, spare) = (&passage.action, 2 * lock(&self.state).open.len() + 3);
         passage.journalled = self.record("call", spare, || {
             let input = action.input.as_ref().filter(|_| self.journal_contents);
             // What the agent's program reads of its own accord meets the rules, but is not the model's doing.
-            let is_routine = action.via == "readFile" && !action.counted && verdict == Verdict::Allow;
-            let op = if is_routine { ActionKind::Housekeeping } else { action.kind };
+            let is_routine =
+                action.via == "readFile" && !action.counted && verdict == Verdict::Allow;
+            let op = if is_routine {
+                ActionKind::Housekeeping
+            } else {
+                action.kind
+            };
             json!({"call": passage.id, "op": op, "via": action.via, "target": action.target,
                    "caller": action.caller, "decision": verdict, "reason": reason, "input": input})
         });
         if over_budget.is_some() {
             self.abort(reason.clone().unwrap_or_default(), "budget");
         }
-        let admitted = self.end_message().map(Halt::Aborted).map_or(decided, Err).and_then(|_| match verdict {
-            Verdict::Allow => Ok(()),
-            Verdict::Ask => passage.ask(ticket.hangup),
-            Verdict::Deny => Err(Halt::Denied(reason.unwrap_or_default())),
-        });
-        admitted.inspect_err(|halt| passage.ending = halt.into()).map(|()| passage)
+        let admitted = self
+            .end_message()
+            .map(Halt::Aborted)
+            .map_or(decided, Err)
+            .and_then(|_| match verdict {
+                Verdict::Allow => Ok(()),
+                Verdict::Ask => passage.ask(ticket.hangup),
+                Verdict::Deny => Err(Halt::Denied(reason.unwrap_or_default())),
+            });
+        admitted
+            .inspect_err(|halt| passage.ending = halt.into())
+            .map(|()| passage)
     }
 
     /// Lists the call. Also returns whether the run is draining, and the budget if the call exceeds it.
@@ -134,16 +159,24 @@ impl Core {
         timeout: Duration,
     ) -> Result<(Passage, bool, Option<u64>), Halt> {
         let wake = Arc::new(Wake(Event::new().ok()));
-        let call = Arc::new(Call::new(after(timeout.saturating_sub(since.elapsed())), action.caller.clone()));
+        let call = Arc::new(Call::new(
+            after(timeout.saturating_sub(since.elapsed())),
+            action.caller.clone(),
+        ));
         let core = Arc::downgrade(self);
-        call.on_abort(move |message| drop(core.upgrade().inspect(|core| core.abort(message, "tool"))));
+        call.on_abort(move |message| {
+            drop(core.upgrade().inspect(|core| core.abort(message, "tool")))
+        });
         let mut state = lock(&self.state);
         if let Some(message) = &state.ended {
             return Err(Halt::Aborted(message.clone()));
         }
         state.last_id += 1;
         state.counted += u64::from(action.counted);
-        let over_budget = self.limits.call_budget.filter(|&budget| action.counted && state.counted > budget);
+        let over_budget = self
+            .limits
+            .call_budget
+            .filter(|&budget| action.counted && state.counted > budget);
         let (id, action, phase) = (state.last_id, Arc::new(action), Phase::Queued);
         let open = Open {
             action: action.clone(),
@@ -156,7 +189,8 @@ impl Core {
             wake: wake.clone(),
         };
         state.open.insert(id, open);
-        let (core, overflow_check, ending) = (self.clone(), Some(since + OVERFLOW), Ending::default());
+        let (core, overflow_check, ending) =
+            (self.clone(), Some(since + OVERFLOW), Ending::default());
         Ok((
             Passage {
                 core,
@@ -178,7 +212,8 @@ impl Core {
 
     fn set_phase(&self, id: u64, phase: Phase) {
         if let Some(open) = lock(&self.state).open.get_mut(&id) {
-            (open.phase, open.running_since) = (phase, (phase == Phase::Running).then(Instant::now));
+            (open.phase, open.running_since) =
+                (phase, (phase == Phase::Running).then(Instant::now));
         }
     }
 }
@@ -189,14 +224,20 @@ impl Passage {
         match self.action.kind {
             _ if self.core.policy.is_none() || ruled.verdict == Verdict::Deny => Ok(ruled),
             ActionKind::Housekeeping => Ok(ruled),
-            ActionKind::Unknown => Ok(Decision::deny("the call could not be decoded for the policy")),
+            ActionKind::Unknown => Ok(Decision::deny(
+                "the call could not be decoded for the policy",
+            )),
             _ => {
                 let action = self.action.clone();
                 let consult = move |core: &Core, _: &Call| {
-                    core.policy.as_ref().map_or_else(Decision::allow, |policy| policy(&action))
+                    core.policy
+                        .as_ref()
+                        .map_or_else(Decision::allow, |policy| policy(&action))
                 };
                 let said = match self.run_on(Lane::Short, 0, Duration::ZERO, hangup, consult) {
-                    Err((Halt::Broken(cause), _)) => Decision::deny(format!("the policy failed: {cause}")),
+                    Err((Halt::Broken(cause), _)) => {
+                        Decision::deny(format!("the policy failed: {cause}"))
+                    }
                     said => said.map_err(|(halt, _)| halt)?,
                 };
                 self.core.set_phase(self.id, Phase::Queued);
@@ -213,21 +254,31 @@ impl Passage {
             let mut state = lock(&core.state);
             match state.open.get_mut(&id).and_then(|open| open.answer.take()) {
                 None if state.draining => Some((Decision::deny(DRAINING), "drain")),
-                None if state.approvers == 0 => {
-                    Some((Decision::deny("it needs the owner's approval, and nobody can be asked"), "nobody"))
-                }
+                None if state.approvers == 0 => Some((
+                    Decision::deny("it needs the owner's approval, and nobody can be asked"),
+                    "nobody",
+                )),
                 answer => answer,
             }
         });
         core.set_phase(id, Phase::Queued);
         let (Decision { verdict, reason }, by) = match answered {
-            Err(Halt::TimedOut(_)) => {
-                (Decision::deny("it needs the owner's approval, and none came in time"), "timeout")
-            }
+            Err(Halt::TimedOut(_)) => (
+                Decision::deny("it needs the owner's approval, and none came in time"),
+                "timeout",
+            ),
             answered => answered?,
         };
-        core.record("approval", 0, || json!({"call": id, "decision": verdict, "by": by}));
-        if verdict == Verdict::Allow { Ok(()) } else { Err(Halt::Denied(reason.unwrap_or_default())) }
+        core.record(
+            "approval",
+            0,
+            || json!({"call": id, "decision": verdict, "by": by}),
+        );
+        if verdict == Verdict::Allow {
+            Ok(())
+        } else {
+            Err(Halt::Denied(reason.unwrap_or_default()))
+        }
     }
 
     /// Waits until `ready` has something, unless the call is halted first.
@@ -247,8 +298,15 @@ impl Passage {
                 return Err(Halt::TimedOut(self.timeout));
             } else if let Some(value) = value {
                 return Ok(value);
-            } else if self.overflow_check.take_if(|at| *at <= Instant::now()).is_some() && self.overflows() {
-                return Err(Halt::Denied("no room to wait: too many calls are in the queue".into()));
+            } else if self
+                .overflow_check
+                .take_if(|at| *at <= Instant::now())
+                .is_some()
+                && self.overflows()
+            {
+                return Err(Halt::Denied(
+                    "no room to wait: too many calls are in the queue".into(),
+                ));
             }
             let mut watches = [Watch::read_if(self.wake.0.as_ref()), Watch::closed(hangup)];
             let until = self.overflow_check.map_or(until, |at| at.min(until));
@@ -263,8 +321,16 @@ impl Passage {
     fn overflows(&self) -> bool {
         let state = lock(&self.core.state);
         let needs_room = |open: &Open| open.lane != Lane::Short || open.phase == Phase::Asking;
-        state.open.get(&self.id).is_some_and(|open| open.phase != Phase::Running && needs_room(open))
-            && state.open.range(..self.id).filter(|(_, open)| needs_room(open)).count() >= self.core.limits.room()
+        state
+            .open
+            .get(&self.id)
+            .is_some_and(|open| open.phase != Phase::Running && needs_room(open))
+            && state
+                .open
+                .range(..self.id)
+                .filter(|(_, open)| needs_room(open))
+                .count()
+                >= self.core.limits.room()
     }
 
     /// Runs `work` on a worker of the call's lane. If the call is halted, the work is cancelled and
@@ -276,7 +342,8 @@ impl Passage {
         hangup: Option<BorrowedFd>,
         work: impl FnOnce(&Core, &Call) -> T + Send + 'static,
     ) -> Result<T, (Halt, Option<T>)> {
-        self.run_on(self.lane, group, grace, hangup, work).inspect_err(|(halt, _)| self.ending = halt.into())
+        self.run_on(self.lane, group, grace, hangup, work)
+            .inspect_err(|(halt, _)| self.ending = halt.into())
     }
 
     fn run_on<T: Send + 'static>(
@@ -315,28 +382,44 @@ impl Passage {
         work: Work,
     ) -> Result<(), Halt> {
         let (finish, finished) = crossbeam_channel::bounded(1);
-        let (core, call, wake, id) = (self.core.clone(), self.call.clone(), self.wake.clone(), self.id);
+        let (core, call, wake, id) = (
+            self.core.clone(),
+            self.call.clone(),
+            self.wake.clone(),
+            self.id,
+        );
         let work = Box::new(move || {
             if !call.is_cancelled() && core.end_message().is_none() {
                 core.set_phase(id, Phase::Running);
-                let _ = finish.try_send(catch_unwind(AssertUnwindSafe(|| work(&core, &call))).map_err(|panic| {
-                    let text =
-                        panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
-                    Halt::Broken(format!("it panicked: {}", text.unwrap_or("no message")))
-                }));
+                let _ = finish.try_send(
+                    catch_unwind(AssertUnwindSafe(|| work(&core, &call))).map_err(|panic| {
+                        let text = panic
+                            .downcast_ref::<&str>()
+                            .copied()
+                            .or(panic.downcast_ref::<String>().map(String::as_str));
+                        Halt::Broken(format!("it panicked: {}", text.unwrap_or("no message")))
+                    }),
+                );
                 wake.set();
             }
         });
         let workers = self.core.lanes[lane as usize].clone();
-        let no_thread = |error| Halt::Denied(format!("no room to wait: no thread can be started: {error}"));
-        workers.submit(Task { id, group, work }).map_err(no_thread)?;
-        self.wait(hangup, self.call.deadline(), || finished.try_recv().ok()).unwrap_or_else(|halt| {
-            self.call.cancel();
-            if !workers.withdraw(id) {
-                let _ = finished.recv_timeout(grace);
-            }
-            Err(halt)
-        })
+        let no_thread = |error| {
+            Halt::Denied(format!(
+                "no room to wait: no thread can be started: {error}"
+            ))
+        };
+        workers
+            .submit(Task { id, group, work })
+            .map_err(no_thread)?;
+        self.wait(hangup, self.call.deadline(), || finished.try_recv().ok())
+            .unwrap_or_else(|halt| {
+                self.call.cancel();
+                if !workers.withdraw(id) {
+                    let _ = finished.recv_timeout(grace);
+                }
+                Err(halt)
+            })
     }
 
     /// For work that the agent's own program does once it is admitted.
@@ -349,14 +432,24 @@ impl Passage {
 
 impl Drop for Passage {
     fn drop(&mut self) {
-        let (core, Ending { outcome, exit_code, cause, bytes_out, output }) =
-            (&self.core, std::mem::take(&mut self.ending));
+        let (
+            core,
+            Ending {
+                outcome,
+                exit_code,
+                cause,
+                bytes_out,
+                output,
+            },
+        ) = (&self.core, std::mem::take(&mut self.ending));
         let times = lock(&core.state)
             .open
             .get(&self.id)
             .map(|open| (open.since, open.running_since.unwrap_or_else(Instant::now)));
         let millis = |time: Duration| time.as_millis() as u64;
-        let (queued, ran) = times.map(|(since, started)| (millis(started - since), millis(started.elapsed()))).unzip();
+        let (queued, ran) = times
+            .map(|(since, started)| (millis(started - since), millis(started.elapsed())))
+            .unzip();
         let end = |output: &Value| {
             json!({"call": self.id, "outcome": outcome, "exitCode": exit_code, "cause": cause, "queuedMs": queued,
                    "ranMs": ran, "bytesIn": self.bytes_in, "bytesOut": bytes_out, "output": output})

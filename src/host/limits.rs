@@ -51,7 +51,13 @@ impl Limits {
     /// For a small machine: 4 workers a lane, 192 connections, 4 MiB requests, and 7 MiB and
     /// 256 KiB of output, which still holds the largest answer of Vibe's helper.
     pub fn appliance() -> Self {
-        Self { workers: [4; 3], connections: 192, request: 4 << 20, output: [7 << 20, 256 << 10], ..Self::default() }
+        Self {
+            workers: [4; 3],
+            connections: 192,
+            request: 4 << 20,
+            output: [7 << 20, 256 << 10],
+            ..Self::default()
+        }
     }
 
     /// The longest that a command may take, whatever it asks for. The default is an hour.
@@ -94,7 +100,10 @@ impl Limits {
 
     /// Connections served at once, an eighth of them kept for short calls. The default is 512.
     pub fn connections(self, connections: usize) -> Self {
-        Self { connections, ..self }
+        Self {
+            connections,
+            ..self
+        }
     }
 
     /// The longest request line. The default is 16 MiB.
@@ -105,17 +114,26 @@ impl Limits {
     /// How much of a command's output is kept. The default is 8 MiB and 2 MiB, and they may add up
     /// to 10 MiB at most, which escaped sixfold still fits the line that Vibe reads.
     pub fn output_bytes(self, stdout: usize, stderr: usize) -> Self {
-        Self { output: [stdout, stderr], ..self }
+        Self {
+            output: [stdout, stderr],
+            ..self
+        }
     }
 
     /// Aborts the run when the model asks for one operation more than this.
     pub fn call_budget(self, calls: u64) -> Self {
-        Self { call_budget: Some(calls), ..self }
+        Self {
+            call_budget: Some(calls),
+            ..self
+        }
     }
 
     /// Aborts the run this long after the host was built.
     pub fn time_budget(self, time: Duration) -> Self {
-        Self { time_budget: Some(time), ..self }
+        Self {
+            time_budget: Some(time),
+            ..self
+        }
     }
 
     /// How many long calls, tool calls and questions may hold a connection.
@@ -127,14 +145,24 @@ impl Limits {
     /// three times: as a line, as parameters and as an action.
     #[cfg(feature = "cli")]
     pub(crate) fn worst_case_bytes(&self) -> u64 {
-        let [connections, request, output] =
-            [self.connections, self.request, self.output[0] + self.output[1]].map(|it| it as u64);
-        connections.saturating_mul(output + (768 << 10)).saturating_add(9 * request)
+        let [connections, request, output] = [
+            self.connections,
+            self.request,
+            self.output[0] + self.output[1],
+        ]
+        .map(|it| it as u64);
+        connections
+            .saturating_mul(output + (768 << 10))
+            .saturating_add(9 * request)
     }
 
     pub(super) fn check(&self) -> Result<()> {
-        let times =
-            [("command", self.command), ("tool", self.tool), ("approval", self.approval), ("transfer", self.transfer)];
+        let times = [
+            ("command", self.command),
+            ("tool", self.tool),
+            ("approval", self.approval),
+            ("transfer", self.transfer),
+        ];
         let fault = match times.iter().find(|(_, time)| time.is_zero()) {
             Some((name, _)) => format!("the {name} time must be above zero"),
             None if !self.workers.iter().all(|count| (1..=4096).contains(count)) => {

@@ -107,13 +107,18 @@ impl Host {
     /// Runs a shell command in the workspace, through the same rules, budget and journal as the
     /// agent's. A non-zero exit is a result, not an error.
     pub fn execute(&self, command: &str, timeout: Duration) -> Result<Output> {
-        let workspace = self.core.workspace().ok_or_else(|| Error::invalid("this host has no sandbox"))?;
+        let workspace = self
+            .core
+            .workspace()
+            .ok_or_else(|| Error::invalid("this host has no sandbox"))?;
         let ticket = Ticket::new(
             Action::new(ActionKind::Shell, "owner", command),
             Lane::Long,
             timeout.min(self.core.limits.command),
         );
-        self.core.execute(ticket, command.into(), workspace.into(), Ending::of_exit).map_err(|(halt, _)| halt.into())
+        self.core
+            .execute(ticket, command.into(), workspace.into(), Ending::of_exit)
+            .map_err(|(halt, _)| halt.into())
     }
 
     /// Stops the running calls and background processes at once, and answers every later request
@@ -146,7 +151,9 @@ impl Host {
 
 impl std::fmt::Debug for Host {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.debug_struct("Host").field("workspace", &self.core.workspace()).finish_non_exhaustive()
+        f.debug_struct("Host")
+            .field("workspace", &self.core.workspace())
+            .finish_non_exhaustive()
     }
 }
 

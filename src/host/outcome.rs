@@ -55,11 +55,25 @@ pub(crate) struct Ending {
 
 impl Ending {
     pub(crate) fn new(outcome: Outcome, cause: Option<&str>) -> Self {
-        Self { outcome, cause: cause.map(str::to_owned), ..Self::default() }
+        Self {
+            outcome,
+            cause: cause.map(str::to_owned),
+            ..Self::default()
+        }
     }
 
     pub(crate) fn exited(code: i32) -> Self {
-        Self { exit_code: Some(code), ..Self::new(if code == 0 { Outcome::Ok } else { Outcome::Failed }, None) }
+        Self {
+            exit_code: Some(code),
+            ..Self::new(
+                if code == 0 {
+                    Outcome::Ok
+                } else {
+                    Outcome::Failed
+                },
+                None,
+            )
+        }
     }
 }
 

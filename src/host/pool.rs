@@ -35,7 +35,12 @@ struct State {
 
 impl Workers {
     pub(super) fn new(most: usize, share: usize) -> Arc<Self> {
-        Arc::new(Self { most, share, handover: crossbeam_channel::bounded(most), state: Mutex::default() })
+        Arc::new(Self {
+            most,
+            share,
+            handover: crossbeam_channel::bounded(most),
+            state: Mutex::default(),
+        })
     }
 
     /// How many workers are at work, those whose call has been given up included.
@@ -74,7 +79,12 @@ impl Workers {
     }
 
     fn has_share(&self, state: &State, task: &Task) -> bool {
-        state.groups.iter().filter(|&&group| group == task.group).count() < self.share
+        state
+            .groups
+            .iter()
+            .filter(|&&group| group == task.group)
+            .count()
+            < self.share
     }
 
     fn work(&self) {
@@ -93,7 +103,10 @@ impl Workers {
                 let mut state = lock(&self.state);
                 let held = state.groups.iter().position(|&group| group == task.group);
                 held.map(|at| state.groups.swap_remove(at));
-                let at = state.waiting.iter().position(|task| self.has_share(&state, task));
+                let at = state
+                    .waiting
+                    .iter()
+                    .position(|task| self.has_share(&state, task));
                 next = at.and_then(|at| state.waiting.remove(at));
                 match &next {
                     Some(task) => state.groups.push(task.group),

@@ -11,23 +11,33 @@ impl Rules {
     pub(crate) fn decide(&self, action: &Action, workspace: Option<&Path>) -> Decision {
         let target = action.target.as_str();
         let first = |matches: &dyn Fn(&str) -> bool| {
-            self.0.iter().find(|(on, pattern, _)| *on == action.kind && matches(pattern))
+            self.0
+                .iter()
+                .find(|(on, pattern, _)| *on == action.kind && matches(pattern))
         };
-        let decision = |rule: Option<&(_, _, Decision)>| rule.map_or_else(Decision::allow, |rule| rule.2.clone());
+        let decision = |rule: Option<&(_, _, Decision)>| {
+            rule.map_or_else(Decision::allow, |rule| rule.2.clone())
+        };
         match action.kind {
             _ if self.0.is_empty() => Decision::allow(),
             ActionKind::Housekeeping => Decision::allow(),
             ActionKind::Tool => decision(first(&|pattern| glob(pattern, target))),
             ActionKind::Unknown => {
                 let rules = self.0.iter().filter(|(on, ..)| *on != ActionKind::Tool);
-                rules.map(|rule| rule.2.clone()).fold(Decision::allow(), Decision::or_stricter)
+                rules
+                    .map(|rule| rule.2.clone())
+                    .fold(Decision::allow(), Decision::or_stricter)
             }
             ActionKind::Read | ActionKind::Write => {
-                let relative = workspace.and_then(|workspace| Path::new(target).strip_prefix(workspace).ok()?.to_str());
+                let relative = workspace
+                    .and_then(|workspace| Path::new(target).strip_prefix(workspace).ok()?.to_str());
                 let name = target.rsplit('/').next();
                 decision(first(&|pattern| match pattern.strip_prefix("./") {
                     Some(pattern) => relative.is_some_and(|path| glob(pattern, path)),
-                    None => [Some(target), relative, name].into_iter().flatten().any(|path| glob(pattern, path)),
+                    None => [Some(target), relative, name]
+                        .into_iter()
+                        .flatten()
+                        .any(|path| glob(pattern, path)),
                 }))
             }
             // The line and each command in it must pass, unless a rule spells the whole line out.
@@ -36,7 +46,9 @@ impl Rules {
                 whole => {
                     let mut strictest = decision(whole);
                     let mut judge = |command: &str| {
-                        strictest = strictest.clone().or_stricter(decision(first(&|pattern| glob(pattern, command))))
+                        strictest = strictest
+                            .clone()
+                            .or_stricter(decision(first(&|pattern| glob(pattern, command))))
                     };
                     // An apostrophe in a here-document is no quote, and must not hide what follows it.
                     if !commands(target, true, &mut judge) || target.contains("<<") {
@@ -49,7 +61,10 @@ impl Rules {
     }
 
     pub(super) fn describe(&self) -> Value {
-        self.0.iter().map(|(on, pattern, then)| json!({"on": on, "match": pattern, "then": then.verdict})).collect()
+        self.0
+            .iter()
+            .map(|(on, pattern, then)| json!({"on": on, "match": pattern, "then": then.verdict}))
+            .collect()
     }
 }
 
@@ -64,7 +79,9 @@ pub(crate) fn glob(pattern: &str, text: &str) -> bool {
             (None, None) => return true,
             (Some(wanted), Some(found)) if wanted == found || wanted == '?' => drop(text.next()),
             _ => {
-                let Some((after_star, from)) = &mut last_star else { return false };
+                let Some((after_star, from)) = &mut last_star else {
+                    return false;
+                };
                 if from.next().is_none() {
                     return false;
                 }
@@ -78,16 +95,24 @@ pub(crate) fn glob(pattern: &str, text: &str) -> bool {
 /// with single spaces, and without comments, leading keywords and assignments. Without `quoting`,
 /// quotes are ordinary characters. Returns whether they were all closed.
 fn commands(line: &str, quoting: bool, found: &mut dyn FnMut(&str)) -> bool {
-    let (mut command, mut word, mut quote, mut outer) = (String::new(), String::new(), None, Vec::new());
+    let (mut command, mut word, mut quote, mut outer) =
+        (String::new(), String::new(), None, Vec::new());
     let mut rest = line.chars().chain(['\n']);
     while let Some(it) = rest.next() {
         let ends_command = match (it, quote) {
             ('\\', None | Some('"')) => {
-                word.extend(rest.next().filter(|&next| next != '\n').into_iter().flat_map(|next| [it, next]));
+                word.extend(
+                    rest.next()
+                        .filter(|&next| next != '\n')
+                        .into_iter()
+                        .flat_map(|next| [it, next]),
+                );
                 continue;
             }
             ('#', None) if word.is_empty() => (rest.find(|&next| next == '\n'), true).1,
-            ('(', Some('"') | None) if quote.is_none() || word.ends_with('$') => (outer.push(quote.take()), true).1,
+            ('(', Some('"') | None) if quote.is_none() || word.ends_with('$') => {
+                (outer.push(quote.take()), true).1
+            }
             (')', None) => (quote = outer.pop().flatten(), true).1,
             ('`', Some('"') | None) | (';' | '|' | '\n' | '\r', None) => true,
             ('&', None) if !word.ends_with(['>', '<']) => true,
@@ -100,12 +125,15 @@ fn commands(line: &str, quoting: bool, found: &mut dyn FnMut(&str)) -> bool {
                 continue;
             }
         };
-        let is_assignment = word
-            .split_once('=')
-            .is_some_and(|(name, _)| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_'));
-        let is_keyword =
-            ["if", "then", "elif", "else", "fi", "while", "until", "do", "done", "{", "}", "!", "time", "\"", "$"]
-                .contains(&word.as_str());
+        let is_assignment = word.split_once('=').is_some_and(|(name, _)| {
+            name.bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        });
+        let is_keyword = [
+            "if", "then", "elif", "else", "fi", "while", "until", "do", "done", "{", "}", "!",
+            "time", "\"", "$",
+        ]
+        .contains(&word.as_str());
         if !(word.is_empty() || command.is_empty() && (is_assignment || is_keyword)) {
             command.extend([if command.is_empty() { "" } else { " " }, &word]);
         }
@@ -144,18 +172,42 @@ mod tests {
             ("echo a && \\\n  M=\"a b\" git push", Deny),
             ("if true; then git push; fi", Deny),
         ] {
-            assert_eq!(rules.decide(&Action::new(ActionKind::Shell, "", line), None).verdict, verdict, "{line}");
+            assert_eq!(
+                rules
+                    .decide(&Action::new(ActionKind::Shell, "", line), None)
+                    .verdict,
+                verdict,
+                "{line}"
+            );
         }
-        assert_eq!(rules.decide(&Action::new(ActionKind::Unknown, "", "echo a"), None).verdict, Deny);
+        assert_eq!(
+            rules
+                .decide(&Action::new(ActionKind::Unknown, "", "echo a"), None)
+                .verdict,
+            Deny
+        );
     }
 
     #[test]
     fn a_path_matches_whole_from_the_workspace_or_by_name() {
         for pattern in ["/w/secret/*", "secret/*", "./secret/*", "*.key", "a.key"] {
             let rules = Rules(vec![(ActionKind::Read, pattern.into(), Decision::ask())]);
-            let decide =
-                |path| rules.decide(&Action::on_file(false, "", Path::new(path)), Some(Path::new("/w"))).verdict;
-            assert_eq!((decide("/w/src/.././secret//a.key"), decide("/w/secret/../b")), (Ask, Allow), "{pattern}");
+            let decide = |path| {
+                rules
+                    .decide(
+                        &Action::on_file(false, "", Path::new(path)),
+                        Some(Path::new("/w")),
+                    )
+                    .verdict
+            };
+            assert_eq!(
+                (
+                    decide("/w/src/.././secret//a.key"),
+                    decide("/w/secret/../b")
+                ),
+                (Ask, Allow),
+                "{pattern}"
+            );
         }
     }
 
@@ -165,13 +217,22 @@ mod tests {
             (ActionKind::Write, "./*".into(), Decision::allow()),
             (ActionKind::Write, "*".into(), Decision::ask()),
         ]);
-        let decide = |path| rules.decide(&Action::on_file(true, "", Path::new(path)), Some(Path::new("/w"))).verdict;
+        let decide = |path| {
+            rules
+                .decide(
+                    &Action::on_file(true, "", Path::new(path)),
+                    Some(Path::new("/w")),
+                )
+                .verdict
+        };
         assert_eq!((decide("/w/a/b"), decide("/w/../tmp/b")), (Allow, Ask));
     }
 
     fn by_definition(pattern: &[char], text: &[char]) -> bool {
         match (pattern, text) {
-            (['*', rest @ ..], _) => (0..=text.len()).any(|skip| by_definition(rest, &text[skip..])),
+            (['*', rest @ ..], _) => {
+                (0..=text.len()).any(|skip| by_definition(rest, &text[skip..]))
+            }
             ([wanted, rest @ ..], [found, more @ ..]) => {
                 (wanted == found || *wanted == '?') && by_definition(rest, more)
             }

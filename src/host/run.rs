@@ -30,7 +30,9 @@ pub(super) struct State {
 
 impl State {
     fn has_work(&self) -> bool {
-        self.open.values().any(|open| open.action.kind != ActionKind::Housekeeping)
+        self.open
+            .values()
+            .any(|open| open.action.kind != ActionKind::Housekeeping)
     }
 }
 
@@ -90,22 +92,36 @@ impl Core {
             let core = self.clone();
             sys::thread("budget", move || {
                 drop(core.wait_while(budget, |state| state.ended.is_none()));
-                core.abort(format!("the budget of {} seconds is spent", budget.as_secs_f64()), "budget");
+                core.abort(
+                    format!("the budget of {} seconds is spent", budget.as_secs_f64()),
+                    "budget",
+                );
             })?;
         }
         Ok(())
     }
 
-    pub(super) fn wait_while(&self, most: Duration, waiting: impl FnMut(&mut State) -> bool) -> MutexGuard<'_, State> {
+    pub(super) fn wait_while(
+        &self,
+        most: Duration,
+        waiting: impl FnMut(&mut State) -> bool,
+    ) -> MutexGuard<'_, State> {
         let most = after(most).saturating_duration_since(std::time::Instant::now());
-        self.changed.wait_timeout_while(lock(&self.state), most, waiting).unwrap_or_else(PoisonError::into_inner).0
+        self.changed
+            .wait_timeout_while(lock(&self.state), most, waiting)
+            .unwrap_or_else(PoisonError::into_inner)
+            .0
     }
 
     /// Writes a record, or aborts the run and returns false. Never call it with the state locked.
     pub(crate) fn record(&self, kind: &str, spare: usize, fields: impl FnOnce() -> Value) -> bool {
-        let Err(error) = self.journal.write(kind, spare, fields) else { return true };
+        let Err(error) = self.journal.write(kind, spare, fields) else {
+            return true;
+        };
         let fault = format!("the journal cannot be written: {error}");
-        lock(&self.state).journal_fault.get_or_insert_with(|| fault.clone());
+        lock(&self.state)
+            .journal_fault
+            .get_or_insert_with(|| fault.clone());
         self.abort(fault, "journal");
         false
     }
@@ -143,7 +159,10 @@ impl Core {
     pub(crate) fn drain(&self) {
         if !std::mem::replace(&mut lock(&self.state).draining, true) {
             self.record("drain", 0, || json!({}));
-            lock(&self.state).open.values().for_each(|open| open.wake.set());
+            lock(&self.state)
+                .open
+                .values()
+                .for_each(|open| open.wake.set());
             self.end_if_drained();
         }
     }
@@ -171,32 +190,53 @@ impl Core {
         let aborted = !self.is_first_to_end("the host was shut down");
         self.stop_calls();
         drop(self.wait_while(2 * PATIENCE, |state| !state.open.is_empty()));
-        let closed = self.sandbox.as_deref().map_or(Ok(()), |sandbox| sandbox.close()).and(self.tools.close());
+        let closed = self
+            .sandbox
+            .as_deref()
+            .map_or(Ok(()), |sandbox| sandbox.close())
+            .and(self.tools.close());
         self.record("stop", 0, || {
-            last_record.unwrap_or_else(|| json!({"outcome": if aborted { "cancelled" } else { "stopped" }}))
+            last_record.unwrap_or_else(
+                || json!({"outcome": if aborted { "cancelled" } else { "stopped" }}),
+            )
         });
         self.journal.close();
         let mut state = lock(&self.state);
         state.closed = true;
         self.changed.notify_all();
-        closed.and(state.journal_fault.take().map(Error::io).map_or(Ok(()), Err))
+        closed.and(
+            state
+                .journal_fault
+                .take()
+                .map(Error::io)
+                .map_or(Ok(()), Err),
+        )
     }
 
     pub(crate) fn status(&self) -> Status {
-        let lane =
-            |lane: Lane| json!({"busy": self.lanes[lane as usize].busy(), "workers": self.lanes[lane as usize].most});
-        let lanes = json!({"long": lane(Lane::Long), "short": lane(Lane::Short), "tool": lane(Lane::Tool)});
+        let lane = |lane: Lane| json!({"busy": self.lanes[lane as usize].busy(), "workers": self.lanes[lane as usize].most});
+        let lanes =
+            json!({"long": lane(Lane::Long), "short": lane(Lane::Short), "tool": lane(Lane::Tool)});
         let state = lock(&self.state);
         let calls = |phase: Phase| {
             let describe = |(id, open): (&u64, &Open)| {
                 let (action, seconds) = (&open.action, open.since.elapsed().as_secs());
                 // Whoever is to approve a call must see all of it.
-                let most = if phase == Phase::Asking { usize::MAX } else { 500 };
+                let most = if phase == Phase::Asking {
+                    usize::MAX
+                } else {
+                    500
+                };
                 let input = action.input.as_ref().filter(|_| phase == Phase::Asking);
                 let target: String = action.target.chars().take(most).collect();
                 json!({"id": id, "op": action.kind, "target": target, "input": input, "lane": open.lane, "seconds": seconds})
             };
-            state.open.iter().filter(|(_, open)| open.phase == phase).map(describe).collect()
+            state
+                .open
+                .iter()
+                .filter(|(_, open)| open.phase == phase)
+                .map(describe)
+                .collect()
         };
         Status {
             ended: state.ended.clone(),

@@ -34,19 +34,30 @@ impl JournalFile {
         if path.metadata().is_ok_and(|existing| !existing.is_file()) {
             return Err(Error::invalid("it is not a regular file"));
         }
-        let file = File::options().read(true).append(true).create(true).mode(0o600).open(path)?;
+        let file = File::options()
+            .read(true)
+            .append(true)
+            .create(true)
+            .mode(0o600)
+            .open(path)?;
         file.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => {
-                Error::invalid("another server is writing to it").help("give each server a journal of its own")
-            }
+            TryLockError::WouldBlock => Error::invalid("another server is writing to it")
+                .help("give each server a journal of its own"),
             TryLockError::Error(error) => error.into(),
         })?;
         let mut opening = Vec::new();
-        (&file).take(OPENING.len() as u64).read_to_end(&mut opening)?;
-        if !OPENING.starts_with(opening.split(|&byte| byte == b'\n').next().unwrap_or_default())
-            || opening.starts_with(b"\n")
+        (&file)
+            .take(OPENING.len() as u64)
+            .read_to_end(&mut opening)?;
+        if !OPENING.starts_with(
+            opening
+                .split(|&byte| byte == b'\n')
+                .next()
+                .unwrap_or_default(),
+        ) || opening.starts_with(b"\n")
         {
-            return Err(Error::invalid("it holds something that is not a journal").help("name another file"));
+            return Err(Error::invalid("it holds something that is not a journal")
+                .help("name another file"));
         }
         if file.metadata()?.permissions().mode() & 0o077 != 0 {
             file.set_permissions(Permissions::from_mode(0o600))?;
@@ -56,7 +67,14 @@ impl JournalFile {
         }
         let length = file.metadata()?.len();
         let torn = line_start(&file, length)? != length;
-        Ok(Self { last_seq: last_seq(&file, length)?, file, sync, length, reserved: 0, torn })
+        Ok(Self {
+            last_seq: last_seq(&file, length)?,
+            file,
+            sync,
+            length,
+            reserved: 0,
+            torn,
+        })
     }
 
     pub(super) fn append(&mut self, mut line: String, spare: usize) -> io::Result<()> {
@@ -80,7 +98,11 @@ impl JournalFile {
 
     /// Waits for the disk, if that was asked for.
     pub(super) fn settle(&self) -> io::Result<()> {
-        if self.sync { self.file.sync_data() } else { Ok(()) }
+        if self.sync {
+            self.file.sync_data()
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -105,11 +127,14 @@ fn last_seq(mut file: &File, mut end: u64) -> Result<u64> {
         let start = line_start(file, end - 1)?;
         file.seek(SeekFrom::Start(start))?;
         match serde_json::from_str(
-            &io::read_to_string(file.take((end - start).min(super::MAX_LINE as u64))).unwrap_or_default(),
+            &io::read_to_string(file.take((end - start).min(super::MAX_LINE as u64)))
+                .unwrap_or_default(),
         ) {
             Ok(Numbers { v: VERSION, seq }) => return Ok(seq),
             Ok(Numbers { v, .. }) => {
-                return Err(Error::invalid(format!("its format is version {v}, and this release knows {VERSION}")));
+                return Err(Error::invalid(format!(
+                    "its format is version {v}, and this release knows {VERSION}"
+                )));
             }
             Err(_) => end = start,
         }

@@ -19,15 +19,31 @@ impl Listener {
     pub(crate) fn start(mut hear: Box<dyn FnMut(&Value) + Send>) -> std::io::Result<Self> {
         let ((records, queue), (alive, done)) = (bounded::<Value>(256), bounded(0));
         crate::sys::thread("listener", move || {
-            queue.iter().for_each(|record| drop(catch_unwind(AssertUnwindSafe(|| hear(&record)))));
+            queue
+                .iter()
+                .for_each(|record| drop(catch_unwind(AssertUnwindSafe(|| hear(&record)))));
             drop((hear, alive));
         })?;
-        Ok(Self { records, done, behind: false })
+        Ok(Self {
+            records,
+            done,
+            behind: false,
+        })
     }
 
     pub(super) fn tell(&mut self, record: Value) {
         self.behind &= !self.records.is_empty();
-        self.behind |= self.records.send_timeout(record, if self.behind { Duration::ZERO } else { PATIENCE }).is_err();
+        self.behind |= self
+            .records
+            .send_timeout(
+                record,
+                if self.behind {
+                    Duration::ZERO
+                } else {
+                    PATIENCE
+                },
+            )
+            .is_err();
     }
 
     pub(super) fn close(self) {

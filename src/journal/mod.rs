@@ -36,32 +36,56 @@ struct State {
 }
 
 impl Journal {
-    pub(crate) fn new(file: Option<JournalFile>, listener: Option<Listener>, mut secrets: Vec<String>) -> Self {
+    pub(crate) fn new(
+        file: Option<JournalFile>,
+        listener: Option<Listener>,
+        mut secrets: Vec<String>,
+    ) -> Self {
         secrets.retain(|secret| secret.len() >= MIN_SECRET);
         // The longest first, since one may be part of another.
         secrets.sort_unstable_by_key(|secret| std::cmp::Reverse(secret.len()));
         let seq = file.as_ref().map_or(0, |file| file.last_seq);
-        Self { wanted: file.is_some() || listener.is_some(), secrets, state: Mutex::new(State { seq, file, listener }) }
+        Self {
+            wanted: file.is_some() || listener.is_some(),
+            secrets,
+            state: Mutex::new(State {
+                seq,
+                file,
+                listener,
+            }),
+        }
     }
 
     /// Appends a record. Null fields are left out. With `spare`, it fails unless the disk also has
     /// room for that many small records more, which is how the calls in flight get their ends.
-    pub(crate) fn write(&self, kind: &str, spare: usize, fields: impl FnOnce() -> Value) -> io::Result<()> {
+    pub(crate) fn write(
+        &self,
+        kind: &str,
+        spare: usize,
+        fields: impl FnOnce() -> Value,
+    ) -> io::Result<()> {
         if !self.wanted {
             return Ok(());
         }
-        let Value::Object(mut fields) = fields() else { return Ok(()) };
+        let Value::Object(mut fields) = fields() else {
+            return Ok(());
+        };
         fields.retain(|_, value| !value.is_null());
         // Our own words stay whole, whatever a secret happens to spell.
         let ours = ["op", "via", "decision", "outcome", "by", "kind"];
-        fields.iter_mut().filter(|(key, _)| !ours.contains(&key.as_str())).for_each(|(_, value)| self.redact(value));
+        fields
+            .iter_mut()
+            .filter(|(key, _)| !ours.contains(&key.as_str()))
+            .for_each(|(_, value)| self.redact(value));
         // Cut only now, since half of a secret would not have been found.
         if let Some(Value::String(cause)) = fields.get_mut("cause") {
             *cause = format!("{cause:.300}");
         }
         let mut state = lock(&self.state);
-        let (seq, time) =
-            (state.seq.saturating_add(1), timestamp(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()));
+        let (seq, time) = (
+            state.seq.saturating_add(1),
+            timestamp(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()),
+        );
         if let Some(file) = &mut state.file {
             let body = serde_json::to_string(&fields)?;
             let comma = if fields.is_empty() { "" } else { "," };
@@ -76,8 +100,13 @@ impl Journal {
         state.seq = seq;
         if let Some(listener) = &mut state.listener {
             fields.extend(
-                [("v", json!(VERSION)), ("seq", json!(seq)), ("time", json!(time)), ("type", json!(kind))]
-                    .map(|(key, value)| (key.into(), value)),
+                [
+                    ("v", json!(VERSION)),
+                    ("seq", json!(seq)),
+                    ("time", json!(time)),
+                    ("type", json!(kind)),
+                ]
+                .map(|(key, value)| (key.into(), value)),
             );
             listener.tell(fields.into());
         }
@@ -113,7 +142,11 @@ fn timestamp(since_epoch: Duration) -> String {
     let seconds = since_epoch.as_secs();
     let (mut day, mut year, mut month) = (seconds / 86_400, 1970, 1);
     let length = |year: u64, month: u64| match month {
-        2 => 28 + u64::from(year.is_multiple_of(4) && (!year.is_multiple_of(100) || year.is_multiple_of(400))),
+        2 => {
+            28 + u64::from(
+                year.is_multiple_of(4) && (!year.is_multiple_of(100) || year.is_multiple_of(400)),
+            )
+        }
         4 | 6 | 9 | 11 => 30,
         _ => 31,
     };
@@ -122,11 +155,21 @@ fn timestamp(since_epoch: Duration) -> String {
         (year, month) = (year + month / 12, month % 12 + 1);
     }
     let (hour, minute, second) = (seconds / 3600 % 24, seconds / 60 % 60, seconds % 60);
-    format!("{year}-{month:02}-{:02}T{hour:02}:{minute:02}:{second:02}.{:03}Z", day + 1, since_epoch.subsec_millis())
+    format!(
+        "{year}-{month:02}-{:02}T{hour:02}:{minute:02}:{second:02}.{:03}Z",
+        day + 1,
+        since_epoch.subsec_millis()
+    )
 }
 
 #[test]
 fn timestamps_know_leap_days() {
-    assert_eq!(timestamp(Duration::from_millis(1_709_251_199_007)), "2024-02-29T23:59:59.007Z");
-    assert_eq!(timestamp(Duration::from_secs(4_107_542_400)), "2100-03-01T00:00:00.000Z");
+    assert_eq!(
+        timestamp(Duration::from_millis(1_709_251_199_007)),
+        "2024-02-29T23:59:59.007Z"
+    );
+    assert_eq!(
+        timestamp(Duration::from_secs(4_107_542_400)),
+        "2100-03-01T00:00:00.000Z"
+    );
 }

@@ -21,7 +21,11 @@ pub(crate) struct Reader<R> {
 
 impl<R: BufRead> Reader<R> {
     pub(crate) fn new(from: R) -> Self {
-        Self { from, line: Vec::new(), number: 0 }
+        Self {
+            from,
+            line: Vec::new(),
+            number: 0,
+        }
     }
 
     /// `None` at the end. While the file is `growing`, an unfinished last line waits for its rest.
@@ -29,7 +33,10 @@ impl<R: BufRead> Reader<R> {
         match read_line(&mut self.from, &mut self.line, MAX_LINE)? {
             Line::Ended if growing || self.line.is_empty() => return Ok(None),
             Line::TooLong => {
-                return Err(Error::invalid(format!("line {} is too long to be a record", self.number + 1)));
+                return Err(Error::invalid(format!(
+                    "line {} is too long to be a record",
+                    self.number + 1
+                )));
             }
             _ => self.number += 1,
         }

@@ -11,7 +11,11 @@ pub(crate) struct Capture {
 
 impl Capture {
     pub(crate) fn new(limit: usize) -> Self {
-        Self { bytes: Vec::new(), limit: limit.max(16), total: 0 }
+        Self {
+            bytes: Vec::new(),
+            limit: limit.max(16),
+            total: 0,
+        }
     }
 
     /// How many bytes were written, kept or not.
@@ -21,7 +25,8 @@ impl Capture {
 
     /// Where in the ring the next byte goes.
     fn cursor(&self) -> usize {
-        (self.total.saturating_sub(self.limit as u64) % (self.limit - self.limit / 2) as u64) as usize
+        (self.total.saturating_sub(self.limit as u64) % (self.limit - self.limit / 2) as u64)
+            as usize
     }
 
     /// What was kept, with a note in place of what was not. Bytes that are not UTF-8 become U+FFFD.
@@ -31,17 +36,30 @@ impl Capture {
             self.bytes[half..].rotate_left(cursor);
             let continues = |at: usize| self.bytes[at] & 0xC0 == 0x80;
             // The head's last character goes whether it is whole or not.
-            let from = (half - 4..half).rev().find(|&at| !continues(at)).unwrap_or(half);
+            let from = (half - 4..half)
+                .rev()
+                .find(|&at| !continues(at))
+                .unwrap_or(half);
             let to = (half..half + 4).find(|&at| !continues(at)).unwrap_or(half);
             let missing = self.total - (self.limit - (to - from)) as u64;
-            self.bytes.splice(from..to, format!("\n[agent-socket: {missing} bytes cut here]\n").into_bytes());
+            self.bytes.splice(
+                from..to,
+                format!("\n[agent-socket: {missing} bytes cut here]\n").into_bytes(),
+            );
         }
         String::from_utf8(self.bytes).unwrap_or_else(|error| {
             let mut text = Vec::new();
             for chunk in error.as_bytes().utf8_chunks() {
                 reserve_mapped(&mut text);
                 text.extend(chunk.valid().as_bytes());
-                text.extend(if chunk.invalid().is_empty() { "" } else { "\u{FFFD}" }.as_bytes());
+                text.extend(
+                    if chunk.invalid().is_empty() {
+                        ""
+                    } else {
+                        "\u{FFFD}"
+                    }
+                    .as_bytes(),
+                );
             }
             String::from_utf8(text).unwrap_or_default()
         })

@@ -31,7 +31,14 @@ pub(crate) enum Step {
 
 impl Child {
     pub(super) fn new(runner: Arc<Runner>, channel: Channel) -> Self {
-        Self { runner, channel, pipes: [None, None], exit: None, kept: false, client: None }
+        Self {
+            runner,
+            channel,
+            pipes: [None, None],
+            exit: None,
+            kept: false,
+            client: None,
+        }
     }
 
     pub(super) fn reading(mut self, stdout: PipeReader, stderr: PipeReader) -> Self {
@@ -60,9 +67,14 @@ impl Child {
                     None => continue,
                 },
             };
-            let count = match self.pipes[index].as_mut().map_or(Ok(0), |pipe| pipe.read(&mut buffer[..most])) {
+            let count = match self.pipes[index]
+                .as_mut()
+                .map_or(Ok(0), |pipe| pipe.read(&mut buffer[..most]))
+            {
                 Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => {
-                    self.exit.iter_mut().for_each(|(_, unread)| unread[index] = 0);
+                    self.exit
+                        .iter_mut()
+                        .for_each(|(_, unread)| unread[index] = 0);
                     continue;
                 }
                 count => count?,
@@ -81,18 +93,37 @@ impl Child {
     /// Returns the pipe to read, or `None` once the exit is known.
     fn wait(&mut self, call: &Call) -> Result<Option<usize>> {
         let cancelled = call.cancel_event()?;
-        let [stdout, stderr] = self.pipes.each_ref().map(|pipe| Watch::read_if(pipe.as_ref()));
-        let client = self.client.as_ref().map_or(Watch::closed(None), Watch::finished);
-        let mut watches = [stdout, stderr, Watch::read(&self.channel), Watch::read(&*cancelled), client];
+        let [stdout, stderr] = self
+            .pipes
+            .each_ref()
+            .map(|pipe| Watch::read_if(pipe.as_ref()));
+        let client = self
+            .client
+            .as_ref()
+            .map_or(Watch::closed(None), Watch::finished);
+        let mut watches = [
+            stdout,
+            stderr,
+            Watch::read(&self.channel),
+            Watch::read(&*cancelled),
+            client,
+        ];
         fd::poll(&mut watches, Some(call.deadline()))?;
         if watches[2].ready() {
             let (message, _) = self.channel.receive().ok().flatten().ok_or_else(ended)?;
             let status = i32::from_ne_bytes(*message.first_chunk().ok_or_else(ended)?);
-            let unread = |pipe: &Option<PipeReader>| pipe.as_ref().and_then(|pipe| fd::unread(pipe).ok()).unwrap_or(0);
+            let unread = |pipe: &Option<PipeReader>| {
+                pipe.as_ref()
+                    .and_then(|pipe| fd::unread(pipe).ok())
+                    .unwrap_or(0)
+            };
             self.exit = Some((status, self.pipes.each_ref().map(unread)));
             Ok(None)
         } else if call.is_cancelled() || watches[4].ready() {
-            Err(Error::new(ErrorKind::TimedOut, "the program was stopped before it ended"))
+            Err(Error::new(
+                ErrorKind::TimedOut,
+                "the program was stopped before it ended",
+            ))
         } else {
             // Stderr goes first, so that a flood of stdout cannot starve it.
             Ok(Some(usize::from(watches[1].ready())))
@@ -100,7 +131,12 @@ impl Child {
     }
 
     /// Copies the job's output until it exits, and returns its status as in [`Step::Exited`].
-    pub(crate) fn pump(&mut self, call: &Call, stdout: &mut dyn Write, stderr: &mut dyn Write) -> Result<i32> {
+    pub(crate) fn pump(
+        &mut self,
+        call: &Call,
+        stdout: &mut dyn Write,
+        stderr: &mut dyn Write,
+    ) -> Result<i32> {
         let mut buffer = [0; 32 << 10];
         loop {
             match self.step(&mut buffer, call)? {
@@ -119,9 +155,16 @@ impl Child {
 
     /// Lets the tree live until shutdown. The supervisor discards what it prints from now on.
     pub(crate) fn keep(mut self) {
-        let open =
-            self.pipes.iter().flatten().map(AsFd::as_fd).filter(|&pipe| !fd::is_ready(Watch::closed(Some(pipe))));
-        self.kept = self.channel.send(&[KEEP], &open.collect::<Vec<_>>(), soon()).is_ok();
+        let open = self
+            .pipes
+            .iter()
+            .flatten()
+            .map(AsFd::as_fd)
+            .filter(|&pipe| !fd::is_ready(Watch::closed(Some(pipe))));
+        self.kept = self
+            .channel
+            .send(&[KEEP], &open.collect::<Vec<_>>(), soon())
+            .is_ok();
     }
 }
 

@@ -38,7 +38,10 @@ impl Job {
         Self::Exec {
             cwd: cwd.into(),
             argv,
-            env: env.into_iter().map(|(name, value)| assignment(name, value)).collect(),
+            env: env
+                .into_iter()
+                .map(|(name, value)| assignment(name, value))
+                .collect(),
         }
     }
 
@@ -77,7 +80,11 @@ impl Job {
             "unix" => Self::ListenUnix(subject.into()),
             count => {
                 let argv = words.by_ref().take(count.parse().ok()?).collect();
-                Self::Exec { cwd: subject.into(), argv, env: words.collect() }
+                Self::Exec {
+                    cwd: subject.into(),
+                    argv,
+                    env: words.collect(),
+                }
             }
         })
     }
@@ -87,14 +94,19 @@ impl Job {
         let opened = match self {
             Self::Exec { cwd, argv, env } => return exec(&cwd, &argv, &env),
             Self::Open(path) => open(&path).map(OwnedFd::from),
-            Self::ListenTcp(port) => TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map(OwnedFd::from),
+            Self::ListenTcp(port) => {
+                TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map(OwnedFd::from)
+            }
             Self::ListenUnix(path) => UnixListener::bind(path).map(OwnedFd::from),
         };
         let sent = match opened {
             Ok(fd) => sys::socket::send(&io::stdout(), &[YES], &[fd.as_fd()], soon()),
-            Err(error) => {
-                sys::socket::send(&io::stdout(), &[&[NO], error.to_string().as_bytes()].concat(), &[], soon())
-            }
+            Err(error) => sys::socket::send(
+                &io::stdout(),
+                &[&[NO], error.to_string().as_bytes()].concat(),
+                &[],
+                soon(),
+            ),
         };
         sent.map_or(1, |_| 0)
     }
@@ -105,9 +117,15 @@ fn exec(cwd: &Path, argv: &[OsString], env: &[OsString]) -> i32 {
         Err(error) => (1, format!("cannot enter {}: {error}", cwd.display())),
         Ok(()) => {
             let error = process::exec(argv, env);
-            let program = argv.first().map(|program| program.to_string_lossy()).unwrap_or_default();
+            let program = argv
+                .first()
+                .map(|program| program.to_string_lossy())
+                .unwrap_or_default();
             match error.kind() {
-                ErrorKind::ArgumentListTooLong => (1, format!("the command is too long for the system: {error}")),
+                ErrorKind::ArgumentListTooLong => (
+                    1,
+                    format!("the command is too long for the system: {error}"),
+                ),
                 ErrorKind::InvalidInput => (1, "the command holds a NUL byte".into()),
                 ErrorKind::NotFound => (127, format!("cannot run {program}: {error}")),
                 _ => (126, format!("cannot run {program}: {error}")),

@@ -26,7 +26,11 @@ pub struct Program {
 impl Program {
     /// A program by name or by path.
     pub fn new(program: impl Into<OsString>) -> Self {
-        Self { argv: vec![program.into()], env: BTreeMap::new(), dir: ".".into() }
+        Self {
+            argv: vec![program.into()],
+            env: BTreeMap::new(),
+            dir: ".".into(),
+        }
     }
 
     /// Adds arguments.
@@ -48,7 +52,11 @@ impl Program {
     }
 
     pub(crate) fn path_variable(&self) -> OsString {
-        self.env.get(OsStr::new("PATH")).cloned().or_else(|| std::env::var_os("PATH")).unwrap_or("/usr/bin:/bin".into())
+        self.env
+            .get(OsStr::new("PATH"))
+            .cloned()
+            .or_else(|| std::env::var_os("PATH"))
+            .unwrap_or("/usr/bin:/bin".into())
     }
 
     /// Settles which file will run, so that nothing put on the path later can take its place.
@@ -59,13 +67,16 @@ impl Program {
             true => find_on_path(name, &self.path_variable()).ok_or("it is not on PATH"),
             false => Ok(self.dir.join(name).components().collect()),
         };
-        let found = found.and_then(|path: PathBuf| match (self.dir.is_dir(), path.exists(), is_executable(&path)) {
-            (false, ..) => Err("the folder that it should run in does not exist"),
-            (_, false, _) => Err("there is no such file"),
-            (_, _, false) => Err("it is not an executable file (chmod +x)"),
-            _ => Ok(path),
+        let found = found.and_then(|path: PathBuf| {
+            match (self.dir.is_dir(), path.exists(), is_executable(&path)) {
+                (false, ..) => Err("the folder that it should run in does not exist"),
+                (_, false, _) => Err("there is no such file"),
+                (_, _, false) => Err("it is not an executable file (chmod +x)"),
+                _ => Ok(path),
+            }
         });
-        let path = found.map_err(|why| Error::invalid(format!("cannot run {}: {why}", name.display())))?;
+        let path =
+            found.map_err(|why| Error::invalid(format!("cannot run {}: {why}", name.display())))?;
         self.argv[0] = path.clone().into();
         Ok(path)
     }
@@ -91,10 +102,14 @@ pub(crate) fn secret(value: &OsStr) -> Option<String> {
 }
 
 fn is_executable(path: &Path) -> bool {
-    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    path.metadata()
+        .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
 }
 
 /// Looks a program up. Relative entries of the path are passed over.
 pub(crate) fn find_on_path(name: impl AsRef<Path>, path: &OsStr) -> Option<PathBuf> {
-    std::env::split_paths(path).filter(|dir| dir.is_absolute()).map(|dir| dir.join(&name)).find(|it| is_executable(it))
+    std::env::split_paths(path)
+        .filter(|dir| dir.is_absolute())
+        .map(|dir| dir.join(&name))
+        .find(|it| is_executable(it))
 }

@@ -23,11 +23,17 @@ pub(crate) struct Runner {
 }
 
 pub(super) fn ended() -> Error {
-    Error::sandbox("the sandbox has ended: its supervisor was killed or stopped, or it was shut down")
+    Error::sandbox(
+        "the sandbox has ended: its supervisor was killed or stopped, or it was shut down",
+    )
 }
 
 /// Waits for a yes with its descriptors, or for a no with its reason.
-fn answer(from: &Channel, deadline: Instant, cancelled: Option<&Event>) -> Result<Result<Vec<OwnedFd>, String>> {
+fn answer(
+    from: &Channel,
+    deadline: Instant,
+    cancelled: Option<&Event>,
+) -> Result<Result<Vec<OwnedFd>, String>> {
     let mut watches = [Watch::read(from), Watch::read_if(cancelled)];
     fd::poll(&mut watches, Some(deadline))?;
     if !watches[0].ready() {
@@ -36,14 +42,18 @@ fn answer(from: &Channel, deadline: Instant, cancelled: Option<&Event>) -> Resul
     let (message, fds) = from.receive().ok().flatten().ok_or_else(ended)?;
     match message.split_first() {
         Some((&YES, _)) => Ok(Ok(fds)),
-        Some((&LACKING, reason)) => Err(Error::sandbox(String::from_utf8_lossy(reason)).into_lacking()),
+        Some((&LACKING, reason)) => {
+            Err(Error::sandbox(String::from_utf8_lossy(reason)).into_lacking())
+        }
         Some((&NO, reason)) => Ok(Err(String::from_utf8_lossy(reason).into_owned())),
         _ => Ok(Err(String::from_utf8_lossy(&message).trim().to_owned())),
     }
 }
 
 fn encode(data: &impl serde::Serialize) -> Result<std::fs::File> {
-    Ok(fd::memory_file(&serde_json::to_vec(data).map_err(|error| Error::invalid(error.to_string()))?)?)
+    Ok(fd::memory_file(
+        &serde_json::to_vec(data).map_err(|error| Error::invalid(error.to_string()))?,
+    )?)
 }
 
 impl Runner {
@@ -53,31 +63,63 @@ impl Runner {
     }
 
     /// The warden loads while `decide` makes the plan.
-    pub(crate) fn start<T>(decide: impl FnOnce() -> Result<(Plan, T)>) -> Result<(Arc<Self>, Plan, T)> {
+    pub(crate) fn start<T>(
+        decide: impl FnOnce() -> Result<(Plan, T)>,
+    ) -> Result<(Arc<Self>, Plan, T)> {
         let (runner, for_supervisor) = Self::start_warden()?;
         let (plan, decided) = decide().inspect_err(|_| for_supervisor.finish())?;
-        runner.set_up(&plan, for_supervisor).map(|()| (Arc::new(runner), plan, decided))
+        runner
+            .set_up(&plan, for_supervisor)
+            .map(|()| (Arc::new(runner), plan, decided))
     }
 
     fn start_warden() -> Result<(Self, Channel)> {
         let (to_warden, for_warden) = Channel::pair()?;
         let (to_supervisor, for_supervisor) = Channel::pair()?;
-        let mut env = vec![OsString::from(format!("{}={}", warden::MARKER, std::process::id()))];
+        let mut env = vec![OsString::from(format!(
+            "{}={}",
+            warden::MARKER,
+            std::process::id()
+        ))];
         // The program may need it to load at all.
-        env.extend(std::env::var_os("LD_LIBRARY_PATH").map(|path| super::job::assignment("LD_LIBRARY_PATH", path)));
+        env.extend(
+            std::env::var_os("LD_LIBRARY_PATH")
+                .map(|path| super::job::assignment("LD_LIBRARY_PATH", path)),
+        );
         let program = warden::program()?;
-        let pid = process::spawn(&program, &["agent-socket-warden".into()], &env, for_warden.as_fd())
-            .context(format_args!("cannot start {} as the sandbox's warden", program.display()))?;
+        let pid = process::spawn(
+            &program,
+            &["agent-socket-warden".into()],
+            &env,
+            for_warden.as_fd(),
+        )
+        .context(format_args!(
+            "cannot start {} as the sandbox's warden",
+            program.display()
+        ))?;
         drop(for_warden);
-        let warden = process::pidfd(pid).context("cannot watch the warden (Linux 5.9 or later is needed)")?;
+        let warden = process::pidfd(pid)
+            .context("cannot watch the warden (Linux 5.9 or later is needed)")?;
         Ok((
-            Self { warden, to_warden, to_supervisor, turn: Mutex::new(()), namespace: Mutex::new(None) },
+            Self {
+                warden,
+                to_warden,
+                to_supervisor,
+                turn: Mutex::new(()),
+                namespace: Mutex::new(None),
+            },
             for_supervisor,
         ))
     }
 
     fn set_up(&self, plan: &Plan, for_supervisor: Channel) -> Result<()> {
-        self.to_warden.send(&[START], &[encode(plan)?.as_fd(), for_supervisor.as_fd()], soon()).map_err(|_| ended())?;
+        self.to_warden
+            .send(
+                &[START],
+                &[encode(plan)?.as_fd(), for_supervisor.as_fd()],
+                soon(),
+            )
+            .map_err(|_| ended())?;
         drop(for_supervisor);
         let namespace = answer(&self.to_supervisor, after(Duration::from_secs(30)), None)?;
         *lock(&self.namespace) = namespace.map_err(Error::sandbox)?.pop();
@@ -89,27 +131,36 @@ impl Runner {
         let job = fd::memory_file(&job.encode())?;
         let fds = [&[job.as_fd()], stdio].concat();
         // The supervisor's offer may be old: a child that has been killed since, or a fork that failed.
-        self.use_offer(&fds).or_else(|_| self.use_offer(&fds)).map(|channel| Child::new(self.clone(), channel))
+        self.use_offer(&fds)
+            .or_else(|_| self.use_offer(&fds))
+            .map(|channel| Child::new(self.clone(), channel))
     }
 
     /// Hands a job to the child that waits for one, and asks for the next child.
     fn use_offer(&self, job: &[BorrowedFd]) -> Result<Channel> {
         let _turn = lock(&self.turn);
         // Offers and requests must stay in step, so no answer is the end of the sandbox.
-        let offer = answer(&self.to_supervisor, after(3 * PATIENCE), None).inspect_err(|_| self.to_warden.finish())?;
+        let offer = answer(&self.to_supervisor, after(3 * PATIENCE), None)
+            .inspect_err(|_| self.to_warden.finish())?;
         let started = offer.map_err(Error::io).and_then(|fds| {
-            let [child, channel] =
-                <[_; 2]>::try_from(fds).map_err(|_| Error::io("descriptors have run out"))?.map(Channel);
+            let [child, channel] = <[_; 2]>::try_from(fds)
+                .map_err(|_| Error::io("descriptors have run out"))?
+                .map(Channel);
             Ok(child.send(&[START], job, soon()).map(|()| channel)?)
         });
-        self.to_supervisor.send(&[START], &[], soon()).map_err(|_| ended())?;
+        self.to_supervisor
+            .send(&[START], &[], soon())
+            .map_err(|_| ended())?;
         started
     }
 
     /// Starts a job whose output is piped to us. Without `stdin`, that is empty.
     pub(crate) fn spawn(self: &Arc<Self>, job: &Job, stdin: Option<BorrowedFd>) -> Result<Child> {
         let ((stdout, out), (stderr, err)) = (fd::pipe()?, fd::pipe()?);
-        let stdio: Vec<_> = [out.as_fd(), err.as_fd()].into_iter().chain(stdin).collect();
+        let stdio: Vec<_> = [out.as_fd(), err.as_fd()]
+            .into_iter()
+            .chain(stdin)
+            .collect();
         Ok(self.launch(job, &stdio)?.reading(stdout, stderr))
     }
 
@@ -134,9 +185,12 @@ impl Runner {
     pub(crate) fn guard(&self, guards: &[Guard]) -> Result<()> {
         let namespace = lock(&self.namespace);
         let fds = (encode(&guards)?, namespace.as_ref().ok_or_else(ended)?);
-        self.to_warden.send(&[START], &[fds.0.as_fd(), fds.1.as_fd()], soon()).map_err(|_| ended())?;
+        self.to_warden
+            .send(&[START], &[fds.0.as_fd(), fds.1.as_fd()], soon())
+            .map_err(|_| ended())?;
         // A late answer would be taken for the next one's, so no answer is the end of the sandbox.
-        let answer = answer(&self.to_warden, soon(), None).inspect_err(|_| self.to_warden.finish())?;
+        let answer =
+            answer(&self.to_warden, soon(), None).inspect_err(|_| self.to_warden.finish())?;
         answer.map(drop).map_err(Error::sandbox)
     }
 
@@ -156,8 +210,11 @@ impl Runner {
             gone(Watch::read(&self.warden));
         }
         process::reap_pidfd(&self.warden);
-        let stuck = || Error::sandbox("some processes could not be ended; they may be stuck in the kernel");
-        gone(Watch::finished(&self.to_supervisor)).then_some(()).ok_or_else(stuck)
+        let stuck =
+            || Error::sandbox("some processes could not be ended; they may be stuck in the kernel");
+        gone(Watch::finished(&self.to_supervisor))
+            .then_some(())
+            .ok_or_else(stuck)
     }
 }
 

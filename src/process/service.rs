@@ -21,14 +21,26 @@ impl Service {
     pub(crate) fn start(runner: &Arc<Runner>, job: &Job) -> Result<(Self, UnixStream, Arc<Call>)> {
         let (child, stdin) = runner.attach(job)?;
         let life = Arc::new(Call::within(Duration::MAX));
-        Ok((Self { child, life: life.clone(), stderr: Capture::new(2048) }, stdin, life))
+        Ok((
+            Self {
+                child,
+                life: life.clone(),
+                stderr: Capture::new(2048),
+            },
+            stdin,
+            life,
+        ))
     }
 }
 
 impl Read for Service {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
-            match self.child.step(buffer, &self.life).map_err(io::Error::other)? {
+            match self
+                .child
+                .step(buffer, &self.life)
+                .map_err(io::Error::other)?
+            {
                 Step::Stdout(count) => return Ok(count),
                 Step::Stderr(count) => self.stderr.write_all(&buffer[..count])?,
                 Step::Exited(status) => {

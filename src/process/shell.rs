@@ -4,7 +4,11 @@ use std::ffi::OsString;
 
 /// Quotes one word, exactly as Python's `shlex.quote` does.
 pub(crate) fn quote(word: &str) -> String {
-    if !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"@%+=:,./-_".contains(&byte)) {
+    if !word.is_empty()
+        && word
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"@%+=:,./-_".contains(&byte))
+    {
         return word.into();
     }
     format!("'{}'", word.replace('\'', r#"'"'"'"#))
@@ -20,11 +24,16 @@ pub(crate) fn shell_argv(mut command: &str) -> Vec<OsString> {
         return argv;
     }
     let mut parts = Vec::new();
-    while let Some((part, rest)) = (1..=PART.min(command.len())).rev().find_map(|at| command.split_at_checked(at)) {
+    while let Some((part, rest)) = (1..=PART.min(command.len()))
+        .rev()
+        .find_map(|at| command.split_at_checked(at))
+    {
         parts.push(OsString::from(part));
         command = rest;
     }
-    let joined: String = (1..=parts.len()).map(|number| format!("${{{number}}}")).collect();
+    let joined: String = (1..=parts.len())
+        .map(|number| format!("${{{number}}}"))
+        .collect();
     argv.extend([format!("eval \"set --;{joined}\"").into(), "/bin/sh".into()]);
     argv.extend(parts);
     argv

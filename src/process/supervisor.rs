@@ -55,19 +55,38 @@ impl Supervisor {
         let (cookie, last_tag) = (crate::sys::random()?, tree::top_tag(plan.confined)?);
         let mut limits = vec![(Resource::OpenFiles, rights::raise_open_files()?)];
         for &(resource, most) in &plan.limits {
-            limits.push((resource, rights::limit(0, resource)?.map(|inherited| inherited.min(most))));
+            limits.push((
+                resource,
+                rights::limit(0, resource)?.map(|inherited| inherited.min(most)),
+            ));
         }
         process::adopt_orphans()?;
         let namespace = confine::apply(plan, cookie)?;
         let signals = Signals::new(&[SIGCHLD]).context("cannot watch for children")?;
         let (running, drains) = Default::default();
-        Ok((Self { alone, cookie, last_tag, limits, running, drains, sweeping: false }, signals, namespace))
+        Ok((
+            Self {
+                alone,
+                cookie,
+                last_tag,
+                limits,
+                running,
+                drains,
+                sweeping: false,
+            },
+            signals,
+            namespace,
+        ))
     }
 
     fn serve(&mut self, host: &Channel, warden: &OwnedFd, signals: &Signals) -> io::Result<()> {
         loop {
             let mut watches = vec![Watch::read(warden), Watch::read(signals), Watch::read(host)];
-            watches.extend(self.running.iter().map(|job| Watch::read_if(Some(&job.channel).filter(|_| !job.dying))));
+            watches.extend(
+                self.running
+                    .iter()
+                    .map(|job| Watch::read_if(Some(&job.channel).filter(|_| !job.dying))),
+            );
             watches.extend(self.drains.iter().map(Watch::read));
             fd::poll(&mut watches, None)?;
             if watches[0].ready() {
@@ -75,8 +94,13 @@ impl Supervisor {
             }
             let (calls, drains) = watches[3..].split_at(self.running.len());
             let mut ready = drains.iter().map(Watch::ready);
-            self.drains.retain_mut(|pipe| ready.next() != Some(true) || !matches!(pipe.read(&mut [0; 8192]), Ok(0)));
-            (0..calls.len()).rev().filter(|&index| calls[index].ready()).for_each(|index| self.hear(index));
+            self.drains.retain_mut(|pipe| {
+                ready.next() != Some(true) || !matches!(pipe.read(&mut [0; 8192]), Ok(0))
+            });
+            (0..calls.len())
+                .rev()
+                .filter(|&index| calls[index].ready())
+                .for_each(|index| self.hear(index));
             // The signal stays pending until all are reaped, and a death just before it is taken has no other.
             if watches[1].ready() && self.reap() {
                 signals.take();
@@ -96,7 +120,11 @@ impl Supervisor {
     /// Forks a child to wait for a job, and sends the host the means to give it one and to follow it.
     fn offer(&mut self, host: &Channel) {
         // The host has just used the last one, which a command may have stopped while it waited.
-        let last = self.running.iter().find(|job| job.tag == self.last_tag).and_then(|job| job.root);
+        let last = self
+            .running
+            .iter()
+            .find(|job| job.tag == self.last_tag)
+            .and_then(|job| job.root);
         last.into_iter().for_each(|pid| process::kill(pid, SIGCONT));
         match self.fork() {
             Ok(channels) => warden::report(host, Ok(&channels.each_ref().map(AsFd::as_fd))),
@@ -106,15 +134,26 @@ impl Supervisor {
 
     fn fork(&mut self) -> io::Result<[Channel; 2]> {
         let ((to_child, jobs), (to_us, channel)) = (Channel::pair()?, Channel::pair()?);
-        self.last_tag = self.last_tag.checked_sub(1).ok_or_else(|| io::Error::other("ulimit -x is too low"))?;
+        self.last_tag = self
+            .last_tag
+            .checked_sub(1)
+            .ok_or_else(|| io::Error::other("ulimit -x is too low"))?;
         let Some(pid) = self.alone.fork()? else {
             drop((to_child, to_us, channel));
             process::exit(self.become_job(&jobs).unwrap_or_else(|error| {
-                let _ = writeln!(io::stderr(), "agent-socket: cannot start a process: {error}");
+                let _ = writeln!(
+                    io::stderr(),
+                    "agent-socket: cannot start a process: {error}"
+                );
                 1
             }));
         };
-        self.running.push(Running { channel, tag: self.last_tag, root: Some(pid), dying: false });
+        self.running.push(Running {
+            channel,
+            tag: self.last_tag,
+            root: Some(pid),
+            dying: false,
+        });
         Ok([to_child, to_us])
     }
 
@@ -126,24 +165,42 @@ impl Supervisor {
         process::new_session()?;
         rights::set_limit(Resource::Locks, [self.last_tag; 2], self.cookie)?;
         signal::block_only(&[])?;
-        let Some((_, fds)) = jobs.receive()? else { return Ok(0) };
+        let Some((_, fds)) = jobs.receive()? else {
+            return Ok(0);
+        };
         let mut fds = fds.into_iter();
         let mut job = Vec::new();
         File::from(fds.next().ok_or(io::ErrorKind::InvalidData)?).read_to_end(&mut job)?;
-        [1, 2, 0].into_iter().zip(fds).try_for_each(|(number, with)| fd::replace_stdio(number, with.as_fd()))?;
-        self.limits.iter().try_for_each(|&(resource, limit)| rights::set_limit(resource, limit, 0))?;
+        [1, 2, 0]
+            .into_iter()
+            .zip(fds)
+            .try_for_each(|(number, with)| fd::replace_stdio(number, with.as_fd()))?;
+        self.limits
+            .iter()
+            .try_for_each(|&(resource, limit)| rights::set_limit(resource, limit, 0))?;
         Ok(Job::decode(&job).ok_or(io::ErrorKind::InvalidData)?.run())
     }
 
     /// Takes a message from the host about one job.
     fn hear(&mut self, index: usize) {
         let job = &mut self.running[index];
-        match job.channel.receive().ok().flatten().as_mut().map(|(message, fds)| (&message[..], fds)) {
-            Some((&[SIGNAL, signal], _)) => job.root.iter().for_each(|&root| process::kill(root, signal.into())),
+        match job
+            .channel
+            .receive()
+            .ok()
+            .flatten()
+            .as_mut()
+            .map(|(message, fds)| (&message[..], fds))
+        {
+            Some((&[SIGNAL, signal], _)) => job
+                .root
+                .iter()
+                .for_each(|&root| process::kill(root, signal.into())),
             Some((&[KEEP], pipes)) => {
                 self.running.swap_remove(index);
                 self.drains.extend(pipes.drain(..).map(File::from));
-                self.drains.drain(..self.drains.len().saturating_sub(MAX_DRAINS));
+                self.drains
+                    .drain(..self.drains.len().saturating_sub(MAX_DRAINS));
             }
             _ => job.dying = true,
         }
@@ -173,7 +230,10 @@ impl Supervisor {
             for child in tree::children() {
                 let tag = tree::tag_of(child).ok();
                 // A job's first process may not have its tag yet.
-                let job = self.running.iter().find(|job| job.root == Some(child) || Some(job.tag) == tag);
+                let job = self
+                    .running
+                    .iter()
+                    .find(|job| job.root == Some(child) || Some(job.tag) == tag);
                 if job.map_or(self.sweeping, |job| job.dying) {
                     tree::kill(child);
                     living.extend(job.map(|job| job.tag));

@@ -44,16 +44,26 @@ pub(super) fn top_tag(confined: bool) -> io::Result<u64> {
 /// This process's children, living or not yet reaped.
 pub(super) fn children() -> Vec<Pid> {
     if let Ok(list) = std::fs::read_to_string("/proc/thread-self/children") {
-        return list.split_whitespace().filter_map(|pid| pid.parse().ok()).collect();
+        return list
+            .split_whitespace()
+            .filter_map(|pid| pid.parse().ok())
+            .collect();
     }
     // A kernel without CONFIG_PROC_CHILDREN.
     let me = std::process::id().to_string();
     let is_child = |pid: &Pid| {
         let stat = std::fs::read(format!("/proc/{pid}/stat")).unwrap_or_default();
-        String::from_utf8_lossy(&stat).rsplit(')').next().and_then(|rest| rest.split_whitespace().nth(1)) == Some(&me)
+        String::from_utf8_lossy(&stat)
+            .rsplit(')')
+            .next()
+            .and_then(|rest| rest.split_whitespace().nth(1))
+            == Some(&me)
     };
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(is_child).collect()
+    entries
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .filter(is_child)
+        .collect()
 }
 
 pub(super) fn kill(child: Pid) {
@@ -70,7 +80,10 @@ pub(super) fn kill_all(child_signals: &Signals) {
             Change::Ended(..) | Change::Stopped => {}
             Change::Nothing => {
                 children().into_iter().for_each(kill);
-                let _ = fd::poll(&mut [Watch::read(child_signals)], Some(Instant::now() + Duration::from_millis(50)));
+                let _ = fd::poll(
+                    &mut [Watch::read(child_signals)],
+                    Some(Instant::now() + Duration::from_millis(50)),
+                );
                 child_signals.take();
             }
         }

@@ -20,7 +20,10 @@ entry::before_main!(DIVERT, divert);
 
 extern "C" fn divert() {
     if let Some(host) = std::env::var_os(MARKER) {
-        let host = host.to_str().and_then(|pid| pid.parse().ok()).filter(|_| !entry::is_privileged_exec());
+        let host = host
+            .to_str()
+            .and_then(|pid| pid.parse().ok())
+            .filter(|_| !entry::is_privileged_exec());
         process::exit(host.and_then(|host| main(host).ok()).map_or(2, |()| 0));
     }
 }
@@ -28,7 +31,9 @@ extern "C" fn divert() {
 /// The program to start as the warden: our own, if running it again would reach [`divert`].
 pub(super) fn program() -> Result<PathBuf> {
     if entry::is_privileged_exec() {
-        return Err(Error::invalid("a set-user-id program, or one with file capabilities, cannot start a sandbox"));
+        return Err(Error::invalid(
+            "a set-user-id program, or one with file capabilities, cannot start a sandbox",
+        ));
     }
     if let Some(helper) = std::env::var_os("AGENT_SOCKET_HELPER") {
         return Ok(helper.into());
@@ -36,18 +41,32 @@ pub(super) fn program() -> Result<PathBuf> {
     let stat = fs::read("/proc/self/stat").context("cannot read /proc/self/stat")?;
     let stat = String::from_utf8_lossy(&stat);
     // Fields 26 and 27 bound the code of the program that the kernel loaded.
-    let mut code = stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(23).map(str::parse::<usize>);
+    let mut code = stat
+        .rsplit(')')
+        .next()
+        .unwrap_or_default()
+        .split_whitespace()
+        .skip(23)
+        .map(str::parse::<usize>);
     match (code.next(), code.next()) {
-        (Some(Ok(start)), Some(Ok(end))) if (start..end).contains(&(*std::hint::black_box(&DIVERT) as usize)) => {
+        (Some(Ok(start)), Some(Ok(end)))
+            if (start..end).contains(&(*std::hint::black_box(&DIVERT) as usize)) =>
+        {
             Ok("/proc/self/exe".into())
         }
-        _ => Err(Error::invalid("agent-socket is in a shared library, or its program was started through ld.so")
-            .help("set AGENT_SOCKET_HELPER to the path of the agent-socket command of the same version")),
+        _ => Err(Error::invalid(
+            "agent-socket is in a shared library, or its program was started through ld.so",
+        )
+        .help(
+            "set AGENT_SOCKET_HELPER to the path of the agent-socket command of the same version",
+        )),
     }
 }
 
 fn decode<T: serde::de::DeserializeOwned>(file: OwnedFd) -> io::Result<T> {
-    Ok(serde_json::from_str(&io::read_to_string(File::from(file))?)?)
+    Ok(serde_json::from_str(&io::read_to_string(File::from(
+        file,
+    ))?)?)
 }
 
 /// Tells the host yes, perhaps with descriptors, or no and why.
@@ -55,7 +74,11 @@ pub(super) fn report(to: &Channel, outcome: Result<&[BorrowedFd]>) {
     let _ = match outcome {
         Ok(fds) => to.send(&[YES], fds, soon()),
         Err(error) => to.send(
-            &[&[if error.is_lacking() { LACKING } else { NO }], error.to_string().as_bytes()].concat(),
+            &[
+                &[if error.is_lacking() { LACKING } else { NO }],
+                error.to_string().as_bytes(),
+            ]
+            .concat(),
             &[],
             soon(),
         ),
@@ -76,21 +99,33 @@ fn main(host: Pid) -> io::Result<()> {
     if std::os::unix::process::parent_id() != host as u32 {
         return Ok(());
     }
-    let Some((_, fds)) = to_host.receive()? else { return Ok(()) };
-    let Ok([plan, jobs]) = <[OwnedFd; 2]>::try_from(fds) else { return Ok(()) };
+    let Some((_, fds)) = to_host.receive()? else {
+        return Ok(());
+    };
+    let Ok([plan, jobs]) = <[OwnedFd; 2]>::try_from(fds) else {
+        return Ok(());
+    };
     let (plan, jobs): (Plan, _) = (decode(plan)?, Channel(jobs));
 
     let mut litter = Litter::default();
-    match prepare(&plan, &mut litter).and_then(|(alone, me)| Ok((alone, me, alone.fork().context("cannot fork")?))) {
+    match prepare(&plan, &mut litter)
+        .and_then(|(alone, me)| Ok((alone, me, alone.fork().context("cannot fork")?)))
+    {
         Err(error) => report(&jobs, Err(error)),
         Ok((alone, warden, None)) => {
-            drop((to_host, host_process, signals, std::mem::take(&mut litter.locks)));
+            drop((
+                to_host,
+                host_process,
+                signals,
+                std::mem::take(&mut litter.locks),
+            ));
             supervisor::main(alone, &plan, jobs, &warden);
             return Ok(());
         }
         Ok((alone, _, Some(supervisor))) => {
             drop((jobs, plan));
-            let _ = rights::forbid_tracing().and_then(|()| watch(alone, supervisor, &to_host, &host_process, &signals));
+            let _ = rights::forbid_tracing()
+                .and_then(|()| watch(alone, supervisor, &to_host, &host_process, &signals));
             tree::kill_all(&signals);
         }
     }
@@ -110,9 +145,19 @@ fn prepare(plan: &Plan, litter: &mut Litter) -> Result<(Alone, OwnedFd)> {
 }
 
 /// Returns when the host or the supervisor is done for, and adds guards on request until then.
-fn watch(alone: Alone, supervisor: Pid, to_host: &Channel, host: &OwnedFd, signals: &Signals) -> io::Result<()> {
+fn watch(
+    alone: Alone,
+    supervisor: Pid,
+    to_host: &Channel,
+    host: &OwnedFd,
+    signals: &Signals,
+) -> io::Result<()> {
     loop {
-        let mut watches = [Watch::read(host), Watch::read(signals), Watch::read(to_host)];
+        let mut watches = [
+            Watch::read(host),
+            Watch::read(signals),
+            Watch::read(to_host),
+        ];
         fd::poll(&mut watches, None)?;
         signals.take();
         loop {
@@ -123,7 +168,9 @@ fn watch(alone: Alone, supervisor: Pid, to_host: &Channel, host: &OwnedFd, signa
             }
         }
         if watches[2].ready() {
-            let Some((_, fds)) = to_host.receive()? else { return Ok(()) };
+            let Some((_, fds)) = to_host.receive()? else {
+                return Ok(());
+            };
             // The supervisor has given up the right to mount. A child keeps us out of its namespace.
             if alone.fork()?.is_none() {
                 report(to_host, add_guards(fds).map(|()| &[][..]));
@@ -134,9 +181,13 @@ fn watch(alone: Alone, supervisor: Pid, to_host: &Channel, host: &OwnedFd, signa
 }
 
 fn add_guards(fds: Vec<OwnedFd>) -> Result<()> {
-    let [guards, namespace] = fds.try_into().map_err(|_| Error::io("out of descriptors"))?;
+    let [guards, namespace] = fds
+        .try_into()
+        .map_err(|_| Error::io("out of descriptors"))?;
     mount::join(&namespace).context("cannot join the sandbox's mounts")?;
-    decode::<Vec<Guard>>(guards)?.iter().try_for_each(confine::guard)
+    decode::<Vec<Guard>>(guards)?
+        .iter()
+        .try_for_each(confine::guard)
 }
 
 /// What the warden put on the host's disk.
@@ -162,7 +213,8 @@ impl Litter {
         }
         for placeholder in plan.view.iter().flat_map(|view| &view.placeholders) {
             let path = &placeholder.path;
-            self.place(path, placeholder.text.as_deref()).context(format_args!("cannot protect {}", path.display()))?;
+            self.place(path, placeholder.text.as_deref())
+                .context(format_args!("cannot protect {}", path.display()))?;
         }
         Ok(())
     }
@@ -182,7 +234,9 @@ impl Litter {
             Some(text) => {
                 let draft = folder.join(format!(".agent-socket-{}", crate::sys::random()?));
                 let made = fs::write(&draft, text)
-                    .and_then(|()| fs::set_permissions(&draft, fs::Permissions::from_mode(STICKY | 0o644)))
+                    .and_then(|()| {
+                        fs::set_permissions(&draft, fs::Permissions::from_mode(STICKY | 0o644))
+                    })
                     .and_then(|()| fs::hard_link(&draft, path));
                 let _ = fs::remove_file(draft);
                 made
@@ -197,12 +251,20 @@ impl Litter {
     }
 
     fn remove_placeholders(&self) {
-        for (folder, _) in self.locks.iter().filter(|(_, lock)| lock.try_lock().is_ok()) {
-            for path in self.placeholders.iter().filter(|path| path.parent() == Some(folder)) {
+        for (folder, _) in self
+            .locks
+            .iter()
+            .filter(|(_, lock)| lock.try_lock().is_ok())
+        {
+            for path in self
+                .placeholders
+                .iter()
+                .filter(|path| path.parent() == Some(folder))
+            {
                 // One that the owner has filled meanwhile stays.
-                if fs::symlink_metadata(path)
-                    .is_ok_and(|it| it.permissions().mode() & STICKY != 0 && (it.is_dir() || it.len() <= 3))
-                {
+                if fs::symlink_metadata(path).is_ok_and(|it| {
+                    it.permissions().mode() & STICKY != 0 && (it.is_dir() || it.len() <= 3)
+                }) {
                     let _ = fs::remove_file(path).or_else(|_| fs::remove_dir(path));
                 }
             }
@@ -212,11 +274,19 @@ impl Litter {
     fn remove_scratch(&self) {
         let Some(scratch) = &self.scratch else { return };
         // Go's module cache, for one, leaves folders that cannot be written.
-        let mut folders = if fs::remove_dir_all(scratch).is_ok() { return } else { vec![scratch.clone()] };
+        let mut folders = if fs::remove_dir_all(scratch).is_ok() {
+            return;
+        } else {
+            vec![scratch.clone()]
+        };
         while let Some(folder) = folders.pop() {
             let _ = fs::set_permissions(&folder, fs::Permissions::from_mode(0o700));
             let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-            folders.extend(entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir())).map(|it| it.path()));
+            folders.extend(
+                entries
+                    .filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir()))
+                    .map(|it| it.path()),
+            );
         }
         let _ = fs::remove_dir_all(scratch);
     }

@@ -34,7 +34,10 @@ pub struct Client {
 impl Client {
     /// A client of the socket at `path`. Each call makes a connection of its own.
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), timeout: Duration::from_secs(3630) }
+        Self {
+            path: path.into(),
+            timeout: Duration::from_secs(3630),
+        }
     }
 
     /// How long to wait for a reply before hanging up. The default is just over an hour.
@@ -44,8 +47,10 @@ impl Client {
 
     /// Sends one request. The outer error means that no reply came; the inner one is the server's.
     pub fn call(&self, method: &str, params: Value) -> Result<Result<Value, RpcError>> {
-        let mut reply =
-            self.exchange(&self.connect()?, &json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}))?;
+        let mut reply = self.exchange(
+            &self.connect()?,
+            &json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}),
+        )?;
         match reply.get_mut("result") {
             Some(result) => Ok(Ok(result.take())),
             None => serde_json::from_value(reply["error"].clone())
@@ -55,7 +60,8 @@ impl Client {
     }
 
     pub(crate) fn connect(&self) -> Result<UnixStream> {
-        UnixStream::connect(&self.path).context(format_args!("cannot connect to {}", self.path.display()))
+        UnixStream::connect(&self.path)
+            .context(format_args!("cannot connect to {}", self.path.display()))
     }
 
     /// One line out, and one line back.
@@ -64,15 +70,23 @@ impl Client {
         // A server that refuses a request unread still says why.
         let _ = stream.write_all(format!("{request}\n").as_bytes());
         let mut line = Vec::new();
-        match read_line(&mut BufReader::with_capacity(64 << 10, stream), &mut line, MAX_REPLY) {
-            Ok(Line::Whole) => {
-                crate::stream::from_json(&line).map_err(|error| Error::io(format!("the reply is not JSON: {error}")))
-            }
+        match read_line(
+            &mut BufReader::with_capacity(64 << 10, stream),
+            &mut line,
+            MAX_REPLY,
+        ) {
+            Ok(Line::Whole) => crate::stream::from_json(&line)
+                .map_err(|error| Error::io(format!("the reply is not JSON: {error}"))),
             Ok(Line::TooLong) => Err(Error::io("the reply is longer than 64 MiB")),
-            Ok(Line::Ended) => Err(Error::io("the request was sent, but no answer came before the connection closed")),
+            Ok(Line::Ended) => Err(Error::io(
+                "the request was sent, but no answer came before the connection closed",
+            )),
             Err(error) if error.kind() == io::ErrorKind::TimedOut => Err(Error::new(
                 ErrorKind::TimedOut,
-                format!("the request was sent, but no answer came in {:?}", self.timeout),
+                format!(
+                    "the request was sent, but no answer came in {:?}",
+                    self.timeout
+                ),
             )),
             Err(error) => Err(error).context("the request was sent, but no answer came"),
         }

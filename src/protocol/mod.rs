@@ -44,7 +44,11 @@ pub struct RpcError {
 
 impl RpcError {
     pub(crate) fn new(code: i64, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), data: Value::Null }
+        Self {
+            code,
+            message: message.into(),
+            data: Value::Null,
+        }
     }
 
     pub(crate) fn with_data(self, data: Value) -> Self {
@@ -100,48 +104,80 @@ impl<'a> Request<'a> {
         }
         let nameless = |code, message: String| (RawValue::NULL, RpcError::new(code, message));
         if measure(line).0 > MAX_DEPTH {
-            return Err(nameless(PARSE_ERROR, format!("the request is nested more than {MAX_DEPTH} deep")));
+            return Err(nameless(
+                PARSE_ERROR,
+                format!("the request is nested more than {MAX_DEPTH} deep"),
+            ));
         }
         let text: &RawValue = crate::stream::from_json(line)
             .map_err(|error| nameless(PARSE_ERROR, format!("the request is not JSON: {error}")))?;
         if !text.get().starts_with('{') {
-            return Err(nameless(INVALID_REQUEST, "a request is one JSON object; batches are not served".into()));
+            return Err(nameless(
+                INVALID_REQUEST,
+                "a request is one JSON object; batches are not served".into(),
+            ));
         }
-        let Envelope { id, jsonrpc, method, params } =
-            serde_json::from_str(text.get()).map_err(|error| nameless(INVALID_REQUEST, error.to_string()))?;
-        if id.is_some_and(|id| id.get().starts_with(['{', '[', 't', 'f']) || id.get().len() > MAX_ID_BYTES) {
-            return Err(nameless(INVALID_REQUEST, "\"id\" must be a number or a short string".into()));
+        let Envelope {
+            id,
+            jsonrpc,
+            method,
+            params,
+        } = serde_json::from_str(text.get())
+            .map_err(|error| nameless(INVALID_REQUEST, error.to_string()))?;
+        if id.is_some_and(|id| {
+            id.get().starts_with(['{', '[', 't', 'f']) || id.get().len() > MAX_ID_BYTES
+        }) {
+            return Err(nameless(
+                INVALID_REQUEST,
+                "\"id\" must be a number or a short string".into(),
+            ));
         }
         let string = |raw: Option<&RawValue>| serde_json::from_str::<String>(raw?.get()).ok();
-        let invalid = |message| (id.unwrap_or(RawValue::NULL), RpcError::new(INVALID_REQUEST, message));
+        let invalid = |message| {
+            (
+                id.unwrap_or(RawValue::NULL),
+                RpcError::new(INVALID_REQUEST, message),
+            )
+        };
         if string(jsonrpc).as_deref() != Some("2.0") {
             return Err(invalid("\"jsonrpc\" must be \"2.0\""));
         }
         let method = string(method).ok_or_else(|| invalid("\"method\" must be a string"))?;
-        Ok(Self { id, method, params: params.map_or("{}", RawValue::get) })
+        Ok(Self {
+            id,
+            method,
+            params: params.map_or("{}", RawValue::get),
+        })
     }
 
     pub(crate) fn params<T: Deserialize<'a>>(&self) -> Result<T, RpcError> {
         let parsed = match self.params.starts_with('{') {
-            true => {
-                serde_json::from_str(self.params).map_err(|error| format!("{error:.300}", error = error.to_string()))
-            }
+            true => serde_json::from_str(self.params)
+                .map_err(|error| format!("{error:.300}", error = error.to_string())),
             false => Err("they must be an object".into()),
         };
-        parsed.map_err(|cause| RpcError::new(INVALID_PARAMS, format!("bad params for {}: {cause}", self.method)))
+        parsed.map_err(|cause| {
+            RpcError::new(
+                INVALID_PARAMS,
+                format!("bad params for {}: {cause}", self.method),
+            )
+        })
     }
 }
 
 /// How deep JSON is nested, and about how much memory it would take as a `Value`.
 fn measure(json: &[u8]) -> (usize, usize) {
-    let (mut depth, mut deepest, mut weight, mut in_string, mut escaped) = (0usize, 0, json.len(), false, false);
+    let (mut depth, mut deepest, mut weight, mut in_string, mut escaped) =
+        (0usize, 0, json.len(), false, false);
     for &byte in json {
         match byte {
             _ if escaped => escaped = false,
             b'"' => in_string = !in_string,
             b'\\' => escaped = in_string,
             _ if in_string => {}
-            b'[' | b'{' => (depth, deepest, weight) = (depth + 1, deepest.max(depth + 1), weight + 640),
+            b'[' | b'{' => {
+                (depth, deepest, weight) = (depth + 1, deepest.max(depth + 1), weight + 640)
+            }
             b']' | b'}' => depth = depth.saturating_sub(1),
             b',' => weight += 64,
             _ => {}

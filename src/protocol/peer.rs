@@ -81,7 +81,11 @@ impl Peer {
         trace: Trace,
     ) -> io::Result<(Self, Receiver<Message>)> {
         let ((outgoing, to_write), (to_serve, incoming)) = (bounded::<String>(QUEUE), bounded(1));
-        let shared = Arc::new(Shared { socket: to, trace, state: Mutex::default() });
+        let shared = Arc::new(Shared {
+            socket: to,
+            trace,
+            state: Mutex::default(),
+        });
         let (writer, reader) = (shared.clone(), shared.clone());
         sys::thread("peer-writer", move || {
             for line in to_write.iter().take_while(|line| !line.is_empty()) {
@@ -97,11 +101,20 @@ impl Peer {
         })?;
         sys::thread("peer-reader", move || {
             let mut from = BufReader::with_capacity(32 << 10, from);
-            let why = reader.read(&mut from, &to_serve).unwrap_or_else(|error| error.to_string());
+            let why = reader
+                .read(&mut from, &to_serve)
+                .unwrap_or_else(|error| error.to_string());
             drop(from);
             reader.end(why);
         })?;
-        Ok((Self { outgoing, patience: Duration::from_secs(5), shared }, incoming))
+        Ok((
+            Self {
+                outgoing,
+                patience: Duration::from_secs(5),
+                shared,
+            },
+            incoming,
+        ))
     }
 
     /// Why the other side is gone, once it is.
@@ -115,7 +128,9 @@ impl Peer {
     }
 
     fn send(&self, message: Value, deadline: Instant) -> bool {
-        self.outgoing.send_deadline(format!("{message}\n"), deadline).is_ok()
+        self.outgoing
+            .send_deadline(format!("{message}\n"), deadline)
+            .is_ok()
     }
 
     /// `deadline` bounds only the wait for room in the queue.
@@ -130,10 +145,20 @@ impl Peer {
             }
             id
         };
-        if !self.send(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}), deadline) {
-            self.shared.answer(id, Err(RpcError::new(BROKEN, "it is not reading its input")));
+        if !self.send(
+            json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}),
+            deadline,
+        ) {
+            self.shared.answer(
+                id,
+                Err(RpcError::new(BROKEN, "it is not reading its input")),
+            );
         }
-        Pending { id, answer, shared: self.shared.clone() }
+        Pending {
+            id,
+            answer,
+            shared: self.shared.clone(),
+        }
     }
 
     pub(crate) fn notify(&self, method: &str, params: Value) {
@@ -150,7 +175,13 @@ impl Peer {
     /// The answer to whatever nobody serves: an error for a request, and nothing for a notification.
     pub(crate) fn decline(&self, message: Message) {
         if let Some(id) = message.id {
-            self.reply(id, Err(RpcError::new(UNKNOWN_METHOD, format!("{:.100} is not served", message.method))));
+            self.reply(
+                id,
+                Err(RpcError::new(
+                    UNKNOWN_METHOD,
+                    format!("{:.100} is not served", message.method),
+                )),
+            );
         }
     }
 
@@ -164,7 +195,8 @@ impl Peer {
 impl Shared {
     fn trace(&self, direction: char, line: &[u8]) {
         if let Some((file, name)) = &self.trace {
-            let _ = lock(file).write_all(&[format!("{name} {direction} ").as_bytes(), line].concat());
+            let _ =
+                lock(file).write_all(&[format!("{name} {direction} ").as_bytes(), line].concat());
         }
     }
 
@@ -187,7 +219,12 @@ impl Shared {
             match read_line(from, &mut line, MAX_LINE)? {
                 Line::Whole => self.trace('<', &line),
                 Line::Ended => return Ok("it closed its output".into()),
-                Line::TooLong => return Ok(format!("it sent a line of more than {} MiB", MAX_LINE >> 20)),
+                Line::TooLong => {
+                    return Ok(format!(
+                        "it sent a line of more than {} MiB",
+                        MAX_LINE >> 20
+                    ));
+                }
             }
             let weight = super::measure(&line).1;
             let mut fields = parse(&line, weight);
@@ -195,24 +232,43 @@ impl Shared {
             let id = fields.remove("id").filter(|id| !id.is_null());
             match (fields.remove("method"), id) {
                 (Some(Value::String(method)), id) => {
-                    let message = Message { id, method, params: fields.remove("params").unwrap_or_default(), weight };
+                    let message = Message {
+                        id,
+                        method,
+                        params: fields.remove("params").unwrap_or_default(),
+                        weight,
+                    };
                     if incoming.send(message).is_err() {
                         return Ok("nobody listens to it".into());
                     }
                 }
                 (_, Some(id)) if fields.contains_key("result") || fields.contains_key("error") => {
                     let failure = |error: Value| {
-                        serde_json::from_value(error.clone()).unwrap_or(RpcError::new(BROKEN, error.to_string()))
+                        serde_json::from_value(error.clone())
+                            .unwrap_or(RpcError::new(BROKEN, error.to_string()))
                     };
-                    let error = fields.remove("error").filter(|error| !error.is_null()).map(failure);
-                    let id = id.as_u64().or_else(|| id.as_str()?.parse().ok()).unwrap_or(0);
-                    self.answer(id, error.map_or_else(|| Ok(fields.remove("result").unwrap_or_default()), Err));
+                    let error = fields
+                        .remove("error")
+                        .filter(|error| !error.is_null())
+                        .map(failure);
+                    let id = id
+                        .as_u64()
+                        .or_else(|| id.as_str()?.parse().ok())
+                        .unwrap_or(0);
+                    self.answer(
+                        id,
+                        error.map_or_else(|| Ok(fields.remove("result").unwrap_or_default()), Err),
+                    );
                 }
                 _ if strays < MAX_STRAY_LINES => {
                     strays += 1;
                     continue;
                 }
-                _ => return Ok(format!("it sent {strays} lines in a row that are not JSON-RPC")),
+                _ => {
+                    return Ok(format!(
+                        "it sent {strays} lines in a row that are not JSON-RPC"
+                    ));
+                }
             }
             strays = 0;
         }
@@ -228,7 +284,11 @@ pub(crate) fn parse(line: &[u8], weight: usize) -> serde_json::Map<String, Value
         method: Option<String>,
     }
     let line = &*String::from_utf8_lossy(line);
-    let whole = || serde_json::from_str(line).or_else(|_| serde_json::from_str(&mend_surrogates(line))).ok();
+    let whole = || {
+        serde_json::from_str(line)
+            .or_else(|_| serde_json::from_str(&mend_surrogates(line)))
+            .ok()
+    };
     let failure = || {
         let Envelope { id, method } = serde_json::from_str(line).ok()?;
         let id: Value = serde_json::from_str(id.get().get(..id.get().len().min(256))?).ok()?;
@@ -237,7 +297,11 @@ pub(crate) fn parse(line: &[u8], weight: usize) -> serde_json::Map<String, Value
             .as_object()
             .cloned()
     };
-    (weight <= MAX_WEIGHT).then(whole).flatten().or_else(failure).unwrap_or_default()
+    (weight <= MAX_WEIGHT)
+        .then(whole)
+        .flatten()
+        .or_else(failure)
+        .unwrap_or_default()
 }
 
 /// JavaScript writes half of a pair when it cuts a string within an emoji, and serde refuses that.
@@ -250,7 +314,14 @@ fn mend_surrogates(mut json: &str) -> String {
             (Some(0xD800..0xE000), _) => (6, true),
             _ => (1 + usize::from(escape.starts_with("\\\\")), false),
         };
-        mended.extend([before, if is_lone { "\u{FFFD}" } else { &escape[..length] }]);
+        mended.extend([
+            before,
+            if is_lone {
+                "\u{FFFD}"
+            } else {
+                &escape[..length]
+            },
+        ]);
         json = &escape[length..];
     }
     mended + json
@@ -258,10 +329,20 @@ fn mend_surrogates(mut json: &str) -> String {
 
 #[test]
 fn a_damaged_message_is_mended_or_failed_and_never_lost() {
-    assert_eq!(parse(b"{\"a\":\"\\ud83d \\ud83d\\ude00 \\\\ud83d \xff\"}", 0)["a"], "\u{FFFD} 😀 \\ud83d \u{FFFD}");
-    let deep = format!(r#"{{"id":7,"result":{}{}}}"#, "[".repeat(200), "]".repeat(200));
     assert_eq!(
-        (&parse(deep.as_bytes(), 0)["error"]["code"], &parse(br#"{"id":7,"result":1}"#, usize::MAX)["id"]),
+        parse(b"{\"a\":\"\\ud83d \\ud83d\\ude00 \\\\ud83d \xff\"}", 0)["a"],
+        "\u{FFFD} 😀 \\ud83d \u{FFFD}"
+    );
+    let deep = format!(
+        r#"{{"id":7,"result":{}{}}}"#,
+        "[".repeat(200),
+        "]".repeat(200)
+    );
+    assert_eq!(
+        (
+            &parse(deep.as_bytes(), 0)["error"]["code"],
+            &parse(br#"{"id":7,"result":1}"#, usize::MAX)["id"]
+        ),
         (&json!(BROKEN), &json!(7))
     );
 }

@@ -110,7 +110,10 @@ impl LocalSandboxBuilder {
 
     /// The default is [`Network::Off`] under full isolation. The other tiers have the host's network.
     pub fn network(self, network: Network) -> Self {
-        Self { network: Some(network), ..self }
+        Self {
+            network: Some(network),
+            ..self
+        }
     }
 
     /// Sets a variable for every command. The journal treats its value as a secret.
@@ -121,49 +124,71 @@ impl LocalSandboxBuilder {
 
     /// The interpreter for Vibe's helper. The default is the first Python 3.11+ in the sandbox.
     pub fn python(self, python: impl Into<String>) -> Self {
-        Self { python: Some(python.into()), ..self }
+        Self {
+            python: Some(python.into()),
+            ..self
+        }
     }
 
     /// Bounds each process's private writable memory (`RLIMIT_DATA`), not the total.
     pub fn memory_mib(self, mib: u64) -> Self {
-        Self { memory_mib: Some(mib), ..self }
+        Self {
+            memory_mib: Some(mib),
+            ..self
+        }
     }
 
     /// Bounds the sandbox's processes and threads together.
     pub fn processes(self, count: u64) -> Self {
-        Self { processes: Some(count), ..self }
+        Self {
+            processes: Some(count),
+            ..self
+        }
     }
 
     /// Bounds the size of each file that is written.
     pub fn file_mib(self, mib: u64) -> Self {
-        Self { file_mib: Some(mib), ..self }
+        Self {
+            file_mib: Some(mib),
+            ..self
+        }
     }
 
     /// Bounds `/tmp`, `/dev/shm` and the home together. The default is a quarter of the machine's memory.
     pub fn tmp_mib(self, mib: u64) -> Self {
-        Self { tmp_mib: Some(mib), ..self }
+        Self {
+            tmp_mib: Some(mib),
+            ..self
+        }
     }
 
     /// Keeps a Python interpreter (about 25 MiB) ready while Vibe is at work, which makes its tool
     /// calls several times as fast. The default is off.
     pub fn warm_helper(self, warm_helper: bool) -> Self {
-        Self { warm_helper, ..self }
+        Self {
+            warm_helper,
+            ..self
+        }
     }
 
     /// Builds the sandbox. It lasts until it is dropped, or its host is shut down.
     pub fn start(self) -> Result<LocalSandbox> {
-        const MEND: &str =
-            "full isolation needs Linux 5.12 and user namespaces; `agent-socket doctor` shows how to allow them here";
+        const MEND: &str = "full isolation needs Linux 5.12 and user namespaces; `agent-socket doctor` shows how to allow them here";
         match self.isolation {
-            Isolation::Full => LocalSandbox::start(&self, Isolation::Full)
-                .map_err(|error| if error.is_lacking() { error.help(MEND) } else { error }),
+            Isolation::Full => LocalSandbox::start(&self, Isolation::Full).map_err(|error| {
+                if error.is_lacking() {
+                    error.help(MEND)
+                } else {
+                    error
+                }
+            }),
             Isolation::Auto => LocalSandbox::start(&self, Isolation::Full).or_else(|why| {
                 if !why.is_lacking() {
                     return Err(why);
                 }
                 let why = format!("full isolation is not available ({why})");
-                let mut sandbox =
-                    LocalSandbox::start(&self, Isolation::Landlock).map_err(|error| error.during(&why).help(MEND))?;
+                let mut sandbox = LocalSandbox::start(&self, Isolation::Landlock)
+                    .map_err(|error| error.during(&why).help(MEND))?;
                 sandbox.warnings.insert(
                     0,
                     format!(
@@ -181,6 +206,8 @@ impl LocalSandboxBuilder {
 // Without the environment, which may hold keys.
 impl std::fmt::Debug for LocalSandboxBuilder {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.debug_struct("LocalSandboxBuilder").field("workspace", &self.workspace).finish_non_exhaustive()
+        f.debug_struct("LocalSandboxBuilder")
+            .field("workspace", &self.workspace)
+            .finish_non_exhaustive()
     }
 }

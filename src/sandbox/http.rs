@@ -19,7 +19,10 @@ pub(crate) struct Head {
 }
 
 fn is_token(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte))
+    !text.is_empty()
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte))
 }
 
 impl Head {
@@ -43,7 +46,12 @@ impl Head {
             [method, target, version @ ("HTTP/1.1" | "HTTP/1.0")]
                 if is_token(method) && !target.is_empty() && !target.contains('\t') =>
             {
-                Self { method: method.into(), target: target.into(), version: version.into(), headers: Vec::new() }
+                Self {
+                    method: method.into(),
+                    target: target.into(),
+                    version: version.into(),
+                    headers: Vec::new(),
+                }
             }
             _ => return Err("this is not an HTTP/1 request"),
         };
@@ -52,8 +60,10 @@ impl Head {
             if line.is_empty() {
                 return Ok(head);
             }
-            let (name, value) =
-                line.split_once(':').filter(|(name, _)| is_token(name)).ok_or("a header is malformed")?;
+            let (name, value) = line
+                .split_once(':')
+                .filter(|(name, _)| is_token(name))
+                .ok_or("a header is malformed")?;
             head.headers.push((name.into(), value.trim().into()));
         }
         Err("the request has too many headers")
@@ -62,12 +72,22 @@ impl Head {
 
 /// An answer of our own. The reason is in the status line too, which is all that `curl` shows of a tunnel's.
 pub(crate) fn refuse(client: &TcpStream, status: u16, reason: &str) {
-    let reason: String = format!("agent-socket: {reason}").chars().filter(|it| !it.is_control()).take(500).collect();
-    let headers = format!("Content-Type: text/plain\r\nContent-Length: {}\r\nConnection: close", reason.len() + 1);
+    let reason: String = format!("agent-socket: {reason}")
+        .chars()
+        .filter(|it| !it.is_control())
+        .take(500)
+        .collect();
+    let headers = format!(
+        "Content-Type: text/plain\r\nContent-Length: {}\r\nConnection: close",
+        reason.len() + 1
+    );
     let mut stream = Timed::new(client, after(Duration::from_secs(1)));
-    let sent = stream.write_all(format!("HTTP/1.1 {status} {reason}\r\n{headers}\r\n\r\n{reason}\n").as_bytes());
+    let sent = stream
+        .write_all(format!("HTTP/1.1 {status} {reason}\r\n{headers}\r\n\r\n{reason}\n").as_bytes());
     // Closing with a body unread would reset the connection, and the reason might be lost.
-    let _ = sent.and_then(|()| client.shutdown(Shutdown::Write)).and_then(|()| io::copy(&mut stream, &mut io::sink()));
+    let _ = sent
+        .and_then(|()| client.shutdown(Shutdown::Write))
+        .and_then(|()| io::copy(&mut stream, &mut io::sink()));
 }
 
 #[cfg(test)]

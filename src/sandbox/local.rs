@@ -61,7 +61,10 @@ pub(super) struct Files {
 impl LocalSandbox {
     /// Starts describing a sandbox whose workspace is the folder `workspace`.
     pub fn builder(workspace: impl AsRef<Path>) -> LocalSandboxBuilder {
-        LocalSandboxBuilder { workspace: workspace.as_ref().into(), ..Default::default() }
+        LocalSandboxBuilder {
+            workspace: workspace.as_ref().into(),
+            ..Default::default()
+        }
     }
 
     /// The tier in force, which is never `Auto`.
@@ -75,12 +78,27 @@ impl LocalSandbox {
     }
 
     pub(super) fn start(asked: &LocalSandboxBuilder, tier: Isolation) -> Result<Self> {
-        let allowed =
-            if let Some(Network::Allow(entries)) = &asked.network { Some(super::proxy::parse(entries)?) } else { None };
-        let decide = || Setup::new(asked, tier).map(|mut setup| (std::mem::take(&mut setup.plan), setup));
-        let (runner, plan, Setup { layout, env, watched, .. }) = Runner::start(decide)?;
+        let allowed = if let Some(Network::Allow(entries)) = &asked.network {
+            Some(super::proxy::parse(entries)?)
+        } else {
+            None
+        };
+        let decide =
+            || Setup::new(asked, tier).map(|mut setup| (std::mem::take(&mut setup.plan), setup));
+        let (
+            runner,
+            plan,
+            Setup {
+                layout,
+                env,
+                watched,
+                ..
+            },
+        ) = Runner::start(decide)?;
         let watched = watched.into_iter().filter(|_| tier == Isolation::Full);
-        let watched = watched.map(|(path, protection)| (path.clone(), protection, fd::locate(&path).ok())).collect();
+        let watched = watched
+            .map(|(path, protection)| (path.clone(), protection, fd::locate(&path).ok()))
+            .collect();
         let mut sandbox = Self {
             runner,
             asked: asked.clone(),
@@ -98,9 +116,12 @@ impl LocalSandbox {
         };
         if let Some(allowed) = allowed {
             let proxy = Proxy::start(sandbox.listen(super::proxy::PORT)?, allowed)?;
-            sandbox
-                .env
-                .extend(proxy.variables().map(|(name, value)| (name.into(), value.into())).chain(asked.env.clone()));
+            sandbox.env.extend(
+                proxy
+                    .variables()
+                    .map(|(name, value)| (name.into(), value.into()))
+                    .chain(asked.env.clone()),
+            );
             sandbox.proxy = Some(proxy);
         }
         let hidden: Vec<_> = lock(&sandbox.files).layout.hidden.iter().cloned().collect();
@@ -116,15 +137,24 @@ impl LocalSandbox {
         let found = match &self.asked.python {
             None => super::find_python(self),
             Some(python) => {
-                let path = self.env.get(std::ffi::OsStr::new("PATH")).cloned().unwrap_or_default();
+                let path = self
+                    .env
+                    .get(std::ffi::OsStr::new("PATH"))
+                    .cloned()
+                    .unwrap_or_default();
                 let program = crate::process::Program::new(python)
                     .env("PATH", path)
                     .resolve()
                     .context("cannot use that Python")?;
-                Some(if python.contains('/') { program.to_string_lossy().into() } else { python.clone() })
+                Some(if python.contains('/') {
+                    program.to_string_lossy().into()
+                } else {
+                    python.clone()
+                })
             }
         };
-        self.warnings.extend(found.is_none().then(|| super::NO_PYTHON.into()));
+        self.warnings
+            .extend(found.is_none().then(|| super::NO_PYTHON.into()));
         self.python = found.unwrap_or("python3".into());
         Ok(())
     }
@@ -139,8 +169,16 @@ impl LocalSandbox {
                     .into(),
             );
         }
-        let top = self.workspace.ancestors().find(|above| above.join(".git").exists());
-        if let Some(top) = top.filter(|top| lock(&self.files).layout.mount_of(&top.join(".git")).is_none()) {
+        let top = self
+            .workspace
+            .ancestors()
+            .find(|above| above.join(".git").exists());
+        if let Some(top) = top.filter(|top| {
+            lock(&self.files)
+                .layout
+                .mount_of(&top.join(".git"))
+                .is_none()
+        }) {
             self.warnings.push(format!(
                 "git will not work inside, because the repository's top, {}, is above the workspace",
                 top.display()
@@ -163,7 +201,10 @@ impl LocalSandbox {
         format!(
             "They share the host's network, process list, terminals and /dev/shm, can change the repository's git hooks and config, \
              and can see and chmod files that they cannot read.{}{}",
-            before(9, " They can connect to the host's Unix sockets, such as Docker's, systemd's or an SSH agent's."),
+            before(
+                9,
+                " They can connect to the host's Unix sockets, such as Docker's, systemd's or an SSH agent's."
+            ),
             before(6, " They can signal your other processes."),
         )
     }
@@ -176,16 +217,25 @@ impl LocalSandbox {
     }
 
     /// Has `open` make a file of ours, and hides it. If that fails, a new file is removed again.
-    pub(crate) fn open_hidden<T>(&self, path: &Path, open: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub(crate) fn open_hidden<T>(
+        &self,
+        path: &Path,
+        open: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
         lock(&self.files).layout.refuse_planted_links(path)?;
         let (existed, opened) = (path.exists(), open()?);
-        self.hide(path).map(|()| opened).inspect_err(|_| drop((!existed).then(|| std::fs::remove_file(path))))
+        self.hide(path)
+            .map(|()| opened)
+            .inspect_err(|_| drop((!existed).then(|| std::fs::remove_file(path))))
     }
 
     /// Whether `hide` would work, for a file that is not there yet.
     #[cfg(feature = "cli")]
     pub(crate) fn can_hide(&self, path: &Path) -> Result<()> {
-        lock(&self.files).layout.protect(path, Protection::Hide, true).map(drop)
+        lock(&self.files)
+            .layout
+            .protect(path, Protection::Hide, true)
+            .map(drop)
     }
 
     pub(super) fn protect(&self, path: &Path, protection: Protection) -> Result<()> {
@@ -193,7 +243,11 @@ impl LocalSandbox {
         let guards = files.layout.protect(path, protection, true)?;
         if !guards.is_empty() {
             self.runner.guard(&guards)?;
-            files.watched.push((std::path::absolute(path)?, protection, fd::locate(path).ok()));
+            files.watched.push((
+                std::path::absolute(path)?,
+                protection,
+                fd::locate(path).ok(),
+            ));
         }
         Ok(())
     }
@@ -201,7 +255,9 @@ impl LocalSandbox {
     /// A guard is lost when the host puts a new file in its place, as editors and `git config` do.
     pub(crate) fn renew_guards(&self) -> Result<()> {
         let Files { layout, watched } = &mut *lock(&self.files);
-        let identity = |facts: std::io::Result<std::fs::Metadata>| facts.ok().map(|facts| (facts.dev(), facts.ino()));
+        let identity = |facts: std::io::Result<std::fs::Metadata>| {
+            facts.ok().map(|facts| (facts.dev(), facts.ino()))
+        };
         for (path, protection, guarded) in watched {
             let now = identity(path.metadata());
             // A link in a place that was empty is a command's, and what it leads to was never meant.
@@ -210,8 +266,12 @@ impl LocalSandbox {
                 && (guarded.is_some() || !path.is_symlink())
             {
                 let file = fd::locate(path).ok();
-                let renewed = layout.protect(path, *protection, true).and_then(|guards| self.runner.guard(&guards));
-                renewed.map_err(|error| Error::sandbox(format!("cannot protect {} again: {error}", path.display())))?;
+                let renewed = layout
+                    .protect(path, *protection, true)
+                    .and_then(|guards| self.runner.guard(&guards));
+                renewed.map_err(|error| {
+                    Error::sandbox(format!("cannot protect {} again: {error}", path.display()))
+                })?;
                 *guarded = file;
             }
         }
@@ -219,16 +279,24 @@ impl LocalSandbox {
     }
 
     fn ignore_in_git(&self, hidden: &[PathBuf]) {
-        let inside = hidden.iter().filter_map(|path| path.strip_prefix(&self.workspace).ok()?.to_str());
+        let inside = hidden
+            .iter()
+            .filter_map(|path| path.strip_prefix(&self.workspace).ok()?.to_str());
         let patterns: Vec<_> = inside.map(|path| quote(&format!("/{path}"))).collect();
         if !patterns.is_empty() && self.tier == Isolation::Full {
-            let _ = super::ask(self, &format!("printf '%s\\n' {} >>~/{IGNORE_FILE}", patterns.join(" ")));
+            let _ = super::ask(
+                self,
+                &format!("printf '%s\\n' {} >>~/{IGNORE_FILE}", patterns.join(" ")),
+            );
         }
     }
 
     /// A listener on the loopback interface that commands see.
     pub(crate) fn listen(&self, port: u16) -> Result<TcpListener> {
-        Ok(self.runner.fetch(&Job::ListenTcp(port), &Call::within(PATIENCE))?.into())
+        Ok(self
+            .runner
+            .fetch(&Job::ListenTcp(port), &Call::within(PATIENCE))?
+            .into())
     }
 
     pub(crate) fn on_refusal(&self, tell: impl Fn(&str, &str) + Send + Sync + 'static) {
@@ -275,8 +343,16 @@ impl Sandbox for LocalSandbox {
         stderr: &mut dyn Write,
     ) -> Result<i32> {
         self.renew_guards()?;
-        let helper = self.asked.warm_helper.then(|| Warm::wanted(command, cwd, &self.python)).flatten();
-        let warm = helper.as_ref().map(|helper| self.warm.take(helper, call)).transpose()?.flatten();
+        let helper = self
+            .asked
+            .warm_helper
+            .then(|| Warm::wanted(command, cwd, &self.python))
+            .flatten();
+        let warm = helper
+            .as_ref()
+            .map(|helper| self.warm.take(helper, call))
+            .transpose()?
+            .flatten();
         let mut child = warm.map_or_else(|| self.spawn(command, cwd, call), Ok)?;
         let code = exit_code(child.pump(call, stdout, stderr)?);
         child.keep();
@@ -292,7 +368,11 @@ impl Sandbox for LocalSandbox {
     }
 
     fn secrets(&self) -> Vec<String> {
-        self.asked.env.values().filter_map(|value| crate::process::secret(value)).collect()
+        self.asked
+            .env
+            .values()
+            .filter_map(|value| crate::process::secret(value))
+            .collect()
     }
 
     fn close(&self) -> Result<()> {
@@ -311,12 +391,20 @@ impl Sandbox for LocalSandbox {
             layout
                 .shown
                 .iter()
-                .filter(|(_, mount)| **mount != Mount::Private && (**mount == Mount::Write) == write)
+                .filter(|(_, mount)| {
+                    **mount != Mount::Private && (**mount == Mount::Write) == write
+                })
                 .map(|(path, _)| text(path))
                 .collect::<Vec<_>>()
         };
-        let network =
-            asked.network.clone().unwrap_or(if self.tier == Isolation::Full { Network::Off } else { Network::Host });
+        let network = asked
+            .network
+            .clone()
+            .unwrap_or(if self.tier == Isolation::Full {
+                Network::Off
+            } else {
+                Network::Host
+            });
         json!({
             "workspace": text(&self.workspace), "python": self.python, "isolation": self.tier, "landlockAbi": self.landlock,
             "readOnly": asked.read_only, "read": shown(false), "write": shown(true), "hide": layout.hidden.iter().map(text).collect::<Vec<_>>(),

@@ -74,7 +74,10 @@ pub trait Sandbox: Send + Sync + 'static {
 
     /// What the journal records of this sandbox at the start of a run.
     fn describe(&self) -> Value {
-        self.local().map_or_else(|| json!({"workspace": self.workspace().to_string_lossy()}), LocalSandbox::describe)
+        self.local().map_or_else(
+            || json!({"workspace": self.workspace().to_string_lossy()}),
+            LocalSandbox::describe,
+        )
     }
 
     /// Values that the journal is to blank, such as those of configured variables.
@@ -131,9 +134,18 @@ impl FileContent {
 /// Runs a command of our own, past the gate. Returns its stdout, or fails with its stderr.
 pub(crate) fn ask(sandbox: &dyn Sandbox, command: &str) -> Result<String> {
     let [mut stdout, mut stderr] = [4096; 2].map(crate::process::Capture::new);
-    match sandbox.execute(command, Path::new("/"), &Call::within(Duration::from_secs(60)), &mut stdout, &mut stderr)? {
+    match sandbox.execute(
+        command,
+        Path::new("/"),
+        &Call::within(Duration::from_secs(60)),
+        &mut stdout,
+        &mut stderr,
+    )? {
         0 => Ok(stdout.into_text().trim_end_matches('\n').into()),
-        code => Err(Error::invalid(crate::process::describe_exit(code, &stderr.into_text()))),
+        code => Err(Error::invalid(crate::process::describe_exit(
+            code,
+            &stderr.into_text(),
+        ))),
     }
 }
 
@@ -149,7 +161,9 @@ fn find_python(sandbox: &dyn Sandbox) -> Option<String> {
             done
         done; done"#
     );
-    ask(sandbox, &script).ok().filter(|python| python.starts_with('/') && !python.contains('\n'))
+    ask(sandbox, &script)
+        .ok()
+        .filter(|python| python.starts_with('/') && !python.contains('\n'))
 }
 
 const NO_PYTHON: &str = "the sandbox has no Python 3.11 or later, which Vibe needs for its shell and file tools; \

@@ -17,7 +17,11 @@ impl LocalSandbox {
     /// Makes the program, its interpreter and the files that its arguments name read-only inside.
     pub(crate) fn secure(&self, program: &mut Program) -> Result<()> {
         let is_exposed = |path: &Path| lock(&self.files).layout.is_exposed(path);
-        let arguments: Vec<_> = program.argv.iter().map(|argument| argument.to_string_lossy()).collect();
+        let arguments: Vec<_> = program
+            .argv
+            .iter()
+            .map(|argument| argument.to_string_lossy())
+            .collect();
         let name = arguments[0].rsplit('/').next().unwrap_or_default();
         let script = arguments[1..]
             .iter()
@@ -25,17 +29,40 @@ impl LocalSandbox {
             .map(|script| (script, program.dir.join(&**script)));
 
         let words = arguments.iter().flat_map(|argument| {
-            argument.split(|it: char| it.is_whitespace() || "=;&|<>()'\"".contains(it)).chain([&**argument])
+            argument
+                .split(|it: char| it.is_whitespace() || "=;&|<>()'\"".contains(it))
+                .chain([&**argument])
         });
-        let mut files: Vec<PathBuf> = words.map(|word| program.dir.join(word)).filter(|path| path.is_file()).collect();
-        files.extend(files.iter().filter_map(|file| interpreter(file)).collect::<Vec<_>>());
+        let mut files: Vec<PathBuf> = words
+            .map(|word| program.dir.join(word))
+            .filter(|path| path.is_file())
+            .collect();
+        files.extend(
+            files
+                .iter()
+                .filter_map(|file| interpreter(file))
+                .collect::<Vec<_>>(),
+        );
         // What a program loads from its virtualenv or its packages is part of it.
-        let places: Vec<_> =
-            files.iter().flat_map(|file| [Some(file.clone()), file.canonicalize().ok()]).flatten().collect();
-        let is_installation = |folder: &&Path| folder.ends_with("node_modules") || folder.join("pyvenv.cfg").is_file();
-        files.extend(places.iter().flat_map(|place| place.ancestors().filter(is_installation).map(Path::to_owned)));
+        let places: Vec<_> = files
+            .iter()
+            .flat_map(|file| [Some(file.clone()), file.canonicalize().ok()])
+            .flatten()
+            .collect();
+        let is_installation = |folder: &&Path| {
+            folder.ends_with("node_modules") || folder.join("pyvenv.cfg").is_file()
+        };
+        files.extend(places.iter().flat_map(|place| {
+            place
+                .ancestors()
+                .filter(is_installation)
+                .map(Path::to_owned)
+        }));
         match script {
-            Some((_, folder)) if folder.is_dir() && FOLDER_RUNNERS.iter().any(|runner| name.starts_with(runner)) => {
+            Some((_, folder))
+                if folder.is_dir()
+                    && FOLDER_RUNNERS.iter().any(|runner| name.starts_with(runner)) =>
+            {
                 files.push(folder)
             }
             Some((word, path))
@@ -55,19 +82,36 @@ impl LocalSandbox {
         files.retain(|file| seen.insert(file.clone()));
         for file in &files {
             self.protect(file, Protection::Freeze)
-                .context(format_args!("cannot keep {} from being rewritten", file.display()))?;
+                .context(format_args!(
+                    "cannot keep {} from being rewritten",
+                    file.display()
+                ))?;
         }
 
         // Nor may commands plant a program on its path, or a module where Python looks first.
-        if files.iter().filter_map(|file| file.parent()).chain([program.dir.as_path()]).any(is_exposed) {
+        if files
+            .iter()
+            .filter_map(|file| file.parent())
+            .chain([program.dir.as_path()])
+            .any(is_exposed)
+        {
             program.env.insert("PYTHONSAFEPATH".into(), "1".into());
         }
         let is_safe = |folder: &PathBuf| {
-            folder.is_absolute() && (!is_exposed(folder) || files.iter().any(|frozen| folder.starts_with(frozen)))
+            folder.is_absolute()
+                && (!is_exposed(folder) || files.iter().any(|frozen| folder.starts_with(frozen)))
         };
         let path =
-            std::env::join_paths(std::env::split_paths(&program.path_variable()).filter(is_safe)).unwrap_or_default();
-        program.env.insert("PATH".into(), if path.is_empty() { "/usr/bin:/bin".into() } else { path });
+            std::env::join_paths(std::env::split_paths(&program.path_variable()).filter(is_safe))
+                .unwrap_or_default();
+        program.env.insert(
+            "PATH".into(),
+            if path.is_empty() {
+                "/usr/bin:/bin".into()
+            } else {
+                path
+            },
+        );
         Ok(())
     }
 }

@@ -34,9 +34,17 @@ impl Place {
         let (host, port) = text.rsplit_once(':')?;
         let host = host.strip_suffix('.').unwrap_or(host).to_ascii_lowercase();
         let is_label = |label: &str| {
-            !label.is_empty() && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+            !label.is_empty()
+                && label
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
         };
-        let is_name = host.len() <= 253 && host.strip_prefix("*.").unwrap_or(&host).split('.').all(is_label);
+        let is_name = host.len() <= 253
+            && host
+                .strip_prefix("*.")
+                .unwrap_or(&host)
+                .split('.')
+                .all(is_label);
         Some(Self(host, port.parse().ok()?)).filter(|_| is_name)
     }
 
@@ -46,7 +54,11 @@ impl Place {
 
     fn covers(&self, wanted: &Self) -> bool {
         let is_below = |domain| wanted.0.ends_with(domain) && wanted.0.parse::<IpAddr>().is_err();
-        self.1 == wanted.1 && self.0.strip_prefix('*').map_or(self.0 == wanted.0, is_below)
+        self.1 == wanted.1
+            && self
+                .0
+                .strip_prefix('*')
+                .map_or(self.0 == wanted.0, is_below)
     }
 }
 
@@ -55,7 +67,10 @@ pub(crate) fn parse(entries: &[String]) -> Result<Vec<Place>> {
         Error::invalid(format!("the network entry {entry:?} is not host:port"))
             .help("write it as \"pypi.org:443\" or \"*.example.org:443\"")
     };
-    entries.iter().map(|entry| Place::parse(entry).ok_or_else(|| wrong(entry))).collect()
+    entries
+        .iter()
+        .map(|entry| Place::parse(entry).ok_or_else(|| wrong(entry)))
+        .collect()
 }
 
 fn is_public(address: IpAddr) -> bool {
@@ -64,7 +79,10 @@ fn is_public(address: IpAddr) -> bool {
             !(v4.is_loopback()
                 || v4.is_private()
                 || v4.is_link_local()
-                || matches!(v4.octets(), [0 | 224.., ..] | [100, 64..=127, ..] | [198, 18 | 19, ..] | [192, 0, 0, _]))
+                || matches!(
+                    v4.octets(),
+                    [0 | 224.., ..] | [100, 64..=127, ..] | [198, 18 | 19, ..] | [192, 0, 0, _]
+                ))
         }
         IpAddr::V6(v6) => match v6.segments() {
             // NAT64 and 6to4 carry an IPv4 address.
@@ -88,7 +106,10 @@ struct Shared {
 
 impl Proxy {
     pub(super) fn start(listener: TcpListener, allowed: Vec<Place>) -> Result<Self> {
-        let shared = Arc::new(Shared { allowed, on_refusal: OnceLock::new() });
+        let shared = Arc::new(Shared {
+            allowed,
+            on_refusal: OnceLock::new(),
+        });
         let serving = shared.clone();
         let acceptor = Acceptor::start("proxy", listener, MAX_CONNECTIONS, move |client, stop| {
             drop(serving.serve(&client, stop))
@@ -103,15 +124,22 @@ impl Proxy {
             .into_iter()
             .filter(|host| self.shared.allowed.iter().all(|place| place.0 != *host))
             .collect();
-        let both_cases =
-            |(name, value): (&str, String)| [(name.to_uppercase(), value.clone()), (name.to_owned(), value)];
+        let both_cases = |(name, value): (&str, String)| {
+            [
+                (name.to_uppercase(), value.clone()),
+                (name.to_owned(), value),
+            ]
+        };
         let usual = [
             ("http_proxy", url.clone()),
             ("https_proxy", url.clone()),
             ("all_proxy", url),
             ("no_proxy", own.join(",")),
         ];
-        usual.into_iter().flat_map(both_cases).chain([("NODE_USE_ENV_PROXY".into(), "1".into())])
+        usual
+            .into_iter()
+            .flat_map(both_cases)
+            .chain([("NODE_USE_ENV_PROXY".into(), "1".into())])
     }
 
     pub(super) fn on_refusal(&self, tell: OnRefusal) {
@@ -126,14 +154,20 @@ impl Proxy {
 impl Shared {
     fn serve(&self, client: &TcpStream, stop: &Arc<Event>) -> io::Result<()> {
         let mut from = BufReader::new(Timed::new(client, after(HEAD_TIME)).until(stop));
-        let opened = Head::read(&mut from).map_err(|why| (400, why.into())).and_then(|head| self.open(&head));
-        let Ok((upstream, onward_head)) = opened.map_err(|(status, reason)| refuse(client, status, &reason)) else {
+        let opened = Head::read(&mut from)
+            .map_err(|why| (400, why.into()))
+            .and_then(|head| self.open(&head));
+        let Ok((upstream, onward_head)) =
+            opened.map_err(|(status, reason)| refuse(client, status, &reason))
+        else {
             return Ok(());
         };
         if onward_head.is_empty() {
-            Timed::new(client, after(HEAD_TIME)).write_all(b"HTTP/1.1 200 Connection established\r\n\r\n")?;
+            Timed::new(client, after(HEAD_TIME))
+                .write_all(b"HTTP/1.1 200 Connection established\r\n\r\n")?;
         }
-        Timed::new(&upstream, after(HEAD_TIME)).write_all(&[onward_head.as_bytes(), from.buffer()].concat())?;
+        Timed::new(&upstream, after(HEAD_TIME))
+            .write_all(&[onward_head.as_bytes(), from.buffer()].concat())?;
         let (from, to, halt) = (client.try_clone()?, upstream.try_clone()?, stop.clone());
         let outward = crate::sys::thread("proxy", move || relay(&from, &to, &halt))?;
         relay(&upstream, client, stop);
@@ -143,16 +177,32 @@ impl Shared {
 
     /// Connects if that is allowed. Returns what to send first, which for a tunnel is nothing.
     fn open(&self, head: &Head) -> Result<(TcpStream, String), (u16, String)> {
-        let unclear = || (400, "only CONNECT host:port and http:// addresses are served".to_owned());
+        let unclear = || {
+            (
+                400,
+                "only CONNECT host:port and http:// addresses are served".to_owned(),
+            )
+        };
         if head.method == "CONNECT" {
-            return Ok((self.connect(&Place::parse(&head.target).ok_or_else(unclear)?)?, String::new()));
+            return Ok((
+                self.connect(&Place::parse(&head.target).ok_or_else(unclear)?)?,
+                String::new(),
+            ));
         }
         let rest = head.target.strip_prefix("http://").ok_or_else(unclear)?;
         let (authority, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
-        let place = Place::parse(authority).or_else(|| Place::parse(&format!("{authority}:80"))).ok_or_else(unclear)?;
+        let place = Place::parse(authority)
+            .or_else(|| Place::parse(&format!("{authority}:80")))
+            .ok_or_else(unclear)?;
         let is_ours = |name: &str| {
-            ["host", "connection", "keep-alive", "proxy-connection", "proxy-authorization"]
-                .contains(&name.to_lowercase().as_str())
+            [
+                "host",
+                "connection",
+                "keep-alive",
+                "proxy-connection",
+                "proxy-authorization",
+            ]
+            .contains(&name.to_lowercase().as_str())
         };
         let headers: String = head
             .headers
@@ -181,15 +231,25 @@ impl Shared {
         }
         let unreachable = |error: io::Error| (502, format!("cannot reach {name}: {error}"));
         // Resolved once, so that what is checked is what is connected to.
-        let addresses: Vec<_> = (wanted.0.as_str(), wanted.1).to_socket_addrs().map_err(unreachable)?.collect();
-        if addresses.iter().any(|&address| !is_public(address.ip())) && wanted.0.parse::<IpAddr>().is_err() {
+        let addresses: Vec<_> = (wanted.0.as_str(), wanted.1)
+            .to_socket_addrs()
+            .map_err(unreachable)?
+            .collect();
+        if addresses.iter().any(|&address| !is_public(address.ip()))
+            && wanted.0.parse::<IpAddr>().is_err()
+        {
             return refused(
                 "it resolves to a loopback, private or link-local address, which the allow list must give literally",
             );
         }
-        let attempt =
-            |earlier: io::Result<_>, address| earlier.or_else(|_| TcpStream::connect_timeout(address, CONNECT_TIME));
-        addresses.iter().take(4).fold(Err(io::ErrorKind::NotFound.into()), attempt).map_err(unreachable)
+        let attempt = |earlier: io::Result<_>, address| {
+            earlier.or_else(|_| TcpStream::connect_timeout(address, CONNECT_TIME))
+        };
+        addresses
+            .iter()
+            .take(4)
+            .fold(Err(io::ErrorKind::NotFound.into()), attempt)
+            .map_err(unreachable)
     }
 }
 
@@ -198,9 +258,16 @@ fn relay(from: &TcpStream, to: &TcpStream, stop: &Event) {
     let _ = to.set_nodelay(true);
     let mut buffer = [0; 32 << 10];
     loop {
-        match Timed::new(from, after(IDLE_TIME)).until(stop).read(&mut buffer) {
+        match Timed::new(from, after(IDLE_TIME))
+            .until(stop)
+            .read(&mut buffer)
+        {
             Ok(0) => return drop(to.shutdown(Shutdown::Write)),
-            Ok(count) if Timed::new(to, after(IDLE_TIME)).until(stop).write_all(&buffer[..count]).is_ok() => {}
+            Ok(count)
+                if Timed::new(to, after(IDLE_TIME))
+                    .until(stop)
+                    .write_all(&buffer[..count])
+                    .is_ok() => {}
             _ => return drop([from, to].map(|stream| stream.shutdown(Shutdown::Both))),
         }
     }
@@ -212,9 +279,21 @@ mod tests {
 
     #[test]
     fn a_wildcard_covers_subdomains_on_its_port_and_nothing_else() {
-        let covers = |entry, wanted| Place::parse(entry).unwrap().covers(&Place::parse(wanted).unwrap());
-        assert!(covers("*.example.org:443", "A.b.Example.org.:443") && covers("127.0.0.1:80", "[::ffff:127.0.0.1]:80"));
-        for wanted in ["example.org:443", "badexample.org:443", "a.example.org:80", "a.example.org.test:443"] {
+        let covers = |entry, wanted| {
+            Place::parse(entry)
+                .unwrap()
+                .covers(&Place::parse(wanted).unwrap())
+        };
+        assert!(
+            covers("*.example.org:443", "A.b.Example.org.:443")
+                && covers("127.0.0.1:80", "[::ffff:127.0.0.1]:80")
+        );
+        for wanted in [
+            "example.org:443",
+            "badexample.org:443",
+            "a.example.org:80",
+            "a.example.org.test:443",
+        ] {
             assert!(!covers("*.example.org:443", wanted), "{wanted}");
         }
         assert!(!covers("*.1:80", "127.0.0.1:80"));
@@ -244,6 +323,10 @@ mod tests {
         ] {
             assert!(!is_public(address.parse().unwrap()), "{address}");
         }
-        assert!(["192.0.2.1", "2001:db8::1"].iter().all(|address| is_public(address.parse().unwrap())));
+        assert!(
+            ["192.0.2.1", "2001:db8::1"]
+                .iter()
+                .all(|address| is_public(address.parse().unwrap()))
+        );
     }
 }

@@ -36,7 +36,10 @@ pub struct RemoteSandboxBuilder {
 impl RemoteSandboxBuilder {
     /// The far interpreter for Vibe's helper. The default is the first Python 3.11+ there.
     pub fn python(self, python: impl Into<String>) -> Self {
-        Self { python: Some(python.into()), ..self }
+        Self {
+            python: Some(python.into()),
+            ..self
+        }
     }
 
     /// Adds a variable to the far side's own. The journal treats its value as a secret.
@@ -47,9 +50,17 @@ impl RemoteSandboxBuilder {
 
     /// Connects, and checks that the workspace exists and that far processes can be killed.
     pub fn start(mut self) -> Result<RemoteSandbox> {
-        self.env.iter().try_for_each(|(name, value)| super::check_variable(name.as_ref(), value.as_ref()))?;
-        if let Some(name) = self.env.keys().find(|name| crate::vibe::legal_name(name) != **name || name.contains('$')) {
-            return Err(Error::invalid(format!("the variable {name:?} cannot be set by a far shell")));
+        self.env
+            .iter()
+            .try_for_each(|(name, value)| super::check_variable(name.as_ref(), value.as_ref()))?;
+        if let Some(name) = self
+            .env
+            .keys()
+            .find(|name| crate::vibe::legal_name(name) != **name || name.contains('$'))
+        {
+            return Err(Error::invalid(format!(
+                "the variable {name:?} cannot be set by a far shell"
+            )));
         }
         self.via.resolve().context("cannot use the transport")?;
         let mut sandbox = RemoteSandbox {
@@ -64,11 +75,12 @@ impl RemoteSandboxBuilder {
             keeper: Mutex::new(None),
             warnings: Vec::new(),
         };
-        let folder = self
-            .workspace
-            .strip_prefix("~/")
-            .map_or_else(|| quote(&self.workspace), |rest| format!("~/{}", quote(rest)));
-        let untagged = "the far side must be 64-bit Linux, with /proc and a shell that has ulimit -x or -w";
+        let folder = self.workspace.strip_prefix("~/").map_or_else(
+            || quote(&self.workspace),
+            |rest| format!("~/{}", quote(rest)),
+        );
+        let untagged =
+            "the far side must be 64-bit Linux, with /proc and a shell that has ulimit -x or -w";
         let probe = format!(
             "grep -q \"^Max file locks .* $tag \" /proc/self/limits || {{ echo '{untagged}' >&2; exit 1; }}; cd -- {folder} && pwd"
         );
@@ -90,7 +102,9 @@ impl RemoteSandboxBuilder {
         }
         sandbox.workspace = stdout.into_text().trim_end_matches('\n').into();
         let python = self.python.or_else(|| super::find_python(&sandbox));
-        sandbox.warnings.extend(python.is_none().then(|| super::NO_PYTHON.into()));
+        sandbox
+            .warnings
+            .extend(python.is_none().then(|| super::NO_PYTHON.into()));
         sandbox.python = python.unwrap_or("python3".into());
         Ok(sandbox)
     }
@@ -126,7 +140,12 @@ pub struct RemoteSandbox {
 impl RemoteSandbox {
     /// Starts describing a sandbox whose commands run through `via`, in the far folder `workspace`.
     pub fn builder(via: Program, workspace: impl Into<String>) -> RemoteSandboxBuilder {
-        RemoteSandboxBuilder { via, workspace: workspace.into(), python: None, env: BTreeMap::new() }
+        RemoteSandboxBuilder {
+            via,
+            workspace: workspace.into(),
+            python: None,
+            env: BTreeMap::new(),
+        }
     }
 
     /// What the owner should be told, such as a missing Python.
@@ -135,7 +154,10 @@ impl RemoteSandbox {
     }
 
     fn sweep_after_lifeline(&self) -> String {
-        format!("trap '' HUP PIPE; read -r _ <&3; slay '{}[0-9]{{8}}' >/dev/null 2>&1", self.family)
+        format!(
+            "trap '' HUP PIPE; read -r _ <&3; slay '{}[0-9]{{8}}' >/dev/null 2>&1",
+            self.family
+        )
     }
 
     /// Runs `body` over a new connection, and then `afterwards`. Returns the body's exit code with
@@ -155,11 +177,18 @@ impl RemoteSandbox {
                 .ok_or_else(|| Error::sandbox("no connection in time"))?,
         );
         let mark = format!("=agent-socket-{:016x}=", sys::random()?);
-        let tag = format!("{}{:08}", self.family, self.calls.fetch_add(1, Ordering::Relaxed) % 100_000_000);
+        let tag = format!(
+            "{}{:08}",
+            self.family,
+            self.calls.fetch_add(1, Ordering::Relaxed) % 100_000_000
+        );
         let (mut child, lifeline) = self.runner.attach(&self.via.job())?;
-        let script = format!("{{ mark={mark} tag={tag}\nbody() {{\n{body}\n}}\n{SCRIPT}{afterwards}\nexit 0\n}}\n");
+        let script = format!(
+            "{{ mark={mark} tag={tag}\nbody() {{\n{body}\n}}\n{SCRIPT}{afterwards}\nexit 0\n}}\n"
+        );
         // If this fails the transport has ended, and its own words say why.
-        let _ = Timed::new(&lifeline, after(CONNECT_TIME).min(call.deadline())).write_all(script.as_bytes());
+        let _ = Timed::new(&lifeline, after(CONNECT_TIME).min(call.deadline()))
+            .write_all(script.as_bytes());
 
         let (mut out, mut err) = (Marked::new(&mark, stdout), Marked::new(&mark, stderr));
         let (mut buffer, mut killing) = ([0; 32 << 10], None);
@@ -178,7 +207,11 @@ impl RemoteSandbox {
                     lifeline.shutdown(std::net::Shutdown::Write)?;
                     killing = Some(Call::within(KILL_TIME));
                 }
-                Err(error) => return Err(Error::sandbox(format!("the transport does not answer: {error}"))),
+                Err(error) => {
+                    return Err(Error::sandbox(format!(
+                        "the transport does not answer: {error}"
+                    )));
+                }
             }
             handshake.take_if(|_| out.marks > 0);
             if let (Some(code), 2) = (out.status(), err.marks) {
@@ -191,12 +224,22 @@ impl RemoteSandbox {
         }
     }
 
-    fn run(&self, body: &str, call: &Call, stdout: &mut dyn Write, stderr: &mut dyn Write) -> Result<i32> {
+    fn run(
+        &self,
+        body: &str,
+        call: &Call,
+        stdout: &mut dyn Write,
+        stderr: &mut dyn Write,
+    ) -> Result<i32> {
         // The shell would drop it, and run something else than was asked for.
         if body.contains('\0') {
-            return stderr.write_all(b"agent-socket: the command holds a NUL byte\n").map(|()| 1).map_err(Error::from);
+            return stderr
+                .write_all(b"agent-socket: the command holds a NUL byte\n")
+                .map(|()| 1)
+                .map_err(Error::from);
         }
-        self.exchange(body, "", call, stdout, stderr).map(|(code, child, _)| (child.keep(), code).1)
+        self.exchange(body, "", call, stdout, stderr)
+            .map(|(code, child, _)| (child.keep(), code).1)
     }
 }
 
@@ -217,12 +260,21 @@ impl Sandbox for RemoteSandbox {
         stdout: &mut dyn Write,
         stderr: &mut dyn Write,
     ) -> Result<i32> {
-        let exports: String =
-            self.env.iter().map(|(name, value)| format!("export {name}={}\n", quote(value))).collect();
-        let argv: Vec<_> = shell_argv(command).iter().map(|word| quote(&word.to_string_lossy())).collect();
+        let exports: String = self
+            .env
+            .iter()
+            .map(|(name, value)| format!("export {name}={}\n", quote(value)))
+            .collect();
+        let argv: Vec<_> = shell_argv(command)
+            .iter()
+            .map(|word| quote(&word.to_string_lossy()))
+            .collect();
         let cwd = quote(&cwd.to_string_lossy());
         self.run(
-            &format!("cd -- {cwd} || exit 1\nalone=$(command -v setsid)\n{exports}exec $alone {}", argv.join(" ")),
+            &format!(
+                "cd -- {cwd} || exit 1\nalone=$(command -v setsid)\n{exports}exec $alone {}",
+                argv.join(" ")
+            ),
             call,
             stdout,
             stderr,
@@ -236,26 +288,39 @@ impl Sandbox for RemoteSandbox {
             "[ -f {path} ] || {{ echo 'missing, or not a regular file' >&2; exit 1; }}\nhead -c {most} <{path}"
         );
         match self.run(&body, call, &mut content, &mut stderr)? {
-            0 if content.0.stream_position()? > MAX_FILE => Err(Error::io("the file is larger than 47 MiB")),
+            0 if content.0.stream_position()? > MAX_FILE => {
+                Err(Error::io("the file is larger than 47 MiB"))
+            }
             0 => Ok(content.0.rewind().map(|()| content.0.into())?),
             _ => Err(Error::io(stderr.into_text().trim())),
         }
     }
 
     fn abort(&self) {
-        let _ = lock(&self.keeper).as_ref().map(|(_, lifeline)| lifeline.shutdown(std::net::Shutdown::Write));
+        let _ = lock(&self.keeper)
+            .as_ref()
+            .map(|(_, lifeline)| lifeline.shutdown(std::net::Shutdown::Write));
     }
 
     fn secrets(&self) -> Vec<String> {
-        self.env.values().filter_map(|value| crate::process::secret(value.as_ref())).collect()
+        self.env
+            .values()
+            .filter_map(|value| crate::process::secret(value.as_ref()))
+            .collect()
     }
 
     fn close(&self) -> Result<()> {
-        let Some(keeper) = lock(&self.keeper).take() else { return Ok(()) };
+        let Some(keeper) = lock(&self.keeper).take() else {
+            return Ok(());
+        };
         let sweep = |(mut child, lifeline): (Child, UnixStream)| {
             let _ = lifeline.shutdown(std::net::Shutdown::Write);
             let status = child.pump(&Call::within(KILL_TIME), &mut io::sink(), &mut io::sink())?;
-            if status == 0 { Ok(()) } else { Err(Error::sandbox(describe_exit(status, ""))) }
+            if status == 0 {
+                Ok(())
+            } else {
+                Err(Error::sandbox(describe_exit(status, "")))
+            }
         };
         let swept = sweep(keeper).or_else(|_| {
             let fresh = self.exchange(
@@ -267,11 +332,18 @@ impl Sandbox for RemoteSandbox {
             )?;
             sweep((fresh.1, fresh.2))
         });
-        self.runner.close().and(swept.context("far processes may be left"))
+        self.runner
+            .close()
+            .and(swept.context("far processes may be left"))
     }
 
     fn describe(&self) -> Value {
-        let via: Vec<_> = self.via.argv.iter().map(|word| word.to_string_lossy()).collect();
+        let via: Vec<_> = self
+            .via
+            .argv
+            .iter()
+            .map(|word| word.to_string_lossy())
+            .collect();
         json!({"workspace": self.workspace.to_string_lossy(), "python": self.python, "via": via, "env": self.env.keys().collect::<Vec<_>>()})
     }
 }
@@ -293,7 +365,9 @@ impl std::fmt::Debug for RemoteSandbox {
 
 impl std::fmt::Debug for RemoteSandboxBuilder {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.debug_struct("RemoteSandboxBuilder").field("via", &self.via).finish_non_exhaustive()
+        f.debug_struct("RemoteSandboxBuilder")
+            .field("via", &self.via)
+            .finish_non_exhaustive()
     }
 }
 
@@ -324,14 +398,23 @@ struct Marked<'a> {
 
 impl<'a> Marked<'a> {
     fn new(mark: &'a str, to: &'a mut dyn Write) -> Self {
-        Self { mark: Finder::new(mark.as_bytes()), to, marks: 0, outside: Capture::new(4096) }
+        Self {
+            mark: Finder::new(mark.as_bytes()),
+            to,
+            marks: 0,
+            outside: Capture::new(4096),
+        }
     }
 
     fn take(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.mark.held.extend(bytes);
         while self.marks < 2 {
             let (before, found) = self.mark.next();
-            if self.marks == 0 { self.outside.write_all(&before) } else { self.to.write_all(&before) }?;
+            if self.marks == 0 {
+                self.outside.write_all(&before)
+            } else {
+                self.to.write_all(&before)
+            }?;
             if !found {
                 return Ok(());
             }
@@ -342,7 +425,12 @@ impl<'a> Marked<'a> {
     }
 
     fn status(&self) -> Option<i32> {
-        let end = self.mark.held.iter().position(|&byte| byte == b'\n').filter(|_| self.marks == 2)?;
+        let end = self
+            .mark
+            .held
+            .iter()
+            .position(|&byte| byte == b'\n')
+            .filter(|_| self.marks == 2)?;
         str::from_utf8(&self.mark.held[..end]).ok()?.parse().ok()
     }
 }

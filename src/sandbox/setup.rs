@@ -58,14 +58,20 @@ pub(super) struct Setup<'a> {
 
 /// The kernel's Landlock ABI. The variable lowers it, to try what an older kernel would give.
 fn landlock_abi() -> u32 {
-    let most = std::env::var("AGENT_SOCKET_LANDLOCK_ABI").ok().and_then(|abi| abi.parse().ok());
+    let most = std::env::var("AGENT_SOCKET_LANDLOCK_ABI")
+        .ok()
+        .and_then(|abi| abi.parse().ok());
     landlock::abi().min(most.unwrap_or(u32::MAX))
 }
 
 /// From Linux 6.14 each pid namespace has its own `pid_max`. Before that, root would set the machine's.
 fn has_private_pid_max() -> bool {
     let release = fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
-    release.split(|it: char| !it.is_ascii_digit()).take(2).map(|part| part.parse().unwrap_or(0)).ge([6u32, 14])
+    release
+        .split(|it: char| !it.is_ascii_digit())
+        .take(2)
+        .map(|part| part.parse().unwrap_or(0))
+        .ge([6u32, 14])
 }
 
 /// Without a user namespace, `RLIMIT_NPROC` also counts the threads that this user has already.
@@ -75,11 +81,20 @@ fn own_threads() -> u64 {
         .flatten()
         .flatten()
         .filter_map(|entry| entry.path().join("task").metadata().ok());
-    processes.filter(|task| task.uid() == rights::uid()).map(|task| task.nlink().saturating_sub(2)).sum()
+    processes
+        .filter(|task| task.uid() == rights::uid())
+        .map(|task| task.nlink().saturating_sub(2))
+        .sum()
 }
 
 fn machine_memory() -> Option<u64> {
-    fs::read_to_string("/proc/meminfo").ok()?.split_whitespace().nth(1)?.parse::<u64>().ok().map(|kib| kib << 10)
+    fs::read_to_string("/proc/meminfo")
+        .ok()?
+        .split_whitespace()
+        .nth(1)?
+        .parse::<u64>()
+        .ok()
+        .map(|kib| kib << 10)
 }
 
 fn bytes(mib: u64) -> u64 {
@@ -88,13 +103,36 @@ fn bytes(mib: u64) -> u64 {
 
 /// Fails closed: refuses a restriction that the tier cannot enforce.
 fn check(asked: &LocalSandboxBuilder, tier: Isolation, abi: u32) -> Result<()> {
-    asked.env.iter().try_for_each(|(name, value)| super::check_variable(name, value))?;
-    if [asked.memory_mib, asked.processes, asked.file_mib, asked.tmp_mib].contains(&Some(0)) {
-        return Err(Error::invalid("a limit on memory, processes, file size or temporary space must be above zero"));
+    asked
+        .env
+        .iter()
+        .try_for_each(|(name, value)| super::check_variable(name, value))?;
+    if [
+        asked.memory_mib,
+        asked.processes,
+        asked.file_mib,
+        asked.tmp_mib,
+    ]
+    .contains(&Some(0))
+    {
+        return Err(Error::invalid(
+            "a limit on memory, processes, file size or temporary space must be above zero",
+        ));
     }
-    let (full, none, root) = (tier == Isolation::Full, tier == Isolation::None, rights::uid() == 0);
+    let (full, none, root) = (
+        tier == Isolation::Full,
+        tier == Isolation::None,
+        rights::uid() == 0,
+    );
     let unenforceable = [
-        ("network", !full && asked.network.as_ref().is_some_and(|network| *network != Network::Host)),
+        (
+            "network",
+            !full
+                && asked
+                    .network
+                    .as_ref()
+                    .is_some_and(|network| *network != Network::Host),
+        ),
         ("limits.tmpMiB", !full && asked.tmp_mib.is_some()),
         ("readOnly", none && asked.read_only),
         ("read", none && !asked.read.is_empty()),
@@ -102,14 +140,18 @@ fn check(asked: &LocalSandboxBuilder, tier: Isolation, abi: u32) -> Result<()> {
     ];
     let name = if none { "none" } else { "landlock" };
     if let Some((key, _)) = unenforceable.iter().find(|(_, refused)| *refused) {
-        Err(Error::invalid(format!("\"{key}\" cannot be enforced with isolation {name}"))
-            .help("use full isolation, or leave it out"))
+        Err(Error::invalid(format!(
+            "\"{key}\" cannot be enforced with isolation {name}"
+        ))
+        .help("use full isolation, or leave it out"))
     } else if asked.processes.is_some() && root && !(full && has_private_pid_max()) {
-        let cause =
-            "\"limits.processes\" cannot be enforced on root, except with full isolation on Linux 6.14 or later";
-        Err(Error::invalid(cause).help("run as an ordinary user, or use TasksMax= in a systemd unit"))
+        let cause = "\"limits.processes\" cannot be enforced on root, except with full isolation on Linux 6.14 or later";
+        Err(Error::invalid(cause)
+            .help("run as an ordinary user, or use TasksMax= in a systemd unit"))
     } else if tier == Isolation::Landlock && abi < 3 {
-        Err(Error::sandbox(format!("the landlock tier needs Landlock ABI 3 (Linux 6.2), and this kernel offers {abi}")))
+        Err(Error::sandbox(format!(
+            "the landlock tier needs Landlock ABI 3 (Linux 6.2), and this kernel offers {abi}"
+        )))
     } else {
         Ok(())
     }
@@ -119,16 +161,31 @@ impl<'a> Setup<'a> {
     pub(super) fn new(asked: &'a LocalSandboxBuilder, tier: Isolation) -> Result<Self> {
         let abi = landlock_abi();
         check(asked, tier, abi)?;
-        let workspace = asked.workspace.canonicalize().and_then(|path| fs::read_dir(&path).map(|_| path));
+        let workspace = asked
+            .workspace
+            .canonicalize()
+            .and_then(|path| fs::read_dir(&path).map(|_| path));
         let workspace = workspace.map_err(|error| {
-            Error::invalid(format!("cannot use the workspace {}: {error}", asked.workspace.display()))
+            Error::invalid(format!(
+                "cannot use the workspace {}: {error}",
+                asked.workspace.display()
+            ))
         })?;
-        let home = std::env::home_dir().filter(|home| home.is_absolute()).and_then(|home| Trail::of(&home).ok());
+        let home = std::env::home_dir()
+            .filter(|home| home.is_absolute())
+            .and_then(|home| Trail::of(&home).ok());
         let limits = [
             asked.memory_mib.map(|mib| (Resource::Data, bytes(mib))),
             asked.file_mib.map(|mib| (Resource::FileSize, bytes(mib))),
             asked.processes.map(|count| {
-                (Resource::Processes, count.saturating_add(if tier == Isolation::Full { 0 } else { own_threads() }))
+                (
+                    Resource::Processes,
+                    count.saturating_add(if tier == Isolation::Full {
+                        0
+                    } else {
+                        own_threads()
+                    }),
+                )
             }),
         ];
         let confined = tier != Isolation::None;
@@ -155,15 +212,27 @@ impl<'a> Setup<'a> {
             .unwrap_or("/usr/local/bin:/usr/bin:/bin".into());
         let home = match confined {
             true => setup.confine(&path)?,
-            false => setup.make_scratch().map(|_| asked.home.clone().unwrap_or(setup.home.clone()))?,
+            false => setup
+                .make_scratch()
+                .map(|_| asked.home.clone().unwrap_or(setup.home.clone()))?,
         };
-        let is_locale =
-            |name: &OsStr| name == "LANG" || name == "LANGUAGE" || name.as_encoded_bytes().starts_with(b"LC_");
-        setup.env.extend(std::env::vars_os().filter(|(name, _)| is_locale(name)));
+        let is_locale = |name: &OsStr| {
+            name == "LANG" || name == "LANGUAGE" || name.as_encoded_bytes().starts_with(b"LC_")
+        };
+        setup
+            .env
+            .extend(std::env::vars_os().filter(|(name, _)| is_locale(name)));
         setup.env.entry("LANG".into()).or_insert("C.UTF-8".into());
-        setup.env.extend([("PATH".into(), path), ("HOME".into(), home.into())]);
+        setup
+            .env
+            .extend([("PATH".into(), path), ("HOME".into(), home.into())]);
         // The JVM sizes its heap by the machine, and would not start under the limit.
-        setup.env.extend(asked.memory_mib.map(|mib| ("JAVA_TOOL_OPTIONS".into(), format!("-XX:MaxRAM={mib}m").into())));
+        setup.env.extend(asked.memory_mib.map(|mib| {
+            (
+                "JAVA_TOOL_OPTIONS".into(),
+                format!("-XX:MaxRAM={mib}m").into(),
+            )
+        }));
         setup.env.extend(asked.env.clone());
         Ok(setup)
     }
@@ -176,7 +245,9 @@ impl<'a> Setup<'a> {
         let home = self.choose_home()?;
         self.protect_asked()?;
         // An installation in a system folder has its credentials in view.
-        for file in rust.iter().flat_map(|[_, cargo]| ["credentials", "credentials.toml"].map(|name| cargo.join(name)))
+        for file in rust
+            .iter()
+            .flat_map(|[_, cargo]| ["credentials", "credentials.toml"].map(|name| cargo.join(name)))
         {
             if file.exists() && !self.layout.is_exposed(&file) && !self.is_named(&file) {
                 self.protect(&file, Protection::Hide)?;
@@ -190,7 +261,10 @@ impl<'a> Setup<'a> {
         }
         if self.layout.tier == Isolation::Landlock {
             gaps.extend(self.layout.hidden.iter().cloned());
-            gaps.extend((self.layout.shown.get(&self.home) == Some(&Mount::Private)).then(|| self.home.clone()));
+            gaps.extend(
+                (self.layout.shown.get(&self.home) == Some(&Mount::Private))
+                    .then(|| self.home.clone()),
+            );
         }
         self.furnish(&home, rust);
         self.plan.grants = self.layout.grants(&gaps);
@@ -205,14 +279,30 @@ impl<'a> Setup<'a> {
 
     fn show_asked(&mut self, repository: &Repository) -> Result<()> {
         let (asked, layout) = (self.asked, &mut self.layout);
-        let work = if asked.read_only { Mount::Read } else { Mount::Write };
+        let work = if asked.read_only {
+            Mount::Read
+        } else {
+            Mount::Write
+        };
         let workspace = [(&asked.workspace, work, "the workspace")]
             .into_iter()
-            .chain(repository.outside.iter().map(|path| (path, work, "the git folder")));
-        let named = asked.write.iter().chain(&asked.home).map(|path| (path, Mount::Write, "the \"write\" path"));
-        for (path, mount, what) in
-            workspace.chain(named).chain(asked.read.iter().map(|path| (path, Mount::Read, "the \"read\" path")))
-        {
+            .chain(
+                repository
+                    .outside
+                    .iter()
+                    .map(|path| (path, work, "the git folder")),
+            );
+        let named = asked
+            .write
+            .iter()
+            .chain(&asked.home)
+            .map(|path| (path, Mount::Write, "the \"write\" path"));
+        for (path, mount, what) in workspace.chain(named).chain(
+            asked
+                .read
+                .iter()
+                .map(|path| (path, Mount::Read, "the \"read\" path")),
+        ) {
             layout
                 .show(path, mount)
                 .context(format_args!("cannot use {what} {}", path.display()))
@@ -220,14 +310,25 @@ impl<'a> Setup<'a> {
         }
         if layout.tier == Isolation::Landlock {
             layout.shown.extend(
-                DEVICES.into_iter().filter_map(|path| Some((Path::new(path).canonicalize().ok()?, Mount::Write))),
+                DEVICES
+                    .into_iter()
+                    .filter_map(|path| Some((Path::new(path).canonicalize().ok()?, Mount::Write))),
             );
         }
         // What is read-only within something writable must stay where it is.
         let nested = |(path, mount): &(&PathBuf, &Mount)| {
-            **mount == Mount::Read && path.parent().is_some_and(|parent| layout.is_writable(parent))
+            **mount == Mount::Read
+                && path
+                    .parent()
+                    .is_some_and(|parent| layout.is_writable(parent))
         };
-        for path in layout.shown.iter().filter(nested).map(|(path, _)| path.clone()).collect::<Vec<_>>() {
+        for path in layout
+            .shown
+            .iter()
+            .filter(nested)
+            .map(|(path, _)| path.clone())
+            .collect::<Vec<_>>()
+        {
             self.protect(&path, Protection::Freeze)
                 .context(format_args!("cannot make {} read-only", path.display()))?;
         }
@@ -237,13 +338,21 @@ impl<'a> Setup<'a> {
     fn show_toolchains(&mut self, path: &OsStr) -> Option<[PathBuf; 2]> {
         // Root could read whatever applications keep in /opt.
         let opt = Some("/opt").filter(|_| rights::uid() != 0);
-        let shares_network = self.layout.tier != Isolation::Full || self.asked.network == Some(Network::Host);
+        let shares_network =
+            self.layout.tier != Isolation::Full || self.asked.network == Some(Network::Host);
         let home_was_named = self.layout.mount_of(&self.home).is_some();
-        for system in SYSTEM.into_iter().chain(opt).chain(shares_network.then_some("/etc/resolv.conf")) {
+        for system in SYSTEM
+            .into_iter()
+            .chain(opt)
+            .chain(shares_network.then_some("/etc/resolv.conf"))
+        {
             self.layout.offer(Path::new(system), Mount::Read);
         }
         // A service's home may lie in a system folder, such as /opt/app. Some accounts have /bin for theirs.
-        let is_ours = self.home.metadata().is_ok_and(|facts| facts.uid() == rights::uid());
+        let is_ours = self
+            .home
+            .metadata()
+            .is_ok_and(|facts| facts.uid() == rights::uid());
         if !home_was_named
             && is_ours
             && self.layout.mount_of(&self.home).is_some()
@@ -251,15 +360,23 @@ impl<'a> Setup<'a> {
         {
             self.layout.shown.insert(self.home.clone(), Mount::Private);
         }
-        let mut toolchains = Toolchains { layout: &mut self.layout, home: &self.home };
+        let mut toolchains = Toolchains {
+            layout: &mut self.layout,
+            home: &self.home,
+        };
         std::env::split_paths(path)
             .filter(|folder| folder.is_absolute())
             .for_each(|folder| toolchains.show_folder(&folder));
-        let python =
-            self.asked.python.iter().filter_map(|python| {
-                if python.contains('/') { Some(python.into()) } else { find_on_path(python, path) }
-            });
-        python.chain(self.asked.programs.iter().cloned()).for_each(|program| toolchains.show_named(&program));
+        let python = self.asked.python.iter().filter_map(|python| {
+            if python.contains('/') {
+                Some(python.into())
+            } else {
+                find_on_path(python, path)
+            }
+        });
+        python
+            .chain(self.asked.programs.iter().cloned())
+            .for_each(|program| toolchains.show_named(&program));
         toolchains.show_virtualenvs();
         toolchains.show_rust(path)
     }
@@ -267,13 +384,21 @@ impl<'a> Setup<'a> {
     /// A private folder on the host's disk, where there is no tmpfs of our own. Returns a home in it.
     fn make_scratch(&mut self) -> Result<PathBuf> {
         // Short, so that sockets fit under it.
-        let is_fit = |base: &PathBuf| base.as_os_str().len() <= 40 && !base.starts_with(&self.layout.workspace);
-        let base =
-            [std::env::temp_dir(), "/tmp".into()].into_iter().filter_map(|base| base.canonicalize().ok()).find(is_fit);
-        let scratch = base.unwrap_or("/var/tmp".into()).join(format!("agent-socket-{:016x}", crate::sys::random()?));
+        let is_fit = |base: &PathBuf| {
+            base.as_os_str().len() <= 40 && !base.starts_with(&self.layout.workspace)
+        };
+        let base = [std::env::temp_dir(), "/tmp".into()]
+            .into_iter()
+            .filter_map(|base| base.canonicalize().ok())
+            .find(is_fit);
+        let scratch = base
+            .unwrap_or("/var/tmp".into())
+            .join(format!("agent-socket-{:016x}", crate::sys::random()?));
         let [tmp, home] = ["tmp", "home"].map(|name| scratch.join(name));
         self.plan.folders.extend([tmp.clone(), home.clone()]);
-        self.layout.shown.extend([(tmp.clone(), Mount::Write), (home.clone(), Mount::Write)]);
+        self.layout
+            .shown
+            .extend([(tmp.clone(), Mount::Write), (home.clone(), Mount::Write)]);
         self.env.insert("TMPDIR".into(), tmp.into());
         self.plan.scratch = Some(scratch);
         Ok(home)
@@ -288,13 +413,22 @@ impl<'a> Setup<'a> {
             let is_free = self.home.parent().is_some()
                 && !self.home.starts_with("/dev")
                 && self.layout.mount_of(&self.home).is_none();
-            if is_free { self.home.clone() } else { "/private/home".into() }
+            if is_free {
+                self.home.clone()
+            } else {
+                "/private/home".into()
+            }
         };
-        Ok(self.asked.home.as_ref().map_or(Ok(private), |home| home.canonicalize())?)
+        Ok(self
+            .asked
+            .home
+            .as_ref()
+            .map_or(Ok(private), |home| home.canonicalize())?)
     }
 
     fn protect(&mut self, path: &Path, protection: Protection) -> Result<()> {
-        self.guards.extend(self.layout.protect(path, protection, false)?);
+        self.guards
+            .extend(self.layout.protect(path, protection, false)?);
         Ok(())
     }
 
@@ -308,19 +442,34 @@ impl<'a> Setup<'a> {
                 .chain(self.asked.private.iter().cloned()),
         );
         for path in paths {
-            if !path.exists() && path.file_name().is_some_and(|name| name.as_encoded_bytes().contains(&b'*')) {
-                return Err(Error::invalid(format!("cannot hide {}: there are no wildcards", path.display()))
-                    .help("name each file, or their folder"));
+            if !path.exists()
+                && path
+                    .file_name()
+                    .is_some_and(|name| name.as_encoded_bytes().contains(&b'*'))
+            {
+                return Err(Error::invalid(format!(
+                    "cannot hide {}: there are no wildcards",
+                    path.display()
+                ))
+                .help("name each file, or their folder"));
             }
-            self.protect(&path, Protection::Hide).context(format_args!("cannot hide {}", path.display()))?;
+            self.protect(&path, Protection::Hide)
+                .context(format_args!("cannot hide {}", path.display()))?;
             self.watched.push((path, Protection::Hide));
         }
         Ok(())
     }
 
     fn is_named(&self, path: &Path) -> bool {
-        let named = self.asked.read.iter().chain(&self.asked.write).chain([&self.layout.workspace]);
-        named.filter_map(|named| named.canonicalize().ok()).any(|named| named.starts_with(path))
+        let named = self
+            .asked
+            .read
+            .iter()
+            .chain(&self.asked.write)
+            .chain([&self.layout.workspace]);
+        named
+            .filter_map(|named| named.canonicalize().ok())
+            .any(|named| named.starts_with(path))
     }
 
     fn hide_secrets_from_root(&mut self) -> Result<Vec<PathBuf>> {
@@ -330,8 +479,10 @@ impl<'a> Setup<'a> {
             .for_each(|folder| closed_to_others(Path::new(folder), &mut secrets));
         secrets.retain(|secret| !self.is_named(secret) && !self.layout.is_writable(secret));
         for secret in &secrets {
-            self.protect(secret, Protection::Hide).context(format_args!("cannot hide {}", secret.display()))?;
-            self.watched.extend((self.plan.landlock == 0).then(|| (secret.clone(), Protection::Hide)));
+            self.protect(secret, Protection::Hide)
+                .context(format_args!("cannot hide {}", secret.display()))?;
+            self.watched
+                .extend((self.plan.landlock == 0).then(|| (secret.clone(), Protection::Hide)));
         }
         Ok(secrets)
     }
@@ -341,22 +492,42 @@ impl<'a> Setup<'a> {
         for Placeholder { path, text } in repository.placeholders {
             // Of a path that is missing, the outermost missing part stands in.
             let end = Trail::of(&path)?.end;
-            let missing = end.ancestors().take_while(|above| !above.exists()).last().unwrap_or(&end);
+            let missing = end
+                .ancestors()
+                .take_while(|above| !above.exists())
+                .last()
+                .unwrap_or(&end);
             if self.layout.is_writable(missing)
                 && missing != self.layout.workspace
-                && !self.layout.hidden.iter().any(|hidden| missing.starts_with(hidden))
+                && !self
+                    .layout
+                    .hidden
+                    .iter()
+                    .any(|hidden| missing.starts_with(hidden))
             {
-                self.placeholders.push(Placeholder { path: missing.into(), text: text.filter(|_| missing == end) });
+                self.placeholders.push(Placeholder {
+                    path: missing.into(),
+                    text: text.filter(|_| missing == end),
+                });
                 late.extend((!missing.exists()).then(|| Guard::Freeze(missing.into())));
                 late.extend(self.layout.pins(&Trail::of(&path)?));
                 self.watched.push((path, Protection::Freeze));
             }
         }
-        self.watched.extend(repository.frozen.into_iter().map(|path| (path, Protection::Freeze)));
-        for (path, protection) in
-            self.watched.clone().into_iter().filter(|(_, protection)| *protection == Protection::Freeze)
+        self.watched.extend(
+            repository
+                .frozen
+                .into_iter()
+                .map(|path| (path, Protection::Freeze)),
+        );
+        for (path, protection) in self
+            .watched
+            .clone()
+            .into_iter()
+            .filter(|(_, protection)| *protection == Protection::Freeze)
         {
-            self.protect(&path, protection).context(format_args!("cannot protect {}", path.display()))?;
+            self.protect(&path, protection)
+                .context(format_args!("cannot protect {}", path.display()))?;
         }
         self.guards.extend(late);
         Ok(())
@@ -364,23 +535,34 @@ impl<'a> Setup<'a> {
 
     /// Fills the private home, and tells rustup where it lives if that is not in the home.
     fn furnish(&mut self, home: &Path, rust: Option<[PathBuf; 2]>) {
-        self.plan.files.push((home.join(".gitconfig"), git::private_config(&self.home, IGNORE_FILE)));
-        self.plan.files.push((home.join(IGNORE_FILE), git::user_ignores(&self.home)));
+        self.plan.files.push((
+            home.join(".gitconfig"),
+            git::private_config(&self.home, IGNORE_FILE),
+        ));
+        self.plan
+            .files
+            .push((home.join(IGNORE_FILE), git::user_ignores(&self.home)));
         let Some([rustup, cargo]) = rust else { return };
         if rustup.is_dir() && rustup != home.join(".rustup") {
             self.env.insert("RUSTUP_HOME".into(), rustup.into());
         }
         // A lasting home is the agent's to change, so nothing is made below its top.
         if self.asked.home.is_none() && cargo != home.join(".cargo") {
-            let caches = ["registry", "git"].map(|part| (home.join(".cargo").join(part), cargo.join(part)));
-            self.plan.links.extend(caches.into_iter().filter(|(_, cache)| cache.is_dir()));
+            let caches =
+                ["registry", "git"].map(|part| (home.join(".cargo").join(part), cargo.join(part)));
+            self.plan
+                .links
+                .extend(caches.into_iter().filter(|(_, cache)| cache.is_dir()));
         }
     }
 
     fn make_view(&mut self, home: &Path) {
         let mut mounts = self.layout.shown.clone();
-        for private in
-            TEMPORARY.map(Path::new).into_iter().chain([home]).filter(|path| self.layout.mount_of(path).is_none())
+        for private in TEMPORARY
+            .map(Path::new)
+            .into_iter()
+            .chain([home])
+            .filter(|path| self.layout.mount_of(path).is_none())
         {
             mounts.insert(private.into(), Mount::Private);
             self.plan.grants.push((private.into(), Access::Write));
@@ -393,21 +575,40 @@ impl<'a> Setup<'a> {
         self.plan.links.extend(self.layout.links.clone());
         let root = rights::uid() == 0;
         // Root owns the kernel's files in /proc, and needs no capability to use them.
-        let entries = root.then(|| fs::read_dir("/proc")).into_iter().flatten().flatten().flatten();
-        for entry in entries.filter(|entry| !entry.file_name().as_encoded_bytes().iter().all(u8::is_ascii_digit)) {
+        let entries = root
+            .then(|| fs::read_dir("/proc"))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .flatten();
+        for entry in entries.filter(|entry| {
+            !entry
+                .file_name()
+                .as_encoded_bytes()
+                .iter()
+                .all(u8::is_ascii_digit)
+        }) {
             match entry.metadata() {
                 Ok(facts) if facts.is_symlink() => {}
-                Ok(facts) if facts.mode() & 0o004 == 0 => self.guards.push(Guard::Mask(entry.path())),
+                Ok(facts) if facts.mode() & 0o004 == 0 => {
+                    self.guards.push(Guard::Mask(entry.path()))
+                }
                 _ => self.guards.push(Guard::Freeze(entry.path())),
             }
         }
-        self.guards.extend((!root).then(|| Guard::Freeze("/proc/sys".into())));
+        self.guards
+            .extend((!root).then(|| Guard::Freeze("/proc/sys".into())));
         self.plan.view = Some(View {
             mounts: mounts.into_iter().collect(),
             guards: std::mem::take(&mut self.guards),
             placeholders: std::mem::take(&mut self.placeholders),
             private_network: self.asked.network != Some(Network::Host),
-            private_bytes: self.asked.tmp_mib.map(bytes).or(machine_memory().map(|all| all / 4)).unwrap_or(1 << 30),
+            private_bytes: self
+                .asked
+                .tmp_mib
+                .map(bytes)
+                .or(machine_memory().map(|all| all / 4))
+                .unwrap_or(1 << 30),
             pids: self.asked.processes.filter(|_| root),
         });
     }

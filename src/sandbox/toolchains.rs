@@ -37,7 +37,9 @@ pub(super) struct Toolchains<'a> {
 impl Toolchains<'_> {
     /// Shows a folder of the path, and the installations that its links lead to.
     pub(super) fn show_folder(&mut self, folder: &Path) {
-        let Ok(real) = folder.canonicalize() else { return };
+        let Ok(real) = folder.canonicalize() else {
+            return;
+        };
         if DISTRIBUTION.map(Path::new).contains(&real.as_path()) || self.is_too_wide(&real) {
             return;
         }
@@ -45,15 +47,23 @@ impl Toolchains<'_> {
             self.layout.offer(folder, Mount::Read);
             self.show_installation(&real);
         }
-        for entry in fs::read_dir(folder).into_iter().flatten().flatten().take(4096) {
+        for entry in fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .take(4096)
+        {
             if entry.file_type().is_ok_and(|kind| kind.is_symlink()) {
                 self.show_program(&entry.path());
             }
         }
         // A virtualenv may hold a copy of its interpreter, and not a link to it.
         let settings = first_lines(&real.with_file_name("pyvenv.cfg"));
-        if let Some(base) =
-            settings.iter().find_map(|line| line.strip_prefix("home = ")).map(Path::new).filter(|base| has_python(base))
+        if let Some(base) = settings
+            .iter()
+            .find_map(|line| line.strip_prefix("home = "))
+            .map(Path::new)
+            .filter(|base| has_python(base))
         {
             self.show_program(&base.join("python3"));
         }
@@ -70,12 +80,18 @@ impl Toolchains<'_> {
                 .inspect(|folder| self.show_installation(folder));
             self.layout.offer(program, Mount::Read);
         }
-        for program in [Some(program.into()), interpreter(program)].into_iter().flatten() {
+        for program in [Some(program.into()), interpreter(program)]
+            .into_iter()
+            .flatten()
+        {
             self.show_program(&program);
-            for step in Trail::of(&program)
-                .into_iter()
-                .flat_map(|trail| trail.links.into_iter().map(|(link, _)| link).chain([trail.end]))
-            {
+            for step in Trail::of(&program).into_iter().flat_map(|trail| {
+                trail
+                    .links
+                    .into_iter()
+                    .map(|(link, _)| link)
+                    .chain([trail.end])
+            }) {
                 step.parent()
                     .filter(|folder| folder.with_file_name("pyvenv.cfg").exists())
                     .inspect(|folder| self.show_folder(folder));
@@ -84,8 +100,12 @@ impl Toolchains<'_> {
     }
 
     fn show_program(&mut self, program: &Path) {
-        let Ok(Trail { end, .. }) = Trail::of(program) else { return };
-        let (Some(folder), Ok(facts)) = (end.parent(), end.metadata()) else { return };
+        let Ok(Trail { end, .. }) = Trail::of(program) else {
+            return;
+        };
+        let (Some(folder), Ok(facts)) = (end.parent(), end.metadata()) else {
+            return;
+        };
         if !facts.is_file()
             || facts.permissions().mode() & 0o111 == 0
             || self.layout.is_exposed(program) && !has_python(folder)
@@ -100,21 +120,34 @@ impl Toolchains<'_> {
             self.layout.offer(program, Mount::Read);
         }
         // A tool that pipx or uv installed lives in a virtualenv, whose Python is elsewhere again.
-        if is_new && self.layout.mount_of(&end).is_some() && folder.with_file_name("pyvenv.cfg").exists() {
+        if is_new
+            && self.layout.mount_of(&end).is_some()
+            && folder.with_file_name("pyvenv.cfg").exists()
+        {
             self.show_program(&folder.join("python"));
         }
     }
 
     /// Shows what belongs to the programs in `folder`.
     fn show_installation(&mut self, folder: &Path) {
-        if let Some(packages) = folder.ancestors().filter(|above| above.ends_with("node_modules")).last() {
+        if let Some(packages) = folder
+            .ancestors()
+            .filter(|above| above.ends_with("node_modules"))
+            .last()
+        {
             return self.layout.offer(packages, Mount::Read);
         }
-        let Some(root) = folder.parent().filter(|_| ["bin", "sbin", "shims"].iter().any(|name| folder.ends_with(name)))
-        else {
+        let Some(root) = folder.parent().filter(|_| {
+            ["bin", "sbin", "shims"]
+                .iter()
+                .any(|name| folder.ends_with(name))
+        }) else {
             return;
         };
-        let further = PARTS_IF.iter().filter(|(sign, _)| root.join(sign).exists()).flat_map(|(_, parts)| parts.iter());
+        let further = PARTS_IF
+            .iter()
+            .filter(|(sign, _)| root.join(sign).exists())
+            .flat_map(|(_, parts)| parts.iter());
         // In the home and in ~/.local, `share` and the like hold the user's data.
         let personal = self.is_too_wide(root) || root == self.home.join(".local");
         for part in PARTS
@@ -123,14 +156,21 @@ impl Toolchains<'_> {
             .filter(|part| !personal || ["bin", "lib"].contains(part))
             .map(|part| root.join(part))
         {
-            if part.canonicalize().is_ok_and(|real| !self.is_too_wide(&real)) && !self.layout.is_exposed(&part) {
+            if part
+                .canonicalize()
+                .is_ok_and(|real| !self.is_too_wide(&real))
+                && !self.layout.is_exposed(&part)
+            {
                 self.layout.offer(&part, Mount::Read);
             }
         }
     }
 
     fn is_too_wide(&self, folder: &Path) -> bool {
-        self.home.starts_with(folder) || ["/tmp", "/var/tmp"].iter().any(|shared| Path::new(shared).starts_with(folder))
+        self.home.starts_with(folder)
+            || ["/tmp", "/var/tmp"]
+                .iter()
+                .any(|shared| Path::new(shared).starts_with(folder))
     }
 
     /// uv's users seldom activate a virtualenv, and uv deletes one whose interpreter it cannot see.
@@ -145,11 +185,20 @@ impl Toolchains<'_> {
 
     /// Shows rustup's toolchains and Cargo's downloads. Returns the homes of the two, if rustup is on the path.
     pub(super) fn show_rust(&mut self, path: &OsStr) -> Option<[PathBuf; 2]> {
-        let home_of = |variable, name| std::env::var_os(variable).map_or_else(|| self.home.join(name), PathBuf::from);
-        let [rustup, cargo] = [home_of("RUSTUP_HOME", ".rustup"), home_of("CARGO_HOME", ".cargo")];
+        let home_of = |variable, name| {
+            std::env::var_os(variable).map_or_else(|| self.home.join(name), PathBuf::from)
+        };
+        let [rustup, cargo] = [
+            home_of("RUSTUP_HOME", ".rustup"),
+            home_of("CARGO_HOME", ".cargo"),
+        ];
         crate::process::find_on_path("cargo", path)?;
-        ["toolchains", "settings.toml"].into_iter().for_each(|part| self.layout.offer(&rustup.join(part), Mount::Read));
-        ["registry", "git"].into_iter().for_each(|part| self.layout.offer(&cargo.join(part), Mount::Cache));
+        ["toolchains", "settings.toml"]
+            .into_iter()
+            .for_each(|part| self.layout.offer(&rustup.join(part), Mount::Read));
+        ["registry", "git"]
+            .into_iter()
+            .for_each(|part| self.layout.offer(&cargo.join(part), Mount::Cache));
         Some([rustup, cargo])
     }
 }
@@ -166,20 +215,31 @@ fn has_python(bin: &Path) -> bool {
 /// The start of a regular file that others may have written: never a FIFO, and never much.
 pub(super) fn first_lines(path: &Path) -> Vec<String> {
     let file = path.is_file().then(|| fs::File::open(path).ok()).flatten();
-    let lines = file.into_iter().flat_map(|file| BufReader::new(file.take(1 << 20)).split(b'\n').map_while(Result::ok));
-    lines.map(|line| String::from_utf8_lossy(&line).trim().to_owned()).collect()
+    let lines = file.into_iter().flat_map(|file| {
+        BufReader::new(file.take(1 << 20))
+            .split(b'\n')
+            .map_while(Result::ok)
+    });
+    lines
+        .map(|line| String::from_utf8_lossy(&line).trim().to_owned())
+        .collect()
 }
 
 /// The program that a script's `#!` line names, looked up if that is `env`.
 pub(super) fn interpreter(script: &Path) -> Option<PathBuf> {
     let mut start = Vec::new();
-    fs::File::open(Some(script).filter(|script| script.is_file())?).ok()?.take(256).read_to_end(&mut start).ok()?;
+    fs::File::open(Some(script).filter(|script| script.is_file())?)
+        .ok()?
+        .take(256)
+        .read_to_end(&mut start)
+        .ok()?;
     let start = String::from_utf8_lossy(&start);
     let mut words = start.strip_prefix("#!")?.lines().next()?.split_whitespace();
     match words.next()? {
-        env if env.ends_with("/env") => {
-            crate::process::find_on_path(words.find(|word| !word.starts_with('-'))?, &std::env::var_os("PATH")?)
-        }
+        env if env.ends_with("/env") => crate::process::find_on_path(
+            words.find(|word| !word.starts_with('-'))?,
+            &std::env::var_os("PATH")?,
+        ),
         program => Some(program.into()),
     }
 }

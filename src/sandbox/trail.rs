@@ -14,7 +14,11 @@ pub(super) struct Trail {
 
 impl Trail {
     pub(super) fn of(path: &Path) -> io::Result<Self> {
-        let mut trail = Self { steps: Vec::new(), links: Vec::new(), end: "/".into() };
+        let mut trail = Self {
+            steps: Vec::new(),
+            links: Vec::new(),
+            end: "/".into(),
+        };
         trail.follow(&std::path::absolute(path)?)?;
         trail.steps.retain(|step| *step != trail.end);
         Ok(trail)

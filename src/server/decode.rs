@@ -15,9 +15,16 @@ pub(super) struct Decoded {
     pub(super) helper: bool,
 }
 
-pub(super) fn command(connection: &Connection, command: &str, timeout: Duration) -> Result<Decoded, Halt> {
+pub(super) fn command(
+    connection: &Connection,
+    command: &str,
+    timeout: Duration,
+) -> Result<Decoded, Halt> {
     let housekeeping = |name| Action::new(ActionKind::Housekeeping, "execute", name);
-    let helper = match vibe::recognise(command, connection.core.python.as_deref().unwrap_or_default()) {
+    let helper = match vibe::recognise(
+        command,
+        connection.core.python.as_deref().unwrap_or_default(),
+    ) {
         Command::Plain => {
             return Ok(Decoded {
                 action: Action::new(ActionKind::Shell, "execute", command),
@@ -26,7 +33,11 @@ pub(super) fn command(connection: &Connection, command: &str, timeout: Duration)
             });
         }
         Command::Housekeeping(name) => {
-            return Ok(Decoded { action: housekeeping(name), lane: Lane::Short, helper: false });
+            return Ok(Decoded {
+                action: housekeeping(name),
+                lane: Lane::Short,
+                helper: false,
+            });
         }
         Command::Helper(helper) => helper,
     };
@@ -40,27 +51,54 @@ pub(super) fn command(connection: &Connection, command: &str, timeout: Duration)
             match connection
                 .core
                 .read_file(ticket, path.into(), MAX_UPLOAD)?
-                .map(|file| file.into_reader().take(MAX_UPLOAD).read_to_end(&mut uploaded))
-            {
+                .map(|file| {
+                    file.into_reader()
+                        .take(MAX_UPLOAD)
+                        .read_to_end(&mut uploaded)
+                }) {
                 Some(Ok(_)) => vibe::decode(operation, &uploaded),
                 _ => Err("its upload cannot be read".into()),
             }
         }
         _ => vibe::decode(operation, payload.as_bytes()),
     };
-    let (action, lane) = match decoded.and_then(|operation| expand_home(operation, connection.core)) {
-        Ok(Operation::Shell { via, command }) => {
-            (Action::new(ActionKind::Shell, via, command), if via == "bash" { Lane::Long } else { Lane::Short })
-        }
-        Ok(Operation::File { via, write, path, arguments }) => {
-            (Action { input: arguments, ..Action::on_file(write, via, &path) }, Lane::Short)
-        }
+    let (action, lane) = match decoded.and_then(|operation| expand_home(operation, connection.core))
+    {
+        Ok(Operation::Shell { via, command }) => (
+            Action::new(ActionKind::Shell, via, command),
+            if via == "bash" {
+                Lane::Long
+            } else {
+                Lane::Short
+            },
+        ),
+        Ok(Operation::File {
+            via,
+            write,
+            path,
+            arguments,
+        }) => (
+            Action {
+                input: arguments,
+                ..Action::on_file(write, via, &path)
+            },
+            Lane::Short,
+        ),
         Ok(Operation::Housekeeping(name)) => (housekeeping(name), Lane::Short),
-        Err(why) => {
-            (Action::new(ActionKind::Unknown, "execute", format!("# not decoded: {why}\n{command}")), Lane::Long)
-        }
+        Err(why) => (
+            Action::new(
+                ActionKind::Unknown,
+                "execute",
+                format!("# not decoded: {why}\n{command}"),
+            ),
+            Lane::Long,
+        ),
     };
-    Ok(Decoded { action, lane, helper: true })
+    Ok(Decoded {
+        action,
+        lane,
+        helper: true,
+    })
 }
 
 /// The helper expands `~`, so the rules must see the path that it will use.
@@ -68,9 +106,12 @@ fn expand_home(mut operation: Operation, core: &Core) -> Result<Operation, Strin
     if let Operation::File { path, .. } = &mut operation
         && path.is_relative()
     {
-        let home = core.local().and_then(|local| local.env.get(std::ffi::OsStr::new("HOME")));
-        let (home, rest) =
-            home.zip(path.strip_prefix("~").ok()).ok_or("its path starts in a folder that is not known")?;
+        let home = core
+            .local()
+            .and_then(|local| local.env.get(std::ffi::OsStr::new("HOME")));
+        let (home, rest) = home
+            .zip(path.strip_prefix("~").ok())
+            .ok_or("its path starts in a folder that is not known")?;
         *path = std::path::Path::new(home).join(rest);
     }
     Ok(operation)
@@ -80,22 +121,32 @@ pub(super) fn ending(output: &Output, helper: bool) -> Ending {
     match output.exit_code {
         vibe::HELPER_MISSING if helper => Ending::new(Outcome::Retry, None),
         0 if helper => {
-            let Ok(vibe::Response { ok, error, result }) = serde_json::from_str(&output.stdout) else {
-                return Ending::new(Outcome::Unknown, Some("the helper's answer was cut or unreadable"));
+            let Ok(vibe::Response { ok, error, result }) = serde_json::from_str(&output.stdout)
+            else {
+                return Ending::new(
+                    Outcome::Unknown,
+                    Some("the helper's answer was cut or unreadable"),
+                );
             };
             let result = result.unwrap_or_default();
             match result.returncode {
                 _ if result.timed_out => Ending::new(Outcome::Timeout, None),
                 Some(code) => Ending::exited(code),
                 // Later lines may quote a file.
-                None if !ok => Ending::new(Outcome::Failed, error.as_deref().and_then(|error| error.lines().next())),
+                None if !ok => Ending::new(
+                    Outcome::Failed,
+                    error.as_deref().and_then(|error| error.lines().next()),
+                ),
                 None if result.outcome.as_deref() == Some("failed") => {
                     Ending::new(Outcome::Failed, result.message.as_deref())
                 }
                 None => Ending::new(Outcome::Ok, None),
             }
         }
-        code if helper => Ending::new(Outcome::Unknown, Some(&format!("the helper crashed with exit code {code}"))),
+        code if helper => Ending::new(
+            Outcome::Unknown,
+            Some(&format!("the helper crashed with exit code {code}")),
+        ),
         code => Ending::exited(code),
     }
 }

@@ -49,20 +49,39 @@ impl Server {
 
     /// Serves on a socket that is bound already, and leaves its file alone.
     pub fn from_listener(host: &Host, listener: UnixListener) -> Result<Self> {
-        let path = listener.local_addr()?.as_pathname().map(Path::to_owned).unwrap_or_default();
+        let path = listener
+            .local_addr()?
+            .as_pathname()
+            .map(Path::to_owned)
+            .unwrap_or_default();
         if path.exists() {
-            host.core.local().map_or(Ok(()), |local| local.hide(&path))?;
+            host.core
+                .local()
+                .map_or(Ok(()), |local| local.hide(&path))?;
         }
         Self::start(host, listener, path, None)
     }
 
-    fn start(host: &Host, listener: UnixListener, path: PathBuf, file: Option<SocketFile>) -> Result<Self> {
+    fn start(
+        host: &Host,
+        listener: UnixListener,
+        path: PathBuf,
+        file: Option<SocketFile>,
+    ) -> Result<Self> {
         let core = host.core.clone();
-        let (most, large) = (core.limits.connections, Quota::new(connection::LARGE_AT_ONCE * core.limits.request));
+        let (most, large) = (
+            core.limits.connections,
+            Quota::new(connection::LARGE_AT_ONCE * core.limits.request),
+        );
         let acceptor = Acceptor::start("connection", listener, most, move |stream, stop| {
             connection::serve(&core, &large, &stream, stop)
         })?;
-        Ok(Self { host: host.clone(), path, file, acceptor })
+        Ok(Self {
+            host: host.clone(),
+            path,
+            file,
+            acceptor,
+        })
     }
 
     /// The socket's path, for `vibe --agent-socket`.

@@ -36,14 +36,19 @@ pub(super) fn halted(halt: Halt, method: Method) -> Reply {
     let error = |code, data| Reply::Error(RpcError::new(code, &message).with_data(data));
     match (halt, method) {
         // To any client but the helper's caller, exit 0 would mean success.
-        (Halt::Denied(_), Method::Execute { helper: true, .. }) => {
-            Reply::Output(Output { stdout: crate::vibe::soft_refusal(&message), ..Output::default() })
-        }
-        (Halt::Denied(_), Method::Execute { .. }) => {
-            Reply::Output(Output { exit_code: 1, stderr: format!("agent-socket: {message}\n"), ..Output::default() })
-        }
+        (Halt::Denied(_), Method::Execute { helper: true, .. }) => Reply::Output(Output {
+            stdout: crate::vibe::soft_refusal(&message),
+            ..Output::default()
+        }),
+        (Halt::Denied(_), Method::Execute { .. }) => Reply::Output(Output {
+            exit_code: 1,
+            stderr: format!("agent-socket: {message}\n"),
+            ..Output::default()
+        }),
         (Halt::Denied(_), Method::ReadFile) => Reply::File(None, 0),
-        (Halt::Denied(_), Method::Tool) => Reply::Tool(Err(ToolError::new(message).code("denied")), Map::new()),
+        (Halt::Denied(_), Method::Tool) => {
+            Reply::Tool(Err(ToolError::new(message).code("denied")), Map::new())
+        }
         (Halt::TimedOut(limit), Method::Execute { asked, output, .. }) => {
             let mut data = Value::Null;
             (data["stdout"], data["stderr"]) = (output.stdout.into(), output.stderr.into());
@@ -62,28 +67,47 @@ pub(super) fn halted(halt: Halt, method: Method) -> Reply {
 
 impl Reply {
     pub(super) fn write(self, to: &mut impl Write, id: &RawValue) -> io::Result<()> {
-        write_reply(to, id, if matches!(self, Self::Error(_)) { "error" } else { "result" }, |to| match self {
-            Self::Json(result) => Ok(serde_json::to_writer(to, &result)?),
-            Self::Output(Output { exit_code, stdout, stderr }) => {
-                write!(to, r#"{{"exitCode":{exit_code},"stdout":""#)?;
-                write_escaped(stdout.as_bytes(), to)?;
-                to.write_all(br#"","stderr":""#)?;
-                write_escaped(stderr.as_bytes(), to)?;
-                to.write_all(br#""}"#)
-            }
-            Self::Error(error) => Ok(serde_json::to_writer(to, &error)?),
-            Self::Tool(result, annotations) => {
-                let (output, error) =
-                    result.map_or_else(|error| (Value::Null, error.to_json()), |output| (output, Value::Null));
-                write!(to, r#"{{"output":{output},"annotations":{},"error":{error}}}"#, Value::from(annotations))
-            }
-            Self::File(None, _) => to.write_all(br#"{"contentBase64":null}"#),
-            Self::File(Some(content), most) => {
-                to.write_all(br#"{"contentBase64":""#)?;
-                write_base64(content.into_reader().take(most), to)?;
-                to.write_all(br#""}"#)
-            }
-        })
+        write_reply(
+            to,
+            id,
+            if matches!(self, Self::Error(_)) {
+                "error"
+            } else {
+                "result"
+            },
+            |to| match self {
+                Self::Json(result) => Ok(serde_json::to_writer(to, &result)?),
+                Self::Output(Output {
+                    exit_code,
+                    stdout,
+                    stderr,
+                }) => {
+                    write!(to, r#"{{"exitCode":{exit_code},"stdout":""#)?;
+                    write_escaped(stdout.as_bytes(), to)?;
+                    to.write_all(br#"","stderr":""#)?;
+                    write_escaped(stderr.as_bytes(), to)?;
+                    to.write_all(br#""}"#)
+                }
+                Self::Error(error) => Ok(serde_json::to_writer(to, &error)?),
+                Self::Tool(result, annotations) => {
+                    let (output, error) = result.map_or_else(
+                        |error| (Value::Null, error.to_json()),
+                        |output| (output, Value::Null),
+                    );
+                    write!(
+                        to,
+                        r#"{{"output":{output},"annotations":{},"error":{error}}}"#,
+                        Value::from(annotations)
+                    )
+                }
+                Self::File(None, _) => to.write_all(br#"{"contentBase64":null}"#),
+                Self::File(Some(content), most) => {
+                    to.write_all(br#"{"contentBase64":""#)?;
+                    write_base64(content.into_reader().take(most), to)?;
+                    to.write_all(br#""}"#)
+                }
+            },
+        )
     }
 }
 
@@ -98,11 +122,14 @@ fn write_escaped(text: &[u8], to: &mut impl Write) -> io::Result<()> {
         let (escaped, mut length) = (&mut escaped[..], 0);
         loop {
             // Eight bytes are copied at once, and kept up to the first that needs escaping.
-            while let (&[a, b, c, d, e, f, g, h, ..], Some(room)) = (piece, escaped[length..].first_chunk_mut()) {
+            while let (&[a, b, c, d, e, f, g, h, ..], Some(room)) =
+                (piece, escaped[length..].first_chunk_mut())
+            {
                 *room = [a, b, c, d, e, f, g, h];
                 let word = u64::from_le_bytes(*room);
-                let special =
-                    below(word, 32) | below(word ^ (ONES * b'"' as u64), 1) | below(word ^ (ONES * b'\\' as u64), 1);
+                let special = below(word, 32)
+                    | below(word ^ (ONES * b'"' as u64), 1)
+                    | below(word ^ (ONES * b'\\' as u64), 1);
                 let plain = special.trailing_zeros() as usize / 8;
                 (piece, length) = (&piece[plain..], length + plain);
                 if plain < 8 {
@@ -115,11 +142,16 @@ fn write_escaped(text: &[u8], to: &mut impl Write) -> io::Result<()> {
                 escaped[length] = byte;
                 length += 1;
             } else if byte >= b' ' || byte == b'\n' {
-                (escaped[length], escaped[length + 1]) = (b'\\', if byte == b'\n' { b'n' } else { byte });
+                (escaped[length], escaped[length + 1]) =
+                    (b'\\', if byte == b'\n' { b'n' } else { byte });
                 length += 2;
             } else {
-                let digits = [b'0' + (byte >> 4), b"0123456789abcdef"[usize::from(byte & 15)]];
-                escaped[length..length + 6].copy_from_slice(&[b'\\', b'u', b'0', b'0', digits[0], digits[1]]);
+                let digits = [
+                    b'0' + (byte >> 4),
+                    b"0123456789abcdef"[usize::from(byte & 15)],
+                ];
+                escaped[length..length + 6]
+                    .copy_from_slice(&[b'\\', b'u', b'0', b'0', digits[0], digits[1]]);
                 length += 6;
             }
         }
@@ -135,8 +167,9 @@ fn write_base64(mut from: impl Read, to: &mut impl Write) -> io::Result<()> {
     loop {
         piece.clear();
         let count = from.by_ref().take(PIECE as u64).read_to_end(&mut piece)?;
-        let length =
-            base64::engine::general_purpose::STANDARD.encode_slice(&piece, &mut text).map_err(io::Error::other)?;
+        let length = base64::engine::general_purpose::STANDARD
+            .encode_slice(&piece, &mut text)
+            .map_err(io::Error::other)?;
         to.write_all(&text[..length])?;
         if count < PIECE {
             return Ok(());
@@ -146,7 +179,16 @@ fn write_base64(mut from: impl Read, to: &mut impl Write) -> io::Result<()> {
 
 #[test]
 fn escaping_agrees_with_serde_on_every_character() {
-    let (text, mut escaped) = ((0..0x2100).filter_map(char::from_u32).collect::<String>().repeat(3), vec![b'"']);
+    let (text, mut escaped) = (
+        (0..0x2100)
+            .filter_map(char::from_u32)
+            .collect::<String>()
+            .repeat(3),
+        vec![b'"'],
+    );
     write_escaped(text.as_bytes(), &mut escaped).unwrap();
-    assert_eq!(serde_json::from_slice::<String>(&[&escaped[..], b"\""].concat()).unwrap(), text);
+    assert_eq!(
+        serde_json::from_slice::<String>(&[&escaped[..], b"\""].concat()).unwrap(),
+        text
+    );
 }

@@ -13,7 +13,8 @@ use std::path::{Path, PathBuf};
 /// Whether the peer is this user, and not a command in one of our sandboxes.
 pub(crate) fn admits(stream: &UnixStream) -> bool {
     socket::peer(stream).is_ok_and(|(uid, pid)| {
-        uid == rights::uid() && (pid == 0 || !(crate::process::is_confined(pid) || socket::peer_has_ended(stream)))
+        uid == rights::uid()
+            && (pid == 0 || !(crate::process::is_confined(pid) || socket::peer_has_ended(stream)))
     })
 }
 
@@ -34,37 +35,63 @@ impl SocketFile {
     pub(crate) fn private(host: &Host) -> Result<(Self, UnixListener)> {
         let in_folder = |base: PathBuf| {
             let folder = base.join(format!("agent-socket-{:016x}", sys::random()?));
-            DirBuilder::new().mode(0o700).create(&folder).context(format_args!("cannot make {}", folder.display()))?;
-            let (mut file, listener) =
-                Self::at(host, &folder.join("socket")).inspect_err(|_| drop(fs::remove_dir(&folder)))?;
+            DirBuilder::new()
+                .mode(0o700)
+                .create(&folder)
+                .context(format_args!("cannot make {}", folder.display()))?;
+            let (mut file, listener) = Self::at(host, &folder.join("socket"))
+                .inspect_err(|_| drop(fs::remove_dir(&folder)))?;
             file.private_folder = true;
             Ok((file, listener))
         };
-        let chosen = ["XDG_RUNTIME_DIR", "TMPDIR"].into_iter().filter_map(std::env::var_os).map(PathBuf::from);
+        let chosen = ["XDG_RUNTIME_DIR", "TMPDIR"]
+            .into_iter()
+            .filter_map(std::env::var_os)
+            .map(PathBuf::from);
         // Not in the workspace, where it would be litter.
         let usable = |base: &PathBuf| {
-            base.is_absolute() && !host.core.workspace().is_some_and(|workspace| base.starts_with(workspace))
+            base.is_absolute()
+                && !host
+                    .core
+                    .workspace()
+                    .is_some_and(|workspace| base.starts_with(workspace))
         };
         let mut bases = chosen.chain(["/tmp".into()]).filter(usable);
-        bases.find_map(|base| in_folder(base).ok()).map_or_else(|| in_folder("/var/tmp".into()), Ok)
+        bases
+            .find_map(|base| in_folder(base).ok())
+            .map_or_else(|| in_folder("/var/tmp".into()), Ok)
     }
 
     pub(crate) fn at(host: &Host, path: &Path) -> Result<(Self, UnixListener)> {
-        let bound = std::path::absolute(path).map_err(Error::from).and_then(Self::bind).and_then(|(file, listener)| {
-            host.core.local().map_or(Ok(()), |local| local.hide(&file.path))?;
-            Ok((file, listener))
-        });
+        let bound = std::path::absolute(path)
+            .map_err(Error::from)
+            .and_then(Self::bind)
+            .and_then(|(file, listener)| {
+                host.core
+                    .local()
+                    .map_or(Ok(()), |local| local.hide(&file.path))?;
+                Ok((file, listener))
+            });
         bound.context(format_args!("cannot listen on {}", path.display()))
     }
 
     fn bind(path: PathBuf) -> Result<(Self, UnixListener)> {
         let length = path.as_os_str().len();
         if length > socket::MAX_PATH {
-            let cause = format!("the path has {length} bytes and Linux allows {}", socket::MAX_PATH);
-            return Err(Error::invalid(cause).help("choose a shorter path, or leave it out to get a private one"));
+            let cause = format!(
+                "the path has {length} bytes and Linux allows {}",
+                socket::MAX_PATH
+            );
+            return Err(Error::invalid(cause)
+                .help("choose a shorter path, or leave it out to get a private one"));
         }
-        let parent = path.parent().ok_or_else(|| Error::invalid("it is a folder"))?;
-        DirBuilder::new().recursive(true).mode(0o700).create(parent)?;
+        let parent = path
+            .parent()
+            .ok_or_else(|| Error::invalid("it is a folder"))?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(parent)?;
         let folder = sys::fd::locate(parent)?;
         let facts = folder.metadata()?;
         if facts.mode() & 0o1002 == 0o002 {
@@ -74,12 +101,23 @@ impl SocketFile {
         clear(&path)?;
         // Made under another name and linked into place, so that it is never seen before it is
         // private and listening, and never replaces anything.
-        let draft = format!("/proc/self/fd/{}/.agent-socket-{:016x}", folder.as_raw_fd(), sys::random()?);
+        let draft = format!(
+            "/proc/self/fd/{}/.agent-socket-{:016x}",
+            folder.as_raw_fd(),
+            sys::random()?
+        );
         let listener = UnixListener::bind(&draft)?;
-        let placed =
-            fs::set_permissions(&draft, Permissions::from_mode(0o600)).and_then(|()| fs::hard_link(&draft, &path));
+        let placed = fs::set_permissions(&draft, Permissions::from_mode(0o600))
+            .and_then(|()| fs::hard_link(&draft, &path));
         fs::remove_file(&draft).and(placed)?;
-        Ok((Self { inode: sys::fd::locate(&path)?, path, private_folder: false }, listener))
+        Ok((
+            Self {
+                inode: sys::fd::locate(&path)?,
+                path,
+                private_folder: false,
+            },
+            listener,
+        ))
     }
 }
 
@@ -89,13 +127,17 @@ fn same_file(a: &fs::Metadata, b: &fs::Metadata) -> bool {
 
 /// Removes a dead socket of this user's, and refuses anything else.
 fn clear(path: &Path) -> Result<()> {
-    let Ok(found) = path.symlink_metadata() else { return Ok(()) };
+    let Ok(found) = path.symlink_metadata() else {
+        return Ok(());
+    };
     let cause = if !found.file_type().is_socket() {
         "something that is not a socket is there already"
     } else if found.uid() != rights::uid() {
         "another user's socket is there"
     } else if socket::knock(path).is_err_and(|error| error.kind() == ErrorKind::ConnectionRefused)
-        && path.symlink_metadata().is_ok_and(|now| same_file(&now, &found))
+        && path
+            .symlink_metadata()
+            .is_ok_and(|now| same_file(&now, &found))
     {
         return Ok(fs::remove_file(path)?);
     } else {

@@ -71,10 +71,16 @@ impl Acceptor {
         serve: impl Fn(L::Stream, &Arc<Event>) + Send + Sync + 'static,
     ) -> io::Result<Self> {
         listener.unblock()?;
-        let (socket, stop, threads) =
-            (listener.as_fd().try_clone_to_owned()?, Arc::new(Event::new()?), Quota::new(most));
-        let accept: Accept =
-            Box::new(move |stop, accepted| listener.next().map(|stream| (accepted(), serve(stream, stop)).1));
+        let (socket, stop, threads) = (
+            listener.as_fd().try_clone_to_owned()?,
+            Arc::new(Event::new()?),
+            Quota::new(most),
+        );
+        let accept: Accept = Box::new(move |stop, accepted| {
+            listener
+                .next()
+                .map(|stream| (accepted(), serve(stream, stop)).1)
+        });
         Arc::new(Shared {
             name,
             socket,
@@ -95,7 +101,9 @@ impl Acceptor {
 
 impl Shared {
     fn add_thread(self: &Arc<Self>) -> io::Result<()> {
-        let Some(share) = self.threads.take(1, Instant::now()) else { return Ok(()) };
+        let Some(share) = self.threads.take(1, Instant::now()) else {
+            return Ok(());
+        };
         self.idle.fetch_add(1, SeqCst);
         let shared = self.clone();
         sys::thread(self.name, move || (shared.run(), share))
@@ -107,7 +115,8 @@ impl Shared {
         let mut watches = [Watch::read(&*self.stop), Watch::read(&self.socket)];
         while fd::poll(&mut watches, None).is_ok() && !watches[0].ready() {
             // If there is no thread for the next client, it waits until this one is free.
-            let mut accepted = || _ = (self.idle.fetch_sub(1, SeqCst) == 1).then(|| self.add_thread());
+            let mut accepted =
+                || _ = (self.idle.fetch_sub(1, SeqCst) == 1).then(|| self.add_thread());
             match (self.accept)(&self.stop, &mut accepted) {
                 Ok(())
                     if self
@@ -117,7 +126,9 @@ impl Shared {
                 {
                     return;
                 }
-                Err(error) if error.kind() != io::ErrorKind::WouldBlock => std::thread::sleep(PAUSE),
+                Err(error) if error.kind() != io::ErrorKind::WouldBlock => {
+                    std::thread::sleep(PAUSE)
+                }
                 _ => {}
             }
         }
@@ -127,6 +138,7 @@ impl Shared {
 impl Drop for Acceptor {
     fn drop(&mut self) {
         self.stop();
-        self.threads.take(self.threads.total, after(Duration::from_secs(1)));
+        self.threads
+            .take(self.threads.total, after(Duration::from_secs(1)));
     }
 }

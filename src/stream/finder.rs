@@ -9,16 +9,31 @@ pub(crate) struct Finder<'a> {
 impl<'a> Finder<'a> {
     /// `wanted` is not empty.
     pub(crate) fn new(wanted: &'a [u8]) -> Self {
-        Self { wanted, held: Vec::new() }
+        Self {
+            wanted,
+            held: Vec::new(),
+        }
     }
 
     /// Hands on what comes before the text, and says whether the text followed. What may yet turn out
     /// to be its start is held back.
     pub(crate) fn next(&mut self) -> (Vec<u8>, bool) {
-        let starts_it = |at: &usize| self.held[*at..].iter().zip(self.wanted).all(|(byte, wanted)| byte == wanted);
-        let rest = self.held.split_off((0..self.held.len()).find(starts_it).unwrap_or(self.held.len()));
+        let starts_it = |at: &usize| {
+            self.held[*at..]
+                .iter()
+                .zip(self.wanted)
+                .all(|(byte, wanted)| byte == wanted)
+        };
+        let rest = self.held.split_off(
+            (0..self.held.len())
+                .find(starts_it)
+                .unwrap_or(self.held.len()),
+        );
         let after = rest.strip_prefix(self.wanted);
-        (std::mem::replace(&mut self.held, after.unwrap_or(&rest).to_vec()), after.is_some())
+        (
+            std::mem::replace(&mut self.held, after.unwrap_or(&rest).to_vec()),
+            after.is_some(),
+        )
     }
 }
 

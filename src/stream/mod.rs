@@ -22,8 +22,13 @@ pub(crate) enum Line {
 }
 
 /// The one line reader: appends to `line` until that ends in a newline or holds `most` bytes.
-pub(crate) fn read_line(from: &mut impl BufRead, line: &mut Vec<u8>, most: usize) -> io::Result<Line> {
-    from.take(most.saturating_sub(line.len()) as u64).read_until(b'\n', line)?;
+pub(crate) fn read_line(
+    from: &mut impl BufRead,
+    line: &mut Vec<u8>,
+    most: usize,
+) -> io::Result<Line> {
+    from.take(most.saturating_sub(line.len()) as u64)
+        .read_until(b'\n', line)?;
     Ok(match line.last() {
         Some(b'\n') => Line::Whole,
         _ if line.len() >= most => Line::TooLong,
@@ -46,11 +51,18 @@ pub(crate) struct Timed<'a, S> {
 
 impl<'a, S> Timed<'a, S> {
     pub(crate) fn new(socket: &'a S, deadline: Instant) -> Self {
-        Self { socket, deadline, stop: None }
+        Self {
+            socket,
+            deadline,
+            stop: None,
+        }
     }
 
     pub(crate) fn until(self, stop: &'a Event) -> Self {
-        Self { stop: Some(stop), ..self }
+        Self {
+            stop: Some(stop),
+            ..self
+        }
     }
 
     fn wait(&self, watch: Watch) -> io::Result<()> {
@@ -58,7 +70,11 @@ impl<'a, S> Timed<'a, S> {
         if Instant::now() < self.deadline {
             fd::poll(&mut watches, Some(self.deadline))?;
         }
-        if watches[0].ready() { Ok(()) } else { Err(io::ErrorKind::TimedOut.into()) }
+        if watches[0].ready() {
+            Ok(())
+        } else {
+            Err(io::ErrorKind::TimedOut.into())
+        }
     }
 }
 
@@ -76,7 +92,9 @@ impl<S: AsFd> Write for Timed<'_, S> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         loop {
             match crate::sys::socket::send(self.socket, bytes, &[], Instant::now()) {
-                Err(error) if error.kind() == io::ErrorKind::TimedOut => self.wait(Watch::write(self.socket))?,
+                Err(error) if error.kind() == io::ErrorKind::TimedOut => {
+                    self.wait(Watch::write(self.socket))?
+                }
                 sent => return sent,
             }
         }

@@ -18,19 +18,28 @@ pub(crate) struct Share {
 
 impl Quota {
     pub(crate) fn new(total: usize) -> Arc<Self> {
-        Arc::new(Self { total, used: Mutex::new(0), freed: Condvar::new() })
+        Arc::new(Self {
+            total,
+            used: Mutex::new(0),
+            freed: Condvar::new(),
+        })
     }
 
     pub(crate) fn take(self: &Arc<Self>, amount: usize, deadline: Instant) -> Option<Share> {
         let left = deadline.saturating_duration_since(Instant::now());
         let lacking = |used: &mut usize| amount > self.total - *used;
-        let (mut used, wait) =
-            self.freed.wait_timeout_while(lock(&self.used), left, lacking).unwrap_or_else(PoisonError::into_inner);
+        let (mut used, wait) = self
+            .freed
+            .wait_timeout_while(lock(&self.used), left, lacking)
+            .unwrap_or_else(PoisonError::into_inner);
         if wait.timed_out() {
             return None;
         }
         *used += amount;
-        Some(Share { quota: self.clone(), amount })
+        Some(Share {
+            quota: self.clone(),
+            amount,
+        })
     }
 }
 

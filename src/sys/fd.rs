@@ -13,7 +13,11 @@ pub(crate) struct Watch(libc::pollfd);
 
 impl Watch {
     fn new(fd: Option<BorrowedFd>, events: i16) -> Self {
-        Self(libc::pollfd { fd: fd.map_or(-1, |fd| fd.as_raw_fd()), events, revents: 0 })
+        Self(libc::pollfd {
+            fd: fd.map_or(-1, |fd| fd.as_raw_fd()),
+            events,
+            revents: 0,
+        })
     }
 
     pub(crate) fn read(fd: &impl AsFd) -> Self {
@@ -49,12 +53,24 @@ pub(crate) fn poll(watches: &mut [Watch], deadline: Option<Instant>) -> io::Resu
     let ready = retry(|| {
         let timeout = deadline.map(|deadline| {
             let left = deadline.saturating_duration_since(Instant::now());
-            libc::timespec { tv_sec: left.as_secs() as _, tv_nsec: left.subsec_nanos().into() }
+            libc::timespec {
+                tv_sec: left.as_secs() as _,
+                tv_nsec: left.subsec_nanos().into(),
+            }
         });
-        let timeout = timeout.as_ref().map_or(std::ptr::null(), std::ptr::from_ref);
+        let timeout = timeout
+            .as_ref()
+            .map_or(std::ptr::null(), std::ptr::from_ref);
         // SAFETY: `Watch` is a transparent `pollfd`, the length is the slice's own, and `timeout`
         // is null or points to a live timespec.
-        unsafe { libc::ppoll(watches.as_mut_ptr().cast(), watches.len() as _, timeout, std::ptr::null()) }
+        unsafe {
+            libc::ppoll(
+                watches.as_mut_ptr().cast(),
+                watches.len() as _,
+                timeout,
+                std::ptr::null(),
+            )
+        }
     })?;
     Ok(ready > 0)
 }
@@ -70,7 +86,9 @@ pub(crate) struct Event(File);
 impl Event {
     pub(crate) fn new() -> io::Result<Self> {
         // SAFETY: eventfd takes integers and returns a new descriptor.
-        Ok(Self(unsafe { own(libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK)) }?.into()))
+        Ok(Self(
+            unsafe { own(libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK)) }?.into(),
+        ))
     }
 
     pub(crate) fn set(&self) {
@@ -92,7 +110,12 @@ impl AsFd for Event {
 /// A nameless file in memory that holds `content`, positioned at its start.
 pub(crate) fn memory_file(content: &[u8]) -> io::Result<File> {
     // SAFETY: the name is a C string, and the call returns a new descriptor.
-    let file = File::from(unsafe { own(libc::memfd_create(c"agent-socket".as_ptr(), libc::MFD_CLOEXEC)) }?);
+    let file = File::from(unsafe {
+        own(libc::memfd_create(
+            c"agent-socket".as_ptr(),
+            libc::MFD_CLOEXEC,
+        ))
+    }?);
     std::os::unix::fs::FileExt::write_all_at(&file, content, 0)?;
     Ok(file)
 }
@@ -123,9 +146,21 @@ pub(crate) fn replace_stdio(number: u8, with: BorrowedFd) -> io::Result<()> {
 /// A handle on whatever is at `path`, without opening it and without following `/proc`'s magic links.
 pub(crate) fn locate(path: &Path) -> io::Result<File> {
     let path = c_string(path)?;
-    let how = [(libc::O_PATH | libc::O_CLOEXEC) as u64, 0, libc::RESOLVE_NO_MAGICLINKS];
+    let how = [
+        (libc::O_PATH | libc::O_CLOEXEC) as u64,
+        0,
+        libc::RESOLVE_NO_MAGICLINKS,
+    ];
     // SAFETY: `how` has the layout of `open_how`, `path` is a C string, and the descriptor is new.
-    let fd = unsafe { own(libc::syscall(libc::SYS_openat2, libc::AT_FDCWD, path.as_ptr(), &how, size_of_val(&how))) };
+    let fd = unsafe {
+        own(libc::syscall(
+            libc::SYS_openat2,
+            libc::AT_FDCWD,
+            path.as_ptr(),
+            &how,
+            size_of_val(&how),
+        ))
+    };
     Ok(fd?.into())
 }
 
@@ -141,7 +176,14 @@ pub(crate) fn is_on_procfs(file: &File) -> io::Result<bool> {
 /// Sets disk space aside past the end of a file, where the file system can.
 pub(crate) fn reserve(file: &File, offset: u64, length: u64) -> io::Result<()> {
     // SAFETY: fallocate takes integers.
-    match retry(|| unsafe { libc::fallocate(file.as_raw_fd(), libc::FALLOC_FL_KEEP_SIZE, offset as _, length as _) }) {
+    match retry(|| unsafe {
+        libc::fallocate(
+            file.as_raw_fd(),
+            libc::FALLOC_FL_KEEP_SIZE,
+            offset as _,
+            length as _,
+        )
+    }) {
         Err(error) if error.raw_os_error() != Some(libc::EOPNOTSUPP) => Err(error),
         _ => Ok(()),
     }

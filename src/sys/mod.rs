@@ -40,7 +40,11 @@ pub(crate) fn random() -> io::Result<u64> {
 }
 
 fn check<T: Default + PartialOrd>(result: T) -> io::Result<T> {
-    if result < T::default() { Err(io::Error::last_os_error()) } else { Ok(result) }
+    if result < T::default() {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok(result)
+    }
 }
 
 fn retry<T: Default + PartialOrd>(mut call: impl FnMut() -> T) -> io::Result<T> {

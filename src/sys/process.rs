@@ -14,11 +14,20 @@ fn c_strings(words: &[OsString]) -> io::Result<Vec<CString>> {
 }
 
 fn pointers(strings: &[CString]) -> Vec<*mut libc::c_char> {
-    strings.iter().map(|string| string.as_ptr().cast_mut()).chain([null_mut()]).collect()
+    strings
+        .iter()
+        .map(|string| string.as_ptr().cast_mut())
+        .chain([null_mut()])
+        .collect()
 }
 
 /// Starts a program in a new session, with `stdin` and no output, without copying our memory.
-pub(crate) fn spawn(program: &Path, argv: &[OsString], env: &[OsString], stdin: BorrowedFd) -> io::Result<Pid> {
+pub(crate) fn spawn(
+    program: &Path,
+    argv: &[OsString],
+    env: &[OsString],
+    stdin: BorrowedFd,
+) -> io::Result<Pid> {
     let (program, argv, env) = (c_string(program)?, c_strings(argv)?, c_strings(env)?);
     let mut pid = 0;
     // SAFETY: both structures are initialised before use and destroyed once. The strings and the
@@ -27,19 +36,37 @@ pub(crate) fn spawn(program: &Path, argv: &[OsString], env: &[OsString], stdin: 
         let (mut actions, mut attributes) = (std::mem::zeroed(), std::mem::zeroed());
         libc::posix_spawn_file_actions_init(&mut actions);
         libc::posix_spawnattr_init(&mut attributes);
-        let mut error = libc::posix_spawnattr_setflags(&mut attributes, libc::POSIX_SPAWN_SETSID as _)
-            | libc::posix_spawn_file_actions_adddup2(&mut actions, stdin.as_raw_fd(), 0)
-            | libc::posix_spawn_file_actions_addopen(&mut actions, 1, c"/dev/null".as_ptr(), libc::O_RDWR, 0)
-            | libc::posix_spawn_file_actions_adddup2(&mut actions, 1, 2);
+        let mut error =
+            libc::posix_spawnattr_setflags(&mut attributes, libc::POSIX_SPAWN_SETSID as _)
+                | libc::posix_spawn_file_actions_adddup2(&mut actions, stdin.as_raw_fd(), 0)
+                | libc::posix_spawn_file_actions_addopen(
+                    &mut actions,
+                    1,
+                    c"/dev/null".as_ptr(),
+                    libc::O_RDWR,
+                    0,
+                )
+                | libc::posix_spawn_file_actions_adddup2(&mut actions, 1, 2);
         if error == 0 {
             let (argv, env) = (pointers(&argv), pointers(&env));
-            error = libc::posix_spawn(&mut pid, program.as_ptr(), &actions, &attributes, argv.as_ptr(), env.as_ptr());
+            error = libc::posix_spawn(
+                &mut pid,
+                program.as_ptr(),
+                &actions,
+                &attributes,
+                argv.as_ptr(),
+                env.as_ptr(),
+            );
         }
         libc::posix_spawn_file_actions_destroy(&mut actions);
         libc::posix_spawnattr_destroy(&mut attributes);
         error
     };
-    if errors == 0 { Ok(pid) } else { Err(io::Error::from_raw_os_error(errors)) }
+    if errors == 0 {
+        Ok(pid)
+    } else {
+        Err(io::Error::from_raw_os_error(errors))
+    }
 }
 
 /// Proof that this process has one thread, which makes a fork sound.
@@ -66,10 +93,20 @@ impl Alone {
 
 /// Replaces this process with the program at the path `argv[0]`. Returns only on failure.
 pub(crate) fn exec(argv: &[OsString], env: &[OsString]) -> io::Error {
-    let (Ok(argv), Ok(env)) = (c_strings(argv), c_strings(env)) else { return io::ErrorKind::InvalidInput.into() };
-    let Some(program) = argv.first() else { return io::ErrorKind::InvalidInput.into() };
+    let (Ok(argv), Ok(env)) = (c_strings(argv), c_strings(env)) else {
+        return io::ErrorKind::InvalidInput.into();
+    };
+    let Some(program) = argv.first() else {
+        return io::ErrorKind::InvalidInput.into();
+    };
     // SAFETY: the strings and the null-terminated lists of them outlive the call.
-    unsafe { libc::execve(program.as_ptr(), pointers(&argv).as_ptr().cast(), pointers(&env).as_ptr().cast()) };
+    unsafe {
+        libc::execve(
+            program.as_ptr(),
+            pointers(&argv).as_ptr().cast(),
+            pointers(&env).as_ptr().cast(),
+        )
+    };
     io::Error::last_os_error()
 }
 
@@ -108,14 +145,27 @@ pub(crate) fn pidfd(pid: Pid) -> io::Result<OwnedFd> {
 
 pub(crate) fn kill_pidfd(process: &OwnedFd) {
     // SAFETY: the call takes integers, and null for the optional siginfo.
-    unsafe { libc::syscall(libc::SYS_pidfd_send_signal, process.as_raw_fd(), libc::SIGKILL, 0usize, 0) };
+    unsafe {
+        libc::syscall(
+            libc::SYS_pidfd_send_signal,
+            process.as_raw_fd(),
+            libc::SIGKILL,
+            0usize,
+            0,
+        )
+    };
 }
 
 /// Reaps this one child if it has ended and nobody else has reaped it.
 pub(crate) fn reap_pidfd(process: &OwnedFd) {
     // SAFETY: all zeroes is a valid siginfo, and waitid writes one.
     unsafe {
-        libc::waitid(libc::P_PIDFD, process.as_raw_fd() as _, &mut std::mem::zeroed(), libc::WEXITED | libc::WNOHANG)
+        libc::waitid(
+            libc::P_PIDFD,
+            process.as_raw_fd() as _,
+            &mut std::mem::zeroed(),
+            libc::WEXITED | libc::WNOHANG,
+        )
     };
 }
 
@@ -132,7 +182,13 @@ pub(crate) enum Change {
 pub(crate) fn reap_any() -> Change {
     let mut status = 0;
     // SAFETY: waitpid writes one int.
-    match retry(|| unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG | libc::WUNTRACED | libc::__WALL) }) {
+    match retry(|| unsafe {
+        libc::waitpid(
+            -1,
+            &mut status,
+            libc::WNOHANG | libc::WUNTRACED | libc::__WALL,
+        )
+    }) {
         Err(_) => Change::NoChildren,
         Ok(0) => Change::Nothing,
         Ok(_) if libc::WIFSTOPPED(status) => Change::Stopped,

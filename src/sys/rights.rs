@@ -50,14 +50,33 @@ pub(crate) enum Resource {
 pub(crate) fn limit(pid: Pid, resource: Resource) -> io::Result<[u64; 2]> {
     let mut limit = [0u64; 2];
     // SAFETY: nothing is set, and the kernel writes two words into `limit`.
-    check(unsafe { libc::syscall(libc::SYS_prlimit64, pid, resource as u32, 0usize, &mut limit, 0u64) })?;
+    check(unsafe {
+        libc::syscall(
+            libc::SYS_prlimit64,
+            pid,
+            resource as u32,
+            0usize,
+            &mut limit,
+            0u64,
+        )
+    })?;
     Ok(limit)
 }
 
 /// Sets our soft and hard limit. The kernel ignores `cookie`; a seccomp filter can test it.
 pub(crate) fn set_limit(resource: Resource, limit: [u64; 2], cookie: u64) -> io::Result<()> {
     // SAFETY: the kernel reads two words from `limit`, and the old limit is not asked for.
-    check(unsafe { libc::syscall(libc::SYS_prlimit64, 0, resource as u32, &limit, 0usize, cookie) }).map(drop)
+    check(unsafe {
+        libc::syscall(
+            libc::SYS_prlimit64,
+            0,
+            resource as u32,
+            &limit,
+            0usize,
+            cookie,
+        )
+    })
+    .map(drop)
 }
 
 /// Raises the soft limit on descriptors to the hard one, and returns the limits as they were.

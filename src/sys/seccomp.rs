@@ -27,11 +27,20 @@ const REFUSED: &[i64] = {
     ]
 };
 /// Programs fall back from these when they seem not to exist. A filter cannot read clone3's flags.
-const MISSING: &[i64] =
-    &[libc::SYS_clone3, libc::SYS_io_uring_setup, libc::SYS_io_uring_enter, libc::SYS_io_uring_register];
+const MISSING: &[i64] = &[
+    libc::SYS_clone3,
+    libc::SYS_io_uring_setup,
+    libc::SYS_io_uring_enter,
+    libc::SYS_io_uring_register,
+];
 
 fn op(code: u32, k: u32, jt: u8, jf: u8) -> sock_filter {
-    sock_filter { code: code as u16, jt, jf, k }
+    sock_filter {
+        code: code as u16,
+        jt,
+        jf,
+        k,
+    }
 }
 
 fn load(offset: u32) -> sock_filter {
@@ -57,26 +66,56 @@ fn answer(action: u32) -> sock_filter {
 }
 
 fn program(cookie: u64) -> Vec<sock_filter> {
-    let mut code = vec![load(4), equals(ARCHITECTURE, 1, 0), answer(libc::SECCOMP_RET_KILL_PROCESS)];
-    code.extend([load(0), jump(libc::BPF_JGE, FOREIGN_NUMBERS, 0, 1), answer(ABSENT)]);
+    let mut code = vec![
+        load(4),
+        equals(ARCHITECTURE, 1, 0),
+        answer(libc::SECCOMP_RET_KILL_PROCESS),
+    ];
+    code.extend([
+        load(0),
+        jump(libc::BPF_JGE, FOREIGN_NUMBERS, 0, 1),
+        answer(ABSENT),
+    ]);
     let mut on = |number: i64, body: &[sock_filter]| {
         code.push(equals(number as u32, 0, body.len() as u8));
         code.extend(body);
     };
     let (refuse, allow, locks) = (answer(REFUSE), answer(ALLOW), libc::RLIMIT_LOCKS as _);
-    let new_user = [argument(0, 0), jump(libc::BPF_JSET, libc::CLONE_NEWUSER as u32, 0, 1), refuse, allow];
+    let new_user = [
+        argument(0, 0),
+        jump(libc::BPF_JSET, libc::CLONE_NEWUSER as u32, 0, 1),
+        refuse,
+        allow,
+    ];
     on(libc::SYS_clone, &new_user);
     on(libc::SYS_unshare, &new_user);
     on(
         libc::SYS_ioctl,
-        &[argument(1, 0), equals(libc::TIOCSTI as u32, 1, 0), equals(libc::TIOCLINUX as u32, 0, 1), refuse, allow],
+        &[
+            argument(1, 0),
+            equals(libc::TIOCSTI as u32, 1, 0),
+            equals(libc::TIOCLINUX as u32, 0, 1),
+            refuse,
+            allow,
+        ],
     );
-    on(libc::SYS_socket, &[argument(0, 0), equals(libc::AF_VSOCK as u32, 0, 1), refuse, allow]);
+    on(
+        libc::SYS_socket,
+        &[
+            argument(0, 0),
+            equals(libc::AF_VSOCK as u32, 0, 1),
+            refuse,
+            allow,
+        ],
+    );
     #[cfg(target_arch = "x86_64")]
     const SYS_SETRLIMIT: i64 = libc::SYS_setrlimit;
     #[cfg(target_arch = "aarch64")]
     const SYS_SETRLIMIT: i64 = 164;
-    on(SYS_SETRLIMIT, &[argument(0, 0), equals(locks, 0, 1), refuse, allow]);
+    on(
+        SYS_SETRLIMIT,
+        &[argument(0, 0), equals(locks, 0, 1), refuse, allow],
+    );
     #[rustfmt::skip]
     on(libc::SYS_prlimit64, &[
         argument(2, 0), equals(0, 0, 2), argument(2, 1), equals(0, 9, 0),   // only reading: allow
@@ -87,7 +126,9 @@ fn program(cookie: u64) -> Vec<sock_filter> {
         refuse, allow,
     ]);
     REFUSED.iter().for_each(|&number| on(number, &[refuse]));
-    MISSING.iter().for_each(|&number| on(number, &[answer(ABSENT)]));
+    MISSING
+        .iter()
+        .for_each(|&number| on(number, &[answer(ABSENT)]));
     code.push(allow);
     code
 }
@@ -95,7 +136,18 @@ fn program(cookie: u64) -> Vec<sock_filter> {
 /// Installs the filter for good. Afterwards `RLIMIT_LOCKS` can be set only with `cookie`.
 pub(crate) fn install(cookie: u64) -> io::Result<()> {
     let mut code = program(cookie);
-    let program = libc::sock_fprog { len: code.len() as u16, filter: code.as_mut_ptr() };
+    let program = libc::sock_fprog {
+        len: code.len() as u16,
+        filter: code.as_mut_ptr(),
+    };
     // SAFETY: `program` points to `code` with its true length, and the kernel copies both.
-    check(unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, 0u32, &program) }).map(drop)
+    check(unsafe {
+        libc::syscall(
+            libc::SYS_seccomp,
+            libc::SECCOMP_SET_MODE_FILTER,
+            0u32,
+            &program,
+        )
+    })
+    .map(drop)
 }

@@ -11,14 +11,24 @@ pub(crate) use libc::{SIGQUIT, SIGTTIN, SIGXFSZ};
 
 /// The kernel's signal set, which is one word on both of our architectures.
 fn set_of(signals: &[i32]) -> u64 {
-    signals.iter().fold(0, |set, signal| set | 1 << (signal - 1))
+    signals
+        .iter()
+        .fold(0, |set, signal| set | 1 << (signal - 1))
 }
 
 /// Blocks exactly these signals, in this thread and in those that it starts.
 pub(crate) fn block_only(signals: &[i32]) -> io::Result<()> {
     // SAFETY: the kernel reads eight bytes of the set, and the old one is not asked for.
-    check(unsafe { libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_SETMASK, &set_of(signals), 0usize, 8usize) })
-        .map(drop)
+    check(unsafe {
+        libc::syscall(
+            libc::SYS_rt_sigprocmask,
+            libc::SIG_SETMASK,
+            &set_of(signals),
+            0usize,
+            8usize,
+        )
+    })
+    .map(drop)
 }
 
 /// Gives every signal its default action, the two that the C library will not touch included.
@@ -36,7 +46,18 @@ impl Signals {
     pub(crate) fn new(signals: &[i32]) -> io::Result<Self> {
         let flags = libc::SFD_CLOEXEC | libc::SFD_NONBLOCK;
         // SAFETY: the kernel reads eight bytes of the set and returns a new descriptor.
-        Ok(Self(unsafe { own(libc::syscall(libc::SYS_signalfd4, -1, &set_of(signals), 8usize, flags)) }?.into()))
+        Ok(Self(
+            unsafe {
+                own(libc::syscall(
+                    libc::SYS_signalfd4,
+                    -1,
+                    &set_of(signals),
+                    8usize,
+                    flags,
+                ))
+            }?
+            .into(),
+        ))
     }
 
     /// The next pending signal, without waiting.

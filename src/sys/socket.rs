@@ -25,12 +25,22 @@ impl Channel {
         let mut fds = [0; 2];
         // SAFETY: socketpair writes two new descriptors into `fds`.
         unsafe {
-            check(libc::socketpair(libc::AF_UNIX, libc::SOCK_SEQPACKET | libc::SOCK_CLOEXEC, 0, fds.as_mut_ptr()))?;
+            check(libc::socketpair(
+                libc::AF_UNIX,
+                libc::SOCK_SEQPACKET | libc::SOCK_CLOEXEC,
+                0,
+                fds.as_mut_ptr(),
+            ))?;
             Ok((Self(own(fds[0])?), Self(own(fds[1])?)))
         }
     }
 
-    pub(crate) fn send(&self, bytes: &[u8], fds: &[BorrowedFd], deadline: Instant) -> io::Result<()> {
+    pub(crate) fn send(
+        &self,
+        bytes: &[u8],
+        fds: &[BorrowedFd],
+        deadline: Instant,
+    ) -> io::Result<()> {
         send(&self.0, bytes, fds, deadline).map(drop)
     }
 
@@ -42,14 +52,26 @@ impl Channel {
         // kernel counts them in `cmsg_len`.
         unsafe {
             let mut rights: Rights = std::mem::zeroed();
-            let mut data = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
+            let mut data = libc::iovec {
+                iov_base: bytes.as_mut_ptr().cast(),
+                iov_len: bytes.len(),
+            };
             let mut message: libc::msghdr = std::mem::zeroed();
             (message.msg_iov, message.msg_iovlen) = (&mut data, 1);
-            (message.msg_control, message.msg_controllen) =
-                ((&raw mut rights).cast(), libc::CMSG_LEN(size_of_val(&rights.fds) as u32) as _);
-            let length = retry(|| libc::recvmsg(self.0.as_raw_fd(), &mut message, libc::MSG_CMSG_CLOEXEC))?;
-            let count = (rights.header.cmsg_len as u32).saturating_sub(libc::CMSG_LEN(0)) as usize / size_of::<RawFd>();
-            let fds = rights.fds.iter().take(count).map(|&fd| own(fd)).collect::<io::Result<_>>()?;
+            (message.msg_control, message.msg_controllen) = (
+                (&raw mut rights).cast(),
+                libc::CMSG_LEN(size_of_val(&rights.fds) as u32) as _,
+            );
+            let length =
+                retry(|| libc::recvmsg(self.0.as_raw_fd(), &mut message, libc::MSG_CMSG_CLOEXEC))?;
+            let count = (rights.header.cmsg_len as u32).saturating_sub(libc::CMSG_LEN(0)) as usize
+                / size_of::<RawFd>();
+            let fds = rights
+                .fds
+                .iter()
+                .take(count)
+                .map(|&fd| own(fd))
+                .collect::<io::Result<_>>()?;
             Ok((length > 0).then(|| (bytes[..length as usize].to_vec(), fds)))
         }
     }
@@ -68,23 +90,44 @@ impl AsFd for Channel {
 }
 
 /// Sends what the socket has room for, waiting for room until the deadline. Never raises SIGPIPE.
-pub(crate) fn send(socket: &impl AsFd, bytes: &[u8], fds: &[BorrowedFd], deadline: Instant) -> io::Result<usize> {
+pub(crate) fn send(
+    socket: &impl AsFd,
+    bytes: &[u8],
+    fds: &[BorrowedFd],
+    deadline: Instant,
+) -> io::Result<usize> {
     loop {
         // SAFETY: all zeroes is valid for both structures. The message points to buffers that
         // outlive the call and that the kernel only reads; `count` keeps it within `rights`.
         let sent = unsafe {
             let mut rights: Rights = std::mem::zeroed();
-            let count = rights.fds.iter_mut().zip(fds).map(|(slot, fd)| *slot = fd.as_raw_fd()).count();
-            let mut data = libc::iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() };
+            let count = rights
+                .fds
+                .iter_mut()
+                .zip(fds)
+                .map(|(slot, fd)| *slot = fd.as_raw_fd())
+                .count();
+            let mut data = libc::iovec {
+                iov_base: bytes.as_ptr().cast_mut().cast(),
+                iov_len: bytes.len(),
+            };
             let mut message: libc::msghdr = std::mem::zeroed();
             (message.msg_iov, message.msg_iovlen) = (&mut data, 1);
             if count > 0 {
                 let length = libc::CMSG_LEN((count * size_of::<RawFd>()) as u32);
-                (rights.header.cmsg_level, rights.header.cmsg_type) = (libc::SOL_SOCKET, libc::SCM_RIGHTS);
+                (rights.header.cmsg_level, rights.header.cmsg_type) =
+                    (libc::SOL_SOCKET, libc::SCM_RIGHTS);
                 rights.header.cmsg_len = length as _;
-                (message.msg_control, message.msg_controllen) = ((&raw mut rights).cast(), length as _);
+                (message.msg_control, message.msg_controllen) =
+                    ((&raw mut rights).cast(), length as _);
             }
-            retry(|| libc::sendmsg(socket.as_fd().as_raw_fd(), &message, libc::MSG_NOSIGNAL | libc::MSG_DONTWAIT))
+            retry(|| {
+                libc::sendmsg(
+                    socket.as_fd().as_raw_fd(),
+                    &message,
+                    libc::MSG_NOSIGNAL | libc::MSG_DONTWAIT,
+                )
+            })
         };
         match sent {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
@@ -102,14 +145,29 @@ fn option<T: Copy>(socket: &impl AsFd, name: libc::c_int, mut value: T) -> io::R
     let mut size = size_of::<T>() as libc::socklen_t;
     // SAFETY: the kernel writes at most `size` bytes into `value`, and for integers any bytes are valid.
     check(unsafe {
-        libc::getsockopt(socket.as_fd().as_raw_fd(), libc::SOL_SOCKET, name, (&raw mut value).cast(), &mut size)
+        libc::getsockopt(
+            socket.as_fd().as_raw_fd(),
+            libc::SOL_SOCKET,
+            name,
+            (&raw mut value).cast(),
+            &mut size,
+        )
     })?;
     Ok(value)
 }
 
 /// Who connected. The pid is 0 for a process outside our pid namespace.
 pub(crate) fn peer(stream: &UnixStream) -> io::Result<(u32, i32)> {
-    option(stream, libc::SO_PEERCRED, libc::ucred { pid: 0, uid: 0, gid: 0 }).map(|who| (who.uid, who.pid))
+    option(
+        stream,
+        libc::SO_PEERCRED,
+        libc::ucred {
+            pid: 0,
+            uid: 0,
+            gid: 0,
+        },
+    )
+    .map(|who| (who.uid, who.pid))
 }
 
 /// Whether the process that connected is known to have ended, so that its pid may be another's.
@@ -128,11 +186,20 @@ pub(crate) fn peer_has_ended(stream: &UnixStream) -> bool {
 pub(crate) fn raise_loopback() -> io::Result<()> {
     // SAFETY: socket returns a new descriptor, all zeroes is a valid ifreq, and the ioctl reads one.
     unsafe {
-        let socket = own(libc::socket(libc::AF_INET, libc::SOCK_DGRAM | libc::SOCK_CLOEXEC, 0))?;
+        let socket = own(libc::socket(
+            libc::AF_INET,
+            libc::SOCK_DGRAM | libc::SOCK_CLOEXEC,
+            0,
+        ))?;
         let mut request: libc::ifreq = std::mem::zeroed();
         (request.ifr_name[0], request.ifr_name[1]) = (b'l' as _, b'o' as _);
         request.ifr_ifru.ifru_flags = (libc::IFF_UP | libc::IFF_LOOPBACK | libc::IFF_RUNNING) as _;
-        check(libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request)).map(drop)
+        check(libc::ioctl(
+            socket.as_raw_fd(),
+            libc::SIOCSIFFLAGS as _,
+            &request,
+        ))
+        .map(drop)
     }
 }
 
@@ -142,11 +209,25 @@ pub(crate) fn knock(path: &std::path::Path) -> io::Result<()> {
     // SAFETY: socket returns a new descriptor, all zeroes is a valid address, the copy leaves its
     // last byte zero, and connect reads the size that it is given.
     unsafe {
-        let socket = own(libc::socket(libc::AF_UNIX, libc::SOCK_STREAM | libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK, 0))?;
+        let socket = own(libc::socket(
+            libc::AF_UNIX,
+            libc::SOCK_STREAM | libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK,
+            0,
+        ))?;
         let mut address: libc::sockaddr_un = std::mem::zeroed();
         address.sun_family = libc::AF_UNIX as _;
-        address.sun_path.iter_mut().zip(path.as_bytes()).take(MAX_PATH).for_each(|(to, &byte)| *to = byte as _);
-        check(libc::connect(socket.as_raw_fd(), (&raw const address).cast(), size_of_val(&address) as _)).map(drop)
+        address
+            .sun_path
+            .iter_mut()
+            .zip(path.as_bytes())
+            .take(MAX_PATH)
+            .for_each(|(to, &byte)| *to = byte as _);
+        check(libc::connect(
+            socket.as_raw_fd(),
+            (&raw const address).cast(),
+            size_of_val(&address) as _,
+        ))
+        .map(drop)
     }
 }
 

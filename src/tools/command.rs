@@ -14,7 +14,13 @@ pub(super) fn call(
     limits: [usize; 2],
     call: &Call,
 ) -> Result<Value, ToolError> {
-    let job = program.clone().env("AGENT_SOCKET_CALLER", serde_json::to_string(&call.caller())?).job();
+    let job = program
+        .clone()
+        .env(
+            "AGENT_SOCKET_CALLER",
+            serde_json::to_string(&call.caller())?,
+        )
+        .job();
     // A file, not a pipe: the tool may read all of it, some or none, and nobody waits on it.
     let stdin = crate::sys::fd::memory_file(format!("{input}\n").as_bytes())?;
     let [mut stdout, mut stderr] = limits.map(Capture::new);
@@ -29,8 +35,11 @@ pub(super) fn call(
     }
     let printed = printed.unwrap_or_default();
     let Some(message) = printed["message"].as_str() else {
-        return Err(ToolError::new(format!("the tool failed: {}", describe_exit(status, &stderr.into_text())))
-            .code("tool_failed"));
+        return Err(ToolError::new(format!(
+            "the tool failed: {}",
+            describe_exit(status, &stderr.into_text())
+        ))
+        .code("tool_failed"));
     };
     if printed["abort"] == true {
         call.abort(message);

@@ -58,7 +58,12 @@ impl Connection {
         let (peer, incoming) = Peer::start(service, stdin, None)?;
         let peer = Arc::new(peer);
         let (alive, gone) = crossbeam_channel::bounded(0);
-        let mut connection = Self { peer: peer.clone(), life, gone, stateless: false };
+        let mut connection = Self {
+            peer: peer.clone(),
+            life,
+            gone,
+            stateless: false,
+        };
         sys::thread("mcp", move || {
             for message in incoming {
                 match message.id {
@@ -70,8 +75,14 @@ impl Connection {
         })?;
         let hello = json!({"protocolVersion": MCP_VERSIONS[0], "capabilities": {}, "clientInfo": identity()});
         match connection.request("initialize", hello, call)? {
-            Ok(reply) if MCP_VERSIONS.iter().any(|version| reply["protocolVersion"] == *version) => {
-                connection.peer.notify("notifications/initialized", json!({}));
+            Ok(reply)
+                if MCP_VERSIONS
+                    .iter()
+                    .any(|version| reply["protocolVersion"] == *version) =>
+            {
+                connection
+                    .peer
+                    .notify("notifications/initialized", json!({}));
             }
             Ok(reply) => {
                 return Err(Error::io(format!(
@@ -81,7 +92,9 @@ impl Connection {
             }
             Err(refusal) => {
                 connection.stateless = true;
-                let offer = connection.request("server/discover", json!({}), call)?.unwrap_or_default();
+                let offer = connection
+                    .request("server/discover", json!({}), call)?
+                    .unwrap_or_default();
                 if !offer["supportedVersions"]
                     .as_array()
                     .is_some_and(|versions| versions.contains(&STATELESS_VERSION.into()))
@@ -120,23 +133,42 @@ impl Connection {
 
 impl Server {
     pub(super) fn new(name: &str, program: Program, runner: Arc<Runner>) -> Arc<Self> {
-        Arc::new(Self { namespace: legal_name(name), program, runner, turn: Quota::new(1), state: Mutex::default() })
+        Arc::new(Self {
+            namespace: legal_name(name),
+            program,
+            runner,
+            turn: Quota::new(1),
+            state: Mutex::default(),
+        })
     }
 
     /// The running server. One that has died is started again: at once the first time, and then
     /// from 0.2 s to 26 s after its last start for as long as it answers nothing.
     fn connection(&self, call: &Call) -> Result<Arc<Connection>> {
-        let _turn = self.turn.take(1, call.deadline()).ok_or_else(|| Error::io("it is still starting"))?;
+        let _turn = self
+            .turn
+            .take(1, call.deadline())
+            .ok_or_else(|| Error::io("it is still starting"))?;
         let mut state = lock(&self.state);
-        state.connection.take_if(|connection| connection.peer.ended().is_some());
+        state
+            .connection
+            .take_if(|connection| connection.peer.ended().is_some());
         if let Some(connection) = &state.connection {
             return Ok(connection.clone());
         }
-        let back_off = Duration::from_millis(if state.starts < 2 { 0 } else { 50 << state.starts.min(9) });
-        let wait = state.last_start.map_or(Duration::ZERO, |start| back_off.saturating_sub(start.elapsed()));
+        let back_off = Duration::from_millis(if state.starts < 2 {
+            0
+        } else {
+            50 << state.starts.min(9)
+        });
+        let wait = state.last_start.map_or(Duration::ZERO, |start| {
+            back_off.saturating_sub(start.elapsed())
+        });
         drop(state);
         if !call.sleep(wait) {
-            return Err(Error::io("it keeps dying, and has not been started again yet"));
+            return Err(Error::io(
+                "it keeps dying, and has not been started again yet",
+            ));
         }
         let opened = Connection::open(&self.runner, &self.program, call).map(Arc::new);
         let mut state = lock(&self.state);
@@ -164,11 +196,17 @@ impl Server {
             }
             match page["nextCursor"].as_str() {
                 _ if tools.len().max(cursors.len()) > MAX_TOOLS => {
-                    return Err(Error::io(format!("it lists more than {MAX_TOOLS} tools or pages")));
+                    return Err(Error::io(format!(
+                        "it lists more than {MAX_TOOLS} tools or pages"
+                    )));
                 }
-                Some(cursor) if cursors.insert(cursor.to_owned()) => params = json!({"cursor": cursor}),
+                Some(cursor) if cursors.insert(cursor.to_owned()) => {
+                    params = json!({"cursor": cursor})
+                }
                 Some(cursor) => {
-                    return Err(Error::io(format!("its list of tools does not end: the cursor {cursor:?} came twice")));
+                    return Err(Error::io(format!(
+                        "its list of tools does not end: the cursor {cursor:?} came twice"
+                    )));
                 }
                 None => return Ok(tools),
             }
@@ -176,42 +214,69 @@ impl Server {
     }
 
     fn tool(self: &Arc<Self>, entry: &Value) -> Result<Tool> {
-        let name = entry["name"].as_str().ok_or_else(|| Error::io("it lists a tool without a name"))?.to_owned();
+        let name = entry["name"]
+            .as_str()
+            .ok_or_else(|| Error::io("it lists a tool without a name"))?
+            .to_owned();
         let server = self.clone();
         let tool = Tool::new(
             &self.namespace,
             legal_name(&name),
             move |arguments: Option<serde_json::Map<_, _>>, call: &Call| {
                 let params = json!({"name": name, "arguments": arguments.unwrap_or_default()});
+                let answer = server
+                    .connection(call)
+                    .and_then(|connection| connection.request("tools/call", params, call));
                 let answer =
-                    server.connection(call).and_then(|connection| connection.request("tools/call", params, call));
-                let answer = answer.context(format_args!("the MCP server {} failed", server.namespace))?;
+                    answer.context(format_args!("the MCP server {} failed", server.namespace))?;
                 lock(&server.state).starts = 0;
                 let failure = |error: RpcError| {
-                    ToolError::new(error.message()).code(error.code().to_string()).details(error.data().clone())
+                    ToolError::new(error.message())
+                        .code(error.code().to_string())
+                        .details(error.data().clone())
                 };
                 convert(answer.map_err(failure)?)
             },
         );
-        let schema =
-            entry.get("inputSchema").filter(|schema| !schema.is_null()).cloned().unwrap_or(json!({"type": "object"}));
-        let description = entry["description"].as_str().or(entry["title"].as_str()).unwrap_or_default();
-        Ok(tool.description(description).input_schema(schema).output_schema(entry["outputSchema"].clone()))
+        let schema = entry
+            .get("inputSchema")
+            .filter(|schema| !schema.is_null())
+            .cloned()
+            .unwrap_or(json!({"type": "object"}));
+        let description = entry["description"]
+            .as_str()
+            .or(entry["title"].as_str())
+            .unwrap_or_default();
+        Ok(tool
+            .description(description)
+            .input_schema(schema)
+            .output_schema(entry["outputSchema"].clone()))
     }
 }
 
 /// An MCP result as a tool's output or error.
 fn convert(mut result: Value) -> Result<Value, ToolError> {
-    if result["resultType"].as_str().is_some_and(|kind| kind != "complete") {
-        return Err(ToolError::new("the tool asks its client for input, which this host does not give"));
+    if result["resultType"]
+        .as_str()
+        .is_some_and(|kind| kind != "complete")
+    {
+        return Err(ToolError::new(
+            "the tool asks its client for input, which this host does not give",
+        ));
     }
-    let structured = result.get_mut("structuredContent").map(Value::take).unwrap_or_default();
+    let structured = result
+        .get_mut("structuredContent")
+        .map(Value::take)
+        .unwrap_or_default();
     let parts = result["content"].as_array().map_or(&[][..], Vec::as_slice);
     let text = parts.iter().map(describe).collect::<Vec<_>>().join("\n");
     match structured {
-        _ if result["isError"] == true => {
-            Err(ToolError::new(if text.is_empty() { "the tool failed" } else { &text }).details(structured))
-        }
+        _ if result["isError"] == true => Err(ToolError::new(if text.is_empty() {
+            "the tool failed"
+        } else {
+            &text
+        })
+        .details(structured)),
         Value::Null => Ok(text.into()),
         _ if repeats(parts, &structured) => Ok(structured),
         _ => Ok(json!({"structuredContent": structured, "content": text})),
@@ -222,11 +287,15 @@ fn convert(mut result: Value) -> Result<Value, ToolError> {
 /// item by item. Anything else is content of its own.
 fn repeats(parts: &[Value], structured: &Value) -> bool {
     let items = structured["result"].as_array().map(Vec::len);
-    parts.iter().all(|part| part["type"] == "text") && (parts.len() <= 1 || items == Some(parts.len()))
+    parts.iter().all(|part| part["type"] == "text")
+        && (parts.len() <= 1 || items == Some(parts.len()))
 }
 
 fn describe(part: &Value) -> String {
-    let (kind, body) = (part["type"].as_str().unwrap_or("content"), part.get("resource").unwrap_or(part));
+    let (kind, body) = (
+        part["type"].as_str().unwrap_or("content"),
+        part.get("resource").unwrap_or(part),
+    );
     if let ("text", Some(text)) = (kind, body["text"].as_str()) {
         return text.into();
     }
@@ -234,19 +303,33 @@ fn describe(part: &Value) -> String {
         .as_str()
         .or(body["blob"].as_str())
         .map(|data| format!("{} bytes", data.trim_end_matches('=').len() * 3 / 4));
-    let facts: Vec<_> =
-        [body["uri"].as_str(), body["mimeType"].as_str(), size.as_deref()].into_iter().flatten().collect();
+    let facts: Vec<_> = [
+        body["uri"].as_str(),
+        body["mimeType"].as_str(),
+        size.as_deref(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect();
     format!(
         "[{kind}: {}]{}",
         facts.join(", "),
-        body["text"].as_str().map(|text| format!("\n{text}")).unwrap_or_default()
+        body["text"]
+            .as_str()
+            .map(|text| format!("\n{text}"))
+            .unwrap_or_default()
     )
 }
 
 /// Closes each server's input, as the specification asks, and gives them a second to leave.
 pub(super) fn close_all(servers: &[Arc<Server>]) {
-    let connections: Vec<_> = servers.iter().filter_map(|server| lock(&server.state).connection.take()).collect();
-    connections.iter().for_each(|connection| connection.peer.finish());
+    let connections: Vec<_> = servers
+        .iter()
+        .filter_map(|server| lock(&server.state).connection.take())
+        .collect();
+    connections
+        .iter()
+        .for_each(|connection| connection.peer.finish());
     let deadline = after(Duration::from_secs(1));
     for connection in connections {
         let _ = connection.gone.recv_deadline(deadline);

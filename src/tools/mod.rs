@@ -26,10 +26,13 @@ pub(crate) struct Declared {
 
 impl Declared {
     pub(crate) fn programs(&self) -> impl Iterator<Item = &Program> {
-        let commands = self
-            .tools
-            .iter()
-            .filter_map(|tool| if let Body::Command(program) = &tool.body { Some(program) } else { None });
+        let commands = self.tools.iter().filter_map(|tool| {
+            if let Body::Command(program) = &tool.body {
+                Some(program)
+            } else {
+                None
+            }
+        });
         commands.chain(self.servers.iter().map(|(_, program, _)| program))
     }
 }
@@ -50,7 +53,11 @@ impl Toolbox {
         output_limits: [usize; 2],
         secure: &dyn Fn(&mut Program) -> Result<()>,
     ) -> Result<Self> {
-        let runner = declared.programs().next().map(|_| Runner::unconfined()).transpose()?;
+        let runner = declared
+            .programs()
+            .next()
+            .map(|_| Runner::unconfined())
+            .transpose()?;
         let prepare = |program: &mut Program| program.resolve().and_then(|_| secure(program));
         let mut toolbox = Self {
             tools: Vec::new(),
@@ -71,7 +78,10 @@ impl Toolbox {
             let started = prepare(&mut program).and_then(|()| {
                 let server = mcp::Server::new(&name, program, toolbox.runner()?.clone());
                 toolbox.servers.push(server.clone());
-                server.list(access)?.into_iter().try_for_each(|tool| toolbox.add(tool))
+                server
+                    .list(access)?
+                    .into_iter()
+                    .try_for_each(|tool| toolbox.add(tool))
             });
             started.context(format_args!("MCP server {name:?}"))?;
         }
@@ -79,19 +89,31 @@ impl Toolbox {
     }
 
     fn runner(&self) -> Result<&Arc<Runner>> {
-        self.runner.as_ref().ok_or_else(|| Error::invalid("no program was declared"))
+        self.runner
+            .as_ref()
+            .ok_or_else(|| Error::invalid("no program was declared"))
     }
 
     fn add(&mut self, tool: Tool) -> Result<()> {
-        let rival = self.tools.iter().filter(|other| other.name == tool.name).find_map(|other| match other {
-            _ if other.namespace == tool.namespace => Some("it is declared twice".into()),
-            _ if other.is_direct() && tool.is_direct() => {
-                Some(format!("the model would know it by the same name as {}", other.full_name()))
-            }
-            _ => None,
-        });
+        let rival = self
+            .tools
+            .iter()
+            .filter(|other| other.name == tool.name)
+            .find_map(|other| match other {
+                _ if other.namespace == tool.namespace => Some("it is declared twice".into()),
+                _ if other.is_direct() && tool.is_direct() => Some(format!(
+                    "the model would know it by the same name as {}",
+                    other.full_name()
+                )),
+                _ => None,
+            });
         match tool.fault().or(rival) {
-            Some(fault) => return Err(Error::invalid(format!("tool {}: {fault}", tool.full_name()))),
+            Some(fault) => {
+                return Err(Error::invalid(format!(
+                    "tool {}: {fault}",
+                    tool.full_name()
+                )));
+            }
             None => self.tools.push(tool),
         }
         Ok(())
@@ -104,16 +126,25 @@ impl Toolbox {
     /// The index of `namespace.name`, and whether a call of it has a process to clean up.
     pub(crate) fn find(&self, full_name: &str) -> Result<(usize, bool), ToolError> {
         let names = full_name.split_once('.');
-        match self.tools.iter().position(|tool| names == Some((&tool.namespace, &tool.name))) {
+        match self
+            .tools
+            .iter()
+            .position(|tool| names == Some((&tool.namespace, &tool.name)))
+        {
             Some(index) => Ok((index, matches!(self.tools[index].body, Body::Command(_)))),
-            None => Err(ToolError::new(format!("there is no tool named {full_name:.200}")).code("unknown_tool")),
+            None => Err(
+                ToolError::new(format!("there is no tool named {full_name:.200}"))
+                    .code("unknown_tool"),
+            ),
         }
     }
 
     pub(crate) fn call(&self, index: usize, input: &str, call: &Call) -> Result<Value, ToolError> {
         match &self.tools[index].body {
             Body::Closure(closure) => closure(input, call),
-            Body::Command(program) => command::call(self.runner()?, program, input, self.output_limits, call),
+            Body::Command(program) => {
+                command::call(self.runner()?, program, input, self.output_limits, call)
+            }
         }
     }
 
@@ -158,8 +189,18 @@ pub(crate) fn within_limit(
     let bytes = size.0;
     let _ = serde_json::to_writer(&mut size, annotations);
     let too_large = || {
-        ToolError::new(format!("the tool's result has {} bytes, and the limit is {MAX_RESULT}", size.0))
-            .code("too_large")
+        ToolError::new(format!(
+            "the tool's result has {} bytes, and the limit is {MAX_RESULT}",
+            size.0
+        ))
+        .code("too_large")
     };
-    (if size.0 > MAX_RESULT { Err(too_large()) } else { result }, bytes)
+    (
+        if size.0 > MAX_RESULT {
+            Err(too_large())
+        } else {
+            result
+        },
+        bytes,
+    )
 }

@@ -66,21 +66,34 @@ impl Tool {
         run: impl Fn(I, &Call) -> Result<O, ToolError> + Send + Sync + 'static,
     ) -> Self {
         let closure = move |input: &str, call: &Call| {
-            let input = serde_json::from_str(input)
-                .map_err(|error| ToolError::new(format!("bad input: {error}")).code("invalid_input"))?;
+            let input = serde_json::from_str(input).map_err(|error| {
+                ToolError::new(format!("bad input: {error}")).code("invalid_input")
+            })?;
             Ok(serde_json::to_value(run(input, call)?)?)
         };
-        Self::with_body(namespace.into(), name.into(), Body::Closure(Box::new(closure)))
+        Self::with_body(
+            namespace.into(),
+            name.into(),
+            Body::Closure(Box::new(closure)),
+        )
     }
 
     /// A program as a tool. It reads its input as JSON on stdin and prints its output;
     /// `docs/tools.md` has the whole contract.
-    pub fn command(namespace: impl Into<String>, name: impl Into<String>, program: Program) -> Self {
+    pub fn command(
+        namespace: impl Into<String>,
+        name: impl Into<String>,
+        program: Program,
+    ) -> Self {
         Self::with_body(namespace.into(), name.into(), Body::Command(program))
     }
 
     fn with_body(namespace: String, name: String, body: Body) -> Self {
-        let namespace = if namespace.is_empty() { "client".into() } else { namespace };
+        let namespace = if namespace.is_empty() {
+            "client".into()
+        } else {
+            namespace
+        };
         let (description, output_schema, model_access) = Default::default();
         Self {
             namespace,
@@ -95,22 +108,34 @@ impl Tool {
 
     /// What the model is told the tool does.
     pub fn description(self, description: impl Into<String>) -> Self {
-        Self { description: description.into(), ..self }
+        Self {
+            description: description.into(),
+            ..self
+        }
     }
 
     /// The JSON Schema of the input, which must be that of an object. The default takes any object.
     pub fn input_schema(self, input_schema: Value) -> Self {
-        Self { input_schema, ..self }
+        Self {
+            input_schema,
+            ..self
+        }
     }
 
     /// The JSON Schema of the output. It informs the model, and is not enforced.
     pub fn output_schema(self, output_schema: Value) -> Self {
-        Self { output_schema, ..self }
+        Self {
+            output_schema,
+            ..self
+        }
     }
 
     /// How Vibe's model may call the tool.
     pub fn model_access(self, model_access: ModelAccess) -> Self {
-        Self { model_access, ..self }
+        Self {
+            model_access,
+            ..self
+        }
     }
 
     pub(crate) fn full_name(&self) -> String {
@@ -135,7 +160,12 @@ impl Tool {
 
     /// What the agent would refuse, later and more obscurely.
     pub(super) fn fault(&self) -> Option<String> {
-        if !self.input_schema.is_object() || self.input_schema.get("type").is_some_and(|kind| kind != "object") {
+        if !self.input_schema.is_object()
+            || self
+                .input_schema
+                .get("type")
+                .is_some_and(|kind| kind != "object")
+        {
             Some(r#"its input schema must be that of an object, such as {"type": "object"}"#.into())
         } else if !(self.output_schema.is_null() || self.output_schema.is_object()) {
             Some("its output schema must be a JSON object".into())
@@ -163,12 +193,19 @@ pub struct ToolError {
 impl ToolError {
     /// An error with a message for the model.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), code: None, details: Value::Null }
+        Self {
+            message: message.into(),
+            code: None,
+            details: Value::Null,
+        }
     }
 
     /// A name for the kind of failure, which the model's code can test.
     pub fn code(self, code: impl Into<String>) -> Self {
-        Self { code: Some(code.into()), ..self }
+        Self {
+            code: Some(code.into()),
+            ..self
+        }
     }
 
     /// Further facts.

@@ -15,7 +15,8 @@ impl Bits<'_> {
     fn take(&mut self, count: usize) -> Result<usize> {
         let mut value = 0;
         for place in 0..count {
-            value |= usize::from(self.bytes.get(self.at / 8).ok_or(CORRUPT)? >> (self.at % 8) & 1) << place;
+            value |= usize::from(self.bytes.get(self.at / 8).ok_or(CORRUPT)? >> (self.at % 8) & 1)
+                << place;
             self.at += 1;
         }
         Ok(value)
@@ -59,13 +60,21 @@ impl Code {
 }
 
 fn fixed_codes() -> Result<(Code, Code)> {
-    Ok((Code::new(&[&[8; 144][..], &[9; 112], &[7; 24], &[8; 8]].concat())?, Code::new(&[5; 30])?))
+    Ok((
+        Code::new(&[&[8; 144][..], &[9; 112], &[7; 24], &[8; 8]].concat())?,
+        Code::new(&[5; 30])?,
+    ))
 }
 
 fn dynamic_codes(bits: &mut Bits) -> Result<(Code, Code)> {
     let (literals, distances, given) = (bits.take(5)? + 257, bits.take(5)? + 1, bits.take(4)? + 4);
     let mut lengths = [0; 19];
-    for symbol in [16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15].into_iter().take(given) {
+    for symbol in [
+        16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15,
+    ]
+    .into_iter()
+    .take(given)
+    {
         lengths[symbol] = bits.take(3)?;
     }
     let (code, mut lengths) = (Code::new(&lengths)?, Vec::new());
@@ -81,16 +90,28 @@ fn dynamic_codes(bits: &mut Bits) -> Result<(Code, Code)> {
     if lengths.len() != literals + distances {
         return Err(CORRUPT);
     }
-    Ok((Code::new(&lengths[..literals])?, Code::new(&lengths[literals..])?))
+    Ok((
+        Code::new(&lengths[..literals])?,
+        Code::new(&lengths[literals..])?,
+    ))
 }
 
 /// Lengths and distances come in groups of `group` symbols, each with one extra bit more.
 fn ranged(symbol: usize, group: usize, bits: &mut Bits) -> Result<usize> {
     let extra = (symbol / group).saturating_sub(1);
-    Ok(if extra == 0 { symbol } else { ((group + symbol % group) << extra) + bits.take(extra)? })
+    Ok(if extra == 0 {
+        symbol
+    } else {
+        ((group + symbol % group) << extra) + bits.take(extra)?
+    })
 }
 
-fn coded_block(bits: &mut Bits, (literals, distances): &(Code, Code), out: &mut Vec<u8>, most: usize) -> Result<()> {
+fn coded_block(
+    bits: &mut Bits,
+    (literals, distances): &(Code, Code),
+    out: &mut Vec<u8>,
+    most: usize,
+) -> Result<()> {
     while out.len() <= most {
         let length = match literals.read(bits)? {
             byte @ 0..256 => {
@@ -102,8 +123,13 @@ fn coded_block(bits: &mut Bits, (literals, distances): &(Code, Code), out: &mut 
             285 => 258,
             _ => return Err(CORRUPT),
         };
-        let symbol = Some(distances.read(bits)?).filter(|&symbol| symbol < 30).ok_or(CORRUPT)?;
-        let from = out.len().checked_sub(1 + ranged(symbol, 2, bits)?).ok_or(CORRUPT)?;
+        let symbol = Some(distances.read(bits)?)
+            .filter(|&symbol| symbol < 30)
+            .ok_or(CORRUPT)?;
+        let from = out
+            .len()
+            .checked_sub(1 + ranged(symbol, 2, bits)?)
+            .ok_or(CORRUPT)?;
         (from..from + length).for_each(|at| out.push(out[at]));
     }
     Ok(())
@@ -124,7 +150,11 @@ pub(crate) fn inflate(bytes: &[u8], most: usize) -> Result<Vec<u8>> {
                 if bits.take(16)? != length ^ 0xFFFF {
                     return Err(CORRUPT);
                 }
-                out.extend(bytes.get(bits.at / 8..bits.at / 8 + length).ok_or(CORRUPT)?);
+                out.extend(
+                    bytes
+                        .get(bits.at / 8..bits.at / 8 + length)
+                        .ok_or(CORRUPT)?,
+                );
                 bits.at += 8 * length;
             }
             1 => coded_block(&mut bits, &fixed, &mut out, most)?,
@@ -145,7 +175,11 @@ pub(crate) fn inflate(bytes: &[u8], most: usize) -> Result<Vec<u8>> {
         let low = (low + u32::from(byte)) % 65521;
         (low, (high + low) % 65521)
     });
-    if bytes.get(bits.at / 8..) == Some(&(high << 16 | low).to_be_bytes()) { Ok(out) } else { Err(CORRUPT) }
+    if bytes.get(bits.at / 8..) == Some(&(high << 16 | low).to_be_bytes()) {
+        Ok(out)
+    } else {
+        Err(CORRUPT)
+    }
 }
 
 #[cfg(test)]
@@ -155,16 +189,23 @@ mod tests {
     use std::io::{Read, Write};
 
     fn deflate(data: &[u8], level: u32) -> Vec<u8> {
-        let mut encoder = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::new(level));
+        let mut encoder =
+            flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::new(level));
         encoder.write_all(data).unwrap();
         encoder.finish().unwrap()
     }
 
     /// Random runs, repeated near and far.
     fn data() -> impl Strategy<Value = Vec<u8>> {
-        let runs = prop::collection::vec((prop::collection::vec(any::<u8>(), 0..40), 1..40usize), 0..40);
+        let runs = prop::collection::vec(
+            (prop::collection::vec(any::<u8>(), 0..40), 1..40usize),
+            0..40,
+        );
         (runs, 1..3usize).prop_map(|(runs, times)| {
-            runs.iter().flat_map(|(run, count)| run.repeat(*count)).collect::<Vec<_>>().repeat(times)
+            runs.iter()
+                .flat_map(|(run, count)| run.repeat(*count))
+                .collect::<Vec<_>>()
+                .repeat(times)
         })
     }
 

@@ -22,10 +22,22 @@ enum Script {
 
 /// The same in Vibe 2.26.1, 3.0.1 and 3.0.3.
 const SCRIPTS: [(&str, Script); 4] = [
-    ("b8bd1a47006e1ac5e4ef81d298204c18ec08f6a11015e312fef405a0a17bbc8d", Script::Run),
-    ("f2e85a03cf3920ca2323b65abbf6ccb426c37055cde07e910871f364598d752e", Script::Install),
-    ("607185483ef026f9d7179371dcd70a5dc97e840c97477db801a0725fdc23631c", Script::CreateUpload),
-    ("cc7f7f3d5ce02e4ef64cdd282f7844eab1c5fec47dceb3eece905571dc32ca96", Script::AppendUpload),
+    (
+        "b8bd1a47006e1ac5e4ef81d298204c18ec08f6a11015e312fef405a0a17bbc8d",
+        Script::Run,
+    ),
+    (
+        "f2e85a03cf3920ca2323b65abbf6ccb426c37055cde07e910871f364598d752e",
+        Script::Install,
+    ),
+    (
+        "607185483ef026f9d7179371dcd70a5dc97e840c97477db801a0725fdc23631c",
+        Script::CreateUpload,
+    ),
+    (
+        "cc7f7f3d5ce02e4ef64cdd282f7844eab1c5fec47dceb3eece905571dc32ca96",
+        Script::AppendUpload,
+    ),
 ];
 /// The plain command that lists `.vibe/` at the start of a run.
 const PROJECT_PROBE: &str = "08e4c848052998e96fd16f5ae7d39eade32e3fea1cd163d7e525a21eee37048f";
@@ -59,14 +71,20 @@ impl Helper {
     /// Whether this is the poll that Vibe keeps open while a background process lives.
     pub(crate) fn is_poll(&self) -> bool {
         let [operation, _, payload] = &self.arguments;
-        operation == "process" && matches!(decode(operation, payload.as_bytes()), Ok(Operation::Housekeeping("poll")))
+        operation == "process"
+            && matches!(
+                decode(operation, payload.as_bytes()),
+                Ok(Operation::Housekeeping("poll"))
+            )
     }
 }
 
 /// Recognises only what Vibe writes to the letter, with the interpreter that we named to it.
 pub(crate) fn recognise(command: &str, python: &str) -> Command {
     recognise_helper(command, python).unwrap_or_else(|| match command {
-        _ if command.starts_with("for source in ") && sha256::hex(command.as_bytes()) == PROJECT_PROBE => {
+        _ if command.starts_with("for source in ")
+            && sha256::hex(command.as_bytes()) == PROJECT_PROBE =>
+        {
             Command::Housekeeping("project probe")
         }
         _ if is_git_probe(command) => Command::Housekeeping("git probe"),
@@ -76,35 +94,53 @@ pub(crate) fn recognise(command: &str, python: &str) -> Command {
 
 fn recognise_helper(command: &str, python: &str) -> Option<Command> {
     let words = words::split(command, 8)?;
-    let [program, isolated, dash_c, script, rest @ ..] = &words[..] else { return None };
+    let [program, isolated, dash_c, script, rest @ ..] = &words[..] else {
+        return None;
+    };
     if [program, isolated, dash_c] != [python, "-I", "-c"] {
         return None;
     }
     let hash = sha256::hex(script.as_bytes());
-    let is_base64 = |text: &str| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_=".contains(&byte));
+    let is_base64 = |text: &str| {
+        text.bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_=".contains(&byte))
+    };
 
-    Some(match (SCRIPTS.iter().find(|(known, _)| *known == hash)?.1, rest) {
-        (Script::Run, [digest, operation, kind, payload]) if kind == "--request-base64" || kind == "--request-file" => {
-            let arguments = [operation.clone(), kind.clone(), payload.clone()];
-            Command::Helper(Helper { script: script.clone(), digest: digest.clone(), arguments })
-        }
-        (Script::Install, [_, _]) => Command::Housekeeping("helper install"),
-        (Script::CreateUpload, [chunk]) if is_base64(chunk) => Command::Housekeeping("upload"),
-        (Script::AppendUpload, [path, chunk]) if is_upload(path) && is_base64(chunk) => Command::Housekeeping("upload"),
-        _ => return None,
-    })
+    Some(
+        match (SCRIPTS.iter().find(|(known, _)| *known == hash)?.1, rest) {
+            (Script::Run, [digest, operation, kind, payload])
+                if kind == "--request-base64" || kind == "--request-file" =>
+            {
+                let arguments = [operation.clone(), kind.clone(), payload.clone()];
+                Command::Helper(Helper {
+                    script: script.clone(),
+                    digest: digest.clone(),
+                    arguments,
+                })
+            }
+            (Script::Install, [_, _]) => Command::Housekeeping("helper install"),
+            (Script::CreateUpload, [chunk]) if is_base64(chunk) => Command::Housekeeping("upload"),
+            (Script::AppendUpload, [path, chunk]) if is_upload(path) && is_base64(chunk) => {
+                Command::Housekeeping("upload")
+            }
+            _ => return None,
+        },
+    )
 }
 
 /// Whether a path is one that Vibe uploads a payload to. The helper deletes the file that it is given.
 pub(crate) fn is_upload(path: &str) -> bool {
-    path.rsplit('/').next().is_some_and(|name| name.starts_with("mistralai-vibe-request-"))
+    path.rsplit('/')
+        .next()
+        .is_some_and(|name| name.starts_with("mistralai-vibe-request-"))
 }
 
 /// The read-only git commands behind Vibe's project context, alone or joined with marks between.
 fn is_git_probe(command: &str) -> bool {
     let is_query = |part: &str| {
-        let arguments =
-            part.strip_prefix("git -c core.fsmonitor= --no-optional-locks ").and_then(|rest| words::split(rest, 16));
+        let arguments = part
+            .strip_prefix("git -c core.fsmonitor= --no-optional-locks ")
+            .and_then(|rest| words::split(rest, 16));
         let is_harmless = |word: &String| {
             [
                 "--show-current",
@@ -116,26 +152,37 @@ fn is_git_probe(command: &str) -> bool {
                 "--format=%(refname)",
             ]
             .contains(&word.as_str())
-                || word.strip_prefix('-').is_some_and(|count| count.parse::<u32>().is_ok())
+                || word
+                    .strip_prefix('-')
+                    .is_some_and(|count| count.parse::<u32>().is_ok())
         };
         match arguments.as_deref() {
-            Some([verb, rest @ ..]) if verb == "branch" || verb == "log" => rest.iter().all(is_harmless),
-            Some([verb, rest @ ..]) if verb == "for-each-ref" => {
-                rest.iter().all(|word| is_harmless(word) || word.starts_with("refs/"))
+            Some([verb, rest @ ..]) if verb == "branch" || verb == "log" => {
+                rest.iter().all(is_harmless)
             }
+            Some([verb, rest @ ..]) if verb == "for-each-ref" => rest
+                .iter()
+                .all(|word| is_harmless(word) || word.starts_with("refs/")),
             _ => false,
         }
     };
     let is_mark = |part: &str| {
-        let mark = part.strip_prefix(r"printf '\nvibe-git-").and_then(|rest| rest.strip_suffix(r#" %s\n' "$?""#));
+        let mark = part
+            .strip_prefix(r"printf '\nvibe-git-")
+            .and_then(|rest| rest.strip_suffix(r#" %s\n' "$?""#));
         mark.is_some_and(|mark| mark.bytes().all(|byte| byte.is_ascii_hexdigit()))
     };
-    command.split("; ").all(|part| is_query(part) || is_mark(part))
+    command
+        .split("; ")
+        .all(|part| is_query(part) || is_mark(part))
 }
 
 /// The stdout, with exit 0, that reaches the model as an ordinary tool error.
 pub(crate) fn soft_refusal(reason: &str) -> String {
-    format!(r#"{{"ok":false,"error":{}}}"#, serde_json::Value::from(reason))
+    format!(
+        r#"{{"ok":false,"error":{}}}"#,
+        serde_json::Value::from(reason)
+    )
 }
 
 /// What the helper printed. It exits 0 even when the model's command fails.
@@ -159,28 +206,60 @@ pub(crate) struct Results {
 
 /// Why Vibe would refuse a tool of this name, if it would.
 pub(crate) fn objection(namespace: &str, name: &str, direct: bool) -> Option<String> {
-    const NAMESPACES: [&str; 8] = ["vibe", "ui", "file_system", "process", "self", "agents", "skill", "subagent"];
+    const NAMESPACES: [&str; 8] = [
+        "vibe",
+        "ui",
+        "file_system",
+        "process",
+        "self",
+        "agents",
+        "skill",
+        "subagent",
+    ];
     #[rustfmt::skip]
     const DIRECT: [&str; 11] = [
         "bash", "read_file", "write_file", "edit", "wait", "sleep", "skill", "run_typescript",
         "search_tool_functions", "todo", "unified_harness_scratchpad",
     ];
-    if let Some(word) = [namespace, name].into_iter().find(|word| legal_name(word) != *word) {
+    if let Some(word) = [namespace, name]
+        .into_iter()
+        .find(|word| legal_name(word) != *word)
+    {
         Some(format!(
             "{word:?} is not a legal name: use ASCII letters, digits, _ and $, and no digit first, as in {:?}",
             legal_name(word)
         ))
     } else if NAMESPACES.contains(&namespace) {
-        Some(format!("the namespace {namespace:?} is reserved by the agent"))
+        Some(format!(
+            "the namespace {namespace:?} is reserved by the agent"
+        ))
     } else {
-        (direct && DIRECT.contains(&name)).then(|| format!("the direct name {name:?} is reserved by the agent"))
+        (direct && DIRECT.contains(&name))
+            .then(|| format!("the direct name {name:?} is reserved by the agent"))
     }
 }
 
 /// The nearest name that Vibe accepts.
 pub(crate) fn legal_name(name: &str) -> String {
-    let first = if name.chars().next().is_none_or(|first| first.is_ascii_digit()) { "_" } else { "" };
-    first.chars().chain(name.chars().map(|it| if it.is_ascii_alphanumeric() || it == '$' { it } else { '_' })).collect()
+    let first = if name
+        .chars()
+        .next()
+        .is_none_or(|first| first.is_ascii_digit())
+    {
+        "_"
+    } else {
+        ""
+    };
+    first
+        .chars()
+        .chain(name.chars().map(|it| {
+            if it.is_ascii_alphanumeric() || it == '$' {
+                it
+            } else {
+                '_'
+            }
+        }))
+        .collect()
 }
 
 /// The script of a spare interpreter: Vibe's own, behind a prelude on its empty first line, so that
@@ -218,8 +297,15 @@ mod tests {
 
     #[test]
     fn only_read_only_git_queries_are_housekeeping() {
-        let git = |rest: &str| is_git_probe(&format!("git -c core.fsmonitor= --no-optional-locks {rest}"));
-        assert!(git("log --oneline -5 --decorate") && git(r#"branch -r; printf '\nvibe-git-0f %s\n' "$?""#));
+        let git = |rest: &str| {
+            is_git_probe(&format!(
+                "git -c core.fsmonitor= --no-optional-locks {rest}"
+            ))
+        };
+        assert!(
+            git("log --oneline -5 --decorate")
+                && git(r#"branch -r; printf '\nvibe-git-0f %s\n' "$?""#)
+        );
         for other in [
             "push",
             "branch -D main",
@@ -236,7 +322,10 @@ mod tests {
     #[test]
     fn an_unknown_script_is_a_plain_command() {
         assert!(matches!(
-            recognise("python3 -I -c 'print(1)' 00 bash --request-base64 eJw=", "python3"),
+            recognise(
+                "python3 -I -c 'print(1)' 00 bash --request-base64 eJw=",
+                "python3"
+            ),
             Command::Plain
         ));
     }

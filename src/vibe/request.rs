@@ -70,12 +70,20 @@ struct Typed {
 
 /// A field given twice is an error here, where Python would take the second.
 fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, String> {
-    serde_json::from_str(json).map_err(|error| format!("its JSON is not as expected, at column {}", error.column()))
+    serde_json::from_str(json)
+        .map_err(|error| format!("its JSON is not as expected, at column {}", error.column()))
 }
 
 /// The operations that run and change nothing of the model's choosing, whatever their payloads say.
 pub(crate) fn housekeeping(operation: &str) -> Option<&'static str> {
-    ["login-env", "save-tool-result", "skills-scan", "skills-install"].into_iter().find(|name| *name == operation)
+    [
+        "login-env",
+        "save-tool-result",
+        "skills-scan",
+        "skills-install",
+    ]
+    .into_iter()
+    .find(|name| *name == operation)
 }
 
 /// Decodes a payload, or says why it cannot.
@@ -90,7 +98,10 @@ pub(crate) fn decode(operation: &str, payload: &[u8]) -> Result<Operation, Strin
         Err(TOO_LARGE) => (Some(crate::sys::lock(&TURN)), inflate(&packed, LARGE)?),
         json => (None, json?),
     };
-    let operation = interpret(operation, str::from_utf8(&json).map_err(|_| "it is not UTF-8")?)?;
+    let operation = interpret(
+        operation,
+        str::from_utf8(&json).map_err(|_| "it is not UTF-8")?,
+    )?;
     match &operation {
         Operation::Shell { command, .. } if command.len() > MAX_TEXT => Err(TOO_LARGE.into()),
         Operation::File { path, .. } if path.as_os_str().len() > MAX_TEXT => Err(TOO_LARGE.into()),
@@ -100,9 +111,16 @@ pub(crate) fn decode(operation: &str, payload: &[u8]) -> Result<Operation, Strin
 
 fn interpret(operation: &str, json: &str) -> Result<Operation, String> {
     Ok(match operation {
-        "bash" => Operation::Shell { via: "bash", command: parse::<Command>(json)?.command },
+        "bash" => Operation::Shell {
+            via: "bash",
+            command: parse::<Command>(json)?.command,
+        },
         "file" => {
-            let File { tool, arguments, policy } = parse(json)?;
+            let File {
+                tool,
+                arguments,
+                policy,
+            } = parse(json)?;
             let paths: Paths = parse(arguments.get())?;
             let (via, write, path) = match tool.as_str() {
                 "read_file" => ("read_file", false, paths.path),
@@ -111,7 +129,11 @@ fn interpret(operation: &str, json: &str) -> Result<Operation, String> {
                 _ => return Err("its file tool is not known".into()),
             };
             let path = policy.authorized.or(path).ok_or("it names no path")?;
-            let path = if path.starts_with('~') { path.into() } else { Path::new(&policy.cwd).join(path) };
+            let path = if path.starts_with('~') {
+                path.into()
+            } else {
+                Path::new(&policy.cwd).join(path)
+            };
             Operation::File {
                 via,
                 write,
@@ -130,12 +152,19 @@ fn interpret(operation: &str, json: &str) -> Result<Operation, String> {
                         .into_iter()
                         .flatten()
                         .map(|(name, value)| format!("{name}='{}' ", value.replace('\'', r"'\''")));
-                    Operation::Shell { via: "process start", command: settings.chain([command]).collect() }
+                    Operation::Shell {
+                        via: "process start",
+                        command: settings.chain([command]).collect(),
+                    }
                 }
                 "write" => {
-                    let typed =
-                        STANDARD.decode(parse::<Typed>(payload)?.data_base64).map_err(|_| "its input is not base64")?;
-                    Operation::Shell { via: "process write", command: String::from_utf8_lossy(&typed).into() }
+                    let typed = STANDARD
+                        .decode(parse::<Typed>(payload)?.data_base64)
+                        .map_err(|_| "its input is not base64")?;
+                    Operation::Shell {
+                        via: "process write",
+                        command: String::from_utf8_lossy(&typed).into(),
+                    }
                 }
                 "poll" => Operation::Housekeeping("poll"),
                 "stop" => Operation::Housekeeping("process stop"),
@@ -150,7 +179,12 @@ fn interpret(operation: &str, json: &str) -> Result<Operation, String> {
 #[test]
 fn reads_the_path_that_the_helper_will_use_and_refuses_what_is_ambiguous() {
     let file = |policy: &str| {
-        interpret("file", &format!(r#"{{"tool":"search_replace","arguments":{{"file_path":"a"}},"policy":{policy}}}"#))
+        interpret(
+            "file",
+            &format!(
+                r#"{{"tool":"search_replace","arguments":{{"file_path":"a"}},"policy":{policy}}}"#
+            ),
+        )
     };
     assert!(
         matches!(file(r#"{"cwd":"/w"}"#), Ok(Operation::File { write: true, path, .. }) if path == Path::new("/w/a"))

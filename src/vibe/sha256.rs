@@ -33,17 +33,40 @@ pub(super) fn hex(message: &[u8]) -> String {
     padded.extend((message.len() as u64 * 8).to_be_bytes());
     let mut state = INITIAL;
     for block in padded.as_chunks::<64>().0 {
-        let mut w: Vec<u32> = block.as_chunks().0.iter().copied().map(u32::from_be_bytes).collect();
+        let mut w: Vec<u32> = block
+            .as_chunks()
+            .0
+            .iter()
+            .copied()
+            .map(u32::from_be_bytes)
+            .collect();
         let mix = |x: u32, a, b, c| x.rotate_right(a) ^ x.rotate_right(b) ^ (x >> c);
         let spin = |x: u32, a, b, c| x.rotate_right(a) ^ x.rotate_right(b) ^ x.rotate_right(c);
         let sum = |terms: &[u32]| terms.iter().fold(0u32, |sum, &term| sum.wrapping_add(term));
         for t in 16..64 {
-            w.push(sum(&[w[t - 16], mix(w[t - 15], 7, 18, 3u32), w[t - 7], mix(w[t - 2], 17, 19, 10)]));
+            w.push(sum(&[
+                w[t - 16],
+                mix(w[t - 15], 7, 18, 3u32),
+                w[t - 7],
+                mix(w[t - 2], 17, 19, 10),
+            ]));
         }
-        let mixed = ROUNDS.into_iter().zip(w).fold(state, |[a, b, c, d, e, f, g, h], (k, w)| {
-            let first = sum(&[h, spin(e, 6, 11, 25), (e & f) ^ (!e & g), k, w]);
-            [sum(&[first, spin(a, 2, 13, 22), (a & b) ^ (a & c) ^ (b & c)]), a, b, c, sum(&[d, first]), e, f, g]
-        });
+        let mixed = ROUNDS
+            .into_iter()
+            .zip(w)
+            .fold(state, |[a, b, c, d, e, f, g, h], (k, w)| {
+                let first = sum(&[h, spin(e, 6, 11, 25), (e & f) ^ (!e & g), k, w]);
+                [
+                    sum(&[first, spin(a, 2, 13, 22), (a & b) ^ (a & c) ^ (b & c)]),
+                    a,
+                    b,
+                    c,
+                    sum(&[d, first]),
+                    e,
+                    f,
+                    g,
+                ]
+            });
         state = std::array::from_fn(|at| sum(&[state[at], mixed[at]]));
     }
     state.iter().map(|word| format!("{word:08x}")).collect()
@@ -51,7 +74,10 @@ pub(super) fn hex(message: &[u8]) -> String {
 
 #[test]
 fn matches_the_standards_examples() {
-    assert_eq!(hex(b"abc"), "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
+    assert_eq!(
+        hex(b"abc"),
+        "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"
+    );
     assert_eq!(
         hex(b"abcdbcdecdefdefgefghfghighijhijkijkljklmklmnlmnomnopnopq"),
         "248d6a61d20638b8e5c026930c3e6039a33ce45964ff2167f6ecedd419db06c1"

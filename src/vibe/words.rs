@@ -11,7 +11,9 @@ pub(super) fn split(mut line: &str, most: usize) -> Option<Vec<String>> {
                 let (part, rest) = quoted.split_once('\'')?;
                 word.push_str(part);
                 line = rest;
-                let Some(rest) = rest.strip_prefix(r#""'"'"#) else { break };
+                let Some(rest) = rest.strip_prefix(r#""'"'"#) else {
+                    break;
+                };
                 word.push('\'');
                 quoted = rest;
             }

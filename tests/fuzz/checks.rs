@@ -18,8 +18,14 @@ pub fn request(line: &[u8]) {
     let id = Request::parse(line).map_or_else(
         |(id, _)| Some(id),
         |request| {
-            let _ = (request.params::<wire::Initialize>(), request.params::<wire::Execute>());
-            let _ = (request.params::<wire::ReadFile>(), request.params::<wire::CallTool<Caller>>());
+            let _ = (
+                request.params::<wire::Initialize>(),
+                request.params::<wire::Execute>(),
+            );
+            let _ = (
+                request.params::<wire::ReadFile>(),
+                request.params::<wire::CallTool<Caller>>(),
+            );
             request.id
         },
     );
@@ -34,20 +40,30 @@ pub fn request(line: &[u8]) {
 /// `text` is tried as a command line, and `packed`, its zlib, as each kind of payload.
 pub fn helper(text: &[u8], packed: &[u8]) {
     let command = String::from_utf8_lossy(text);
-    assert!(!matches!(vibe::recognise(&command, "p"), vibe::Command::Helper(_)), "no script can be guessed");
+    assert!(
+        !matches!(vibe::recognise(&command, "p"), vibe::Command::Helper(_)),
+        "no script can be guessed"
+    );
     let rules = Rules(vec![(ActionKind::Shell, "*a?b*".into(), Decision::ask())]);
     rules.decide(&Action::new(ActionKind::Shell, "", command), None);
     let payload = base64::engine::general_purpose::URL_SAFE.encode(packed);
-    ["bash", "file", "process"].into_iter().for_each(|operation| drop(vibe::decode(operation, payload.as_bytes())));
+    ["bash", "file", "process"]
+        .into_iter()
+        .for_each(|operation| drop(vibe::decode(operation, payload.as_bytes())));
 }
 
 pub fn config(file: &[u8]) {
-    assert!(jsonc::parse::<Config>(file).err().is_none_or(|(line, _)| (1..=file.len() + 1).contains(&line)));
+    assert!(
+        jsonc::parse::<Config>(file)
+            .err()
+            .is_none_or(|(line, _)| (1..=file.len() + 1).contains(&line))
+    );
 }
 
 /// Nothing in a journal can put a control character on the owner's terminal.
 pub fn journal(file: &[u8]) {
-    let (mut reader, mut timeline, mut report) = (Reader::new(file), Timeline::default(), Report::default());
+    let (mut reader, mut timeline, mut report) =
+        (Reader::new(file), Timeline::default(), Report::default());
     while let Ok(Some(entry)) = reader.next(false) {
         if let Entry::Record(record, _) = entry {
             let lines = [timeline.lines(&record), report.lines(&record)].concat();
@@ -58,9 +74,18 @@ pub fn journal(file: &[u8]) {
 
 /// No part of a head that is accepted can add a line to what is sent on.
 pub fn http(mut bytes: &[u8]) {
-    if let Ok(Head { method, target, headers, .. }) = Head::read(&mut bytes) {
+    if let Ok(Head {
+        method,
+        target,
+        headers,
+        ..
+    }) = Head::read(&mut bytes)
+    {
         let _ = parse_allow_list(std::slice::from_ref(&target));
-        let mut parts = headers.into_iter().flat_map(<[_; 2]>::from).chain([method, target]);
+        let mut parts = headers
+            .into_iter()
+            .flat_map(<[_; 2]>::from)
+            .chain([method, target]);
         assert!(!parts.any(|part| part.contains(['\r', '\n', '\0'])));
     }
 }

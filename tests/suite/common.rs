@@ -30,7 +30,10 @@ pub fn until(what: &str, mut happened: impl FnMut() -> bool) {
 /// Says so when the machine cannot run a test, which under CI is a failure.
 #[must_use]
 pub fn machine_has(what: &str, has: bool) -> bool {
-    assert!(has || std::env::var("CI").as_deref() != Ok("true"), "this machine lacks {what}");
+    assert!(
+        has || std::env::var("CI").as_deref() != Ok("true"),
+        "this machine lacks {what}"
+    );
     if !has {
         let _ = writeln!(
             std::io::stderr(),
@@ -46,7 +49,9 @@ pub fn is_root() -> bool {
 }
 
 pub fn program(name: &str) -> Option<PathBuf> {
-    std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file())
+    std::env::split_paths(&std::env::var_os("PATH")?)
+        .map(|folder| folder.join(name))
+        .find(|path| path.is_file())
 }
 
 /// The interpreter itself, and not a version manager's shim.
@@ -54,29 +59,48 @@ pub fn python() -> &'static str {
     static PYTHON: OnceLock<String> = OnceLock::new();
     PYTHON.get_or_init(|| match Path::new("/usr/bin/python3").exists() {
         true => "/usr/bin/python3".into(),
-        false => stdout(&Command::new("python3").args(["-c", "import sys; print(sys.executable)"]).output().unwrap())
-            .trim()
-            .into(),
+        false => stdout(
+            &Command::new("python3")
+                .args(["-c", "import sys; print(sys.executable)"])
+                .output()
+                .unwrap(),
+        )
+        .trim()
+        .into(),
     })
 }
 
 pub fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/suite/fixtures").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/suite/fixtures")
+        .join(name)
 }
 
 pub fn works(tier: Isolation) -> bool {
     static WORKING: OnceLock<Vec<Isolation>> = OnceLock::new();
     let starts = |tier: &Isolation| {
-        LocalSandbox::builder(Place::new().workspace()).isolation(*tier).python(python()).start().is_ok()
+        LocalSandbox::builder(Place::new().workspace())
+            .isolation(*tier)
+            .python(python())
+            .start()
+            .is_ok()
     };
     WORKING
-        .get_or_init(|| [Isolation::Full, Isolation::Landlock, Isolation::None].into_iter().filter(starts).collect())
+        .get_or_init(|| {
+            [Isolation::Full, Isolation::Landlock, Isolation::None]
+                .into_iter()
+                .filter(starts)
+                .collect()
+        })
         .contains(&tier)
 }
 
 /// For tests that are not about isolation: the best that this machine has.
 pub fn best_tier() -> Isolation {
-    [Isolation::Full, Isolation::Landlock].into_iter().find(|&tier| works(tier)).unwrap_or(Isolation::None)
+    [Isolation::Full, Isolation::Landlock]
+        .into_iter()
+        .find(|&tier| works(tier))
+        .unwrap_or(Isolation::None)
 }
 
 pub fn stdout(output: &Output) -> String {
@@ -89,7 +113,10 @@ pub fn stderr(output: &Output) -> String {
 
 #[track_caller]
 pub fn assert_has(text: impl std::fmt::Display, wanted: &str) {
-    assert!(text.to_string().contains(wanted), "{wanted:?} is not in:\n{text}");
+    assert!(
+        text.to_string().contains(wanted),
+        "{wanted:?} is not in:\n{text}"
+    );
 }
 
 /// A number of seconds for `sleep` that marks the process as this test's.
@@ -101,25 +128,36 @@ pub fn mark() -> String {
 }
 
 fn pids() -> impl Iterator<Item = u32> {
-    fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+    fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
 /// How many `sleep MARK` are alive.
 pub fn sleeping(mark: &str) -> usize {
     pids()
         .filter(|pid| {
-            fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|line| line == format!("sleep\0{mark}\0").as_bytes())
+            fs::read(format!("/proc/{pid}/cmdline"))
+                .is_ok_and(|line| line == format!("sleep\0{mark}\0").as_bytes())
         })
         .count()
 }
 
 fn stat(pid: u32) -> Vec<String> {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
-    stat.rsplit(')').next().unwrap().split_whitespace().map(String::from).collect()
+    stat.rsplit(')')
+        .next()
+        .unwrap()
+        .split_whitespace()
+        .map(String::from)
+        .collect()
 }
 
 pub fn children(parent: u32) -> Vec<u32> {
-    pids().filter(|&pid| stat(pid).get(1) == Some(&parent.to_string())).collect()
+    pids()
+        .filter(|&pid| stat(pid).get(1) == Some(&parent.to_string()))
+        .collect()
 }
 
 pub fn is_alive(pid: u32) -> bool {
@@ -127,7 +165,13 @@ pub fn is_alive(pid: u32) -> bool {
 }
 
 pub fn kill(pid: u32, signal: &str) {
-    assert!(Command::new("sh").args(["-c", &format!("kill -{signal} {pid}")]).status().unwrap().success());
+    assert!(
+        Command::new("sh")
+            .args(["-c", &format!("kill -{signal} {pid}")])
+            .status()
+            .unwrap()
+            .success()
+    );
 }
 
 /// A scratch folder with a workspace and a home in it.
@@ -141,9 +185,19 @@ pub struct Place {
 
 impl Place {
     pub fn new() -> Self {
-        let root = tempfile::Builder::new().prefix("as-").tempdir_in("/tmp").unwrap();
-        ["ws", "home"].iter().for_each(|name| fs::create_dir(root.path().join(name)).unwrap());
-        Self { root: Arc::new(root), user: None, env: Vec::new(), wrapper: None }
+        let root = tempfile::Builder::new()
+            .prefix("as-")
+            .tempdir_in("/tmp")
+            .unwrap();
+        ["ws", "home"]
+            .iter()
+            .for_each(|name| fs::create_dir(root.path().join(name)).unwrap());
+        Self {
+            root: Arc::new(root),
+            user: None,
+            env: Vec::new(),
+            wrapper: None,
+        }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -184,8 +238,15 @@ impl Place {
 
     fn bare(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().env("PATH", "/usr/bin:/bin").env("HOME", self.path("home")).envs(self.env.clone());
-        command.current_dir(self.workspace()).stdin(Stdio::null()).process_group(0);
+        command
+            .env_clear()
+            .env("PATH", "/usr/bin:/bin")
+            .env("HOME", self.path("home"))
+            .envs(self.env.clone());
+        command
+            .current_dir(self.workspace())
+            .stdin(Stdio::null())
+            .process_group(0);
         if let Some(user) = self.user {
             assert!(
                 Command::new("chown")
@@ -212,11 +273,32 @@ impl Place {
         // An ordinary user may not be able to enter the build folder.
         let copy = self.path("agent-socket");
         if self.user.is_some() && !copy.exists() {
-            assert!(Command::new("cp").arg(BIN).arg(&copy).status().unwrap().success());
+            assert!(
+                Command::new("cp")
+                    .arg(BIN)
+                    .arg(&copy)
+                    .status()
+                    .unwrap()
+                    .success()
+            );
         }
-        let program = if self.user.is_some() { copy.to_str().unwrap() } else { BIN };
-        let mut command = self.bare(if self.wrapper.is_some() { "sh" } else { program });
-        command.args(self.wrapper.iter().flat_map(|line| ["-c", line, "sh", program])).args(args);
+        let program = if self.user.is_some() {
+            copy.to_str().unwrap()
+        } else {
+            BIN
+        };
+        let mut command = self.bare(if self.wrapper.is_some() {
+            "sh"
+        } else {
+            program
+        });
+        command
+            .args(
+                self.wrapper
+                    .iter()
+                    .flat_map(|line| ["-c", line, "sh", program]),
+            )
+            .args(args);
         command
     }
 
@@ -226,20 +308,41 @@ impl Place {
 
     /// Writes a config with a workspace, a Python and the best tier, unless it says otherwise.
     pub fn config(&self, mut config: Value) -> String {
-        let usual = [("workspace", json!("ws")), ("python", json!(python())), ("isolation", json!(best_tier()))];
-        let count = if config.get("via").is_some() || config.get("workspace") == Some(&Value::Null) { 1 } else { 3 };
-        usual
-            .into_iter()
-            .take(count)
-            .for_each(|(key, value)| _ = config.as_object_mut().unwrap().entry(key).or_insert(value));
-        self.write("config.json", config.to_string()).to_str().unwrap().into()
+        let usual = [
+            ("workspace", json!("ws")),
+            ("python", json!(python())),
+            ("isolation", json!(best_tier())),
+        ];
+        let count = if config.get("via").is_some() || config.get("workspace") == Some(&Value::Null)
+        {
+            1
+        } else {
+            3
+        };
+        usual.into_iter().take(count).for_each(|(key, value)| {
+            _ = config.as_object_mut().unwrap().entry(key).or_insert(value)
+        });
+        self.write("config.json", config.to_string())
+            .to_str()
+            .unwrap()
+            .into()
     }
 
     /// What a start with this config is refused with.
     #[track_caller]
     pub fn refusal(&self, config: Value) -> String {
-        let output = self.run(&["exec", "--config", &self.config(config), "--", "touch", "ran"]);
-        assert!(!output.status.success() && !self.path("ws/ran").exists(), "it started");
+        let output = self.run(&[
+            "exec",
+            "--config",
+            &self.config(config),
+            "--",
+            "touch",
+            "ran",
+        ]);
+        assert!(
+            !output.status.success() && !self.path("ws/ran").exists(),
+            "it started"
+        );
         stderr(&output)
     }
 
@@ -250,22 +353,40 @@ impl Place {
 
     #[track_caller]
     pub fn serve_with(&self, args: &[&str], socket: &str) -> Served {
-        let (socket, log) = (self.path(socket), fs::File::create(self.path("stderr")).unwrap());
+        let (socket, log) = (
+            self.path(socket),
+            fs::File::create(self.path("stderr")).unwrap(),
+        );
         let mut child = self
             .command(&[&["serve", "--socket", socket.to_str().unwrap()], args].concat())
             .stderr(log)
             .spawn()
             .unwrap();
         until("the server listens", || {
-            assert!(child.try_wait().unwrap().is_none(), "the server ended: {}", self.read("stderr"));
+            assert!(
+                child.try_wait().unwrap().is_none(),
+                "the server ended: {}",
+                self.read("stderr")
+            );
             UnixStream::connect(&socket).is_ok()
         });
-        Served { child, agent: Agent { socket, cwd: self.workspace(), _place: self.root.clone() } }
+        Served {
+            child,
+            agent: Agent {
+                socket,
+                cwd: self.workspace(),
+                _place: self.root.clone(),
+            },
+        }
     }
 
     /// A host in this process, with a journal.
     pub fn embed(&self, adjust: impl FnOnce(HostBuilder) -> HostBuilder) -> Embedded {
-        let sandbox = LocalSandbox::builder(self.workspace()).isolation(best_tier()).python(python()).start().unwrap();
+        let sandbox = LocalSandbox::builder(self.workspace())
+            .isolation(best_tier())
+            .python(python())
+            .start()
+            .unwrap();
         self.embed_only(adjust(Host::builder().sandbox(sandbox)))
     }
 
@@ -273,7 +394,11 @@ impl Place {
         let host = builder.journal(self.path("journal")).build().unwrap();
         let server = Server::bind_private(&host).unwrap();
         Embedded {
-            agent: Agent { socket: server.path().into(), cwd: self.workspace(), _place: self.root.clone() },
+            agent: Agent {
+                socket: server.path().into(),
+                cwd: self.workspace(),
+                _place: self.root.clone(),
+            },
             host,
             server,
         }
@@ -281,16 +406,25 @@ impl Place {
 
     /// The whole records of one type in the file `journal`; all of them for "".
     pub fn records(&self, kind: &str) -> Vec<Value> {
-        let all =
-            self.read("journal").lines().filter_map(|line| serde_json::from_str(line).ok()).collect::<Vec<Value>>();
-        all.into_iter().filter(|record| kind.is_empty() || record["type"] == kind).collect()
+        let all = self
+            .read("journal")
+            .lines()
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .collect::<Vec<Value>>();
+        all.into_iter()
+            .filter(|record| kind.is_empty() || record["type"] == kind)
+            .collect()
     }
 
     /// One field of each record of a type, as text.
     pub fn column(&self, kind: &str, key: &str) -> Vec<String> {
         self.records(kind)
             .iter()
-            .map(|record| record[key].as_str().map_or(record[key].to_string(), String::from))
+            .map(|record| {
+                record[key]
+                    .as_str()
+                    .map_or(record[key].to_string(), String::from)
+            })
             .collect()
     }
 }
@@ -307,11 +441,17 @@ pub type Answer = Result<Value, RpcError>;
 
 impl Agent {
     pub fn call(&self, method: &str, params: Value) -> Answer {
-        Client::new(&self.socket).timeout(LONG).call(method, params).unwrap()
+        Client::new(&self.socket)
+            .timeout(LONG)
+            .call(method, params)
+            .unwrap()
     }
 
     pub fn execute(&self, command: &str, timeout: impl Into<Value>) -> Answer {
-        self.call("sandbox/execute", json!({"command": command, "cwd": self.cwd, "timeout": timeout.into()}))
+        self.call(
+            "sandbox/execute",
+            json!({"command": command, "cwd": self.cwd, "timeout": timeout.into()}),
+        )
     }
 
     /// The stdout of a command that must succeed.
@@ -331,14 +471,22 @@ impl Agent {
     }
 
     pub fn read(&self, path: impl AsRef<Path>) -> Option<Vec<u8>> {
-        let result = self.call("sandbox/readFile", json!({"path": self.cwd.join(path), "maxBytes": 1 << 25})).unwrap();
-        result["contentBase64"]
-            .as_str()
-            .map(|text| base64::Engine::decode(&base64::engine::general_purpose::STANDARD, text).unwrap())
+        let result = self
+            .call(
+                "sandbox/readFile",
+                json!({"path": self.cwd.join(path), "maxBytes": 1 << 25}),
+            )
+            .unwrap();
+        result["contentBase64"].as_str().map(|text| {
+            base64::Engine::decode(&base64::engine::general_purpose::STANDARD, text).unwrap()
+        })
     }
 
     pub fn tool(&self, name: &str, input: Value) -> Answer {
-        self.call("tools/call", json!({"callbackId": "c", "toolCallId": "t", "name": name, "input": input}))
+        self.call(
+            "tools/call",
+            json!({"callbackId": "c", "toolCallId": "t", "name": name, "input": input}),
+        )
     }
 
     /// Sends bytes, and leaves the connection open.
@@ -350,11 +498,17 @@ impl Agent {
     }
 
     pub fn start(&self, method: &str, params: Value) -> UnixStream {
-        self.send(format!("{}\n", json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})))
+        self.send(format!(
+            "{}\n",
+            json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+        ))
     }
 
     pub fn start_command(&self, command: &str) -> UnixStream {
-        self.start("sandbox/execute", json!({"command": command, "cwd": self.cwd, "timeout": 80}))
+        self.start(
+            "sandbox/execute",
+            json!({"command": command, "cwd": self.cwd, "timeout": 80}),
+        )
     }
 }
 
@@ -379,7 +533,16 @@ impl Served {
     /// A line of `/proc/PID/status`, such as `VmHWM` in KiB.
     pub fn status(&self, name: &str) -> u64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
-        status.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().nth(1)?.parse().ok()).unwrap()
+        status
+            .lines()
+            .find_map(|line| {
+                line.strip_prefix(name)?
+                    .split_whitespace()
+                    .nth(1)?
+                    .parse()
+                    .ok()
+            })
+            .unwrap()
     }
 }
 

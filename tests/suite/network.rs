@@ -14,10 +14,16 @@ fn mirror() -> u16 {
         for stream in listener.incoming().flatten() {
             let (mut from, mut request) = (BufReader::new(&stream), String::new());
             while from.read_line(&mut request).unwrap() > 2 {}
-            let length =
-                request.lines().find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok()).unwrap_or(0);
+            let length = request
+                .lines()
+                .find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok())
+                .unwrap_or(0);
             from.take(length).read_to_string(&mut request).unwrap();
-            let _ = write!(&stream, "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{request}", request.len());
+            let _ = write!(
+                &stream,
+                "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{request}",
+                request.len()
+            );
         }
     });
     port
@@ -49,28 +55,44 @@ fn the_proxy_is_the_only_way_out_and_says_why_it_refuses() {
     assert_has(server.sh(&tunnel("127.0.0.1", open)), "GET /tunnelled");
 
     assert_has(
-        server.fails(&format!("no_proxy='*' {}", fetch(&format!("http://127.0.0.1:{open}"), "0"))),
+        server.fails(&format!(
+            "no_proxy='*' {}",
+            fetch(&format!("http://127.0.0.1:{open}"), "0")
+        )),
         "Connection refused",
     );
     assert_has(
         server.fails(&fetch(&format!("http://127.0.0.1:{closed}"), "0")),
         "not on the sandbox's network allow list",
     );
-    assert_has(server.fails(&tunnel("localhost", closed)), "resolves to a loopback, private or link-local address");
-    assert_eq!(place.column("network", "target"), [format!("127.0.0.1:{closed}"), format!("localhost:{closed}")]);
+    assert_has(
+        server.fails(&tunnel("localhost", closed)),
+        "resolves to a loopback, private or link-local address",
+    );
+    assert_eq!(
+        place.column("network", "target"),
+        [format!("127.0.0.1:{closed}"), format!("localhost:{closed}")]
+    );
 }
 
 #[test]
 fn the_hosts_network_comes_with_its_resolver_even_through_a_link() {
-    if machine_has("full isolation and unshare", works(Isolation::Full) && program("unshare").is_some()) {
+    if machine_has(
+        "full isolation and unshare",
+        works(Isolation::Full) && program("unshare").is_some(),
+    ) {
         let mut place = Place::new();
         assert_has(
-            place.serve(json!({"network": "host"})).sh(&fetch(&format!("http://127.0.0.1:{}/x", mirror()), "0")),
+            place
+                .serve(json!({"network": "host"}))
+                .sh(&fetch(&format!("http://127.0.0.1:{}/x", mirror()), "0")),
             "GET /x",
         );
         place.write("run/resolve/stub", "nameserver 127.0.0.53");
         place.outside("mkdir ../etc; ln -s \"$(cd ..; pwd)/run/resolve/stub\" ../etc/resolv.conf");
-        place.wrapper = Some("exec unshare -Urm sh -c 'mount --bind ../etc /etc && exec \"$@\"' sh \"$@\"".into());
+        place.wrapper = Some(
+            "exec unshare -Urm sh -c 'mount --bind ../etc /etc && exec \"$@\"' sh \"$@\"".into(),
+        );
         let output = place.run(&[
             "exec",
             "--config",
@@ -79,6 +101,11 @@ fn the_hosts_network_comes_with_its_resolver_even_through_a_link() {
             "cat",
             "/etc/resolv.conf",
         ]);
-        assert_eq!(stdout(&output), "nameserver 127.0.0.53", "{}", stderr(&output));
+        assert_eq!(
+            stdout(&output),
+            "nameserver 127.0.0.53",
+            "{}",
+            stderr(&output)
+        );
     }
 }

@@ -7,14 +7,24 @@ use serde_json::json;
 /// With the real path and home, as a user would start it.
 fn with(tool: &str, files: &[(&str, &str)], command: &str, expected: &str) {
     for tier in [Isolation::Full, Isolation::Landlock] {
-        if machine_has(&format!("{tool} and isolation {tier:?}"), program(tool).is_some() && works(tier)) {
+        if machine_has(
+            &format!("{tool} and isolation {tier:?}"),
+            program(tool).is_some() && works(tier),
+        ) {
             let mut place = Place::new();
             place.env = ["PATH", "HOME", "RUSTUP_HOME", "CARGO_HOME"]
                 .into_iter()
                 .filter_map(|name| Some((name, std::env::var(name).ok()?)))
                 .collect();
-            files.iter().for_each(|(name, text)| drop(place.write(&format!("ws/{name}"), text)));
-            assert_has(place.serve(json!({"isolation": tier, "limits": {"memoryMiB": 1024}})).sh(command), expected);
+            files
+                .iter()
+                .for_each(|(name, text)| drop(place.write(&format!("ws/{name}"), text)));
+            assert_has(
+                place
+                    .serve(json!({"isolation": tier, "limits": {"memoryMiB": 1024}}))
+                    .sh(command),
+                expected,
+            );
         }
     }
 }
@@ -23,7 +33,12 @@ fn with(tool: &str, files: &[(&str, &str)], command: &str, expected: &str) {
 fn a_rust_project_builds_and_tests_with_a_cached_dependency() {
     let manifest = "[package]\nname = \"p\"\nedition = \"2021\"\n[lib]\ndoctest = false\n[dependencies]\nitoa = \"1\"";
     let code = "#[test] fn t() { assert_eq!(itoa::Buffer::new().format(7), \"7\") }";
-    with("cargo", &[("Cargo.toml", manifest), ("src/lib.rs", code)], "cargo test --offline -q", "1 passed");
+    with(
+        "cargo",
+        &[("Cargo.toml", manifest), ("src/lib.rs", code)],
+        "cargo test --offline -q",
+        "1 passed",
+    );
 }
 
 #[test]
@@ -56,7 +71,10 @@ fn node_runs_workers_and_children_under_the_memory_limit() {
 fn the_jvm_starts_under_the_memory_limit() {
     with(
         "javac",
-        &[("T.java", "class T { public static void main(String[] a) { System.out.println(6 * 7); } }")],
+        &[(
+            "T.java",
+            "class T { public static void main(String[] a) { System.out.println(6 * 7); } }",
+        )],
         "javac T.java && java T",
         "42",
     );
@@ -64,22 +82,38 @@ fn the_jvm_starts_under_the_memory_limit() {
 
 #[test]
 fn a_c_project_builds_with_make() {
-    with("make", &[("t.c", "#include <stdio.h>\nint main() { puts(\"built\"); }")], "make -s -j2 t && ./t", "built");
+    with(
+        "make",
+        &[("t.c", "#include <stdio.h>\nint main() { puts(\"built\"); }")],
+        "make -s -j2 t && ./t",
+        "built",
+    );
 }
 
 #[test]
 fn toolchains_under_home_run_and_the_credentials_beside_them_stay_hidden() {
-    for tier in [Isolation::Full, Isolation::Landlock].into_iter().filter(|&tier| machine_has("that tier", works(tier)))
+    for tier in [Isolation::Full, Isolation::Landlock]
+        .into_iter()
+        .filter(|&tier| machine_has("that tier", works(tier)))
     {
         let mut place = Place::new();
-        place.script("home/.nvm/versions/node/v1/lib/node_modules/npm/cli", "echo npm");
+        place.script(
+            "home/.nvm/versions/node/v1/lib/node_modules/npm/cli",
+            "echo npm",
+        );
         place.script(
             "home/.local/share/uv/python/cpython-3.12.1/bin/python3.12",
             "cat \"$(dirname \"$(readlink -f \"$0\")\")/../lib/python3.12/os.py\"",
         );
-        place.script("home/.cargo/bin/cargo", "cat \"${RUSTUP_HOME:-$HOME/.rustup}/toolchains/stable\"");
+        place.script(
+            "home/.cargo/bin/cargo",
+            "cat \"${RUSTUP_HOME:-$HOME/.rustup}/toolchains/stable\"",
+        );
         [
-            (".local/share/uv/python/cpython-3.12.1/lib/python3.12/os.py", "uv\n"),
+            (
+                ".local/share/uv/python/cpython-3.12.1/lib/python3.12/os.py",
+                "uv\n",
+            ),
             (".rustup/toolchains/stable", "rustup\n"),
         ]
         .iter()
@@ -106,9 +140,14 @@ fn toolchains_under_home_run_and_the_credentials_beside_them_stay_hidden() {
             ),
         )];
         let server = place.serve(json!({"isolation": tier}));
-        assert_eq!(server.sh("npm; python; cargo; touch ~/kept"), "npm\nuv\nrustup\n");
+        assert_eq!(
+            server.sh("npm; python; cargo; touch ~/kept"),
+            "npm\nuv\nrustup\n"
+        );
         server.sh("test -e ~/kept");
-        secrets.iter().for_each(|secret| drop(server.fails(&format!("cat {}", secret.display()))));
+        secrets
+            .iter()
+            .for_each(|secret| drop(server.fails(&format!("cat {}", secret.display()))));
         assert!(!home.join("kept").exists());
     }
 }

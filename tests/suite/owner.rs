@@ -27,10 +27,17 @@ fn the_stricter_of_the_rules_and_the_policy_holds_and_a_panic_denies() {
             .policy(policy)
     });
     assert_eq!(server.sh("echo yes"), "yes\n");
-    [("echo no", "By policy."), ("echo a; date", "By rule."), ("echo panic", "a bug")]
-        .iter()
-        .for_each(|(command, why)| assert_has(server.fails(command), why));
-    assert_eq!(server.host.execute("date", LONG).unwrap_err().kind(), ErrorKind::Denied);
+    [
+        ("echo no", "By policy."),
+        ("echo a; date", "By rule."),
+        ("echo panic", "a bug"),
+    ]
+    .iter()
+    .for_each(|(command, why)| assert_has(server.fails(command), why));
+    assert_eq!(
+        server.host.execute("date", LONG).unwrap_err().kind(),
+        ErrorKind::Denied
+    );
 }
 
 #[test]
@@ -38,10 +45,16 @@ fn a_rule_on_a_folder_or_through_a_link_holds_and_one_on_no_tool_is_warned_of() 
     let place = Place::new();
     place.outside("mkdir src; touch src/a gen1 other; ln -s ws ../link");
     let deny = |on, pattern: Value| json!({"on": on, "match": pattern, "then": "deny"});
-    let rules =
-        [deny("read", json!("src/")), deny("read", json!(place.path("link/gen*"))), deny("tool", json!("shop.refnd"))];
+    let rules = [
+        deny("read", json!("src/")),
+        deny("read", json!(place.path("link/gen*"))),
+        deny("tool", json!("shop.refnd")),
+    ];
     let server = place.serve(json!({"rules": rules}));
-    assert_eq!(["src/a", "gen1", "other"].map(|path| server.read(path)), [None, None, Some(Vec::new())]);
+    assert_eq!(
+        ["src/a", "gen1", "other"].map(|path| server.read(path)),
+        [None, None, Some(Vec::new())]
+    );
     assert_has(place.read("stderr"), "\"shop.refnd\" matches none");
 }
 
@@ -56,17 +69,28 @@ fn an_asked_call_holds_no_worker_and_is_denied_when_nobody_answers() {
     let approver = server.host.approver();
     let asked = server.start_command("touch approved");
     let (id, action) = approver.wait().unwrap();
-    assert_eq!((action.kind(), action.target(), server.sh("ls")), (ActionKind::Shell, "touch approved", String::new()));
+    assert_eq!(
+        (action.kind(), action.target(), server.sh("ls")),
+        (ActionKind::Shell, "touch approved", String::new())
+    );
     approver.approve(id).unwrap();
     assert!(approver.deny(id, "too late").is_err() && reply(&asked)["result"]["exitCode"] == 0);
-    assert_has(&server.execute("touch late", 0.2).unwrap()["stderr"], "none came in time");
+    assert_has(
+        &server.execute("touch late", 0.2).unwrap()["stderr"],
+        "none came in time",
+    );
     let abandoned = server.start_command("touch abandoned");
     until("it waits", || server.host.status().pending() == 1);
     drop(approver);
     assert_has(reply(&abandoned), "nobody can be asked");
     assert_eq!(
         (server.sh("ls"), place.column("approval", "by")),
-        ("approved\n".into(), ["nobody", "embedder", "timeout", "nobody"].map(String::from).into())
+        (
+            "approved\n".into(),
+            ["nobody", "embedder", "timeout", "nobody"]
+                .map(String::from)
+                .into()
+        )
     );
 }
 
@@ -90,10 +114,24 @@ fn the_terminal_answers_when_there_is_one() {
 #[test]
 fn a_spent_budget_aborts_the_run_and_names_itself() {
     let server = Place::new().embed(|host| host.limits(Limits::default().call_budget(2)));
-    assert_eq!((server.read("AGENTS.md"), server.sh("true"), server.sh("true")), (None, String::new(), String::new()));
-    assert_eq!(server.execute("true", 60).unwrap_err().to_string(), "the budget of 2 calls is spent (-32002)");
-    let server = Place::new().embed(|host| host.limits(Limits::default().time_budget(Duration::from_millis(500))));
-    assert_eq!(server.execute("sleep 600", 80).unwrap_err().to_string(), "the budget of 0.5 seconds is spent (-32002)");
+    assert_eq!(
+        (
+            server.read("AGENTS.md"),
+            server.sh("true"),
+            server.sh("true")
+        ),
+        (None, String::new(), String::new())
+    );
+    assert_eq!(
+        server.execute("true", 60).unwrap_err().to_string(),
+        "the budget of 2 calls is spent (-32002)"
+    );
+    let server = Place::new()
+        .embed(|host| host.limits(Limits::default().time_budget(Duration::from_millis(500))));
+    assert_eq!(
+        server.execute("sleep 600", 80).unwrap_err().to_string(),
+        "the budget of 0.5 seconds is spent (-32002)"
+    );
 }
 
 #[test]
@@ -102,16 +140,27 @@ fn ctl_answers_while_the_lane_is_full_and_approves_denies_and_aborts() {
     let rules = json!([{"on": "shell", "match": "echo *", "then": "ask"}]);
     let server = place
         .serve(json!({"control": "run/control", "journal": "journal", "rules": rules, "limits": {"longWorkers": 1}}));
-    for (action, expected) in [(&["approve"][..], "one"), (&["deny", "Not", "now."], "denied: Not now.")] {
+    for (action, expected) in [
+        (&["approve"][..], "one"),
+        (&["deny", "Not", "now."], "denied: Not now."),
+    ] {
         let call = server.start_command("echo one");
-        until("it is pending", || ctl_json(&place, "pending")[0]["target"] == "echo one");
+        until("it is pending", || {
+            ctl_json(&place, "pending")[0]["target"] == "echo one"
+        });
         let id = ctl_json(&place, "pending")[0]["id"].to_string();
-        assert!(ctl(&place, &[&action[..1], &[&id], &action[1..]].concat()).status.success());
+        assert!(
+            ctl(&place, &[&action[..1], &[&id], &action[1..]].concat())
+                .status
+                .success()
+        );
         assert_has(reply(&call), expected);
     }
     let calls = [(); 2].map(|()| server.start_command("sleep 600"));
     until("one runs and one waits", || {
-        ["running", "queued"].iter().all(|state| ctl_json(&place, "status")[state][0].is_object())
+        ["running", "queued"]
+            .iter()
+            .all(|state| ctl_json(&place, "status")[state][0].is_object())
     });
     ["long 1/1", "1 denied", "running  #", "queued   #"]
         .iter()
@@ -119,10 +168,15 @@ fn ctl_answers_while_the_lane_is_full_and_approves_denies_and_aborts() {
     let refused = ctl(&place, &["approve", "99"]);
     assert_eq!(
         (refused.status.code(), stderr(&refused).as_str()),
-        (Some(1), "error: refused: no call 99 is waiting for approval\n")
+        (
+            Some(1),
+            "error: refused: no call 99 is waiting for approval\n"
+        )
     );
     assert!(ctl(&place, &["abort", "wrong branch"]).status.success());
-    calls.iter().for_each(|call| assert_eq!(reply(call)["error"]["message"], "wrong branch"));
+    calls
+        .iter()
+        .for_each(|call| assert_eq!(reply(call)["error"]["message"], "wrong branch"));
     assert_eq!(place.column("abort", "by"), ["owner"]);
 }
 
@@ -133,7 +187,10 @@ fn ctl_tells_nothing_sent_from_no_answer() {
     std::fs::create_dir(place.path("run")).unwrap();
     let mute = std::os::unix::net::UnixListener::bind(place.path("run/control")).unwrap();
     std::thread::spawn(move || drop(mute.accept()));
-    assert_has(stderr(&ctl(&place, &["drain"])), "was sent, but no answer came");
+    assert_has(
+        stderr(&ctl(&place, &["drain"])),
+        "was sent, but no answer came",
+    );
 }
 
 #[test]

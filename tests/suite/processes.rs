@@ -8,7 +8,10 @@ fn in_every_tier(test: impl Fn(&Place, Served)) {
     for tier in [Isolation::Full, Isolation::Landlock, Isolation::None] {
         if machine_has(&format!("isolation {tier:?}"), works(tier)) {
             let place = Place::new();
-            test(&place, place.serve(json!({"isolation": tier, "journal": "journal"})));
+            test(
+                &place,
+                place.serve(json!({"isolation": tier, "journal": "journal"})),
+            );
         }
     }
 }
@@ -17,14 +20,23 @@ fn in_every_tier(test: impl Fn(&Place, Served)) {
 fn a_timeout_kills_the_whole_tree_before_the_reply_and_spares_earlier_daemons() {
     in_every_tier(|_, server| {
         let (daemon, doomed) = (mark(), mark());
-        assert_eq!(server.sh(&format!("setsid sleep {daemon} & echo started")), "started\n");
+        assert_eq!(
+            server.sh(&format!("setsid sleep {daemon} & echo started")),
+            "started\n"
+        );
         let command = format!(
             "(trap '' TERM; sleep {doomed}) & (setsid env -i sh -c 'sleep {doomed} &' &); echo step1; sleep {doomed}"
         );
-        let call = server.start("sandbox/execute", json!({"command": command, "cwd": "/", "timeout": 2.5}));
+        let call = server.start(
+            "sandbox/execute",
+            json!({"command": command, "cwd": "/", "timeout": 2.5}),
+        );
         until("all three sleep", || sleeping(&doomed) == 3);
         let error = reply(&call)["error"].take();
-        assert_eq!((&error["code"], &error["data"]["stdout"]), (&json!(-32001), &json!("step1\n")));
+        assert_eq!(
+            (&error["code"], &error["data"]["stdout"]),
+            (&json!(-32001), &json!("step1\n"))
+        );
         assert_eq!((sleeping(&doomed), sleeping(&daemon)), (0, 1));
     });
 }
@@ -80,7 +92,9 @@ fn nothing_survives_sigkill_of_the_host() {
         until("both sleep", || sleeping(&mark) == 2);
         let wardens = children(server.child.id());
         server.child.kill().unwrap();
-        until("all are gone", || sleeping(&mark) == 0 && !wardens.iter().any(|&pid| is_alive(pid)));
+        until("all are gone", || {
+            sleeping(&mark) == 0 && !wardens.iter().any(|&pid| is_alive(pid))
+        });
         assert!(scratch == "/tmp\n" || !std::path::Path::new(scratch.trim()).exists());
     });
 }
@@ -90,8 +104,15 @@ fn commands_start_clean_whatever_the_embedder_ignores_blocks_or_leaks() {
     let mut place = Place::new();
     let untidy = "import os, signal as s, sys; [s.signal(n, s.SIG_IGN) for n in (s.SIGCHLD, s.SIGHUP, s.SIGUSR1)]; \
         s.pthread_sigmask(s.SIG_BLOCK, s.valid_signals()); os.execv(sys.argv[1], sys.argv[1:])";
-    place.wrapper = Some(format!("exec {} -c '{untidy}' \"$@\" 7</etc/passwd", python()));
-    place.env = vec![("TOKEN", "secret".into()), ("PASSED", "yes".into()), ("LANG", "C".into())];
+    place.wrapper = Some(format!(
+        "exec {} -c '{untidy}' \"$@\" 7</etc/passwd",
+        python()
+    ));
+    place.env = vec![
+        ("TOKEN", "secret".into()),
+        ("PASSED", "yes".into()),
+        ("LANG", "C".into()),
+    ];
     let mut server = place.serve(json!({"env": {"SET": "a b"}, "passEnv": ["PASSED", "ABSENT"]}));
     assert_eq!(
         server.sh("exec grep -E 'Sig(Blk|Ign)' /proc/self/status"),
@@ -111,7 +132,10 @@ fn commands_start_clean_whatever_the_embedder_ignores_blocks_or_leaks() {
 #[test]
 fn commands_cannot_touch_the_terminal_that_the_server_was_started_on() {
     let mut place = Place::new();
-    place.wrapper = Some(format!("exec {} -c 'import pty, sys; pty.spawn(sys.argv[1:])' \"$@\"", python()));
+    place.wrapper = Some(format!(
+        "exec {} -c 'import pty, sys; pty.spawn(sys.argv[1:])' \"$@\"",
+        python()
+    ));
     assert_has(
         stdout(&place.run(&[
             "exec",
@@ -130,13 +154,25 @@ fn commands_cannot_touch_the_terminal_that_the_server_was_started_on() {
 fn a_command_that_cannot_start_is_a_result_with_its_cause() {
     in_every_tier(|place, server| {
         let gone = server
-            .call("sandbox/execute", json!({"command": "pwd", "cwd": place.path("ws/gone"), "timeout": 60}))
+            .call(
+                "sandbox/execute",
+                json!({"command": "pwd", "cwd": place.path("ws/gone"), "timeout": 60}),
+            )
             .unwrap();
         assert_eq!(gone["exitCode"], 1);
         assert_has(&gone["stderr"], "ws/gone: No such file");
-        assert_has(server.fails(&format!(": {}", "x".repeat(8 << 20))), "too long");
+        assert_has(
+            server.fails(&format!(": {}", "x".repeat(8 << 20))),
+            "too long",
+        );
         assert_has(server.fails("echo a\0b"), "NUL");
-        assert_eq!(server.sh(&format!("printf %s {} | wc -c; echo $#", "€".repeat(200_000))), "600000\n0\n");
+        assert_eq!(
+            server.sh(&format!(
+                "printf %s {} | wc -c; echo $#",
+                "€".repeat(200_000)
+            )),
+            "600000\n0\n"
+        );
     });
 }
 
@@ -145,11 +181,29 @@ fn output_of_any_kind_and_size_is_one_valid_line_in_flat_memory() {
     let place = Place::new();
     let server = place.serve(json!({}));
     assert_eq!(server.sh(r"printf 'caf\351\000end'"), "caf\u{FFFD}\0end");
-    let flood = server.execute("head -c 400000000 /dev/zero; head -c 300000 /dev/zero >&2; exit 3", 80).unwrap();
-    assert_eq!((&flood["exitCode"], flood["stderr"].as_str().unwrap().len()), (&json!(3), 300_000));
-    assert!(flood["stdout"].as_str().unwrap().contains("[agent-socket: 391611393 bytes cut here]"));
-    let text = server.sh(&format!(r#"{} -c 'print("BEGIN" + "\u20ac" * 9000000 + "FAILED")'"#, python()));
-    assert!(text.starts_with("BEGIN€") && text.ends_with("€FAILED\n") && !text.contains('\u{FFFD}'));
+    let flood = server
+        .execute(
+            "head -c 400000000 /dev/zero; head -c 300000 /dev/zero >&2; exit 3",
+            80,
+        )
+        .unwrap();
+    assert_eq!(
+        (&flood["exitCode"], flood["stderr"].as_str().unwrap().len()),
+        (&json!(3), 300_000)
+    );
+    assert!(
+        flood["stdout"]
+            .as_str()
+            .unwrap()
+            .contains("[agent-socket: 391611393 bytes cut here]")
+    );
+    let text = server.sh(&format!(
+        r#"{} -c 'print("BEGIN" + "\u20ac" * 9000000 + "FAILED")'"#,
+        python()
+    ));
+    assert!(
+        text.starts_with("BEGIN€") && text.ends_with("€FAILED\n") && !text.contains('\u{FFFD}')
+    );
     assert!(server.status("VmHWM") < 48 << 10);
 }
 
@@ -159,10 +213,26 @@ fn only_regular_files_are_read_and_the_journal_says_why_not() {
         let bytes: Vec<_> = (0..300_000u32).map(|n| (n % 251) as u8).collect();
         place.write("ws/données 1", &bytes);
         server.sh("mkfifo fifo; ln -s 'données 1' link; : >empty");
-        assert_eq!((server.read("link"), server.read("empty")), (Some(bytes), Some(Vec::new())));
-        let head = server.call("sandbox/readFile", json!({"path": place.path("ws/link"), "maxBytes": 4})).unwrap();
+        assert_eq!(
+            (server.read("link"), server.read("empty")),
+            (Some(bytes), Some(Vec::new()))
+        );
+        let head = server
+            .call(
+                "sandbox/readFile",
+                json!({"path": place.path("ws/link"), "maxBytes": 4}),
+            )
+            .unwrap();
         assert_eq!(head["contentBase64"], "AAECAw==");
-        for path in ["fifo", ".", "/dev/zero", "/proc/self/environ", "/proc/self/exe", "a\0b", "missing"] {
+        for path in [
+            "fifo",
+            ".",
+            "/dev/zero",
+            "/proc/self/environ",
+            "/proc/self/exe",
+            "a\0b",
+            "missing",
+        ] {
             assert_eq!(server.read(path), None, "{path}");
         }
         assert_has(place.column("end", "cause").last().unwrap(), "No such file");

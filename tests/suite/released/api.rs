@@ -3,9 +3,10 @@
 //! Add to it when a release adds to the API. Never change a line that is here.
 
 use agent_socket::{
-    Action, ActionKind, Approver, Call, Caller, Client, Decision, Error, ErrorKind, FileContent, Host, HostBuilder,
-    Isolation, Limits, LocalSandbox, LocalSandboxBuilder, ModelAccess, Network, Output, Program, RemoteSandbox,
-    RemoteSandboxBuilder, RpcError, Sandbox, Server, Status, Tool, ToolError,
+    Action, ActionKind, Approver, Call, Caller, Client, Decision, Error, ErrorKind, FileContent,
+    Host, HostBuilder, Isolation, Limits, LocalSandbox, LocalSandboxBuilder, ModelAccess, Network,
+    Output, Program, RemoteSandbox, RemoteSandboxBuilder, RpcError, Sandbox, Server, Status, Tool,
+    ToolError,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -206,8 +207,14 @@ implement!(FileContent => From<std::fs::File> + From<Vec<u8>>);
 implement!(LocalSandbox, RemoteSandbox => Sandbox);
 implement!(Box<dyn Sandbox> => Send + Sync);
 
-const _: [ErrorKind; 6] =
-    [ErrorKind::Invalid, ErrorKind::Sandbox, ErrorKind::Io, ErrorKind::Denied, ErrorKind::TimedOut, ErrorKind::Aborted];
+const _: [ErrorKind; 6] = [
+    ErrorKind::Invalid,
+    ErrorKind::Sandbox,
+    ErrorKind::Io,
+    ErrorKind::Denied,
+    ErrorKind::TimedOut,
+    ErrorKind::Aborted,
+];
 
 /// A back end with only the methods that the release required. A new required one would break it.
 struct Minimal;
@@ -263,5 +270,8 @@ fn the_public_enums_serialise_as_released() {
     );
 
     let allow = Network::Allow(vec!["example.org:443".into()]);
-    assert_eq!(json!([Network::Off, Network::Host, allow]), json!(["off", "host", {"allow": ["example.org:443"]}]));
+    assert_eq!(
+        json!([Network::Off, Network::Host, allow]),
+        json!(["off", "host", {"allow": ["example.org:443"]}])
+    );
 }

@@ -5,16 +5,27 @@
 
 use crate::common::*;
 use agent_socket::{
-    ActionKind, Call, Decision, Error, ErrorKind, FileContent, Host, HostBuilder, Isolation, Limits, Sandbox, Tool,
-    ToolError,
+    ActionKind, Call, Decision, Error, ErrorKind, FileContent, Host, HostBuilder, Isolation,
+    Limits, Sandbox, Tool, ToolError,
 };
 use serde_json::{Value, json};
 use std::io::Write;
 use std::path::Path;
 
 /// The keys whose values differ from run to run, from machine to machine, or by release.
-const VARYING: [&str; 11] =
-    ["time", "pid", "version", "queuedMs", "ranMs", "landlockAbi", "python", "read", "write", "hide", "tmpMiB"];
+const VARYING: [&str; 11] = [
+    "time",
+    "pid",
+    "version",
+    "queuedMs",
+    "ranMs",
+    "landlockAbi",
+    "python",
+    "read",
+    "write",
+    "hide",
+    "tmpMiB",
+];
 
 /// Replaces the value after each `"key":` with `_`, and leaves every other byte as it is.
 fn blank(journal: &str, key: &str) -> String {
