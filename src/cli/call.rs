@@ -23,7 +23,9 @@ pub(super) fn main(args: Args) -> Result<u8> {
                 .map_err(|error| args.mistake(format!("the params are not JSON: {error}")))?,
         ),
         _ => {
-            return Err(args.mistake("call needs a method, and may have its params as one argument"));
+            return Err(
+                args.mistake("call needs a method, and may have its params as one argument")
+            );
         }
     };
     match Client::new(socket)

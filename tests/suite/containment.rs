@@ -131,7 +131,7 @@ fn files_outside_can_be_neither_read_nor_written() {
         assert_eq!(
             (
                 case.place.read("secret"),
-                case.place.read("new"),
+                case.place.read_if_present("new").unwrap_or_default(),
                 case.place.read("ws/made")
             ),
             ("s".into(), "".into(), "x\n".into())

@@ -1,18 +1,13 @@
 //! Process trees, output and files, in every tier.
 
 use crate::common::*;
-use agent_socket::Isolation;
 use serde_json::json;
 
 fn in_every_tier(test: impl Fn(&Place, Served)) {
-    for tier in [Isolation::Full, Isolation::Landlock, Isolation::None] {
-        if machine_has(&format!("isolation {tier:?}"), works(tier)) {
-            let place = Place::new();
-            test(
-                &place,
-                place.serve(json!({"isolation": tier, "journal": "journal"})),
-            );
-        }
+    for tier in available(&EVERY_TIER) {
+        let place = Place::new();
+        let server = place.serve(json!({"isolation": tier, "journal": "journal"}));
+        test(&place, server);
     }
 }
 
@@ -47,7 +42,11 @@ fn a_child_that_keeps_changing_its_pid_is_killed_too() {
         place.write("ws/hop", "echo >>hops; setsid sh hop &");
         // Every hop inherits the lock.
         let call = server.start_command("exec 9>lock; flock 9; sh hop; sleep 600");
-        until("it hops", || place.read("ws/hops").len() > 5);
+        until("it hops", || {
+            place
+                .read_if_present("ws/hops")
+                .is_some_and(|hops| hops.len() > 5)
+        });
         drop(call);
         until("the call has ended", || !place.records("end").is_empty());
         place.outside("flock -n lock true");
@@ -62,7 +61,9 @@ fn a_command_that_takes_its_own_output_back_wedges_nothing() {
         place.write("ws/take.py", script);
         server.sh(&format!("{} take.py &", python()));
         let call = server.start_command(&format!("{} take.py", python()));
-        until("both have had their go", || place.read("ws/done") == "xx");
+        until("both have had their go", || {
+            place.read_if_present("ws/done").as_deref() == Some("xx")
+        });
         drop(call);
         until("the call has ended", || place.records("end").len() == 2);
         assert_eq!(server.sh("echo fine"), "fine\n");

@@ -1,0 +1,17 @@
+//! What the tests share: scratch places, servers to test, a stand-in agent, and waiting for events.
+
+mod agent;
+mod machine;
+mod place;
+mod process_table;
+mod server;
+mod text;
+mod wait;
+
+pub use agent::*;
+pub use machine::*;
+pub use place::*;
+pub use process_table::*;
+pub use server::*;
+pub use text::*;
+pub use wait::*;
