@@ -6,6 +6,7 @@ use crossbeam_channel::{Receiver, Sender};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -53,6 +54,28 @@ impl Caller {
     }
 }
 
+/// A way to run a command faster: by a process that was started before the command was known.
+///
+/// The front end that recognises the command names one. The local sandbox may use it or not.
+pub(crate) struct Standby {
+    /// The command line that this does the same as.
+    pub(crate) instead_of: String,
+    /// Where both run.
+    pub(crate) cwd: PathBuf,
+    /// A waiting process serves only the calls that have its key.
+    pub(crate) key: String,
+    /// The command line that starts a waiting process.
+    pub(crate) command: String,
+    /// What makes a waiting process do this call.
+    pub(crate) input: Vec<u8>,
+}
+
+impl Standby {
+    pub(crate) fn stands_for(&self, command: &str, cwd: &Path) -> bool {
+        self.instead_of == command && self.cwd == cwd
+    }
+}
+
 /// A call in progress, as a tool or a sandbox sees it.
 ///
 /// Work that takes a while should check [`is_cancelled`](Self::is_cancelled), or wait with
@@ -74,6 +97,7 @@ impl Caller {
 pub struct Call {
     deadline: Instant,
     caller: Option<Caller>,
+    standby: Option<Standby>,
     /// Never carries a message: it disconnects when the call is cancelled.
     cancelled: Receiver<()>,
     state: Mutex<State>,
@@ -89,11 +113,12 @@ struct State {
 }
 
 impl Call {
-    pub(crate) fn new(deadline: Instant, caller: Option<Caller>) -> Self {
+    pub(crate) fn new(deadline: Instant, caller: Option<Caller>, standby: Option<Standby>) -> Self {
         let (live, cancelled) = crossbeam_channel::bounded(0);
         Self {
             deadline,
             caller,
+            standby,
             cancelled,
             state: Mutex::new(State {
                 live: Some(live),
@@ -104,7 +129,7 @@ impl Call {
 
     /// A call that no host stands behind, to try a tool's closure or a [`Sandbox`](crate::Sandbox) with.
     pub fn within(wait: Duration) -> Self {
-        Self::new(after(wait), None)
+        Self::new(after(wait), None, None)
     }
 
     /// Who made the call, if the agent said.
@@ -150,6 +175,10 @@ impl Call {
 
     pub(crate) fn take_annotations(&self) -> Map<String, Value> {
         std::mem::take(&mut lock(&self.state).annotations)
+    }
+
+    pub(crate) fn standby(&self) -> Option<&Standby> {
+        self.standby.as_ref()
     }
 
     pub(crate) fn deadline(&self) -> Instant {

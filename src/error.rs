@@ -69,11 +69,11 @@ impl Error {
     }
 
     /// Whether the machine lacks something that a tier needs, so that a weaker one may be tried.
-    pub(crate) fn is_lacking(&self) -> bool {
+    pub(crate) fn is_unsupported(&self) -> bool {
         self.0.lacking
     }
 
-    pub(crate) fn into_lacking(mut self) -> Self {
+    pub(crate) fn into_unsupported(mut self) -> Self {
         (self.0.kind, self.0.lacking) = (ErrorKind::Sandbox, true);
         self
     }

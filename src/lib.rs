@@ -58,6 +58,7 @@
     )
 )]
 
+mod action;
 #[cfg(any(feature = "codex", feature = "acp"))]
 mod agents;
 mod call;
@@ -67,28 +68,35 @@ mod cli;
 mod control;
 mod error;
 mod host;
+mod jail;
 mod journal;
+mod net;
+mod outcome;
+mod plan;
 mod process;
 mod protocol;
 mod sandbox;
-mod server;
+mod sha256;
+mod shell;
 mod stream;
 #[allow(unsafe_code)]
 mod sys;
 mod tools;
 mod vibe;
+mod view;
 
+pub use action::{Action, ActionKind, Decision};
 pub use call::{Call, Caller};
 pub use error::{Error, ErrorKind};
-pub use host::{Action, ActionKind, Approver, Decision, Host, HostBuilder, Limits, Output, Status};
+pub use host::{Approver, Host, HostBuilder, Limits, Output, Status};
 pub use process::Program;
 pub use protocol::{Client, RpcError};
 pub use sandbox::{
     FileContent, Isolation, LocalSandbox, LocalSandboxBuilder, Network, RemoteSandbox,
     RemoteSandboxBuilder, Sandbox,
 };
-pub use server::Server;
 pub use tools::{ModelAccess, Tool, ToolError};
+pub use vibe::Server;
 
 /// The command's `main`. It is not part of the library's interface.
 #[cfg(feature = "cli")]

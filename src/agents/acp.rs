@@ -2,12 +2,19 @@
 
 use super::gateway::Gateway;
 use super::mcp_server;
-use super::prompt::{Agent, Driver, End, Prompt};
-use crate::Sandbox;
+use super::prompt::{Agent, Driver, Prompt, TurnEnd};
+use crate::action::{Action, ActionKind};
+use crate::error::Context;
 use crate::error::{Error, Result};
-use crate::host::{Action, ActionKind, Ending, Halt, Host, Outcome, Passage};
-use crate::process::{Job, Program, quote};
+use crate::host::{AdmittedCall, Host};
+use crate::net::bridge::{Bridge, Loopback};
+use crate::outcome::{CallEnd, CallError, CallOutcome};
+use crate::plan::Job;
+use crate::process::Program;
 use crate::protocol::peer::{Message, Peer};
+use crate::sandbox::{LocalHandle, Network};
+use crate::shell::quote;
+use crate::stream::Acceptor;
 use crate::sys::lock;
 use serde_json::{Value, json};
 use std::collections::HashMap;
@@ -28,7 +35,7 @@ struct ToolCall {
     command: Option<String>,
     paths: Vec<String>,
     /// What it has been given leave for.
-    passages: Vec<Passage>,
+    passages: Vec<AdmittedCall>,
     asked: bool,
 }
 
@@ -43,7 +50,12 @@ struct Acp {
     paused: bool,
 }
 
-pub(crate) fn run(host: &Host, prompt: &mut Prompt, agent: &Program, shim: &Path) -> Result<End> {
+pub(crate) fn run(
+    host: &Host,
+    prompt: &mut Prompt,
+    agent: &Program,
+    shim: &Path,
+) -> Result<TurnEnd> {
     let sandbox = host
         .core
         .local()
@@ -53,8 +65,8 @@ pub(crate) fn run(host: &Host, prompt: &mut Prompt, agent: &Program, shim: &Path
         json!({"name": mcp_server::NAME, "command": shim.to_string_lossy(), "args": [super::shim::SUBCOMMAND, server.path.to_string_lossy()], "env": []})
     }));
     let agent = prompt.start(
-        &sandbox.runner,
-        &Job::exec(sandbox.workspace(), agent.argv.clone(), &sandbox.env),
+        sandbox.runner(),
+        &Job::exec(sandbox.workspace(), agent.argv.clone(), sandbox.env()),
     )?;
     let mut acp = Acp {
         workspace: sandbox.workspace().into(),
@@ -77,7 +89,7 @@ impl Acp {
         prompt: &mut Prompt,
         agent: &Agent,
         servers: Vec<Value>,
-    ) -> Result<End, End> {
+    ) -> Result<TurnEnd, TurnEnd> {
         // Offering files and terminals would confine nothing: today's agents use their own.
         let hello = prompt.demand(
             agent,
@@ -87,7 +99,7 @@ impl Acp {
             HELLO_TIME,
         )?;
         if hello["protocolVersion"] != VERSION {
-            return Err(End::Failed(
+            return Err(TurnEnd::Failed(
                 "protocol",
                 format!(
                     "the agent speaks version {} of ACP, and we speak {VERSION}",
@@ -104,7 +116,7 @@ impl Acp {
             Some(_) if can["loadSession"] == true => "session/load",
             Some(_) if can["sessionCapabilities"]["resume"].is_object() => "session/resume",
             Some(_) => {
-                return Err(End::Failed(
+                return Err(TurnEnd::Failed(
                     "setup",
                     "this agent cannot resume a conversation".into(),
                 ));
@@ -120,8 +132,9 @@ impl Acp {
             .as_deref()
             .or(opened["sessionId"].as_str())
             .map(str::to_owned);
-        let session = session
-            .ok_or_else(|| End::Failed("protocol", "the agent gave its session no id".into()))?;
+        let session = session.ok_or_else(|| {
+            TurnEnd::Failed("protocol", "the agent gave its session no id".into())
+        })?;
         prompt.conversation = Some(session.clone());
         // In this mode, Vibe's default, edits would never be put to the rules.
         let modes = &opened["modes"];
@@ -150,27 +163,27 @@ impl Acp {
         self.session = Some(session);
         let answer = prompt.ask(agent, self, "session/prompt", params, Duration::MAX)?;
         let reason = answer
-            .map_err(|error| End::Failed("provider", format!("the agent failed: {error}")))?
+            .map_err(|error| TurnEnd::Failed("provider", format!("the agent failed: {error}")))?
             .get("stopReason")
             .cloned()
             .unwrap_or_default();
         Ok(match reason.as_str() {
-            Some("end_turn") => End::Completed,
+            Some("end_turn") => TurnEnd::Completed,
             Some(limit @ ("max_tokens" | "max_turn_requests" | "refusal")) => {
-                End::Failed("limit", format!("the agent stopped with {limit}"))
+                TurnEnd::Failed("limit", format!("the agent stopped with {limit}"))
             }
-            _ => End::Unknown(format!("the agent stopped with {reason}")),
+            _ => TurnEnd::Unknown(format!("the agent stopped with {reason}")),
         })
     }
 
     /// Takes in a part of a tool call's description, and journals its end.
-    fn learn(&self, gateway: &Gateway, update: &Value) -> Result<String, End> {
+    fn learn(&self, gateway: &Gateway, update: &Value) -> Result<String, TurnEnd> {
         let (id, mut calls) = (
             format!("{:.200}", update["toolCallId"].as_str().unwrap_or_default()),
             lock(&self.calls),
         );
         if calls.len() > MAX_OPEN_CALLS {
-            return Err(End::Failed(
+            return Err(TurnEnd::Failed(
                 "protocol",
                 format!("the agent has more than {MAX_OPEN_CALLS} tool calls open"),
             ));
@@ -179,13 +192,13 @@ impl Acp {
         call.merge(update);
         if let Some(status @ ("completed" | "failed")) = update["status"].as_str() {
             let outcome = if status == "completed" {
-                Outcome::Ok
+                CallOutcome::Ok
             } else {
-                Outcome::Failed
+                CallOutcome::Failed
             };
             call.passages
                 .iter_mut()
-                .for_each(|passage| passage.ending = Ending::new(outcome, None));
+                .for_each(|passage| passage.ending = CallEnd::new(outcome, None));
             for action in call
                 .actions(&self.workspace, &self.tools)
                 .into_iter()
@@ -208,7 +221,7 @@ impl Acp {
         peer: &Arc<Peer>,
         request: (Value, usize),
         params: Value,
-    ) -> Result<(), End> {
+    ) -> Result<(), TurnEnd> {
         let (id, calls) = (
             self.learn(gateway, &params["toolCall"])?,
             self.calls.clone(),
@@ -244,7 +257,7 @@ impl Acp {
                     )
                         .1
                 }
-                Err(Halt::Denied(_)) => "reject_once",
+                Err(CallError::Denied(_)) => "reject_once",
                 Err(_) => "nothing",
             };
             let outcome = match params["options"]
@@ -263,7 +276,12 @@ impl Acp {
 }
 
 impl Driver for Acp {
-    fn hear(&mut self, prompt: &mut Prompt, peer: &Arc<Peer>, message: Message) -> Result<(), End> {
+    fn hear(
+        &mut self,
+        prompt: &mut Prompt,
+        peer: &Arc<Peer>,
+        message: Message,
+    ) -> Result<(), TurnEnd> {
         let update = &message.params["update"];
         match (
             message.method.as_str(),
@@ -303,7 +321,7 @@ impl Driver for Acp {
         lock(&self.calls)
             .values_mut()
             .flat_map(|call| &mut call.passages)
-            .for_each(|passage| passage.ending.outcome = Outcome::Cancelled);
+            .for_each(|passage| passage.ending.outcome = CallOutcome::Cancelled);
         self.session
             .as_ref()
             .map(|session| peer.notify("session/cancel", json!({"sessionId": session})))
@@ -396,4 +414,23 @@ impl ToolCall {
         });
         actions
     }
+}
+
+/// Opens the model bridge's port in the sandbox.
+pub(crate) fn start_bridge(mut bridge: Bridge, sandbox: &LocalHandle) -> Result<Acceptor> {
+    if sandbox.env().values().any(|value| *value == *bridge.key) {
+        return Err(Error::invalid(
+            "\"env\" or \"passEnv\" would put the key into the sandbox",
+        ));
+    }
+    sandbox.secure(&mut bridge.curl)?;
+    let listener = sandbox
+        .listen(bridge.port)
+        .context(format_args!("cannot listen on port {}", bridge.port))?;
+    let loopback = if sandbox.facts().network == Network::Host {
+        Loopback::Shared
+    } else {
+        Loopback::Private
+    };
+    bridge.start(listener, loopback)
 }

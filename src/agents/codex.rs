@@ -2,12 +2,14 @@
 
 use super::codex_home::{CodexHome, ENVIRONMENT};
 use super::executor::Executor;
-use super::prompt::{Agent, Driver, End, Prompt};
+use super::prompt::{Agent, Driver, Prompt, TurnEnd};
 use crate::call::{Call, after};
 use crate::error::{Error, Result};
-use crate::process::{PATIENCE, Program, Runner};
+use crate::host::Host;
+use crate::plan::REPLY_TIMEOUT;
+use crate::process::{Program, Runner};
 use crate::protocol::peer::{Message, Peer};
-use crate::{Host, Sandbox};
+use crate::sandbox::{LocalHandle, Network};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, HashMap};
 use std::io::Read;
@@ -37,7 +39,7 @@ struct Codex {
     latest: (usize, Option<Value>),
 }
 
-pub(crate) fn run(host: &Host, prompt: &mut Prompt, options: Options) -> Result<End> {
+pub(crate) fn run(host: &Host, prompt: &mut Prompt, options: Options) -> Result<TurnEnd> {
     let sandbox = host
         .core
         .local()
@@ -87,9 +89,9 @@ impl Codex {
         &mut self,
         prompt: &mut Prompt,
         agent: &Agent,
-        sandbox: &dyn Sandbox,
+        sandbox: &LocalHandle,
         model: Option<String>,
-    ) -> Result<End, End> {
+    ) -> Result<TurnEnd, TurnEnd> {
         self.demand(
             prompt,
             agent,
@@ -116,7 +118,7 @@ impl Codex {
             .as_str()
             .filter(|id| prompt.resume.as_ref().is_none_or(|wanted| wanted == id));
         let thread = thread.ok_or_else(|| {
-            End::Failed(
+            TurnEnd::Failed(
                 "protocol",
                 "Codex did not open the conversation that was asked for".into(),
             )
@@ -125,7 +127,7 @@ impl Codex {
         let environments = &opened["thread"]["environments"];
         if !matches!(environments.as_array().map(Vec::as_slice), Some([only]) if only["environmentId"] == ENVIRONMENT)
         {
-            return Err(End::Failed(
+            return Err(TurnEnd::Failed(
                 "setup",
                 format!(
                     "Codex could run commands outside the sandbox: its environments are {environments}"
@@ -133,7 +135,7 @@ impl Codex {
             ));
         }
 
-        let network = if sandbox.describe()["network"] == "off" {
+        let network = if sandbox.facts().network == Network::Off {
             "restricted"
         } else {
             "enabled"
@@ -150,7 +152,7 @@ impl Codex {
                 &crossbeam_channel::never(),
                 after(Duration::MAX),
             )
-            .map(|_| End::Unknown("the turn did not end".into()))
+            .map(|_| TurnEnd::Unknown("the turn did not end".into()))
     }
 
     /// Tries again while Codex says that it is overloaded.
@@ -161,7 +163,7 @@ impl Codex {
         method: &str,
         params: Value,
         patience: Duration,
-    ) -> Result<Value, End> {
+    ) -> Result<Value, TurnEnd> {
         for pause in [100, 200, 400, 800] {
             match prompt.ask(agent, self, method, params.clone(), patience)? {
                 Err(error) if error.code() == OVERLOADED => std::thread::sleep(
@@ -169,7 +171,7 @@ impl Codex {
                 ),
                 answer => {
                     return answer.map_err(|error| {
-                        End::Failed("protocol", format!("Codex refused {method}: {error}"))
+                        TurnEnd::Failed("protocol", format!("Codex refused {method}: {error}"))
                     });
                 }
             }
@@ -262,7 +264,7 @@ impl Driver for Codex {
         prompt: &mut Prompt,
         peer: &Arc<Peer>,
         mut message: Message,
-    ) -> Result<(), End> {
+    ) -> Result<(), TurnEnd> {
         if let Some(id) = message.id.take() {
             self.answer(prompt, peer, id, message);
             return Ok(());
@@ -287,7 +289,7 @@ impl Driver for Codex {
                 true,
             ),
             "thread/environment/disconnected" => {
-                return Err(End::Failed(
+                return Err(TurnEnd::Failed(
                     "transport",
                     "Codex has lost its executor".into(),
                 ));
@@ -295,7 +297,7 @@ impl Driver for Codex {
             "turn/completed" => {
                 let end = ending(&params["turn"]);
                 // The last message is the answer, and those before it were commentary.
-                if matches!(end, End::Completed) {
+                if matches!(end, TurnEnd::Completed) {
                     text.drain(..self.latest.0);
                 }
                 return Err(end);
@@ -312,22 +314,22 @@ impl Driver for Codex {
                 peer.request(
                     "turn/interrupt",
                     json!({"threadId": self.thread, "turnId": turn}),
-                    after(PATIENCE),
+                    after(REPLY_TIMEOUT),
                 )
             })
             .is_some()
     }
 }
 
-fn ending(turn: &Value) -> End {
+fn ending(turn: &Value) -> TurnEnd {
     let (error, status) = (&turn["error"], &turn["status"]);
     let info = error["codexErrorInfo"].to_string();
     let is_limit = ["Exceeded", "serverOverloaded", ":429"]
         .iter()
         .any(|sign| info.contains(sign));
     match status.as_str() {
-        Some("completed") => End::Completed,
-        Some("failed") => End::Failed(
+        Some("completed") => TurnEnd::Completed,
+        Some("failed") => TurnEnd::Failed(
             if is_limit {
                 "provider limit"
             } else {
@@ -338,23 +340,23 @@ fn ending(turn: &Value) -> End {
                 .unwrap_or("the turn failed")
                 .into(),
         ),
-        _ => End::Unknown(format!("the turn ended as {status}")),
+        _ => TurnEnd::Unknown(format!("the turn ended as {status}")),
     }
 }
 
 /// The owner's instructions and the workspace's, which Codex leaves unread in a project that it distrusts.
-fn instructions(prompt: &Prompt, sandbox: &dyn Sandbox) -> Option<String> {
+fn instructions(prompt: &Prompt, sandbox: &LocalHandle) -> Option<String> {
     let core = &prompt.gateway.core;
     let read = |name| {
         let (path, mut text) = (sandbox.workspace().join(name), Vec::new());
-        sandbox.read_file(&path, 0, &Call::within(PATIENCE)).ok()?;
+        sandbox.open(&path, &Call::within(REPLY_TIMEOUT)).ok()?;
         let action = crate::Action {
             counted: false,
             ..crate::Action::on_file(false, "readFile", &path)
         };
         let file = core
             .read_file(
-                crate::host::Ticket::new(action, crate::host::Lane::Short, HELLO_TIME),
+                crate::host::CallRequest::new(action, crate::host::Lane::Short, HELLO_TIME),
                 path,
                 MAX_INSTRUCTIONS,
             )

@@ -2,17 +2,21 @@
 //! a file passes the gate on its way, and a method that is not known here does not pass at all.
 
 use super::gateway::Gateway;
-use super::prompt::{End, Prompt};
+use super::prompt::{Prompt, TurnEnd};
+use crate::action::{Action, ActionKind};
 use crate::call::after;
 use crate::error::Result;
-use crate::host::{Action, ActionKind, Ending, Host, Outcome, Passage};
-use crate::process::{Job, PATIENCE, Runner, Service, quote};
+use crate::host::{AdmittedCall, Host};
+use crate::net::{SocketFile, admits};
+use crate::outcome::{CallEnd, CallOutcome};
+use crate::plan::{Job, REPLY_TIMEOUT};
+use crate::process::{Runner, Service};
 use crate::protocol::peer::{Answer, Message, Peer, Trace};
 use crate::protocol::{BROKEN, INVALID_REQUEST, RpcError};
-use crate::server::{SocketFile, admits};
+use crate::sandbox::LocalHandle;
+use crate::shell::quote;
 use crate::stream::Acceptor;
 use crate::sys::lock;
-use crate::{LocalSandbox, Sandbox};
 use base64::Engine;
 use crossbeam_channel::{Sender, select};
 use serde_json::{Value, json};
@@ -42,16 +46,16 @@ struct Relay {
     runner: Arc<Runner>,
     job: Job,
     trace: Trace,
-    stop: Sender<End>,
+    stop: Sender<TurnEnd>,
 }
 
 /// The commands that are running, each with the end of its time.
-type Processes = Mutex<HashMap<String, (Passage, Instant)>>;
+type Processes = Mutex<HashMap<String, (AdmittedCall, Instant)>>;
 
 impl Executor {
     pub(super) fn start(
         host: &Host,
-        sandbox: &LocalSandbox,
+        sandbox: &LocalHandle,
         codex: &OsStr,
         prompt: &Prompt,
     ) -> Result<Self> {
@@ -62,19 +66,19 @@ impl Executor {
             "stdio".as_ref(),
         ]
         .map(OsStr::to_owned);
-        let job = Job::exec(sandbox.workspace(), argv.into(), &sandbox.env);
+        let job = Job::exec(sandbox.workspace(), argv.into(), sandbox.env());
         let relay = Relay {
             gateway: prompt.gateway.clone(),
-            runner: sandbox.runner.clone(),
+            runner: sandbox.runner().clone(),
             job,
             trace: prompt.trace("executor"),
             stop: prompt.stopper(),
         };
-        let (file, listener) = SocketFile::private(host)?;
+        let (file, listener) = host.core.listen_privately()?;
         let acceptor = Acceptor::start("executor", listener, 4, move |stream, _| {
             // Left to itself, Codex would carry on without commands and call the turn complete.
             if let Some(Err(error)) = admits(&stream).then(|| relay.run(stream)) {
-                let _ = relay.stop.try_send(End::Failed(
+                let _ = relay.stop.try_send(TurnEnd::Failed(
                     "transport",
                     format!("Codex's executor in the sandbox is gone: {error}"),
                 ));
@@ -128,11 +132,11 @@ impl Relay {
                 executor.request(
                     "process/terminate",
                     json!({"processId": process}),
-                    after(PATIENCE),
+                    after(REPLY_TIMEOUT),
                 );
-                passage.ending = Ending {
+                passage.ending = CallEnd {
                     bytes_out: passage.ending.bytes_out,
-                    ..Ending::new(Outcome::Timeout, None)
+                    ..CallEnd::new(CallOutcome::Timeout, None)
                 };
             }
         };
@@ -148,16 +152,16 @@ fn note(processes: &Processes, method: &str, params: &Value) {
         lock(processes),
         params["processId"].as_str().unwrap_or_default(),
     );
-    let Some((Passage { ending, .. }, _)) = processes.get_mut(process) else {
+    let Some((AdmittedCall { ending, .. }, _)) = processes.get_mut(process) else {
         return;
     };
     ending.bytes_out += params["chunk"]
         .as_str()
         .map_or(0, |chunk| chunk.trim_end_matches('=').len() as u64 * 3 / 4);
     if method == "process/exited" {
-        *ending = Ending {
+        *ending = CallEnd {
             bytes_out: ending.bytes_out,
-            ..Ending::exited(params["exitCode"].as_i64().unwrap_or(-1) as i32)
+            ..CallEnd::exited(params["exitCode"].as_i64().unwrap_or(-1) as i32)
         };
         processes.remove(process);
     }
@@ -187,11 +191,11 @@ fn forward(
         .clone()
         .and_then(|process| Some((process, passages.pop()?)))
     {
-        passage.ending.outcome = Outcome::Cancelled;
+        passage.ending.outcome = CallOutcome::Cancelled;
         lock(processes).insert(process, (passage, after(gateway.core.limits.command)));
     }
     let answer = executor
-        .request(method, params, after(PATIENCE))
+        .request(method, params, after(REPLY_TIMEOUT))
         .answer
         .recv_timeout(gateway.core.limits.command);
     let answer =
@@ -204,8 +208,8 @@ fn forward(
     );
     for passage in &mut passages {
         passage.ending = answer.as_ref().map_or_else(
-            |error| Ending::new(Outcome::Failed, Some(error.message())),
-            |_| Ending::new(Outcome::Ok, None),
+            |error| CallEnd::new(CallOutcome::Failed, Some(error.message())),
+            |_| CallEnd::new(CallOutcome::Ok, None),
         );
     }
     answer

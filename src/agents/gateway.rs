@@ -1,10 +1,12 @@
 //! How an agent's requests reach the gate: each on a thread of its own, and all cancelled together.
 
+use crate::action::{Action, ActionKind};
 use crate::error::{Error, Result};
-use crate::host::{Action, ActionKind, Core, Halt, Lane, Passage, Ticket};
+use crate::host::{AdmittedCall, CallRequest, Core, Lane};
+use crate::outcome::CallError;
 use crate::protocol::peer::{Answer, Peer};
 use crate::protocol::{BROKEN, RpcError};
-use crate::sandbox::LocalSandbox;
+use crate::sandbox::LocalHandle;
 use crate::stream::Quota;
 use crate::tools::Tool;
 use serde_json::Value;
@@ -60,16 +62,16 @@ impl Gateway {
     }
 
     /// For work that the agent's own program does if it may.
-    pub(super) fn admit(&self, action: Action) -> Result<Passage, Halt> {
+    pub(super) fn admit(&self, action: Action) -> Result<AdmittedCall, CallError> {
         self.core
             .local()
-            .map_or(Ok(()), LocalSandbox::renew_guards)
-            .map_err(|error| Halt::Broken(error.to_string()))?;
-        let ticket = Ticket {
+            .map_or(Ok(()), LocalHandle::renew_guards)
+            .map_err(|error| CallError::Broken(error.to_string()))?;
+        let ticket = CallRequest {
             hangup: Some(self.over.as_fd()),
-            ..Ticket::new(action, Lane::Long, self.core.limits.command)
+            ..CallRequest::new(action, Lane::Long, self.core.limits.command)
         };
-        self.core.admit(ticket).map(Passage::started)
+        self.core.admit(ticket).map(AdmittedCall::started)
     }
 
     /// Calls a tool. Its output or its failure comes back as text for the model.
@@ -91,10 +93,10 @@ impl Gateway {
                 ..Action::new(ActionKind::Tool, "tools/call", name)
             },
         );
-        let ticket = Ticket {
+        let ticket = CallRequest {
             hangup: hangup.or(Some(self.over.as_fd())),
             bytes_in,
-            ..Ticket::new(action, Lane::Tool, self.core.limits.tool)
+            ..CallRequest::new(action, Lane::Tool, self.core.limits.tool)
         };
         match self.core.call_tool(ticket) {
             Ok((Ok(Value::String(text)), _)) => Ok(text),

@@ -2,12 +2,12 @@
 
 use super::gateway::Gateway;
 use super::prompt::Prompt;
-use crate::LocalSandbox;
 use crate::call::Call;
 use crate::error::Result;
-use crate::process::{Job, PATIENCE};
+use crate::plan::{Job, REPLY_TIMEOUT};
 use crate::protocol::peer::{Message, Peer, Trace};
 use crate::protocol::{INVALID_PARAMS, MCP_VERSIONS, RpcError, identity};
+use crate::sandbox::LocalHandle;
 use crate::stream::Acceptor;
 use crate::sys::fd::{self, Watch};
 use crossbeam_channel::{select, tick};
@@ -40,7 +40,7 @@ struct Shared {
 }
 
 impl Server {
-    pub(super) fn start(sandbox: &LocalSandbox, prompt: &Prompt) -> Result<Self> {
+    pub(super) fn start(sandbox: &LocalHandle, prompt: &Prompt) -> Result<Self> {
         let tools = prompt
             .gateway
             .tools(|tool| format!("{}_{}", tool.namespace, tool.name))?;
@@ -60,14 +60,14 @@ impl Server {
         };
         // A new name for each run, since an agent may cache the tools of a server by its arguments.
         let folder = sandbox
-            .env
+            .env()
             .get(std::ffi::OsStr::new("TMPDIR"))
             .map_or(Path::new("/tmp"), Path::new);
         let path = folder.join(format!("tools-{:016x}", crate::sys::random()?));
         let listener = UnixListener::from(
             sandbox
-                .runner
-                .fetch(&Job::ListenUnix(path.clone()), &Call::within(PATIENCE))?,
+                .runner()
+                .fetch(&Job::ListenUnix(path.clone()), &Call::within(REPLY_TIMEOUT))?,
         );
         let tools = shared.names.keys().cloned().collect();
         Ok(Self {

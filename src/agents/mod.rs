@@ -2,8 +2,6 @@
 
 #[cfg(feature = "acp")]
 pub(crate) mod acp;
-#[cfg(feature = "acp")]
-pub(crate) mod bridge;
 #[cfg(feature = "codex")]
 pub(crate) mod codex;
 #[cfg(feature = "codex")]
@@ -16,7 +14,7 @@ mod mcp_server;
 mod prompt;
 pub(crate) mod shim;
 
-pub(crate) use prompt::{End, Prompt};
+pub(crate) use prompt::{Prompt, TurnEnd};
 
 use crate::error::{Context, Error, Result};
 use std::os::unix::fs::DirBuilderExt;

@@ -4,7 +4,8 @@ use super::gateway::Gateway;
 use crate::call::{Call, after};
 use crate::error::{Error, Result};
 use crate::host::Core;
-use crate::process::{Job, PATIENCE, Runner, Service};
+use crate::plan::{Job, REPLY_TIMEOUT};
+use crate::process::{Runner, Service};
 use crate::protocol::peer::{Answer, Message, Peer, Trace};
 use crate::sys::fd::{self, Watch};
 use crossbeam_channel::{Receiver, Sender, never, select};
@@ -22,7 +23,7 @@ const MAX_MESSAGES: u64 = 1_000_000;
 
 /// How a prompt ended.
 #[derive(Clone)]
-pub(crate) enum End {
+pub(crate) enum TurnEnd {
     Completed,
     /// With its kind (`limit`, `provider`, `provider limit`, `protocol`, `transport`, `stall` or `setup`) and its cause.
     Failed(&'static str, String),
@@ -33,7 +34,7 @@ pub(crate) enum End {
     Unknown(String),
 }
 
-impl From<Error> for End {
+impl From<Error> for TurnEnd {
     fn from(error: Error) -> Self {
         Self::Failed("setup", error.to_string())
     }
@@ -42,7 +43,12 @@ impl From<Error> for End {
 /// One protocol's side of the conversation.
 pub(super) trait Driver {
     /// Takes a request or a notification. An error ends the wait, for better or worse.
-    fn hear(&mut self, prompt: &mut Prompt, peer: &Arc<Peer>, message: Message) -> Result<(), End>;
+    fn hear(
+        &mut self,
+        prompt: &mut Prompt,
+        peer: &Arc<Peer>,
+        message: Message,
+    ) -> Result<(), TurnEnd>;
     /// Asks the agent to stop. Returns false if there is nothing to wait for.
     fn cancel(&mut self, peer: &Peer) -> bool;
 }
@@ -67,8 +73,8 @@ pub(crate) struct Prompt {
     trace: Option<Arc<Mutex<File>>>,
     /// Dropping it cancels every call of the agent's.
     calls: Option<PipeWriter>,
-    stop: (Sender<End>, Receiver<End>),
-    stopping: Option<(End, Instant)>,
+    stop: (Sender<TurnEnd>, Receiver<TurnEnd>),
+    stopping: Option<(TurnEnd, Instant)>,
     heard: u64,
 }
 
@@ -91,7 +97,7 @@ impl Prompt {
             tell.try_send(
                 watched
                     .end_message()
-                    .map_or(End::Interrupted, End::Cancelled),
+                    .map_or(TurnEnd::Interrupted, TurnEnd::Cancelled),
             )
         })?;
         let (gateway, trace) = (
@@ -119,7 +125,7 @@ impl Prompt {
 
     /// For another thread to end the prompt with.
     #[cfg(feature = "codex")]
-    pub(super) fn stopper(&self) -> Sender<End> {
+    pub(super) fn stopper(&self) -> Sender<TurnEnd> {
         self.stop.0.clone()
     }
 
@@ -141,10 +147,10 @@ impl Prompt {
         method: &str,
         params: Value,
         patience: Duration,
-    ) -> Result<Value, End> {
+    ) -> Result<Value, TurnEnd> {
         let answer = self.ask(agent, driver, method, params, patience)?;
         answer.map_err(|error| {
-            End::Failed("protocol", format!("the agent refused {method}: {error}"))
+            TurnEnd::Failed("protocol", format!("the agent refused {method}: {error}"))
         })
     }
 
@@ -155,12 +161,12 @@ impl Prompt {
         method: &str,
         params: Value,
         patience: Duration,
-    ) -> Result<Answer, End> {
-        let pending = agent.peer.request(method, params, after(PATIENCE));
+    ) -> Result<Answer, TurnEnd> {
+        let pending = agent.peer.request(method, params, after(REPLY_TIMEOUT));
         self.wait(agent, driver, &pending.answer, after(patience))
             .map_err(|end| match end {
-                End::Failed("stall", cause) => {
-                    End::Failed("stall", format!("{cause}, and has not answered {method}"))
+                TurnEnd::Failed("stall", cause) => {
+                    TurnEnd::Failed("stall", format!("{cause}, and has not answered {method}"))
                 }
                 end => end,
             })
@@ -173,7 +179,7 @@ impl Prompt {
         driver: &mut dyn Driver,
         answer: &Receiver<Answer>,
         deadline: Instant,
-    ) -> Result<Answer, End> {
+    ) -> Result<Answer, TurnEnd> {
         let (mut silent_since, mut answer, stop) =
             (Instant::now(), answer.clone(), self.stop.1.clone());
         loop {
@@ -182,14 +188,17 @@ impl Prompt {
                 .as_ref()
                 .map_or(deadline.min(after(self.stall)), |(_, until)| *until);
             if Instant::now() >= until {
-                return Err(End::Failed("stall", "the agent is taking too long".into()));
+                return Err(TurnEnd::Failed(
+                    "stall",
+                    "the agent is taking too long".into(),
+                ));
             }
             select! {
                 recv(agent.incoming) -> message => {
                     match (message, answer.try_recv()) {
                         (Ok(message), Err(_)) => self.hear(agent, driver, message)?,
                         (message, Ok(answered)) => return message.into_iter().try_for_each(|it| self.hear(agent, driver, it)).and(self.answered(agent, driver, answered)),
-                        (Err(_), Err(_)) => return Err(End::Failed("transport", format!("the agent is gone: {}", agent.peer.ended().unwrap_or_default()))),
+                        (Err(_), Err(_)) => return Err(TurnEnd::Failed("transport", format!("the agent is gone: {}", agent.peer.ended().unwrap_or_default()))),
                     }
                     silent_since = Instant::now();
                 }
@@ -198,13 +207,13 @@ impl Prompt {
                     // The agent is gone. What it said last still counts, unless it only stopped reading.
                     Err(_) => (answer, _) = (never(), agent.life.cancel()),
                 },
-                recv(stop) -> end => self.begin_to_stop(end.unwrap_or(End::Interrupted), agent, driver)?,
+                recv(stop) -> end => self.begin_to_stop(end.unwrap_or(TurnEnd::Interrupted), agent, driver)?,
                 default(until.saturating_duration_since(Instant::now())) => {
                     // It may be waiting for a command, a tool or an approval, which have their own limits.
                     let status = self.gateway.core.status();
                     let excuse = if status.running() + status.queued() + status.pending() > 0 { self.gateway.core.limits.command } else { Duration::ZERO };
                     if silent_since.elapsed() >= self.stall.saturating_add(excuse) {
-                        return Err(End::Failed("stall", format!("the agent has said nothing for {} s", silent_since.elapsed().as_secs())));
+                        return Err(TurnEnd::Failed("stall", format!("the agent has said nothing for {} s", silent_since.elapsed().as_secs())));
                     }
                 }
             }
@@ -217,7 +226,7 @@ impl Prompt {
         agent: &Agent,
         driver: &mut dyn Driver,
         answer: Answer,
-    ) -> Result<Answer, End> {
+    ) -> Result<Answer, TurnEnd> {
         agent
             .incoming
             .try_iter()
@@ -231,10 +240,10 @@ impl Prompt {
         agent: &Agent,
         driver: &mut dyn Driver,
         message: Message,
-    ) -> Result<(), End> {
+    ) -> Result<(), TurnEnd> {
         self.heard += 1;
         if self.heard > MAX_MESSAGES || self.text.len() > MAX_TEXT {
-            return Err(End::Failed(
+            return Err(TurnEnd::Failed(
                 "protocol",
                 format!(
                     "the agent floods us: {} messages, and an answer of {} bytes",
@@ -248,10 +257,10 @@ impl Prompt {
 
     fn begin_to_stop(
         &mut self,
-        end: End,
+        end: TurnEnd,
         agent: &Agent,
         driver: &mut dyn Driver,
-    ) -> Result<(), End> {
+    ) -> Result<(), TurnEnd> {
         if self.stopping.is_some() {
             return Ok(());
         }
@@ -263,16 +272,16 @@ impl Prompt {
 
     /// Ends the agent: by closing its input, and after a grace by force. Returns the true end, which
     /// is ours if we stopped it, whatever the agent made of that.
-    pub(super) fn dismiss(&mut self, agent: Agent, end: End) -> End {
+    pub(super) fn dismiss(&mut self, agent: Agent, end: TurnEnd) -> TurnEnd {
         let stopped = self
             .stopping
             .take()
             .map(|(end, _)| end)
-            .or(self.gateway.core.end_message().map(End::Cancelled))
+            .or(self.gateway.core.end_message().map(TurnEnd::Cancelled))
             .or(self.stop.1.try_recv().ok());
         self.calls = None;
         agent.peer.finish();
-        let deadline = after(if stopped.is_none() && matches!(end, End::Completed) {
+        let deadline = after(if stopped.is_none() && matches!(end, TurnEnd::Completed) {
             GRACE
         } else {
             GRACE / 6
@@ -286,18 +295,18 @@ impl Prompt {
         {}
         agent.life.cancel();
         // The reader kills the agent's tree before it lets the channel go.
-        while agent.incoming.recv_timeout(PATIENCE).is_ok() {}
+        while agent.incoming.recv_timeout(REPLY_TIMEOUT).is_ok() {}
         stopped.unwrap_or(end)
     }
 
     /// Closes the host with the one `stop` record. It fails if a process may be left.
-    pub(crate) fn finish(&self, end: &End) -> Result<()> {
+    pub(crate) fn finish(&self, end: &TurnEnd) -> Result<()> {
         let (outcome, kind, cause) = match end {
-            End::Completed => ("completed", None, None),
-            End::Failed(kind, cause) => ("failed", Some(kind), Some(cause)),
-            End::Cancelled(cause) => ("cancelled", None, Some(cause)),
-            End::Interrupted => ("interrupted", None, None),
-            End::Unknown(cause) => ("unknown", None, Some(cause)),
+            TurnEnd::Completed => ("completed", None, None),
+            TurnEnd::Failed(kind, cause) => ("failed", Some(kind), Some(cause)),
+            TurnEnd::Cancelled(cause) => ("cancelled", None, Some(cause)),
+            TurnEnd::Interrupted => ("interrupted", None, None),
+            TurnEnd::Unknown(cause) => ("unknown", None, Some(cause)),
         };
         let core = &self.gateway.core;
         let text = core.journal_contents.then_some(&self.text);

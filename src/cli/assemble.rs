@@ -189,7 +189,7 @@ impl Config {
         );
         builder = maybe(builder, self.limits.file_mib, LocalSandboxBuilder::file_mib);
         builder = maybe(builder, self.limits.tmp_mib, LocalSandboxBuilder::tmp_mib);
-        builder.private.extend(self.file.clone());
+        builder.options.private.extend(self.file.clone());
         builder
     }
 

@@ -4,7 +4,8 @@ use super::args::Args;
 use super::text::{inert_json, print, say};
 use crate::Client;
 use crate::error::{Error, Result};
-use crate::protocol::{ABORTED, BROKEN, TIMED_OUT, wire};
+use crate::protocol::{ABORTED, BROKEN, TIMED_OUT};
+use crate::vibe::wire;
 use serde_json::json;
 
 pub(super) fn main(args: Args) -> Result<u8> {

@@ -243,7 +243,7 @@ fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Op
 
 fn name<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
     let name = String::deserialize(from)?;
-    crate::vibe::objection("client", &name, false)
+    crate::tools::names::objection("client", &name, false)
         .filter(|_| !name.is_empty())
         .map_or(Ok(name), |fault| Err(D::Error::custom(fault)))
 }
@@ -257,7 +257,7 @@ fn network<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Network>, D::Err
         ))
     })?;
     if let Some(Network::Allow(entries)) = &network {
-        crate::sandbox::parse_allow_list(entries).map_err(D::Error::custom)?;
+        crate::net::proxy::parse(entries).map_err(D::Error::custom)?;
     }
     Ok(network)
 }

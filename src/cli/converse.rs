@@ -4,7 +4,7 @@ use super::args::Args;
 use super::config::Config;
 use super::session::{Assemble, Session};
 use super::text::{inert, print, say};
-use crate::agents::{self, End, Prompt};
+use crate::agents::{self, Prompt, TurnEnd};
 use crate::error::{Context, Error, Result};
 use crate::{Host, Program};
 use std::io::IsTerminal;
@@ -12,7 +12,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::time::Duration;
 
-type Run<'a> = Box<dyn FnOnce(&Host, &mut Prompt) -> Result<End> + 'a>;
+type Run<'a> = Box<dyn FnOnce(&Host, &mut Prompt) -> Result<TurnEnd> + 'a>;
 
 const STALL_SECONDS: f64 = 900.0;
 
@@ -34,9 +34,9 @@ pub(super) fn codex(args: Args) -> Result<u8> {
     };
     let assemble = || {
         config.assemble(&|sandbox| {
-            sandbox.programs.push(path.clone());
-            sandbox.private.extend(homes.clone());
-            sandbox.needs_no_python = true;
+            sandbox.options.programs.push(path.clone());
+            sandbox.options.private.extend(homes.clone());
+            sandbox.options.needs_no_python = true;
         })
     };
     converse(
@@ -82,8 +82,9 @@ pub(super) fn acp(args: Args) -> Result<u8> {
     )?;
 
     let bridge = config.model_bridge.take().map(|given| {
-        let bridge = agents::bridge::Bridge::new(given.port.get(), &given.upstream, &given.key_env)
-            .context("modelBridge")?;
+        let bridge =
+            crate::net::bridge::Bridge::new(given.port.get(), &given.upstream, &given.key_env)
+                .context("modelBridge")?;
         config.env.insert(given.key_env, bridge.placeholder.clone());
         Ok::<_, Error>(bridge)
     });
@@ -94,15 +95,20 @@ pub(super) fn acp(args: Args) -> Result<u8> {
         .unwrap_or_default();
     let assemble = || {
         let host = config.assemble(&|sandbox| {
-            (sandbox.programs, sandbox.home, sandbox.needs_no_python) =
-                (programs.clone(), Some(state.clone()), true)
+            (
+                sandbox.options.programs,
+                sandbox.options.home,
+                sandbox.options.needs_no_python,
+            ) = (programs.clone(), Some(state.clone()), true)
         });
         host.map(|host| host.secret(key))
     };
     let run = |host: &Host, prompt: &mut Prompt| {
         let _bridge = bridge
             .zip(host.core.local())
-            .map(|(bridge, sandbox)| bridge.start(sandbox).context("modelBridge"))
+            .map(|(bridge, sandbox)| {
+                agents::acp::start_bridge(bridge, sandbox).context("modelBridge")
+            })
             .transpose()?;
         agents::acp::run(host, prompt, &agent, &shim)
     };
@@ -167,7 +173,7 @@ fn converse(
     prompt.resume = resume;
 
     let ran = run(&session.host, &mut prompt);
-    let finished = prompt.finish(&ran.clone().unwrap_or_else(End::from));
+    let finished = prompt.finish(&ran.clone().unwrap_or_else(TurnEnd::from));
     // A terminal gets no escapes from the agent. A pipe gets its text as it is.
     let lines = prompt.text.lines().map(|line| {
         if std::io::stdout().is_terminal() {
@@ -185,16 +191,16 @@ fn converse(
         .conversation
         .inspect(|conversation| say(format_args!("conversation: {}", inert(conversation))));
     let (code, complaint) = match ran? {
-        End::Completed => (super::FINISHED, None),
-        End::Failed("limit", cause) => (super::LIMIT, Some(format!("error: {cause}"))),
-        End::Failed(_, cause) | End::Unknown(cause) => {
+        TurnEnd::Completed => (super::FINISHED, None),
+        TurnEnd::Failed("limit", cause) => (super::LIMIT, Some(format!("error: {cause}"))),
+        TurnEnd::Failed(_, cause) | TurnEnd::Unknown(cause) => {
             (super::INFRASTRUCTURE, Some(format!("error: {cause}")))
         }
-        End::Cancelled(cause) => (
+        TurnEnd::Cancelled(cause) => (
             super::ABORTED,
             session.quiet.then(|| format!("aborted: {cause}")),
         ),
-        End::Interrupted => (super::LIMIT, Some("interrupted".into())),
+        TurnEnd::Interrupted => (super::LIMIT, Some("interrupted".into())),
     };
     complaint.into_iter().for_each(say);
     finished

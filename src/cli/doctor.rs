@@ -4,9 +4,9 @@ use super::args::Args;
 use super::config::Config;
 use super::text::{field, print};
 use crate::error::Result;
-use crate::process::quote;
-use crate::sandbox::ask;
-use crate::{Isolation, Limits, LocalSandbox, Sandbox};
+use crate::sandbox::{SandboxFacts, run_ungated};
+use crate::shell::quote;
+use crate::{Isolation, Limits, Network, Sandbox};
 use serde_json::Value;
 
 const FIX_NAMESPACES: &str = r#"
@@ -62,7 +62,7 @@ pub(super) fn main(args: Args) -> Result<u8> {
     let core = &host.core;
     let mut healthy = true;
     match (core.local(), core.back_end()) {
-        (Some(local), _) => isolation(local)?,
+        (Some(local), Ok(sandbox)) => isolation(sandbox, &local.facts())?,
         (None, Ok(remote)) => line(
             "isolation",
             format_args!(
@@ -70,7 +70,7 @@ pub(super) fn main(args: Args) -> Result<u8> {
                 list(&remote.describe()["via"])
             ),
         )?,
-        (None, Err(_)) => line(
+        (_, Err(_)) => line(
             "isolation",
             "NOT enforced: there is no sandbox, and the agent's shell runs on its own machine",
         )?,
@@ -106,7 +106,7 @@ pub(super) fn main(args: Args) -> Result<u8> {
                 "background processes need Python, and TCP on 127.0.0.1",
             ),
         ] {
-            match ask(sandbox, &command) {
+            match run_ungated(sandbox, &command) {
                 Ok(said) => line(
                     topic,
                     format!("works {}", field(&said.into(), 300)).trim_end(),
@@ -153,7 +153,7 @@ pub(super) fn main(args: Args) -> Result<u8> {
     )?;
     memory(
         &core.limits,
-        &core.local().map(Sandbox::describe).unwrap_or_default(),
+        core.local().map(|local| local.facts()).as_ref(),
     )?;
     if core
         .local()
@@ -169,14 +169,14 @@ pub(super) fn main(args: Args) -> Result<u8> {
     })
 }
 
-fn isolation(sandbox: &LocalSandbox) -> Result<()> {
-    let (facts, tier) = (sandbox.describe(), sandbox.isolation());
+fn isolation(sandbox: &dyn Sandbox, facts: &SandboxFacts) -> Result<()> {
+    let tier = facts.isolation;
     let (full, confined, abi) = (
         tier == Isolation::Full,
         tier != Isolation::None,
-        facts["landlockAbi"].as_u64().unwrap_or(0),
+        facts.landlock_abi,
     );
-    let status = ask(
+    let status = run_ungated(
         sandbox,
         "grep -E '^(CapEff|NoNewPrivs|Seccomp):' /proc/self/status",
     )
@@ -186,11 +186,14 @@ fn isolation(sandbox: &LocalSandbox) -> Result<()> {
             .lines()
             .any(|line| line.split_whitespace().eq([name, value]))
     };
-    let network = match &facts["network"] {
-        Value::String(_) => "off, with a private loopback".into(),
-        proxied => format!("only through the proxy, to {}", list(&proxied["allow"])),
+    let network = match &facts.network {
+        Network::Off | Network::Host => "off, with a private loopback".into(),
+        Network::Allow(entries) => format!(
+            "only through the proxy, to {}",
+            list(&entries.clone().into())
+        ),
     };
-    line("isolation", field(&facts["isolation"], 20))?;
+    line("isolation", field(&serde_json::json!(tier), 20))?;
     let is_filtered = confined && has("Seccomp:", "2");
     let is_powerless = has("CapEff:", "0000000000000000") && has("NoNewPrivs:", "1");
     #[rustfmt::skip]
@@ -201,7 +204,7 @@ fn isolation(sandbox: &LocalSandbox) -> Result<()> {
         ("landlock", abi > 0, &format!("ABI {abi}"), "not in use"),
         ("seccomp", is_filtered, "no user namespaces, mounts, keyrings, bpf, io_uring, vsock or TIOCSTI", "no filter"),
         ("capabilities", is_powerless, "none, and none to gain", "commands have yours"),
-        ("network", facts["network"] != "host", &network, "commands share the host's"),
+        ("network", facts.network != Network::Host, &network, "commands share the host's"),
         ("git", full, "an existing repository's hooks and config are read-only", "its hooks and config can be changed"),
         ("signals", full || abi >= 6, "the host cannot be signalled", "your processes can be signalled"),
         ("unix sockets", full || abi >= 9, "the host's are out of reach", "the host's can be reached"),
@@ -218,17 +221,22 @@ fn isolation(sandbox: &LocalSandbox) -> Result<()> {
     }
     if confined {
         [
-            ("writable", "write"),
-            ("visible", "read"),
-            ("hidden", "hide"),
+            ("writable", &facts.writable),
+            ("visible", &facts.readable),
+            ("hidden", &facts.hidden),
         ]
         .into_iter()
-        .try_for_each(|(topic, key)| line(topic, list(&facts[key])))?;
+        .try_for_each(|(topic, paths)| {
+            line(
+                topic,
+                list(&paths.iter().map(|path| path.to_string_lossy()).collect()),
+            )
+        })?;
     }
     Ok(())
 }
 
-fn memory(limits: &Limits, sandbox: &Value) -> Result<()> {
+fn memory(limits: &Limits, sandbox: Option<&SandboxFacts>) -> Result<()> {
     line(
         "host memory",
         format_args!(
@@ -236,11 +244,10 @@ fn memory(limits: &Limits, sandbox: &Value) -> Result<()> {
             limits.worst_case_bytes() >> 20
         ),
     )?;
-    let [each, processes, tmp] =
-        ["memoryMiB", "processes", "tmpMiB"].map(|key| sandbox[key].as_u64());
+    let Some(facts) = sandbox else { return Ok(()) };
+    let [each, processes, tmp] = [facts.memory_mib, facts.processes, facts.tmp_mib];
     let tmp = tmp.unwrap_or(0);
     match each.zip(processes) {
-        _ if sandbox.is_null() => Ok(()),
         Some((each, processes)) => {
             let total = each.saturating_mul(processes).saturating_add(tmp);
             line(

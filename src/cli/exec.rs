@@ -3,9 +3,11 @@
 use super::args::Args;
 use super::config::Config;
 use super::session::Session;
+use crate::action::{Action, ActionKind};
 use crate::error::{Error, Result};
-use crate::host::{Action, ActionKind, Ending, Halt, Lane, Ticket};
-use crate::process::quote;
+use crate::host::{CallRequest, Lane};
+use crate::outcome::{CallEnd, CallError};
+use crate::shell::quote;
 use std::os::fd::AsFd;
 
 pub(super) fn main(args: Args) -> Result<u8> {
@@ -26,7 +28,7 @@ pub(super) fn main(args: Args) -> Result<u8> {
     }
     let session = Session::start(&args, &config, false, Box::new(|| config.assemble(&|_| {})))?;
     let core = &session.host.core;
-    let ticket = Ticket::new(
+    let ticket = CallRequest::new(
         Action::new(ActionKind::Shell, "exec", &command),
         Lane::Long,
         core.limits.command,
@@ -41,7 +43,7 @@ pub(super) fn main(args: Args) -> Result<u8> {
             drop(held),
         )
     })?;
-    let ticket = Ticket {
+    let ticket = CallRequest {
         hangup: Some(hangup.as_fd()),
         ..ticket
     };
@@ -49,7 +51,7 @@ pub(super) fn main(args: Args) -> Result<u8> {
         ticket,
         command,
         workspace,
-        Ending::of_exit,
+        CallEnd::of_exit,
         [
             Some(Box::new(std::io::stdout())),
             Some(Box::new(std::io::stderr())),
@@ -58,7 +60,7 @@ pub(super) fn main(args: Args) -> Result<u8> {
     let code = match ran {
         Ok(output) => output.exit_code,
         // Without a signal, it was our output that nobody reads any longer.
-        Err((Halt::Cancelled, _)) => {
+        Err((CallError::Cancelled, _)) => {
             session.interrupted.set(true);
             128 + session
                 .signals

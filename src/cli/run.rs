@@ -7,7 +7,8 @@ use super::text::say;
 use crate::Server;
 use crate::call::{Call, after};
 use crate::error::{Error, Result};
-use crate::process::{Child, PATIENCE, Program, Runner, exit_code};
+use crate::plan::REPLY_TIMEOUT;
+use crate::process::{Child, Program, Runner, exit_code};
 use crate::sys::fd::{self, Watch};
 use crate::sys::signal::{SIGKILL, SIGTERM};
 use std::io::{sink, stderr, stdin, stdout};
@@ -62,7 +63,7 @@ pub(super) fn main(args: Args) -> Result<u8> {
     )?;
     let aborted = wait(&session, &child)?;
     let status = child
-        .pump(&Call::within(PATIENCE), &mut sink(), &mut sink())
+        .pump(&Call::within(REPLY_TIMEOUT), &mut sink(), &mut sink())
         .map_err(|error| Error::sandbox(error.to_string()))?;
     drop(child);
     let code = match session.host.core.end_message().filter(|_| aborted) {

@@ -6,7 +6,7 @@ use super::session::Session;
 use super::text::{field, say};
 use crate::Server;
 use crate::error::{Context, Error, Result};
-use crate::process::quote;
+use crate::shell::quote;
 use crate::sys::fd::{self, Watch};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
@@ -76,6 +76,6 @@ fn notify_ready() -> std::io::Result<()> {
         None => SocketAddr::from_pathname(name),
     };
     let socket = UnixDatagram::unbound()?;
-    socket.set_write_timeout(Some(crate::process::PATIENCE))?;
+    socket.set_write_timeout(Some(crate::plan::REPLY_TIMEOUT))?;
     socket.send_to_addr(b"READY=1", &address?).map(drop)
 }

@@ -3,7 +3,7 @@
 use crate::call::after;
 use crate::error::{Error, Result};
 use crate::host::{Approver, Host};
-use crate::server::{SocketFile, admits};
+use crate::net::{SocketFile, admits};
 use crate::stream::{Acceptor, Timed, read_line};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -31,7 +31,7 @@ impl Control {
     pub(crate) fn bind(host: &Host, path: &Path) -> Result<Self> {
         let mut approver = host.approver();
         approver.name = "ctl";
-        let ((file, listener), host) = (SocketFile::at(host, path)?, host.clone());
+        let ((file, listener), host) = (host.core.listen_at(path)?, host.clone());
         let acceptor =
             Acceptor::start("control", listener, MAX_CONNECTIONS, move |stream, stop| {
                 let mut line = Vec::new();

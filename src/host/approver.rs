@@ -1,7 +1,8 @@
 //! Answering the calls that are asked about.
 
+use super::Core;
 use super::gate::Phase;
-use super::{Action, Core, Decision};
+use crate::action::{Action, Decision};
 use crate::error::{Error, Result};
 use crate::sys::lock;
 use std::collections::BTreeSet;

@@ -2,11 +2,12 @@
 
 use super::pool::Workers;
 use super::rules::Rules;
-use super::{Action, ActionKind, CloseOnDrop, Core, Decision, Host, Limits, Policy};
+use super::{CloseOnDrop, Core, Host, Limits, Policy};
+use crate::action::{Action, ActionKind, Decision};
 use crate::error::{Context, Error, Result};
 use crate::journal::{Journal, JournalFile, Listener};
 use crate::process::Program;
-use crate::sandbox::Sandbox;
+use crate::sandbox::{LocalSandbox, Sandbox};
 use crate::sys::fd::Event;
 use crate::tools::{Declared, Tool, Toolbox};
 use serde_json::{Value, json};
@@ -140,7 +141,11 @@ impl HostBuilder {
     /// Checks everything, starts the MCP servers and opens the journal.
     pub fn build(mut self) -> Result<Host> {
         self.check()?;
-        let local = self.sandbox.as_deref().and_then(Sandbox::local);
+        let local = self
+            .sandbox
+            .as_deref()
+            .and_then(Sandbox::local)
+            .map(LocalSandbox::handle);
         let variables = self
             .tools
             .programs()
@@ -194,6 +199,7 @@ impl HostBuilder {
                 .sandbox
                 .as_deref()
                 .map(|sandbox| sandbox.python().into()),
+            local: local.cloned(),
             sandbox: self.sandbox,
             tools,
             instructions: self.instructions,

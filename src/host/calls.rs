@@ -1,9 +1,11 @@
 //! The three things that a call can do: run a command, read a file, call a tool.
 
-use super::{Core, Ending, Halt, Outcome, Ticket};
+use super::{CallRequest, Core};
 use crate::error::{Error, ErrorKind};
-use crate::process::{Capture, PATIENCE};
+use crate::outcome::{CallEnd, CallError, CallOutcome};
+use crate::plan::REPLY_TIMEOUT;
 use crate::sandbox::{FileContent, Sandbox};
+use crate::stream::Capture;
 use crate::tools::ToolError;
 use serde_json::{Map, Value, json};
 use std::io::Write;
@@ -36,7 +38,7 @@ impl Output {
     }
 }
 
-impl Ending {
+impl CallEnd {
     pub(crate) fn of_exit(output: &Output) -> Self {
         Self::exited(output.exit_code)
     }
@@ -71,28 +73,28 @@ impl Core {
     /// `judge` tells the journal how a command that exited went. A halt comes with the output so far.
     pub(crate) fn execute(
         self: &Arc<Self>,
-        ticket: Ticket,
+        ticket: CallRequest,
         command: String,
         cwd: PathBuf,
-        judge: impl FnOnce(&Output) -> Ending,
-    ) -> Result<Output, (Halt, Output)> {
+        judge: impl FnOnce(&Output) -> CallEnd,
+    ) -> Result<Output, (CallError, Output)> {
         self.execute_showing(ticket, command, cwd, judge, [None, None])
     }
 
     /// `copies` get stdout and stderr as they come. One that cannot be written counts as a hang-up.
     pub(crate) fn execute_showing(
         self: &Arc<Self>,
-        ticket: Ticket,
+        ticket: CallRequest,
         command: String,
         cwd: PathBuf,
-        judge: impl FnOnce(&Output) -> Ending,
+        judge: impl FnOnce(&Output) -> CallEnd,
         copies: [Option<Box<dyn Write + Send>>; 2],
-    ) -> Result<Output, (Halt, Output)> {
+    ) -> Result<Output, (CallError, Output)> {
         let (hangup, showing) = (ticket.hangup, copies[0].is_some());
         let mut passage = self
             .admit(ticket)
             .map_err(|halt| (halt, Output::default()))?;
-        let ran = passage.run(0, PATIENCE, hangup, move |core, call| {
+        let ran = passage.run(0, REPLY_TIMEOUT, hangup, move |core, call| {
             let ([out, err], [out_copy, err_copy]) = (core.limits.output.map(Capture::new), copies);
             let (mut out, mut err) = (Tee(out, out_copy), Tee(err, err_copy));
             let exit = core
@@ -109,13 +111,13 @@ impl Core {
         let (halt, output, bytes_out) = match ran {
             Ok((None, output, total)) => (None, output, total),
             Ok((Some(error), output, total)) if error.kind() == ErrorKind::Io && showing => {
-                (Some(Halt::Cancelled), output, total)
+                (Some(CallError::Cancelled), output, total)
             }
             Ok((Some(error), output, total)) if error.kind() == ErrorKind::Denied => {
-                (Some(Halt::Denied(error.to_string())), output, total)
+                (Some(CallError::Denied(error.to_string())), output, total)
             }
             Ok((Some(error), output, total)) => {
-                (Some(Halt::Broken(error.to_string())), output, total)
+                (Some(CallError::Broken(error.to_string())), output, total)
             }
             Err((halt, partial)) => {
                 let (_, output, total) = partial.unwrap_or_default();
@@ -125,8 +127,8 @@ impl Core {
         let kept = self
             .journal_contents
             .then(|| json!({"stdout": output.stdout, "stderr": output.stderr}));
-        let ending = halt.as_ref().map_or_else(|| judge(&output), Ending::from);
-        passage.ending = Ending {
+        let ending = halt.as_ref().map_or_else(|| judge(&output), CallEnd::from);
+        passage.ending = CallEnd {
             bytes_out,
             output: kept.unwrap_or_default(),
             ..ending
@@ -140,10 +142,10 @@ impl Core {
     /// `None` for anything that cannot be read. The journal has the cause.
     pub(crate) fn read_file(
         self: &Arc<Self>,
-        ticket: Ticket,
+        ticket: CallRequest,
         path: PathBuf,
         most: u64,
-    ) -> Result<Option<FileContent>, Halt> {
+    ) -> Result<Option<FileContent>, CallError> {
         let hangup = ticket.hangup;
         let mut passage = self.admit(ticket)?;
         let opened = passage.run(0, Duration::ZERO, hangup, move |core, call| {
@@ -151,25 +153,25 @@ impl Core {
         });
         match opened.map_err(|(halt, _)| halt)? {
             Ok(content) => {
-                passage.ending = Ending {
+                passage.ending = CallEnd {
                     bytes_out: content.len().min(most),
-                    ..Ending::new(Outcome::Ok, None)
+                    ..CallEnd::new(CallOutcome::Ok, None)
                 };
                 Ok(Some(content))
             }
             Err(error) if error.kind() == ErrorKind::Sandbox => {
-                Err(Halt::Broken(error.to_string()))
+                Err(CallError::Broken(error.to_string()))
                     .inspect_err(|halt| passage.ending = halt.into())
             }
             Err(error) => {
-                passage.ending = Ending::new(Outcome::Failed, Some(&error.to_string()));
+                passage.ending = CallEnd::new(CallOutcome::Failed, Some(&error.to_string()));
                 Ok(None)
             }
         }
     }
 
     /// Calls the tool that the ticket's action names.
-    pub(crate) fn call_tool(self: &Arc<Self>, ticket: Ticket) -> Result<Answered, Halt> {
+    pub(crate) fn call_tool(self: &Arc<Self>, ticket: CallRequest) -> Result<Answered, CallError> {
         let hangup = ticket.hangup;
         let mut passage = self.admit(ticket)?;
         let action = passage.action.clone();
@@ -178,7 +180,7 @@ impl Core {
             Ok((index, has_process)) => passage.run(
                 index,
                 if has_process {
-                    PATIENCE
+                    REPLY_TIMEOUT
                 } else {
                     Duration::ZERO
                 },
@@ -193,7 +195,7 @@ impl Core {
             ),
         };
         let (result, annotations) = match ran {
-            Err((Halt::Broken(cause), _)) => (
+            Err((CallError::Broken(cause), _)) => (
                 Err(ToolError::new(format!("the tool failed: {cause}")).code("panic")),
                 Map::new(),
             ),
@@ -201,16 +203,16 @@ impl Core {
         };
         let (result, bytes_out) = crate::tools::within_limit(result, &annotations);
         let ending = match &result {
-            Ok(_) => Ending::new(Outcome::Ok, None),
+            Ok(_) => CallEnd::new(CallOutcome::Ok, None),
             // The message may quote the tool's output.
-            Err(error) => Ending::new(Outcome::Failed, error.code.as_deref()),
+            Err(error) => CallEnd::new(CallOutcome::Failed, error.code.as_deref()),
         };
         let kept = self.journal_contents.then(|| {
             result
                 .as_ref()
                 .map_or_else(|error| json!({"error": error.to_json()}), Value::clone)
         });
-        passage.ending = Ending {
+        passage.ending = CallEnd {
             bytes_out,
             output: kept.unwrap_or_default(),
             ..ending

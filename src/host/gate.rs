@@ -2,10 +2,12 @@
 //!
 //! The calling thread owns the clock and runs no user code. A worker runs the work.
 
-use super::action::Verdict;
+use super::Core;
 use super::pool::Task;
-use super::{Action, ActionKind, Core, Decision, Ending, Halt, Outcome};
+use crate::action::Verdict;
+use crate::action::{Action, ActionKind, Decision};
 use crate::call::{Call, after};
+use crate::outcome::{CallEnd, CallError, CallOutcome};
 use crate::sys::fd::{self, Event, Watch};
 use crate::sys::lock;
 use serde::Serialize;
@@ -30,7 +32,7 @@ pub(crate) enum Lane {
 }
 
 /// A call at the gate.
-pub(crate) struct Ticket<'a> {
+pub(crate) struct CallRequest<'a> {
     pub(crate) action: Action,
     pub(crate) lane: Lane,
     pub(crate) timeout: Duration,
@@ -39,9 +41,10 @@ pub(crate) struct Ticket<'a> {
     /// A socket or pipe whose closing cancels the call.
     pub(crate) hangup: Option<BorrowedFd<'a>>,
     pub(crate) bytes_in: usize,
+    pub(crate) standby: Option<crate::call::Standby>,
 }
 
-impl Ticket<'_> {
+impl CallRequest<'_> {
     pub(crate) fn new(action: Action, lane: Lane, timeout: Duration) -> Self {
         Self {
             bytes_in: action.target.len(),
@@ -50,6 +53,7 @@ impl Ticket<'_> {
             timeout,
             since: Instant::now(),
             hangup: None,
+            standby: None,
         }
     }
 }
@@ -84,7 +88,7 @@ pub(super) struct Open {
 }
 
 /// An admitted call. Dropping it journals its `ending`.
-pub(crate) struct Passage {
+pub(crate) struct AdmittedCall {
     core: Arc<Core>,
     id: u64,
     lane: Lane,
@@ -95,14 +99,19 @@ pub(crate) struct Passage {
     pub(crate) action: Arc<Action>,
     call: Arc<Call>,
     wake: Arc<Wake>,
-    pub(crate) ending: Ending,
+    pub(crate) ending: CallEnd,
 }
 
 impl Core {
     /// Lets a call in, or refuses it. Either way the journal has it before anything else happens.
-    pub(crate) fn admit(self: &Arc<Self>, ticket: Ticket) -> Result<Passage, Halt> {
-        let (mut passage, draining, over_budget) =
-            self.open(ticket.action, ticket.lane, ticket.since, ticket.timeout)?;
+    pub(crate) fn admit(self: &Arc<Self>, ticket: CallRequest) -> Result<AdmittedCall, CallError> {
+        let (mut passage, draining, over_budget) = self.open(
+            ticket.action,
+            ticket.lane,
+            ticket.since,
+            ticket.timeout,
+            ticket.standby,
+        )?;
         passage.bytes_in = ticket.bytes_in;
         let decided = match over_budget {
             Some(budget) => Ok(Decision::deny(format!(
@@ -138,12 +147,12 @@ impl Core {
         }
         let admitted = self
             .end_message()
-            .map(Halt::Aborted)
+            .map(CallError::Aborted)
             .map_or(decided, Err)
             .and_then(|_| match verdict {
                 Verdict::Allow => Ok(()),
                 Verdict::Ask => passage.ask(ticket.hangup),
-                Verdict::Deny => Err(Halt::Denied(reason.unwrap_or_default())),
+                Verdict::Deny => Err(CallError::Denied(reason.unwrap_or_default())),
             });
         admitted
             .inspect_err(|halt| passage.ending = halt.into())
@@ -157,11 +166,13 @@ impl Core {
         lane: Lane,
         since: Instant,
         timeout: Duration,
-    ) -> Result<(Passage, bool, Option<u64>), Halt> {
+        standby: Option<crate::call::Standby>,
+    ) -> Result<(AdmittedCall, bool, Option<u64>), CallError> {
         let wake = Arc::new(Wake(Event::new().ok()));
         let call = Arc::new(Call::new(
             after(timeout.saturating_sub(since.elapsed())),
             action.caller.clone(),
+            standby,
         ));
         let core = Arc::downgrade(self);
         call.on_abort(move |message| {
@@ -169,7 +180,7 @@ impl Core {
         });
         let mut state = lock(&self.state);
         if let Some(message) = &state.ended {
-            return Err(Halt::Aborted(message.clone()));
+            return Err(CallError::Aborted(message.clone()));
         }
         state.last_id += 1;
         state.counted += u64::from(action.counted);
@@ -190,9 +201,9 @@ impl Core {
         };
         state.open.insert(id, open);
         let (core, overflow_check, ending) =
-            (self.clone(), Some(since + OVERFLOW), Ending::default());
+            (self.clone(), Some(since + OVERFLOW), CallEnd::default());
         Ok((
-            Passage {
+            AdmittedCall {
                 core,
                 id,
                 lane,
@@ -218,8 +229,8 @@ impl Core {
     }
 }
 
-impl Passage {
-    fn decide(&mut self, hangup: Option<BorrowedFd>) -> Result<Decision, Halt> {
+impl AdmittedCall {
+    fn decide(&mut self, hangup: Option<BorrowedFd>) -> Result<Decision, CallError> {
         let ruled = self.core.rules.decide(&self.action, self.core.workspace());
         match self.action.kind {
             _ if self.core.policy.is_none() || ruled.verdict == Verdict::Deny => Ok(ruled),
@@ -235,7 +246,7 @@ impl Passage {
                         .map_or_else(Decision::allow, |policy| policy(&action))
                 };
                 let said = match self.run_on(Lane::Short, 0, Duration::ZERO, hangup, consult) {
-                    Err((Halt::Broken(cause), _)) => {
+                    Err((CallError::Broken(cause), _)) => {
                         Decision::deny(format!("the policy failed: {cause}"))
                     }
                     said => said.map_err(|(halt, _)| halt)?,
@@ -246,7 +257,7 @@ impl Passage {
         }
     }
 
-    fn ask(&mut self, hangup: Option<BorrowedFd>) -> Result<(), Halt> {
+    fn ask(&mut self, hangup: Option<BorrowedFd>) -> Result<(), CallError> {
         let (core, id) = (self.core.clone(), self.id);
         core.set_phase(id, Phase::Asking);
         core.changed.notify_all();
@@ -263,7 +274,7 @@ impl Passage {
         });
         core.set_phase(id, Phase::Queued);
         let (Decision { verdict, reason }, by) = match answered {
-            Err(Halt::TimedOut(_)) => (
+            Err(CallError::TimedOut(_)) => (
                 Decision::deny("it needs the owner's approval, and none came in time"),
                 "timeout",
             ),
@@ -277,7 +288,7 @@ impl Passage {
         if verdict == Verdict::Allow {
             Ok(())
         } else {
-            Err(Halt::Denied(reason.unwrap_or_default()))
+            Err(CallError::Denied(reason.unwrap_or_default()))
         }
     }
 
@@ -287,15 +298,15 @@ impl Passage {
         hangup: Option<BorrowedFd>,
         until: Instant,
         mut ready: impl FnMut() -> Option<T>,
-    ) -> Result<T, Halt> {
+    ) -> Result<T, CallError> {
         let until = until.min(self.call.deadline());
         loop {
             // Taken first and judged second: work that noticed its own cancellation is no result.
             let value = ready();
             if let Some(message) = self.core.end_message() {
-                return Err(Halt::Aborted(message));
+                return Err(CallError::Aborted(message));
             } else if Instant::now() >= until {
-                return Err(Halt::TimedOut(self.timeout));
+                return Err(CallError::TimedOut(self.timeout));
             } else if let Some(value) = value {
                 return Ok(value);
             } else if self
@@ -304,15 +315,16 @@ impl Passage {
                 .is_some()
                 && self.overflows()
             {
-                return Err(Halt::Denied(
+                return Err(CallError::Denied(
                     "no room to wait: too many calls are in the queue".into(),
                 ));
             }
             let mut watches = [Watch::read_if(self.wake.0.as_ref()), Watch::closed(hangup)];
             let until = self.overflow_check.map_or(until, |at| at.min(until));
-            fd::poll(&mut watches, Some(until)).map_err(|error| Halt::Broken(error.to_string()))?;
+            fd::poll(&mut watches, Some(until))
+                .map_err(|error| CallError::Broken(error.to_string()))?;
             if watches[1].ready() {
-                return Err(Halt::Cancelled);
+                return Err(CallError::Cancelled);
             }
             self.wake.0.iter().for_each(Event::clear);
         }
@@ -334,14 +346,14 @@ impl Passage {
     }
 
     /// Runs `work` on a worker of the call's lane. If the call is halted, the work is cancelled and
-    /// gets `grace` to clean up and hand in what it has. A panic is [`Halt::Broken`].
+    /// gets `grace` to clean up and hand in what it has. A panic is [`CallError::Broken`].
     pub(super) fn run<T: Send + 'static>(
         &mut self,
         group: usize,
         grace: Duration,
         hangup: Option<BorrowedFd>,
         work: impl FnOnce(&Core, &Call) -> T + Send + 'static,
-    ) -> Result<T, (Halt, Option<T>)> {
+    ) -> Result<T, (CallError, Option<T>)> {
         self.run_on(self.lane, group, grace, hangup, work)
             .inspect_err(|(halt, _)| self.ending = halt.into())
     }
@@ -353,7 +365,7 @@ impl Passage {
         grace: Duration,
         hangup: Option<BorrowedFd>,
         work: impl FnOnce(&Core, &Call) -> T + Send + 'static,
-    ) -> Result<T, (Halt, Option<T>)> {
+    ) -> Result<T, (CallError, Option<T>)> {
         let result = Arc::new(Mutex::new(None));
         let slot = result.clone();
         let ran = self.dispatch(
@@ -369,7 +381,7 @@ impl Passage {
         let value = lock(&result).take();
         match (ran, value) {
             (Ok(()), Some(value)) => Ok(value),
-            (ran, partial) => Err((ran.err().unwrap_or(Halt::Cancelled), partial)),
+            (ran, partial) => Err((ran.err().unwrap_or(CallError::Cancelled), partial)),
         }
     }
 
@@ -380,7 +392,7 @@ impl Passage {
         grace: Duration,
         hangup: Option<BorrowedFd>,
         work: Work,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), CallError> {
         let (finish, finished) = crossbeam_channel::bounded(1);
         let (core, call, wake, id) = (
             self.core.clone(),
@@ -397,7 +409,7 @@ impl Passage {
                             .downcast_ref::<&str>()
                             .copied()
                             .or(panic.downcast_ref::<String>().map(String::as_str));
-                        Halt::Broken(format!("it panicked: {}", text.unwrap_or("no message")))
+                        CallError::Broken(format!("it panicked: {}", text.unwrap_or("no message")))
                     }),
                 );
                 wake.set();
@@ -405,7 +417,7 @@ impl Passage {
         });
         let workers = self.core.lanes[lane as usize].clone();
         let no_thread = |error| {
-            Halt::Denied(format!(
+            CallError::Denied(format!(
                 "no room to wait: no thread can be started: {error}"
             ))
         };
@@ -430,11 +442,11 @@ impl Passage {
     }
 }
 
-impl Drop for Passage {
+impl Drop for AdmittedCall {
     fn drop(&mut self) {
         let (
             core,
-            Ending {
+            CallEnd {
                 outcome,
                 exit_code,
                 cause,
@@ -463,7 +475,7 @@ impl Drop for Passage {
         state.open.remove(&self.id);
         match outcome {
             _ if !self.action.counted => {}
-            Outcome::Retry => state.counted -= 1,
+            CallOutcome::Retry => state.counted -= 1,
             _ => *state.totals.entry(outcome).or_default() += 1,
         }
         drop(state);

@@ -1,32 +1,32 @@
 //! The host: the one gate that every call passes. It knows no wire protocol.
 
-mod action;
 mod approver;
 mod builder;
 mod calls;
 mod gate;
 mod limits;
-mod outcome;
 mod pool;
 pub(crate) mod rules;
 mod run;
 
-pub use action::{Action, ActionKind, Decision};
 pub use approver::Approver;
 pub use builder::HostBuilder;
 pub use calls::Output;
 #[cfg(any(feature = "codex", feature = "acp"))]
-pub(crate) use gate::Passage;
-pub(crate) use gate::{Lane, Ticket};
+pub(crate) use gate::AdmittedCall;
+pub(crate) use gate::{CallRequest, Lane};
 pub use limits::Limits;
-pub(crate) use outcome::{Ending, Halt, Outcome};
 pub use run::Status;
 
+use crate::action::{Action, ActionKind, Decision};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::Journal;
-use crate::sandbox::{LocalSandbox, Sandbox};
+use crate::net::SocketFile;
+use crate::outcome::{CallEnd, CallError};
+use crate::sandbox::{LocalHandle, Sandbox};
 use crate::sys::fd::Event;
 use crate::tools::Toolbox;
+use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
@@ -69,6 +69,7 @@ impl Drop for CloseOnDrop {
 
 pub(crate) struct Core {
     sandbox: Option<Box<dyn Sandbox>>,
+    local: Option<LocalHandle>,
     /// Copied out, so that no connection thread calls a back end's code.
     workspace: Option<PathBuf>,
     pub(crate) python: Option<String>,
@@ -93,8 +94,20 @@ impl Core {
         self.workspace.as_deref()
     }
 
-    pub(crate) fn local(&self) -> Option<&LocalSandbox> {
-        self.sandbox.as_deref().and_then(Sandbox::local)
+    pub(crate) fn local(&self) -> Option<&LocalHandle> {
+        self.local.as_ref()
+    }
+
+    pub(crate) fn hide(&self, path: &Path) -> Result<()> {
+        self.local().map_or(Ok(()), |local| local.hide(path))
+    }
+
+    pub(crate) fn listen_at(&self, path: &Path) -> Result<(SocketFile, UnixListener)> {
+        SocketFile::at(path, &|path| self.hide(path))
+    }
+
+    pub(crate) fn listen_privately(&self) -> Result<(SocketFile, UnixListener)> {
+        SocketFile::private(self.workspace(), &|path| self.hide(path))
     }
 }
 
@@ -111,13 +124,13 @@ impl Host {
             .core
             .workspace()
             .ok_or_else(|| Error::invalid("this host has no sandbox"))?;
-        let ticket = Ticket::new(
+        let ticket = CallRequest::new(
             Action::new(ActionKind::Shell, "owner", command),
             Lane::Long,
             timeout.min(self.core.limits.command),
         );
         self.core
-            .execute(ticket, command.into(), workspace.into(), Ending::of_exit)
+            .execute(ticket, command.into(), workspace.into(), CallEnd::of_exit)
             .map_err(|(halt, _)| halt.into())
     }
 
@@ -157,13 +170,13 @@ impl std::fmt::Debug for Host {
     }
 }
 
-impl From<Halt> for Error {
-    fn from(halt: Halt) -> Self {
+impl From<CallError> for Error {
+    fn from(halt: CallError) -> Self {
         let kind = match halt {
-            Halt::Denied(_) => ErrorKind::Denied,
-            Halt::TimedOut(_) => ErrorKind::TimedOut,
-            Halt::Cancelled | Halt::Aborted(_) => ErrorKind::Aborted,
-            Halt::Broken(_) => ErrorKind::Sandbox,
+            CallError::Denied(_) => ErrorKind::Denied,
+            CallError::TimedOut(_) => ErrorKind::TimedOut,
+            CallError::Cancelled | CallError::Aborted(_) => ErrorKind::Aborted,
+            CallError::Broken(_) => ErrorKind::Sandbox,
         };
         Self::new(kind, halt.to_string())
     }

@@ -1,6 +1,6 @@
 //! The owner's rules: the first that matches decides.
 
-use super::{Action, ActionKind, Decision};
+use crate::action::{Action, ActionKind, Decision};
 use serde_json::{Value, json};
 use std::path::Path;
 
@@ -148,7 +148,7 @@ fn commands(line: &str, quoting: bool, found: &mut dyn FnMut(&str)) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::host::action::Verdict::{Allow, Ask, Deny};
+    use crate::action::Verdict::{Allow, Ask, Deny};
     use proptest::prelude::*;
 
     #[test]

@@ -1,10 +1,12 @@
 //! The life of a run: its state, and how it ends.
 
 use super::gate::{Open, Phase};
-use super::{ActionKind, Core, Lane, Outcome};
+use super::{Core, Lane};
+use crate::action::ActionKind;
 use crate::call::after;
 use crate::error::{Error, Result};
-use crate::process::PATIENCE;
+use crate::outcome::CallOutcome;
+use crate::plan::REPLY_TIMEOUT;
 use crate::sys::{self, lock};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -18,7 +20,7 @@ pub(super) struct State {
     pub(super) open: BTreeMap<u64, Open>,
     /// The model's operations so far.
     pub(super) counted: u64,
-    pub(super) totals: BTreeMap<Outcome, u64>,
+    pub(super) totals: BTreeMap<CallOutcome, u64>,
     pub(super) approvers: usize,
     pub(super) draining: bool,
     /// Why the run is over, once it is.
@@ -181,7 +183,11 @@ impl Core {
         state.draining = true;
         if std::mem::replace(&mut state.closing, true) {
             drop(state);
-            drop(self.wait_while(grace.saturating_add(6 * PATIENCE), |state| !state.closed));
+            drop(
+                self.wait_while(grace.saturating_add(6 * REPLY_TIMEOUT), |state| {
+                    !state.closed
+                }),
+            );
             return Ok(());
         }
         state.open.values().for_each(|open| open.wake.set());
@@ -189,7 +195,7 @@ impl Core {
         drop(self.wait_while(grace, |state| state.has_work()));
         let aborted = !self.is_first_to_end("the host was shut down");
         self.stop_calls();
-        drop(self.wait_while(2 * PATIENCE, |state| !state.open.is_empty()));
+        drop(self.wait_while(2 * REPLY_TIMEOUT, |state| !state.open.is_empty()));
         let closed = self
             .sandbox
             .as_deref()

@@ -5,7 +5,7 @@ use serde_json::Value;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-const PATIENCE: Duration = Duration::from_secs(1);
+const MAX_WAIT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Listener {
     records: Sender<Value>,
@@ -40,7 +40,7 @@ impl Listener {
                 if self.behind {
                     Duration::ZERO
                 } else {
-                    PATIENCE
+                    MAX_WAIT
                 },
             )
             .is_err();
@@ -48,6 +48,6 @@ impl Listener {
 
     pub(super) fn close(self) {
         drop(self.records);
-        let _ = self.done.recv_timeout(2 * PATIENCE);
+        let _ = self.done.recv_timeout(2 * MAX_WAIT);
     }
 }

@@ -1,9 +1,10 @@
 //! A running job as the host sees it: its output, its end, and the fate of its tree.
 
+use super::Runner;
 use super::runner::ended;
-use super::{KEEP, Runner, SIGNAL, soon};
 use crate::call::Call;
 use crate::error::{Error, ErrorKind, Result};
+use crate::plan::message::{KEEP, SIGNAL, soon};
 use crate::sys::fd::{self, Watch};
 use crate::sys::socket::Channel;
 use std::io::{PipeReader, Read, Write};

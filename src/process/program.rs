@@ -1,10 +1,10 @@
 //! A program of the owner's that runs on the host.
 
-use super::Job;
 use crate::error::{Error, Result};
+use crate::plan::Job;
+use crate::shell::{find_on_path, is_executable};
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 /// A program that runs on the host, without a shell: a command tool, an MCP server or a transport.
@@ -99,17 +99,4 @@ impl std::fmt::Debug for Program {
 pub(crate) fn secret(value: &OsStr) -> Option<String> {
     let is_path = std::env::split_paths(value).any(|path| path.is_absolute() && path.exists());
     (!is_path || value.to_string_lossy().contains("://")).then(|| value.to_string_lossy().into())
-}
-
-fn is_executable(path: &Path) -> bool {
-    path.metadata()
-        .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-}
-
-/// Looks a program up. Relative entries of the path are passed over.
-pub(crate) fn find_on_path(name: impl AsRef<Path>, path: &OsStr) -> Option<PathBuf> {
-    std::env::split_paths(path)
-        .filter(|dir| dir.is_absolute())
-        .map(|dir| dir.join(&name))
-        .find(|it| is_executable(it))
 }

@@ -1,8 +1,11 @@
 //! The host's handle on a warden and its supervisor.
 
-use super::{Child, Guard, Job, LACKING, NO, PATIENCE, Plan, START, SWEEP, YES, soon, warden};
+use super::Child;
 use crate::call::{Call, after};
 use crate::error::{Context, Error, Result};
+use crate::jail::warden;
+use crate::plan::message::{LACKING, NO, START, SWEEP, YES, soon};
+use crate::plan::{Guard, Job, Plan, REPLY_TIMEOUT, assignment};
 use crate::sys::fd::{self, Event, Watch};
 use crate::sys::socket::Channel;
 use crate::sys::{lock, process};
@@ -43,7 +46,7 @@ fn answer(
     match message.split_first() {
         Some((&YES, _)) => Ok(Ok(fds)),
         Some((&LACKING, reason)) => {
-            Err(Error::sandbox(String::from_utf8_lossy(reason)).into_lacking())
+            Err(Error::sandbox(String::from_utf8_lossy(reason)).into_unsupported())
         }
         Some((&NO, reason)) => Ok(Err(String::from_utf8_lossy(reason).into_owned())),
         _ => Ok(Err(String::from_utf8_lossy(&message).trim().to_owned())),
@@ -83,8 +86,7 @@ impl Runner {
         ))];
         // The program may need it to load at all.
         env.extend(
-            std::env::var_os("LD_LIBRARY_PATH")
-                .map(|path| super::job::assignment("LD_LIBRARY_PATH", path)),
+            std::env::var_os("LD_LIBRARY_PATH").map(|path| assignment("LD_LIBRARY_PATH", path)),
         );
         let program = warden::program()?;
         let pid = process::spawn(
@@ -140,7 +142,7 @@ impl Runner {
     fn use_offer(&self, job: &[BorrowedFd]) -> Result<Channel> {
         let _turn = lock(&self.turn);
         // Offers and requests must stay in step, so no answer is the end of the sandbox.
-        let offer = answer(&self.to_supervisor, after(3 * PATIENCE), None)
+        let offer = answer(&self.to_supervisor, after(3 * REPLY_TIMEOUT), None)
             .inspect_err(|_| self.to_warden.finish())?;
         let started = offer.map_err(Error::io).and_then(|fds| {
             let [child, channel] = <[_; 2]>::try_from(fds)

@@ -1,8 +1,10 @@
 //! A long-lived program that is spoken to on its stdio.
 
-use super::{Capture, Child, Job, Runner, Step};
+use super::{Child, Runner, Step};
 use crate::call::Call;
 use crate::error::Result;
+use crate::plan::Job;
+use crate::stream::Capture;
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;

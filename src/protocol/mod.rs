@@ -3,7 +3,6 @@
 mod client;
 #[cfg(any(feature = "mcp", feature = "codex", feature = "acp"))]
 pub(crate) mod peer;
-pub(crate) mod wire;
 
 pub use client::Client;
 

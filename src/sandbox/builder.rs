@@ -1,39 +1,23 @@
-//! What the owner can ask of a local sandbox.
+//! What the owner can ask of a local sandbox, and starting it in the tier that was asked for.
 
-use super::LocalSandbox;
-use crate::error::Result;
-use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use super::handle::LocalHandle;
+use super::local::LocalSandbox;
+use super::{python, warnings};
+use crate::error::{Error, Result};
+use crate::view::{Isolation, Network, Options};
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-/// How a [`LocalSandbox`] confines its commands. `docs/security.md` has what each tier promises.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Isolation {
-    /// `Full`, else `Landlock` with a [warning](LocalSandbox::warnings), else an error.
-    Auto,
-    /// Namespaces, Landlock where the kernel has it, no capabilities, and a seccomp filter.
-    #[default]
-    Full,
-    /// For machines that refuse user namespaces: files are confined, and the network is not.
-    Landlock,
-    /// Commands can do whatever this user can. Their processes are still killed and reaped.
-    None,
-}
+const HOW_TO_GET_FULL: &str = "full isolation needs Linux 5.12 and user namespaces; \
+    `agent-socket doctor` shows how to allow them here";
 
-/// What commands in a [`LocalSandbox`] can reach.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Network {
-    /// Only a loopback interface of their own.
-    Off,
-    /// Whatever the host can.
-    Host,
-    /// These `host:port` entries, through an HTTP proxy. A host may begin with `*.`.
-    Allow(Vec<String>),
+impl LocalSandbox {
+    /// Starts describing a sandbox whose workspace is the folder `workspace`.
+    pub fn builder(workspace: impl AsRef<Path>) -> LocalSandboxBuilder {
+        let mut builder = LocalSandboxBuilder::default();
+        builder.options.workspace = workspace.as_ref().into();
+        builder
+    }
 }
 
 /// Describes a [`LocalSandbox`]. A restriction that cannot be enforced makes `start` fail.
@@ -47,7 +31,7 @@ pub enum Network {
 /// # }
 /// let sandbox = LocalSandbox::builder(&project)
 ///     .hide(".env")
-///     .network(Network::Allow(vec!["pypi.org:443".into(), "*.pythonhosted.org:443".into()]))
+///     .network(Network::Allow(vec!["example.org:443".into(), "*.example.org:443".into()]))
 ///     .env("CI", "1")
 ///     .memory_mib(4096)
 ///     .start()?;
@@ -56,150 +40,140 @@ pub enum Network {
 #[derive(Clone, Default)]
 #[must_use]
 pub struct LocalSandboxBuilder {
-    pub(super) workspace: PathBuf,
-    pub(super) isolation: Isolation,
-    pub(super) read_only: bool,
-    pub(super) read: Vec<PathBuf>,
-    pub(super) write: Vec<PathBuf>,
-    pub(super) hide: Vec<PathBuf>,
-    pub(super) network: Option<Network>,
-    pub(super) env: BTreeMap<OsString, OsString>,
-    pub(super) python: Option<String>,
-    pub(super) memory_mib: Option<u64>,
-    pub(super) processes: Option<u64>,
-    pub(super) file_mib: Option<u64>,
-    pub(super) tmp_mib: Option<u64>,
-    pub(super) warm_helper: bool,
-    /// Files of our own, such as the config, to keep from commands wherever there is isolation.
-    pub(crate) private: Vec<PathBuf>,
-    /// Programs whose installations are made visible.
-    pub(crate) programs: Vec<PathBuf>,
-    /// A lasting folder to use as the home.
-    pub(crate) home: Option<PathBuf>,
-    pub(crate) needs_no_python: bool,
+    pub(crate) options: Options,
 }
 
 impl LocalSandboxBuilder {
     /// The default is [`Isolation::Full`].
-    pub fn isolation(self, isolation: Isolation) -> Self {
-        Self { isolation, ..self }
+    pub fn isolation(mut self, isolation: Isolation) -> Self {
+        self.options.isolation = isolation;
+        self
     }
 
     /// Makes the workspace read-only.
-    pub fn read_only(self, read_only: bool) -> Self {
-        Self { read_only, ..self }
+    pub fn read_only(mut self, read_only: bool) -> Self {
+        self.options.read_only = read_only;
+        self
     }
 
     /// Makes a file or folder visible and read-only.
     pub fn read(mut self, path: impl Into<PathBuf>) -> Self {
-        self.read.push(path.into());
+        self.options.read.push(path.into());
         self
     }
 
     /// Makes a file or folder visible and writable.
     pub fn write(mut self, path: impl Into<PathBuf>) -> Self {
-        self.write.push(path.into());
+        self.options.write.push(path.into());
         self
     }
 
-    /// Keeps a file or folder from being read, changed or moved. A relative path starts at the workspace.
+    /// Keeps a file or folder from being read, changed or moved. A relative path starts at the
+    /// workspace.
     pub fn hide(mut self, path: impl Into<PathBuf>) -> Self {
-        self.hide.push(path.into());
+        self.options.hide.push(path.into());
         self
     }
 
-    /// The default is [`Network::Off`] under full isolation. The other tiers have the host's network.
-    pub fn network(self, network: Network) -> Self {
-        Self {
-            network: Some(network),
-            ..self
-        }
+    /// The default is [`Network::Off`] under full isolation. The other tiers have the host's
+    /// network.
+    pub fn network(mut self, network: Network) -> Self {
+        self.options.network = Some(network);
+        self
     }
 
     /// Sets a variable for every command. The journal treats its value as a secret.
     pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
-        self.env.insert(name.into(), value.into());
+        self.options.env.insert(name.into(), value.into());
         self
     }
 
     /// The interpreter for Vibe's helper. The default is the first Python 3.11+ in the sandbox.
-    pub fn python(self, python: impl Into<String>) -> Self {
-        Self {
-            python: Some(python.into()),
-            ..self
-        }
+    pub fn python(mut self, python: impl Into<String>) -> Self {
+        self.options.python = Some(python.into());
+        self
     }
 
     /// Bounds each process's private writable memory (`RLIMIT_DATA`), not the total.
-    pub fn memory_mib(self, mib: u64) -> Self {
-        Self {
-            memory_mib: Some(mib),
-            ..self
-        }
+    pub fn memory_mib(mut self, mib: u64) -> Self {
+        self.options.memory_mib = Some(mib);
+        self
     }
 
     /// Bounds the sandbox's processes and threads together.
-    pub fn processes(self, count: u64) -> Self {
-        Self {
-            processes: Some(count),
-            ..self
-        }
+    pub fn processes(mut self, count: u64) -> Self {
+        self.options.processes = Some(count);
+        self
     }
 
     /// Bounds the size of each file that is written.
-    pub fn file_mib(self, mib: u64) -> Self {
-        Self {
-            file_mib: Some(mib),
-            ..self
-        }
+    pub fn file_mib(mut self, mib: u64) -> Self {
+        self.options.file_mib = Some(mib);
+        self
     }
 
-    /// Bounds `/tmp`, `/dev/shm` and the home together. The default is a quarter of the machine's memory.
-    pub fn tmp_mib(self, mib: u64) -> Self {
-        Self {
-            tmp_mib: Some(mib),
-            ..self
-        }
+    /// Bounds `/tmp`, `/dev/shm` and the home together. The default is a quarter of the machine's
+    /// memory.
+    pub fn tmp_mib(mut self, mib: u64) -> Self {
+        self.options.tmp_mib = Some(mib);
+        self
     }
 
     /// Keeps a Python interpreter (about 25 MiB) ready while Vibe is at work, which makes its tool
     /// calls several times as fast. The default is off.
-    pub fn warm_helper(self, warm_helper: bool) -> Self {
-        Self {
-            warm_helper,
-            ..self
-        }
+    pub fn warm_helper(mut self, warm_helper: bool) -> Self {
+        self.options.warm_helper = warm_helper;
+        self
     }
 
     /// Builds the sandbox. It lasts until it is dropped, or its host is shut down.
     pub fn start(self) -> Result<LocalSandbox> {
-        const MEND: &str = "full isolation needs Linux 5.12 and user namespaces; `agent-socket doctor` shows how to allow them here";
-        match self.isolation {
-            Isolation::Full => LocalSandbox::start(&self, Isolation::Full).map_err(|error| {
-                if error.is_lacking() {
-                    error.help(MEND)
-                } else {
-                    error
-                }
-            }),
-            Isolation::Auto => LocalSandbox::start(&self, Isolation::Full).or_else(|why| {
-                if !why.is_lacking() {
-                    return Err(why);
-                }
-                let why = format!("full isolation is not available ({why})");
-                let mut sandbox = LocalSandbox::start(&self, Isolation::Landlock)
-                    .map_err(|error| error.during(&why).help(MEND))?;
-                sandbox.warnings.insert(
-                    0,
-                    format!(
-                        "{why}, so only Landlock confines commands. {} To get it back: {MEND}",
-                        sandbox.shortfall()
-                    ),
-                );
-                Ok(sandbox)
-            }),
-            tier => LocalSandbox::start(&self, tier),
+        let asked = self.options.isolation;
+        if matches!(asked, Isolation::Landlock | Isolation::None) {
+            return self.start_in(asked);
         }
+
+        // Only what the machine lacks may lower the tier. Any other failure might be the doing of
+        // an earlier run's commands.
+        match self.start_in(Isolation::Full) {
+            Err(error) if !error.is_unsupported() => Err(error),
+            Err(error) if asked == Isolation::Auto => self.fall_back_to_landlock(&error),
+            Err(error) => Err(error.help(HOW_TO_GET_FULL)),
+            Ok(sandbox) => Ok(sandbox),
+        }
+    }
+
+    fn fall_back_to_landlock(&self, cause: &Error) -> Result<LocalSandbox> {
+        let why = format!("full isolation is not available ({cause})");
+        let mut sandbox = self
+            .start_in(Isolation::Landlock)
+            .map_err(|error| error.during(&why).help(HOW_TO_GET_FULL))?;
+
+        let shortfall = warnings::landlock_shortfall(sandbox.handle().facts().landlock_abi);
+        let warning = format!(
+            "{why}, so only Landlock confines commands. {shortfall} \
+             To get it back: {HOW_TO_GET_FULL}"
+        );
+        sandbox.warnings.insert(0, warning);
+        Ok(sandbox)
+    }
+
+    fn start_in(&self, tier: Isolation) -> Result<LocalSandbox> {
+        let mut sandbox = LocalSandbox::new(LocalHandle::start(&self.options, tier)?);
+
+        if !self.options.needs_no_python {
+            let found = match &self.options.python {
+                Some(named) => Some(python::check_named(named, sandbox.handle().env())?),
+                None => python::find(&sandbox),
+            };
+            sandbox.python = python::or_warn(found, &mut sandbox.warnings);
+        }
+
+        let facts = sandbox.handle().facts();
+        sandbox
+            .warnings
+            .extend(warnings::about_the_workspace(&facts));
+        Ok(sandbox)
     }
 }
 
@@ -207,7 +181,7 @@ impl LocalSandboxBuilder {
 impl std::fmt::Debug for LocalSandboxBuilder {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.debug_struct("LocalSandboxBuilder")
-            .field("workspace", &self.workspace)
+            .field("workspace", &self.options.workspace)
             .finish_non_exhaustive()
     }
 }

@@ -1,10 +1,12 @@
 //! Bounded input and output, shared by every socket and file that we serve or read.
 
 mod accept;
+mod capture;
 mod finder;
 mod quota;
 
 pub(crate) use accept::Acceptor;
+pub(crate) use capture::{Capture, reserve_mapped};
 pub(crate) use finder::Finder;
 pub(crate) use quota::{Quota, Share};
 

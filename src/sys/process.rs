@@ -71,9 +71,9 @@ pub(crate) fn spawn(
 
 /// Proof that this process has one thread, which makes a fork sound.
 #[derive(Clone, Copy)]
-pub(crate) struct Alone(());
+pub(crate) struct SingleThreaded(());
 
-impl Alone {
+impl SingleThreaded {
     /// Checks it. The warden and the supervisor, which hold the proof, start no thread afterwards.
     pub(crate) fn check() -> io::Result<Self> {
         match std::fs::read_dir("/proc/self/task")?.count() {

@@ -2,7 +2,8 @@
 
 use super::ToolError;
 use crate::call::Call;
-use crate::process::{Capture, Program, Runner, describe_exit};
+use crate::process::{Program, Runner, describe_exit};
+use crate::stream::Capture;
 use serde_json::Value;
 use std::os::fd::AsFd;
 use std::sync::Arc;

@@ -8,7 +8,7 @@ use crate::protocol::peer::{Answer, Peer};
 use crate::protocol::{MCP_VERSIONS, RpcError, UNKNOWN_METHOD, identity};
 use crate::stream::Quota;
 use crate::sys::{self, lock};
-use crate::vibe::legal_name;
+use crate::tools::names::legal_name;
 use crossbeam_channel::{Receiver, select};
 use serde_json::{Value, json};
 use std::collections::HashSet;

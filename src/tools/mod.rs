@@ -3,6 +3,7 @@
 mod command;
 #[cfg(feature = "mcp")]
 mod mcp;
+pub(crate) mod names;
 mod tool;
 
 pub use tool::{ModelAccess, Tool, ToolError};

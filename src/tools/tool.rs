@@ -170,7 +170,7 @@ impl Tool {
         } else if !(self.output_schema.is_null() || self.output_schema.is_object()) {
             Some("its output schema must be a JSON object".into())
         } else {
-            crate::vibe::objection(&self.namespace, &self.name, self.is_direct())
+            crate::tools::names::objection(&self.namespace, &self.name, self.is_direct())
         }
     }
 }

@@ -40,7 +40,7 @@ mod tests {
         #![proptest_config(crate::seeded())]
         #[test]
         fn undoes_quoting_and_refuses_anything_more(words in prop::collection::vec("[a-c '\"$;\n€]{0,6}", 1..6), more in "[;&|<>$`*\n]") {
-            let line = words.iter().map(|word| crate::process::quote(word)).collect::<Vec<_>>().join(" ");
+            let line = words.iter().map(|word| crate::shell::quote(word)).collect::<Vec<_>>().join(" ");
             prop_assert_eq!(split(&line, 8), Some(words));
             prop_assert_eq!(split(&format!("{line}{more}"), 8), None);
             prop_assert_eq!(split(&format!("{line} {more} x"), 8), None);

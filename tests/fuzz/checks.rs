@@ -3,8 +3,9 @@
 use crate::cli::{config::Config, jsonc, report::Report, timeline::Timeline};
 use crate::host::rules::Rules;
 use crate::journal::{Entry, Reader};
-use crate::protocol::{Request, peer, wire, write_reply};
-use crate::sandbox::{http::Head, parse_allow_list};
+use crate::net::{http::Head, proxy::parse as parse_allow_list};
+use crate::protocol::{Request, peer, write_reply};
+use crate::vibe::wire;
 use crate::{Action, ActionKind, Caller, Decision, vibe};
 use base64::Engine;
 
@@ -41,7 +42,10 @@ pub fn request(line: &[u8]) {
 pub fn helper(text: &[u8], packed: &[u8]) {
     let command = String::from_utf8_lossy(text);
     assert!(
-        !matches!(vibe::recognise(&command, "p"), vibe::Command::Helper(_)),
+        !matches!(
+            vibe::recognise::recognise(&command, "p"),
+            vibe::recognise::Command::Helper(_)
+        ),
         "no script can be guessed"
     );
     let rules = Rules(vec![(ActionKind::Shell, "*a?b*".into(), Decision::ask())]);
@@ -49,7 +53,7 @@ pub fn helper(text: &[u8], packed: &[u8]) {
     let payload = base64::engine::general_purpose::URL_SAFE.encode(packed);
     ["bash", "file", "process"]
         .into_iter()
-        .for_each(|operation| drop(vibe::decode(operation, payload.as_bytes())));
+        .for_each(|operation| drop(vibe::payload::decode(operation, payload.as_bytes())));
 }
 
 pub fn config(file: &[u8]) {

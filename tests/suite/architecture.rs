@@ -76,12 +76,14 @@ fn there_are_five_dependencies_and_no_async() {
 fn modules_import_only_downwards() {
     // Any module but `sys` may also use `error`, `call`, `stream` and `sys`.
     let allowed = |module: &str| match module {
-        "tools" => "process protocol vibe",
-        "sandbox" => "process vibe",
-        "host" => "journal process sandbox tools",
-        "server" => "host process protocol sandbox tools vibe",
-        "control" => "host server",
-        "agents" => "host process protocol sandbox server tools",
+        "jail" | "view" => "plan",
+        "process" => "plan jail",
+        "net" => "plan process",
+        "sandbox" => "plan process view net",
+        "tools" => "process protocol",
+        "host" => "journal net plan process sandbox tools",
+        "vibe" | "agents" => "host journal net plan process protocol sandbox tools",
+        "control" => "host net",
         _ => "",
     };
     for (module, code) in
@@ -92,7 +94,11 @@ fn modules_import_only_downwards() {
             .skip(1)
             .map(|rest| rest.split(|it: char| !it.is_alphanumeric()).next().unwrap())
         {
-            let is_base = module != "sys" && ["error", "call", "stream", "sys"].contains(&used);
+            let is_base = module != "sys"
+                && [
+                    "error", "call", "action", "outcome", "sha256", "shell", "stream", "sys",
+                ]
+                .contains(&used);
             // The public types are also reached by their names at the root.
             let is_public =
                 module == "agents" && (used.is_empty() || used.starts_with(char::is_uppercase));

@@ -88,7 +88,7 @@ signatures! {
     HostBuilder::instructions => fn(HostBuilder, Text) -> HostBuilder;
     HostBuilder::limits => fn(HostBuilder, Limits) -> HostBuilder;
     HostBuilder::rule => fn(HostBuilder, ActionKind, Text, Decision) -> HostBuilder;
-    HostBuilder::policy => fn(HostBuilder, fn(&Action) -> Decision) -> HostBuilder;
+    HostBuilder::policy => fn(HostBuilder, Policy) -> HostBuilder;
     HostBuilder::journal => fn(HostBuilder, Text) -> HostBuilder;
     HostBuilder::journal_sync => fn(HostBuilder, bool) -> HostBuilder;
     HostBuilder::journal_contents => fn(HostBuilder, bool) -> HostBuilder;
@@ -179,6 +179,7 @@ signatures! {
     ToolError::details => fn(ToolError, Value) -> ToolError;
 }
 
+type Policy = fn(&Action) -> Decision;
 type ToolBody = fn(u32, &Call) -> std::result::Result<String, ToolError>;
 
 implement!(

@@ -1,0 +1,147 @@
+//! What the model asks to do, and what the owner says to it.
+
+use crate::call::Caller;
+use serde::Serialize;
+use std::path::{Component, Path, PathBuf};
+
+/// The kinds of [`Action`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ActionKind {
+    /// A shell command, the start of a background process, or text typed into one.
+    Shell,
+    /// Reading a file or listing a folder with a file tool.
+    Read,
+    /// Writing, editing or removing a file with a file tool.
+    Write,
+    /// A call of one of the owner's tools.
+    Tool,
+    /// Something that could not be decoded. It meets the strictest of the shell, read and write rules.
+    Unknown,
+    /// The agent program's own business, such as a poll. It meets no rule and no budget.
+    #[doc(hidden)]
+    Housekeeping,
+}
+
+/// The model's real operation, whatever wrapping it arrived in.
+#[derive(Clone, Debug)]
+pub struct Action {
+    pub(crate) kind: ActionKind,
+    /// The agent's name for the way it was asked.
+    pub(crate) via: &'static str,
+    pub(crate) target: String,
+    pub(crate) input: Option<String>,
+    pub(crate) caller: Option<Caller>,
+    /// Whether the budget counts it.
+    pub(crate) counted: bool,
+}
+
+impl Action {
+    pub(crate) fn new(kind: ActionKind, via: &'static str, target: impl Into<String>) -> Self {
+        Self {
+            kind,
+            via,
+            target: target.into(),
+            input: None,
+            caller: None,
+            counted: kind != ActionKind::Housekeeping,
+        }
+    }
+
+    /// `.` and `..` are worked out on the text alone: the file system is the sandbox's, not ours.
+    pub(crate) fn on_file(write: bool, via: &'static str, path: &Path) -> Self {
+        let mut plain = PathBuf::new();
+        for part in path.components() {
+            match part {
+                Component::CurDir => {}
+                Component::ParentDir if plain.has_root() => drop(plain.pop()),
+                part => plain.push(part),
+            }
+        }
+        Self::new(
+            if write {
+                ActionKind::Write
+            } else {
+                ActionKind::Read
+            },
+            via,
+            plain.to_string_lossy(),
+        )
+    }
+
+    /// Which kind of action this is.
+    pub fn kind(&self) -> ActionKind {
+        self.kind
+    }
+
+    /// The command line, the file's path, or the tool's `namespace.name`.
+    pub fn target(&self) -> &str {
+        &self.target
+    }
+
+    /// Whether a file tool is to change a file. A shell command can do so too, and is not counted here.
+    pub fn is_write(&self) -> bool {
+        self.kind == ActionKind::Write
+    }
+
+    /// A tool's input, or the arguments of one of Vibe's file tools if they are under 1 MiB, as JSON.
+    pub fn input(&self) -> Option<&str> {
+        self.input.as_deref()
+    }
+
+    /// Who asks, if the agent said.
+    pub fn caller(&self) -> Option<&Caller> {
+        self.caller.as_ref()
+    }
+}
+
+/// What to do with an [`Action`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Decision {
+    pub(crate) verdict: Verdict,
+    pub(crate) reason: Option<String>,
+}
+
+/// From the mildest to the strictest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Verdict {
+    Allow,
+    Ask,
+    Deny,
+}
+
+impl Decision {
+    /// Let it run.
+    pub fn allow() -> Self {
+        Self {
+            verdict: Verdict::Allow,
+            reason: None,
+        }
+    }
+
+    /// Hold it until an [`Approver`](crate::Approver) answers. With none, it is denied.
+    pub fn ask() -> Self {
+        Self {
+            verdict: Verdict::Ask,
+            reason: None,
+        }
+    }
+
+    /// Refuse it. The model reads the reason as a tool error, and the run goes on.
+    pub fn deny(reason: impl Into<String>) -> Self {
+        Self {
+            verdict: Verdict::Deny,
+            reason: Some(reason.into()),
+        }
+    }
+
+    pub(crate) fn or_stricter(self, other: Self) -> Self {
+        if other.verdict > self.verdict {
+            other
+        } else {
+            self
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! Connections that cross the sandbox's boundary: the proxy, the model bridge, and our own sockets.
+
+#[cfg(feature = "acp")]
+pub(crate) mod bridge;
+pub(crate) mod http;
+pub(crate) mod proxy;
+mod socket_file;
+
+pub(crate) use socket_file::{SocketFile, admits};

@@ -1,0 +1,10 @@
+//! The data that crosses between the host and the processes of `jail`.
+
+mod job;
+pub(crate) mod message;
+mod setup;
+pub(crate) mod tag;
+
+pub(crate) use job::{Job, assignment};
+pub(crate) use message::REPLY_TIMEOUT;
+pub(crate) use setup::{Guard, Mount, Placeholder, Plan, View};

@@ -1,0 +1,57 @@
+//! Chooses the Python that a sandbox names to its agent.
+
+use super::back_end::Sandbox;
+use super::ungated::run_ungated;
+use crate::error::{Context, Result};
+use crate::process::Program;
+use crate::shell::quote;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+
+const NO_PYTHON: &str = "the sandbox has no Python 3.11 or later, which Vibe needs for its shell \
+    and file tools; install one, or name it with --python PATH";
+
+/// Prints the first Python 3.11+ on the path. The first round passes over `$workspace`, since the
+/// agent may well delete what is there. In the second, `:` stands for a folder that cannot be on a
+/// path.
+const SEARCH: &str = r#"
+check='import sys; assert sys.version_info >= (3, 11); print(sys.executable)'
+IFS=:
+for skip in "$workspace" :; do
+    for dir in $PATH /usr/bin; do
+        case $dir in "$skip"/*) continue;; esac
+        for python in "$dir"/python3 "$dir"/python3.1[1-9] "$dir"/python3.[2-9][0-9]; do
+            [ -x "$python" ] && "$python" -I -S -c "$check" && exit
+        done
+    done
+done"#;
+
+/// Looks inside the sandbox, where the interpreter will have to run.
+pub(super) fn find(sandbox: &dyn Sandbox) -> Option<String> {
+    let workspace = quote(&sandbox.workspace().to_string_lossy());
+    let printed = run_ungated(sandbox, &format!("workspace={workspace}{SEARCH}")).ok()?;
+
+    let is_one_path = printed.starts_with('/') && !printed.contains('\n');
+    is_one_path.then_some(printed)
+}
+
+/// Checks a Python of the owner's naming. A path is made absolute, and a bare name stays as it is.
+pub(super) fn check_named(python: &str, env: &BTreeMap<OsString, OsString>) -> Result<String> {
+    let path_variable = env.get(OsStr::new("PATH")).cloned().unwrap_or_default();
+    let mut program = Program::new(python).env("PATH", path_variable);
+    let file = program.resolve().context("cannot use that Python")?;
+
+    if python.contains('/') {
+        Ok(file.to_string_lossy().into())
+    } else {
+        Ok(python.into())
+    }
+}
+
+/// A missing Python is no error, because plain commands work without one.
+pub(super) fn or_warn(found: Option<String>, warnings: &mut Vec<String>) -> String {
+    if found.is_none() {
+        warnings.push(NO_PYTHON.into());
+    }
+    found.unwrap_or("python3".into())
+}

@@ -1,0 +1,25 @@
+//! Commands of our own, which meet no rule and leave no record.
+
+use super::back_end::Sandbox;
+use crate::call::Call;
+use crate::error::{Error, Result};
+use crate::process::describe_exit;
+use crate::stream::Capture;
+use std::path::Path;
+use std::time::Duration;
+
+const TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_OUTPUT: usize = 4096;
+
+/// Runs a line that holds nothing of the agent's. Returns its stdout, or fails with its stderr.
+pub(crate) fn run_ungated(sandbox: &dyn Sandbox, command: &str) -> Result<String> {
+    let mut stdout = Capture::new(MAX_OUTPUT);
+    let mut stderr = Capture::new(MAX_OUTPUT);
+    let call = Call::within(TIMEOUT);
+
+    let code = sandbox.execute(command, Path::new("/"), &call, &mut stdout, &mut stderr)?;
+    if code != 0 {
+        return Err(Error::invalid(describe_exit(code, &stderr.into_text())));
+    }
+    Ok(stdout.into_text().trim_end_matches('\n').into())
+}

@@ -1,0 +1,60 @@
+//! What the owner asks of a local sandbox, as plain data.
+
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+/// How a [`LocalSandbox`](crate::LocalSandbox) confines its commands. `docs/security.md` has what each tier promises.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Isolation {
+    /// `Full`, else `Landlock` with a [warning](crate::LocalSandbox::warnings), else an error.
+    Auto,
+    /// Namespaces, Landlock where the kernel has it, no capabilities, and a seccomp filter.
+    #[default]
+    Full,
+    /// For machines that refuse user namespaces: files are confined, and the network is not.
+    Landlock,
+    /// Commands can do whatever this user can. Their processes are still killed and reaped.
+    None,
+}
+
+/// What commands in a [`LocalSandbox`](crate::LocalSandbox) can reach.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Network {
+    /// Only a loopback interface of their own.
+    Off,
+    /// Whatever the host can.
+    Host,
+    /// These `host:port` entries, through an HTTP proxy. A host may begin with `*.`.
+    Allow(Vec<String>),
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Options {
+    pub(crate) workspace: PathBuf,
+    pub(crate) isolation: Isolation,
+    pub(crate) read_only: bool,
+    pub(crate) read: Vec<PathBuf>,
+    pub(crate) write: Vec<PathBuf>,
+    pub(crate) hide: Vec<PathBuf>,
+    pub(crate) network: Option<Network>,
+    pub(crate) env: BTreeMap<OsString, OsString>,
+    pub(crate) python: Option<String>,
+    pub(crate) memory_mib: Option<u64>,
+    pub(crate) processes: Option<u64>,
+    pub(crate) file_mib: Option<u64>,
+    pub(crate) tmp_mib: Option<u64>,
+    pub(crate) warm_helper: bool,
+    /// Files of our own, such as the config, to keep from commands wherever there is isolation.
+    pub(crate) private: Vec<PathBuf>,
+    /// Programs whose installations are made visible.
+    pub(crate) programs: Vec<PathBuf>,
+    /// A lasting folder to use as the home.
+    pub(crate) home: Option<PathBuf>,
+    pub(crate) needs_no_python: bool,
+}
