@@ -257,7 +257,7 @@ fn network<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Network>, D::Err
         ))
     })?;
     if let Some(Network::Allow(entries)) = &network {
-        crate::net::proxy::parse(entries).map_err(D::Error::custom)?;
+        crate::net::AllowList::parse(entries).map_err(D::Error::custom)?;
     }
     Ok(network)
 }

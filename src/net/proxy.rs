@@ -4,7 +4,7 @@
 
 use super::http::{Head, refuse};
 use crate::call::after;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::stream::{Acceptor, Timed};
 use crate::sys::fd::Event;
 use std::io::{self, BufReader, Read, Write};
@@ -27,7 +27,7 @@ type OnRefusal = Box<dyn Fn(&str, &str) + Send + Sync>;
 pub(crate) struct Endpoint(String, u16);
 
 impl Endpoint {
-    fn parse(text: &str) -> Option<Self> {
+    pub(super) fn parse(text: &str) -> Option<Self> {
         if let Ok(address) = text.parse::<SocketAddr>() {
             return Some(Self::of(address));
         }
@@ -62,17 +62,6 @@ impl Endpoint {
     }
 }
 
-pub(crate) fn parse(entries: &[String]) -> Result<Vec<Endpoint>> {
-    let wrong = |entry| {
-        Error::invalid(format!("the network entry {entry:?} is not host:port"))
-            .help("write it as \"pypi.org:443\" or \"*.example.org:443\"")
-    };
-    entries
-        .iter()
-        .map(|entry| Endpoint::parse(entry).ok_or_else(|| wrong(entry)))
-        .collect()
-}
-
 fn is_public(address: IpAddr) -> bool {
     match address.to_canonical() {
         IpAddr::V4(v4) => {
@@ -105,9 +94,9 @@ struct Shared {
 }
 
 impl Proxy {
-    pub(crate) fn start(listener: TcpListener, allowed: Vec<Endpoint>) -> Result<Self> {
+    pub(crate) fn start(listener: TcpListener, allowed: super::AllowList) -> Result<Self> {
         let shared = Arc::new(Shared {
-            allowed,
+            allowed: allowed.entries,
             on_refusal: OnceLock::new(),
         });
         let serving = shared.clone();

@@ -4,6 +4,7 @@ use super::facts::SandboxFacts;
 use super::standby::StandbySlot;
 use crate::call::Call;
 use crate::error::{Context, Error, ErrorKind, Result};
+use crate::net::AllowList;
 use crate::net::proxy::{self, Proxy};
 use crate::plan::{Job, Mount, REPLY_TIMEOUT};
 use crate::process::{Child, Program, Runner, exit_code, secret};
@@ -53,7 +54,7 @@ fn listen(runner: &Arc<Runner>, port: u16) -> Result<TcpListener> {
 impl LocalHandle {
     pub(super) fn start(asked: &Options, tier: Isolation) -> Result<Self> {
         let allowed = if let Some(Network::Allow(entries)) = &asked.network {
-            Some(proxy::parse(entries)?)
+            Some(AllowList::parse(entries)?)
         } else {
             None
         };

@@ -3,7 +3,7 @@
 use crate::cli::{config::Config, jsonc, report::Report, timeline::Timeline};
 use crate::host::rules::Rules;
 use crate::journal::{Entry, Reader};
-use crate::net::{http::Head, proxy::parse as parse_allow_list};
+use crate::net::{AllowList, http::Head};
 use crate::protocol::{Request, peer, write_reply};
 use crate::vibe::wire;
 use crate::{Action, ActionKind, Caller, Decision, vibe};
@@ -85,7 +85,7 @@ pub fn http(mut bytes: &[u8]) {
         ..
     }) = Head::read(&mut bytes)
     {
-        let _ = parse_allow_list(std::slice::from_ref(&target));
+        let _ = AllowList::parse(std::slice::from_ref(&target));
         let mut parts = headers
             .into_iter()
             .flat_map(<[_; 2]>::from)
