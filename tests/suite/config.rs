@@ -1,177 +1,218 @@
 //! The config file, as people really save it.
 
-use crate::common::*;
+use crate::common::{
+    Place, assert_has, best_tier, fixture, machine_has, python, stderr, stdout, works,
+};
+use agent_socket::Isolation;
 use serde_json::json;
+use std::fs;
+use std::process::Output;
+
+/// Saves `file` as the config, byte for byte, and runs a command under it.
+fn exec_under(place: &Place, file: impl AsRef<[u8]>, command: &[&str]) -> Output {
+    place.write("config.json", file);
+    let mut exec = place.command(&["exec", "--config", "../config.json", "--"]);
+    exec.args(command).output().unwrap()
+}
+
+#[track_caller]
+fn assert_refused(file: impl AsRef<[u8]>, line_and_cause: &str) {
+    let output = exec_under(&Place::new(), file, &["true"]);
+
+    let expected = format!("../config.json, {line_and_cause}");
+    assert_has(stderr(&output), &expected);
+    assert_eq!(output.status.code(), Some(1));
+}
+
+#[track_caller]
+fn assert_accepted(file: &str) {
+    let output = exec_under(&Place::new(), file, &["true"]);
+
+    assert!(output.status.success(), "{}", stderr(&output));
+}
+
+fn utf16(text: &str, to_bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    text.encode_utf16().flat_map(to_bytes).collect()
+}
 
 #[test]
 fn a_file_loads_the_same_from_any_editor() {
     let place = Place::new();
-    place.write("home/données à moi/file", "read");
     place.write("mon projet/é/file", "it is ");
-    let clean = format!(
-        "{{\n\"workspace\": \"mon projet/é\", // where\n/* what */ \"write\": [\"~/données à moi\",],\n\"isolation\": {},\n}}\n",
+    place.write("home/données à moi/file", "read");
+    let cat_both = ["cat", "file", "../../home/données à moi/file"];
+
+    let unix = format!(
+        r#"{{
+            "workspace": "mon projet/é", // where
+            /* what */ "write": ["~/données à moi",],
+            "isolation": {},
+        }}
+        "#,
         json!(best_tier())
     );
-    let windows = format!("\u{FEFF}{}", clean.replace('\n', "\r\n"));
-    let wide =
-        |bytes: fn(u16) -> [u8; 2]| windows.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
-    for bytes in [
-        clean.replace('\n', "\r").into_bytes(),
-        wide(u16::to_le_bytes),
-        wide(u16::to_be_bytes),
-        windows.clone().into_bytes(),
-        clean.into_bytes(),
+    let old_mac = unix.replace('\n', "\r");
+    let windows = format!("\u{FEFF}{}", unix.replace('\n', "\r\n"));
+
+    for (encoding, file) in [
+        ("UTF-16LE", utf16(&windows, u16::to_le_bytes)),
+        ("UTF-16BE", utf16(&windows, u16::to_be_bytes)),
+        ("BOM and CRLF", windows.into_bytes()),
+        ("CR", old_mac.into_bytes()),
+        ("LF", unix.into_bytes()),
     ] {
-        place.write("config.json", bytes);
-        let output = place.run(&[
-            "exec",
-            "--config",
-            "../config.json",
-            "--",
-            "cat",
-            "file",
-            "../../home/données à moi/file",
-        ]);
-        assert_eq!(stdout(&output), "it is read", "{}", stderr(&output));
+        let output = exec_under(&place, file, &cat_both);
+        let complaint = stderr(&output);
+        assert_eq!(stdout(&output), "it is read", "{encoding}: {complaint}");
     }
 }
 
 #[test]
-fn a_path_is_hidden_however_its_accents_are_encoded_and_a_wildcard_is_refused() {
-    if machine_has("full isolation", works(agent_socket::Isolation::Full)) {
-        let place = Place::new();
-        place.write("ws/clé", "s");
-        assert_has(
-            place
-                .serve(json!({"hide": ["cle\u{301}"]}))
-                .fails("cat clé"),
-            "Permission denied",
-        );
-        assert_has(place.read("stderr"), "encoded differently");
-        assert_has(
-            place.refusal(json!({"hide": ["*.pem"]})),
-            "there are no wildcards",
-        );
+fn a_path_is_hidden_however_its_accents_are_encoded() {
+    if !machine_has("full isolation", works(Isolation::Full)) {
+        return;
     }
-}
-
-#[test]
-fn a_wrong_file_gets_its_line_and_its_cause() {
     let place = Place::new();
-    for (text, wanted) in [
-        (
-            &b"{\n// keys\n\"hdie\": [\".env\"]}"[..],
-            "line 3: unknown key \"hdie\"; the nearest valid key is \"hide\"",
-        ),
-        (
-            b"{\"limits\":\n{\"memoryMb\": 1}}",
-            "line 2: unknown key \"memoryMb\"; the nearest valid key is \"memoryMiB\"",
-        ),
-        (b"", "line 1: the file is empty"),
-        (b"[]", "line 1: a config is one JSON object"),
-        (
-            b"{\"hide\": [],\n\"hide\": []}",
-            "line 2: duplicate key \"hide\"",
-        ),
-        (b"{\"hide\": []\n\"read\": []}", "line 2: expected \",\""),
-        (
-            b"{\n\"isolation\": \"ful\"}",
-            "line 2: \"ful\" is not one of auto, full, landlock, none",
-        ),
-        (
-            b"{\n\"hide\": \".env\"}",
-            "line 2: invalid type: string \".env\", expected a list",
-        ),
-        (
-            b"{\n\"hide\": [\"caf\xe9\"]}",
-            "line 2: this line is not UTF-8",
-        ),
-        (
-            "{\n“hide”: []}".as_bytes(),
-            "line 2: JSON needs straight double quotes",
-        ),
-        (
-            b"{\n\"network\": {\"allow\": [\"pypi.org\"]}}",
-            "line 2: the network entry \"pypi.org\" is not host:port",
-        ),
-        (
-            b"{\"budget\":\n{\"seconds\": -1}}",
-            "line 2: a number of seconds must be above zero",
-        ),
-        (
-            b"{\"tools\": [\n{\"name\": \"a\", \"command\": \"ls -l\"}]}",
-            "line 2: a command is a list of words",
-        ),
-        (b"{\n/* open", "line 2: this comment is never closed"),
-    ] {
-        place.write("config.json", text);
-        let output = place.run(&["serve", "--config", "../config.json"]);
-        assert_eq!(output.status.code(), Some(1));
-        assert_has(stderr(&output), &format!("../config.json, {wanted}"));
+    place.write("ws/cl\u{e9}", "secret");
+    let cat = "cat cl\u{e9}";
+    assert_eq!(place.serve(json!({})).sh(cat), "secret");
+
+    let server = place.serve(json!({"hide": ["cle\u{301}"]}));
+
+    assert_has(server.fails(cat), "Permission denied");
+    assert_has(place.read("stderr"), "encoded differently");
+}
+
+#[test]
+fn a_wildcard_in_a_hidden_path_is_refused() {
+    if !machine_has("full isolation", works(Isolation::Full)) {
+        return;
     }
-    assert_has(
-        stderr(&place.run(&["serve", "--config", "absent.json"])),
-        "absent.json: No such file",
+    let place = Place::new();
+    place.write("ws/key.pem", "secret");
+
+    let refusal = place.refusal(json!({"hide": ["*.pem"]}));
+    assert_has(refusal, "there are no wildcards");
+
+    let server = place.serve(json!({"hide": ["key.pem"]}));
+    assert_has(server.fails("cat key.pem"), "Permission denied");
+}
+
+#[test]
+fn a_wrong_key_gets_its_line_and_the_nearest_valid_one() {
+    assert_accepted("{\n// keys\n\"hide\": [], \"limits\":\n{\"memoryMiB\": 1024}}");
+
+    assert_refused(
+        "{\n// keys\n\"hdie\": [\".env\"]}",
+        r#"line 3: unknown key "hdie"; the nearest valid key is "hide""#,
     );
+    assert_refused(
+        "{\"limits\":\n{\"memoryMb\": 1}}",
+        r#"line 2: unknown key "memoryMb"; the nearest valid key is "memoryMiB""#,
+    );
+    assert_refused(
+        "{\"hide\": [],\n\"hide\": []}",
+        r#"line 2: duplicate key "hide""#,
+    );
+}
+
+#[test]
+fn wrong_syntax_gets_its_line_and_its_cause() {
+    assert_accepted("{\"hide\": [],\n/* café */ \"read\": []}");
+
+    assert_refused("", "line 1: the file is empty");
+    assert_refused("[]", "line 1: a config is one JSON object");
+    assert_refused("{\"hide\": []\n\"read\": []}", r#"line 2: expected ",""#);
+    assert_refused("{\n/* open", "line 2: this comment is never closed");
+    assert_refused(
+        b"{\n\"hide\": [\"caf\xe9\"]}",
+        "line 2: this line is not UTF-8",
+    );
+    assert_refused(
+        "{\n“hide”: []}",
+        "line 2: JSON needs straight double quotes",
+    );
+}
+
+#[test]
+fn a_wrong_value_gets_its_line_and_its_cause() {
+    assert_accepted(
+        r#"{
+            "isolation": "none",
+            "budget": {"seconds": 80},
+            "tools": [{"name": "a", "command": ["ls", "-l"]}]
+        }"#,
+    );
+
+    assert_refused(
+        "{\n\"isolation\": \"ful\"}",
+        r#"line 2: "ful" is not one of auto, full, landlock, none"#,
+    );
+    assert_refused(
+        "{\n\"hide\": \".env\"}",
+        r#"line 2: invalid type: string ".env", expected a list"#,
+    );
+    assert_refused(
+        "{\n\"network\": {\"allow\": [\"example.org\"]}}",
+        r#"line 2: the network entry "example.org" is not host:port"#,
+    );
+    assert_refused(
+        "{\"budget\":\n{\"seconds\": -1}}",
+        "line 2: a number of seconds must be above zero",
+    );
+    assert_refused(
+        "{\"tools\": [\n{\"name\": \"a\", \"command\": \"ls -l\"}]}",
+        "line 2: a command is a list of words",
+    );
+}
+
+#[test]
+fn a_missing_file_is_named() {
+    let place = Place::new();
+    let exec = || place.run(&["exec", "--config", "../absent.json", "--", "true"]);
+
+    assert_has(stderr(&exec()), "absent.json: No such file");
+
+    place.write("absent.json", "{}");
+    assert!(exec().status.success());
 }
 
 #[test]
 fn flags_win_over_the_file() {
     let place = Place::new();
-    let config = place.config(json!({"workspace": "absent", "isolation": "full"}));
-    assert_eq!(
-        stdout(&place.run(&[
-            "exec",
-            "--config",
-            &config,
-            "--workspace=../home",
-            "--isolation",
-            "none",
-            "--",
-            "pwd"
-        ]))
-        .trim(),
-        place.path("home").to_str().unwrap()
-    );
+    let file = json!({"workspace": "absent", "isolation": "full", "journal": "journal"});
+
+    let mut exec = place.command(&["exec", "--config", &place.config(file)]);
+    exec.args(["--workspace=../home", "--isolation", "none", "--", "pwd"]);
+    let output = exec.output().unwrap();
+
+    assert_eq!(stdout(&output).trim(), place.path("home").to_str().unwrap());
+    let policy = &place.records("start")[0]["policy"];
+    assert_eq!(policy["sandbox"]["isolation"], "none");
 }
 
 #[test]
 fn the_first_releases_config_still_starts() {
-    if machine_has("full isolation", works(agent_socket::Isolation::Full)) {
-        let place = Place::new();
-        place.outside("mkdir -p ../project ~/datasets ~/.cache/uv");
-        place.script("find-order", "cat");
-        place.script(
-            "docs-mcp",
-            &format!(
-                "exec {} {} none",
-                python(),
-                fixture("mcp_server.py").display()
-            ),
-        );
-        place.write(
-            "config.json",
-            std::fs::read(fixture("config-v1.jsonc")).unwrap(),
-        );
-        let output = place.run(&[
-            "exec",
-            "--config",
-            "../config.json",
-            "--python",
-            python(),
-            "--",
-            "git",
-            "push",
-        ]);
-        assert_has(stderr(&output), "none came in time");
-        let policy = place.records("start")[0]["policy"].take();
-        assert_eq!(
-            (
-                &policy["limits"]["budget"]["calls"],
-                &policy["sandbox"]["memoryMiB"],
-                &policy["tools"][1]
-            ),
-            (&json!(500), &json!(4096), &json!("docs.say_back"))
-        );
+    if !machine_has("full isolation", works(Isolation::Full)) {
+        return;
     }
+    let place = Place::new();
+    place.write("config.json", fs::read(fixture("config-v1.jsonc")).unwrap());
+
+    // The folders and programs that the file names.
+    place.outside("mkdir -p ../project ~/datasets ~/.cache/uv");
+    place.script("find-order", "cat");
+    let mock = fixture("mcp_server.py");
+    let start_mock = format!("exec {} {} none", python(), mock.display());
+    place.script("docs-mcp", &start_mock);
+
+    let mut exec = place.command(&["exec", "--config", "../config.json", "--python", python()]);
+    let output = exec.args(["--", "git", "push"]).output().unwrap();
+
+    // A rule in the file asks about this command, and nobody answers.
+    assert_has(stderr(&output), "none came in time");
+    let policy = &place.records("start")[0]["policy"];
+    assert_eq!(policy["limits"]["budget"]["calls"], 500);
+    assert_eq!(policy["sandbox"]["memoryMiB"], 4096);
+    assert_eq!(policy["tools"][1], "docs.say_back");
 }

@@ -1,132 +1,237 @@
-//! Remote sandboxes, through a prefix that keeps its arguments apart and through one that joins
-//! them as ssh does. A real sshd is in `tests/agents`.
+//! Remote sandboxes, whose far side is this machine. A real sshd is in `tests/agents`.
 
-use crate::common::*;
+use crate::common::{
+    Place, Served, assert_has, machine_has, mark, program, reply, sleeping, until,
+};
 use serde_json::json;
 
+const LIKE_SSH: &str = r#"
+if [ -e down ]; then
+    echo no route >&2
+    exit 255
+fi
+echo Welcome
+echo warning >&2
+exec bash -c "exec bash"
+"#;
+
+/// The command that reaches the far side: the config's `via`.
+#[derive(Clone, Copy)]
+enum Transport {
+    /// Keeps its arguments apart, as `docker exec` does.
+    Env,
+    /// Greets, and starts a shell of its own choice. It fails while the file `down` exists.
+    LikeSsh,
+}
+
+/// Runs `test`, if this machine has the transport's shell.
+fn through(transport: Transport, test: impl Fn(&Place, Served)) {
+    let place = Place::new();
+    let via = match transport {
+        Transport::Env => json!(["env", "FAR=1"]),
+        Transport::LikeSsh => {
+            if !machine_has("bash", program("bash").is_some()) {
+                return;
+            }
+            place.script("like-ssh", LIKE_SSH);
+            json!(["./like-ssh"])
+        }
+    };
+
+    let config = json!({"via": via, "workspace": place.workspace(), "env": {"SET": "it's"}});
+    test(&place, place.serve(config));
+}
+
 fn through_both(test: impl Fn(&Place, Served)) {
-    for shell in ["sh", "bash"]
-        .into_iter()
-        .filter(|shell| machine_has(shell, program(shell).is_some()))
-    {
-        let place = Place::new();
-        place.script("join", r#"[ ! -e down ] || { echo no route >&2; exit 255; }; echo Welcome; echo warning >&2; exec bash -c "exec bash""#);
-        let via = if shell == "sh" {
-            json!(["env", "FAR=1"])
-        } else {
-            json!(["./join"])
-        };
-        test(
-            &place,
-            place
-                .serve(json!({"via": via, "workspace": place.workspace(), "env": {"SET": "it's"}})),
-        );
-    }
+    through(Transport::Env, &test);
+    through(Transport::LikeSsh, &test);
 }
 
 #[test]
-fn commands_paths_and_files_arrive_exactly() {
-    through_both(|place, server| {
-        let result = server
-            .execute(
-                "printf '%s|' \"$SET\" 'a  $b\\' \"\n\"; wc -c; printf err >&2; exit 255",
-                60,
-            )
-            .unwrap();
-        assert_eq!(
-            result,
-            json!({"exitCode": 255, "stdout": "it's|a  $b\\|\n|0\n", "stderr": "err"})
-        );
-        assert_eq!(
-            server.sh(&format!("printf %s {} | wc -c", "x".repeat(200_000))),
-            "200000\n"
-        );
-        assert_eq!(server.execute("kill -9 0", 60).unwrap()["exitCode"], 137);
-        let bytes: Vec<_> = (0..=255).cycle().take(300_000).collect();
-        assert_eq!(
-            server.read(place.write("ws/-it's \"é\"\n$x", &bytes)),
-            Some(bytes)
-        );
-        place.outside("mkfifo fifo");
-        assert_eq!(
-            [
-                server.read("fifo"),
-                server.read("."),
-                server.read("missing")
-            ],
-            [None, None, None]
-        );
-        assert_eq!(
-            server
-                .call("sandbox/execute", json!({"command": "pwd", "cwd": "/gone"}))
-                .unwrap()["exitCode"],
-            1
-        );
+fn commands_run_behind_the_transport() {
+    through(Transport::Env, |_, server| {
+        assert_eq!(server.sh("echo $FAR"), "1\n");
     });
 }
 
 #[test]
-fn a_timeout_kills_the_far_tree_and_daemons_live_until_shutdown() {
+fn a_command_and_its_result_arrive_exactly() {
+    through_both(|_, server| {
+        // `wc` shows that stdin is empty. 255 is also the code with which ssh itself fails.
+        let command = "printf '%s|' \"$SET\" 'a  $b\\' \"\n\"; wc -c; printf err >&2; exit 255";
+
+        let result = server.execute(command, 60).unwrap();
+
+        assert_eq!(result["stdout"], "it's|a  $b\\|\n|0\n");
+        assert_eq!(result["stderr"], "err");
+        assert_eq!(result["exitCode"], 255);
+    });
+}
+
+#[test]
+fn a_command_may_be_longer_than_an_argument() {
+    through_both(|_, server| {
+        let command = format!("printf %s {} | wc -c", "x".repeat(200_000));
+
+        assert_eq!(server.sh(&command), "200000\n");
+    });
+}
+
+#[test]
+fn a_command_that_kills_its_own_group_gets_an_exit_code() {
+    through_both(|_, server| {
+        let result = server.execute("kill -9 0", 60).unwrap();
+
+        assert_eq!(result["exitCode"], 137);
+    });
+}
+
+#[test]
+fn a_command_fails_in_a_folder_that_is_gone() {
+    through_both(|_, server| {
+        let pwd_in = |cwd: &str| {
+            let params = json!({"command": "pwd", "cwd": cwd});
+            server.call("sandbox/execute", params).unwrap()
+        };
+        assert_eq!(pwd_in("/")["stdout"], "/\n");
+
+        let result = pwd_in("/gone");
+        assert_eq!(result["exitCode"], 1);
+        assert_has(&result["stderr"], "/gone");
+    });
+}
+
+#[test]
+fn a_file_of_any_name_and_bytes_arrives_exactly() {
+    through_both(|place, server| {
+        let bytes: Vec<u8> = (0..=255).cycle().take(300_000).collect();
+        let path = place.write("ws/-it's \"é\"\n$x", &bytes);
+
+        assert_eq!(server.read(path), Some(bytes));
+    });
+}
+
+#[test]
+fn only_a_regular_file_is_read() {
+    through_both(|place, server| {
+        place.outside("touch empty; mkfifo fifo");
+
+        assert_eq!(server.read("empty"), Some(Vec::new()));
+        assert_eq!(server.read("fifo"), None);
+        assert_eq!(server.read("."), None);
+        assert_eq!(server.read("missing"), None);
+    });
+}
+
+fn check_that_a_timeout_kills_only_its_own_tree(_: &Place, server: Served) {
+    let daemon = mark();
+    server.sh(&format!("sleep {daemon} &"));
+    until("the daemon sleeps", || sleeping(&daemon) == 1);
+
+    // The first `sleep` sheds its parent, its session and its variables.
+    let doomed = mark();
+    let command = format!("(setsid env -i sleep {doomed} &); echo step1; sleep {doomed}");
+    let params = json!({"command": command, "cwd": "/", "timeout": 2.5});
+    let call = server.start("sandbox/execute", params);
+    until("both sleep", || sleeping(&doomed) == 2);
+
+    let error = &reply(&call)["error"];
+    assert_eq!(error["code"], -32001);
+    assert_eq!(error["data"]["stdout"], "step1\n");
+    assert_eq!(sleeping(&doomed), 0);
+    assert_eq!(sleeping(&daemon), 1);
+}
+
+// A test for each transport, so that the two timeouts pass side by side.
+#[test]
+fn a_timeout_kills_the_far_tree_and_spares_daemons_through_env() {
+    through(Transport::Env, check_that_a_timeout_kills_only_its_own_tree);
+}
+
+#[test]
+fn a_timeout_kills_the_far_tree_and_spares_daemons_through_a_shell() {
+    through(
+        Transport::LikeSsh,
+        check_that_a_timeout_kills_only_its_own_tree,
+    );
+}
+
+#[test]
+fn a_shutdown_ends_far_daemons() {
     through_both(|_, mut server| {
-        let (daemon, doomed) = (mark(), mark());
+        let daemon = mark();
         server.sh(&format!("sleep {daemon} &"));
-        let command = format!("(setsid env -i sleep {doomed} &); echo step1; sleep {doomed}");
-        let call = server.start(
-            "sandbox/execute",
-            json!({"command": command, "cwd": "/", "timeout": 2.5}),
-        );
-        until("both sleep", || sleeping(&doomed) == 2);
-        assert_eq!(
-            (
-                &reply(&call)["error"]["data"]["stdout"],
-                sleeping(&doomed),
-                sleeping(&daemon)
-            ),
-            (&json!("step1\n"), 0, 1)
-        );
-        assert_eq!((server.stop(), sleeping(&daemon)), (Some(0), 0));
+        until("the daemon sleeps", || sleeping(&daemon) == 1);
+
+        assert_eq!(server.stop(), Some(0));
+
+        assert_eq!(sleeping(&daemon), 0);
     });
 }
 
 #[test]
 fn an_abort_ends_far_daemons_and_those_of_command_tools() {
-    let (place, mark) = (Place::new(), mark());
-    let tools = json!([{"name": "daemon", "command": ["sh", "-c", format!("sleep {mark} &")]}]);
-    let server =
-        place.serve(json!({"via": ["env"], "workspace": place.workspace(), "tools": tools, "budget": {"calls": 2}}));
-    server.sh(&format!("sleep {mark} &"));
+    let place = Place::new();
+    let mark = mark();
+    let start_daemon = format!("sleep {mark} &");
+    let server = place.serve(json!({
+        "via": ["env"],
+        "workspace": place.workspace(),
+        "tools": [{"name": "daemon", "command": ["sh", "-c", start_daemon]}],
+        "budget": {"calls": 2},
+    }));
+    server.sh(&start_daemon);
     server.tool("client.daemon", json!({})).unwrap();
     until("both sleep", || sleeping(&mark) == 2);
+
+    // The third call is over the budget, which aborts the run.
     assert_eq!(server.execute("true", 60).unwrap_err().code(), -32002);
+
     until("both are gone", || sleeping(&mark) == 0);
 }
 
 #[test]
-fn a_broken_transport_is_not_an_exit_code_and_local_keys_are_refused() {
-    through_both(|place, server| {
-        if server.sh("echo $FAR") == "\n" {
-            place.write("down", "");
-            let error = server.execute("true", 60).unwrap_err();
-            assert!(
-                error.code() == -32603 && error.message().contains("exited with 255: no route"),
-                "{error}"
-            );
-        }
+fn a_broken_transport_is_an_error_and_not_an_exit_code() {
+    through(Transport::LikeSsh, |place, server| {
+        assert_eq!(server.sh("echo up"), "up\n");
+        place.write("down", "");
+
+        let error = server.execute("true", 60).unwrap_err();
+
+        assert_eq!(error.code(), -32603);
+        assert_has(error.message(), "exited with 255: no route");
     });
+}
+
+#[test]
+fn a_missing_far_workspace_is_refused() {
     let place = Place::new();
-    assert_has(
-        place.refusal(json!({"via": ["env"], "workspace": "/gone"})),
-        "far workspace /gone",
-    );
+    let far = place.path("far");
+    let config = json!({"via": ["env"], "workspace": far});
+
+    let refusal = place.refusal(config.clone());
+    assert_has(refusal, &format!("far workspace {}", far.display()));
+
+    place.write("far/file", "");
+    assert_eq!(place.serve(config).sh("echo up"), "up\n");
+}
+
+#[test]
+fn keys_that_only_a_local_sandbox_enforces_are_refused() {
+    let place = Place::new();
+    let plain = json!({"via": ["env"], "workspace": place.workspace()});
+    assert_eq!(place.serve(plain.clone()).sh("echo up"), "up\n");
+
     for (key, value) in [
         ("isolation", json!("full")),
         ("hide", json!([".env"])),
         ("network", json!("off")),
         ("readOnly", json!(true)),
     ] {
-        assert_has(
-            place.refusal(json!({"via": ["env"], key: value})),
-            &format!("\"{key}\" cannot be enforced together with \"via\""),
-        );
+        let mut config = plain.clone();
+        config[key] = value;
+
+        let reason = format!(r#""{key}" cannot be enforced together with "via""#);
+        assert_has(place.refusal(config), &reason);
     }
 }

@@ -1,0 +1,31 @@
+//! Runs `fixtures/bad_agent.py` as an ACP agent or as Codex.
+
+use crate::common::{Place, fixture, python};
+use serde_json::{Value, json};
+use std::process::Output;
+
+/// Runs `agent-socket acp` with these flags. The mock does what the prompt says.
+pub fn run_acp(place: &Place, config: Value, flags: &[&str]) -> Output {
+    let config = place.config(config);
+    let mut command = place.command(&["acp", "--config", &config]);
+    command.args(flags);
+    command.args(["--", python()]).arg(fixture("bad_agent.py"));
+    command.output().unwrap()
+}
+
+/// Runs `agent-socket codex` with these flags. The mock does what `$FAULT` says, and leaves the
+/// path of the home that it was given in the file `codex-home`.
+pub fn run_codex(place: &Place, flags: &[&str]) -> Output {
+    let script = format!(
+        "printf %s \"$CODEX_HOME\" >{note}; exec {python} {mock}",
+        note = place.path("codex-home").display(),
+        python = python(),
+        mock = fixture("bad_agent.py").display(),
+    );
+    let codex = place.script("codex", &script);
+
+    let config = place.config(json!({}));
+    let mut command = place.command(&["codex", "--config", &config, "-p", "go"]);
+    command.arg("--codex").arg(codex).args(flags);
+    command.output().unwrap()
+}

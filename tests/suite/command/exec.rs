@@ -1,0 +1,55 @@
+//! `exec`, which runs one command in the sandbox.
+
+use crate::common::{
+    BIN, Place, assert_has, kill, machine_has, mark, sleeping, stderr, stdout, until,
+};
+use serde_json::json;
+use std::path::Path;
+
+const LOADERS: [&str; 2] = ["/lib64/ld-linux-x86-64.so.2", "/lib/ld-linux-aarch64.so.1"];
+
+#[test]
+fn words_output_and_the_exit_code_pass_unchanged() {
+    let place = Place::new();
+    let config = place.config(json!({}));
+    // The byte 0o351 is not UTF-8.
+    let script = r#"printf '%s\351' "$0"; echo err >&2; exit 9"#;
+
+    let output = place.run(&["exec", "--config", &config, "sh", "-c", script, "a $b"]);
+
+    assert_eq!(output.stdout, b"a $b\xe9");
+    assert_eq!(output.stderr, b"err\n");
+    assert_eq!(output.status.code(), Some(9));
+}
+
+#[test]
+fn a_signal_kills_the_command() {
+    let place = Place::new();
+    let mark = mark();
+    let config = place.config(json!({}));
+    let mut command = place.command(&["exec", "--config", &config, "--", "sleep", &mark]);
+    let mut host = command.spawn().unwrap();
+    until("it sleeps", || sleeping(&mark) == 1);
+
+    kill(host.id(), "INT");
+
+    assert_eq!(host.wait().unwrap().code(), Some(130));
+    assert_eq!(sleeping(&mark), 0);
+}
+
+#[test]
+fn a_program_started_through_the_loader_needs_the_helper() {
+    let loader = LOADERS.into_iter().find(|path| Path::new(path).exists());
+    if !machine_has("glibc's loader", loader.is_some()) {
+        return;
+    }
+    let mut place = Place::new();
+    place.wrapper = Some(format!("exec {} \"$@\"", loader.unwrap()));
+
+    assert_has(place.refusal(json!({})), "set AGENT_SOCKET_HELPER");
+
+    place.env = vec![("AGENT_SOCKET_HELPER", BIN.into())];
+    let config = place.config(json!({}));
+    let output = place.run(&["exec", "--config", &config, "--", "echo", "hi"]);
+    assert_eq!(stdout(&output), "hi\n", "{}", stderr(&output));
+}

@@ -1,0 +1,82 @@
+//! Help, and what a mistake on the command line is answered with.
+
+use crate::common::{Place, assert_has, stderr, stdout};
+
+const SUBCOMMANDS: [&str; 9] = [
+    "run", "serve", "exec", "call", "doctor", "ctl", "log", "codex", "acp",
+];
+
+/// `line` is split at spaces.
+#[track_caller]
+fn assert_mistake(line: &str, hint: &str) {
+    let args: Vec<&str> = line.split_whitespace().collect();
+    let output = Place::new().run(&args);
+
+    assert_has(stderr(&output), hint);
+    assert_eq!(output.status.code(), Some(1));
+}
+
+#[track_caller]
+fn assert_accepted(line: &str) {
+    let args: Vec<&str> = line.split_whitespace().collect();
+    let output = Place::new().run(&args);
+
+    assert!(output.status.success(), "{}", stderr(&output));
+}
+
+#[test]
+fn every_subcommand_is_listed_and_has_help() {
+    let place = Place::new();
+    let overview = stdout(&place.run(&["--help"]));
+
+    for name in SUBCOMMANDS {
+        assert_has(&overview, &format!("  {name} "));
+
+        let help = stdout(&place.run(&[name, "--help"]));
+        assert_has(help, &format!("Usage: agent-socket {name}"));
+    }
+}
+
+#[test]
+fn the_version_is_the_crates() {
+    let output = Place::new().run(&["--version"]);
+
+    assert_has(stdout(&output), env!("CARGO_PKG_VERSION"));
+}
+
+#[test]
+fn a_misspelt_word_gets_the_nearest_one() {
+    assert_mistake("srve", "did you mean serve?");
+    assert_mistake("serve --sokcet x", "did you mean --socket?");
+}
+
+#[test]
+fn a_missing_or_spare_word_is_named() {
+    assert_mistake("", "a subcommand is needed");
+    assert_mistake("serve --socket", "--socket needs a value");
+    assert_mistake("serve folder", "does not take the argument");
+}
+
+#[test]
+fn a_value_that_cannot_be_used_gets_its_cause() {
+    assert_accepted("exec --isolation none --workspace . -- true");
+
+    assert_mistake(
+        "exec --isolation some -- true",
+        "auto, full, landlock or none",
+    );
+    assert_mistake(
+        "exec --workspace absent -- true",
+        "workspace absent: No such file",
+    );
+    assert_mistake(
+        "exec --isolation none --python /absent -- true",
+        "/absent: there is no such file",
+    );
+    assert_mistake("call --socket x method {", "not JSON");
+}
+
+#[test]
+fn a_missing_vibe_gets_the_way_to_install_it() {
+    assert_mistake("run -- vibe -p hi", "install mistral-vibe");
+}

@@ -1,0 +1,6 @@
+//! The journal, and `log`.
+
+mod reading;
+mod recovery;
+mod support;
+mod writing;

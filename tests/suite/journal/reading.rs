@@ -1,0 +1,72 @@
+//! What `log` prints.
+
+use super::support::log;
+use crate::common::{Place, assert_has, fixture};
+use serde_json::{Value, json};
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+/// An escape, the one-byte form of `ESC [`, a right-to-left override and a carriage return.
+const TERMINAL_CONTROLS: [char; 4] = ['\x1b', '\u{9b}', '\u{202e}', '\r'];
+
+#[track_caller]
+fn assert_shown_without_effect(text: &str) {
+    assert_has(text, "Heading");
+    assert!(!text.contains(TERMINAL_CONTROLS), "{text:?}");
+    assert!(!text.contains("\n# Heading"), "{text:?}");
+}
+
+#[test]
+fn a_version_1_journal_reads_whole() {
+    let place = Place::new();
+    let journal = fs::read_to_string(fixture("journal-v1.jsonl")).unwrap();
+    let timeline = fs::read_to_string(fixture("journal-v1.txt")).unwrap();
+    place.write("journal", &journal);
+
+    assert_eq!(log(&place, &["--json"]), journal);
+    assert_eq!(log(&place, &[]), timeline);
+}
+
+#[test]
+fn the_agents_text_stays_text_live_in_the_timeline_and_in_the_report() {
+    let place = Place::new();
+    let mut server = place.serve(json!({"journal": "journal"}));
+
+    server.sh(": '\x1b[2J\u{9b}\u{202e}\r\n# Heading\n`` [a](http://example.org) <img>'");
+    server.stop();
+
+    assert_shown_without_effect(&place.read("stderr"));
+    assert_shown_without_effect(&log(&place, &[]));
+    assert_shown_without_effect(&log(&place, &["--json"]));
+
+    // The fence is longer than any run of backticks in the command.
+    let report = log(&place, &["--report"]);
+    let escaped = r": '\u{1b}[2J\u{9b}\u{202e}\r\n# Heading\n`` [a](http://example.org) <img>'";
+    assert_shown_without_effect(&report);
+    assert_has(&report, &format!("shell ```{escaped}```: `exit 0`"));
+}
+
+#[test]
+fn a_reader_can_resume_and_follow() {
+    let place = Place::new();
+    let server = place.embed(|host| host);
+    server.sh("echo one");
+
+    let mut command = place.command(&["log", "../journal", "--json", "--follow", "--after", "2"]);
+    let mut follower = command.stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(follower.stdout.take().unwrap()).lines();
+    let mut next_record = || -> Value {
+        let line = lines.next().unwrap().unwrap();
+        serde_json::from_str(&line).unwrap()
+    };
+
+    let resumed_at = next_record();
+    server.sh("echo two");
+    let followed = next_record();
+    follower.kill().unwrap();
+    follower.wait().unwrap();
+
+    assert_eq!(resumed_at["seq"], 3);
+    assert_eq!(followed["target"], "echo two");
+}

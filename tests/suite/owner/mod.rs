@@ -1,0 +1,6 @@
+//! The owner's hold on a run: rules, approvals, budgets and the control socket.
+
+mod approvals;
+mod control;
+mod rules;
+mod stopping;

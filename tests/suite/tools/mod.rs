@@ -1,0 +1,6 @@
+//! Closures and commands as tools.
+
+mod closures;
+mod commands;
+mod declarations;
+mod programs;
