@@ -4,108 +4,171 @@ use crate::common::*;
 use agent_socket::Isolation;
 use serde_json::json;
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
+use std::thread;
 
-/// Answers every request with that request.
-fn mirror() -> u16 {
+/// Fetches a URL, with a body of so many bytes, through the proxy that the variables name.
+const FETCH: &str = r#"
+import sys, urllib.request
+url, length = sys.argv[1:]
+body = b"x" * int(length) or None
+sys.stdout.buffer.write(urllib.request.urlopen(url, body).read())
+"#;
+
+/// Asks the proxy for a tunnel to a host and port, and sends a request through it.
+const TUNNEL: &str = r#"
+import http.client, os, sys
+host, port = sys.argv[1:]
+proxy = http.client.HTTPConnection(os.environ["HTTPS_PROXY"][len("http://"):])
+proxy.set_tunnel(host, int(port))
+proxy.request("GET", "/tunnelled")
+sys.stdout.buffer.write(proxy.getresponse().read())
+"#;
+
+fn get(url: &str) -> String {
+    post(url, 0)
+}
+
+fn post(url: &str, body_bytes: usize) -> String {
+    format!("{} -c '{FETCH}' '{url}' {body_bytes}", python())
+}
+
+fn tunnel(host: &str, port: u16) -> String {
+    format!("{} -c '{TUNNEL}' {host} {port}", python())
+}
+
+/// Starts a server that answers every request with that request. Returns its port.
+fn start_mirror() -> u16 {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
-    std::thread::spawn(move || {
-        for stream in listener.incoming().flatten() {
-            let (mut from, mut request) = (BufReader::new(&stream), String::new());
-            while from.read_line(&mut request).unwrap() > 2 {}
-            let length = request
-                .lines()
-                .find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok())
-                .unwrap_or(0);
-            from.take(length).read_to_string(&mut request).unwrap();
-            let _ = write!(
-                &stream,
-                "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{request}",
-                request.len()
-            );
+
+    thread::spawn(move || {
+        for stream in listener.incoming() {
+            let mut stream = stream.unwrap();
+            let request = read_request(&stream);
+            let head = format!("HTTP/1.1 200 OK\r\nContent-Length: {}", request.len());
+            write!(stream, "{head}\r\n\r\n{request}").unwrap();
         }
     });
     port
 }
 
-fn fetch(url: &str, body: &str) -> String {
-    let script = "import sys, urllib.request as r; sys.stdout.buffer.write(r.urlopen(sys.argv[1], b\"x\" * int(sys.argv[2]) or None).read())";
-    format!("{} -c '{script}' '{url}' {body}", python())
-}
+fn read_request(stream: &TcpStream) -> String {
+    let mut reader = BufReader::new(stream);
+    let mut request = String::new();
+    let mut body_bytes = 0;
 
-fn tunnel(host: &str, port: u16) -> String {
-    let script = "import http.client as h, os, sys; c = h.HTTPConnection(os.environ[\"HTTPS_PROXY\"][7:]); c.set_tunnel(sys.argv[1], int(sys.argv[2])); \
-        c.request(\"GET\", \"/tunnelled\"); print(c.getresponse().read())";
-    format!("{} -c '{script}' {host} {port}", python())
+    loop {
+        let mut line = String::new();
+        reader.read_line(&mut line).unwrap();
+        request.push_str(&line);
+
+        if let Some(length) = line.strip_prefix("Content-Length: ") {
+            body_bytes = length.trim().parse().unwrap();
+        }
+        if line.trim().is_empty() {
+            break;
+        }
+    }
+
+    let mut body = reader.take(body_bytes);
+    body.read_to_string(&mut request).unwrap();
+    request
 }
 
 #[test]
 fn the_proxy_is_the_only_way_out_and_says_why_it_refuses() {
+    const BODY_BYTES: usize = 2_000_000;
     if !machine_has("full isolation", works(Isolation::Full)) {
         return;
     }
-    let (place, open, closed) = (Place::new(), mirror(), mirror());
-    let server = place.serve(json!({"journal": "journal", "network": {"allow": [format!("127.0.0.1:{open}"), format!("localhost:{closed}")]}}));
-    let seen = server.sh(&fetch(&format!("http://127.0.0.1:{open}/a?b"), "2000000"));
-    assert!(
-        seen.starts_with(&format!("POST /a?b HTTP/1.1\r\nHost: 127.0.0.1:{open}\r\n"))
-            && seen.ends_with(&"x".repeat(2_000_000))
-    );
-    assert_has(server.sh(&tunnel("127.0.0.1", open)), "GET /tunnelled");
 
-    assert_has(
-        server.fails(&format!(
-            "no_proxy='*' {}",
-            fetch(&format!("http://127.0.0.1:{open}"), "0")
-        )),
-        "Connection refused",
-    );
-    assert_has(
-        server.fails(&fetch(&format!("http://127.0.0.1:{closed}"), "0")),
-        "not on the sandbox's network allow list",
-    );
-    assert_has(
-        server.fails(&tunnel("localhost", closed)),
-        "resolves to a loopback, private or link-local address",
-    );
+    // One is listed by its address, and the other only by a name that leads to loopback.
+    let open_port = start_mirror();
+    let closed_port = start_mirror();
+    let open = format!("127.0.0.1:{open_port}");
+    let closed = format!("127.0.0.1:{closed_port}");
+    let closed_by_name = format!("localhost:{closed_port}");
+
+    let place = Place::new();
+    let server = place.serve(json!({
+        "journal": "journal",
+        "network": {"allow": [open, closed_by_name]},
+    }));
+
+    let mirrored = server.sh(&post(&format!("http://{open}/a?b"), BODY_BYTES));
+    let (head, body) = mirrored.split_once("\r\n\r\n").unwrap();
+    let first_lines: Vec<_> = head.lines().take(2).collect();
     assert_eq!(
-        place.column("network", "target"),
-        [format!("127.0.0.1:{closed}"), format!("localhost:{closed}")]
+        first_lines,
+        ["POST /a?b HTTP/1.1", &format!("Host: {open}")]
     );
+    // Not `assert_eq`, which would print megabytes.
+    assert!(body == "x".repeat(BODY_BYTES));
+
+    let mirrored = server.sh(&tunnel("127.0.0.1", open_port));
+    assert_eq!(mirrored.lines().next(), Some("GET /tunnelled HTTP/1.1"));
+
+    let around_the_proxy = format!("no_proxy='*' {}", get(&format!("http://{open}")));
+    assert_has(place.outside(&around_the_proxy), "GET / ");
+    assert_has(server.fails(&around_the_proxy), "Connection refused");
+
+    let get_closed = get(&format!("http://{closed}"));
+    let unlisted = format!("{closed} is refused: it is not on the sandbox's network allow list");
+    assert_has(place.outside(&get_closed), "GET / ");
+    assert_has(
+        server.fails(&get_closed),
+        &format!("403: agent-socket: {unlisted}"),
+    );
+    let complaint = server.fails(&tunnel("127.0.0.1", closed_port));
+    assert_has(complaint, &format!("403 agent-socket: {unlisted}"));
+
+    let complaint = server.fails(&tunnel("localhost", closed_port));
+    assert_has(&complaint, &format!("{closed_by_name} is refused"));
+    assert_has(&complaint, "a loopback, private or link-local address");
+
+    let journalled = place.column("network", "target");
+    assert_eq!(journalled, [closed.as_str(), &closed, &closed_by_name]);
+}
+
+#[test]
+fn the_network_is_off_unless_the_config_asks_for_the_hosts() {
+    if !machine_has("full isolation", works(Isolation::Full)) {
+        return;
+    }
+
+    let place = Place::new();
+    let get_mirror = get(&format!("http://127.0.0.1:{}/x", start_mirror()));
+
+    let complaint = place.serve(json!({})).fails(&get_mirror);
+    assert_has(complaint, "Connection refused");
+
+    let mirrored = place.serve(json!({"network": "host"})).sh(&get_mirror);
+    assert_eq!(mirrored.lines().next(), Some("GET /x HTTP/1.1"));
 }
 
 #[test]
 fn the_hosts_network_comes_with_its_resolver_even_through_a_link() {
-    if machine_has(
-        "full isolation and unshare",
-        works(Isolation::Full) && program("unshare").is_some(),
-    ) {
-        let mut place = Place::new();
-        assert_has(
-            place
-                .serve(json!({"network": "host"}))
-                .sh(&fetch(&format!("http://127.0.0.1:{}/x", mirror()), "0")),
-            "GET /x",
-        );
-        place.write("run/resolve/stub", "nameserver 127.0.0.53");
-        place.outside("mkdir ../etc; ln -s \"$(cd ..; pwd)/run/resolve/stub\" ../etc/resolv.conf");
-        place.wrapper = Some(
-            "exec unshare -Urm sh -c 'mount --bind ../etc /etc && exec \"$@\"' sh \"$@\"".into(),
-        );
-        let output = place.run(&[
-            "exec",
-            "--config",
-            &place.config(json!({"network": "host"})),
-            "--",
-            "cat",
-            "/etc/resolv.conf",
-        ]);
-        assert_eq!(
-            stdout(&output),
-            "nameserver 127.0.0.53",
-            "{}",
-            stderr(&output)
-        );
+    let can_run = works(Isolation::Full) && program("unshare").is_some();
+    if !machine_has("full isolation and unshare", can_run) {
+        return;
     }
+
+    // As with systemd-resolved, the file is a link that leads out of /etc.
+    let mut place = Place::new();
+    let target = place.write("resolve/stub", "search example.org");
+    let link = format!(
+        "mkdir ../etc; ln -s {} ../etc/resolv.conf",
+        target.display()
+    );
+    place.outside(&link);
+    let with_own_etc = r#"exec unshare -Urm sh -c 'mount --bind ../etc /etc && exec "$@"' sh "$@""#;
+    place.wrapper = Some(with_own_etc.into());
+
+    let read = "cat /etc/resolv.conf";
+    let settings = place.serve(json!({"network": "host"})).sh(read);
+    assert_eq!(settings, "search example.org");
+
+    let complaint = place.serve(json!({"network": "off"})).fails(read);
+    assert_has(complaint, "No such file");
 }

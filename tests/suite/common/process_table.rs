@@ -33,6 +33,13 @@ pub fn children(parent: u32) -> Vec<u32> {
     children
 }
 
+#[track_caller]
+pub fn only_child(parent: u32) -> u32 {
+    let children = children(parent);
+    assert_eq!(children.len(), 1, "the children of {parent}: {children:?}");
+    children[0]
+}
+
 pub fn is_alive(pid: u32) -> bool {
     Stat::of(pid).is_some_and(|stat| !stat.is_zombie)
 }

@@ -1,0 +1,12 @@
+//! The containment suite: the promises of `docs/security.md`, for each tier, as root and as an
+//! ordinary user, and with older Landlock ABIs.
+
+mod case;
+mod files;
+mod git;
+mod host;
+mod limits;
+mod system;
+mod system_calls;
+mod tags;
+mod tiers;
