@@ -1,93 +1,129 @@
 //! The head of an HTTP/1 request, for the proxy and the model bridge.
 
-use crate::call::after;
-use crate::stream::{Line, Timed, read_line};
-use std::io::{self, BufRead, Write};
-use std::net::{Shutdown, TcpStream};
-use std::time::Duration;
+use super::refusal::Refusal;
+use crate::stream::{Line, read_line};
+use std::io::BufRead;
 
-const MAX_HEAD: usize = 32 << 10;
+const MAX_HEAD_BYTES: usize = 32 << 10;
 const MAX_HEADERS: usize = 100;
 
-/// No part of it holds a control character, so none can smuggle a line into what is sent on.
+/// No part of it holds a control character but the tab, so none can smuggle a line into what is
+/// sent on.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Head {
     pub(crate) method: String,
     pub(crate) target: String,
     pub(crate) version: String,
-    pub(crate) headers: Vec<(String, String)>,
+    pub(crate) headers: Vec<Header>,
 }
 
-fn is_token(text: &str) -> bool {
-    !text.is_empty()
-        && text
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte))
+#[derive(Debug, PartialEq)]
+pub(crate) struct Header {
+    pub(crate) name: String,
+    pub(crate) value: String,
 }
 
 impl Head {
-    pub(crate) fn read(from: &mut impl BufRead) -> Result<Self, &'static str> {
-        let mut room = MAX_HEAD;
-        let mut next_line = || {
-            let mut line = Vec::new();
-            match read_line(from, &mut line, room) {
-                Ok(Line::Whole) => room -= line.len(),
-                Ok(Line::TooLong) => return Err("the request's head is too long"),
-                _ => return Err("the request's head is incomplete"),
-            }
-            line.truncate(line.len() - if line.ends_with(b"\r\n") { 2 } else { 1 });
-            String::from_utf8(line)
-                .ok()
-                .filter(|line| !line.contains(|it: char| it.is_control() && it != '\t'))
-                .ok_or("the request's head is not text")
+    /// Reads up to the empty line, and leaves the body in `from`.
+    pub(crate) fn read(from: &mut impl BufRead) -> Result<Self, Refusal> {
+        let mut bytes_left = MAX_HEAD_BYTES;
+
+        let request_line = read_text_line(from, &mut bytes_left)?;
+        let Some(mut head) = Self::from_request_line(&request_line) else {
+            return Err(Refusal::bad_request("this is not an HTTP/1 request"));
         };
-        let line = next_line()?;
-        let mut head = match line.split(' ').collect::<Vec<_>>()[..] {
-            [method, target, version @ ("HTTP/1.1" | "HTTP/1.0")]
-                if is_token(method) && !target.is_empty() && !target.contains('\t') =>
-            {
-                Self {
-                    method: method.into(),
-                    target: target.into(),
-                    version: version.into(),
-                    headers: Vec::new(),
-                }
-            }
-            _ => return Err("this is not an HTTP/1 request"),
-        };
-        while head.headers.len() <= MAX_HEADERS {
-            let line = next_line()?;
+
+        loop {
+            let line = read_text_line(from, &mut bytes_left)?;
             if line.is_empty() {
                 return Ok(head);
             }
-            let (name, value) = line
-                .split_once(':')
-                .filter(|(name, _)| is_token(name))
-                .ok_or("a header is malformed")?;
-            head.headers.push((name.into(), value.trim().into()));
+
+            let Some(header) = Header::parse(&line) else {
+                return Err(Refusal::bad_request("a header is malformed"));
+            };
+            if head.headers.len() == MAX_HEADERS {
+                return Err(Refusal::bad_request("the request has too many headers"));
+            }
+            head.headers.push(header);
         }
-        Err("the request has too many headers")
+    }
+
+    fn from_request_line(line: &str) -> Option<Self> {
+        let words: Vec<&str> = line.split(' ').collect();
+        let [method, target, version] = words[..] else {
+            return None;
+        };
+
+        // Some servers take a tab for a space, and would see another target than we do.
+        let target_is_one_word = !target.is_empty() && !target.contains('\t');
+        let is_http_1 = matches!(version, "HTTP/1.1" | "HTTP/1.0");
+        if !is_token(method) || !target_is_one_word || !is_http_1 {
+            return None;
+        }
+
+        Some(Self {
+            method: method.into(),
+            target: target.into(),
+            version: version.into(),
+            headers: Vec::new(),
+        })
+    }
+
+    /// The value of the first header with this name.
+    #[cfg(feature = "acp")]
+    pub(super) fn header(&self, name: &str) -> Option<&str> {
+        let header = self.headers.iter().find(|header| header.is_any(&[name]))?;
+        Some(&header.value)
     }
 }
 
-/// An answer of our own. The reason is in the status line too, which is all that `curl` shows of a tunnel's.
-pub(crate) fn refuse(client: &TcpStream, status: u16, reason: &str) {
-    let reason: String = format!("agent-socket: {reason}")
-        .chars()
-        .filter(|it| !it.is_control())
-        .take(500)
-        .collect();
-    let headers = format!(
-        "Content-Type: text/plain\r\nContent-Length: {}\r\nConnection: close",
-        reason.len() + 1
-    );
-    let mut stream = Timed::new(client, after(Duration::from_secs(1)));
-    let sent = stream
-        .write_all(format!("HTTP/1.1 {status} {reason}\r\n{headers}\r\n\r\n{reason}\n").as_bytes());
-    // Closing with a body unread would reset the connection, and the reason might be lost.
-    let _ = sent
-        .and_then(|()| client.shutdown(Shutdown::Write))
-        .and_then(|()| io::copy(&mut stream, &mut io::sink()));
+impl Header {
+    fn parse(line: &str) -> Option<Self> {
+        let (name, value) = line.split_once(':')?;
+        if !is_token(name) {
+            return None;
+        }
+
+        Some(Self {
+            name: name.into(),
+            value: value.trim().into(),
+        })
+    }
+
+    /// Whether it has one of these names, in upper or lower case.
+    pub(super) fn is_any(&self, names: &[&str]) -> bool {
+        names
+            .iter()
+            .any(|name| self.name.eq_ignore_ascii_case(name))
+    }
+}
+
+/// Reads a line, takes its length from `bytes_left`, and returns it without its ending.
+fn read_text_line(from: &mut impl BufRead, bytes_left: &mut usize) -> Result<String, Refusal> {
+    let mut line = Vec::new();
+    match read_line(from, &mut line, *bytes_left) {
+        Ok(Line::Whole) => *bytes_left -= line.len(),
+        Ok(Line::TooLong) => return Err(Refusal::bad_request("the request's head is too long")),
+        Ok(Line::Ended) | Err(_) => {
+            return Err(Refusal::bad_request("the request's head is incomplete"));
+        }
+    }
+
+    let line = line.strip_suffix(b"\n").unwrap_or(&line);
+    let line = line.strip_suffix(b"\r").unwrap_or(line);
+
+    let is_forbidden = |character: char| character.is_control() && character != '\t';
+    match str::from_utf8(line) {
+        Ok(text) if !text.contains(is_forbidden) => Ok(text.to_owned()),
+        _ => Err(Refusal::bad_request("the request's head is not text")),
+    }
+}
+
+/// Whether HTTP allows the text as a method or as a header's name.
+fn is_token(text: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte);
+    !text.is_empty() && text.bytes().all(is_allowed)
 }
 
 #[cfg(test)]
@@ -95,14 +131,123 @@ mod tests {
     use super::*;
     use proptest::prelude::*;
 
+    fn read(bytes: impl AsRef<[u8]>) -> Result<Head, Refusal> {
+        Head::read(&mut bytes.as_ref())
+    }
+
+    #[track_caller]
+    fn assert_refused(bytes: impl AsRef<[u8]>, reason: &str) {
+        assert_eq!(read(bytes), Err(Refusal::bad_request(reason)));
+    }
+
+    fn header(name: &str, value: &str) -> Header {
+        Header {
+            name: name.into(),
+            value: value.into(),
+        }
+    }
+
+    #[test]
+    fn a_head_is_read_and_its_body_is_left() {
+        let mut bytes = &b"POST /a?b HTTP/1.0\r\nX-One:  a:\tb \r\nempty:\n\r\nbody"[..];
+        let expected = Head {
+            method: "POST".into(),
+            target: "/a?b".into(),
+            version: "HTTP/1.0".into(),
+            headers: vec![header("X-One", "a:\tb"), header("empty", "")],
+        };
+
+        assert_eq!(Head::read(&mut bytes), Ok(expected));
+        assert_eq!(bytes, b"body");
+    }
+
+    #[test]
+    fn a_request_line_is_a_method_a_target_and_version_1() {
+        assert!(read("GET / HTTP/1.1\r\n\r\n").is_ok());
+        for line in [
+            "",
+            "GET /",
+            "GET / HTTP/2",
+            "GET / HTTP/1.1 more",
+            "GET  HTTP/1.1",
+            " / HTTP/1.1",
+            "G(T / HTTP/1.1",
+            "GET /a\tb HTTP/1.1",
+        ] {
+            assert_refused(format!("{line}\r\n\r\n"), "this is not an HTTP/1 request");
+        }
+    }
+
+    #[test]
+    fn a_header_is_a_token_and_a_colon() {
+        let with_header = |line| format!("GET / HTTP/1.1\r\n{line}\r\n\r\n");
+        assert!(read(with_header("aZ0!#$%&'*+-.^_`|~: b")).is_ok());
+        for line in ["a", ": b", "a : b", " a: b", "\ta: b", "é: b"] {
+            assert_refused(with_header(line), "a header is malformed");
+        }
+    }
+
+    #[test]
+    fn control_characters_and_broken_text_are_refused() {
+        let with_byte = |byte| [b"GET / HTTP/1.1\r\na: b", &[byte][..], b"\r\n\r\n"].concat();
+        assert!(read(with_byte(b'c')).is_ok());
+        for byte in [0, b'\r', 0x1b, 0x7f, 0xff] {
+            assert_refused(with_byte(byte), "the request's head is not text");
+        }
+    }
+
+    #[test]
+    fn a_head_that_stops_anywhere_is_incomplete() {
+        let whole = "GET / HTTP/1.1\r\na: b\r\n\r\n";
+        assert!(read(whole).is_ok());
+        for length in 0..whole.len() {
+            assert_refused(&whole[..length], "the request's head is incomplete");
+        }
+    }
+
+    #[test]
+    fn a_head_may_have_32_kib_and_no_more() {
+        let with_value = |value: &str| format!("GET / HTTP/1.1\r\na: {value}\r\n\r\n");
+        let with_length = |length: usize| with_value(&"b".repeat(length - with_value("").len()));
+
+        assert!(read(with_length(32_768)).is_ok());
+        assert_refused(with_length(32_769), "the request's head is too long");
+    }
+
+    #[test]
+    fn a_head_may_have_100_headers_and_no_more() {
+        let with_count = |count| format!("GET / HTTP/1.1\r\n{}\r\n", "a: b\r\n".repeat(count));
+
+        assert_eq!(read(with_count(100)).unwrap().headers.len(), 100);
+        assert_refused(with_count(101), "the request has too many headers");
+    }
+
+    #[cfg(feature = "acp")]
+    #[test]
+    fn the_first_header_of_a_name_is_found_in_any_case() {
+        let head = read("GET / HTTP/1.1\r\na: 1\r\nB: 2\r\nb: 3\r\n\r\n").unwrap();
+        assert_eq!(head.header("b"), Some("2"));
+        assert_eq!(head.header("c"), None);
+    }
+
     proptest! {
         #![proptest_config(crate::seeded())]
         #[test]
-        fn a_head_is_read_as_written_or_refused(target in "[!-~]{1,9}", name in "[a-z :\r]{0,4}", value in "[a-z :\r\0]{0,6}") {
-            let read = Head::read(&mut format!("GET {target} HTTP/1.1\r\nx{name}x: {value}x\r\n\r\nbody").as_bytes());
-            let sound = !name.split(':').next().unwrap().contains(' ') && !format!("{name}{value}").contains(char::is_control);
-            prop_assert_eq!(read.is_ok(), sound);
-            prop_assert!(read.iter().all(|head| head.target == target && head.headers.len() == 1));
+        fn a_head_is_read_as_written_or_refused(
+            target in "[!-~]{1,9}",
+            name in "[a-z :\r]{0,4}",
+            value in "[a-z :\r\0]{0,6}",
+        ) {
+            let result = read(format!("GET {target} HTTP/1.1\r\nx{name}x: {value}x\r\n\r\nbody"));
+
+            let name_has_space = name.split(':').next().unwrap().contains(' ');
+            let has_control = format!("{name}{value}").contains(char::is_control);
+            prop_assert_eq!(result.is_ok(), !name_has_space && !has_control);
+
+            if let Ok(head) = result {
+                prop_assert_eq!(head.target, target);
+                prop_assert_eq!(head.headers.len(), 1);
+            }
         }
     }
 }

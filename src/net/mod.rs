@@ -1,11 +1,24 @@
 //! Connections that cross the sandbox's boundary: the proxy, the model bridge, and our own sockets.
+//!
+//! A request to the proxy is read by `http` and `proxy_request`, judged by `allow_list`, connected
+//! by `dial`, and then carried by `relay`. `proxy` takes those steps in turn.
 
+mod address;
 mod allow_list;
 #[cfg(feature = "acp")]
 pub(crate) mod bridge;
+mod dial;
+mod endpoint;
 pub(crate) mod http;
+#[cfg(test)]
+mod loopback;
 pub(crate) mod proxy;
+mod proxy_request;
+mod refusal;
+mod relay;
 mod socket_file;
+mod socket_peer;
 
 pub(crate) use allow_list::AllowList;
-pub(crate) use socket_file::{SocketFile, admits};
+pub(crate) use socket_file::SocketFile;
+pub(crate) use socket_peer::admits;

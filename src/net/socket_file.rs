@@ -1,21 +1,20 @@
-//! A private socket's file, and who may connect to it.
+//! The file of a Unix socket that only this user can connect to.
 
 use crate::error::{Context, Error, Result};
-use crate::sys::{self, rights, socket};
-use std::fs::{self, DirBuilder, File, Permissions};
+use crate::sys::{self, fd, rights, socket};
+use std::env;
+use std::fs::{self, DirBuilder, File, Metadata, Permissions};
 use std::io::ErrorKind;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, PermissionsExt};
-use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::{Path, PathBuf};
+use std::os::unix::net::UnixListener;
+use std::path::{self, Path, PathBuf};
 
-/// Whether the peer is this user, and not a command in one of our sandboxes.
-pub(crate) fn admits(stream: &UnixStream) -> bool {
-    socket::peer(stream).is_ok_and(|(uid, pid)| {
-        uid == rights::uid()
-            && (pid == 0 || !(crate::plan::tag::is_confined(pid) || socket::peer_has_ended(stream)))
-    })
-}
+const PRIVATE_FOLDER_MODE: u32 = 0o700;
+const PRIVATE_FILE_MODE: u32 = 0o600;
+const WRITABLE_BY_OTHERS: u32 = 0o002;
+/// In a folder with this bit, such as `/tmp`, only a file's owner may remove it.
+const STICKY: u32 = 0o1000;
 
 /// Keeps a socket's file from the sandbox's commands, or says why that cannot be done.
 type Hide<'a> = &'a dyn Fn(&Path) -> Result<()>;
@@ -25,7 +24,8 @@ pub(crate) struct SocketFile {
     path: PathBuf,
     /// Held open so that its inode number cannot go to another file.
     inode: File,
-    private_folder: bool,
+    /// A folder that was made for this socket alone, and goes with it.
+    private_folder: Option<PathBuf>,
 }
 
 impl SocketFile {
@@ -33,123 +33,170 @@ impl SocketFile {
         &self.path
     }
 
-    /// In the first of the usual places that is short enough, writable, and can be kept from the sandbox.
+    /// Listens in a new folder, in the first of the usual places that is short enough, writable,
+    /// and can be kept from the sandbox.
     pub(crate) fn private(workspace: Option<&Path>, hide: Hide) -> Result<(Self, UnixListener)> {
-        let in_folder = |base: PathBuf| {
-            let folder = base.join(format!("agent-socket-{:016x}", sys::random()?));
-            DirBuilder::new()
-                .mode(0o700)
-                .create(&folder)
-                .context(format_args!("cannot make {}", folder.display()))?;
-            let (mut file, listener) = Self::at(&folder.join("socket"), hide)
-                .inspect_err(|_| drop(fs::remove_dir(&folder)))?;
-            file.private_folder = true;
-            Ok((file, listener))
-        };
-        let chosen = ["XDG_RUNTIME_DIR", "TMPDIR"]
-            .into_iter()
-            .filter_map(std::env::var_os)
-            .map(PathBuf::from);
-        // Not in the workspace, where it would be litter.
-        let usable = |base: &PathBuf| {
-            base.is_absolute() && !workspace.is_some_and(|workspace| base.starts_with(workspace))
-        };
-        let mut bases = chosen.chain(["/tmp".into()]).filter(usable);
-        bases
-            .find_map(|base| in_folder(base).ok())
-            .map_or_else(|| in_folder("/var/tmp".into()), Ok)
-    }
-
-    pub(crate) fn at(path: &Path, hide: Hide) -> Result<(Self, UnixListener)> {
-        let bound = std::path::absolute(path)
-            .map_err(Error::from)
-            .and_then(Self::bind)
-            .and_then(|(file, listener)| {
-                hide(&file.path)?;
-                Ok((file, listener))
-            });
-        bound.context(format_args!("cannot listen on {}", path.display()))
-    }
-
-    fn bind(path: PathBuf) -> Result<(Self, UnixListener)> {
-        let length = path.as_os_str().len();
-        if length > socket::MAX_PATH {
-            let cause = format!(
-                "the path has {length} bytes and Linux allows {}",
-                socket::MAX_PATH
-            );
-            return Err(Error::invalid(cause)
-                .help("choose a shorter path, or leave it out to get a private one"));
+        let usual_places = [
+            env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from),
+            env::var_os("TMPDIR").map(PathBuf::from),
+            Some(PathBuf::from("/tmp")),
+        ];
+        for place in usual_places.iter().flatten() {
+            if is_suitable(place, workspace)
+                && let Ok(listening) = Self::in_new_folder(place, hide)
+            {
+                return Ok(listening);
+            }
         }
-        let parent = path
-            .parent()
-            .ok_or_else(|| Error::invalid("it is a folder"))?;
+
+        Self::in_new_folder(Path::new("/var/tmp"), hide)
+    }
+
+    fn in_new_folder(place: &Path, hide: Hide) -> Result<(Self, UnixListener)> {
+        let folder = place.join(format!("agent-socket-{:016x}", sys::random()?));
         DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(parent)?;
-        let folder = sys::fd::locate(parent)?;
-        let facts = folder.metadata()?;
-        if facts.mode() & 0o1002 == 0o002 {
-            return Err(Error::invalid("other users could replace it in its folder")
-                .help("use a folder of your own with mode 0700"));
+            .mode(PRIVATE_FOLDER_MODE)
+            .create(&folder)
+            .context(format_args!("cannot make {}", folder.display()))?;
+
+        match Self::at(&folder.join("socket"), hide) {
+            Ok((mut file, listener)) => {
+                file.private_folder = Some(folder);
+                Ok((file, listener))
+            }
+            Err(error) => {
+                let _ = fs::remove_dir(&folder);
+                Err(error)
+            }
         }
-        clear(&path)?;
-        // Made under another name and linked into place, so that it is never seen before it is
-        // private and listening, and never replaces anything.
-        let draft = format!(
-            "/proc/self/fd/{}/.agent-socket-{:016x}",
-            folder.as_raw_fd(),
-            sys::random()?
-        );
-        let listener = UnixListener::bind(&draft)?;
-        let placed = fs::set_permissions(&draft, Permissions::from_mode(0o600))
-            .and_then(|()| fs::hard_link(&draft, &path));
-        fs::remove_file(&draft).and(placed)?;
-        Ok((
-            Self {
-                inode: sys::fd::locate(&path)?,
-                path,
-                private_folder: false,
-            },
-            listener,
-        ))
     }
-}
 
-fn same_file(a: &fs::Metadata, b: &fs::Metadata) -> bool {
-    (a.dev(), a.ino()) == (b.dev(), b.ino())
-}
+    /// Listens at a path of the owner's choice.
+    pub(crate) fn at(path: &Path, hide: Hide) -> Result<(Self, UnixListener)> {
+        Self::bind_and_hide(path, hide).context(format_args!("cannot listen on {}", path.display()))
+    }
 
-/// Removes a dead socket of this user's, and refuses anything else.
-fn clear(path: &Path) -> Result<()> {
-    let Ok(found) = path.symlink_metadata() else {
-        return Ok(());
-    };
-    let cause = if !found.file_type().is_socket() {
-        "something that is not a socket is there already"
-    } else if found.uid() != rights::uid() {
-        "another user's socket is there"
-    } else if socket::knock(path).is_err_and(|error| error.kind() == ErrorKind::ConnectionRefused)
-        && path
-            .symlink_metadata()
-            .is_ok_and(|now| same_file(&now, &found))
-    {
-        return Ok(fs::remove_file(path)?);
-    } else {
-        "another server is listening there"
-    };
-    Err(Error::invalid(cause).help("choose another path"))
+    fn bind_and_hide(path: &Path, hide: Hide) -> Result<(Self, UnixListener)> {
+        let path = path::absolute(path)?;
+        check_length(&path)?;
+        let folder = open_folder_of(&path)?;
+        remove_dead_socket(&path, rights::uid())?;
+
+        let listener = bind_privately(&folder, &path)?;
+        let file = Self {
+            inode: fd::locate(&path)?,
+            path,
+            private_folder: None,
+        };
+
+        // If this fails, dropping `file` removes the socket again.
+        hide(&file.path)?;
+        Ok((file, listener))
+    }
 }
 
 impl Drop for SocketFile {
     fn drop(&mut self) {
-        if matches!((self.path.symlink_metadata(), self.inode.metadata()), (Ok(there), Ok(ours)) if same_file(&there, &ours))
+        if let Ok(ours) = self.inode.metadata()
+            && is_still_at(&self.path, &ours)
         {
             let _ = fs::remove_file(&self.path);
         }
-        if let Some(folder) = self.path.parent().filter(|_| self.private_folder) {
+
+        if let Some(folder) = &self.private_folder {
             let _ = fs::remove_dir(folder);
         }
     }
 }
+
+fn is_suitable(place: &Path, workspace: Option<&Path>) -> bool {
+    // In the workspace, the folder would lie among the owner's files.
+    let is_in_workspace = workspace.is_some_and(|workspace| place.starts_with(workspace));
+    place.is_absolute() && !is_in_workspace
+}
+
+fn check_length(path: &Path) -> Result<()> {
+    let length = path.as_os_str().len();
+    let most = socket::MAX_PATH;
+    if length > most {
+        let cause = format!("the path has {length} bytes and Linux allows {most}");
+        return Err(Error::invalid(cause)
+            .help("choose a shorter path, or leave it out to get a private one"));
+    }
+    Ok(())
+}
+
+/// Makes the folder if it is missing, and refuses one that others can tamper with.
+fn open_folder_of(path: &Path) -> Result<File> {
+    let Some(parent) = path.parent() else {
+        return Err(Error::invalid("it is a folder"));
+    };
+    DirBuilder::new()
+        .recursive(true)
+        .mode(PRIVATE_FOLDER_MODE)
+        .create(parent)?;
+    let folder = fd::locate(parent)?;
+
+    let mode = folder.metadata()?.mode();
+    let others_can_write = mode & WRITABLE_BY_OTHERS != 0;
+    let is_sticky = mode & STICKY != 0;
+    if others_can_write && !is_sticky {
+        return Err(Error::invalid("other users could replace it in its folder")
+            .help("use a folder of your own with mode 0700"));
+    }
+    Ok(folder)
+}
+
+/// Frees the path of a dead socket of `owner`'s, and refuses anything else that is there.
+fn remove_dead_socket(path: &Path, owner: u32) -> Result<()> {
+    let Ok(found) = path.symlink_metadata() else {
+        return Ok(());
+    };
+
+    let taken = |cause: &str| Error::invalid(cause).help("choose another path");
+    if !found.file_type().is_socket() {
+        return Err(taken("something that is not a socket is there already"));
+    }
+    if found.uid() != owner {
+        return Err(taken("another user's socket is there"));
+    }
+
+    let is_dead = socket::knock(path).is_err_and(|why| why.kind() == ErrorKind::ConnectionRefused);
+    // A server that starts beside us may have replaced the dead socket since we looked.
+    if !is_dead || !is_still_at(path, &found) {
+        return Err(taken("another server is listening there"));
+    }
+
+    fs::remove_file(path)?;
+    Ok(())
+}
+
+/// Makes the socket under another name and links it into place, so that it is never seen before it
+/// is private and listening, and never replaces anything.
+fn bind_privately(folder: &File, path: &Path) -> Result<UnixListener> {
+    // By way of the descriptor, the draft's path is short however long the folder's is.
+    let draft = format!(
+        "/proc/self/fd/{}/.agent-socket-{:016x}",
+        folder.as_raw_fd(),
+        sys::random()?
+    );
+    let listener = UnixListener::bind(&draft)?;
+
+    let linked = fs::set_permissions(&draft, Permissions::from_mode(PRIVATE_FILE_MODE))
+        .and_then(|()| fs::hard_link(&draft, path));
+    // The draft's name goes whether that worked or not.
+    fs::remove_file(&draft)?;
+    linked?;
+
+    Ok(listener)
+}
+
+fn is_still_at(path: &Path, file: &Metadata) -> bool {
+    let Ok(found) = path.symlink_metadata() else {
+        return false;
+    };
+    found.dev() == file.dev() && found.ino() == file.ino()
+}
+
+#[cfg(test)]
+mod tests;

@@ -88,7 +88,7 @@ pub fn http(mut bytes: &[u8]) {
         let _ = AllowList::parse(std::slice::from_ref(&target));
         let mut parts = headers
             .into_iter()
-            .flat_map(<[_; 2]>::from)
+            .flat_map(|header| [header.name, header.value])
             .chain([method, target]);
         assert!(!parts.any(|part| part.contains(['\r', '\n', '\0'])));
     }

@@ -1,0 +1,203 @@
+//! The bridge's settings, and the course of one request through it.
+
+use super::curl;
+use super::reply::{BLANKED_KEY, ReplyFilter};
+use super::request::CheckedRequest;
+use crate::call::{Call, after};
+use crate::error::{Error, Result};
+use crate::net::http::Head;
+use crate::net::refusal::{Refusal, Status};
+use crate::process::{Program, Runner, describe_exit};
+use crate::stream::{Acceptor, Capture, Timed};
+use crate::sys;
+use crate::sys::fd::{Event, memory_file};
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek, Write};
+use std::net::{TcpListener, TcpStream};
+use std::os::fd::{AsFd, AsRawFd};
+use std::sync::Arc;
+use std::time::Duration;
+
+const MAX_CONNECTIONS: usize = 16;
+const MAX_STDERR_BYTES: usize = 1024;
+const REQUEST_TIME: Duration = Duration::from_secs(60);
+const REPLY_TIME: Duration = Duration::from_secs(3600);
+
+/// Whose loopback interface the bridge listens on.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Loopback {
+    /// The sandbox's own.
+    Private,
+    /// The host's.
+    Shared,
+}
+
+/// A bridge that has not been started.
+pub(crate) struct Bridge {
+    pub(crate) port: u16,
+    /// The address that a request's path is appended to. It has no slash at its end.
+    upstream: String,
+    pub(crate) key: String,
+    /// What the agent has in place of the key.
+    pub(crate) placeholder: String,
+    pub(crate) curl: Program,
+}
+
+impl Bridge {
+    pub(crate) fn new(port: u16, upstream: &str, key_variable: &str) -> Result<Self> {
+        if !is_base_address(upstream) {
+            return Err(Error::invalid(format!(
+                "the upstream {upstream:?} is not an address such as https://api.example.org"
+            )));
+        }
+
+        let value = std::env::var(key_variable).unwrap_or_default();
+        let Some(key) = key_in(&value) else {
+            let cause = format!("the variable {key_variable} does not hold a key");
+            return Err(Error::invalid(cause));
+        };
+
+        let mut curl = Program::new("curl").current_dir("/");
+        curl.resolve()?;
+
+        Ok(Self {
+            port,
+            upstream: upstream.trim_end_matches('/').into(),
+            key: key.into(),
+            placeholder: format!(
+                "agent-socket-{:016x}{:016x}",
+                sys::random()?,
+                sys::random()?
+            ),
+            curl,
+        })
+    }
+
+    /// Serves until the result is dropped.
+    pub(crate) fn start(self, listener: TcpListener, loopback: Loopback) -> Result<Acceptor> {
+        let server = Server {
+            bridge: self,
+            loopback,
+            runner: Runner::unconfined()?,
+        };
+
+        let acceptor = Acceptor::start("bridge", listener, MAX_CONNECTIONS, move |agent, stop| {
+            if let Err(refusal) = server.serve(&agent, stop) {
+                let _ = refusal.send(&agent);
+            }
+        })?;
+        Ok(acceptor)
+    }
+}
+
+/// Whether it is an HTTP address with a host, to which a path can be appended.
+fn is_base_address(upstream: &str) -> bool {
+    let after_scheme = upstream
+        .strip_prefix("https://")
+        .or_else(|| upstream.strip_prefix("http://"));
+    let Some(rest) = after_scheme else {
+        return false;
+    };
+
+    let has_host = !rest.is_empty() && !rest.starts_with('/');
+    let is_printable = rest.bytes().all(|byte| byte.is_ascii_graphic());
+    let ends_in_path = !rest.contains(['?', '#']);
+    has_host && is_printable && ends_in_path
+}
+
+fn key_in(value: &str) -> Option<&str> {
+    let key = value.trim();
+    // A line break would add a line to curl's settings.
+    if key.is_empty() || key.contains(char::is_control) {
+        return None;
+    }
+    Some(key)
+}
+
+struct Server {
+    bridge: Bridge,
+    loopback: Loopback,
+    /// Runs curl on the host.
+    runner: Arc<Runner>,
+}
+
+impl Server {
+    fn serve(&self, agent: &TcpStream, stop: &Event) -> Result<(), Refusal> {
+        let mut from_agent = BufReader::new(Timed::new(agent, after(REQUEST_TIME)).until(stop));
+        let head = Head::read(&mut from_agent)?;
+        let request = CheckedRequest::new(head, self.password())?;
+
+        let mut to_agent = Timed::new(agent, after(REPLY_TIME)).until(stop);
+        if request.head.header("expect").is_some() {
+            let _ = to_agent.write_all(b"HTTP/1.1 100 Continue\r\n\r\n");
+        }
+        // Each piece of a streamed reply is to reach the agent at once.
+        let _ = agent.set_nodelay(true);
+
+        let mut reply = ReplyFilter::new(to_agent, &self.bridge.key);
+        let outcome = read_body(from_agent, request.body_length)
+            .and_then(|body| self.run_curl(&request.head, &body, agent, &mut reply));
+
+        // A reply that was cut short needs no refusal. It lacks its last chunk, which says so.
+        if let Err(error) = outcome
+            && !reply.has_sent_head()
+        {
+            let reason = format!("cannot reach the model: {error}");
+            let reason = reason.replace(&self.bridge.key, BLANKED_KEY);
+            return Err(Refusal::new(Status::BadGateway, reason));
+        }
+        Ok(())
+    }
+
+    /// On the host's own loopback other users can connect, so there the placeholder is a password.
+    fn password(&self) -> Option<&str> {
+        match self.loopback {
+            Loopback::Private => None,
+            Loopback::Shared => Some(&self.bridge.placeholder),
+        }
+    }
+
+    fn run_curl(
+        &self,
+        head: &Head,
+        body: &File,
+        agent: &TcpStream,
+        reply: &mut ReplyFilter<impl Write>,
+    ) -> Result<()> {
+        // curl reads the key from our memory, so it is in no argument list and on no disk.
+        let settings = curl::settings(head, &self.bridge.upstream, &self.bridge.key);
+        let settings = memory_file(settings.as_bytes())?;
+        let settings_path = format!("/proc/{}/fd/{}", std::process::id(), settings.as_raw_fd());
+
+        let arguments = curl::arguments(head, &settings_path);
+        let job = self.bridge.curl.clone().args(arguments).job();
+        let child = self.runner.spawn(&job, Some(body.as_fd()))?;
+        // An agent that hangs up wants no more of the reply, which costs money.
+        let mut child = child.abandoned_with(agent)?;
+
+        let mut stderr = Capture::new(MAX_STDERR_BYTES);
+        let status = child.pump(&Call::within(REPLY_TIME), reply, &mut stderr)?;
+        if status != 0 || !reply.has_sent_head() {
+            let exit = describe_exit(status, &stderr.into_text());
+            return Err(Error::io(format!("curl: {exit}")));
+        }
+
+        reply.finish()?;
+        Ok(())
+    }
+}
+
+/// Reads the whole body into a file in memory, so that a part of one is never sent on.
+fn read_body(from_agent: impl Read, length: u64) -> Result<File> {
+    let mut body = memory_file(&[])?;
+    let received = io::copy(&mut from_agent.take(length), &mut body)?;
+    if received < length {
+        return Err(Error::io("the request's body is incomplete"));
+    }
+
+    body.rewind()?;
+    Ok(body)
+}
+
+#[cfg(test)]
+mod tests;

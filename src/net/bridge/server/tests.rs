@@ -1,0 +1,154 @@
+//! The bridge with a shell script in the place of `curl`, so that nothing is connected to.
+
+use super::*;
+use crate::net::loopback::{connect, listen, read_all};
+use std::net::Shutdown;
+
+const GET: &str = "GET /a HTTP/1.1\r\n\r\n";
+const PRINT_HEAD: &str = r"printf 'HTTP/1.1 200 OK\r\n\r\n'";
+const SENT_HEAD: &str = "HTTP/1.1 200 \r\nTransfer-Encoding: chunked\r\nConnection: close\r\n\r\n";
+
+/// Sends one request through a bridge that runs `script`, and returns the whole answer.
+fn ask(loopback: Loopback, script: &str, request: &str) -> String {
+    let (listener, address) = listen();
+    let bridge = Bridge {
+        port: address.port(),
+        upstream: "https://api.example.org".into(),
+        key: "REAL-KEY".into(),
+        placeholder: "placeholder".into(),
+        curl: Program::new("/bin/sh").args(["-c", script, "curl"]),
+    };
+    let _acceptor = bridge.start(listener, loopback).unwrap();
+
+    let mut agent = connect(address);
+    agent.write_all(request.as_bytes()).unwrap();
+    let answer = read_all(&agent);
+    let _ = agent.shutdown(Shutdown::Write);
+    answer
+}
+
+fn status_line(answer: &str) -> &str {
+    answer.lines().next().unwrap()
+}
+
+#[test]
+fn curl_gets_the_body_on_stdin_and_the_agent_gets_its_output() {
+    let request = "POST /a HTTP/1.1\r\nContent-Length: 4\r\n\r\nbody and more";
+    assert_eq!(
+        ask(Loopback::Private, &format!("{PRINT_HEAD}; cat"), request),
+        format!("{SENT_HEAD}4\r\nbody\r\n0\r\n\r\n")
+    );
+}
+
+#[test]
+fn curl_gets_the_key_in_its_settings_and_the_agent_never_sees_it() {
+    let script = format!(r#"{PRINT_HEAD}; until [ "$1" = --config ]; do shift; done; cat "$2""#);
+    let answer = ask(Loopback::Private, &script, GET);
+
+    assert!(answer.contains("Bearer \r\n8\r\n[secret]\r\n"), "{answer}");
+    assert!(
+        answer.contains(r#"url = "https://api.example.org/a""#),
+        "{answer}"
+    );
+    assert!(!answer.contains("REAL-KEY"), "{answer}");
+}
+
+#[test]
+fn on_the_hosts_loopback_the_placeholder_is_a_password() {
+    assert_eq!(
+        status_line(&ask(Loopback::Shared, PRINT_HEAD, GET)),
+        "HTTP/1.1 401 agent-socket: send the placeholder in the key's variable as the key"
+    );
+
+    let with_password = "GET /a HTTP/1.1\r\nx-api-key: placeholder\r\n\r\n";
+    assert_eq!(
+        ask(Loopback::Shared, PRINT_HEAD, with_password),
+        format!("{SENT_HEAD}0\r\n\r\n")
+    );
+}
+
+#[test]
+fn an_agent_that_expects_leave_to_send_gets_it() {
+    let request = "POST /a HTTP/1.1\r\nExpect: 100-continue\r\n\r\n";
+    assert_eq!(
+        ask(Loopback::Private, PRINT_HEAD, request),
+        format!("HTTP/1.1 100 Continue\r\n\r\n{SENT_HEAD}0\r\n\r\n")
+    );
+}
+
+#[test]
+fn an_end_before_the_head_is_a_bad_gateway_without_the_key() {
+    let start = "HTTP/1.1 502 agent-socket: cannot reach the model: curl: it exited with";
+
+    let failed = ask(Loopback::Private, "echo bad REAL-KEY >&2; exit 7", GET);
+    assert_eq!(status_line(&failed), format!("{start} 7: bad [secret]"));
+
+    let silent = ask(Loopback::Private, "exit 0", GET);
+    assert_eq!(status_line(&silent), format!("{start} 0"));
+}
+
+#[test]
+fn a_failure_after_the_head_leaves_out_the_last_chunk() {
+    let script = format!("{PRINT_HEAD}; printf part; exit 18");
+    assert_eq!(
+        ask(Loopback::Private, &script, GET),
+        format!("{SENT_HEAD}4\r\npart\r\n")
+    );
+}
+
+#[test]
+fn a_body_that_stops_short_is_refused() {
+    let error = read_body(&b"abc"[..], 4).unwrap_err();
+    assert_eq!(error.to_string(), "the request's body is incomplete");
+
+    let body = read_body(&b"abc"[..], 3).unwrap();
+    assert_eq!(io::read_to_string(body).unwrap(), "abc");
+}
+
+#[test]
+fn an_upstream_is_an_http_address_that_a_path_can_follow() {
+    assert!(is_base_address("https://api.example.org"));
+    assert!(is_base_address("http://api.example.org:8080/v1/"));
+
+    for upstream in [
+        "api.example.org",
+        "ftp://api.example.org",
+        "https://",
+        "https:///v1",
+        "https://api.example.org/a b",
+        "https://api.example.org/é",
+        "https://api.example.org?a",
+        "https://api.example.org#a",
+    ] {
+        let error = Bridge::new(1, upstream, "PATH").err().unwrap();
+        assert_eq!(
+            error.to_string(),
+            format!("the upstream {upstream:?} is not an address such as https://api.example.org")
+        );
+    }
+}
+
+#[test]
+fn a_key_is_one_line_that_is_not_blank() {
+    assert_eq!(key_in(" a b\n"), Some("a b"));
+    assert_eq!(key_in(" \n"), None);
+    assert_eq!(key_in("a\nb"), None);
+
+    let error = Bridge::new(1, "https://example.org", "NEVER_SET").err();
+    assert_eq!(
+        error.unwrap().to_string(),
+        "the variable NEVER_SET does not hold a key"
+    );
+}
+
+#[test]
+fn a_new_bridge_has_the_variables_key_and_a_placeholder_of_its_own() {
+    // Any variable that is set can stand for a key.
+    let new = || Bridge::new(1, "https://example.org/v1//", "PATH").expect("it needs curl");
+    let bridge = new();
+
+    assert_eq!(bridge.upstream, "https://example.org/v1");
+    assert_eq!(bridge.key, std::env::var("PATH").unwrap());
+    assert_eq!(bridge.placeholder.len(), "agent-socket-".len() + 32);
+    assert_ne!(bridge.placeholder, new().placeholder);
+}

@@ -1,0 +1,131 @@
+//! A host and a port, in one spelling, so that two of them can be compared.
+
+use std::fmt::{self, Display};
+use std::net::{IpAddr, SocketAddr};
+
+/// The longest name that DNS allows.
+const MAX_NAME_BYTES: usize = 253;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Endpoint {
+    /// The plainest spelling of an address, or a name in lower case, which may start with `*.`.
+    host: String,
+    port: u16,
+}
+
+impl Endpoint {
+    /// Reads `host:port`. An IPv6 address stands in brackets.
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        if let Ok(address) = text.parse::<SocketAddr>() {
+            return Some(Self {
+                // `::ffff:127.0.0.1` and `127.0.0.1` are the same host.
+                host: address.ip().to_canonical().to_string(),
+                port: address.port(),
+            });
+        }
+
+        let (name, port) = text.rsplit_once(':')?;
+        // A last dot only says that the name is complete.
+        let name = name.strip_suffix('.').unwrap_or(name);
+        if !is_name(name) {
+            return None;
+        }
+
+        Some(Self {
+            host: name.to_ascii_lowercase(),
+            port: port.parse().ok()?,
+        })
+    }
+
+    pub(super) fn host(&self) -> &str {
+        &self.host
+    }
+
+    pub(super) fn port(&self) -> u16 {
+        self.port
+    }
+
+    /// Whether the host is a literal address, and not a name.
+    pub(super) fn is_address(&self) -> bool {
+        self.host.parse::<IpAddr>().is_ok()
+    }
+}
+
+impl Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}:{}", self.host, self.port)
+    }
+}
+
+fn is_name(name: &str) -> bool {
+    let domain = name.strip_prefix("*.").unwrap_or(name);
+    name.len() <= MAX_NAME_BYTES && domain.split('.').all(is_label)
+}
+
+fn is_label(label: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+    !label.is_empty() && label.bytes().all(is_allowed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_host_has_one_spelling() {
+        for (written, plain) in [
+            ("example.org:443", "example.org:443"),
+            ("Example.ORG:443", "example.org:443"),
+            ("example.org.:443", "example.org:443"),
+            ("example.org:0443", "example.org:443"),
+            ("a-1_b.example.org:65535", "a-1_b.example.org:65535"),
+            ("*.Example.org.:80", "*.example.org:80"),
+            ("127.0.0.1:80", "127.0.0.1:80"),
+            ("[::ffff:127.0.0.1]:80", "127.0.0.1:80"),
+            ("[2001:DB8:0:0::1]:80", "2001:db8::1:80"),
+        ] {
+            assert_eq!(Endpoint::parse(written).unwrap().to_string(), plain);
+        }
+    }
+
+    #[test]
+    fn what_is_not_a_host_and_a_port_is_refused() {
+        for text in [
+            "example.org",
+            "example.org:",
+            "example.org:https",
+            "example.org:65536",
+            ":443",
+            "*:443",
+            "*example.org:443",
+            "a.*.example.org:443",
+            "*.*.example.org:443",
+            ".example.org:443",
+            "a..example.org:443",
+            "example.org..:443",
+            "user@example.org:443",
+            "https://example.org:443",
+            "ex ample.org:443",
+            "exämple.org:443",
+            "::1:80",
+        ] {
+            assert_eq!(Endpoint::parse(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_name_may_have_253_bytes_and_no_more() {
+        let with_length = |length| Endpoint::parse(&format!("{}:1", "a".repeat(length)));
+        assert!(with_length(253).is_some());
+        assert_eq!(with_length(254), None);
+    }
+
+    #[test]
+    fn an_address_is_told_from_a_name() {
+        let is_address = |text| Endpoint::parse(text).unwrap().is_address();
+        assert!(is_address("127.0.0.1:80"));
+        assert!(is_address("[::1]:80"));
+        assert!(!is_address("localhost:80"));
+        assert!(!is_address("127.1:80"));
+    }
+}
