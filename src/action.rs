@@ -17,19 +17,66 @@ pub enum ActionKind {
     Write,
     /// A call of one of the owner's tools.
     Tool,
-    /// Something that could not be decoded. It meets the strictest of the shell, read and write rules.
+    /// Something that could not be decoded. It meets the strictest of the shell, read and write
+    /// rules.
     Unknown,
     /// The agent program's own business, such as a poll. It meets no rule and no budget.
     #[doc(hidden)]
     Housekeeping,
 }
 
+/// The route by which an action came. It is a label for the journal: no decision depends on it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+// Each agent that is left out of a build leaves its routes unused.
+#[cfg_attr(not(all(feature = "codex", feature = "acp")), allow(dead_code))]
+pub(crate) enum Via {
+    // The methods of Vibe's socket.
+    Execute,
+    #[serde(rename = "readFile")]
+    ReadFile,
+    #[serde(rename = "tools/call")]
+    ToolsCall,
+
+    // The tools of Vibe's helper.
+    Bash,
+    #[serde(rename = "process start")]
+    ProcessStart,
+    #[serde(rename = "process write")]
+    ProcessWrite,
+    #[serde(rename = "read_file")]
+    ReadFileTool,
+    #[serde(rename = "write_file")]
+    WriteFileTool,
+    Edit,
+
+    // The methods of Codex's executor. The `exec` subcommand shares the first.
+    Exec,
+    Read,
+    Open,
+    Write,
+    Mkdir,
+    Remove,
+    Copy,
+
+    /// An ACP agent's request for permission.
+    Permission,
+    /// `Host::execute`.
+    Owner,
+}
+
+/// What a file tool is to do with its file.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum FileAccess {
+    Read,
+    Write,
+}
+
 /// The model's real operation, whatever wrapping it arrived in.
 #[derive(Clone, Debug)]
 pub struct Action {
     pub(crate) kind: ActionKind,
-    /// The agent's name for the way it was asked.
-    pub(crate) via: &'static str,
+    pub(crate) via: Via,
     pub(crate) target: String,
     pub(crate) input: Option<String>,
     pub(crate) caller: Option<Caller>,
@@ -38,7 +85,7 @@ pub struct Action {
 }
 
 impl Action {
-    pub(crate) fn new(kind: ActionKind, via: &'static str, target: impl Into<String>) -> Self {
+    pub(crate) fn new(kind: ActionKind, via: Via, target: impl Into<String>) -> Self {
         Self {
             kind,
             via,
@@ -49,25 +96,12 @@ impl Action {
         }
     }
 
-    /// `.` and `..` are worked out on the text alone: the file system is the sandbox's, not ours.
-    pub(crate) fn on_file(write: bool, via: &'static str, path: &Path) -> Self {
-        let mut plain = PathBuf::new();
-        for part in path.components() {
-            match part {
-                Component::CurDir => {}
-                Component::ParentDir if plain.has_root() => drop(plain.pop()),
-                part => plain.push(part),
-            }
-        }
-        Self::new(
-            if write {
-                ActionKind::Write
-            } else {
-                ActionKind::Read
-            },
-            via,
-            plain.to_string_lossy(),
-        )
+    pub(crate) fn on_file(access: FileAccess, via: Via, path: &Path) -> Self {
+        let kind = match access {
+            FileAccess::Read => ActionKind::Read,
+            FileAccess::Write => ActionKind::Write,
+        };
+        Self::new(kind, via, without_dots(path).to_string_lossy())
     }
 
     /// Which kind of action this is.
@@ -80,12 +114,14 @@ impl Action {
         &self.target
     }
 
-    /// Whether a file tool is to change a file. A shell command can do so too, and is not counted here.
+    /// Whether a file tool is to change a file. A shell command can do so too, and is not counted
+    /// here.
     pub fn is_write(&self) -> bool {
         self.kind == ActionKind::Write
     }
 
-    /// A tool's input, or the arguments of one of Vibe's file tools if they are under 1 MiB, as JSON.
+    /// A tool's input, or the arguments of one of Vibe's file tools if they are under 1 MiB, as
+    /// JSON.
     pub fn input(&self) -> Option<&str> {
         self.input.as_deref()
     }
@@ -94,6 +130,21 @@ impl Action {
     pub fn caller(&self) -> Option<&Caller> {
         self.caller.as_ref()
     }
+}
+
+/// Works `.` and `..` out on the text alone, since the file system is the sandbox's and not ours.
+fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if plain.has_root() => {
+                plain.pop();
+            }
+            part => plain.push(part),
+        }
+    }
+    plain
 }
 
 /// What to do with an [`Action`].
@@ -137,6 +188,7 @@ impl Decision {
         }
     }
 
+    /// Of two that are as strict, this one stays, with its reason.
     pub(crate) fn or_stricter(self, other: Self) -> Self {
         if other.verdict > self.verdict {
             other

@@ -10,9 +10,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-/// The moment `wait` from now. Ten years stand in for anything longer, so nothing overflows.
+/// It stands in for any longer wait, so that no sum of times overflows.
+const TEN_YEARS: Duration = Duration::from_secs(10 * 365 * 86_400);
+
+/// The moment `wait` from now.
 pub(crate) fn after(wait: Duration) -> Instant {
-    Instant::now() + wait.min(Duration::from_secs(10 * 365 * 86_400))
+    Instant::now() + wait.min(TEN_YEARS)
 }
 
 /// The session of the agent that made a tool call.
@@ -105,10 +108,12 @@ pub struct Call {
 
 #[derive(Default)]
 struct State {
+    /// The other end of `cancelled`. Dropping it is the cancellation.
     live: Option<Sender<()>>,
     /// Made on demand, so that a call in the queue costs no descriptor for it.
     event: Option<Arc<Event>>,
     annotations: Map<String, Value>,
+    /// Aborts the run that this call belongs to.
     abort: Option<Box<dyn FnOnce(String) + Send>>,
 }
 
@@ -127,7 +132,8 @@ impl Call {
         }
     }
 
-    /// A call that no host stands behind, to try a tool's closure or a [`Sandbox`](crate::Sandbox) with.
+    /// A call that no host stands behind, to try a tool's closure or a
+    /// [`Sandbox`](crate::Sandbox) with.
     pub fn within(wait: Duration) -> Self {
         Self::new(after(wait), None, None)
     }
@@ -157,7 +163,10 @@ impl Call {
 
     /// Adds an annotation to a tool's result. The agent's program sees it, and its model does not.
     pub fn annotate(&self, key: impl Into<String>, value: impl Into<Value>) {
-        let (key, value) = (key.into(), value.into());
+        // Converted first, so that the caller's code does not run under our lock.
+        let key = key.into();
+        let value = value.into();
+
         lock(&self.state).annotations.insert(key, value);
     }
 
@@ -188,7 +197,9 @@ impl Call {
     pub(crate) fn cancel(&self) {
         let mut state = lock(&self.state);
         state.live = None;
-        state.event.iter().for_each(|event| event.set());
+        if let Some(event) = &state.event {
+            event.set();
+        }
     }
 
     /// Cancellation, for a `select!`.
@@ -200,14 +211,16 @@ impl Call {
     /// Cancellation, for a `poll`.
     pub(crate) fn cancel_event(&self) -> io::Result<Arc<Event>> {
         let mut state = lock(&self.state);
-        let event = state
-            .event
-            .take()
-            .map_or_else(|| Event::new().map(Arc::new), Ok)?;
+        if let Some(event) = &state.event {
+            return Ok(event.clone());
+        }
+
+        let event = Arc::new(Event::new()?);
         if state.live.is_none() {
             event.set();
         }
-        Ok(state.event.insert(event).clone())
+        state.event = Some(event.clone());
+        Ok(event)
     }
 }
 

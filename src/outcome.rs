@@ -1,17 +1,22 @@
-//! How a call can end, for its caller and for the journal.
+//! How a call or a run can end, for its caller and for the journal.
 
+use crate::error::{Error, ErrorKind};
 use serde::Serialize;
 use serde_json::Value;
 use std::time::Duration;
 
 /// Why a call has no result.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum CallError {
+    /// With the reason that the model is given.
     Denied(String),
+    /// With the time that it had.
     TimedOut(Duration),
     /// The caller hung up.
     Cancelled,
+    /// The run is over, with its message.
     Aborted(String),
+    /// The sandbox failed, or the embedder's code panicked.
     Broken(String),
 }
 
@@ -26,7 +31,20 @@ impl std::fmt::Display for CallError {
     }
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+impl From<CallError> for Error {
+    fn from(error: CallError) -> Self {
+        let kind = match error {
+            CallError::Denied(_) => ErrorKind::Denied,
+            CallError::TimedOut(_) => ErrorKind::TimedOut,
+            CallError::Cancelled | CallError::Aborted(_) => ErrorKind::Aborted,
+            CallError::Broken(_) => ErrorKind::Sandbox,
+        };
+        Self::new(kind, error.to_string())
+    }
+}
+
+/// The journal's word for how a call ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum CallOutcome {
     Ok,
@@ -38,19 +56,20 @@ pub(crate) enum CallOutcome {
     Broken,
     /// Nothing ran, and the agent will send the call again.
     Retry,
+    /// It may have run. This is what a call gets if nobody says otherwise.
     #[default]
     Unknown,
 }
 
 /// What the journal says of a call's end.
-#[derive(Default)]
+#[derive(Debug, Default, PartialEq)]
 pub(crate) struct CallEnd {
     pub(crate) outcome: CallOutcome,
     pub(crate) exit_code: Option<i32>,
     pub(crate) cause: Option<String>,
     pub(crate) bytes_out: u64,
     /// Only when contents are journalled.
-    pub(crate) output: Value,
+    pub(crate) output: Option<Value>,
 }
 
 impl CallEnd {
@@ -63,28 +82,96 @@ impl CallEnd {
     }
 
     pub(crate) fn exited(code: i32) -> Self {
+        let outcome = match code {
+            0 => CallOutcome::Ok,
+            _ => CallOutcome::Failed,
+        };
         Self {
+            outcome,
             exit_code: Some(code),
-            ..Self::new(
-                if code == 0 {
-                    CallOutcome::Ok
-                } else {
-                    CallOutcome::Failed
-                },
-                None,
-            )
+            ..Self::default()
         }
     }
 }
 
 impl From<&CallError> for CallEnd {
-    fn from(halt: &CallError) -> Self {
-        match halt {
+    fn from(error: &CallError) -> Self {
+        match error {
             CallError::Denied(reason) => Self::new(CallOutcome::Denied, Some(reason)),
             CallError::TimedOut(_) => Self::new(CallOutcome::Timeout, None),
             CallError::Cancelled => Self::new(CallOutcome::Cancelled, None),
             CallError::Aborted(_) => Self::new(CallOutcome::Aborted, None),
             CallError::Broken(cause) => Self::new(CallOutcome::Broken, Some(cause)),
+        }
+    }
+}
+
+/// The journal's word for how a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+// Only the command, and its agents, know more of a run than that it was stopped or cancelled.
+#[cfg_attr(not(any(feature = "codex", feature = "acp")), allow(dead_code))]
+pub(crate) enum RunOutcome {
+    Completed,
+    Failed,
+    /// By an abort, a drain or a budget.
+    Cancelled,
+    /// By a signal.
+    Interrupted,
+    Unknown,
+    /// It was shut down, and nobody said how the agent had fared.
+    Stopped,
+}
+
+/// Why an agent's run failed.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[cfg_attr(not(all(feature = "codex", feature = "acp")), allow(dead_code))]
+pub(crate) enum FailureKind {
+    /// The agent met a limit of its own, such as on tokens or turns.
+    Limit,
+    /// The model's provider failed.
+    Provider,
+    /// The provider refused for a quota or a rate.
+    #[serde(rename = "provider limit")]
+    ProviderLimit,
+    /// The agent broke its protocol.
+    Protocol,
+    /// The agent, or a connection to it, is gone.
+    Transport,
+    /// The agent was silent for too long.
+    Stall,
+    /// The run could not be set up as it must be.
+    Setup,
+}
+
+/// What the journal says of a run's end.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct RunEnd {
+    pub(crate) outcome: RunOutcome,
+    /// That of the agent or the command, if we started one.
+    pub(crate) exit_code: Option<i32>,
+    pub(crate) kind: Option<FailureKind>,
+    pub(crate) cause: Option<String>,
+    /// The agent's name for the conversation.
+    pub(crate) conversation: Option<String>,
+    /// The length of the agent's answer.
+    pub(crate) bytes_out: Option<usize>,
+    /// The answer itself, only when contents are journalled.
+    pub(crate) output: Option<String>,
+}
+
+impl RunEnd {
+    pub(crate) fn new(outcome: RunOutcome) -> Self {
+        Self {
+            outcome,
+            exit_code: None,
+            kind: None,
+            cause: None,
+            conversation: None,
+            bytes_out: None,
+            output: None,
         }
     }
 }

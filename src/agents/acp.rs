@@ -4,10 +4,13 @@ use super::gateway::Gateway;
 use super::mcp_server;
 use super::prompt::{Agent, Driver, Prompt, TurnEnd};
 use crate::action::{Action, ActionKind};
+use crate::action::{FileAccess, Via};
 use crate::error::Context;
 use crate::error::{Error, Result};
 use crate::host::{AdmittedCall, Host};
+use crate::journal::Record;
 use crate::net::bridge::{Bridge, Loopback};
+use crate::outcome::FailureKind;
 use crate::outcome::{CallEnd, CallError, CallOutcome};
 use crate::plan::Job;
 use crate::process::Program;
@@ -57,7 +60,7 @@ pub(crate) fn run(
     shim: &Path,
 ) -> Result<TurnEnd> {
     let sandbox = host
-        .core
+        .gate()
         .local()
         .ok_or_else(|| Error::invalid("acp needs a local sandbox"))?;
     let server = mcp_server::Server::start(sandbox, prompt)?;
@@ -100,7 +103,7 @@ impl Acp {
         )?;
         if hello["protocolVersion"] != VERSION {
             return Err(TurnEnd::Failed(
-                "protocol",
+                FailureKind::Protocol,
                 format!(
                     "the agent speaks version {} of ACP, and we speak {VERSION}",
                     hello["protocolVersion"]
@@ -117,7 +120,7 @@ impl Acp {
             Some(_) if can["sessionCapabilities"]["resume"].is_object() => "session/resume",
             Some(_) => {
                 return Err(TurnEnd::Failed(
-                    "setup",
+                    FailureKind::Setup,
                     "this agent cannot resume a conversation".into(),
                 ));
             }
@@ -133,7 +136,10 @@ impl Acp {
             .or(opened["sessionId"].as_str())
             .map(str::to_owned);
         let session = session.ok_or_else(|| {
-            TurnEnd::Failed("protocol", "the agent gave its session no id".into())
+            TurnEnd::Failed(
+                FailureKind::Protocol,
+                "the agent gave its session no id".into(),
+            )
         })?;
         prompt.conversation = Some(session.clone());
         // In this mode, Vibe's default, edits would never be put to the rules.
@@ -154,24 +160,27 @@ impl Acp {
 
         let texts = prompt
             .gateway
-            .core
-            .instructions
-            .iter()
+            .gate
+            .instructions()
+            .into_iter()
             .filter(|_| prompt.resume.is_none())
-            .chain([&prompt.task]);
+            .chain([prompt.task.as_str()]);
         let params = json!({"sessionId": session, "prompt": texts.map(|text| json!({"type": "text", "text": text})).collect::<Vec<_>>()});
         self.session = Some(session);
         let answer = prompt.ask(agent, self, "session/prompt", params, Duration::MAX)?;
         let reason = answer
-            .map_err(|error| TurnEnd::Failed("provider", format!("the agent failed: {error}")))?
+            .map_err(|error| {
+                TurnEnd::Failed(FailureKind::Provider, format!("the agent failed: {error}"))
+            })?
             .get("stopReason")
             .cloned()
             .unwrap_or_default();
         Ok(match reason.as_str() {
             Some("end_turn") => TurnEnd::Completed,
-            Some(limit @ ("max_tokens" | "max_turn_requests" | "refusal")) => {
-                TurnEnd::Failed("limit", format!("the agent stopped with {limit}"))
-            }
+            Some(limit @ ("max_tokens" | "max_turn_requests" | "refusal")) => TurnEnd::Failed(
+                FailureKind::Limit,
+                format!("the agent stopped with {limit}"),
+            ),
             _ => TurnEnd::Unknown(format!("the agent stopped with {reason}")),
         })
     }
@@ -184,7 +193,7 @@ impl Acp {
         );
         if calls.len() > MAX_OPEN_CALLS {
             return Err(TurnEnd::Failed(
-                "protocol",
+                FailureKind::Protocol,
                 format!("the agent has more than {MAX_OPEN_CALLS} tool calls open"),
             ));
         }
@@ -198,17 +207,17 @@ impl Acp {
             };
             call.passages
                 .iter_mut()
-                .for_each(|passage| passage.ending = CallEnd::new(outcome, None));
+                .for_each(|passage| passage.end = CallEnd::new(outcome, None));
             for action in call
                 .actions(&self.workspace, &self.tools)
                 .into_iter()
                 .filter(|_| !call.asked)
             {
-                gateway.core.record(
-                    "observed",
-                    2,
-                    || json!({"op": action.kind, "target": action.target, "outcome": outcome}),
-                );
+                gateway.gate.record(&Record::Observed {
+                    op: action.kind,
+                    target: &action.target,
+                    outcome,
+                });
             }
             calls.remove(&id);
         }
@@ -321,7 +330,7 @@ impl Driver for Acp {
         lock(&self.calls)
             .values_mut()
             .flat_map(|call| &mut call.passages)
-            .for_each(|passage| passage.ending.outcome = CallOutcome::Cancelled);
+            .for_each(|passage| passage.end.outcome = CallOutcome::Cancelled);
         self.session
             .as_ref()
             .map(|session| peer.notify("session/cancel", json!({"sessionId": session})))
@@ -392,23 +401,27 @@ impl ToolCall {
         let mut actions: Vec<_> = paths
             .map(|path| {
                 Action::on_file(
-                    !matches!(kind, "read" | "search"),
-                    "permission",
+                    if matches!(kind, "read" | "search") {
+                        FileAccess::Read
+                    } else {
+                        FileAccess::Write
+                    },
+                    Via::Permission,
                     &workspace.join(path),
                 )
             })
             .collect();
         actions.extend(match (kind, &self.command) {
             ("read" | "search" | "edit" | "delete" | "move", _) if !actions.is_empty() => None,
-            (_, Some(command)) => Some(Action::new(ActionKind::Shell, "permission", command)),
+            (_, Some(command)) => Some(Action::new(ActionKind::Shell, Via::Permission, command)),
             ("other" | "fetch" | "think" | "search" | "switch_mode", _) => Some(Action::new(
                 ActionKind::Tool,
-                "permission",
+                Via::Permission,
                 format!("agent.{}", self.title),
             )),
             _ => Some(Action::new(
                 ActionKind::Unknown,
-                "permission",
+                Via::Permission,
                 format!("{kind} {}", self.title),
             )),
         });

@@ -3,9 +3,11 @@
 use super::codex_home::{CodexHome, ENVIRONMENT};
 use super::executor::Executor;
 use super::prompt::{Agent, Driver, Prompt, TurnEnd};
+use crate::action::{FileAccess, Via};
 use crate::call::{Call, after};
 use crate::error::{Error, Result};
 use crate::host::Host;
+use crate::outcome::FailureKind;
 use crate::plan::REPLY_TIMEOUT;
 use crate::process::{Program, Runner};
 use crate::protocol::peer::{Message, Peer};
@@ -41,7 +43,7 @@ struct Codex {
 
 pub(crate) fn run(host: &Host, prompt: &mut Prompt, options: Options) -> Result<TurnEnd> {
     let sandbox = host
-        .core
+        .gate()
         .local()
         .ok_or_else(|| Error::invalid("codex needs a local sandbox"))?;
     let Options {
@@ -119,7 +121,7 @@ impl Codex {
             .filter(|id| prompt.resume.as_ref().is_none_or(|wanted| wanted == id));
         let thread = thread.ok_or_else(|| {
             TurnEnd::Failed(
-                "protocol",
+                FailureKind::Protocol,
                 "Codex did not open the conversation that was asked for".into(),
             )
         })?;
@@ -128,7 +130,7 @@ impl Codex {
         if !matches!(environments.as_array().map(Vec::as_slice), Some([only]) if only["environmentId"] == ENVIRONMENT)
         {
             return Err(TurnEnd::Failed(
-                "setup",
+                FailureKind::Setup,
                 format!(
                     "Codex could run commands outside the sandbox: its environments are {environments}"
                 ),
@@ -171,7 +173,10 @@ impl Codex {
                 ),
                 answer => {
                     return answer.map_err(|error| {
-                        TurnEnd::Failed("protocol", format!("Codex refused {method}: {error}"))
+                        TurnEnd::Failed(
+                            FailureKind::Protocol,
+                            format!("Codex refused {method}: {error}"),
+                        )
                     });
                 }
             }
@@ -290,7 +295,7 @@ impl Driver for Codex {
             ),
             "thread/environment/disconnected" => {
                 return Err(TurnEnd::Failed(
-                    "transport",
+                    FailureKind::Transport,
                     "Codex has lost its executor".into(),
                 ));
             }
@@ -331,9 +336,9 @@ fn ending(turn: &Value) -> TurnEnd {
         Some("completed") => TurnEnd::Completed,
         Some("failed") => TurnEnd::Failed(
             if is_limit {
-                "provider limit"
+                FailureKind::ProviderLimit
             } else {
-                "provider"
+                FailureKind::Provider
             },
             error["message"]
                 .as_str()
@@ -346,17 +351,18 @@ fn ending(turn: &Value) -> TurnEnd {
 
 /// The owner's instructions and the workspace's, which Codex leaves unread in a project that it distrusts.
 fn instructions(prompt: &Prompt, sandbox: &LocalHandle) -> Option<String> {
-    let core = &prompt.gateway.core;
+    let gate = &prompt.gateway.gate;
     let read = |name| {
         let (path, mut text) = (sandbox.workspace().join(name), Vec::new());
         sandbox.open(&path, &Call::within(REPLY_TIMEOUT)).ok()?;
         let action = crate::Action {
             counted: false,
-            ..crate::Action::on_file(false, "readFile", &path)
+            ..crate::Action::on_file(FileAccess::Read, Via::ReadFile, &path)
         };
-        let file = core
+        let file = gate
             .read_file(
-                crate::host::CallRequest::new(action, crate::host::Lane::Short, HELLO_TIME),
+                crate::host::CallRequest::new(action, crate::host::Lane::Short, HELLO_TIME)
+                    .into_routine(),
                 path,
                 MAX_INSTRUCTIONS,
             )
@@ -367,9 +373,9 @@ fn instructions(prompt: &Prompt, sandbox: &LocalHandle) -> Option<String> {
             .ok()?;
         Some(String::from_utf8_lossy(&text).into_owned())
     };
-    let texts: Vec<_> = core
-        .instructions
-        .clone()
+    let texts: Vec<_> = gate
+        .instructions()
+        .map(str::to_owned)
         .into_iter()
         .chain(
             ["AGENTS.override.md", "AGENTS.md"]

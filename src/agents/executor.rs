@@ -4,10 +4,12 @@
 use super::gateway::Gateway;
 use super::prompt::{Prompt, TurnEnd};
 use crate::action::{Action, ActionKind};
+use crate::action::{FileAccess, Via};
 use crate::call::after;
 use crate::error::Result;
 use crate::host::{AdmittedCall, Host};
 use crate::net::{SocketFile, admits};
+use crate::outcome::FailureKind;
 use crate::outcome::{CallEnd, CallOutcome};
 use crate::plan::{Job, REPLY_TIMEOUT};
 use crate::process::{Runner, Service};
@@ -74,12 +76,12 @@ impl Executor {
             trace: prompt.trace("executor"),
             stop: prompt.stopper(),
         };
-        let (file, listener) = host.core.listen_privately()?;
+        let (file, listener) = host.gate().listen_privately()?;
         let acceptor = Acceptor::start("executor", listener, 4, move |stream, _| {
             // Left to itself, Codex would carry on without commands and call the turn complete.
             if let Some(Err(error)) = admits(&stream).then(|| relay.run(stream)) {
                 let _ = relay.stop.try_send(TurnEnd::Failed(
-                    "transport",
+                    FailureKind::Transport,
                     format!("Codex's executor in the sandbox is gone: {error}"),
                 ));
             }
@@ -134,8 +136,8 @@ impl Relay {
                     json!({"processId": process}),
                     after(REPLY_TIMEOUT),
                 );
-                passage.ending = CallEnd {
-                    bytes_out: passage.ending.bytes_out,
+                passage.end = CallEnd {
+                    bytes_out: passage.end.bytes_out,
                     ..CallEnd::new(CallOutcome::Timeout, None)
                 };
             }
@@ -152,7 +154,7 @@ fn note(processes: &Processes, method: &str, params: &Value) {
         lock(processes),
         params["processId"].as_str().unwrap_or_default(),
     );
-    let Some((AdmittedCall { ending, .. }, _)) = processes.get_mut(process) else {
+    let Some((AdmittedCall { end: ending, .. }, _)) = processes.get_mut(process) else {
         return;
     };
     ending.bytes_out += params["chunk"]
@@ -191,13 +193,13 @@ fn forward(
         .clone()
         .and_then(|process| Some((process, passages.pop()?)))
     {
-        passage.ending.outcome = CallOutcome::Cancelled;
-        lock(processes).insert(process, (passage, after(gateway.core.limits.command)));
+        passage.end.outcome = CallOutcome::Cancelled;
+        lock(processes).insert(process, (passage, after(gateway.gate.limits().command)));
     }
     let answer = executor
         .request(method, params, after(REPLY_TIMEOUT))
         .answer
-        .recv_timeout(gateway.core.limits.command);
+        .recv_timeout(gateway.gate.limits().command);
     let answer =
         answer.unwrap_or_else(|_| Err(RpcError::new(BROKEN, "the executor did not answer")));
     passages.extend(
@@ -207,7 +209,7 @@ fn forward(
             .map(|(passage, _)| passage),
     );
     for passage in &mut passages {
-        passage.ending = answer.as_ref().map_or_else(
+        passage.end = answer.as_ref().map_or_else(
             |error| CallEnd::new(CallOutcome::Failed, Some(error.message())),
             |_| CallEnd::new(CallOutcome::Ok, None),
         );
@@ -220,24 +222,32 @@ fn actions(method: &str, params: &Value) -> Option<Vec<Action>> {
     // Codex reads files and makes folders as steps of a patch, so only writes count against the budget.
     let file = |write, via, key: &str| {
         Some(Action {
-            counted: write && via != "mkdir",
-            ..Action::on_file(write, via, &path_of(params[key].as_str()?)?)
+            counted: write && via != Via::Mkdir,
+            ..Action::on_file(
+                if write {
+                    FileAccess::Write
+                } else {
+                    FileAccess::Read
+                },
+                via,
+                &path_of(params[key].as_str()?)?,
+            )
         })
     };
     Some(match method {
         _ if UNGATED.contains(&method) => Vec::new(),
-        "fs/readFile" | "fs/readDirectory" => vec![file(false, "read", "path")?],
+        "fs/readFile" | "fs/readDirectory" => vec![file(false, Via::Read, "path")?],
         "fs/open" => vec![file(
             params["mode"].as_str().is_some_and(|mode| mode != "read"),
-            "open",
+            Via::Open,
             "path",
         )?],
-        "fs/writeFile" => vec![file(true, "write", "path")?],
-        "fs/createDirectory" => vec![file(true, "mkdir", "path")?],
-        "fs/remove" => vec![file(true, "remove", "path")?],
+        "fs/writeFile" => vec![file(true, Via::Write, "path")?],
+        "fs/createDirectory" => vec![file(true, Via::Mkdir, "path")?],
+        "fs/remove" => vec![file(true, Via::Remove, "path")?],
         "fs/copy" => vec![
-            file(false, "copy", "sourcePath")?,
-            file(true, "copy", "destinationPath")?,
+            file(false, Via::Copy, "sourcePath")?,
+            file(true, Via::Copy, "destinationPath")?,
         ],
         "process/write" => {
             let typed = base64::engine::general_purpose::STANDARD
@@ -245,7 +255,7 @@ fn actions(method: &str, params: &Value) -> Option<Vec<Action>> {
                 .ok()?;
             vec![Action::new(
                 ActionKind::Shell,
-                "process write",
+                Via::ProcessWrite,
                 String::from_utf8_lossy(&typed),
             )]
         }
@@ -264,7 +274,7 @@ fn actions(method: &str, params: &Value) -> Option<Vec<Action>> {
                 [shell, "-c" | "-lc", line] if is_shell(shell) => line.to_owned(),
                 _ => argv.into_iter().map(quote).collect::<Vec<_>>().join(" "),
             };
-            vec![Action::new(ActionKind::Shell, "exec", command)]
+            vec![Action::new(ActionKind::Shell, Via::Exec, command)]
         }
         _ => return None,
     })

@@ -1,8 +1,9 @@
 //! How an agent's requests reach the gate: each on a thread of its own, and all cancelled together.
 
+use crate::action::Via;
 use crate::action::{Action, ActionKind};
 use crate::error::{Error, Result};
-use crate::host::{AdmittedCall, CallRequest, Core, Lane};
+use crate::host::{AdmittedCall, CallRequest, Gate, Lane};
 use crate::outcome::CallError;
 use crate::protocol::peer::{Answer, Peer};
 use crate::protocol::{BROKEN, RpcError};
@@ -19,16 +20,16 @@ use std::time::Instant;
 const MAX_WEIGHT: usize = 256 << 20;
 
 pub(super) struct Gateway {
-    pub(super) core: Arc<Core>,
+    pub(super) gate: Gate,
     /// Closes when the prompt is over or is being cancelled.
     pub(super) over: PipeReader,
     threads: Arc<Quota>,
 }
 
 impl Gateway {
-    pub(super) fn new(core: Arc<Core>, over: PipeReader) -> Arc<Self> {
+    pub(super) fn new(gate: Gate, over: PipeReader) -> Arc<Self> {
         Arc::new(Self {
-            core,
+            gate,
             over,
             threads: Quota::new(MAX_WEIGHT),
         })
@@ -63,15 +64,15 @@ impl Gateway {
 
     /// For work that the agent's own program does if it may.
     pub(super) fn admit(&self, action: Action) -> Result<AdmittedCall, CallError> {
-        self.core
+        self.gate
             .local()
             .map_or(Ok(()), LocalHandle::renew_guards)
             .map_err(|error| CallError::Broken(error.to_string()))?;
         let ticket = CallRequest {
             hangup: Some(self.over.as_fd()),
-            ..CallRequest::new(action, Lane::Long, self.core.limits.command)
+            ..CallRequest::new(action, Lane::Long, self.gate.limits().command)
         };
-        self.core.admit(ticket).map(AdmittedCall::started)
+        self.gate.admit(ticket).map(AdmittedCall::started)
     }
 
     /// Calls a tool. Its output or its failure comes back as text for the model.
@@ -90,15 +91,19 @@ impl Gateway {
             input.len(),
             Action {
                 input: Some(input),
-                ..Action::new(ActionKind::Tool, "tools/call", name)
+                ..Action::new(ActionKind::Tool, Via::ToolsCall, name)
             },
         );
         let ticket = CallRequest {
             hangup: hangup.or(Some(self.over.as_fd())),
             bytes_in,
-            ..CallRequest::new(action, Lane::Tool, self.core.limits.tool)
+            ..CallRequest::new(action, Lane::Tool, self.gate.limits().tool)
         };
-        match self.core.call_tool(ticket) {
+        match self
+            .gate
+            .call_tool(ticket)
+            .map(|reply| (reply.result, reply.annotations))
+        {
             Ok((Ok(Value::String(text)), _)) => Ok(text),
             Ok((Ok(output), _)) => Ok(output.to_string()),
             Ok((Err(error), _)) => Err(format!("error: {}", error.to_json())),
@@ -109,7 +114,7 @@ impl Gateway {
     /// Each tool with the name that `rename` gives it for this agent. A collision is refused.
     pub(super) fn tools(&self, rename: impl Fn(&Tool) -> String) -> Result<Vec<(String, &Tool)>> {
         let mut named: Vec<(String, &Tool)> = Vec::new();
-        for tool in self.core.tools.all() {
+        for tool in self.gate.tools() {
             let name: String = rename(tool).replace('$', "_").chars().take(128).collect();
             if let Some((_, other)) = named.iter().find(|(taken, _)| *taken == name) {
                 return Err(Error::invalid(format!(

@@ -3,13 +3,15 @@
 use super::gateway::Gateway;
 use crate::call::{Call, after};
 use crate::error::{Error, Result};
-use crate::host::Core;
+use crate::host::Gate;
+use crate::outcome::FailureKind;
+use crate::outcome::{RunEnd, RunOutcome};
 use crate::plan::{Job, REPLY_TIMEOUT};
 use crate::process::{Runner, Service};
 use crate::protocol::peer::{Answer, Message, Peer, Trace};
 use crate::sys::fd::{self, Watch};
 use crossbeam_channel::{Receiver, Sender, never, select};
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::fs::File;
 use std::io::PipeWriter;
 use std::os::fd::OwnedFd;
@@ -26,7 +28,7 @@ const MAX_MESSAGES: u64 = 1_000_000;
 pub(crate) enum TurnEnd {
     Completed,
     /// With its kind (`limit`, `provider`, `provider limit`, `protocol`, `transport`, `stall` or `setup`) and its cause.
-    Failed(&'static str, String),
+    Failed(FailureKind, String),
     /// By an abort, a drain or a budget.
     Cancelled(String),
     /// By a signal.
@@ -36,7 +38,7 @@ pub(crate) enum TurnEnd {
 
 impl From<Error> for TurnEnd {
     fn from(error: Error) -> Self {
-        Self::Failed("setup", error.to_string())
+        Self::Failed(FailureKind::Setup, error.to_string())
     }
 }
 
@@ -81,17 +83,17 @@ pub(crate) struct Prompt {
 impl Prompt {
     /// `signals` becomes readable when we are to stop.
     pub(crate) fn new(
-        core: &Arc<Core>,
+        gate: &Gate,
         task: String,
         stall: Duration,
         trace: Option<File>,
         signals: OwnedFd,
     ) -> Result<Self> {
         let ((over, calls), stop) = (std::io::pipe()?, crossbeam_channel::bounded(1));
-        let (watched, tell) = (core.clone(), stop.0.clone());
+        let (watched, tell) = (gate.clone(), stop.0.clone());
         crate::sys::thread("stop", move || {
             let _ = fd::poll(
-                &mut [Watch::read(&watched.ended), Watch::read(&signals)],
+                &mut [Watch::read(watched.ended()), Watch::read(&signals)],
                 None,
             );
             tell.try_send(
@@ -101,7 +103,7 @@ impl Prompt {
             )
         })?;
         let (gateway, trace) = (
-            Gateway::new(core.clone(), over),
+            Gateway::new(gate.clone(), over),
             trace.map(|file| Arc::new(Mutex::new(file))),
         );
         Ok(Self {
@@ -150,7 +152,10 @@ impl Prompt {
     ) -> Result<Value, TurnEnd> {
         let answer = self.ask(agent, driver, method, params, patience)?;
         answer.map_err(|error| {
-            TurnEnd::Failed("protocol", format!("the agent refused {method}: {error}"))
+            TurnEnd::Failed(
+                FailureKind::Protocol,
+                format!("the agent refused {method}: {error}"),
+            )
         })
     }
 
@@ -165,9 +170,10 @@ impl Prompt {
         let pending = agent.peer.request(method, params, after(REPLY_TIMEOUT));
         self.wait(agent, driver, &pending.answer, after(patience))
             .map_err(|end| match end {
-                TurnEnd::Failed("stall", cause) => {
-                    TurnEnd::Failed("stall", format!("{cause}, and has not answered {method}"))
-                }
+                TurnEnd::Failed(FailureKind::Stall, cause) => TurnEnd::Failed(
+                    FailureKind::Stall,
+                    format!("{cause}, and has not answered {method}"),
+                ),
                 end => end,
             })
     }
@@ -189,7 +195,7 @@ impl Prompt {
                 .map_or(deadline.min(after(self.stall)), |(_, until)| *until);
             if Instant::now() >= until {
                 return Err(TurnEnd::Failed(
-                    "stall",
+                    FailureKind::Stall,
                     "the agent is taking too long".into(),
                 ));
             }
@@ -198,7 +204,7 @@ impl Prompt {
                     match (message, answer.try_recv()) {
                         (Ok(message), Err(_)) => self.hear(agent, driver, message)?,
                         (message, Ok(answered)) => return message.into_iter().try_for_each(|it| self.hear(agent, driver, it)).and(self.answered(agent, driver, answered)),
-                        (Err(_), Err(_)) => return Err(TurnEnd::Failed("transport", format!("the agent is gone: {}", agent.peer.ended().unwrap_or_default()))),
+                        (Err(_), Err(_)) => return Err(TurnEnd::Failed(FailureKind::Transport, format!("the agent is gone: {}", agent.peer.ended().unwrap_or_default()))),
                     }
                     silent_since = Instant::now();
                 }
@@ -210,10 +216,10 @@ impl Prompt {
                 recv(stop) -> end => self.begin_to_stop(end.unwrap_or(TurnEnd::Interrupted), agent, driver)?,
                 default(until.saturating_duration_since(Instant::now())) => {
                     // It may be waiting for a command, a tool or an approval, which have their own limits.
-                    let status = self.gateway.core.status();
-                    let excuse = if status.running() + status.queued() + status.pending() > 0 { self.gateway.core.limits.command } else { Duration::ZERO };
+                    let status = self.gateway.gate.status();
+                    let excuse = if status.running() + status.queued() + status.pending() > 0 { self.gateway.gate.limits().command } else { Duration::ZERO };
                     if silent_since.elapsed() >= self.stall.saturating_add(excuse) {
-                        return Err(TurnEnd::Failed("stall", format!("the agent has said nothing for {} s", silent_since.elapsed().as_secs())));
+                        return Err(TurnEnd::Failed(FailureKind::Stall, format!("the agent has said nothing for {} s", silent_since.elapsed().as_secs())));
                     }
                 }
             }
@@ -244,7 +250,7 @@ impl Prompt {
         self.heard += 1;
         if self.heard > MAX_MESSAGES || self.text.len() > MAX_TEXT {
             return Err(TurnEnd::Failed(
-                "protocol",
+                FailureKind::Protocol,
                 format!(
                     "the agent floods us: {} messages, and an answer of {} bytes",
                     self.heard,
@@ -277,7 +283,7 @@ impl Prompt {
             .stopping
             .take()
             .map(|(end, _)| end)
-            .or(self.gateway.core.end_message().map(TurnEnd::Cancelled))
+            .or(self.gateway.gate.end_message().map(TurnEnd::Cancelled))
             .or(self.stop.1.try_recv().ok());
         self.calls = None;
         agent.peer.finish();
@@ -302,15 +308,22 @@ impl Prompt {
     /// Closes the host with the one `stop` record. It fails if a process may be left.
     pub(crate) fn finish(&self, end: &TurnEnd) -> Result<()> {
         let (outcome, kind, cause) = match end {
-            TurnEnd::Completed => ("completed", None, None),
-            TurnEnd::Failed(kind, cause) => ("failed", Some(kind), Some(cause)),
-            TurnEnd::Cancelled(cause) => ("cancelled", None, Some(cause)),
-            TurnEnd::Interrupted => ("interrupted", None, None),
-            TurnEnd::Unknown(cause) => ("unknown", None, Some(cause)),
+            TurnEnd::Completed => (RunOutcome::Completed, None, None),
+            TurnEnd::Failed(kind, cause) => (RunOutcome::Failed, Some(kind), Some(cause)),
+            TurnEnd::Cancelled(cause) => (RunOutcome::Cancelled, None, Some(cause)),
+            TurnEnd::Interrupted => (RunOutcome::Interrupted, None, None),
+            TurnEnd::Unknown(cause) => (RunOutcome::Unknown, None, Some(cause)),
         };
-        let core = &self.gateway.core;
-        let text = core.journal_contents.then_some(&self.text);
-        let record = json!({"outcome": outcome, "kind": kind, "cause": cause, "conversation": self.conversation, "bytesOut": self.text.len(), "output": text});
-        core.close(Duration::ZERO, Some(record))
+        let gate = &self.gateway.gate;
+        let text = gate.journals_contents().then_some(&self.text);
+        let record = RunEnd {
+            kind: kind.copied(),
+            cause: cause.cloned(),
+            conversation: self.conversation.clone(),
+            bytes_out: Some(self.text.len()),
+            output: text.cloned(),
+            ..RunEnd::new(outcome)
+        };
+        gate.close(Duration::ZERO, Some(record))
     }
 }

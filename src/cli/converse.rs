@@ -6,6 +6,7 @@ use super::session::{Assemble, Session};
 use super::text::{inert, print, say};
 use crate::agents::{self, Prompt, TurnEnd};
 use crate::error::{Context, Error, Result};
+use crate::outcome::FailureKind;
 use crate::{Host, Program};
 use std::io::IsTerminal;
 use std::os::fd::AsFd;
@@ -105,7 +106,7 @@ pub(super) fn acp(args: Args) -> Result<u8> {
     };
     let run = |host: &Host, prompt: &mut Prompt| {
         let _bridge = bridge
-            .zip(host.core.local())
+            .zip(host.gate().local())
             .map(|(bridge, sandbox)| {
                 agents::acp::start_bridge(bridge, sandbox).context("modelBridge")
             })
@@ -144,7 +145,7 @@ fn converse(
     );
     let resume = args.text("--resume")?;
     let session = Session::start(args, config, true, assemble)?;
-    let core = &session.host.core;
+    let gate = session.host.gate();
     let open = |path: &std::path::Path| {
         let open = || {
             Ok(std::fs::File::options()
@@ -155,7 +156,7 @@ fn converse(
         };
         // Such as /dev/stderr, which is not ours to hide.
         let is_stream = path.metadata().is_ok_and(|facts| !facts.is_file());
-        core.local()
+        gate.local()
             .filter(|_| !is_stream)
             .map_or_else(open, |local| local.open_hidden(path, open))
     };
@@ -164,7 +165,7 @@ fn converse(
         .map(|path| open(&path).context(format_args!("cannot use the trace {}", path.display())))
         .transpose()?;
     let mut prompt = Prompt::new(
-        core,
+        gate,
         task,
         stall,
         trace,
@@ -192,7 +193,9 @@ fn converse(
         .inspect(|conversation| say(format_args!("conversation: {}", inert(conversation))));
     let (code, complaint) = match ran? {
         TurnEnd::Completed => (super::FINISHED, None),
-        TurnEnd::Failed("limit", cause) => (super::LIMIT, Some(format!("error: {cause}"))),
+        TurnEnd::Failed(FailureKind::Limit, cause) => {
+            (super::LIMIT, Some(format!("error: {cause}")))
+        }
         TurnEnd::Failed(_, cause) | TurnEnd::Unknown(cause) => {
             (super::INFRASTRUCTURE, Some(format!("error: {cause}")))
         }

@@ -59,9 +59,9 @@ pub(super) fn main(args: Args) -> Result<u8> {
                 let _ = line("isolation", "FAILED").and_then(|()| fix());
             }
         })?;
-    let core = &host.core;
+    let gate = host.gate();
     let mut healthy = true;
-    match (core.local(), core.back_end()) {
+    match (gate.local(), gate.back_end()) {
         (Some(local), Ok(sandbox)) => isolation(sandbox, &local.facts())?,
         (None, Ok(remote)) => line(
             "isolation",
@@ -75,7 +75,7 @@ pub(super) fn main(args: Args) -> Result<u8> {
             "NOT enforced: there is no sandbox, and the agent's shell runs on its own machine",
         )?,
     }
-    if let Ok(sandbox) = core.back_end() {
+    if let Ok(sandbox) = gate.back_end() {
         let python = |script| format!("{} -I -c {}", quote(sandbox.python()), quote(script));
         let version = python(
             "import sys; assert sys.version_info >= (3, 11), 'too old'; print(sys.executable, sys.version.split()[0])",
@@ -125,7 +125,7 @@ pub(super) fn main(args: Args) -> Result<u8> {
         }
     }
     for (topic, path) in [("journal", &config.journal), ("control", &config.control)] {
-        let (Some(path), Some(local)) = (path, core.local()) else {
+        let (Some(path), Some(local)) = (path, gate.local()) else {
             continue;
         };
         if let Err(error) = local.can_hide(path) {
@@ -142,20 +142,13 @@ pub(super) fn main(args: Args) -> Result<u8> {
     }
     line(
         "tools",
-        list(
-            &core
-                .tools
-                .all()
-                .iter()
-                .map(crate::Tool::full_name)
-                .collect(),
-        ),
+        list(&gate.tools().iter().map(crate::Tool::full_name).collect()),
     )?;
     memory(
-        &core.limits,
-        core.local().map(|local| local.facts()).as_ref(),
+        gate.limits(),
+        gate.local().map(|local| local.facts()).as_ref(),
     )?;
-    if core
+    if gate
         .local()
         .is_some_and(|local| local.isolation() == Isolation::Landlock)
         && config.isolation != Some(Isolation::Landlock)

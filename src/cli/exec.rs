@@ -3,10 +3,12 @@
 use super::args::Args;
 use super::config::Config;
 use super::session::Session;
+use crate::action::Via;
 use crate::action::{Action, ActionKind};
 use crate::error::{Error, Result};
 use crate::host::{CallRequest, Lane};
-use crate::outcome::{CallEnd, CallError};
+use crate::host::{Execution, LiveOutput, Stopped};
+use crate::outcome::CallError;
 use crate::shell::quote;
 use std::os::fd::AsFd;
 
@@ -27,13 +29,13 @@ pub(super) fn main(args: Args) -> Result<u8> {
         ));
     }
     let session = Session::start(&args, &config, false, Box::new(|| config.assemble(&|_| {})))?;
-    let core = &session.host.core;
+    let gate = session.host.gate();
     let ticket = CallRequest::new(
-        Action::new(ActionKind::Shell, "exec", &command),
+        Action::new(ActionKind::Shell, Via::Exec, &command),
         Lane::Long,
-        core.limits.command,
+        gate.limits().command,
     );
-    let workspace = core.workspace().unwrap_or("/".as_ref()).into();
+    let workspace = gate.workspace().unwrap_or("/".as_ref());
     // A signal closes the pipe, which cancels the call as a hang-up does.
     let (hangup, held) = std::io::pipe()?;
     let signals = session.signals.as_fd().try_clone_to_owned()?;
@@ -47,27 +49,25 @@ pub(super) fn main(args: Args) -> Result<u8> {
         hangup: Some(hangup.as_fd()),
         ..ticket
     };
-    let ran = core.execute_showing(
-        ticket,
-        command,
-        workspace,
-        CallEnd::of_exit,
-        [
-            Some(Box::new(std::io::stdout())),
-            Some(Box::new(std::io::stderr())),
-        ],
-    );
+    let live = LiveOutput {
+        stdout: Box::new(std::io::stdout()),
+        stderr: Box::new(std::io::stderr()),
+    };
+    let ran = gate.execute(ticket, Execution::new(command, workspace).shown_on(live));
     let code = match ran {
         Ok(output) => output.exit_code,
         // Without a signal, it was our output that nobody reads any longer.
-        Err((CallError::Cancelled, _)) => {
+        Err(Stopped {
+            error: CallError::Cancelled,
+            ..
+        }) => {
             session.interrupted.set(true);
             128 + session
                 .signals
                 .take()
                 .unwrap_or(crate::sys::signal::SIGPIPE)
         }
-        Err((halt, _)) => return Err(halt.into()),
+        Err(stopped) => return Err(stopped.error.into()),
     };
     Ok(session.finish(None, Some(code as u8)))
 }

@@ -38,7 +38,7 @@ pub(super) fn main(args: Args) -> Result<u8> {
     // Before its arguments are added, which are a prompt and not files to run.
     session
         .host
-        .core
+        .gate()
         .local()
         .map_or(Ok(()), |sandbox| sandbox.secure(&mut agent))?;
     let server = Server::bind_private(&session.host)?;
@@ -66,7 +66,7 @@ pub(super) fn main(args: Args) -> Result<u8> {
         .pump(&Call::within(REPLY_TIMEOUT), &mut sink(), &mut sink())
         .map_err(|error| Error::sandbox(error.to_string()))?;
     drop(child);
-    let code = match session.host.core.end_message().filter(|_| aborted) {
+    let code = match session.host.gate().end_message().filter(|_| aborted) {
         Some(message) if session.quiet => {
             (say(format_args!("aborted: {message}")), super::ABORTED).1
         }
@@ -80,7 +80,7 @@ pub(super) fn main(args: Args) -> Result<u8> {
 fn wait(session: &Session, agent: &Child) -> Result<bool> {
     let (mut aborted, mut next_signal) = (false, None);
     loop {
-        let ended = Some(&session.host.core.ended).filter(|_| !aborted);
+        let ended = Some(session.host.gate().ended()).filter(|_| !aborted);
         let mut watches = [
             Watch::read(agent),
             Watch::read(&session.signals),

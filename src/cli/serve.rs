@@ -25,7 +25,7 @@ pub(super) fn main(args: Args) -> Result<u8> {
     }?;
     // Without the line, nobody could find a private socket.
     if !session.quiet || !args.has("--socket") {
-        let isolation = session.host.core.local().map(|local| {
+        let isolation = session.host.gate().local().map(|local| {
             format!(
                 " with isolation {}",
                 field(&serde_json::json!(local.isolation()), 20)
@@ -33,7 +33,7 @@ pub(super) fn main(args: Args) -> Result<u8> {
         });
         let what = session
             .host
-            .core
+            .gate()
             .workspace()
             .map_or("tools".into(), |workspace| workspace.display().to_string());
         let socket = quote(&server.path().to_string_lossy());

@@ -6,6 +6,7 @@ use super::text::say;
 use super::timeline::Timeline;
 use crate::control::Control;
 use crate::error::Result;
+use crate::outcome::{RunEnd, RunOutcome};
 use crate::sys::fd::{self, Watch};
 use crate::sys::signal::{self, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTTIN, SIGXFSZ, Signals};
 use crate::{Host, HostBuilder, Server};
@@ -57,11 +58,10 @@ impl Session {
         for pattern in patterns.filter(|pattern| !pattern.starts_with("agent.") && *pattern != "*")
         {
             if !host
-                .core
-                .tools
-                .all()
+                .gate()
+                .tools()
                 .iter()
-                .any(|tool| crate::host::rules::glob(pattern, &tool.full_name()))
+                .any(|tool| crate::host::glob(pattern, &tool.full_name()))
             {
                 say(format_args!(
                     "warning: the rule for the tool {pattern:?} matches none; a tool's name is namespace.name"
@@ -94,16 +94,18 @@ impl Session {
     /// `exited` is the code of the agent or the command, if we started one.
     pub(super) fn finish(self, server: Option<Server>, exited: Option<u8>) -> u8 {
         let outcome = |code| match code {
-            _ if self.host.core.end_message().is_some() => "cancelled",
-            _ if self.interrupted.get() => "interrupted",
-            super::FINISHED => "completed",
-            _ => "failed",
+            _ if self.host.gate().end_message().is_some() => RunOutcome::Cancelled,
+            _ if self.interrupted.get() => RunOutcome::Interrupted,
+            super::FINISHED => RunOutcome::Completed,
+            _ => RunOutcome::Failed,
         };
-        let record =
-            exited.map(|code| serde_json::json!({"outcome": outcome(code), "exitCode": code}));
+        let record = exited.map(|code| RunEnd {
+            exit_code: Some(code.into()),
+            ..RunEnd::new(outcome(code))
+        });
         let closed = self
             .host
-            .core
+            .gate()
             .close(std::time::Duration::ZERO, record)
             .inspect_err(|error| say(format_args!("error: {error}")));
         drop(server);

@@ -29,8 +29,7 @@ pub(super) fn start(host: &Host) -> bool {
     else {
         return false;
     };
-    let mut approver = host.approver();
-    approver.name = "terminal";
+    let approver = host.approver_as(crate::host::AnsweredBy::Terminal);
     let asking = crate::sys::thread("terminal", move || {
         while approver
             .wait()

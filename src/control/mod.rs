@@ -29,9 +29,8 @@ pub(crate) struct Control {
 
 impl Control {
     pub(crate) fn bind(host: &Host, path: &Path) -> Result<Self> {
-        let mut approver = host.approver();
-        approver.name = "ctl";
-        let ((file, listener), host) = (host.core.listen_at(path)?, host.clone());
+        let approver = host.approver_as(crate::host::AnsweredBy::Ctl);
+        let ((file, listener), host) = (host.gate().listen_at(path)?, host.clone());
         let acceptor =
             Acceptor::start("control", listener, MAX_CONNECTIONS, move |stream, stop| {
                 let mut line = Vec::new();
@@ -69,7 +68,7 @@ fn answer(host: &Host, approver: &Approver, line: &[u8]) -> Result<Value> {
     } = crate::stream::from_json(line)
         .map_err(|error| Error::invalid(format!("bad request: {error}")))?;
     let id = id.ok_or_else(|| Error::invalid(format!("{command} needs an \"id\"")));
-    match (command.as_str(), host.core.end_message()) {
+    match (command.as_str(), host.gate().end_message()) {
         ("status", _) => return Ok(json!(host.status())),
         ("pending", _) => return Ok(json!(host.status())["pending"].take()),
         ("approve", _) => approver.approve(id?)?,

@@ -1,9 +1,10 @@
-//! Answering the calls that are asked about.
+//! The owner's side of an approval: hearing questions, and answering them.
 
-use super::Core;
-use super::gate::Phase;
+use super::run::Run;
+use super::state::{Answer, Phase, RunState};
 use crate::action::{Action, Decision};
 use crate::error::{Error, Result};
+use crate::journal::AnsweredBy;
 use crate::sys::lock;
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
@@ -19,11 +20,16 @@ use std::time::Duration;
 /// # if LocalSandbox::builder(&project).start().is_err() && std::env::var("CI").is_err() {
 /// #     return Ok(eprintln!("SKIPPED: it needs full isolation"));
 /// # }
-/// let host = Host::builder().sandbox(LocalSandbox::builder(&project).start()?).policy(|_| Decision::ask()).build()?;
+/// let sandbox = LocalSandbox::builder(&project).start()?;
+/// let host = Host::builder().sandbox(sandbox).policy(|_| Decision::ask()).build()?;
+///
 /// let approver = host.approver();
 /// std::thread::spawn(move || {
 ///     while let Some((id, action)) = approver.wait() {
-///         let _ = if action.target() == "date" { approver.approve(id) } else { approver.deny(id, "Not today.") };
+///         let _ = match action.target() {
+///             "date" => approver.approve(id),
+///             _ => approver.deny(id, "Not today."),
+///         };
 ///     }
 /// });
 /// assert!(host.execute("date", Duration::from_secs(30)).is_ok());
@@ -31,38 +37,46 @@ use std::time::Duration;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Approver {
-    core: Arc<Core>,
-    /// For the journal.
-    pub(crate) name: &'static str,
+    run: Arc<Run>,
+    name: AnsweredBy,
+    /// The open calls that `wait` has returned already.
     seen: Mutex<BTreeSet<u64>>,
 }
 
 impl Approver {
-    pub(super) fn new(core: Arc<Core>) -> Self {
-        lock(&core.state).approvers += 1;
+    pub(super) fn new(run: Arc<Run>, name: AnsweredBy) -> Self {
+        run.state().approvers += 1;
         Self {
-            core,
-            name: "embedder",
+            run,
+            name,
             seen: Mutex::default(),
         }
     }
 
     /// Waits for a question that this approver has not had yet. `None` means that the run is over.
     pub fn wait(&self) -> Option<(u64, Action)> {
-        let mut found = None;
-        drop(self.core.wait_while(Duration::MAX, |state| {
-            let mut seen = lock(&self.seen);
-            seen.retain(|id| state.open.contains_key(id));
-            let mut questions = state
-                .open
-                .iter()
-                .filter(|(_, open)| state.ended.is_none() && open.phase == Phase::Asking);
-            found = questions
-                .find(|(id, _)| seen.insert(**id))
-                .map(|(id, open)| (*id, Action::clone(&open.action)));
-            found.is_none() && state.ended.is_none()
-        }));
-        found
+        let mut question = None;
+        self.run.wait_until(Duration::MAX, |state| {
+            if state.ended.is_some() {
+                return true;
+            }
+            question = self.next_question(state);
+            question.is_some()
+        });
+        question
+    }
+
+    fn next_question(&self, state: &RunState) -> Option<(u64, Action)> {
+        // Calls that have ended are forgotten, which bounds the set.
+        let mut seen = lock(&self.seen);
+        seen.retain(|id| state.open.contains_key(id));
+
+        for (&id, open) in &state.open {
+            if open.phase == Phase::Asking && seen.insert(id) {
+                return Some((id, Action::clone(&open.action)));
+            }
+        }
+        None
     }
 
     /// Lets the call run. It fails if the call no longer waits.
@@ -77,21 +91,23 @@ impl Approver {
 
     #[cfg(feature = "cli")]
     pub(crate) fn is_waiting(&self, id: u64) -> bool {
-        lock(&self.core.state)
-            .open
-            .get(&id)
-            .is_some_and(|open| open.phase == Phase::Asking)
+        self.run.state().asking(id).is_some()
     }
 
     fn answer(&self, id: u64, decision: Decision) -> Result<()> {
-        let mut state = lock(&self.core.state);
-        let open = state
-            .open
-            .get_mut(&id)
-            .filter(|open| open.phase == Phase::Asking);
-        let open =
-            open.ok_or_else(|| Error::invalid(format!("no call {id} is waiting for approval")))?;
-        (open.phase, open.answer) = (Phase::Queued, Some((decision, self.name)));
+        let mut state = self.run.state();
+        let Some(open) = state.asking(id) else {
+            return Err(Error::invalid(format!(
+                "no call {id} is waiting for approval"
+            )));
+        };
+
+        // It stops asking under the same lock, so that only the first answer counts.
+        open.phase = Phase::Queued;
+        open.answer = Some(Answer {
+            decision,
+            by: self.name,
+        });
         open.wake.set();
         Ok(())
     }
@@ -99,9 +115,11 @@ impl Approver {
 
 impl Drop for Approver {
     fn drop(&mut self) {
-        let mut state = lock(&self.core.state);
+        let mut state = self.run.state();
         state.approvers -= 1;
-        state.open.values().for_each(|open| open.wake.set());
+
+        // If this was the last one, the calls that are asking must learn that nobody will answer.
+        state.wake_all();
     }
 }
 

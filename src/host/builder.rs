@@ -1,21 +1,27 @@
 //! Putting a host together. Every check happens in `build`.
 
-use super::pool::Workers;
-use super::rules::Rules;
-use super::{CloseOnDrop, Core, Host, Limits, Policy};
+use super::gate::{Gate, Offer, Policy};
+use super::handle::Host;
+use super::limits::Limits;
+use super::rules::{Rule, Rules};
+use super::run::Run;
 use crate::action::{Action, ActionKind, Decision};
 use crate::error::{Context, Error, Result};
-use crate::journal::{Journal, JournalFile, Listener};
-use crate::process::Program;
-use crate::sandbox::{LocalSandbox, Sandbox};
-use crate::sys::fd::Event;
+use crate::journal::{Journal, JournalFile, Listener, OnRecord, Record};
+use crate::process::{Program, secret};
+use crate::sandbox::{LocalHandle, Sandbox};
 use crate::tools::{Declared, Tool, Toolbox};
 use serde_json::{Value, json};
+use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Instant;
 
-type OnRecord = Box<dyn FnMut(&Value) + Send>;
+impl Host {
+    /// Starts describing a host.
+    pub fn builder() -> HostBuilder {
+        HostBuilder::default()
+    }
+}
 
 /// Describes a [`Host`]. It needs a sandbox, a tool, or both.
 ///
@@ -90,12 +96,16 @@ impl HostBuilder {
         self
     }
 
-    /// Adds a rule for shell, read, write or tool actions. In `pattern`, `*` is any text and `?` any
-    /// character. The first rule that matches decides, and what none matches is allowed.
+    /// Adds a rule for shell, read, write or tool actions. In `pattern`, `*` is any text and `?`
+    /// any character. The first rule that matches decides, and what none matches is allowed.
     ///
     /// Rules are a guard rail. The boundary is the sandbox's isolation.
     pub fn rule(mut self, on: ActionKind, pattern: impl Into<String>, then: Decision) -> Self {
-        self.rules.0.push((on, pattern.into(), then));
+        self.rules.push(Rule {
+            on,
+            pattern: pattern.into(),
+            then,
+        });
         self
     }
 
@@ -103,7 +113,7 @@ impl HostBuilder {
     /// worker of the short lane, so it should be quick. A panic, or an action that could not be
     /// decoded for it, is a denial.
     pub fn policy(mut self, policy: impl Fn(&Action) -> Decision + Send + Sync + 'static) -> Self {
-        self.policy = Some(Box::new(policy));
+        self.policy = Some(Arc::new(policy));
         self
     }
 
@@ -132,7 +142,8 @@ impl HostBuilder {
         self
     }
 
-    /// A value of eight bytes or more to blank in records. Configured variables are blanked already.
+    /// A value of eight bytes or more to blank in records. Configured variables are blanked
+    /// already.
     pub fn secret(mut self, value: impl Into<String>) -> Self {
         self.secrets.push(value.into());
         self
@@ -141,117 +152,133 @@ impl HostBuilder {
     /// Checks everything, starts the MCP servers and opens the journal.
     pub fn build(mut self) -> Result<Host> {
         self.check()?;
-        let local = self
-            .sandbox
-            .as_deref()
-            .and_then(Sandbox::local)
-            .map(LocalSandbox::handle);
-        let variables = self
-            .tools
-            .programs()
-            .flat_map(|program| program.env.values());
-        self.secrets
-            .extend(variables.filter_map(|value| crate::process::secret(value)));
-        let secure = |program: &mut Program| local.map_or(Ok(()), |local| local.secure(program));
-        let tools = Toolbox::start(self.tools, self.limits.output, &secure)?;
 
-        let open = |path: &Path| {
-            let open = || JournalFile::open(path, self.journal_sync);
-            local.map_or_else(open, |local| local.open_hidden(path, open))
-        };
-        let file = self.journal.as_deref().map(|path| {
-            open(path).context(format_args!("cannot use the journal {}", path.display()))
-        });
-        let journal = Journal::new(
-            file.transpose()?,
-            self.on_record.map(Listener::start).transpose()?,
-            self.secrets,
-        );
-        let policy = || {
-            let sandbox = self.sandbox.as_deref().map(Sandbox::describe);
-            json!({"version": env!("CARGO_PKG_VERSION"), "pid": std::process::id(), "policy": {
-                "sandbox": sandbox, "tools": tools.all().iter().map(Tool::full_name).collect::<Vec<_>>(),
-                "rules": self.rules.describe(), "policyClosure": self.policy.is_some(), "limits": self.limits.describe(),
-                "journalSync": self.journal_sync, "journalContents": self.journal_contents,
-            }})
-        };
-        journal
-            .write("start", 2, policy)
-            .context("cannot write the journal")?;
-
-        let [long, short, tool] = self.limits.workers;
-        let tool_share = if tools.all().len() > 1 {
-            (tool / 2).max(1)
-        } else {
-            tool
-        };
-        let core = Arc::new(Core {
-            lanes: [
-                Workers::new(long, long),
-                Workers::new(short, short),
-                Workers::new(tool, tool_share),
-            ],
+        // A back end is the embedder's code. It is asked here, once, and never by a connection.
+        let local = self.sandbox.as_deref().and_then(Sandbox::local);
+        let local = local.map(|local| local.handle().clone());
+        let offer = Offer {
             workspace: self
                 .sandbox
-                .as_deref()
+                .as_ref()
                 .map(|sandbox| sandbox.workspace().into()),
-            python: self
-                .sandbox
-                .as_deref()
-                .map(|sandbox| sandbox.python().into()),
-            local: local.cloned(),
-            sandbox: self.sandbox,
-            tools,
-            instructions: self.instructions,
-            limits: self.limits,
-            journal,
-            ended: Event::new()?,
-            journal_contents: self.journal_contents,
-            rules: self.rules,
-            policy: self.policy,
-            started: Instant::now(),
-            state: Default::default(),
-            changed: Default::default(),
-        });
-        let host = Host {
-            _last: Arc::new(CloseOnDrop(core.clone())),
-            core,
+            python: self.sandbox.as_ref().map(|sandbox| sandbox.python().into()),
+            instructions: self.instructions.take(),
         };
-        host.core.begin()?;
+
+        let tools = self.start_tools(local.as_ref())?;
+        let journal = self.open_journal(local.as_ref())?;
+        self.record_start(&journal, &tools)?;
+
+        let run = Run::new(self.sandbox, tools, journal, self.limits)?;
+        let host = Host::new(Gate::new(run, self.rules, self.policy, local, offer));
+
+        // From here on a failure drops the host, which records the run's end.
+        let run = host.gate().run();
+        if let Some(local) = host.gate().local() {
+            run.record_network_refusals(local);
+        }
+        run.watch_time_budget()?;
         Ok(host)
     }
 
     fn check(&self) -> Result<()> {
         self.limits.check()?;
+
         if self
             .rules
-            .0
-            .iter()
-            .any(|(on, ..)| matches!(on, ActionKind::Unknown | ActionKind::Housekeeping))
+            .has_any_on(&[ActionKind::Unknown, ActionKind::Housekeeping])
         {
             return Err(Error::invalid(
                 "a rule is on shell, read, write or tool actions",
             ));
         }
-        match self.sandbox.as_deref().map(Sandbox::workspace) {
-            Some(path) if !path.is_absolute() || path.to_str().is_none() => {
-                Err(Error::invalid(format!(
-                    "the workspace {} must be an absolute path in UTF-8",
-                    path.display()
-                )))
-            }
-            None if self.tools.tools.is_empty() && self.tools.programs().next().is_none() => {
-                Err(Error::invalid("there is nothing to serve")
-                    .help("give the host a sandbox (a workspace), a tool, or both"))
-            }
-            None if self.rules.0.iter().any(|(on, ..)| *on != ActionKind::Tool) => {
-                Err(Error::invalid(
-                    "shell, read and write rules cannot be enforced without a sandbox, because that work never reaches us",
-                ))
-            }
-            _ => Ok(()),
+
+        match &self.sandbox {
+            Some(sandbox) => check_workspace(sandbox.workspace()),
+            None => self.check_tools_only(),
         }
     }
+
+    fn check_tools_only(&self) -> Result<()> {
+        if self.tools.tools.is_empty() && self.tools.servers.is_empty() {
+            return Err(Error::invalid("there is nothing to serve")
+                .help("give the host a sandbox (a workspace), a tool, or both"));
+        }
+
+        if self
+            .rules
+            .has_any_on(&[ActionKind::Shell, ActionKind::Read, ActionKind::Write])
+        {
+            return Err(Error::invalid(
+                "shell, read and write rules cannot be enforced without a sandbox, \
+                 because that work never reaches us",
+            ));
+        }
+        Ok(())
+    }
+
+    fn start_tools(&mut self, local: Option<&LocalHandle>) -> Result<Toolbox> {
+        // Collected before `secure` adds variables of our own, which are no secrets.
+        for program in self.tools.programs() {
+            self.secrets
+                .extend(program.env.values().filter_map(|value| secret(value)));
+        }
+
+        let secure = |program: &mut Program| match local {
+            Some(local) => local.secure(program),
+            None => Ok(()),
+        };
+        Toolbox::start(mem::take(&mut self.tools), self.limits.output, &secure)
+    }
+
+    fn open_journal(&mut self, local: Option<&LocalHandle>) -> Result<Journal> {
+        let mut file = None;
+        if let Some(path) = &self.journal {
+            let open = || JournalFile::open(path, self.journal_sync);
+            let opened = match local {
+                Some(local) => local.open_hidden(path, open),
+                None => open(),
+            };
+            file = Some(opened.context(format_args!("cannot use the journal {}", path.display()))?);
+        }
+
+        let listener = self.on_record.take().map(Listener::start).transpose()?;
+        let secrets = mem::take(&mut self.secrets);
+        Ok(Journal::new(file, listener, secrets).with_contents(self.journal_contents))
+    }
+
+    fn record_start(&self, journal: &Journal, tools: &Toolbox) -> Result<()> {
+        if !journal.is_wanted() {
+            return Ok(());
+        }
+
+        let tool_names: Vec<_> = tools.all().iter().map(Tool::full_name).collect();
+        let start = Record::Start {
+            version: env!("CARGO_PKG_VERSION"),
+            pid: std::process::id(),
+            policy: json!({
+                "sandbox": self.sandbox.as_deref().map(Sandbox::describe),
+                "tools": tool_names,
+                "rules": self.rules.describe(),
+                "policyClosure": self.policy.is_some(),
+                "limits": self.limits.describe(),
+                "journalSync": self.journal_sync,
+                "journalContents": self.journal_contents,
+            }),
+        };
+        journal.write(&start, 0).context("cannot write the journal")
+    }
+}
+
+/// The agent is told the path in JSON, and joins its own paths to it.
+fn check_workspace(path: &Path) -> Result<()> {
+    if path.is_absolute() && path.to_str().is_some() {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "the workspace {} must be an absolute path in UTF-8",
+        path.display()
+    )))
 }
 
 impl std::fmt::Debug for HostBuilder {

@@ -1,222 +1,287 @@
-//! The three things that a call can do: run a command, read a file, call a tool.
+//! The three things that an admitted call can do: run a command, read a file, call a tool.
 
-use super::{CallRequest, Core};
+use super::admitted::{AdmittedCall, Unfinished, Work};
+use super::output::Output;
+use super::run::Run;
+use crate::call::Call;
 use crate::error::{Error, ErrorKind};
 use crate::outcome::{CallEnd, CallError, CallOutcome};
 use crate::plan::REPLY_TIMEOUT;
-use crate::sandbox::{FileContent, Sandbox};
+use crate::sandbox::FileContent;
 use crate::stream::Capture;
-use crate::tools::ToolError;
+use crate::tools::{ToolError, within_limit};
 use serde_json::{Map, Value, json};
-use std::io::Write;
+use std::io::{self, Write};
+use std::os::fd::BorrowedFd;
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::Duration;
 
-/// What a command did. Output past the [limit](crate::Limits::output_bytes) is cut from the middle.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Output {
-    pub(crate) exit_code: i32,
-    pub(crate) stdout: String,
-    pub(crate) stderr: String,
+/// A shell line to run.
+pub(crate) struct Execution {
+    command: String,
+    cwd: PathBuf,
+    judge: fn(&Output) -> CallEnd,
+    live: Option<LiveOutput>,
 }
 
-impl Output {
-    /// The exit code; 128 + N if signal N killed the command.
-    pub fn exit_code(&self) -> i32 {
-        self.exit_code
+impl Execution {
+    pub(crate) fn new(command: impl Into<String>, cwd: impl Into<PathBuf>) -> Self {
+        Self {
+            command: command.into(),
+            cwd: cwd.into(),
+            judge: |output| CallEnd::exited(output.exit_code),
+            live: None,
+        }
     }
 
-    /// What it printed. Bytes that are not UTF-8 are U+FFFD.
-    pub fn stdout(&self) -> &str {
-        &self.stdout
+    /// `judge` tells the journal how the command went, where its exit code does not say that.
+    pub(crate) fn judged_by(self, judge: fn(&Output) -> CallEnd) -> Self {
+        Self { judge, ..self }
     }
 
-    /// What it printed on stderr.
-    pub fn stderr(&self) -> &str {
-        &self.stderr
+    #[cfg(feature = "cli")]
+    pub(crate) fn shown_on(self, live: LiveOutput) -> Self {
+        Self {
+            live: Some(live),
+            ..self
+        }
     }
 }
 
-impl CallEnd {
-    pub(crate) fn of_exit(output: &Output) -> Self {
-        Self::exited(output.exit_code)
+/// These get a command's output as it comes. One that cannot be written counts as a hang-up.
+pub(crate) struct LiveOutput {
+    pub(crate) stdout: Box<dyn Write + Send>,
+    pub(crate) stderr: Box<dyn Write + Send>,
+}
+
+/// A command that did not get to its exit.
+#[derive(Debug)]
+pub(crate) struct Stopped {
+    pub(crate) error: CallError,
+    /// What it had printed by then.
+    pub(crate) output: Output,
+}
+
+impl From<CallError> for Stopped {
+    fn from(error: CallError) -> Self {
+        Self {
+            error,
+            output: Output::default(),
+        }
     }
 }
 
-/// A tool's result and its annotations.
-type Answered = (Result<Value, ToolError>, Map<String, Value>);
+/// What a worker hands in for a command.
+#[derive(Default)]
+struct Ran {
+    error: Option<CallError>,
+    output: Output,
+    /// How much it printed, kept or not.
+    bytes_out: u64,
+}
 
-/// A capture that also passes everything on as it comes.
-struct Tee(Capture, Option<Box<dyn Write + Send>>);
+pub(super) fn execute(
+    mut call: AdmittedCall,
+    hangup: Option<BorrowedFd>,
+    execution: Execution,
+) -> Result<Output, Stopped> {
+    let judge = execution.judge;
+    let work = Work {
+        grace: REPLY_TIMEOUT,
+        ..Work::on(call.lane())
+    };
+
+    let finished = call.run_on_worker(work, hangup, |run, call| run_command(run, call, execution));
+    let Ran {
+        error,
+        output,
+        bytes_out,
+    } = match finished {
+        Ok(ran) => ran,
+        // Why it was stopped counts, and not what the back end made of that.
+        Err(Unfinished { error, partial }) => Ran {
+            error: Some(error),
+            ..partial.unwrap_or_default()
+        },
+    };
+
+    call.end = match &error {
+        Some(error) => CallEnd::from(error),
+        None => judge(&output),
+    };
+    call.end.bytes_out = bytes_out;
+    if call.run().journal.keeps_contents() {
+        call.end.output = Some(json!({"stdout": output.stdout, "stderr": output.stderr}));
+    }
+
+    match error {
+        Some(error) => Err(Stopped { error, output }),
+        None => Ok(output),
+    }
+}
+
+/// On a worker.
+fn run_command(run: &Run, call: &Call, execution: Execution) -> Ran {
+    let Execution {
+        command, cwd, live, ..
+    } = execution;
+    let is_live = live.is_some();
+    let (live_stdout, live_stderr) = live.map(|live| (live.stdout, live.stderr)).unzip();
+
+    let [stdout_limit, stderr_limit] = run.limits.output;
+    let mut stdout = Tee {
+        kept: Capture::new(stdout_limit),
+        live: live_stdout,
+    };
+    let mut stderr = Tee {
+        kept: Capture::new(stderr_limit),
+        live: live_stderr,
+    };
+
+    let exited = run
+        .sandbox()
+        .and_then(|sandbox| sandbox.execute(&command, &cwd, call, &mut stdout, &mut stderr));
+
+    let as_call_error = |error: &Error| match error.kind() {
+        ErrorKind::Io if is_live => CallError::Cancelled,
+        ErrorKind::Denied => CallError::Denied(error.to_string()),
+        _ => CallError::Broken(error.to_string()),
+    };
+    Ran {
+        error: exited.as_ref().err().map(as_call_error),
+        bytes_out: stdout.kept.total() + stderr.kept.total(),
+        output: Output {
+            exit_code: exited.unwrap_or(0),
+            stdout: stdout.kept.into_text(),
+            stderr: stderr.kept.into_text(),
+        },
+    }
+}
+
+/// Keeps output within its limit, and passes all of it on as it comes.
+struct Tee {
+    kept: Capture,
+    live: Option<Box<dyn Write + Send>>,
+}
 
 impl Write for Tee {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.1
-            .iter_mut()
-            .try_for_each(|copy| copy.write_all(bytes).and_then(|()| copy.flush()))?;
-        self.0.write_all(bytes).map(|()| bytes.len())
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if let Some(live) = &mut self.live {
+            live.write_all(bytes)?;
+            live.flush()?;
+        }
+        self.kept.write_all(bytes)?;
+        Ok(bytes.len())
     }
 
-    fn flush(&mut self) -> std::io::Result<()> {
+    fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
 }
 
-impl Core {
-    pub(crate) fn back_end(&self) -> Result<&dyn Sandbox, Error> {
-        self.sandbox
-            .as_deref()
-            .ok_or_else(|| Error::sandbox("this host has no sandbox"))
-    }
+pub(super) fn read_file(
+    mut call: AdmittedCall,
+    hangup: Option<BorrowedFd>,
+    path: PathBuf,
+    max_bytes: u64,
+) -> Result<Option<FileContent>, CallError> {
+    let open = move |run: &Run, call: &Call| run.sandbox()?.read_file(&path, max_bytes, call);
+    let opened = match call.run_on_worker(Work::on(call.lane()), hangup, open) {
+        Ok(opened) => opened,
+        Err(unfinished) => return Err(call.fail(unfinished.error)),
+    };
 
-    /// `judge` tells the journal how a command that exited went. A halt comes with the output so far.
-    pub(crate) fn execute(
-        self: &Arc<Self>,
-        ticket: CallRequest,
-        command: String,
-        cwd: PathBuf,
-        judge: impl FnOnce(&Output) -> CallEnd,
-    ) -> Result<Output, (CallError, Output)> {
-        self.execute_showing(ticket, command, cwd, judge, [None, None])
-    }
-
-    /// `copies` get stdout and stderr as they come. One that cannot be written counts as a hang-up.
-    pub(crate) fn execute_showing(
-        self: &Arc<Self>,
-        ticket: CallRequest,
-        command: String,
-        cwd: PathBuf,
-        judge: impl FnOnce(&Output) -> CallEnd,
-        copies: [Option<Box<dyn Write + Send>>; 2],
-    ) -> Result<Output, (CallError, Output)> {
-        let (hangup, showing) = (ticket.hangup, copies[0].is_some());
-        let mut passage = self
-            .admit(ticket)
-            .map_err(|halt| (halt, Output::default()))?;
-        let ran = passage.run(0, REPLY_TIMEOUT, hangup, move |core, call| {
-            let ([out, err], [out_copy, err_copy]) = (core.limits.output.map(Capture::new), copies);
-            let (mut out, mut err) = (Tee(out, out_copy), Tee(err, err_copy));
-            let exit = core
-                .back_end()
-                .and_then(|sandbox| sandbox.execute(&command, &cwd, call, &mut out, &mut err));
-            let total = out.0.total() + err.0.total();
-            let output = Output {
-                exit_code: *exit.as_ref().unwrap_or(&0),
-                stdout: out.0.into_text(),
-                stderr: err.0.into_text(),
-            };
-            (exit.err(), output, total)
-        });
-        let (halt, output, bytes_out) = match ran {
-            Ok((None, output, total)) => (None, output, total),
-            Ok((Some(error), output, total)) if error.kind() == ErrorKind::Io && showing => {
-                (Some(CallError::Cancelled), output, total)
-            }
-            Ok((Some(error), output, total)) if error.kind() == ErrorKind::Denied => {
-                (Some(CallError::Denied(error.to_string())), output, total)
-            }
-            Ok((Some(error), output, total)) => {
-                (Some(CallError::Broken(error.to_string())), output, total)
-            }
-            Err((halt, partial)) => {
-                let (_, output, total) = partial.unwrap_or_default();
-                (Some(halt), output, total)
-            }
-        };
-        let kept = self
-            .journal_contents
-            .then(|| json!({"stdout": output.stdout, "stderr": output.stderr}));
-        let ending = halt.as_ref().map_or_else(|| judge(&output), CallEnd::from);
-        passage.ending = CallEnd {
-            bytes_out,
-            output: kept.unwrap_or_default(),
-            ..ending
-        };
-        match halt {
-            None => Ok(output),
-            Some(halt) => Err((halt, output)),
+    match opened {
+        Ok(content) => {
+            call.end = CallEnd::new(CallOutcome::Ok, None);
+            call.end.bytes_out = content.len().min(max_bytes);
+            Ok(Some(content))
+        }
+        Err(error) if error.kind() == ErrorKind::Sandbox => {
+            Err(call.fail(CallError::Broken(error.to_string())))
+        }
+        Err(error) => {
+            call.end = CallEnd::new(CallOutcome::Failed, Some(&error.to_string()));
+            Ok(None)
         }
     }
+}
 
-    /// `None` for anything that cannot be read. The journal has the cause.
-    pub(crate) fn read_file(
-        self: &Arc<Self>,
-        ticket: CallRequest,
-        path: PathBuf,
-        most: u64,
-    ) -> Result<Option<FileContent>, CallError> {
-        let hangup = ticket.hangup;
-        let mut passage = self.admit(ticket)?;
-        let opened = passage.run(0, Duration::ZERO, hangup, move |core, call| {
-            core.back_end()?.read_file(&path, most, call)
-        });
-        match opened.map_err(|(halt, _)| halt)? {
-            Ok(content) => {
-                passage.ending = CallEnd {
-                    bytes_out: content.len().min(most),
-                    ..CallEnd::new(CallOutcome::Ok, None)
-                };
-                Ok(Some(content))
-            }
-            Err(error) if error.kind() == ErrorKind::Sandbox => {
-                Err(CallError::Broken(error.to_string()))
-                    .inspect_err(|halt| passage.ending = halt.into())
-            }
-            Err(error) => {
-                passage.ending = CallEnd::new(CallOutcome::Failed, Some(&error.to_string()));
-                Ok(None)
-            }
+/// What a tool answered. Its failure is an answer too, which the model reads.
+#[derive(Debug)]
+pub(crate) struct ToolReply {
+    pub(crate) result: Result<Value, ToolError>,
+    pub(crate) annotations: Map<String, Value>,
+}
+
+impl From<ToolError> for ToolReply {
+    fn from(error: ToolError) -> Self {
+        Self {
+            result: Err(error),
+            annotations: Map::new(),
         }
     }
+}
 
-    /// Calls the tool that the ticket's action names.
-    pub(crate) fn call_tool(self: &Arc<Self>, ticket: CallRequest) -> Result<Answered, CallError> {
-        let hangup = ticket.hangup;
-        let mut passage = self.admit(ticket)?;
-        let action = passage.action.clone();
-        let ran = match self.tools.find(&action.target) {
-            Err(unknown) => Ok((Err(unknown), Map::new())),
-            Ok((index, has_process)) => passage.run(
-                index,
-                if has_process {
-                    REPLY_TIMEOUT
-                } else {
-                    Duration::ZERO
-                },
-                hangup,
-                move |core, call| {
-                    (
-                        core.tools
-                            .call(index, action.input().unwrap_or("null"), call),
-                        call.take_annotations(),
-                    )
-                },
-            ),
-        };
-        let (result, annotations) = match ran {
-            Err((CallError::Broken(cause), _)) => (
-                Err(ToolError::new(format!("the tool failed: {cause}")).code("panic")),
-                Map::new(),
-            ),
-            ran => ran.map_err(|(halt, _)| halt)?,
-        };
-        let (result, bytes_out) = crate::tools::within_limit(result, &annotations);
-        let ending = match &result {
-            Ok(_) => CallEnd::new(CallOutcome::Ok, None),
-            // The message may quote the tool's output.
-            Err(error) => CallEnd::new(CallOutcome::Failed, error.code.as_deref()),
-        };
-        let kept = self.journal_contents.then(|| {
-            result
-                .as_ref()
-                .map_or_else(|error| json!({"error": error.to_json()}), Value::clone)
+pub(super) fn call_tool(
+    mut call: AdmittedCall,
+    hangup: Option<BorrowedFd>,
+) -> Result<ToolReply, CallError> {
+    let ToolReply {
+        result,
+        annotations,
+    } = match run_tool(&mut call, hangup) {
+        Ok(reply) => reply,
+        Err(error) => return Err(call.fail(error)),
+    };
+    let (result, bytes_out) = within_limit(result, &annotations);
+
+    call.end = match &result {
+        Ok(_) => CallEnd::new(CallOutcome::Ok, None),
+        // Only the code, because the message may quote the tool's output.
+        Err(error) => CallEnd::new(CallOutcome::Failed, error.code.as_deref()),
+    };
+    call.end.bytes_out = bytes_out;
+    if call.run().journal.keeps_contents() {
+        call.end.output = Some(match &result {
+            Ok(output) => output.clone(),
+            Err(error) => json!({"error": error.to_json()}),
         });
-        passage.ending = CallEnd {
-            bytes_out,
-            output: kept.unwrap_or_default(),
-            ..ending
-        };
-        Ok((result, annotations))
+    }
+
+    Ok(ToolReply {
+        result,
+        annotations,
+    })
+}
+
+fn run_tool(call: &mut AdmittedCall, hangup: Option<BorrowedFd>) -> Result<ToolReply, CallError> {
+    let action = call.action.clone();
+    let (index, has_process) = match call.run().tools.find(&action.target) {
+        Ok(found) => found,
+        Err(unknown) => return Ok(unknown.into()),
+    };
+
+    // A process is killed before the reply. A closure cannot be, so it is not waited for.
+    let mut work = Work {
+        group: index,
+        ..Work::on(call.lane())
+    };
+    if has_process {
+        work.grace = REPLY_TIMEOUT;
+    }
+
+    let finished = call.run_on_worker(work, hangup, move |run, call| ToolReply {
+        result: run
+            .tools
+            .call(index, action.input().unwrap_or("null"), call),
+        annotations: call.take_annotations(),
+    });
+    match finished.map_err(|unfinished| unfinished.error) {
+        // One tool's panic is no reason to end the run.
+        Err(CallError::Broken(cause)) => {
+            let error = ToolError::new(format!("the tool failed: {cause}"));
+            Ok(error.code("panic").into())
+        }
+        other => other,
     }
 }

@@ -1,485 +1,290 @@
-//! One call's way through the gate: admitted, decided, journalled, perhaps asked about, run, ended.
+//! The gate. Every call of every agent is counted, decided and journalled here before it has any
+//! effect.
 //!
-//! The calling thread owns the clock and runs no user code. A worker runs the work.
+//! The calling thread owns the call's clock. The work, and the embedder's policy, run on workers.
 
-use super::Core;
-use super::pool::Task;
-use crate::action::Verdict;
-use crate::action::{Action, ActionKind, Decision};
-use crate::call::{Call, after};
-use crate::outcome::{CallEnd, CallError, CallOutcome};
-use crate::sys::fd::{self, Event, Watch};
-use crate::sys::lock;
-use serde::Serialize;
-use serde_json::{Value, json};
+use super::admitted::{AdmittedCall, Listed, Work};
+use super::approval::{self, DRAINING};
+use super::calls::{self, Execution, Stopped, ToolReply};
+use super::lane::Lane;
+use super::limits::Limits;
+use super::output::Output;
+use super::request::CallRequest;
+use super::rules::Rules;
+use super::run::Run;
+use super::state::Phase;
+use super::status::Status;
+use crate::action::{Action, ActionKind, Decision, Verdict};
+use crate::error::Result;
+use crate::journal::{AbortedBy, Record};
+use crate::net::SocketFile;
+use crate::outcome::{CallError, RunEnd};
+use crate::sandbox::{FileContent, LocalHandle};
+use crate::tools::Tool;
 use std::os::fd::BorrowedFd;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::os::unix::net::UnixListener;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
 
-type Work = Box<dyn FnOnce(&Core, &Call) + Send>;
+pub(super) type Policy = Arc<dyn Fn(&Action) -> Decision + Send + Sync>;
 
-/// How long a call may hold one of the connections that are kept for the short lane.
-const OVERFLOW: Duration = Duration::from_millis(500);
-const DRAINING: &str = "the run is ending, and takes no new work";
-
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Lane {
-    Long,
-    Short,
-    Tool,
+/// What an agent is told at its start. The first two are `None` without a sandbox.
+pub(super) struct Offer {
+    pub(super) workspace: Option<PathBuf>,
+    pub(super) python: Option<String>,
+    pub(super) instructions: Option<String>,
 }
 
-/// A call at the gate.
-pub(crate) struct CallRequest<'a> {
-    pub(crate) action: Action,
-    pub(crate) lane: Lane,
-    pub(crate) timeout: Duration,
-    /// When its clock started.
-    pub(crate) since: Instant,
-    /// A socket or pipe whose closing cancels the call.
-    pub(crate) hangup: Option<BorrowedFd<'a>>,
-    pub(crate) bytes_in: usize,
-    pub(crate) standby: Option<crate::call::Standby>,
+/// All that a front end can do with a run. Clones share it.
+#[derive(Clone)]
+pub(crate) struct Gate(Arc<Core>);
+
+struct Core {
+    run: Arc<Run>,
+    rules: Rules,
+    policy: Option<Policy>,
+    local: Option<LocalHandle>,
+    offer: Offer,
 }
 
-impl CallRequest<'_> {
-    pub(crate) fn new(action: Action, lane: Lane, timeout: Duration) -> Self {
-        Self {
-            bytes_in: action.target.len(),
-            action,
-            lane,
-            timeout,
-            since: Instant::now(),
-            hangup: None,
-            standby: None,
-        }
+/// Calls.
+impl Gate {
+    /// Runs a shell line in the sandbox, if it is admitted.
+    pub(crate) fn execute(
+        &self,
+        request: CallRequest,
+        execution: Execution,
+    ) -> Result<Output, Stopped> {
+        let hangup = request.hangup;
+        let call = self.admit(request)?;
+        calls::execute(call, hangup, execution)
     }
-}
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Phase {
-    Queued,
-    Asking,
-    Running,
-}
-
-/// Wakes the thread that waits for a call. A call that could not get one is denied, and never waits.
-pub(super) struct Wake(Option<Event>);
-
-impl Wake {
-    pub(super) fn set(&self) {
-        self.0.iter().for_each(Event::set);
+    /// Opens a file in the sandbox, if that is admitted. `None` stands for anything that cannot be
+    /// read, and the journal has the cause.
+    pub(crate) fn read_file(
+        &self,
+        request: CallRequest,
+        path: PathBuf,
+        max_bytes: u64,
+    ) -> Result<Option<FileContent>, CallError> {
+        let hangup = request.hangup;
+        let call = self.admit(request)?;
+        calls::read_file(call, hangup, path, max_bytes)
     }
-}
 
-/// A call in flight, as the rest of the host sees it.
-pub(super) struct Open {
-    pub(super) action: Arc<Action>,
-    pub(super) lane: Lane,
-    pub(super) phase: Phase,
-    pub(super) since: Instant,
-    pub(super) running_since: Option<Instant>,
-    /// An approver's answer, and who gave it.
-    pub(super) answer: Option<(Decision, &'static str)>,
-    pub(super) call: Arc<Call>,
-    pub(super) wake: Arc<Wake>,
-}
+    /// Calls the tool that the request's action names, if that is admitted.
+    pub(crate) fn call_tool(&self, request: CallRequest) -> Result<ToolReply, CallError> {
+        let hangup = request.hangup;
+        let call = self.admit(request)?;
+        calls::call_tool(call, hangup)
+    }
 
-/// An admitted call. Dropping it journals its `ending`.
-pub(crate) struct AdmittedCall {
-    core: Arc<Core>,
-    id: u64,
-    lane: Lane,
-    timeout: Duration,
-    bytes_in: usize,
-    journalled: bool,
-    overflow_check: Option<Instant>,
-    pub(crate) action: Arc<Action>,
-    call: Arc<Call>,
-    wake: Arc<Wake>,
-    pub(crate) ending: CallEnd,
-}
-
-impl Core {
     /// Lets a call in, or refuses it. Either way the journal has it before anything else happens.
-    pub(crate) fn admit(self: &Arc<Self>, ticket: CallRequest) -> Result<AdmittedCall, CallError> {
-        let (mut passage, draining, over_budget) = self.open(
-            ticket.action,
-            ticket.lane,
-            ticket.since,
-            ticket.timeout,
-            ticket.standby,
-        )?;
-        passage.bytes_in = ticket.bytes_in;
-        let decided = match over_budget {
-            Some(budget) => Ok(Decision::deny(format!(
+    pub(crate) fn admit(&self, request: CallRequest) -> Result<AdmittedCall, CallError> {
+        let hangup = request.hangup;
+        let routine = request.routine;
+        let (mut call, listed) = AdmittedCall::list(self.run(), request)?;
+
+        // A call that is stopped while the policy thinks is recorded too.
+        let decided = self.decide(&mut call, &listed, hangup);
+        let decision = match &decided {
+            Ok(decision) => decision.clone(),
+            Err(error) => Decision::deny(format!("no decision: {error}")),
+        };
+        call.record_decision(&decision, routine);
+
+        if listed.spent_budget.is_some() {
+            let message = decision.reason.unwrap_or_default();
+            self.run().abort(message, AbortedBy::Budget);
+        }
+
+        // A record that could not be written has aborted the run, so the call stops here.
+        let admitted = match self.end_message() {
+            Some(message) => Err(CallError::Aborted(message)),
+            None => decided.and_then(|decision| obey(decision, &mut call, hangup)),
+        };
+        match admitted {
+            Ok(()) => Ok(call),
+            Err(error) => Err(call.fail(error)),
+        }
+    }
+
+    fn decide(
+        &self,
+        call: &mut AdmittedCall,
+        listed: &Listed,
+        hangup: Option<BorrowedFd>,
+    ) -> Result<Decision, CallError> {
+        let is_housekeeping = call.action.kind == ActionKind::Housekeeping;
+        if let Some(budget) = listed.spent_budget {
+            return Ok(Decision::deny(format!(
                 "the budget of {budget} calls is spent"
-            ))),
-            None if draining && passage.action.kind != ActionKind::Housekeeping => {
-                Ok(Decision::deny(DRAINING))
-            }
-            None if passage.wake.0.is_none() => {
-                Ok(Decision::deny("no room to wait: descriptors have run out"))
-            }
-            None => passage.decide(ticket.hangup),
-        };
-        let Decision { verdict, reason } = decided
-            .clone()
-            .unwrap_or_else(|halt| Decision::deny(format!("no decision: {halt}")));
-        let (action, spare) = (&passage.action, 2 * lock(&self.state).open.len() + 3);
-        passage.journalled = self.record("call", spare, || {
-            let input = action.input.as_ref().filter(|_| self.journal_contents);
-            // What the agent's program reads of its own accord meets the rules, but is not the model's doing.
-            let is_routine =
-                action.via == "readFile" && !action.counted && verdict == Verdict::Allow;
-            let op = if is_routine {
-                ActionKind::Housekeeping
-            } else {
-                action.kind
-            };
-            json!({"call": passage.id, "op": op, "via": action.via, "target": action.target,
-                   "caller": action.caller, "decision": verdict, "reason": reason, "input": input})
-        });
-        if over_budget.is_some() {
-            self.abort(reason.clone().unwrap_or_default(), "budget");
+            )));
         }
-        let admitted = self
-            .end_message()
-            .map(CallError::Aborted)
-            .map_or(decided, Err)
-            .and_then(|_| match verdict {
-                Verdict::Allow => Ok(()),
-                Verdict::Ask => passage.ask(ticket.hangup),
-                Verdict::Deny => Err(CallError::Denied(reason.unwrap_or_default())),
-            });
-        admitted
-            .inspect_err(|halt| passage.ending = halt.into())
-            .map(|()| passage)
-    }
+        // Housekeeping goes on, since the calls that are still running need their polls.
+        if listed.draining && !is_housekeeping {
+            return Ok(Decision::deny(DRAINING));
+        }
+        if !call.can_wait() {
+            return Ok(Decision::deny("no room to wait: descriptors have run out"));
+        }
 
-    /// Lists the call. Also returns whether the run is draining, and the budget if the call exceeds it.
-    fn open(
-        self: &Arc<Self>,
-        action: Action,
-        lane: Lane,
-        since: Instant,
-        timeout: Duration,
-        standby: Option<crate::call::Standby>,
-    ) -> Result<(AdmittedCall, bool, Option<u64>), CallError> {
-        let wake = Arc::new(Wake(Event::new().ok()));
-        let call = Arc::new(Call::new(
-            after(timeout.saturating_sub(since.elapsed())),
-            action.caller.clone(),
-            standby,
+        let ruled = self.0.rules.decide(&call.action, self.workspace());
+        let Some(policy) = &self.0.policy else {
+            return Ok(ruled);
+        };
+        if ruled.verdict == Verdict::Deny || is_housekeeping {
+            return Ok(ruled);
+        }
+
+        let said = consult(policy.clone(), call, hangup)?;
+        Ok(ruled.or_stricter(said))
+    }
+}
+
+/// Asks the embedder's policy, on a worker, so that one that hangs costs only the call's timeout.
+fn consult(
+    policy: Policy,
+    call: &mut AdmittedCall,
+    hangup: Option<BorrowedFd>,
+) -> Result<Decision, CallError> {
+    // The policy would see only the wrapping, and might take that for harmless.
+    if call.action.kind == ActionKind::Unknown {
+        return Ok(Decision::deny(
+            "the call could not be decoded for the policy",
         ));
-        let core = Arc::downgrade(self);
-        call.on_abort(move |message| {
-            drop(core.upgrade().inspect(|core| core.abort(message, "tool")))
-        });
-        let mut state = lock(&self.state);
-        if let Some(message) = &state.ended {
-            return Err(CallError::Aborted(message.clone()));
-        }
-        state.last_id += 1;
-        state.counted += u64::from(action.counted);
-        let over_budget = self
-            .limits
-            .call_budget
-            .filter(|&budget| action.counted && state.counted > budget);
-        let (id, action, phase) = (state.last_id, Arc::new(action), Phase::Queued);
-        let open = Open {
-            action: action.clone(),
-            lane,
-            phase,
-            since,
-            running_since: None,
-            answer: None,
-            call: call.clone(),
-            wake: wake.clone(),
-        };
-        state.open.insert(id, open);
-        let (core, overflow_check, ending) =
-            (self.clone(), Some(since + OVERFLOW), CallEnd::default());
-        Ok((
-            AdmittedCall {
-                core,
-                id,
-                lane,
-                timeout,
-                bytes_in: 0,
-                journalled: false,
-                overflow_check,
-                action,
-                call,
-                wake,
-                ending,
-            },
-            state.draining,
-            over_budget,
-        ))
     }
 
-    fn set_phase(&self, id: u64, phase: Phase) {
-        if let Some(open) = lock(&self.state).open.get_mut(&id) {
-            (open.phase, open.running_since) =
-                (phase, (phase == Phase::Running).then(Instant::now));
-        }
+    let action = call.action.clone();
+    let answered = call.run_on_worker(Work::on(Lane::Short), hangup, move |_, _| policy(&action));
+    let decision = match answered.map_err(|unfinished| unfinished.error) {
+        Ok(decision) => decision,
+        Err(CallError::Broken(cause)) => Decision::deny(format!("the policy failed: {cause}")),
+        Err(error) => return Err(error),
+    };
+
+    // It was the policy that ran. The call's own work still waits.
+    call.set_phase(Phase::Queued);
+    Ok(decision)
+}
+
+fn obey(
+    decision: Decision,
+    call: &mut AdmittedCall,
+    hangup: Option<BorrowedFd>,
+) -> Result<(), CallError> {
+    let decision = match decision.verdict {
+        Verdict::Ask => approval::ask(call, hangup)?,
+        Verdict::Allow | Verdict::Deny => decision,
+    };
+
+    if decision.verdict == Verdict::Allow {
+        Ok(())
+    } else {
+        Err(CallError::Denied(decision.reason.unwrap_or_default()))
     }
 }
 
-impl AdmittedCall {
-    fn decide(&mut self, hangup: Option<BorrowedFd>) -> Result<Decision, CallError> {
-        let ruled = self.core.rules.decide(&self.action, self.core.workspace());
-        match self.action.kind {
-            _ if self.core.policy.is_none() || ruled.verdict == Verdict::Deny => Ok(ruled),
-            ActionKind::Housekeeping => Ok(ruled),
-            ActionKind::Unknown => Ok(Decision::deny(
-                "the call could not be decoded for the policy",
-            )),
-            _ => {
-                let action = self.action.clone();
-                let consult = move |core: &Core, _: &Call| {
-                    core.policy
-                        .as_ref()
-                        .map_or_else(Decision::allow, |policy| policy(&action))
-                };
-                let said = match self.run_on(Lane::Short, 0, Duration::ZERO, hangup, consult) {
-                    Err((CallError::Broken(cause), _)) => {
-                        Decision::deny(format!("the policy failed: {cause}"))
-                    }
-                    said => said.map_err(|(halt, _)| halt)?,
-                };
-                self.core.set_phase(self.id, Phase::Queued);
-                Ok(ruled.or_stricter(said))
-            }
-        }
+/// The run as a whole.
+impl Gate {
+    pub(super) fn new(
+        run: Run,
+        rules: Rules,
+        policy: Option<Policy>,
+        local: Option<LocalHandle>,
+        offer: Offer,
+    ) -> Self {
+        Self(Arc::new(Core {
+            run: Arc::new(run),
+            rules,
+            policy,
+            local,
+            offer,
+        }))
     }
 
-    fn ask(&mut self, hangup: Option<BorrowedFd>) -> Result<(), CallError> {
-        let (core, id) = (self.core.clone(), self.id);
-        core.set_phase(id, Phase::Asking);
-        core.changed.notify_all();
-        let answered = self.wait(hangup, after(core.limits.approval), || {
-            let mut state = lock(&core.state);
-            match state.open.get_mut(&id).and_then(|open| open.answer.take()) {
-                None if state.draining => Some((Decision::deny(DRAINING), "drain")),
-                None if state.approvers == 0 => Some((
-                    Decision::deny("it needs the owner's approval, and nobody can be asked"),
-                    "nobody",
-                )),
-                answer => answer,
-            }
-        });
-        core.set_phase(id, Phase::Queued);
-        let (Decision { verdict, reason }, by) = match answered {
-            Err(CallError::TimedOut(_)) => (
-                Decision::deny("it needs the owner's approval, and none came in time"),
-                "timeout",
-            ),
-            answered => answered?,
-        };
-        core.record(
-            "approval",
-            0,
-            || json!({"call": id, "decision": verdict, "by": by}),
-        );
-        if verdict == Verdict::Allow {
-            Ok(())
-        } else {
-            Err(CallError::Denied(reason.unwrap_or_default()))
-        }
+    pub(super) fn run(&self) -> &Arc<Run> {
+        &self.0.run
     }
 
-    /// Waits until `ready` has something, unless the call is halted first.
-    fn wait<T>(
-        &mut self,
-        hangup: Option<BorrowedFd>,
-        until: Instant,
-        mut ready: impl FnMut() -> Option<T>,
-    ) -> Result<T, CallError> {
-        let until = until.min(self.call.deadline());
-        loop {
-            // Taken first and judged second: work that noticed its own cancellation is no result.
-            let value = ready();
-            if let Some(message) = self.core.end_message() {
-                return Err(CallError::Aborted(message));
-            } else if Instant::now() >= until {
-                return Err(CallError::TimedOut(self.timeout));
-            } else if let Some(value) = value {
-                return Ok(value);
-            } else if self
-                .overflow_check
-                .take_if(|at| *at <= Instant::now())
-                .is_some()
-                && self.overflows()
-            {
-                return Err(CallError::Denied(
-                    "no room to wait: too many calls are in the queue".into(),
-                ));
-            }
-            let mut watches = [Watch::read_if(self.wake.0.as_ref()), Watch::closed(hangup)];
-            let until = self.overflow_check.map_or(until, |at| at.min(until));
-            fd::poll(&mut watches, Some(until))
-                .map_err(|error| CallError::Broken(error.to_string()))?;
-            if watches[1].ready() {
-                return Err(CallError::Cancelled);
-            }
-            self.wake.0.iter().for_each(Event::clear);
-        }
+    /// Records something that is not a call. If that fails, the run is aborted.
+    pub(crate) fn record(&self, record: &Record) {
+        self.run().record(record);
     }
 
-    fn overflows(&self) -> bool {
-        let state = lock(&self.core.state);
-        let needs_room = |open: &Open| open.lane != Lane::Short || open.phase == Phase::Asking;
-        state
-            .open
-            .get(&self.id)
-            .is_some_and(|open| open.phase != Phase::Running && needs_room(open))
-            && state
-                .open
-                .range(..self.id)
-                .filter(|(_, open)| needs_room(open))
-                .count()
-                >= self.core.limits.room()
+    /// Why the run is over, if it is.
+    pub(crate) fn end_message(&self) -> Option<String> {
+        self.run().end_message()
     }
 
-    /// Runs `work` on a worker of the call's lane. If the call is halted, the work is cancelled and
-    /// gets `grace` to clean up and hand in what it has. A panic is [`CallError::Broken`].
-    pub(super) fn run<T: Send + 'static>(
-        &mut self,
-        group: usize,
-        grace: Duration,
-        hangup: Option<BorrowedFd>,
-        work: impl FnOnce(&Core, &Call) -> T + Send + 'static,
-    ) -> Result<T, (CallError, Option<T>)> {
-        self.run_on(self.lane, group, grace, hangup, work)
-            .inspect_err(|(halt, _)| self.ending = halt.into())
+    /// Readable once the run is over.
+    #[cfg(feature = "cli")]
+    pub(crate) fn ended(&self) -> &crate::sys::fd::Event {
+        &self.run().ended
     }
 
-    fn run_on<T: Send + 'static>(
-        &mut self,
-        lane: Lane,
-        group: usize,
-        grace: Duration,
-        hangup: Option<BorrowedFd>,
-        work: impl FnOnce(&Core, &Call) -> T + Send + 'static,
-    ) -> Result<T, (CallError, Option<T>)> {
-        let result = Arc::new(Mutex::new(None));
-        let slot = result.clone();
-        let ran = self.dispatch(
-            lane,
-            group,
-            grace,
-            hangup,
-            Box::new(move |core, call| {
-                let value = work(core, call);
-                *lock(&slot) = Some(value);
-            }),
-        );
-        let value = lock(&result).take();
-        match (ran, value) {
-            (Ok(()), Some(value)) => Ok(value),
-            (ran, partial) => Err((ran.err().unwrap_or(CallError::Cancelled), partial)),
-        }
+    pub(crate) fn status(&self) -> Status {
+        Status::of(self.run())
     }
 
-    fn dispatch(
-        &mut self,
-        lane: Lane,
-        group: usize,
-        grace: Duration,
-        hangup: Option<BorrowedFd>,
-        work: Work,
-    ) -> Result<(), CallError> {
-        let (finish, finished) = crossbeam_channel::bounded(1);
-        let (core, call, wake, id) = (
-            self.core.clone(),
-            self.call.clone(),
-            self.wake.clone(),
-            self.id,
-        );
-        let work = Box::new(move || {
-            if !call.is_cancelled() && core.end_message().is_none() {
-                core.set_phase(id, Phase::Running);
-                let _ = finish.try_send(
-                    catch_unwind(AssertUnwindSafe(|| work(&core, &call))).map_err(|panic| {
-                        let text = panic
-                            .downcast_ref::<&str>()
-                            .copied()
-                            .or(panic.downcast_ref::<String>().map(String::as_str));
-                        CallError::Broken(format!("it panicked: {}", text.unwrap_or("no message")))
-                    }),
-                );
-                wake.set();
-            }
-        });
-        let workers = self.core.lanes[lane as usize].clone();
-        let no_thread = |error| {
-            CallError::Denied(format!(
-                "no room to wait: no thread can be started: {error}"
-            ))
-        };
-        workers
-            .submit(Task { id, group, work })
-            .map_err(no_thread)?;
-        self.wait(hangup, self.call.deadline(), || finished.try_recv().ok())
-            .unwrap_or_else(|halt| {
-                self.call.cancel();
-                if !workers.withdraw(id) {
-                    let _ = finished.recv_timeout(grace);
-                }
-                Err(halt)
-            })
+    /// Shuts the run down. `end` is its last record, from a caller that knows how the agent fared.
+    pub(crate) fn close(&self, grace: Duration, end: Option<RunEnd>) -> Result<()> {
+        self.run().close(grace, end)
     }
 
-    /// For work that the agent's own program does once it is admitted.
+    pub(crate) fn limits(&self) -> &Limits {
+        &self.run().limits
+    }
+
+    pub(crate) fn tools(&self) -> &[Tool] {
+        self.run().tools.all()
+    }
+
     #[cfg(any(feature = "codex", feature = "acp"))]
-    pub(crate) fn started(self) -> Self {
-        self.core.set_phase(self.id, Phase::Running);
-        self
+    pub(crate) fn journals_contents(&self) -> bool {
+        self.run().journal.keeps_contents()
     }
-}
 
-impl Drop for AdmittedCall {
-    fn drop(&mut self) {
-        let (
-            core,
-            CallEnd {
-                outcome,
-                exit_code,
-                cause,
-                bytes_out,
-                output,
-            },
-        ) = (&self.core, std::mem::take(&mut self.ending));
-        let times = lock(&core.state)
-            .open
-            .get(&self.id)
-            .map(|open| (open.since, open.running_since.unwrap_or_else(Instant::now)));
-        let millis = |time: Duration| time.as_millis() as u64;
-        let (queued, ran) = times
-            .map(|(since, started)| (millis(started - since), millis(started.elapsed())))
-            .unzip();
-        let end = |output: &Value| {
-            json!({"call": self.id, "outcome": outcome, "exitCode": exit_code, "cause": cause, "queuedMs": queued,
-                   "ranMs": ran, "bytesIn": self.bytes_in, "bytesOut": bytes_out, "output": output})
-        };
-        // Room is kept for the record, and not for its output.
-        let spare = || 2 * lock(&core.state).open.len() + 3;
-        if self.journalled && (output.is_null() || !core.record("end", spare(), || end(&output))) {
-            core.record("end", 0, || end(&Value::Null));
+    pub(crate) fn workspace(&self) -> Option<&Path> {
+        self.0.offer.workspace.as_deref()
+    }
+
+    pub(crate) fn python(&self) -> Option<&str> {
+        self.0.offer.python.as_deref()
+    }
+
+    pub(crate) fn instructions(&self) -> Option<&str> {
+        self.0.offer.instructions.as_deref()
+    }
+
+    /// The back end itself, for `doctor` to try.
+    #[cfg(feature = "cli")]
+    pub(crate) fn back_end(&self) -> Result<&dyn crate::sandbox::Sandbox> {
+        self.run().sandbox()
+    }
+
+    /// The local sandbox, if the back end is one or wraps one.
+    pub(crate) fn local(&self) -> Option<&LocalHandle> {
+        self.0.local.as_ref()
+    }
+
+    /// Keeps a file of ours from commands, or fails. Other back ends do not share our files.
+    pub(crate) fn hide(&self, path: &Path) -> Result<()> {
+        match self.local() {
+            Some(local) => local.hide(path),
+            None => Ok(()),
         }
-        let mut state = lock(&core.state);
-        state.open.remove(&self.id);
-        match outcome {
-            _ if !self.action.counted => {}
-            CallOutcome::Retry => state.counted -= 1,
-            _ => *state.totals.entry(outcome).or_default() += 1,
-        }
-        drop(state);
-        core.changed.notify_all();
-        core.end_if_drained();
+    }
+
+    /// Makes a socket at `path` that commands cannot reach.
+    pub(crate) fn listen_at(&self, path: &Path) -> Result<(SocketFile, UnixListener)> {
+        SocketFile::at(path, &|path| self.hide(path))
+    }
+
+    /// Makes such a socket in a new private folder.
+    pub(crate) fn listen_privately(&self) -> Result<(SocketFile, UnixListener)> {
+        SocketFile::private(self.workspace(), &|path| self.hide(path))
     }
 }

@@ -1,9 +1,12 @@
 //! The host's bounds and budgets.
 
-use super::Lane;
+use super::lane::PerLane;
 use crate::error::{Error, Result};
 use serde_json::{Value, json};
 use std::time::Duration;
+
+const KIB: usize = 1 << 10;
+const MIB: usize = 1 << 20;
 
 /// Bounds on time, work and memory. `docs/limits.md` says what happens at each.
 ///
@@ -20,8 +23,7 @@ pub struct Limits {
     pub(crate) tool: Duration,
     pub(crate) approval: Duration,
     pub(crate) transfer: Duration,
-    /// Long, short and tool.
-    pub(crate) workers: [usize; 3],
+    pub(super) workers: PerLane<usize>,
     pub(crate) connections: usize,
     pub(crate) request: usize,
     /// Stdout and stderr.
@@ -37,10 +39,14 @@ impl Default for Limits {
             tool: Duration::from_secs(600),
             approval: Duration::from_secs(3600),
             transfer: Duration::from_secs(30),
-            workers: [32, 16, 32],
+            workers: PerLane {
+                long: 32,
+                short: 16,
+                tool: 32,
+            },
             connections: 512,
-            request: 16 << 20,
-            output: [8 << 20, 2 << 20],
+            request: 16 * MIB,
+            output: [8 * MIB, 2 * MIB],
             call_budget: None,
             time_budget: None,
         }
@@ -52,10 +58,14 @@ impl Limits {
     /// 256 KiB of output, which still holds the largest answer of Vibe's helper.
     pub fn appliance() -> Self {
         Self {
-            workers: [4; 3],
+            workers: PerLane {
+                long: 4,
+                short: 4,
+                tool: 4,
+            },
             connections: 192,
-            request: 4 << 20,
-            output: [7 << 20, 256 << 10],
+            request: 4 * MIB,
+            output: [7 * MIB, 256 * KIB],
             ..Self::default()
         }
     }
@@ -75,26 +85,27 @@ impl Limits {
         Self { approval, ..self }
     }
 
-    /// The longest that a client may take to send a request, or to read a reply. The default is 30 s.
+    /// The longest that a client may take to send a request, or to read a reply. The default is
+    /// 30 s.
     pub fn transfer_time(self, transfer: Duration) -> Self {
         Self { transfer, ..self }
     }
 
     /// How many shell commands run at once. The default is 32.
     pub fn long_workers(mut self, count: usize) -> Self {
-        self.workers[Lane::Long as usize] = count;
+        self.workers.long = count;
         self
     }
 
     /// How many file operations and polls run at once. The default is 16.
     pub fn short_workers(mut self, count: usize) -> Self {
-        self.workers[Lane::Short as usize] = count;
+        self.workers.short = count;
         self
     }
 
     /// How many tool calls run at once. The default is 32.
     pub fn tool_workers(mut self, count: usize) -> Self {
-        self.workers[Lane::Tool as usize] = count;
+        self.workers.tool = count;
         self
     }
 
@@ -136,56 +147,110 @@ impl Limits {
         }
     }
 
-    /// How many long calls, tool calls and questions may hold a connection.
-    pub(super) fn room(&self) -> usize {
+    /// How many long calls, tool calls and questions may hold a connection. The rest are kept for
+    /// short calls.
+    pub(super) fn connections_for_waiting(&self) -> usize {
         self.connections - self.connections / 8
     }
 
-    /// Every connection with a small request and a full output, and the large requests, each held
-    /// three times: as a line, as parameters and as an action.
+    /// The most that buffers can hold at once.
     #[cfg(feature = "cli")]
     pub(crate) fn worst_case_bytes(&self) -> u64 {
-        let [connections, request, output] = [
-            self.connections,
-            self.request,
-            self.output[0] + self.output[1],
-        ]
-        .map(|it| it as u64);
-        connections
-            .saturating_mul(output + (768 << 10))
-            .saturating_add(9 * request)
+        // A request is held as a line, as parameters and as an action.
+        const COPIES: usize = 3;
+        const SMALL_REQUEST: usize = 256 * KIB;
+        const LARGE_REQUESTS_AT_ONCE: usize = 3;
+
+        let [stdout, stderr] = self.output;
+        let each_connection = stdout + stderr + COPIES * SMALL_REQUEST;
+        let large_requests = COPIES * LARGE_REQUESTS_AT_ONCE * self.request;
+
+        let all_connections = self.connections.saturating_mul(each_connection);
+        all_connections.saturating_add(large_requests) as u64
     }
 
     pub(super) fn check(&self) -> Result<()> {
+        let bad = |fault: &str| Err(Error::invalid(format!("bad limits: {fault}")));
+
         let times = [
             ("command", self.command),
             ("tool", self.tool),
             ("approval", self.approval),
             ("transfer", self.transfer),
         ];
-        let fault = match times.iter().find(|(_, time)| time.is_zero()) {
-            Some((name, _)) => format!("the {name} time must be above zero"),
-            None if !self.workers.iter().all(|count| (1..=4096).contains(count)) => {
-                "each lane needs 1 to 4096 workers".into()
+        for (name, time) in times {
+            if time.is_zero() {
+                return bad(&format!("the {name} time must be above zero"));
             }
-            None if self.connections < 8 => "at least 8 connections are needed".into(),
-            None if !(1024..=64 << 20).contains(&self.request) => {
-                "the request limit must be between 1 KiB and 64 MiB".into()
-            }
-            None if self.output[0].saturating_add(self.output[1]) > 10 << 20 => {
-                "stdout and stderr may add up to 10 MiB at most".into()
-            }
-            None => return Ok(()),
-        };
-        Err(Error::invalid(format!("bad limits: {fault}")))
+        }
+
+        let PerLane { long, short, tool } = self.workers;
+        if ![long, short, tool]
+            .iter()
+            .all(|count| (1..=4096).contains(count))
+        {
+            return bad("each lane needs 1 to 4096 workers");
+        }
+
+        // With fewer, the eighth that is kept for short calls would be none.
+        if self.connections < 8 {
+            return bad("at least 8 connections are needed");
+        }
+
+        if !(KIB..=64 * MIB).contains(&self.request) {
+            return bad("the request limit must be between 1 KiB and 64 MiB");
+        }
+
+        let [stdout, stderr] = self.output;
+        if stdout.saturating_add(stderr) > 10 * MIB {
+            return bad("stdout and stderr may add up to 10 MiB at most");
+        }
+        Ok(())
     }
 
-    pub(crate) fn describe(&self) -> Value {
+    /// As the journal's `start` record has them.
+    pub(super) fn describe(&self) -> Value {
         json!({
-            "commandSeconds": self.command.as_secs_f64(), "toolSeconds": self.tool.as_secs_f64(),
-            "approvalSeconds": self.approval.as_secs_f64(), "workers": self.workers, "connections": self.connections,
-            "requestBytes": self.request, "outputBytes": self.output,
-            "budget": {"calls": self.call_budget, "seconds": self.time_budget.map(|time| time.as_secs_f64())},
+            "commandSeconds": self.command.as_secs_f64(),
+            "toolSeconds": self.tool.as_secs_f64(),
+            "approvalSeconds": self.approval.as_secs_f64(),
+            "workers": [self.workers.long, self.workers.short, self.workers.tool],
+            "connections": self.connections,
+            "requestBytes": self.request,
+            "outputBytes": self.output,
+            "budget": {
+                "calls": self.call_budget,
+                "seconds": self.time_budget.map(|time| time.as_secs_f64()),
+            },
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_bound_is_accepted_at_its_edge_and_refused_past_it() {
+        type Set = fn(Limits, usize) -> Limits;
+        let seconds: Set = |limits, count| limits.tool_time(Duration::from_secs(count as u64));
+        let stdout: Set = |limits, bytes| limits.output_bytes(bytes, MIB);
+
+        let edges: [(Set, usize, usize, &str); 8] = [
+            (seconds, 1, 0, "the tool time must be above zero"),
+            (Limits::long_workers, 1, 0, "1 to 4096 workers"),
+            (Limits::short_workers, 1, 0, "1 to 4096 workers"),
+            (Limits::tool_workers, 4096, 4097, "1 to 4096 workers"),
+            (Limits::connections, 8, 7, "at least 8 connections"),
+            (Limits::request_bytes, 1024, 1023, "between 1 KiB"),
+            (Limits::request_bytes, 64 << 20, (64 << 20) + 1, "64 MiB"),
+            (stdout, 9 << 20, (9 << 20) + 1, "10 MiB at most"),
+        ];
+        for (set, last_good, first_bad, reason) in edges {
+            assert_eq!(set(Limits::default(), last_good).check(), Ok(()));
+
+            let refusal = set(Limits::default(), first_bad).check().unwrap_err();
+            assert!(refusal.to_string().contains(reason), "{refusal}");
+        }
     }
 }

@@ -1,168 +1,163 @@
-//! The owner's rules: the first that matches decides.
+//! The owner's rules. The first that matches decides, and what none matches is allowed.
 
+use super::glob::glob;
+use super::shell_line::for_each_command;
 use crate::action::{Action, ActionKind, Decision};
 use serde_json::{Value, json};
 use std::path::Path;
 
+pub(crate) struct Rule {
+    pub(crate) on: ActionKind,
+    pub(crate) pattern: String,
+    pub(crate) then: Decision,
+}
+
 #[derive(Default)]
-pub(crate) struct Rules(pub(crate) Vec<(ActionKind, String, Decision)>);
+pub(crate) struct Rules(Vec<Rule>);
 
 impl Rules {
+    pub(crate) fn push(&mut self, rule: Rule) {
+        self.0.push(rule);
+    }
+
+    pub(super) fn has_any_on(&self, kinds: &[ActionKind]) -> bool {
+        self.0.iter().any(|rule| kinds.contains(&rule.on))
+    }
+
     pub(crate) fn decide(&self, action: &Action, workspace: Option<&Path>) -> Decision {
+        // Most runs have no rules, and need not pay for splitting a line.
+        if self.0.is_empty() {
+            return Decision::allow();
+        }
+
         let target = action.target.as_str();
-        let first = |matches: &dyn Fn(&str) -> bool| {
-            self.0
-                .iter()
-                .find(|(on, pattern, _)| *on == action.kind && matches(pattern))
-        };
-        let decision = |rule: Option<&(_, _, Decision)>| {
-            rule.map_or_else(Decision::allow, |rule| rule.2.clone())
-        };
         match action.kind {
-            _ if self.0.is_empty() => Decision::allow(),
-            ActionKind::Housekeeping => Decision::allow(),
-            ActionKind::Tool => decision(first(&|pattern| glob(pattern, target))),
-            ActionKind::Unknown => {
-                let rules = self.0.iter().filter(|(on, ..)| *on != ActionKind::Tool);
-                rules
-                    .map(|rule| rule.2.clone())
-                    .fold(Decision::allow(), Decision::or_stricter)
-            }
+            ActionKind::Shell => self.decide_line(target),
             ActionKind::Read | ActionKind::Write => {
-                let relative = workspace
-                    .and_then(|workspace| Path::new(target).strip_prefix(workspace).ok()?.to_str());
-                let name = target.rsplit('/').next();
-                decision(first(&|pattern| match pattern.strip_prefix("./") {
-                    Some(pattern) => relative.is_some_and(|path| glob(pattern, path)),
-                    None => [Some(target), relative, name]
-                        .into_iter()
-                        .flatten()
-                        .any(|path| glob(pattern, path)),
-                }))
+                let fits = |pattern: &str| path_fits(pattern, target, workspace);
+                decision_of(self.first(action.kind, fits))
             }
-            // The line and each command in it must pass, unless a rule spells the whole line out.
-            ActionKind::Shell => match first(&|pattern| glob(pattern, target.trim())) {
-                Some((_, pattern, decision)) if pattern == target.trim() => decision.clone(),
-                whole => {
-                    let mut strictest = decision(whole);
-                    let mut judge = |command: &str| {
-                        strictest = strictest
-                            .clone()
-                            .or_stricter(decision(first(&|pattern| glob(pattern, command))))
-                    };
-                    // An apostrophe in a here-document is no quote, and must not hide what follows it.
-                    if !commands(target, true, &mut judge) || target.contains("<<") {
-                        commands(target, false, &mut judge);
-                    }
-                    strictest
-                }
-            },
+            ActionKind::Tool => decision_of(self.first_for(ActionKind::Tool, target)),
+            ActionKind::Unknown => self.decide_unknown(),
+            ActionKind::Housekeeping => Decision::allow(),
         }
     }
 
-    pub(super) fn describe(&self) -> Value {
+    /// The line as a whole must pass, and so must each command in it. Otherwise a rule that allows
+    /// `ls *` would allow `ls; rm -r .` too.
+    fn decide_line(&self, line: &str) -> Decision {
+        let whole = self.first_for(ActionKind::Shell, line.trim());
+        let mut strictest = decision_of(whole);
+
+        // A rule that spells the line out means just that line, with all its commands.
+        if whole.is_some_and(|rule| rule.pattern == line.trim()) {
+            return strictest;
+        }
+
+        for_each_command(line, &mut |command| {
+            if let Some(rule) = self.first_for(ActionKind::Shell, command)
+                && rule.then.verdict > strictest.verdict
+            {
+                strictest = rule.then.clone();
+            }
+        });
+        strictest
+    }
+
+    /// What could not be decoded might be any command on any file. It cannot be a tool's call.
+    fn decide_unknown(&self) -> Decision {
+        let mut strictest = Decision::allow();
+        for rule in self.0.iter().filter(|rule| rule.on != ActionKind::Tool) {
+            strictest = strictest.or_stricter(rule.then.clone());
+        }
+        strictest
+    }
+
+    fn first_for(&self, kind: ActionKind, text: &str) -> Option<&Rule> {
+        self.first(kind, |pattern| glob(pattern, text))
+    }
+
+    fn first(&self, kind: ActionKind, fits: impl Fn(&str) -> bool) -> Option<&Rule> {
         self.0
             .iter()
-            .map(|(on, pattern, then)| json!({"on": on, "match": pattern, "then": then.verdict}))
-            .collect()
+            .find(|rule| rule.on == kind && fits(&rule.pattern))
+    }
+
+    /// As the journal's `start` record has them.
+    pub(super) fn describe(&self) -> Value {
+        let describe =
+            |rule: &Rule| json!({"on": rule.on, "match": rule.pattern, "then": rule.then.verdict});
+        self.0.iter().map(describe).collect()
     }
 }
 
-/// `*` is any run of characters, slashes and newlines too, and `?` is any one.
-pub(crate) fn glob(pattern: &str, text: &str) -> bool {
-    let (mut pattern, mut text) = (pattern.chars(), text.chars());
-    let mut last_star = None;
-    loop {
-        match (pattern.next(), text.clone().next()) {
-            (Some('*'), _) if pattern.as_str().is_empty() => return true,
-            (Some('*'), _) => last_star = Some((pattern.clone(), text.clone())),
-            (None, None) => return true,
-            (Some(wanted), Some(found)) if wanted == found || wanted == '?' => drop(text.next()),
-            _ => {
-                let Some((after_star, from)) = &mut last_star else {
-                    return false;
-                };
-                if from.next().is_none() {
-                    return false;
-                }
-                (pattern, text) = (after_star.clone(), from.clone());
-            }
-        }
+fn decision_of(rule: Option<&Rule>) -> Decision {
+    match rule {
+        Some(rule) => rule.then.clone(),
+        None => Decision::allow(),
     }
 }
 
-/// Tells `found` the simple commands of a shell line, roughly: split at operators and substitutions,
-/// with single spaces, and without comments, leading keywords and assignments. Without `quoting`,
-/// quotes are ordinary characters. Returns whether they were all closed.
-fn commands(line: &str, quoting: bool, found: &mut dyn FnMut(&str)) -> bool {
-    let (mut command, mut word, mut quote, mut outer) =
-        (String::new(), String::new(), None, Vec::new());
-    let mut rest = line.chars().chain(['\n']);
-    while let Some(it) = rest.next() {
-        let ends_command = match (it, quote) {
-            ('\\', None | Some('"')) => {
-                word.extend(
-                    rest.next()
-                        .filter(|&next| next != '\n')
-                        .into_iter()
-                        .flat_map(|next| [it, next]),
-                );
-                continue;
-            }
-            ('#', None) if word.is_empty() => (rest.find(|&next| next == '\n'), true).1,
-            ('(', Some('"') | None) if quote.is_none() || word.ends_with('$') => {
-                (outer.push(quote.take()), true).1
-            }
-            (')', None) => (quote = outer.pop().flatten(), true).1,
-            ('`', Some('"') | None) | (';' | '|' | '\n' | '\r', None) => true,
-            ('&', None) if !word.ends_with(['>', '<']) => true,
-            (' ' | '\t', None) => false,
-            _ => {
-                if quoting && (quote == Some(it) || quote.is_none() && matches!(it, '\'' | '"')) {
-                    quote = quote.xor(Some(it));
-                }
-                word.push(it);
-                continue;
-            }
-        };
-        let is_assignment = word.split_once('=').is_some_and(|(name, _)| {
-            name.bytes()
-                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-        });
-        let is_keyword = [
-            "if", "then", "elif", "else", "fi", "while", "until", "do", "done", "{", "}", "!",
-            "time", "\"", "$",
-        ]
-        .contains(&word.as_str());
-        if !(word.is_empty() || command.is_empty() && (is_assignment || is_keyword)) {
-            command.extend([if command.is_empty() { "" } else { " " }, &word]);
-        }
-        word.clear();
-        if ends_command && !command.is_empty() {
-            found(&std::mem::take(&mut command));
-        }
+/// A pattern is tried on the whole path, on the path from the workspace, and on the file's name.
+/// One that starts with `./` is tried only on the second.
+fn path_fits(pattern: &str, path: &str, workspace: Option<&Path>) -> bool {
+    let from_workspace = workspace.and_then(|top| Path::new(path).strip_prefix(top).ok()?.to_str());
+    let fits_from_workspace = |pattern| from_workspace.is_some_and(|path| glob(pattern, path));
+
+    if let Some(pattern) = pattern.strip_prefix("./") {
+        return fits_from_workspace(pattern);
     }
-    quote.is_none() && word.is_empty() && command.is_empty()
+
+    let name = path.rsplit('/').next().unwrap_or(path);
+    glob(pattern, path) || fits_from_workspace(pattern) || glob(pattern, name)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::action::Verdict::{Allow, Ask, Deny};
-    use proptest::prelude::*;
+    use crate::action::Verdict::{self, Allow, Ask, Deny};
+    use crate::action::{FileAccess, Via};
+    use ActionKind::{Housekeeping, Read, Shell, Tool, Unknown, Write};
+
+    /// Each rule's reason is its pattern, so that a test can tell which one decided.
+    fn rules(table: &[(ActionKind, &str, Verdict)]) -> Rules {
+        let mut rules = Rules::default();
+        for &(on, pattern, verdict) in table {
+            let then = Decision {
+                verdict,
+                reason: Some(pattern.into()),
+            };
+            rules.push(Rule {
+                on,
+                pattern: pattern.into(),
+                then,
+            });
+        }
+        rules
+    }
+
+    fn decide(rules: &Rules, kind: ActionKind, target: &str) -> Decision {
+        rules.decide(&Action::new(kind, Via::Owner, target), None)
+    }
+
+    fn verdict_on_file(rules: &Rules, access: FileAccess, path: &str) -> Verdict {
+        let action = Action::on_file(access, Via::Owner, Path::new(path));
+        rules.decide(&action, Some(Path::new("/w"))).verdict
+    }
 
     #[test]
     fn every_command_of_a_line_meets_the_rules() {
-        let rule = |pattern: &str, decision| (ActionKind::Shell, pattern.into(), decision);
-        let rules = Rules(vec![
-            rule("a && b", Decision::allow()),
-            rule("git push*", Decision::deny("")),
-            rule("echo *", Decision::allow()),
-            rule("*", Decision::ask()),
+        let rules = rules(&[
+            (Shell, "a && b", Allow),
+            (Shell, "git push*", Deny),
+            (Shell, "echo *", Allow),
+            (Shell, "*", Ask),
         ]);
+
         for (line, verdict) in [
             ("echo 'a; git push' \"b | c\" \\; 2>&1", Allow),
-            ("a && b", Allow),
+            (" a && b\n", Allow),
+            ("a && b && b", Ask),
             ("echo a; rm b", Ask),
             ("cd x && X=1  git   push", Deny),
             ("echo \"$(git push)\"", Deny),
@@ -172,80 +167,64 @@ mod tests {
             ("echo a && \\\n  M=\"a b\" git push", Deny),
             ("if true; then git push; fi", Deny),
         ] {
-            assert_eq!(
-                rules
-                    .decide(&Action::new(ActionKind::Shell, "", line), None)
-                    .verdict,
-                verdict,
-                "{line}"
-            );
+            assert_eq!(decide(&rules, Shell, line).verdict, verdict, "{line}");
         }
+    }
+
+    #[test]
+    fn a_rule_can_span_commands_and_the_first_denial_gives_the_reason() {
+        let rules = rules(&[
+            (Shell, "curl*| sh", Deny),
+            (Shell, "a", Deny),
+            (Shell, "b", Deny),
+        ]);
+
         assert_eq!(
-            rules
-                .decide(&Action::new(ActionKind::Unknown, "", "echo a"), None)
-                .verdict,
-            Deny
+            decide(&rules, Shell, "curl x | sh"),
+            Decision::deny("curl*| sh")
         );
+        assert_eq!(decide(&rules, Shell, "b; a"), Decision::deny("b"));
+        assert_eq!(decide(&rules, Shell, "curl x; sh"), Decision::allow());
+    }
+
+    #[test]
+    fn a_rule_binds_only_its_own_kind() {
+        for ruled in [Shell, Read, Write, Tool] {
+            let rules = rules(&[(ruled, "x", Deny)]);
+            for kind in [Shell, Read, Write, Tool, Housekeeping] {
+                let is_denied = decide(&rules, kind, "x").verdict == Deny;
+                assert_eq!(
+                    is_denied,
+                    kind == ruled,
+                    "{kind:?} under a rule on {ruled:?}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn what_cannot_be_decoded_meets_the_strictest_rule_that_is_not_on_a_tool() {
+        let rules = rules(&[(Tool, "t", Deny), (Write, "w", Ask), (Shell, "*", Allow)]);
+        assert_eq!(decide(&rules, Unknown, "anything").verdict, Ask);
     }
 
     #[test]
     fn a_path_matches_whole_from_the_workspace_or_by_name() {
         for pattern in ["/w/secret/*", "secret/*", "./secret/*", "*.key", "a.key"] {
-            let rules = Rules(vec![(ActionKind::Read, pattern.into(), Decision::ask())]);
-            let decide = |path| {
-                rules
-                    .decide(
-                        &Action::on_file(false, "", Path::new(path)),
-                        Some(Path::new("/w")),
-                    )
-                    .verdict
-            };
-            assert_eq!(
-                (
-                    decide("/w/src/.././secret//a.key"),
-                    decide("/w/secret/../b")
-                ),
-                (Ask, Allow),
-                "{pattern}"
-            );
+            let rules = rules(&[(Read, pattern, Ask)]);
+            let verdict = |path| verdict_on_file(&rules, FileAccess::Read, path);
+
+            assert_eq!(verdict("/w/src/.././secret//a.key"), Ask, "{pattern}");
+            assert_eq!(verdict("/w/secret/../b"), Allow, "{pattern}");
         }
     }
 
     #[test]
     fn a_pattern_that_starts_with_a_dot_stays_in_the_workspace() {
-        let rules = Rules(vec![
-            (ActionKind::Write, "./*".into(), Decision::allow()),
-            (ActionKind::Write, "*".into(), Decision::ask()),
-        ]);
-        let decide = |path| {
-            rules
-                .decide(
-                    &Action::on_file(true, "", Path::new(path)),
-                    Some(Path::new("/w")),
-                )
-                .verdict
-        };
-        assert_eq!((decide("/w/a/b"), decide("/w/../tmp/b")), (Allow, Ask));
-    }
+        let rules = rules(&[(Write, "./*", Allow), (Write, "*", Ask)]);
+        let verdict = |path| verdict_on_file(&rules, FileAccess::Write, path);
 
-    fn by_definition(pattern: &[char], text: &[char]) -> bool {
-        match (pattern, text) {
-            (['*', rest @ ..], _) => {
-                (0..=text.len()).any(|skip| by_definition(rest, &text[skip..]))
-            }
-            ([wanted, rest @ ..], [found, more @ ..]) => {
-                (wanted == found || *wanted == '?') && by_definition(rest, more)
-            }
-            _ => pattern.is_empty() && text.is_empty(),
-        }
-    }
-
-    proptest! {
-        #![proptest_config(crate::seeded())]
-        #[test]
-        fn glob_agrees_with_its_definition(pattern in "[aé*?]{0,6}", text in "[aé]{0,7}") {
-            let chars = |text: &str| text.chars().collect::<Vec<_>>();
-            prop_assert_eq!(glob(&pattern, &text), by_definition(&chars(&pattern), &chars(&text)));
-        }
+        assert_eq!(verdict("/w/a/b"), Allow);
+        assert_eq!(verdict("/w/../tmp/b"), Ask);
     }
 }

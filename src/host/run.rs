@@ -1,259 +1,258 @@
-//! The life of a run: its state, and how it ends.
+//! A run: what all its calls share, and the three ways to end it.
+//!
+//! An *abort* stops everything at once. A *drain* lets the running calls finish, and then aborts.
+//! *Closing* comes last in either case: it ends every process and writes the last record.
 
-use super::gate::{Open, Phase};
-use super::{Core, Lane};
-use crate::action::ActionKind;
+use super::lane::PerLane;
+use super::limits::Limits;
+use super::pool::Workers;
+use super::state::{RunState, Shutdown};
 use crate::call::after;
 use crate::error::{Error, Result};
-use crate::outcome::CallOutcome;
+use crate::journal::{AbortedBy, Journal, Record};
+use crate::outcome::{RunEnd, RunOutcome};
 use crate::plan::REPLY_TIMEOUT;
+use crate::sandbox::{LocalHandle, Sandbox};
+use crate::sys::fd::Event;
 use crate::sys::{self, lock};
-use serde::Serialize;
-use serde_json::{Value, json};
-use std::collections::BTreeMap;
-use std::sync::{Arc, MutexGuard, PoisonError};
-use std::time::Duration;
+use crate::tools::Toolbox;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
 
-#[derive(Default)]
-pub(super) struct State {
-    pub(super) last_id: u64,
-    pub(super) open: BTreeMap<u64, Open>,
-    /// The model's operations so far.
-    pub(super) counted: u64,
-    pub(super) totals: BTreeMap<CallOutcome, u64>,
-    pub(super) approvers: usize,
-    pub(super) draining: bool,
-    /// Why the run is over, once it is.
-    pub(super) ended: Option<String>,
-    closing: bool,
-    closed: bool,
-    journal_fault: Option<String>,
+/// How long cancelled calls get to see their processes die and to record their ends.
+const CALLS_END_WITHIN: Duration = REPLY_TIMEOUT.saturating_mul(2);
+/// How long the rest of a close can take after its grace, if every wait in it runs out.
+const CLOSE_ENDS_WITHIN: Duration = REPLY_TIMEOUT.saturating_mul(6);
+
+pub(super) struct Run {
+    sandbox: Option<Box<dyn Sandbox>>,
+    pub(super) tools: Toolbox,
+    pub(super) journal: Journal,
+    pub(super) limits: Limits,
+    pub(super) lanes: PerLane<Arc<Workers>>,
+    pub(super) started: Instant,
+    /// Set once the run is over.
+    pub(super) ended: Event,
+    state: Mutex<RunState>,
+    /// Told when a call ends or asks, and when the run ends.
+    changed: Condvar,
 }
 
-impl State {
-    fn has_work(&self) -> bool {
-        self.open
-            .values()
-            .any(|open| open.action.kind != ActionKind::Housekeeping)
-    }
-}
+impl Run {
+    pub(super) fn new(
+        sandbox: Option<Box<dyn Sandbox>>,
+        tools: Toolbox,
+        journal: Journal,
+        limits: Limits,
+    ) -> Result<Self> {
+        // One tool that hangs must leave workers for the others.
+        let PerLane { long, short, tool } = limits.workers;
+        let for_one_tool = match tools.all().len() {
+            0 | 1 => tool,
+            _ => (tool / 2).max(1),
+        };
+        let lanes = PerLane {
+            long: Workers::new(long, long),
+            short: Workers::new(short, short),
+            tool: Workers::new(tool, for_one_tool),
+        };
 
-/// A run at one moment. It serialises to what `agent-socket ctl --json status` prints.
-#[derive(Clone, Debug, Serialize)]
-pub struct Status {
-    ended: Option<String>,
-    draining: bool,
-    seconds: u64,
-    calls: u64,
-    totals: Value,
-    lanes: Value,
-    running: Vec<Value>,
-    queued: Vec<Value>,
-    pending: Vec<Value>,
-}
-
-impl Status {
-    /// Why the run is over, if it is.
-    pub fn ended(&self) -> Option<&str> {
-        self.ended.as_deref()
-    }
-
-    /// How many operations the model has asked for.
-    pub fn calls(&self) -> u64 {
-        self.calls
-    }
-
-    /// How many calls are running.
-    pub fn running(&self) -> usize {
-        self.running.len()
+        Ok(Self {
+            sandbox,
+            tools,
+            journal,
+            limits,
+            lanes,
+            started: Instant::now(),
+            ended: Event::new()?,
+            state: Mutex::default(),
+            changed: Condvar::new(),
+        })
     }
 
-    /// How many calls wait for a worker.
-    pub fn queued(&self) -> usize {
-        self.queued.len()
+    pub(super) fn record_network_refusals(self: &Arc<Self>, local: &LocalHandle) {
+        // The run owns the sandbox, so a strong reference from there would keep both for ever.
+        let run = Arc::downgrade(self);
+        local.on_refusal(move |target, reason| {
+            if let Some(run) = run.upgrade() {
+                run.record(&Record::Network { target, reason });
+            }
+        });
     }
 
-    /// How many calls wait for approval.
-    pub fn pending(&self) -> usize {
-        self.pending.len()
-    }
-}
+    pub(super) fn watch_time_budget(self: &Arc<Self>) -> Result<()> {
+        let Some(budget) = self.limits.time_budget else {
+            return Ok(());
+        };
 
-impl Core {
-    /// Starts what watches the run from the side: the time budget, and the network's refusals.
-    pub(super) fn begin(self: &Arc<Self>) -> Result<()> {
-        let core = Arc::downgrade(self);
-        if let Some(local) = self.local() {
-            local.on_refusal(move |target, reason| {
-                if let Some(core) = core.upgrade() {
-                    core.record("network", 2, || json!({"target": target, "reason": reason}));
-                }
-            });
-        }
-        if let Some(budget) = self.limits.time_budget {
-            let core = self.clone();
-            sys::thread("budget", move || {
-                drop(core.wait_while(budget, |state| state.ended.is_none()));
-                core.abort(
-                    format!("the budget of {} seconds is spent", budget.as_secs_f64()),
-                    "budget",
-                );
-            })?;
-        }
+        let run = self.clone();
+        sys::thread("budget", move || {
+            run.wait_until(budget, |state| state.ended.is_some());
+
+            // This does nothing if the run has ended in another way.
+            let message = format!("the budget of {} seconds is spent", budget.as_secs_f64());
+            run.abort(message, AbortedBy::Budget);
+        })?;
         Ok(())
     }
 
-    pub(super) fn wait_while(
-        &self,
-        most: Duration,
-        waiting: impl FnMut(&mut State) -> bool,
-    ) -> MutexGuard<'_, State> {
-        let most = after(most).saturating_duration_since(std::time::Instant::now());
-        self.changed
-            .wait_timeout_while(lock(&self.state), most, waiting)
-            .unwrap_or_else(PoisonError::into_inner)
-            .0
+    pub(super) fn sandbox(&self) -> Result<&dyn Sandbox> {
+        self.sandbox
+            .as_deref()
+            .ok_or_else(|| Error::sandbox("this host has no sandbox"))
     }
 
-    /// Writes a record, or aborts the run and returns false. Never call it with the state locked.
-    pub(crate) fn record(&self, kind: &str, spare: usize, fields: impl FnOnce() -> Value) -> bool {
-        let Err(error) = self.journal.write(kind, spare, fields) else {
+    /// Nothing may be recorded while this is held, because a failed record takes the lock too.
+    pub(super) fn state(&self) -> MutexGuard<'_, RunState> {
+        lock(&self.state)
+    }
+
+    /// Makes those in [`wait_until`](Self::wait_until) look at the state again.
+    pub(super) fn announce_change(&self) {
+        self.changed.notify_all();
+    }
+
+    /// Returns once `is_done` holds, or after `most`.
+    pub(super) fn wait_until(&self, most: Duration, mut is_done: impl FnMut(&RunState) -> bool) {
+        let most = after(most).saturating_duration_since(Instant::now());
+        drop(
+            self.changed
+                .wait_timeout_while(self.state(), most, |state| !is_done(state)),
+        );
+    }
+
+    /// Why the run is over, if it is.
+    pub(super) fn end_message(&self) -> Option<String> {
+        self.state().ended.clone()
+    }
+
+    /// Writes a record and returns true. If that fails, it aborts the run and returns false.
+    pub(super) fn record(&self, record: &Record) -> bool {
+        if !self.journal.is_wanted() {
+            return true;
+        }
+
+        let open_calls = self.state().open.len();
+        let Err(error) = self.journal.write(record, open_calls) else {
             return true;
         };
+
         let fault = format!("the journal cannot be written: {error}");
-        lock(&self.state)
+        self.state()
             .journal_fault
             .get_or_insert_with(|| fault.clone());
-        self.abort(fault, "journal");
+        self.abort(fault, AbortedBy::Journal);
         false
     }
 
-    pub(crate) fn end_message(&self) -> Option<String> {
-        lock(&self.state).ended.clone()
-    }
-
-    pub(crate) fn abort(&self, message: String, by: &str) {
-        if !self.is_first_to_end(&message) {
+    pub(super) fn abort(&self, message: String, by: AbortedBy) {
+        // This also ends the recursion if the abort's own record cannot be written.
+        if !self.mark_ended(&message) {
             return;
         }
-        self.record("abort", 0, || json!({"message": message, "by": by}));
-        self.stop_calls();
-        self.sandbox.iter().for_each(|sandbox| sandbox.abort());
+
+        self.record(&Record::Abort {
+            message: &message,
+            by,
+        });
+        self.cancel_calls();
+
+        if let Some(sandbox) = &self.sandbox {
+            sandbox.abort();
+        }
         self.tools.abort();
     }
 
-    fn is_first_to_end(&self, message: &str) -> bool {
-        let mut state = lock(&self.state);
-        let first = state.ended.is_none();
-        state.ended.get_or_insert_with(|| message.into());
-        first
+    /// Returns false if the run was over already, in which case its first message stays.
+    fn mark_ended(&self, message: &str) -> bool {
+        let mut state = self.state();
+        if state.ended.is_some() {
+            return false;
+        }
+        state.ended = Some(message.into());
+        true
     }
 
-    fn stop_calls(&self) {
-        for open in lock(&self.state).open.values() {
+    fn cancel_calls(&self) {
+        for open in self.state().open.values() {
             open.call.cancel();
             open.wake.set();
         }
         self.ended.set();
-        self.changed.notify_all();
+        self.announce_change();
     }
 
-    pub(crate) fn drain(&self) {
-        if !std::mem::replace(&mut lock(&self.state).draining, true) {
-            self.record("drain", 0, || json!({}));
-            lock(&self.state)
-                .open
-                .values()
-                .for_each(|open| open.wake.set());
-            self.end_if_drained();
+    pub(super) fn drain(&self) {
+        let was_draining = std::mem::replace(&mut self.state().draining, true);
+        if was_draining {
+            return;
         }
+
+        self.record(&Record::Drain);
+
+        // Calls that wait for approval are not running yet, and are denied.
+        self.state().wake_all();
+        self.end_if_drained();
     }
 
     pub(super) fn end_if_drained(&self) {
-        let state = lock(&self.state);
-        if state.draining && !state.closing && !state.has_work() {
-            drop(state);
-            self.abort("the owner drained the run".into(), "drain");
+        let state = self.state();
+        // A close drains too, and ends the run in its own words.
+        let is_drained =
+            state.draining && state.shutdown == Shutdown::NotBegun && !state.has_work();
+        drop(state);
+
+        if is_drained {
+            self.abort("the owner drained the run".into(), AbortedBy::Drain);
         }
     }
 
-    /// `last_record` gives the fields of the `stop` record, for a caller that knows the outcome.
-    pub(crate) fn close(&self, grace: Duration, last_record: Option<Value>) -> Result<()> {
-        let mut state = lock(&self.state);
-        state.draining = true;
-        if std::mem::replace(&mut state.closing, true) {
-            drop(state);
-            drop(
-                self.wait_while(grace.saturating_add(6 * REPLY_TIMEOUT), |state| {
-                    !state.closed
-                }),
-            );
+    /// `end` is the last record, from a caller that knows how the agent fared.
+    pub(super) fn close(&self, grace: Duration, end: Option<RunEnd>) -> Result<()> {
+        if !self.begin_to_close() {
+            let most = grace.saturating_add(CLOSE_ENDS_WITHIN);
+            self.wait_until(most, |state| state.shutdown == Shutdown::Done);
             return Ok(());
         }
-        state.open.values().for_each(|open| open.wake.set());
-        drop(state);
-        drop(self.wait_while(grace, |state| state.has_work()));
-        let aborted = !self.is_first_to_end("the host was shut down");
-        self.stop_calls();
-        drop(self.wait_while(2 * REPLY_TIMEOUT, |state| !state.open.is_empty()));
-        let closed = self
-            .sandbox
-            .as_deref()
-            .map_or(Ok(()), |sandbox| sandbox.close())
-            .and(self.tools.close());
-        self.record("stop", 0, || {
-            last_record.unwrap_or_else(
-                || json!({"outcome": if aborted { "cancelled" } else { "stopped" }}),
-            )
-        });
+
+        self.wait_until(grace, |state| !state.has_work());
+
+        let outcome = if self.mark_ended("the host was shut down") {
+            RunOutcome::Stopped
+        } else {
+            RunOutcome::Cancelled
+        };
+        self.cancel_calls();
+        self.wait_until(CALLS_END_WITHIN, |state| state.open.is_empty());
+
+        // The processes go first, so that nothing happens after the last record.
+        let sandbox_closed = self.sandbox.as_deref().map_or(Ok(()), Sandbox::close);
+        let tools_closed = self.tools.close();
+        self.record(&Record::Stop(&end.unwrap_or(RunEnd::new(outcome))));
         self.journal.close();
-        let mut state = lock(&self.state);
-        state.closed = true;
-        self.changed.notify_all();
-        closed.and(
-            state
-                .journal_fault
-                .take()
-                .map(Error::io)
-                .map_or(Ok(()), Err),
-        )
+
+        let mut state = self.state();
+        state.shutdown = Shutdown::Done;
+        self.announce_change();
+
+        sandbox_closed?;
+        tools_closed?;
+        match state.journal_fault.take() {
+            Some(fault) => Err(Error::io(fault)),
+            None => Ok(()),
+        }
     }
 
-    pub(crate) fn status(&self) -> Status {
-        let lane = |lane: Lane| json!({"busy": self.lanes[lane as usize].busy(), "workers": self.lanes[lane as usize].most});
-        let lanes =
-            json!({"long": lane(Lane::Long), "short": lane(Lane::Short), "tool": lane(Lane::Tool)});
-        let state = lock(&self.state);
-        let calls = |phase: Phase| {
-            let describe = |(id, open): (&u64, &Open)| {
-                let (action, seconds) = (&open.action, open.since.elapsed().as_secs());
-                // Whoever is to approve a call must see all of it.
-                let most = if phase == Phase::Asking {
-                    usize::MAX
-                } else {
-                    500
-                };
-                let input = action.input.as_ref().filter(|_| phase == Phase::Asking);
-                let target: String = action.target.chars().take(most).collect();
-                json!({"id": id, "op": action.kind, "target": target, "input": input, "lane": open.lane, "seconds": seconds})
-            };
-            state
-                .open
-                .iter()
-                .filter(|(_, open)| open.phase == phase)
-                .map(describe)
-                .collect()
-        };
-        Status {
-            ended: state.ended.clone(),
-            draining: state.draining,
-            seconds: self.started.elapsed().as_secs(),
-            calls: state.counted,
-            totals: json!(state.totals),
-            lanes,
-            running: calls(Phase::Running),
-            queued: calls(Phase::Queued),
-            pending: calls(Phase::Asking),
+    /// Returns false if another thread has begun already.
+    fn begin_to_close(&self) -> bool {
+        let mut state = self.state();
+        if state.shutdown != Shutdown::NotBegun {
+            return false;
         }
+
+        state.shutdown = Shutdown::Begun;
+        state.draining = true;
+        state.wake_all();
+        true
     }
 }

@@ -1,6 +1,6 @@
 //! The journal's file: append-only, private, with one writer.
 
-use super::VERSION;
+use super::record::{MAX_LINE, VERSION};
 use crate::error::{Error, Result};
 use crate::sys::fd;
 use serde::Deserialize;
@@ -11,108 +11,149 @@ use std::path::Path;
 
 /// How every record begins.
 const OPENING: &[u8] = br#"{"v":"#;
+/// The room that is set aside for a record without contents.
 const SMALL_RECORD: u64 = 1024;
+/// Room is set aside in whole blocks, so that most records need no system call for it.
+const BLOCK: u64 = 4096;
+const OWNER_ONLY: u32 = 0o600;
+const GROUP_AND_OTHERS: u32 = 0o077;
 
 pub(crate) struct JournalFile {
     file: File,
+    /// Whether each record waits for the disk.
     sync: bool,
-    pub(super) last_seq: u64,
+    /// The number of the last whole record when it was opened.
+    last_seq: u64,
     length: u64,
+    /// Up to which offset the disk has room set aside.
     reserved: u64,
     /// The last line has no newline yet.
-    torn: bool,
-}
-
-#[derive(Deserialize)]
-struct Numbers {
-    v: u64,
-    seq: u64,
+    is_torn: bool,
 }
 
 impl JournalFile {
     pub(crate) fn open(path: &Path, sync: bool) -> Result<Self> {
-        if path.metadata().is_ok_and(|existing| !existing.is_file()) {
-            return Err(Error::invalid("it is not a regular file"));
+        let file = open_locked(path)?;
+
+        // Before anything about the file is changed, since a mistaken path may name the owner's work.
+        if !begins_as_a_journal(&file)? {
+            let error = Error::invalid("it holds something that is not a journal");
+            return Err(error.help("name another file"));
         }
-        let file = File::options()
-            .read(true)
-            .append(true)
-            .create(true)
-            .mode(0o600)
-            .open(path)?;
-        file.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => Error::invalid("another server is writing to it")
-                .help("give each server a journal of its own"),
-            TryLockError::Error(error) => error.into(),
-        })?;
-        let mut opening = Vec::new();
-        (&file)
-            .take(OPENING.len() as u64)
-            .read_to_end(&mut opening)?;
-        if !OPENING.starts_with(
-            opening
-                .split(|&byte| byte == b'\n')
-                .next()
-                .unwrap_or_default(),
-        ) || opening.starts_with(b"\n")
-        {
-            return Err(Error::invalid("it holds something that is not a journal")
-                .help("name another file"));
+
+        if file.metadata()?.permissions().mode() & GROUP_AND_OTHERS != 0 {
+            file.set_permissions(Permissions::from_mode(OWNER_ONLY))?;
         }
-        if file.metadata()?.permissions().mode() & 0o077 != 0 {
-            file.set_permissions(Permissions::from_mode(0o600))?;
-        }
+
+        // A new file survives a power cut only if its folder has reached the disk too.
         if sync {
-            File::open(std::path::absolute(path)?.parent().unwrap_or(path))?.sync_all()?;
+            let absolute = std::path::absolute(path)?;
+            File::open(absolute.parent().unwrap_or(path))?.sync_all()?;
         }
+
         let length = file.metadata()?.len();
-        let torn = line_start(&file, length)? != length;
         Ok(Self {
-            last_seq: last_seq(&file, length)?,
+            last_seq: find_last_seq(&file, length)?,
+            is_torn: ends_within_a_line(&file, length)?,
             file,
             sync,
             length,
             reserved: 0,
-            torn,
         })
     }
 
-    pub(super) fn append(&mut self, mut line: String, spare: usize) -> io::Result<()> {
-        if self.torn {
-            line.insert(0, '\n');
+    pub(super) fn last_seq(&self) -> u64 {
+        self.last_seq
+    }
+
+    /// Appends a line, unless the disk would then lack room for `more_records` small ones.
+    pub(super) fn append(&mut self, mut line: Vec<u8>, more_records: usize) -> io::Result<()> {
+        // A torn line stays as it is, and must not swallow the next one.
+        if self.is_torn {
+            line.insert(0, b'\n');
         }
-        let needed = self.length + line.len() as u64 + spare as u64 * SMALL_RECORD;
-        if spare > 0 && needed > self.reserved {
-            let until = needed.next_multiple_of(4096);
-            fd::reserve(&self.file, self.length, until - self.length)?;
-            self.reserved = until;
+        let new_length = self.length + line.len() as u64;
+
+        if more_records > 0 {
+            self.reserve_up_to(new_length + more_records as u64 * SMALL_RECORD)?;
         }
-        if let Err(error) = self.file.write_all(line.as_bytes()) {
+
+        if let Err(error) = self.file.write_all(&line) {
+            // Some of it may have been written.
             self.length = self.file.metadata()?.len();
-            self.torn = line_start(&self.file, self.length)? != self.length;
+            self.is_torn = ends_within_a_line(&self.file, self.length)?;
             return Err(error);
         }
-        (self.length, self.torn) = (self.length + line.len() as u64, false);
+
+        self.length = new_length;
+        self.is_torn = false;
+        Ok(())
+    }
+
+    fn reserve_up_to(&mut self, needed: u64) -> io::Result<()> {
+        if needed <= self.reserved {
+            return Ok(());
+        }
+
+        let end = needed.next_multiple_of(BLOCK);
+        fd::reserve(&self.file, self.length, end - self.length)?;
+        self.reserved = end;
         Ok(())
     }
 
     /// Waits for the disk, if that was asked for.
     pub(super) fn settle(&self) -> io::Result<()> {
         if self.sync {
-            self.file.sync_data()
-        } else {
-            Ok(())
+            self.file.sync_data()?;
         }
+        Ok(())
     }
+}
+
+fn open_locked(path: &Path) -> Result<File> {
+    // Opening a FIFO or a device could wait, or have an effect.
+    if path.metadata().is_ok_and(|existing| !existing.is_file()) {
+        return Err(Error::invalid("it is not a regular file"));
+    }
+
+    let file = File::options()
+        .read(true)
+        .append(true)
+        .create(true)
+        .mode(OWNER_ONLY)
+        .open(path)?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => Err(Error::invalid("another server is writing to it")
+            .help("give each server a journal of its own")),
+        Err(TryLockError::Error(error)) => Err(error.into()),
+    }
+}
+
+/// An empty file counts, and so does one whose first record was torn within its opening.
+fn begins_as_a_journal(file: &File) -> io::Result<bool> {
+    let mut start = Vec::new();
+    file.take(OPENING.len() as u64).read_to_end(&mut start)?;
+
+    let first_line = start
+        .split(|&byte| byte == b'\n')
+        .next()
+        .unwrap_or_default();
+    Ok(OPENING.starts_with(first_line) && !start.starts_with(b"\n"))
+}
+
+fn ends_within_a_line(file: &File, length: u64) -> io::Result<bool> {
+    Ok(line_start(file, length)? != length)
 }
 
 /// The offset just after the last newline before `end`.
 fn line_start(file: &File, mut end: u64) -> io::Result<u64> {
-    let mut block = [0; 8192];
+    let mut buffer = [0; 8192];
     while end > 0 {
-        let from = end.saturating_sub(block.len() as u64);
-        let block = &mut block[..(end - from) as usize];
+        let from = end.saturating_sub(buffer.len() as u64);
+        let block = &mut buffer[..(end - from) as usize];
         file.read_exact_at(block, from)?;
+
         if let Some(at) = block.iter().rposition(|&byte| byte == b'\n') {
             return Ok(from + at as u64 + 1);
         }
@@ -122,20 +163,27 @@ fn line_start(file: &File, mut end: u64) -> io::Result<u64> {
 }
 
 /// The number of the last whole record. It reads from the end, so a long journal opens at once.
-fn last_seq(mut file: &File, mut end: u64) -> Result<u64> {
+fn find_last_seq(mut file: &File, mut end: u64) -> Result<u64> {
+    #[derive(Deserialize)]
+    struct Numbers {
+        v: u64,
+        seq: u64,
+    }
+
     while end > 0 {
+        // The byte before `end` is this line's own newline.
         let start = line_start(file, end - 1)?;
+        let length = (end - start).min(MAX_LINE as u64);
         file.seek(SeekFrom::Start(start))?;
-        match serde_json::from_str(
-            &io::read_to_string(file.take((end - start).min(super::MAX_LINE as u64)))
-                .unwrap_or_default(),
-        ) {
+        let line = io::read_to_string(file.take(length)).unwrap_or_default();
+
+        match serde_json::from_str(&line) {
             Ok(Numbers { v: VERSION, seq }) => return Ok(seq),
             Ok(Numbers { v, .. }) => {
-                return Err(Error::invalid(format!(
-                    "its format is version {v}, and this release knows {VERSION}"
-                )));
+                let cause = format!("its format is version {v}, and this release knows {VERSION}");
+                return Err(Error::invalid(cause));
             }
+            // It is torn, so the line before it is tried.
             Err(_) => end = start,
         }
     }

@@ -4,8 +4,12 @@ use super::decode::{self, Decoded};
 use super::reply::{self, Method, Reply};
 use super::wire;
 use crate::action::{Action, ActionKind};
+use crate::action::{FileAccess, Via};
 use crate::call::{Caller, after};
-use crate::host::{CallRequest, Core, Lane};
+use crate::host::{CallRequest, Gate, Lane};
+use crate::host::{Execution, Stopped, ToolReply};
+use crate::journal::Record;
+use crate::outcome::CallEnd;
 use crate::outcome::CallError;
 use crate::protocol::{self, INVALID_PARAMS, INVALID_REQUEST, Request, RpcError, UNKNOWN_METHOD};
 use crate::stream::{Line, Quota, Share, Timed, read_line};
@@ -26,9 +30,9 @@ pub(super) const LARGE_AT_ONCE: usize = 3;
 /// Vibe waits 60 s for a file, from before we accept, and ends its run if no answer has come.
 const READ_TIME: Duration = Duration::from_secs(50);
 
-pub(super) fn serve(core: &Arc<Core>, large: &Arc<Quota>, stream: &UnixStream, stop: &Event) {
+pub(super) fn serve(gate: &Gate, large: &Arc<Quota>, stream: &UnixStream, stop: &Event) {
     let connection = Connection {
-        core,
+        gate,
         stream,
         since: Instant::now(),
     };
@@ -59,7 +63,7 @@ pub(super) fn serve(core: &Arc<Core>, large: &Arc<Quota>, stream: &UnixStream, s
                 .unwrap_or_else(Reply::Error),
         ),
     };
-    let mut out = BufWriter::new(Timed::new(stream, after(core.limits.transfer)));
+    let mut out = BufWriter::new(Timed::new(stream, after(gate.limits().transfer)));
     if reply.write(&mut out, id).is_err() {
         // Without this, dropping the writer would try the rest again.
         drop(out.into_parts());
@@ -68,14 +72,14 @@ pub(super) fn serve(core: &Arc<Core>, large: &Arc<Quota>, stream: &UnixStream, s
         let _ = stream.shutdown(std::net::Shutdown::Write);
         let rest = Timed::new(stream, after(Duration::from_secs(1))).until(stop);
         let _ = io::copy(
-            &mut rest.take(4 * core.limits.request as u64),
+            &mut rest.take(4 * gate.limits().request as u64),
             &mut io::sink(),
         );
     }
 }
 
 pub(super) struct Connection<'a> {
-    pub(super) core: &'a Arc<Core>,
+    pub(super) gate: &'a Gate,
     stream: &'a UnixStream,
     since: Instant,
 }
@@ -88,9 +92,9 @@ impl Connection<'_> {
         stop: &Event,
         line: &mut Vec<u8>,
     ) -> Result<Option<Share>, RpcError> {
-        let limits = &self.core.limits;
+        let limits = self.gate.limits();
         let invalid = |message| RpcError::new(INVALID_REQUEST, message);
-        let late = |_| match self.core.end_message() {
+        let late = |_| match self.gate.end_message() {
             Some(message) => RpcError::new(protocol::ABORTED, message),
             None => invalid(format!(
                 "no whole request line came within {} s",
@@ -145,14 +149,15 @@ impl Connection<'_> {
             since: self.since,
             hangup: Some(self.stream.as_fd()),
             standby: None,
+            routine: false,
         }
     }
 
     fn answer(&self, request: &Request, size: usize) -> Result<Reply, RpcError> {
-        if let Some(message) = self.core.end_message() {
+        if let Some(message) = self.gate.end_message() {
             return Err(RpcError::new(protocol::ABORTED, message));
         }
-        match (request.method.as_str(), self.core.workspace()) {
+        match (request.method.as_str(), self.gate.workspace()) {
             ("agent/initialize", _) => self.initialize(request.params()?),
             ("sandbox/execute", Some(workspace)) => {
                 self.execute(request.params()?, workspace, size)
@@ -173,7 +178,7 @@ impl Connection<'_> {
     }
 
     fn initialize(&self, params: wire::Initialize) -> Result<Reply, RpcError> {
-        let (core, theirs, ours) = (self.core, params.protocol_version, wire::VERSION);
+        let (gate, theirs, ours) = (self.gate, params.protocol_version, wire::VERSION);
         if theirs != ours {
             return Err(RpcError::new(
                 INVALID_PARAMS,
@@ -182,15 +187,15 @@ impl Connection<'_> {
                 ),
             ));
         }
-        core.record(
-            "agent",
-            2,
-            || json!({"name": "vibe", "version": params.vibe_version.map(|version| format!("{version:.40}"))}),
-        );
+        let version = params.vibe_version.map(|version| format!("{version:.40}"));
+        gate.record(&Record::Agent {
+            name: "vibe",
+            version: version.as_deref(),
+        });
         Ok(Reply::Json(json!({
-            "protocolVersion": ours, "workspace": core.workspace(), "python": core.python,
-            "tools": core.tools.all().iter().map(|tool| tool.declaration()).collect::<Vec<_>>(),
-            "toolTimeoutSeconds": core.limits.tool.as_secs_f64(), "instructions": core.instructions,
+            "protocolVersion": ours, "workspace": gate.workspace(), "python": gate.python(),
+            "tools": gate.tools().iter().map(|tool| tool.declaration()).collect::<Vec<_>>(),
+            "toolTimeoutSeconds": gate.limits().tool.as_secs_f64(), "instructions": gate.instructions(),
         })))
     }
 
@@ -211,9 +216,9 @@ impl Connection<'_> {
                 .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
                 .unwrap_or(Duration::MAX),
         };
-        let timeout = asked.min(self.core.limits.command);
+        let timeout = asked.min(self.gate.limits().command);
         let (helper, outcome) = match decode::command(self, &params.command, timeout) {
-            Err(halt) => (true, Err((halt, Default::default()))),
+            Err(halt) => (true, Err(halt.into())),
             Ok(Decoded {
                 action,
                 lane,
@@ -225,17 +230,26 @@ impl Connection<'_> {
                         standby,
                         ..self.ticket(action, lane, timeout, size)
                     },
-                    |output: &_| decode::ending(output, helper),
+                    if helper {
+                        decode::helper_end
+                    } else {
+                        |output: &crate::host::Output| CallEnd::exited(output.exit_code)
+                    },
                 );
                 (
                     helper,
-                    self.core
-                        .execute(ticket, params.command, workspace.join(params.cwd), judge),
+                    self.gate.execute(
+                        ticket,
+                        Execution::new(params.command, workspace.join(params.cwd)).judged_by(judge),
+                    ),
                 )
             }
         };
         Ok(outcome.map_or_else(
-            |(halt, output)| {
+            |Stopped {
+                 error: halt,
+                 output,
+             }| {
                 reply::halted(
                     halt,
                     Method::Execute {
@@ -251,17 +265,17 @@ impl Connection<'_> {
 
     fn read_file(&self, params: wire::ReadFile, workspace: &Path, size: usize) -> Reply {
         let path = workspace.join(params.path);
-        let counted = !path.ends_with(super::recognise::INSTRUCTIONS_FILE);
-        let ticket = self.ticket(
-            Action {
-                counted,
-                ..Action::on_file(false, "readFile", &path)
-            },
+        let action = Action::on_file(FileAccess::Read, Via::ReadFile, &path);
+        let mut ticket = self.ticket(
+            action,
             Lane::Short,
-            READ_TIME.min(self.core.limits.command),
+            READ_TIME.min(self.gate.limits().command),
             size,
         );
-        let read = self.core.read_file(ticket, path, params.max_bytes);
+        if path.ends_with(super::recognise::INSTRUCTIONS_FILE) {
+            ticket = ticket.into_routine();
+        }
+        let read = self.gate.read_file(ticket, path, params.max_bytes);
         read.map_or_else(
             |halt| reply::halted(halt, Method::ReadFile),
             |content| Reply::File(content, params.max_bytes),
@@ -273,14 +287,17 @@ impl Connection<'_> {
         let action = Action {
             input,
             caller: params.caller,
-            ..Action::new(ActionKind::Tool, "tools/call", params.name)
+            ..Action::new(ActionKind::Tool, Via::ToolsCall, params.name)
         };
         let called =
-            self.core
-                .call_tool(self.ticket(action, Lane::Tool, self.core.limits.tool, size));
+            self.gate
+                .call_tool(self.ticket(action, Lane::Tool, self.gate.limits().tool, size));
         called.map_or_else(
             |halt: CallError| reply::halted(halt, Method::Tool),
-            |(result, annotations)| Reply::Tool(result, annotations),
+            |ToolReply {
+                 result,
+                 annotations,
+             }| Reply::Tool(result, annotations),
         )
     }
 }

@@ -3,8 +3,9 @@
 use super::connection::Connection;
 use super::payload::{self, Operation};
 use super::recognise::{self, Command};
+use crate::action::Via;
 use crate::action::{Action, ActionKind};
-use crate::host::{Core, Lane, Output};
+use crate::host::{Gate, Lane, Output};
 use crate::outcome::{CallEnd, CallError, CallOutcome};
 use std::io::Read;
 use std::time::Duration;
@@ -24,14 +25,11 @@ pub(super) fn command(
     command: &str,
     timeout: Duration,
 ) -> Result<Decoded, CallError> {
-    let housekeeping = |name| Action::new(ActionKind::Housekeeping, "execute", name);
-    let helper = match recognise::recognise(
-        command,
-        connection.core.python.as_deref().unwrap_or_default(),
-    ) {
+    let housekeeping = |name| Action::new(ActionKind::Housekeeping, Via::Execute, name);
+    let helper = match recognise::recognise(command, connection.gate.python().unwrap_or_default()) {
         Command::Plain => {
             return Ok(Decoded {
-                action: Action::new(ActionKind::Shell, "execute", command),
+                action: Action::new(ActionKind::Shell, Via::Execute, command),
                 lane: Lane::Long,
                 helper: false,
                 standby: None,
@@ -57,7 +55,7 @@ pub(super) fn command(
             let ticket = connection.ticket(housekeeping("upload check"), Lane::Short, timeout, 0);
             let mut uploaded = Vec::new();
             match connection
-                .core
+                .gate
                 .read_file(ticket, path.into(), MAX_UPLOAD)?
                 .map(|file| {
                     file.into_reader()
@@ -70,11 +68,11 @@ pub(super) fn command(
         }
         _ => payload::decode(operation, payload.as_bytes()),
     };
-    let (action, lane) = match decoded.and_then(|operation| expand_home(operation, connection.core))
+    let (action, lane) = match decoded.and_then(|operation| expand_home(operation, connection.gate))
     {
         Ok(Operation::Shell { via, command }) => (
             Action::new(ActionKind::Shell, via, command),
-            if via == "bash" {
+            if via == Via::Bash {
                 Lane::Long
             } else {
                 Lane::Short
@@ -82,13 +80,13 @@ pub(super) fn command(
         ),
         Ok(Operation::File {
             via,
-            write,
+            access,
             path,
             arguments,
         }) => (
             Action {
                 input: arguments,
-                ..Action::on_file(write, via, &path)
+                ..Action::on_file(access, via, &path)
             },
             Lane::Short,
         ),
@@ -96,7 +94,7 @@ pub(super) fn command(
         Err(why) => (
             Action::new(
                 ActionKind::Unknown,
-                "execute",
+                Via::Execute,
                 format!("# not decoded: {why}\n{command}"),
             ),
             Lane::Long,
@@ -109,17 +107,17 @@ pub(super) fn command(
         standby: super::spare::standby(
             &helper,
             command,
-            connection.core.python.as_deref().unwrap_or_default(),
+            connection.gate.python().unwrap_or_default(),
         ),
     })
 }
 
 /// The helper expands `~`, so the rules must see the path that it will use.
-fn expand_home(mut operation: Operation, core: &Core) -> Result<Operation, String> {
+fn expand_home(mut operation: Operation, gate: &Gate) -> Result<Operation, String> {
     if let Operation::File { path, .. } = &mut operation
         && path.is_relative()
     {
-        let home = core
+        let home = gate
             .local()
             .and_then(|local| local.env().get(std::ffi::OsStr::new("HOME")));
         let (home, rest) = home
@@ -130,10 +128,10 @@ fn expand_home(mut operation: Operation, core: &Core) -> Result<Operation, Strin
     Ok(operation)
 }
 
-pub(super) fn ending(output: &Output, helper: bool) -> CallEnd {
+pub(super) fn helper_end(output: &Output) -> CallEnd {
     match output.exit_code {
-        recognise::HELPER_MISSING if helper => CallEnd::new(CallOutcome::Retry, None),
-        0 if helper => {
+        recognise::HELPER_MISSING => CallEnd::new(CallOutcome::Retry, None),
+        0 => {
             let Ok(recognise::Response { ok, error, result }) =
                 serde_json::from_str(&output.stdout)
             else {
@@ -157,10 +155,9 @@ pub(super) fn ending(output: &Output, helper: bool) -> CallEnd {
                 None => CallEnd::new(CallOutcome::Ok, None),
             }
         }
-        code if helper => CallEnd::new(
+        code => CallEnd::new(
             CallOutcome::Unknown,
             Some(&format!("the helper crashed with exit code {code}")),
         ),
-        code => CallEnd::exited(code),
     }
 }

@@ -1,6 +1,7 @@
 //! The model's real operation, from a helper call's payload.
 
 use super::inflate::{TOO_LARGE, inflate};
+use crate::action::{FileAccess, Via};
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE};
 use serde::Deserialize;
@@ -16,13 +17,13 @@ const MAX_TEXT: usize = 1 << 20;
 #[derive(Debug, PartialEq)]
 pub(crate) enum Operation {
     Shell {
-        via: &'static str,
+        via: Via,
         command: String,
     },
     /// With the tool's arguments as JSON, which hold any content. The path may start with `~`.
     File {
-        via: &'static str,
-        write: bool,
+        via: Via,
+        access: FileAccess,
         path: PathBuf,
         arguments: Option<String>,
     },
@@ -112,7 +113,7 @@ pub(crate) fn decode(operation: &str, payload: &[u8]) -> Result<Operation, Strin
 fn interpret(operation: &str, json: &str) -> Result<Operation, String> {
     Ok(match operation {
         "bash" => Operation::Shell {
-            via: "bash",
+            via: Via::Bash,
             command: parse::<Command>(json)?.command,
         },
         "file" => {
@@ -122,10 +123,10 @@ fn interpret(operation: &str, json: &str) -> Result<Operation, String> {
                 policy,
             } = parse(json)?;
             let paths: Paths = parse(arguments.get())?;
-            let (via, write, path) = match tool.as_str() {
-                "read_file" => ("read_file", false, paths.path),
-                "write_file" => ("write_file", true, paths.path),
-                "edit" | "search_replace" => ("edit", true, paths.file_path),
+            let (via, access, path) = match tool.as_str() {
+                "read_file" => (Via::ReadFileTool, FileAccess::Read, paths.path),
+                "write_file" => (Via::WriteFileTool, FileAccess::Write, paths.path),
+                "edit" | "search_replace" => (Via::Edit, FileAccess::Write, paths.file_path),
                 _ => return Err("its file tool is not known".into()),
             };
             let path = policy.authorized.or(path).ok_or("it names no path")?;
@@ -136,7 +137,7 @@ fn interpret(operation: &str, json: &str) -> Result<Operation, String> {
             };
             Operation::File {
                 via,
-                write,
+                access,
                 path,
                 arguments: (arguments.get().len() <= MAX_TEXT).then(|| arguments.get().into()),
             }
@@ -153,7 +154,7 @@ fn interpret(operation: &str, json: &str) -> Result<Operation, String> {
                         .flatten()
                         .map(|(name, value)| format!("{name}='{}' ", value.replace('\'', r"'\''")));
                     Operation::Shell {
-                        via: "process start",
+                        via: Via::ProcessStart,
                         command: settings.chain([command]).collect(),
                     }
                 }
@@ -162,7 +163,7 @@ fn interpret(operation: &str, json: &str) -> Result<Operation, String> {
                         .decode(parse::<Typed>(payload)?.data_base64)
                         .map_err(|_| "its input is not base64")?;
                     Operation::Shell {
-                        via: "process write",
+                        via: Via::ProcessWrite,
                         command: String::from_utf8_lossy(&typed).into(),
                     }
                 }
@@ -187,7 +188,7 @@ fn reads_the_path_that_the_helper_will_use_and_refuses_what_is_ambiguous() {
         )
     };
     assert!(
-        matches!(file(r#"{"cwd":"/w"}"#), Ok(Operation::File { write: true, path, .. }) if path == Path::new("/w/a"))
+        matches!(file(r#"{"cwd":"/w"}"#), Ok(Operation::File { access: FileAccess::Write, path, .. }) if path == Path::new("/w/a"))
     );
     assert!(
         matches!(file(r#"{"cwd":"/w","authorized":"/b"}"#), Ok(Operation::File { path, .. }) if path == Path::new("/b"))

@@ -31,14 +31,14 @@ pub struct Server {
 impl Server {
     /// Listens on a new socket in a new private folder, and removes both at the end.
     pub fn bind_private(host: &Host) -> Result<Self> {
-        let (file, listener) = host.core.listen_privately()?;
+        let (file, listener) = host.gate().listen_privately()?;
         Self::start(host, listener, file.path().into(), Some(file))
     }
 
     /// Listens at `path`, which appears only once it accepts. Missing folders are made with mode 0700.
     /// A dead socket of this user's is replaced, and anything else at the path is an error.
     pub fn bind(host: &Host, path: impl AsRef<Path>) -> Result<Self> {
-        let (file, listener) = host.core.listen_at(path.as_ref())?;
+        let (file, listener) = host.gate().listen_at(path.as_ref())?;
         Self::start(host, listener, file.path().into(), Some(file))
     }
 
@@ -50,7 +50,7 @@ impl Server {
             .map(Path::to_owned)
             .unwrap_or_default();
         if path.exists() {
-            host.core
+            host.gate()
                 .local()
                 .map_or(Ok(()), |local| local.hide(&path))?;
         }
@@ -63,13 +63,13 @@ impl Server {
         path: PathBuf,
         file: Option<SocketFile>,
     ) -> Result<Self> {
-        let core = host.core.clone();
+        let gate = host.gate().clone();
         let (most, large) = (
-            core.limits.connections,
-            Quota::new(connection::LARGE_AT_ONCE * core.limits.request),
+            gate.limits().connections,
+            Quota::new(connection::LARGE_AT_ONCE * gate.limits().request),
         );
         let acceptor = Acceptor::start("connection", listener, most, move |stream, stop| {
-            connection::serve(&core, &large, &stream, stop)
+            connection::serve(&gate, &large, &stream, stop)
         })?;
         Ok(Self {
             host: host.clone(),

@@ -1,7 +1,8 @@
 //! What must hold for any input to each parser. The library compiles this in when it is fuzzed.
 
+use crate::action::Via;
 use crate::cli::{config::Config, jsonc, report::Report, timeline::Timeline};
-use crate::host::rules::Rules;
+use crate::host::{Rule, Rules};
 use crate::journal::{Entry, Reader};
 use crate::net::{AllowList, http::Head};
 use crate::protocol::{Request, peer, write_reply};
@@ -48,8 +49,13 @@ pub fn helper(text: &[u8], packed: &[u8]) {
         ),
         "no script can be guessed"
     );
-    let rules = Rules(vec![(ActionKind::Shell, "*a?b*".into(), Decision::ask())]);
-    rules.decide(&Action::new(ActionKind::Shell, "", command), None);
+    let mut rules = Rules::default();
+    rules.push(Rule {
+        on: ActionKind::Shell,
+        pattern: "*a?b*".into(),
+        then: Decision::ask(),
+    });
+    rules.decide(&Action::new(ActionKind::Shell, Via::Execute, command), None);
     let payload = base64::engine::general_purpose::URL_SAFE.encode(packed);
     ["bash", "file", "process"]
         .into_iter()

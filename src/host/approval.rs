@@ -1,0 +1,62 @@
+//! A call's side of an approval: it waits for an answer, and no answer is a denial.
+
+use super::admitted::AdmittedCall;
+use super::state::{Answer, Phase, RunState};
+use crate::action::Decision;
+use crate::call::after;
+use crate::journal::{AnsweredBy, Record};
+use crate::outcome::CallError;
+use std::os::fd::BorrowedFd;
+
+pub(super) const DRAINING: &str = "the run is ending, and takes no new work";
+const NOBODY: &str = "it needs the owner's approval, and nobody can be asked";
+const TOO_LATE: &str = "it needs the owner's approval, and none came in time";
+
+/// Puts the call to the approvers, and records what comes of that.
+pub(super) fn ask(
+    call: &mut AdmittedCall,
+    hangup: Option<BorrowedFd>,
+) -> Result<Decision, CallError> {
+    let run = call.run().clone();
+    let id = call.id();
+
+    call.set_phase(Phase::Asking);
+    run.announce_change();
+
+    let deadline = after(run.limits.approval);
+    let waited = call.wait(hangup, deadline, || take_answer(&mut run.state(), id));
+    call.set_phase(Phase::Queued);
+
+    let Answer { decision, by } = match waited {
+        Ok(answer) => answer,
+        Err(CallError::TimedOut(_)) => denial(TOO_LATE, AnsweredBy::Timeout),
+        Err(error) => return Err(error),
+    };
+    run.record(&Record::Approval {
+        call: id,
+        decision: decision.verdict,
+        by,
+    });
+    Ok(decision)
+}
+
+/// An approver's answer, or ours if none can come any longer.
+fn take_answer(state: &mut RunState, id: u64) -> Option<Answer> {
+    let given = state.open.get_mut(&id).and_then(|open| open.answer.take());
+    if given.is_some() {
+        given
+    } else if state.draining {
+        Some(denial(DRAINING, AnsweredBy::Drain))
+    } else if state.approvers == 0 {
+        Some(denial(NOBODY, AnsweredBy::Nobody))
+    } else {
+        None
+    }
+}
+
+fn denial(reason: &str, by: AnsweredBy) -> Answer {
+    Answer {
+        decision: Decision::deny(reason),
+        by,
+    }
+}

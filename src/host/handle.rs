@@ -1,0 +1,112 @@
+//! The host as the embedder holds it.
+
+use super::approver::Approver;
+use super::calls::Execution;
+use super::gate::Gate;
+use super::lane::Lane;
+use super::output::Output;
+use super::request::CallRequest;
+use super::status::Status;
+use crate::action::{Action, ActionKind, Via};
+use crate::error::{Error, Result};
+use crate::journal::{AbortedBy, AnsweredBy};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// One run of an agent: its sandbox, its tools, the owner's rules and the journal.
+///
+/// Clones are cheap and share the run, which is shut down when the last of them is dropped.
+///
+/// ```
+/// use agent_socket::{ErrorKind, Host, LocalSandbox};
+/// use std::time::Duration;
+///
+/// # let project = tempfile::tempdir()?;
+/// # if LocalSandbox::builder(&project).start().is_err() && std::env::var("CI").is_err() {
+/// #     return Ok(eprintln!("SKIPPED: it needs full isolation"));
+/// # }
+/// let host = Host::builder().sandbox(LocalSandbox::builder(&project).start()?).build()?;
+/// assert_eq!(host.execute("echo hi", Duration::from_secs(30))?.stdout(), "hi\n");
+///
+/// host.abort("that will do");
+/// let error = host.execute("echo hi", Duration::from_secs(30)).unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::Aborted);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct Host(Arc<CloseOnDrop>);
+
+/// Our own threads hold gates, so the gate's own drop may come long after the embedder has let go.
+struct CloseOnDrop(Gate);
+
+impl Drop for CloseOnDrop {
+    fn drop(&mut self) {
+        let _ = self.0.close(Duration::ZERO, None);
+    }
+}
+
+impl Host {
+    pub(super) fn new(gate: Gate) -> Self {
+        Self(Arc::new(CloseOnDrop(gate)))
+    }
+
+    /// For a thread of ours. A clone of the host would keep the run open, and a gate does not.
+    pub(crate) fn gate(&self) -> &Gate {
+        &self.0.0
+    }
+
+    /// Runs a shell command in the workspace, through the same rules, budget and journal as the
+    /// agent's. A non-zero exit is a result, not an error.
+    pub fn execute(&self, command: &str, timeout: Duration) -> Result<Output> {
+        let gate = self.gate();
+        let Some(workspace) = gate.workspace() else {
+            return Err(Error::invalid("this host has no sandbox"));
+        };
+
+        let action = Action::new(ActionKind::Shell, Via::Owner, command);
+        let request = CallRequest::new(action, Lane::Long, timeout.min(gate.limits().command));
+        gate.execute(request, Execution::new(command, workspace))
+            .map_err(|stopped| stopped.error.into())
+    }
+
+    /// Stops the running calls and background processes at once, and answers every later request
+    /// with `message`, on which the agent ends its run. Only the first abort counts.
+    pub fn abort(&self, message: impl Into<String>) {
+        self.gate().run().abort(message.into(), AbortedBy::Owner);
+    }
+
+    /// Lets the running calls finish, denies new ones, and then aborts the run. It does not wait.
+    pub fn drain(&self) {
+        self.gate().run().drain();
+    }
+
+    /// What the run is doing at this moment.
+    pub fn status(&self) -> Status {
+        self.gate().status()
+    }
+
+    /// Takes on answering the calls that are [asked](crate::Decision::ask) about, until it is
+    /// dropped.
+    pub fn approver(&self) -> Approver {
+        self.approver_as(AnsweredBy::Embedder)
+    }
+
+    /// `name` is what the journal says of its answers.
+    pub(crate) fn approver_as(&self, name: AnsweredBy) -> Approver {
+        Approver::new(self.gate().run().clone(), name)
+    }
+
+    /// Gives running calls `grace` to finish, cancels the rest, ends every process and closes the
+    /// journal. It fails if a process may be left, or if the journal lacks a record.
+    pub fn shutdown(&self, grace: Duration) -> Result<()> {
+        self.gate().close(grace, None)
+    }
+}
+
+impl std::fmt::Debug for Host {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("Host")
+            .field("workspace", &self.gate().workspace())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,225 @@
+//! Splits a shell line into its simple commands, for the rules to judge one by one.
+//!
+//! It is no shell, and expands nothing. A line that wants to hide a command from the rules can.
+
+use std::str::Chars;
+
+/// Words that can stand before a command. The last two are what is left over of `"$(`.
+const LEADING_WORDS: [&str; 15] = [
+    "if", "then", "elif", "else", "fi", "while", "until", "do", "done", "{", "}", "!", "time",
+    "\"", "$",
+];
+
+/// Tells `found` each command, with single spaces between its words, and without comments, leading
+/// keywords and leading assignments. It may tell one twice.
+pub(super) fn for_each_command(line: &str, found: &mut dyn FnMut(&str)) {
+    let quotes_were_closed = Splitter::new(Quoting::Honoured).split(line, found);
+
+    // An apostrophe in a here-document is no quote, and must not hide what follows it.
+    if !quotes_were_closed || line.contains("<<") {
+        Splitter::new(Quoting::Ignored).split(line, found);
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Quoting {
+    Honoured,
+    /// Quotes are ordinary characters.
+    Ignored,
+}
+
+/// What a character is the end of.
+#[derive(PartialEq)]
+enum Ends {
+    Nothing,
+    Word,
+    Command,
+}
+
+struct Splitter {
+    quoting: Quoting,
+    command: String,
+    word: String,
+    /// The quote that is open.
+    quote: Option<char>,
+    /// For each open parenthesis, the quote that was open outside it.
+    outer_quotes: Vec<Option<char>>,
+}
+
+impl Splitter {
+    fn new(quoting: Quoting) -> Self {
+        Self {
+            quoting,
+            command: String::new(),
+            word: String::new(),
+            quote: None,
+            outer_quotes: Vec::new(),
+        }
+    }
+
+    /// Returns false if the line ends within a quote, so that its last command was not told.
+    fn split(mut self, line: &str, found: &mut dyn FnMut(&str)) -> bool {
+        // The newline ends the last command as it does any other.
+        let line = format!("{line}\n");
+        let mut rest = line.chars();
+
+        while let Some(character) = rest.next() {
+            let ends = self.take(character, &mut rest);
+            if ends != Ends::Nothing {
+                self.end_word();
+            }
+            if ends == Ends::Command && !self.command.is_empty() {
+                found(&self.command);
+                self.command.clear();
+            }
+        }
+
+        self.quote.is_none() && self.word.is_empty() && self.command.is_empty()
+    }
+
+    fn take(&mut self, character: char, rest: &mut Chars) -> Ends {
+        match self.quote {
+            None => self.take_unquoted(character, rest),
+            Some('"') => self.take_double_quoted(character, rest),
+            Some(_) => self.add(character),
+        }
+    }
+
+    fn take_unquoted(&mut self, character: char, rest: &mut Chars) -> Ends {
+        match character {
+            '\\' => self.add_escaped(rest),
+            ' ' | '\t' => Ends::Word,
+            ';' | '|' | '\n' | '\r' | '`' => Ends::Command,
+            // In `2>&1` it is part of a redirection.
+            '&' if !self.word.ends_with(['>', '<']) => Ends::Command,
+            '#' if self.word.is_empty() => {
+                rest.find(|&skipped| skipped == '\n');
+                Ends::Command
+            }
+            '(' => self.open_parenthesis(),
+            ')' => {
+                self.quote = self.outer_quotes.pop().flatten();
+                Ends::Command
+            }
+            _ => self.add(character),
+        }
+    }
+
+    /// Double quotes do not stop a substitution from running.
+    fn take_double_quoted(&mut self, character: char, rest: &mut Chars) -> Ends {
+        match character {
+            '\\' => self.add_escaped(rest),
+            '`' => Ends::Command,
+            '(' if self.word.ends_with('$') => self.open_parenthesis(),
+            _ => self.add(character),
+        }
+    }
+
+    fn open_parenthesis(&mut self) -> Ends {
+        self.outer_quotes.push(self.quote.take());
+        Ends::Command
+    }
+
+    fn add_escaped(&mut self, rest: &mut Chars) -> Ends {
+        // A backslash before a newline joins the two lines.
+        if let Some(escaped) = rest.next()
+            && escaped != '\n'
+        {
+            self.word.extend(['\\', escaped]);
+        }
+        Ends::Nothing
+    }
+
+    /// Quotes stay in the word, as the owner would write them in a pattern.
+    fn add(&mut self, character: char) -> Ends {
+        let is_quote = self.quoting == Quoting::Honoured && matches!(character, '\'' | '"');
+        if is_quote && self.quote.is_none() {
+            self.quote = Some(character);
+        } else if self.quote == Some(character) {
+            self.quote = None;
+        }
+
+        self.word.push(character);
+        Ends::Nothing
+    }
+
+    fn end_word(&mut self) {
+        if self.word.is_empty() {
+            return;
+        }
+
+        if !self.command.is_empty() {
+            self.command.push(' ');
+            self.command.push_str(&self.word);
+        } else if !is_assignment(&self.word) && !LEADING_WORDS.contains(&self.word.as_str()) {
+            self.command.push_str(&self.word);
+        }
+        self.word.clear();
+    }
+}
+
+fn is_assignment(word: &str) -> bool {
+    let Some((name, _)) = word.split_once('=') else {
+        return false;
+    };
+    name.bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[track_caller]
+    fn assert_commands(line: &str, expected: &[&str]) {
+        let mut found = Vec::new();
+        for_each_command(line, &mut |command| found.push(command.to_owned()));
+        assert_eq!(found, expected);
+    }
+
+    #[test]
+    fn every_operator_ends_a_command() {
+        assert_commands(
+            "a;b|c&d\ne\rf && g || (h)",
+            &["a", "b", "c", "d", "e", "f", "g", "h"],
+        );
+    }
+
+    #[test]
+    fn quoted_and_escaped_operators_and_redirections_do_not() {
+        for line in [
+            r#"a 'b; "c' "d| '(e)" \; 2>&1 <&0"#,
+            r#"a "b\"; c""#,
+            "a b#c",
+            r"a '`b` $(c) \'",
+        ] {
+            assert_commands(line, &[line]);
+        }
+    }
+
+    #[test]
+    fn substitutions_are_commands_in_double_quotes_too() {
+        assert_commands("a $(b) `c`", &["a $", "b", "c"]);
+        assert_commands(r#"a "$(b 'c') ;" d"#, &[r#"a "$"#, "b 'c'", r#" ;" d"#]);
+        assert_commands(r#"a "`b`""#, &[r#"a ""#, "b"]);
+    }
+
+    #[test]
+    fn spacing_comments_keywords_and_assignments_are_left_out() {
+        assert_commands("# it's a comment\n  a \t b \\\n c # d", &["a b c"]);
+        assert_commands(
+            "if ! A_1=\"x y\" a B=2 then; then { b; } fi",
+            &["a B=2 then", "b"],
+        );
+        assert_commands("a.b=1 c", &["a.b=1 c"]);
+    }
+
+    #[test]
+    fn a_stray_apostrophe_hides_nothing() {
+        assert_commands("a it's; b", &["a it's", "b"]);
+        assert_commands(
+            "a <<E\n'\nb\n'",
+            &["a <<E", "'\nb\n'", "a <<E", "'", "b", "'"],
+        );
+    }
+}

@@ -1,0 +1,167 @@
+//! What a run's threads share under its one lock: the calls in flight, and whether it is ending.
+
+use super::lane::Lane;
+use crate::action::{Action, ActionKind, Decision};
+use crate::call::Call;
+use crate::journal::AnsweredBy;
+use crate::outcome::CallOutcome;
+use crate::sys::fd::{Event, Watch};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+#[derive(Default)]
+pub(super) struct RunState {
+    pub(super) last_id: u64,
+    /// The calls in flight, by id, and so oldest first.
+    pub(super) open: BTreeMap<u64, OpenCall>,
+    /// The model's operations so far.
+    pub(super) counted: u64,
+    /// How those that have ended did so.
+    pub(super) totals: BTreeMap<CallOutcome, u64>,
+    pub(super) approvers: usize,
+    /// New work is denied.
+    pub(super) draining: bool,
+    /// Why the run is over, once it is.
+    pub(super) ended: Option<String>,
+    pub(super) shutdown: Shutdown,
+    /// Why a record is missing from the journal, if one is.
+    pub(super) journal_fault: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Shutdown {
+    #[default]
+    NotBegun,
+    Begun,
+    Done,
+}
+
+/// A call in flight, as threads other than its own see it.
+pub(super) struct OpenCall {
+    pub(super) action: Arc<Action>,
+    pub(super) lane: Lane,
+    pub(super) phase: Phase,
+    pub(super) since: Instant,
+    /// An approver's answer, until the call's thread takes it.
+    pub(super) answer: Option<Answer>,
+    pub(super) call: Arc<Call>,
+    pub(super) wake: Arc<Wake>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Phase {
+    /// It waits for a worker.
+    Queued,
+    /// It waits for an approver.
+    Asking,
+    Running {
+        since: Instant,
+    },
+}
+
+pub(super) struct Answer {
+    pub(super) decision: Decision,
+    pub(super) by: AnsweredBy,
+}
+
+impl RunState {
+    /// Whether a call of the model's is in flight. Polls never stop, so a drain cannot wait for
+    /// housekeeping.
+    pub(super) fn has_work(&self) -> bool {
+        self.open
+            .values()
+            .any(|open| open.action.kind != ActionKind::Housekeeping)
+    }
+
+    /// The call with this id, if it waits for an approver.
+    pub(super) fn asking(&mut self, id: u64) -> Option<&mut OpenCall> {
+        self.open
+            .get_mut(&id)
+            .filter(|open| open.phase == Phase::Asking)
+    }
+
+    pub(super) fn set_phase(&mut self, id: u64, phase: Phase) {
+        // A worker may get here after the call was given up.
+        if let Some(open) = self.open.get_mut(&id) {
+            open.phase = phase;
+        }
+    }
+
+    /// Makes every waiting call look at this state again.
+    pub(super) fn wake_all(&self) {
+        for open in self.open.values() {
+            open.wake.set();
+        }
+    }
+
+    /// Whether the call is waiting on a connection that is kept for short calls. Older calls have
+    /// the first claim to the `room` that is not kept.
+    pub(super) fn waits_beyond(&self, id: u64, room: usize) -> bool {
+        let Some(open) = self.open.get(&id) else {
+            return false;
+        };
+        let is_running = matches!(open.phase, Phase::Running { .. });
+        if is_running || !open.may_take_long() {
+            return false;
+        }
+
+        let older = self.open.range(..id).map(|(_, older)| older);
+        older.filter(|older| older.may_take_long()).count() >= room
+    }
+
+    /// Takes a call off the list, and counts how it ended.
+    pub(super) fn remove(&mut self, id: u64, outcome: CallOutcome) {
+        let Some(open) = self.open.remove(&id) else {
+            return;
+        };
+        if !open.action.counted {
+            return;
+        }
+
+        if outcome == CallOutcome::Retry {
+            // It will be counted again when it comes again.
+            self.counted -= 1;
+        } else {
+            *self.totals.entry(outcome).or_default() += 1;
+        }
+    }
+}
+
+impl OpenCall {
+    fn may_take_long(&self) -> bool {
+        self.lane != Lane::Short || self.phase == Phase::Asking
+    }
+}
+
+/// Wakes the thread that waits for a call.
+///
+/// It takes a descriptor. A call that could not get one is still listed, so that its denial is
+/// journalled, and never waits.
+pub(super) struct Wake(Option<Event>);
+
+impl Wake {
+    pub(super) fn new() -> Self {
+        Self(Event::new().ok())
+    }
+
+    pub(super) fn works(&self) -> bool {
+        self.0.is_some()
+    }
+
+    pub(super) fn watch(&self) -> Watch {
+        Watch::read_if(self.0.as_ref())
+    }
+
+    pub(super) fn set(&self) {
+        if let Some(event) = &self.0 {
+            event.set();
+        }
+    }
+
+    pub(super) fn clear(&self) {
+        if let Some(event) = &self.0 {
+            event.clear();
+        }
+    }
+}

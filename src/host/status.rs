@@ -1,0 +1,131 @@
+//! A picture of a run at one moment.
+
+use super::lane::{Lane, PerLane};
+use super::pool::Workers;
+use super::run::Run;
+use super::state::{OpenCall, Phase};
+use crate::action::ActionKind;
+use crate::outcome::CallOutcome;
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+/// How many characters of its target a call shows, unless it waits for approval.
+const MAX_TARGET: usize = 500;
+
+/// A run at one moment. It serialises to what `agent-socket ctl --json status` prints.
+#[derive(Clone, Debug, Serialize)]
+pub struct Status {
+    ended: Option<String>,
+    draining: bool,
+    seconds: u64,
+    calls: u64,
+    totals: BTreeMap<CallOutcome, u64>,
+    lanes: PerLane<LaneStatus>,
+    running: Vec<CallStatus>,
+    queued: Vec<CallStatus>,
+    pending: Vec<CallStatus>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct LaneStatus {
+    busy: usize,
+    workers: usize,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct CallStatus {
+    id: u64,
+    op: ActionKind,
+    target: String,
+    input: Option<String>,
+    lane: Lane,
+    seconds: u64,
+}
+
+impl Status {
+    pub(super) fn of(run: &Run) -> Self {
+        let lanes = PerLane {
+            long: LaneStatus::of(&run.lanes.long),
+            short: LaneStatus::of(&run.lanes.short),
+            tool: LaneStatus::of(&run.lanes.tool),
+        };
+
+        let state = run.state();
+        let mut status = Self {
+            ended: state.ended.clone(),
+            draining: state.draining,
+            seconds: run.started.elapsed().as_secs(),
+            calls: state.counted,
+            totals: state.totals.clone(),
+            lanes,
+            running: Vec::new(),
+            queued: Vec::new(),
+            pending: Vec::new(),
+        };
+
+        for (&id, open) in &state.open {
+            let list = match open.phase {
+                Phase::Running { .. } => &mut status.running,
+                Phase::Queued => &mut status.queued,
+                Phase::Asking => &mut status.pending,
+            };
+            list.push(CallStatus::of(id, open));
+        }
+        status
+    }
+
+    /// Why the run is over, if it is.
+    pub fn ended(&self) -> Option<&str> {
+        self.ended.as_deref()
+    }
+
+    /// How many operations the model has asked for.
+    pub fn calls(&self) -> u64 {
+        self.calls
+    }
+
+    /// How many calls are running.
+    pub fn running(&self) -> usize {
+        self.running.len()
+    }
+
+    /// How many calls wait for a worker.
+    pub fn queued(&self) -> usize {
+        self.queued.len()
+    }
+
+    /// How many calls wait for approval.
+    pub fn pending(&self) -> usize {
+        self.pending.len()
+    }
+}
+
+impl LaneStatus {
+    fn of(workers: &Workers) -> Self {
+        Self {
+            busy: workers.busy(),
+            workers: workers.most(),
+        }
+    }
+}
+
+impl CallStatus {
+    fn of(id: u64, open: &OpenCall) -> Self {
+        let action = &open.action;
+        let mut status = Self {
+            id,
+            op: action.kind,
+            target: action.target.chars().take(MAX_TARGET).collect(),
+            input: None,
+            lane: open.lane,
+            seconds: open.since.elapsed().as_secs(),
+        };
+
+        // Whoever is to approve a call must see all of it.
+        if open.phase == Phase::Asking {
+            status.target = action.target.clone();
+            status.input = action.input.clone();
+        }
+        status
+    }
+}

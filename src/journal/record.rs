@@ -1,0 +1,128 @@
+//! Every record that is written. A reader must not rely on this list: later releases may add to it.
+
+use crate::action::{ActionKind, Verdict, Via};
+use crate::call::Caller;
+use crate::outcome::{CallOutcome, RunEnd};
+use serde::Serialize;
+use serde_json::Value;
+
+/// The format's version, which every record has as `v`.
+pub(super) const VERSION: u64 = 1;
+/// More than the largest record: a whole request, or a whole output escaped sixfold.
+pub(super) const MAX_LINE: usize = 128 << 20;
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+pub(crate) enum Record<'a> {
+    Start {
+        version: &'a str,
+        pid: u32,
+        policy: Value,
+    },
+    /// The agent has introduced itself.
+    Agent {
+        name: &'a str,
+        version: Option<&'a str>,
+    },
+    /// A call has been decided, and has had no effect yet.
+    Call {
+        call: u64,
+        op: ActionKind,
+        via: Via,
+        target: &'a str,
+        caller: Option<&'a Caller>,
+        decision: Verdict,
+        reason: Option<&'a str>,
+        input: Option<&'a str>,
+    },
+    Approval {
+        call: u64,
+        decision: Verdict,
+        by: AnsweredBy,
+    },
+    End(EndRecord<'a>),
+    /// What an agent reports having done without asking.
+    #[cfg_attr(not(feature = "acp"), expect(dead_code))]
+    Observed {
+        op: ActionKind,
+        target: &'a str,
+        outcome: CallOutcome,
+    },
+    /// The proxy has refused a connection.
+    Network {
+        target: &'a str,
+        reason: &'a str,
+    },
+    Drain,
+    Abort {
+        message: &'a str,
+        by: AbortedBy,
+    },
+    Stop(&'a RunEnd),
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct EndRecord<'a> {
+    pub(crate) call: u64,
+    pub(crate) outcome: CallOutcome,
+    pub(crate) exit_code: Option<i32>,
+    pub(crate) cause: Option<&'a str>,
+    pub(crate) queued_ms: u64,
+    pub(crate) ran_ms: u64,
+    pub(crate) bytes_in: usize,
+    pub(crate) bytes_out: u64,
+    pub(crate) output: Option<&'a Value>,
+}
+
+/// Who or what answered a call that was asked about.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[cfg_attr(not(feature = "cli"), expect(dead_code))]
+pub(crate) enum AnsweredBy {
+    Ctl,
+    Terminal,
+    Embedder,
+    Timeout,
+    Drain,
+    Nobody,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum AbortedBy {
+    Owner,
+    Tool,
+    Budget,
+    Drain,
+    Journal,
+}
+
+impl Record<'_> {
+    /// For how many small records the disk must still have room after this one.
+    ///
+    /// What begins something is refused unless it can be ended too. So a disk that fills up still
+    /// takes the end of every call in flight, the abort and the stop.
+    pub(super) fn records_to_leave_room_for(&self, open_calls: usize) -> usize {
+        const ABORT_AND_STOP: usize = 2;
+        const DRAIN: usize = 1;
+        const APPROVAL_AND_END: usize = 2;
+
+        match self {
+            // Output is large, so an end that has it may not use up the room of the others.
+            Self::Call { .. }
+            | Self::End(EndRecord {
+                output: Some(_), ..
+            }) => open_calls * APPROVAL_AND_END + DRAIN + ABORT_AND_STOP,
+            Self::Start { .. }
+            | Self::Agent { .. }
+            | Self::Observed { .. }
+            | Self::Network { .. } => ABORT_AND_STOP,
+            Self::Approval { .. }
+            | Self::End(_)
+            | Self::Drain
+            | Self::Abort { .. }
+            | Self::Stop(_) => 0,
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Numbers each record, and gives it to the file and then to the listener.
+
+use super::file::JournalFile;
+use super::listener::Listener;
+use super::record::{Record, VERSION};
+use super::redact::Secrets;
+use super::time::timestamp;
+use crate::sys::lock;
+use serde_json::{Map, Value, json};
+use std::io;
+use std::sync::Mutex;
+use std::time::SystemTime;
+
+/// In characters. It keeps an `end` small enough for the room that is set aside for it.
+const MAX_CAUSE: usize = 300;
+
+pub(crate) struct Journal {
+    is_wanted: bool,
+    keeps_contents: bool,
+    secrets: Secrets,
+    /// Held from numbering a record until it is written, so that the file is in order.
+    state: Mutex<State>,
+}
+
+struct State {
+    last_seq: u64,
+    file: Option<JournalFile>,
+    listener: Option<Listener>,
+}
+
+impl Journal {
+    pub(crate) fn new(
+        file: Option<JournalFile>,
+        listener: Option<Listener>,
+        secrets: Vec<String>,
+    ) -> Self {
+        let last_seq = file.as_ref().map_or(0, JournalFile::last_seq);
+        Self {
+            is_wanted: file.is_some() || listener.is_some(),
+            keeps_contents: false,
+            secrets: Secrets::new(secrets),
+            state: Mutex::new(State {
+                last_seq,
+                file,
+                listener,
+            }),
+        }
+    }
+
+    pub(crate) fn with_contents(self, keeps_contents: bool) -> Self {
+        Self {
+            keeps_contents,
+            ..self
+        }
+    }
+
+    /// False when there is nobody to tell, so that no record need be made.
+    pub(crate) fn is_wanted(&self) -> bool {
+        self.is_wanted
+    }
+
+    /// Whether records are to hold what is written to files, tools' input, and all output.
+    pub(crate) fn keeps_contents(&self) -> bool {
+        self.keeps_contents
+    }
+
+    /// Appends a record. It fails if that would leave no room to end the run and its `open_calls`.
+    pub(crate) fn write(&self, record: &Record, open_calls: usize) -> io::Result<()> {
+        let mut fields = self.fields_of(record)?;
+        let kind = fields.remove("type").unwrap_or_default();
+
+        let mut state = lock(&self.state);
+        let seq = state.last_seq.saturating_add(1);
+        let time = timestamp(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
+        let envelope = [
+            ("v", json!(VERSION)),
+            ("seq", json!(seq)),
+            ("time", json!(time)),
+            ("type", kind),
+        ];
+
+        // A record that fails keeps no number, so the file's numbers have no gap.
+        if let Some(file) = &mut state.file {
+            let line = line_of(&envelope, &fields)?;
+            file.append(line, record.records_to_leave_room_for(open_calls))?;
+        }
+        state.last_seq = seq;
+
+        if let Some(listener) = &mut state.listener {
+            fields.extend(envelope.map(|(key, value)| (key.into(), value)));
+            listener.tell(fields.into());
+        }
+
+        match &state.file {
+            Some(file) => file.settle(),
+            None => Ok(()),
+        }
+    }
+
+    /// The record's fields that have a value, without the owner's secrets.
+    fn fields_of(&self, record: &Record) -> io::Result<Map<String, Value>> {
+        let Value::Object(mut fields) = serde_json::to_value(record)? else {
+            return Err(io::Error::other("a record must be an object"));
+        };
+        fields.retain(|_, value| !value.is_null());
+        self.secrets.blank_in_record(&mut fields);
+
+        // Cut only after the blanking, which would not have found half of a secret.
+        if let Some(Value::String(cause)) = fields.get_mut("cause") {
+            *cause = cause.chars().take(MAX_CAUSE).collect();
+        }
+        Ok(fields)
+    }
+
+    /// Lets go of the file, and gives the listener a moment to hear the last records.
+    pub(crate) fn close(&self) {
+        let mut state = lock(&self.state);
+        state.file = None;
+        let listener = state.listener.take();
+        drop(state);
+
+        if let Some(listener) = listener {
+            listener.close();
+        }
+    }
+}
+
+/// One line of JSON. The envelope comes first and in its own order, because a journal is known by
+/// how its lines begin. The other fields follow by name.
+fn line_of(envelope: &[(&str, Value)], fields: &Map<String, Value>) -> io::Result<Vec<u8>> {
+    let envelope = envelope.iter().map(|(key, value)| (*key, value));
+    let fields = fields.iter().map(|(key, value)| (key.as_str(), value));
+
+    let mut line = Vec::new();
+    let mut serializer = serde_json::Serializer::new(&mut line);
+    serde::Serializer::collect_map(&mut serializer, envelope.chain(fields))?;
+
+    line.push(b'\n');
+    Ok(line)
+}
