@@ -7,11 +7,16 @@ use serde_json::json;
 use std::io::Write;
 use std::path::Path;
 
-struct WithHouseRules(LocalSandbox);
+const HOUSE_RULES: &[u8] = b"Run the tests before you finish.";
+
+/// Gives every workspace the same `AGENTS.md`, and makes new files private.
+struct WithHouseRules {
+    inner: LocalSandbox,
+}
 
 impl Sandbox for WithHouseRules {
     fn workspace(&self) -> &Path {
-        self.0.workspace()
+        self.inner.workspace()
     }
 
     fn execute(
@@ -22,43 +27,35 @@ impl Sandbox for WithHouseRules {
         stdout: &mut dyn Write,
         stderr: &mut dyn Write,
     ) -> Result<i32, Error> {
-        self.0
-            .execute(&format!("umask 077; {command}"), cwd, call, stdout, stderr)
+        let command = format!("umask 077; {command}");
+        self.inner.execute(&command, cwd, call, stdout, stderr)
     }
 
     fn read_file(&self, path: &Path, max_bytes: u64, call: &Call) -> Result<FileContent, Error> {
         if path == self.workspace().join("AGENTS.md") {
-            return Ok(b"Run the tests before you finish.".to_vec().into());
+            return Ok(HOUSE_RULES.to_vec().into());
         }
-        self.0.read_file(path, max_bytes, call)
+        self.inner.read_file(path, max_bytes, call)
     }
 
     // With this the host can still hide its journal and sockets from the commands.
     fn local(&self) -> Option<&LocalSandbox> {
-        Some(&self.0)
+        Some(&self.inner)
     }
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let project = tempfile::tempdir()?;
-    let sandbox = WithHouseRules(
-        LocalSandbox::builder(&project)
-            .isolation(Isolation::Auto)
-            .start()?,
-    );
-    let server = Server::bind_private(&Host::builder().sandbox(sandbox).build()?)?;
+    let inner = LocalSandbox::builder(&project)
+        .isolation(Isolation::Auto)
+        .start()?;
+    let host = Host::builder().sandbox(WithHouseRules { inner }).build()?;
+    let server = Server::bind_private(&host)?;
 
     let agent = Client::new(server.path());
-    println!(
-        "{}",
-        agent.call("sandbox/execute", json!({"command": "umask", "cwd": "/"}))??
-    );
-    println!(
-        "{}",
-        agent.call(
-            "sandbox/readFile",
-            json!({"path": "AGENTS.md", "maxBytes": 1024})
-        )??
-    );
+    let params = json!({"command": "umask", "cwd": "/"});
+    println!("{}", agent.call("sandbox/execute", params)??);
+    let params = json!({"path": "AGENTS.md", "maxBytes": 1024});
+    println!("{}", agent.call("sandbox/readFile", params)??);
     Ok(())
 }

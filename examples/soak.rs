@@ -6,152 +6,220 @@
 #[path = "bench/probe.rs"]
 mod probe;
 
-use agent_socket::{Call, Client, Host, LocalSandbox, Program, Server, Tool};
+use agent_socket::{Call, Client, Host, LocalSandbox, Program, RpcError, Server, Tool};
 use serde_json::{Value, json};
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
+use std::{env, fs, thread};
 
 const CLIENTS: usize = 128;
+const DEFAULT_CALLS: usize = 100_000;
+/// Made before the first count, so that what is set up on first use is not taken for a leak.
+const WARM_UP_CALLS: usize = 2048;
+/// Idle workers leave after a second.
+const SETTLING_TIME: Duration = Duration::from_secs(3);
 /// The allocator keeps a little for each thread that has been.
 const SLACK_MIB: f64 = 4.0;
+/// For commands that are meant to finish.
+const AMPLE_TIME: Duration = Duration::from_secs(100);
+const TIMED_OUT: i64 = -32001;
 
-fn call(socket: &Path, number: usize) {
-    let client = Client::new(socket).timeout(Duration::from_secs(120));
-    let execute = |command: &str, timeout: f64| {
-        client
-            .call(
-                "sandbox/execute",
-                json!({"command": command, "cwd": "/", "timeout": timeout}),
-            )
-            .unwrap()
-    };
-    let tool = |name: &str| {
-        client
-            .call("tools/call", json!({"name": name, "input": {"n": number}}))
-            .unwrap()
-            .unwrap()["output"]["n"]
-            .take()
-    };
-    match number % 16 {
-        0 | 1 => assert_eq!(
-            execute(
-                "setsid sleep 600 & sleep 600",
-                (number % 200) as f64 / 1000.0
-            )
-            .unwrap_err()
-            .code(),
-            -32001
-        ),
-        2 | 3 => {
-            let request = json!({"jsonrpc": "2.0", "id": 1, "method": "sandbox/execute", "params": {"command": "(sleep 600 &); sleep 600", "cwd": "/"}});
-            let mut stream = UnixStream::connect(socket).unwrap();
-            stream.write_all(format!("{request}\n").as_bytes()).unwrap();
-            std::thread::sleep(Duration::from_millis(number as u64 % 200));
-        }
-        4..=6 => assert_eq!(
-            client
-                .call("sandbox/readFile", json!({"path": "file", "maxBytes": 3}))
-                .unwrap()
-                .unwrap()["contentBase64"],
-            "YWJj"
-        ),
-        7..=9 => assert_eq!(tool("t.closure"), number),
-        10 => assert_eq!(tool("t.command"), number),
-        11 => assert_eq!(
-            execute("yes | head -c 100000", 100.0).unwrap()["stdout"],
-            "y\n".repeat(50_000)
-        ),
-        _ => {
-            let expected =
-                json!({"exitCode": number % 100, "stdout": format!("{number}\n"), "stderr": "e\n"});
-            assert_eq!(
-                execute(
-                    &format!("echo {number}; echo e >&2; exit {}", number % 100),
-                    100.0
-                )
-                .unwrap(),
-                expected
-            );
+/// One call. Its number decides its kind, its timing and the reply that it must get.
+struct Trial<'a> {
+    socket: &'a Path,
+    number: usize,
+}
+
+impl Trial<'_> {
+    fn run(&self) {
+        match self.number % 16 {
+            0 | 1 => self.time_out(),
+            2 | 3 => self.hang_up(),
+            4..=6 => self.read_a_file(),
+            7..=9 => self.call_a_tool("t.closure"),
+            10 => self.call_a_tool("t.command"),
+            11 => self.print_much(),
+            _ => self.print_and_exit(),
         }
     }
+
+    fn call(&self, method: &str, params: Value) -> Result<Value, RpcError> {
+        let client = Client::new(self.socket).timeout(Duration::from_secs(120));
+        client.call(method, params).unwrap()
+    }
+
+    fn execute(&self, command: &str, timeout: Duration) -> Result<Value, RpcError> {
+        let params = json!({"command": command, "cwd": "/", "timeout": timeout.as_secs_f64()});
+        self.call("sandbox/execute", params)
+    }
+
+    /// It varies, so that calls are cut off at every stage: queued, starting and running.
+    fn time_until_cut_off(&self) -> Duration {
+        Duration::from_millis(self.number as u64 % 200)
+    }
+
+    fn time_out(&self) {
+        let answer = self.execute("setsid sleep 600 & sleep 600", self.time_until_cut_off());
+        assert_eq!(answer.unwrap_err().code(), TIMED_OUT);
+    }
+
+    fn hang_up(&self) {
+        let request = json!({
+            "jsonrpc": "2.0",
+            "id": 1,
+            "method": "sandbox/execute",
+            "params": {"command": "(sleep 600 &); sleep 600", "cwd": "/"},
+        });
+        let mut stream = UnixStream::connect(self.socket).unwrap();
+        stream.write_all(format!("{request}\n").as_bytes()).unwrap();
+
+        thread::sleep(self.time_until_cut_off());
+    }
+
+    fn read_a_file(&self) {
+        const ABC_IN_BASE64: &str = "YWJj";
+        let answer = self.call("sandbox/readFile", json!({"path": "file", "maxBytes": 3}));
+        assert_eq!(answer.unwrap()["contentBase64"], ABC_IN_BASE64);
+    }
+
+    fn call_a_tool(&self, name: &str) {
+        let params = json!({"name": name, "input": {"n": self.number}});
+        let result = self.call("tools/call", params).unwrap();
+        assert_eq!(result["output"]["n"], self.number);
+    }
+
+    fn print_much(&self) {
+        let result = self.execute("yes | head -c 100000", AMPLE_TIME).unwrap();
+        assert_eq!(result["stdout"], "y\n".repeat(50_000));
+    }
+
+    fn print_and_exit(&self) {
+        let number = self.number;
+        let exit_code = number % 100;
+        let command = format!("echo {number}; echo e >&2; exit {exit_code}");
+
+        let result = self.execute(&command, AMPLE_TIME).unwrap();
+
+        let stdout = format!("{number}\n");
+        let expected = json!({"exitCode": exit_code, "stdout": stdout, "stderr": "e\n"});
+        assert_eq!(result, expected);
+    }
+}
+
+/// What the host holds, together with all its processes.
+struct Footprint {
+    descriptors: usize,
+    /// Of the host's own process.
+    threads: usize,
+    processes: usize,
+    resident_mib: f64,
+}
+
+impl Footprint {
+    fn of(pid: u32) -> Self {
+        let family = probe::family(pid);
+        Self {
+            descriptors: family.iter().copied().map(probe::descriptors).sum(),
+            threads: probe::threads(pid).len(),
+            processes: family.len(),
+            resident_mib: probe::resident_mib(pid),
+        }
+    }
+}
+
+fn make_calls(socket: &Path, calls: usize) {
+    thread::scope(|scope| {
+        for client in 0..CLIENTS {
+            scope.spawn(move || {
+                for index in (client..calls).step_by(CLIENTS) {
+                    // With the index alone, a client would make only one kind of call.
+                    let number = index + index / CLIENTS;
+                    Trial { socket, number }.run();
+                }
+            });
+        }
+    });
+}
+
+/// Makes the calls, lets the host settle, and prints what it then holds.
+fn round(host: &Child, socket: &Path, calls: usize) -> Footprint {
+    let start = Instant::now();
+    make_calls(socket, calls);
+    let took = start.elapsed();
+
+    thread::sleep(SETTLING_TIME);
+    let held = Footprint::of(host.id());
+    println!(
+        "after {calls} calls in {took:.0?}: \
+         descriptors, threads and processes ({}, {}, {}), {:.1} MiB",
+        held.descriptors, held.threads, held.processes, held.resident_mib
+    );
+    held
+}
+
+/// Serves until stdin is closed.
+fn serve(folder: &Path) {
+    let sandbox = LocalSandbox::builder(folder).start().unwrap();
+    let echo = |input: Value, _: &Call| Ok(input);
+    let host = Host::builder()
+        .sandbox(sandbox)
+        .journal(folder.join("journal"))
+        .tool(Tool::new("t", "closure", echo))
+        .tool(Tool::command("t", "command", Program::new("cat")))
+        .build()
+        .unwrap();
+    let _server = Server::bind(&host, folder.join("socket")).unwrap();
+
+    io::stdin().read_line(&mut String::new()).unwrap();
 }
 
 /// The host has a process of its own, so that the clients are not counted with it.
-fn serve(folder: &Path) {
-    let sandbox = LocalSandbox::builder(folder).start().unwrap();
-    let host = Host::builder()
-        .sandbox(sandbox)
-        .journal(folder.join("journal"));
-    let host = host
-        .tool(Tool::new("t", "closure", |input: Value, _: &Call| {
-            Ok(input)
-        }))
-        .tool(Tool::command("t", "command", Program::new("cat")));
-    let _server = Server::bind(&host.build().unwrap(), folder.join("socket")).unwrap();
-    let _ = std::io::stdin().read_line(&mut String::new());
+fn start_host(folder: &Path) -> Child {
+    Command::new(env::current_exe().unwrap())
+        .arg("--host")
+        .arg(folder)
+        .stdin(Stdio::piped())
+        .spawn()
+        .unwrap()
+}
+
+fn soak(calls: usize) {
+    let scratch = tempfile::tempdir_in("/tmp").unwrap();
+    let folder = scratch.path();
+    fs::write(folder.join("file"), "abcdef").unwrap();
+
+    let mut host = start_host(folder);
+    let socket = folder.join("socket");
+    while !socket.exists() {
+        assert!(host.try_wait().unwrap().is_none(), "the host has ended");
+        thread::sleep(Duration::from_millis(10));
+    }
+
+    let before = round(&host, &socket, WARM_UP_CALLS);
+    let after = round(&host, &socket, calls);
+    // Waiting closes its stdin first.
+    assert!(host.wait().unwrap().success());
+
+    assert_eq!(after.descriptors, before.descriptors);
+    assert_eq!(after.threads, before.threads);
+    assert_eq!(after.processes, before.processes);
+    assert!(after.resident_mib < before.resident_mib + SLACK_MIB);
+
+    let journal = fs::read_to_string(folder.join("journal")).unwrap();
+    for record in [r#""type":"call""#, r#""type":"end""#] {
+        assert_eq!(journal.matches(record).count(), WARM_UP_CALLS + calls);
+    }
+    println!("every reply was right, and every call is in the journal");
 }
 
 fn main() {
-    let calls = match &std::env::args().collect::<Vec<_>>()[1..] {
-        [flag, folder] if flag == "--host" => return serve(folder.as_ref()),
-        given => given
-            .first()
-            .map_or(100_000, |calls| calls.parse().unwrap()),
-    };
-    let folder = tempfile::tempdir_in("/tmp").unwrap();
-    std::fs::write(folder.path().join("file"), "abcdef").unwrap();
-    let mut host = Command::new(std::env::current_exe().unwrap())
-        .arg("--host")
-        .arg(folder.path())
-        .stdin(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let (socket, pid) = (folder.path().join("socket"), host.id());
-    while !socket.exists() {
-        assert!(host.try_wait().unwrap().is_none());
-        std::thread::sleep(Duration::from_millis(10));
+    let args: Vec<String> = env::args().skip(1).collect();
+    match args.as_slice() {
+        [flag, folder] if flag == "--host" => serve(Path::new(folder)),
+        [calls, ..] => soak(calls.parse().unwrap()),
+        [] => soak(DEFAULT_CALLS),
     }
-    let round = |calls: usize| {
-        let (start, socket) = (Instant::now(), &socket);
-        std::thread::scope(|scope| {
-            (0..CLIENTS).for_each(|first| {
-                _ = scope.spawn(move || {
-                    (first..calls)
-                        .step_by(CLIENTS)
-                        .for_each(|n| call(socket, n / CLIENTS + n))
-                })
-            })
-        });
-        let took = start.elapsed();
-        // Idle workers leave after a second.
-        std::thread::sleep(Duration::from_secs(3));
-        let family = probe::family(pid);
-        let counts = (
-            family
-                .iter()
-                .map(|&pid| probe::descriptors(pid))
-                .sum::<usize>(),
-            probe::tasks(pid).len(),
-            family.len(),
-        );
-        let mib = probe::resident_mib(pid);
-        println!(
-            "after {calls} calls in {took:.0?}: descriptors, threads and processes {counts:?}, {mib:.1} MiB"
-        );
-        (counts, mib)
-    };
-    let (before, after) = (round(2048), round(calls));
-    drop(host.stdin.take());
-    assert!(
-        host.wait().unwrap().success() && before.0 == after.0 && after.1 < before.1 + SLACK_MIB
-    );
-    let journal = std::fs::read_to_string(folder.path().join("journal")).unwrap();
-    assert_eq!(
-        ["call", "end"].map(|kind| journal.matches(&format!("\"type\":\"{kind}\"")).count()),
-        [2048 + calls; 2]
-    );
-    println!("every reply was right, and every call is in the journal");
 }

@@ -1,10 +1,16 @@
 //! Typed tools over shared state, with errors that the model can act on, and a policy.
 
-use agent_socket::{Call, Client, Decision, Host, ModelAccess, Server, Tool, ToolError};
+use agent_socket::{
+    Action, Call, Caller, Client, Decision, Host, ModelAccess, Server, Tool, ToolError,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
+use std::error::Error;
 use std::sync::{Arc, Mutex};
+
+/// How many there are of each item.
+type Stock = BTreeMap<String, u32>;
 
 #[derive(Deserialize)]
 struct Order {
@@ -17,69 +23,82 @@ struct Receipt {
     left: u32,
 }
 
-struct Shop(Mutex<BTreeMap<String, u32>>);
+struct Shop {
+    /// Tools are called from several threads at once.
+    stock: Mutex<Stock>,
+}
 
 impl Shop {
-    fn stock(&self) -> Result<BTreeMap<String, u32>, ToolError> {
-        Ok(self.0.lock()?.clone())
+    fn stock(&self) -> Result<Stock, ToolError> {
+        Ok(self.stock.lock()?.clone())
     }
 
     fn sell(&self, order: Order, call: &Call) -> Result<Receipt, ToolError> {
-        let mut stock = self.0.lock()?;
-        let left = stock
-            .get_mut(&order.item)
-            .ok_or_else(|| ToolError::new("we do not sell that").code("not_found"))?;
-        let short = || {
-            ToolError::new("there are not enough")
-                .code("short")
-                .details(json!({"left": *left}))
+        let mut stock = self.stock.lock()?;
+        let Some(left) = stock.get_mut(&order.item) else {
+            return Err(ToolError::new("we do not sell that").code("not_found"));
         };
-        *left = left.checked_sub(order.count).ok_or_else(short)?;
-        call.annotate("soldTo", call.caller().map(|caller| caller.session_id()));
+        if *left < order.count {
+            return Err(ToolError::new("there are not enough")
+                .code("short")
+                .details(json!({"left": *left})));
+        }
+
+        *left -= order.count;
+        call.annotate("soldTo", call.caller().map(Caller::session_id));
         Ok(Receipt { left: *left })
     }
 }
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let shop = Arc::new(Shop(Mutex::new(BTreeMap::from([("apple".into(), 3)]))));
-    let (reader, seller) = (shop.clone(), shop);
-    let order = json!({"item": {"type": "string"}, "count": {"type": "integer", "minimum": 1}});
+fn stock_tool(shop: Arc<Shop>) -> Tool {
+    let list = move |_: Value, _: &Call| shop.stock();
+    Tool::new("shop", "stock", list).description("List what is in stock.")
+}
+
+fn sell_tool(shop: Arc<Shop>) -> Tool {
+    let schema = json!({
+        "type": "object",
+        "properties": {
+            "item": {"type": "string"},
+            "count": {"type": "integer", "minimum": 1},
+        },
+        "required": ["item", "count"],
+    });
+
+    let sell = move |order: Order, call: &Call| shop.sell(order, call);
+    Tool::new("shop", "sell", sell)
+        .description("Sell some of an item.")
+        .input_schema(schema)
+        .model_access(ModelAccess::Direct)
+}
+
+fn subagents_may_only_look(action: &Action) -> Decision {
+    // Only a subagent has a name.
+    let is_subagent = action.caller().and_then(Caller::name).is_some();
+    if is_subagent && action.target() == "shop.sell" {
+        return Decision::deny("Subagents may only look.");
+    }
+    Decision::allow()
+}
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let shop = Arc::new(Shop {
+        stock: Mutex::new(Stock::from([("apple".into(), 3)])),
+    });
+
     // There is no sandbox here, so a real agent's shell would run unconfined.
     let host = Host::builder()
-        .tool(
-            Tool::new("shop", "stock", move |_: Value, _: &Call| reader.stock())
-                .description("List what is in stock."),
-        )
-        .tool(
-            Tool::new("shop", "sell", move |order: Order, call: &Call| {
-                seller.sell(order, call)
-            })
-            .description("Sell some of an item.")
-            .input_schema(
-                json!({"type": "object", "properties": order, "required": ["item", "count"]}),
-            )
-            .model_access(ModelAccess::Direct),
-        )
-        .policy(
-            |action| match action.caller().and_then(|caller| caller.name()) {
-                Some(_) if action.target() == "shop.sell" => {
-                    Decision::deny("Subagents may only look.")
-                }
-                _ => Decision::allow(),
-            },
-        )
+        .tool(stock_tool(shop.clone()))
+        .tool(sell_tool(shop))
+        .policy(subagents_may_only_look)
         .build()?;
     let server = Server::bind_private(&host)?;
 
+    // The second sale finds too few apples.
     let agent = Client::new(server.path());
     for name in ["shop.sell", "shop.sell", "shop.stock"] {
-        println!(
-            "{}",
-            agent.call(
-                "tools/call",
-                json!({"name": name, "input": {"item": "apple", "count": 2}})
-            )??
-        );
+        let params = json!({"name": name, "input": {"item": "apple", "count": 2}});
+        println!("{}", agent.call("tools/call", params)??);
     }
     Ok(())
 }

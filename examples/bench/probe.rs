@@ -1,61 +1,72 @@
 //! What `/proc` says of a process and its descendants.
+//!
+//! A process can end at any moment, so what cannot be read counts as nothing.
 
 use std::fs;
 
 /// The process and all below it.
 pub fn family(pid: u32) -> Vec<u32> {
-    let lists = tasks(pid).into_iter().map(|task| {
-        fs::read_to_string(format!("/proc/{pid}/task/{task}/children")).unwrap_or_default()
-    });
-    let children: Vec<u32> = lists
-        .flat_map(|list| {
-            list.split_whitespace()
-                .flat_map(str::parse)
-                .collect::<Vec<_>>()
-        })
-        .collect();
-    [pid]
-        .into_iter()
-        .chain(children.into_iter().flat_map(family))
-        .collect()
+    let mut members = vec![pid];
+    for child in children(pid) {
+        members.extend(family(child));
+    }
+    members
 }
 
-fn entries(folder: String) -> Vec<u32> {
-    fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
-        .collect()
+fn children(pid: u32) -> Vec<u32> {
+    let mut children = Vec::new();
+    // The kernel lists a child under the thread that made it.
+    for thread in threads(pid) {
+        let list = read(pid, &format!("task/{thread}/children"));
+        children.extend(list.split_whitespace().flat_map(str::parse::<u32>));
+    }
+    children
 }
 
-pub fn tasks(pid: u32) -> Vec<u32> {
-    entries(format!("/proc/{pid}/task"))
+pub fn threads(pid: u32) -> Vec<u32> {
+    numbered_entries(pid, "task")
 }
 
 pub fn descriptors(pid: u32) -> usize {
-    entries(format!("/proc/{pid}/fd")).len()
+    numbered_entries(pid, "fd").len()
 }
 
-/// A number in a file such as `status`, where memory is in KiB.
+/// The number in the line `NAME: NUMBER` of a file such as `status`. Memory is in KiB.
 pub fn figure(pid: u32, file: &str, name: &str) -> f64 {
-    let text = fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default();
-    text.lines()
-        .find_map(|line| {
-            line.strip_prefix(name)?
-                .strip_prefix(':')?
-                .split_whitespace()
-                .next()?
-                .parse()
-                .ok()
-        })
-        .unwrap_or(0.0)
+    let label = format!("{name}:");
+    for line in read(pid, file).lines() {
+        if let Some(value) = line.strip_prefix(&label) {
+            let number = value.trim_end_matches("kB").trim();
+            return number.parse().unwrap_or(0.0);
+        }
+    }
+    0.0
 }
 
+/// The sum of a figure of memory over the process and all below it.
+pub fn family_mib(pid: u32, file: &str, name: &str) -> f64 {
+    let mut kib = 0.0;
+    for member in family(pid) {
+        kib += figure(member, file, name);
+    }
+    kib / 1024.0
+}
+
+/// Of the process and all below it. A shared page counts once for each of them.
 pub fn resident_mib(pid: u32) -> f64 {
-    family(pid)
-        .into_iter()
-        .map(|pid| figure(pid, "status", "VmRSS"))
-        .sum::<f64>()
-        / 1024.0
+    family_mib(pid, "status", "VmRSS")
+}
+
+fn read(pid: u32, file: &str) -> String {
+    fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default()
+}
+
+fn numbered_entries(pid: u32, folder: &str) -> Vec<u32> {
+    let Ok(entries) = fs::read_dir(format!("/proc/{pid}/{folder}")) else {
+        return Vec::new();
+    };
+    entries
+        .flatten()
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .collect()
 }

@@ -1,152 +1,173 @@
 //! Many hosts in one process, and the cost of ten times the work.
 
-use crate::servers::{Kind, PYTHON, Server, command};
-use crate::{Bench, median, millis, probe};
-use agent_socket::{Client, Host, LocalSandbox};
+use crate::client::{Client, EXITED_WITH_0};
+use crate::race::{median, median_millis, millis};
+use crate::servers::{Kind, Server};
+use crate::setup::Bench;
+use crate::{embedded, memory, probe};
 use serde_json::json;
+use std::fs;
 use std::io::{BufRead, BufReader};
-use std::process::Stdio;
+use std::path::Path;
+use std::process::{self, Stdio};
+use std::thread::sleep;
 use std::time::Duration;
 
+const HOSTS: usize = 200;
+const GROWTH_ROUNDS: usize = 5;
+
 pub fn hosts(bench: &Bench) {
-    const COUNT: usize = 200;
-    let me = std::process::id();
-    let counts = || {
-        (
-            probe::tasks(me).len(),
-            probe::descriptors(me),
-            probe::family(me).len(),
-        )
-    };
-    let proportional = || {
-        probe::family(me)
-            .into_iter()
-            .map(|pid| probe::figure(pid, "smaps_rollup", "Pss"))
-            .sum::<f64>()
-            / 1024.0
-    };
-    let (before, resident, shared) = (counts(), probe::resident_mib(me), proportional());
-    let start = |number| {
-        let workspace = bench.scratch.join(format!("host-{number}"));
-        std::fs::create_dir(&workspace).unwrap();
-        agent_socket::Server::bind_private(
-            &Host::builder()
-                .sandbox(
-                    LocalSandbox::builder(workspace)
-                        .python(PYTHON)
-                        .start()
-                        .unwrap(),
-                )
-                .build()
-                .unwrap(),
-        )
-        .unwrap()
-    };
-    let servers: Vec<_> = (0..COUNT).map(start).collect();
-    for (number, server) in servers.iter().enumerate() {
-        // Each sees its own mark and its own workspace, and no other's.
-        let command = format!(
-            "touch /tmp/mark-{number}; ls -d /tmp/mark-* {}/host-* | wc -l",
-            bench.scratch.display()
-        );
-        assert_eq!(
-            Client::new(server.path())
-                .call("sandbox/execute", json!({"command": command, "cwd": "/"}))
-                .unwrap()
-                .unwrap()["stdout"],
-            "2\n"
-        );
+    let pid = process::id();
+    let counts_before = resource_counts(pid);
+    let resident_before = probe::resident_mib(pid);
+    let proportional_before = memory::proportional_mib(pid);
+
+    let mut servers = Vec::new();
+    for number in 0..HOSTS {
+        let workspace = bench.scratch().join(format!("host-{number}"));
+        fs::create_dir(&workspace).unwrap();
+        let host = embedded::host(&workspace);
+        servers.push(agent_socket::Server::bind_private(&host).unwrap());
     }
-    std::thread::sleep(Duration::from_secs(2));
-    let [resident, shared] =
-        [probe::resident_mib(me) - resident, proportional() - shared].map(|mib| mib / COUNT as f64);
+    for (number, server) in servers.iter().enumerate() {
+        assert_it_sees_no_other_host(bench, number, server.path());
+    }
+    // The calls' workers leave in this time.
+    sleep(Duration::from_secs(2));
+
+    let resident = (probe::resident_mib(pid) - resident_before) / HOSTS as f64;
+    let proportional = (memory::proportional_mib(pid) - proportional_before) / HOSTS as f64;
     println!(
-        "\n{COUNT} idle hosts in one process: {resident:.2} MiB resident apiece, {shared:.2} MiB with shared pages counted once"
+        "\n{HOSTS} idle hosts in one process: {resident:.2} MiB resident apiece, \
+         {proportional:.2} MiB with shared pages counted once"
     );
+
     drop(servers);
-    println!(
-        "  threads, descriptors and processes: {before:?} before, {:?} after",
-        counts()
-    );
+    let counts_after = resource_counts(pid);
+    println!("  threads, descriptors and processes: {counts_before} before, {counts_after} after");
+}
+
+fn resource_counts(pid: u32) -> String {
+    let threads = probe::threads(pid).len();
+    let descriptors = probe::descriptors(pid);
+    let processes = probe::family(pid).len();
+    format!("({threads}, {descriptors}, {processes})")
+}
+
+/// Each host must see two names: its own mark and its own workspace.
+fn assert_it_sees_no_other_host(bench: &Bench, number: usize, socket: &Path) {
+    let scratch = bench.scratch().display();
+    let command = format!("touch /tmp/mark-{number}; ls -d /tmp/mark-* {scratch}/host-* | wc -l");
+
+    let params = json!({"command": command, "cwd": "/"});
+    let answer = agent_socket::Client::new(socket).call("sandbox/execute", params);
+
+    assert_eq!(answer.unwrap().unwrap()["stdout"], "2\n");
+}
+
+struct Cost {
+    millis: f64,
+    peak_mib: f64,
 }
 
 pub fn growth(bench: &Bench) {
     println!("\nTen times the work: median time, and the server's peak memory");
-    let row = |title: &str, usual: usize, measure: &dyn Fn(usize) -> (f64, f64)| {
-        let [(time, peak), (time10, peak10)] = [usual, 10 * usual].map(measure);
-        println!(
-            "  {title:18}{usual:8}: {time:7.1} ms {peak:5.1} MiB {:9}: {time10:7.1} ms {peak10:5.1} MiB",
-            10 * usual
-        );
-    };
-    let config = bench.scratch.join("wide.json");
-    std::fs::write(&config, r#"{"limits": {"connections": 2048}}"#).unwrap();
-    let served = |work: &dyn Fn(&Server)| {
-        let server = Server::start(
-            &Kind::Ours(&bench.binary, &["--config", config.to_str().unwrap()]),
-            &bench.scratch,
-        );
-        (
-            median((0..5).map(|_| millis(|| work(&server))).collect()),
-            probe::figure(server.child.id(), "status", "VmHWM") / 1024.0,
-        )
-    };
-    row("calls at once", 128, &|count| {
-        served(&|server| {
-            let calls: Vec<_> = (0..count)
-                .map(|_| server.send("sandbox/execute", json!({"command": "true", "cwd": "/"})))
-                .collect();
-            calls
-                .into_iter()
-                .for_each(|call| _ = server.receive(call, r#""exitCode":0"#));
-        })
-    });
-    row("MiB of output", 8, &|mib| {
-        served(&|server| {
-            _ = server.execute(&format!("yes 0123456789abcde | head -c {}", mib << 20))
-        })
-    });
-    row("MiB of file", 32, &|mib| {
-        let file = bench.scratch.join("ws/sized");
-        std::fs::write(&file, vec![7; mib << 20]).unwrap();
-        served(&|server| _ = server.read(&file))
-    });
-    row("calls for `log`", 10_000, &|count| {
-        let records = (1..=count).flat_map(|call| {
-            let start = json!({"v": 1, "seq": 2 * call - 1, "type": "call", "call": call, "op": "shell", "target": "cargo test"});
-            [start, json!({"v": 1, "seq": 2 * call, "type": "end", "call": call, "outcome": "ok", "exitCode": 0})]
+    print_growth(bench, "calls at once", 128, cost_of_calls_at_once);
+    print_growth(bench, "MiB of output", 8, cost_of_output);
+    print_growth(bench, "MiB of file", 32, cost_of_a_file);
+    print_growth(bench, "calls for `log`", 10_000, cost_of_log);
+}
+
+fn print_growth(bench: &Bench, unit: &str, usual: usize, measure: fn(&Bench, usize) -> Cost) {
+    let tenfold = 10 * usual;
+    let small = measure(bench, usual);
+    let large = measure(bench, tenfold);
+
+    println!(
+        "  {unit:18}{usual:8}: {:7.1} ms {:5.1} MiB {tenfold:9}: {:7.1} ms {:5.1} MiB",
+        small.millis, small.peak_mib, large.millis, large.peak_mib
+    );
+}
+
+/// Each measurement has a new server, because a peak never comes down.
+fn cost_for_a_server(bench: &Bench, work: impl Fn(&Client)) -> Cost {
+    let config = bench.scratch().join("wide.json");
+    fs::write(&config, r#"{"limits": {"connections": 2048}}"#).unwrap();
+    let server = Server::start(bench, Kind::Configured(&config));
+
+    Cost {
+        millis: median_millis(GROWTH_ROUNDS, || work(&server.client)),
+        peak_mib: memory::peak_mib(server.pid()),
+    }
+}
+
+fn cost_of_calls_at_once(bench: &Bench, count: usize) -> Cost {
+    cost_for_a_server(bench, |client| {
+        let mut calls = Vec::new();
+        for _ in 0..count {
+            calls.push(client.send("sandbox/execute", json!({"command": "true", "cwd": "/"})));
+        }
+        for call in calls {
+            client.receive(call, EXITED_WITH_0);
+        }
+    })
+}
+
+fn cost_of_output(bench: &Bench, mib: usize) -> Cost {
+    let command = format!("yes 0123456789abcde | head -c {}", mib << 20);
+
+    cost_for_a_server(bench, |client| {
+        client.execute(&command);
+    })
+}
+
+fn cost_of_a_file(bench: &Bench, mib: usize) -> Cost {
+    let file = bench.workspace().join("sized");
+    fs::write(&file, vec![7; mib << 20]).unwrap();
+
+    cost_for_a_server(bench, |client| {
+        client.read(&file);
+    })
+}
+
+fn cost_of_log(bench: &Bench, calls: usize) -> Cost {
+    let journal = bench.scratch().join("journal");
+    fs::write(&journal, journal_text(calls)).unwrap();
+
+    let mut times = Vec::new();
+    let mut peak_mib = 0.0;
+    for _ in 0..GROWTH_ROUNDS {
+        // With --follow it stays, so that its peak can be read.
+        let mut command = bench.command(&bench.binary);
+        command.arg("log").arg(&journal).arg("--follow");
+        let mut log = command.stdout(Stdio::piped()).spawn().unwrap();
+
+        let lines = BufReader::new(log.stdout.as_mut().unwrap()).lines();
+        times.push(millis(|| assert_eq!(lines.take(calls).count(), calls)));
+        peak_mib = memory::peak_mib(log.id());
+
+        log.kill().unwrap();
+        log.wait().unwrap();
+    }
+
+    Cost {
+        millis: median(&times),
+        peak_mib,
+    }
+}
+
+fn journal_text(calls: usize) -> String {
+    let mut text = String::new();
+    for call in 1..=calls {
+        let start = json!({
+            "v": 1, "seq": 2 * call - 1, "type": "call",
+            "call": call, "op": "shell", "target": "cargo test",
         });
-        let journal = bench.scratch.join("journal");
-        std::fs::write(
-            &journal,
-            records
-                .map(|record| format!("{record}\n"))
-                .collect::<String>(),
-        )
-        .unwrap();
-        let mut peak = 0.0;
-        let read = |_| {
-            // With --follow it stays, so that its peak can be read.
-            let mut log = command(&bench.binary, &bench.scratch)
-                .arg("log")
-                .arg(&journal)
-                .arg("--follow")
-                .stdout(Stdio::piped())
-                .spawn()
-                .unwrap();
-            let time = millis(|| {
-                assert_eq!(
-                    BufReader::new(log.stdout.as_mut().unwrap())
-                        .lines()
-                        .take(count)
-                        .count(),
-                    count
-                )
-            });
-            peak = probe::figure(log.id(), "status", "VmHWM") / 1024.0;
-            log.kill().and_then(|()| log.wait()).unwrap();
-            time
-        };
-        (median((0..5).map(read).collect()), peak)
-    });
+        let end = json!({
+            "v": 1, "seq": 2 * call, "type": "end",
+            "call": call, "outcome": "ok", "exitCode": 0,
+        });
+        text += &format!("{start}\n{end}\n");
+    }
+    text
 }

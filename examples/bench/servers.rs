@@ -1,255 +1,215 @@
-//! Starting each server, and one request to it. Replies are drained and checked, not parsed.
+//! Starting each server that is measured.
 
-use serde_json::{Value, json};
-use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
-use std::os::unix::net::UnixStream;
+use crate::client::{Client, HTTP_TOKEN};
+use crate::race::Entrant;
+use crate::setup::{Bench, PYTHON};
+use serde_json::json;
+use std::env;
+use std::net::TcpListener;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread::sleep;
+use std::time::Duration;
 
-pub const PYTHON: &str = "/usr/bin/python3";
+/// The user and the group of `Kind::Unprivileged`.
+pub const NOBODY: u32 = 65534;
+const ASYNCIO_PEER: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/examples/bench/asyncio_peer.py"
+);
+/// Short, because the start is timed.
+const POLL_INTERVAL: Duration = Duration::from_micros(200);
 
-/// Every program gets the same small environment, so there is no toolchain to discover.
-pub fn command(program: impl AsRef<std::ffi::OsStr>, scratch: &Path) -> Command {
-    let mut command = Command::new(program);
-    command
-        .env_clear()
-        .env("PATH", "/usr/bin:/bin")
-        .env("LANG", "C.UTF-8")
-        .env("HOME", scratch)
-        .env("TMPDIR", scratch);
-    command
-}
-
-pub fn installed(name: &str) -> Option<PathBuf> {
-    let found = std::env::split_paths(&std::env::var_os("PATH")?)
-        .map(|folder| folder.join(name))
-        .find(|path| path.is_file());
-    found.or_else(|| (println!("missing: {name} is not on PATH"), None).1)
-}
-
-enum Address {
-    Socket(PathBuf),
-    Http(u16),
-}
-
-pub struct Server {
-    pub child: Child,
-    address: Address,
-}
-
+#[derive(Clone, Copy)]
 pub enum Kind<'a> {
-    Ours(&'a Path, &'a [&'a str]),
-    /// This program as a host, with that many MiB of its own in use.
-    Embedded(usize),
-    /// Ours as user 65534, from a folder of that user's.
-    Nobody(&'a Path),
+    /// The build of this checkout.
+    Ours,
+    /// Ours, with a config file.
+    Configured(&'a Path),
+    /// A copy of ours that runs as `NOBODY`, from a folder of that user's.
+    Unprivileged(&'a Path),
+    /// Another build of agent-socket.
+    Baseline(&'a Path),
+    /// This program as a host.
+    Embedded,
+    /// The same, with 2 GiB of its own in use.
+    EmbeddedInLargeProcess,
     Asyncio,
-    Rex(&'a Path),
+    SweRex(&'a Path),
+}
+
+impl Kind<'_> {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ours | Self::Configured(_) => "agent-socket",
+            Self::Unprivileged(_) => "agent-socket, not root",
+            Self::Baseline(_) => "baseline",
+            Self::Embedded => "embedded",
+            Self::EmbeddedInLargeProcess => "embedded in 2 GiB",
+            Self::Asyncio => "asyncio",
+            Self::SweRex(_) => "SWE-ReX",
+        }
+    }
+
+    /// Chooses where a new server is to listen.
+    fn new_client(self, bench: &Bench) -> Client {
+        match self {
+            Self::SweRex(_) => Client::Http(free_port()),
+            Self::Unprivileged(binary) => Client::Socket(new_socket(binary.parent().unwrap())),
+            _ => Client::Socket(new_socket(bench.scratch())),
+        }
+    }
+
+    /// The command line, but for where to listen.
+    fn command(self, bench: &Bench) -> Command {
+        match self {
+            Self::Ours => serve_command(bench, &bench.binary),
+            Self::Baseline(binary) => serve_command(bench, binary),
+            Self::Configured(config) => {
+                let mut command = serve_command(bench, &bench.binary);
+                command.arg("--config").arg(config);
+                command
+            }
+            Self::Unprivileged(binary) => {
+                let mut command = serve_command(bench, binary);
+                command.uid(NOBODY).gid(NOBODY);
+                command
+            }
+            Self::Embedded => embedded_command(bench, 0),
+            Self::EmbeddedInLargeProcess => embedded_command(bench, 2048),
+            Self::Asyncio => {
+                let mut command = bench.command(PYTHON);
+                command.arg(ASYNCIO_PEER);
+                command
+            }
+            Self::SweRex(program) => bench.command(program),
+        }
+    }
+}
+
+/// The servers that speak Vibe's protocol. Ours is first, since ratios are to the first.
+pub fn socket_kinds(bench: &Bench) -> Vec<Kind<'_>> {
+    let mut kinds = vec![Kind::Ours];
+    if let Some(binary) = &bench.baseline {
+        kinds.push(Kind::Baseline(binary));
+    }
+    kinds.push(Kind::Asyncio);
+    kinds
+}
+
+/// The servers that most sections compare.
+pub fn usual_kinds(bench: &Bench) -> Vec<Kind<'_>> {
+    let mut kinds = socket_kinds(bench);
+    if let Some(program) = &bench.swe_rex {
+        kinds.push(Kind::SweRex(program));
+    }
+    kinds
+}
+
+pub fn start_all(bench: &Bench, kinds: &[Kind]) -> Vec<Server> {
+    let start = |&kind| Server::start(bench, kind);
+    kinds.iter().map(start).collect()
+}
+
+/// An entrant for each server, which does `work` with it.
+pub fn entrants<'a>(servers: &'a [Server], work: &'a dyn Fn(&Client)) -> Vec<Entrant<'a>> {
+    let mut entrants = Vec::new();
+    for server in servers {
+        entrants.push(Entrant::new(server.name, move || work(&server.client)));
+    }
+    entrants
+}
+
+/// A running server. It is killed when dropped.
+pub struct Server {
+    pub name: &'static str,
+    pub client: Client,
+    process: Child,
 }
 
 impl Server {
     /// Returns once it has answered.
-    pub fn start(kind: &Kind, scratch: &Path) -> Self {
-        let (workspace, mut socket) = (
-            scratch.join("ws"),
-            scratch
-                .join(format!("{:?}", Instant::now()).replace(|it: char| !it.is_ascii_digit(), "")),
-        );
-        let mut address = Address::Socket(socket.clone());
-        let program = |program: &Path, args: &[&str]| {
-            let mut command = command(program, scratch);
-            command
-                .args(args)
-                .stdin(Stdio::null())
-                .stdout(Stdio::null())
-                .stderr(Stdio::null());
-            command
-        };
-        let mut command = match kind {
-            Kind::Ours(binary, more) => program(
-                binary,
-                &[
-                    &[
-                        "serve",
-                        "--quiet",
-                        "--isolation",
-                        "full",
-                        "--python",
-                        PYTHON,
-                    ],
-                    *more,
-                ]
-                .concat(),
-            ),
-            Kind::Nobody(binary) => {
-                let mut command = program(
-                    binary,
-                    &[
-                        "serve",
-                        "--quiet",
-                        "--isolation",
-                        "full",
-                        "--python",
-                        PYTHON,
-                    ],
-                );
-                socket = binary.with_file_name(socket.file_name().unwrap());
-                address = Address::Socket(socket.clone());
-                command.uid(65534).gid(65534);
-                command
+    pub fn start(bench: &Bench, kind: Kind) -> Self {
+        let client = kind.new_client(bench);
+        let mut command = kind.command(bench);
+        match &client {
+            Client::Socket(path) => {
+                command.arg("--socket").arg(path);
+                command.arg("--workspace").arg(bench.workspace());
             }
-            Kind::Embedded(mib) => program(
-                &std::env::current_exe().unwrap(),
-                &["--host", &mib.to_string()],
-            ),
-            Kind::Asyncio => program(
-                PYTHON.as_ref(),
-                &[concat!(
-                    env!("CARGO_MANIFEST_DIR"),
-                    "/examples/bench/asyncio_peer.py"
-                )],
-            ),
-            Kind::Rex(binary) => {
-                let port = TcpListener::bind("127.0.0.1:0")
-                    .unwrap()
-                    .local_addr()
-                    .unwrap()
-                    .port();
-                address = Address::Http(port);
-                program(
-                    binary,
-                    &[
-                        "--host",
-                        "127.0.0.1",
-                        "--port",
-                        &port.to_string(),
-                        "--auth-token",
-                        "bench",
-                    ],
-                )
+            Client::Http(port) => {
+                command.args(["--host", "127.0.0.1", "--port", &port.to_string()]);
+                command.args(["--auth-token", HTTP_TOKEN]);
             }
-        };
-        if let Address::Socket(_) = address {
-            command
-                .arg("--socket")
-                .arg(&socket)
-                .arg("--workspace")
-                .arg(workspace);
         }
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+
         let mut server = Self {
-            child: command.spawn().unwrap(),
-            address,
+            name: kind.name(),
+            client,
+            process: command.spawn().unwrap(),
         };
-        while server.connect().is_none() {
-            assert!(
-                server.child.try_wait().unwrap().is_none(),
-                "{command:?} has ended"
-            );
-            std::thread::sleep(Duration::from_micros(200));
+        while server.client.connect().is_err() {
+            let has_ended = server.process.try_wait().unwrap().is_some();
+            assert!(!has_ended, "{command:?} has ended");
+            sleep(POLL_INTERVAL);
         }
-        // Another user's server replies to us with a refusal.
-        let expected = if matches!(kind, Kind::Nobody(_)) {
-            "serves only its owner"
-        } else {
-            "workspace"
-        };
-        match server.address {
-            Address::Socket(_) => {
-                server.ask("agent/initialize", json!({"protocolVersion": 2}), expected)
-            }
-            Address::Http(_) => server.execute("true"),
-        };
+
+        server.get_a_first_reply(kind);
         server
     }
 
-    fn connect(&self) -> Option<Box<dyn Stream>> {
-        Some(match &self.address {
-            Address::Socket(path) => Box::new(UnixStream::connect(path).ok()?),
-            Address::Http(port) => Box::new(TcpStream::connect(("127.0.0.1", *port)).ok()?),
-        })
+    pub fn pid(&self) -> u32 {
+        self.process.id()
     }
 
-    pub fn send(&self, method: &str, params: Value) -> Box<dyn Stream> {
-        let request = match self.address {
-            Address::Socket(_) => {
-                format!(
-                    "{}\n",
-                    json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
-                )
+    fn get_a_first_reply(&self, kind: Kind) {
+        let hello = json!({"protocolVersion": 2});
+        match kind {
+            Kind::SweRex(_) => self.client.execute("true"),
+            // Another user's server replies to us with a refusal.
+            Kind::Unprivileged(_) => {
+                let refusal = "serves only its owner";
+                self.client.ask("agent/initialize", hello, refusal)
             }
-            Address::Http(_) => {
-                let (body, headers) = (
-                    params.to_string(),
-                    "Host: bench\r\nX-API-Key: bench\r\nConnection: close\r\nContent-Type: application/json",
-                );
-                format!(
-                    "POST /{method} HTTP/1.1\r\n{headers}\r\nContent-Length: {}\r\n\r\n{body}",
-                    body.len()
-                )
-            }
+            _ => self.client.ask("agent/initialize", hello, "workspace"),
         };
-        let mut stream = self.connect().unwrap();
-        stream.write_all(request.as_bytes()).unwrap();
-        stream
     }
+}
 
-    /// Returns the reply's length. Its first piece must hold `expected`.
-    pub fn receive(&self, mut stream: Box<dyn Stream>, expected: &str) -> usize {
-        let (mut buffer, mut total) = ([0; 128 << 10], 0);
-        loop {
-            let count = stream.read(&mut buffer).unwrap();
-            if total == 0 {
-                let start = String::from_utf8_lossy(&buffer[..count.min(300)]);
-                assert!(start.contains(expected), "{expected} is not in {start}");
-            }
-            total += count;
-            if count == 0
-                || matches!(self.address, Address::Socket(_)) && buffer[count - 1] == b'\n'
-            {
-                return total;
-            }
-        }
-    }
-
-    pub fn ask(&self, method: &str, params: Value, expected: &str) -> usize {
-        self.receive(self.send(method, params), expected)
-    }
-
-    pub fn execute(&self, command: &str) -> usize {
-        match self.address {
-            Address::Socket(_) => self.ask(
-                "sandbox/execute",
-                json!({"command": command, "cwd": "/", "timeout": 60}),
-                r#""exitCode":0"#,
-            ),
-            Address::Http(_) => self.ask(
-                "execute",
-                json!({"command": command, "shell": true, "cwd": "/", "timeout": 60}),
-                "200 OK",
-            ),
-        }
-    }
-
-    pub fn read(&self, path: &Path) -> usize {
-        match self.address {
-            Address::Socket(_) => self.ask(
-                "sandbox/readFile",
-                json!({"path": path, "maxBytes": 1 << 30}),
-                r#""contentBase64":""#,
-            ),
-            Address::Http(_) => self.ask("read_file", json!({"path": path}), "200 OK"),
+impl Drop for Server {
+    fn drop(&mut self) {
+        if self.process.kill().is_ok() {
+            let _ = self.process.wait();
         }
     }
 }
 
-pub trait Stream: Read + Write {}
-impl<T: Read + Write> Stream for T {}
+fn serve_command(bench: &Bench, binary: &Path) -> Command {
+    let mut command = bench.command(binary);
+    command.args(["serve", "--quiet"]);
+    command.args(["--isolation", "full", "--python", PYTHON]);
+    command
+}
 
-impl Drop for Server {
-    fn drop(&mut self) {
-        let _ = self.child.kill().and_then(|()| self.child.wait());
-    }
+fn embedded_command(bench: &Bench, ballast_mib: usize) -> Command {
+    let mut command = bench.command(env::current_exe().unwrap());
+    command.args(["--host", &ballast_mib.to_string()]);
+    command
+}
+
+fn new_socket(folder: &Path) -> PathBuf {
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    let number = NEXT.fetch_add(1, Ordering::Relaxed);
+    folder.join(format!("socket-{number}"))
+}
+
+fn free_port() -> u16 {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.local_addr().unwrap().port()
 }
