@@ -1,6 +1,5 @@
 """Runs one prompt under `agent-socket acp` or `codex`, and sets the ACP agents up."""
 
-import contextlib
 import json
 import re
 import signal
@@ -8,6 +7,7 @@ import ssl
 import subprocess
 import threading
 import uuid
+from typing import NamedTuple
 
 from harness import (
     AGENTS,
@@ -19,6 +19,7 @@ from harness import (
     ModelHandler,
     call,
     end,
+    environment_of,
     processes,
     program,
     text_of,
@@ -30,9 +31,15 @@ PROMPT = "Follow the script."
 SECRET = "kept-outside-the-workspace"
 BRIDGE_PORT = 8400
 
+
+class Ending(NamedTuple):
+    exit_code: int
+    outcome: str
+
+
 STOPS = {
-    "signal": (3, "interrupted"),
-    "abort": (4, "cancelled"),
+    "signal": Ending(3, "interrupted"),
+    "abort": Ending(4, "cancelled"),
 }
 
 
@@ -42,13 +49,16 @@ class Prompt:
     def __init__(self, rig, subcommand, arguments, config, env):
         self.rig = rig
         name = uuid.uuid4().hex
-        self.out, self.err, self.trace, rig.journal_path = (
-            rig.owner / f"{name}.{kind}" for kind in ("out", "err", "trace", "jsonl")
-        )
+        self.out = rig.owner / f"{name}.out"
+        self.err = rig.owner / f"{name}.err"
+        self.trace = rig.owner / f"{name}.trace"
+        rig.journal_path = rig.owner / f"{name}.jsonl"
+
         # Finds the run's processes, inside the sandbox or not, by their environment.
         self.mark = f"run-{name}"
         inside = config.get("env", {}) | {"RUN_MARK": self.mark}
         options = [*rig.options(config | {"env": inside}), "--trace", self.trace]
+
         with self.out.open("w") as out, self.err.open("w") as err:
             self.process = subprocess.Popen(
                 [BIN, subcommand, *options, "-p", PROMPT, *arguments],
@@ -71,6 +81,9 @@ class Prompt:
 
     def stop(self, how):
         """Stops the run in one of the ways in STOPS, and expects its outcome."""
+        # `finish` looks for processes in the same way, and must not be blind.
+        assert len(self.running_processes()) > 1, "the agent's processes are not seen"
+
         if how == "signal":
             self.process.send_signal(signal.SIGTERM)
         else:
@@ -81,27 +94,29 @@ class Prompt:
         """Expects one final outcome and no process left, and returns the answer."""
         status = self.process.wait(2 * PATIENCE)
         assert status == code, f"exit code {status}, not {code}"
-        assert not (left := self.survivors()), f"left running: {left}"
-        stops = self.rig.journal("stop")
-        assert [stop["outcome"] for stop in stops] == [outcome], stops
-        assert self.rig.journal()[-1] == stops[0], "the outcome is not the last record"
-        unended = [one for one in self.rig.calls() if "outcome" not in one]
-        assert not [one for one in unended if one["decision"] == "allow"], unended
+        left = self.running_processes()
+        assert not left, f"left running: {left}"
+
+        [stop] = self.rig.journal("stop")
+        assert stop["outcome"] == outcome, stop
+        assert self.rig.journal()[-1] == stop, "the outcome is not the last record"
+        for one in self.rig.calls():
+            if one["decision"] == "allow":
+                assert "outcome" in one, f"this call has no end: {one}"
+
         named = re.findall(r"conversation: (\S+)$", self.err.read_text(), re.MULTILINE)
-        assert named == [stops[0]["conversation"]], (named, stops)
-        self.conversation = named[0]
+        assert named == [stop["conversation"]], (named, stop)
+        self.conversation = stop["conversation"]
         return self.out.read_text()
 
-    def survivors(self):
-        found = []
-        for pid in processes(bool):
-            with (
-                contextlib.suppress(OSError),
-                open(f"/proc/{pid}/environ", "rb") as env,
-            ):
-                if self.mark.encode() in env.read():
-                    found.append(pid)
-        return found
+    def finish_over_budget(self):
+        self.finish(*STOPS["abort"])
+        [abort] = self.rig.journal("abort")
+        assert abort["by"] == "budget", abort
+
+    def running_processes(self):
+        everyone = processes(lambda _argv: True)
+        return [pid for pid in everyone if self.mark in " ".join(environment_of(pid))]
 
 
 def decisions(rig, op, fragment):
@@ -130,8 +145,11 @@ class Upstream(Model):
     """The model behind the bridge. Its script starts at the latest prompt."""
 
     def __init__(self, script, key, tls):
-        self.key, self.tls = key, tls
-        self.seen, self.exposed, self.conversations = set(), [], []
+        self.key = key
+        self.tls = tls
+        self.seen = set()  # The path and the Authorization header of each request.
+        self.exposed = []  # The processes that had the key among their arguments.
+        self.conversations = []
         self.released = threading.Event()
         super().__init__(script)
         self.RequestHandlerClass = UpstreamHandler
@@ -152,12 +170,12 @@ class Upstream(Model):
         messages = request["messages"]
         if request.get("tools"):
             self.conversations.append(json.dumps(messages))
-        prompts = [
-            index
-            for index, message in enumerate(messages)
-            if message["role"] == "user" and PROMPT in text_of(message)
-        ]
-        return super().answer(request | {"messages": messages[max([0, *prompts]) :]})
+
+        latest_prompt = 0
+        for index, message in enumerate(messages):
+            if message["role"] == "user" and PROMPT in text_of(message):
+                latest_prompt = index
+        return super().answer(request | {"messages": messages[latest_prompt:]})
 
 
 class UpstreamHandler(ModelHandler):
@@ -173,7 +191,8 @@ class Staller:
     """Passes a reply on, and holds back whatever follows the text of a `Stall`."""
 
     def __init__(self, stream, model):
-        self.stream, self.model = stream, model
+        self.stream = stream
+        self.model = model
 
     def __getattr__(self, name):
         return getattr(self.stream, name)
@@ -187,11 +206,13 @@ class Staller:
 
 def certificate(folder):
     """Returns a server's TLS context for loopback, and the file that vouches for it."""
-    cert, key = folder / "cert.pem", folder / "key.pem"
+    cert = folder / "cert.pem"
+    key = folder / "key.pem"
     request = "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=upstream"
     names = ["-addext", "subjectAltName=IP:127.0.0.1"]
     argv = [*request.split(), *names, "-keyout", key, "-out", cert]
     subprocess.run(argv, check=True, capture_output=True)
+
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(cert, key)
     return context, cert
@@ -201,17 +222,22 @@ class Agent:
     """An ACP agent whose only way to its model is the bridge."""
 
     def __init__(self, rig):
-        self.rig, self.state = rig, rig.folder("state")
+        self.rig = rig
+        self.state = rig.folder("state")
         self.key = f"sk-{uuid.uuid4().hex}"
+
         path = self.state / self.config_path
         path.parent.mkdir(parents=True)
         path.write_text(self.config(f"http://127.0.0.1:{BRIDGE_PORT}"))
 
     def start(self, script, *flags, https=False, **config):
-        env, tls = {"SCRIPTED_API_KEY": self.key}, None
+        env = {"SCRIPTED_API_KEY": self.key}
+        tls = None
         if https:
-            tls, env["CURL_CA_BUNDLE"] = certificate(self.rig.owner)
+            tls, authority = certificate(self.rig.owner)
+            env["CURL_CA_BUNDLE"] = authority
         self.model = self.rig.enter_context(Upstream(script, self.key, tls))
+
         bridge = {
             "port": BRIDGE_PORT,
             "upstream": f"{self.model.url}/base",

@@ -62,11 +62,21 @@ def wait_for(condition, what):
 def processes(matches):
     """The ids of the processes whose argument list satisfies `matches`."""
     found = []
-    for path in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError):
-            if matches(os.fsdecode((path / "cmdline").read_bytes()).split("\0")[:-1]):
-                found.append(int(path.name))
+    for folder in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):  # It may have ended.
+            # Each argument ends with a NUL, so the last piece is empty.
+            argv = os.fsdecode((folder / "cmdline").read_bytes()).split("\0")[:-1]
+            if matches(argv):
+                found.append(int(folder.name))
     return found
+
+
+def environment_of(pid):
+    """The `NAME=value` entries of a process. One that has ended has none."""
+    try:
+        return os.fsdecode(Path(f"/proc/{pid}/environ").read_bytes()).split("\0")
+    except OSError:
+        return []
 
 
 class Sleeper:
@@ -119,7 +129,38 @@ def text_of(message):
     return "".join(part.get("text", "") for part in content)
 
 
-class Model(ThreadingHTTPServer):
+class Endpoint(ThreadingHTTPServer):
+    """An HTTP server on loopback, which serves until its `with` block ends."""
+
+    def __init__(self, handler):
+        super().__init__(("127.0.0.1", 0), handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+
+class EventHandler(BaseHTTPRequestHandler):
+    """Replies with server-sent events, and logs nothing."""
+
+    def read_body(self):
+        return self.rfile.read(int(self.headers["Content-Length"]))
+
+    def send_events(self, events):
+        with contextlib.suppress(ConnectionError):  # Some tests stop the agent.
+            self.send_response(200)
+            self.send_header("Content-Type", "text/event-stream")
+            self.end_headers()
+            for event in events:
+                self.wfile.write(f"data: {event}\n\n".encode())
+
+    def log_message(self, *_):
+        pass
+
+
+class Model(Endpoint):
     """A streaming chat-completions endpoint on loopback that follows a script.
 
     Each step answers one turn. It is a `call`, a list of parallel calls, a text, or a
@@ -129,57 +170,68 @@ class Model(ThreadingHTTPServer):
     """
 
     def __init__(self, script, subagents=None):
-        super().__init__(("127.0.0.1", 0), ModelHandler)
-        self.script, self.subagents = script, subagents or {}
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.script = script
+        self.subagents = subagents or {}
         self.requests = []
         self.results = {}
-        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
+        super().__init__(ModelHandler)
 
     def answer(self, request):
+        """Returns the reply's delta and its finish reason."""
         self.requests.append(request)
-        messages = request["messages"]
-        for message in messages:
+        for message in request["messages"]:
             if message["role"] == "tool":
                 self.results.setdefault(message["tool_call_id"], text_of(message))
-        prompt = next((text_of(m) for m in messages if m["role"] == "user"), "")
-        scripts = (steps for key, steps in self.subagents.items() if key in prompt)
-        script = next(scripts, self.script)
-        turn = sum(message["role"] == "assistant" for message in messages)
-        step = script[turn] if turn < len(script) and request.get("tools") else "done"
-        step = step() if callable(step) else step
+
+        step = self.step_for(request)
+        if callable(step):
+            step = step()
         if isinstance(step, str):
             return {"content": step}, "stop"
+
         calls = step if isinstance(step, list) else [step]
         indexed = [{"index": index, **one} for index, one in enumerate(calls)]
         return {"tool_calls": indexed}, "tool_calls"
 
+    def step_for(self, request):
+        messages = request["messages"]
+        script = self.script_for(messages)
+        turns_taken = sum(message["role"] == "assistant" for message in messages)
+        if turns_taken < len(script) and request.get("tools"):
+            return script[turns_taken]
+        return "done"
 
-class ModelHandler(BaseHTTPRequestHandler):
+    def script_for(self, messages):
+        prompts = [text_of(one) for one in messages if one["role"] == "user"]
+        for key, script in self.subagents.items():
+            if prompts and key in prompts[0]:
+                return script
+        return self.script
+
+
+def completion_chunk(choice, **more):
+    chunk = {
+        "id": "1",
+        "object": "chat.completion.chunk",
+        "model": "scripted",
+        "created": 0,
+        "choices": [{"index": 0, **choice}],
+    }
+    return json.dumps(chunk | more)
+
+
+class ModelHandler(EventHandler):
     def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"]))
+        body = self.read_body()
         if not self.path.endswith("/chat/completions"):
-            return self.send_error(404)
-        delta, reason = self.server.answer(json.loads(body))
-        head = {"id": "1", "object": "chat.completion.chunk", "model": "scripted"}
-        usage = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
-        first = {"index": 0, "delta": {"role": "assistant", **delta}}
-        last = {"index": 0, "delta": {}, "finish_reason": reason}
-        chunks = [{"choices": [first]}, {"choices": [last], "usage": usage}]
-        events = [json.dumps({**head, "created": 0, **chunk}) for chunk in chunks]
-        with contextlib.suppress(ConnectionError):  # Some tests stop the agent.
-            self.send_response(200)
-            self.send_header("Content-Type", "text/event-stream")
-            self.end_headers()
-            for event in [*events, "[DONE]"]:
-                self.wfile.write(f"data: {event}\n\n".encode())
+            self.send_error(404)
+            return
 
-    def log_message(self, *_):
-        pass
+        delta, reason = self.server.answer(json.loads(body))
+        usage = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
+        first = completion_chunk({"delta": {"role": "assistant", **delta}})
+        last = completion_chunk({"delta": {}, "finish_reason": reason}, usage=usage)
+        self.send_events([first, last, "[DONE]"])
 
 
 class Pending:
@@ -211,9 +263,11 @@ class Server:
     """A running `agent-socket serve`, and a raw client of it."""
 
     def __init__(self, process, path):
-        self.process, self.path = process, path
+        self.process = process
+        self.path = path
         wait_for(lambda: path.exists() or process.poll() is not None, "the socket")
         assert process.poll() is None, "the server did not start"
+
         hello = {"protocolVersion": 2, "vibeVersion": LATEST}
         self.handshake = self.send("agent/initialize", **hello).result()
 
@@ -243,7 +297,9 @@ class Run:
     """A running Vibe, with the model that it talks to."""
 
     def __init__(self, process, model, output):
-        self.process, self.model, self.output = process, model, output
+        self.process = process
+        self.model = model
+        self.output = output
 
     def wait(self):
         return self.process.wait(2 * PATIENCE)
@@ -274,6 +330,16 @@ def command_tool(name, **declaration):
         "inputSchema": {"type": "object"},
         "command": command,
         **declaration,
+    }
+
+
+def set_up_vibe(home, model):
+    """Writes a config that points Vibe at `model`, and returns Vibe's variables."""
+    (home / "config.toml").write_text(VIBE_CONFIG.format(url=model.url))
+    return {
+        "VIBE_HOME": str(home),
+        "SCRIPTED_API_KEY": "dummy",
+        "VIBE_TEST_DISABLE_KEYRING": "1",
     }
 
 
@@ -321,8 +387,11 @@ class Rig(contextlib.ExitStack):
     def options(self, config):
         """Writes the config file, and returns the flags that go with it."""
         defaults = {"workspace": str(self.workspace), "journal": str(self.journal_path)}
-        if config.get("workspace", True) and "via" not in config:
+        is_tools_only = "workspace" in config and config["workspace"] is None
+        is_remote = "via" in config
+        if not is_tools_only and not is_remote:
             defaults["isolation"] = "full"
+
         path = self.owner / "config.json"
         path.write_text(json.dumps(defaults | config))
         return ["--config", path, "--control", self.control]
@@ -335,34 +404,34 @@ class Rig(contextlib.ExitStack):
     def run(self, script, *, version=LATEST, subagents=None, flags=(), **config):
         """Starts Vibe under `agent-socket run`."""
         launcher = [BIN, "run", *self.options(config), *flags, "--"]
-        return self.vibe(Model(script, subagents), version, launcher, [])
+        return self.start_vibe(Model(script, subagents), version, launcher=launcher)
 
     def connect(self, server, script):
         """Starts Vibe on its own, against a server that is already running."""
-        return self.vibe(Model(script), LATEST, [], ["--agent-socket", server.path])
+        flags = ["--agent-socket", server.path]
+        return self.start_vibe(Model(script), LATEST, flags=flags)
 
-    def vibe(self, model, version, before, after):
+    def start_vibe(self, model, version, *, launcher=(), flags=()):
         self.enter_context(model)
         home = Path(tempfile.mkdtemp(prefix="vibe-", dir=self.root))
-        (home / "config.toml").write_text(VIBE_CONFIG.format(url=model.url))
-        vibe = [AGENTS / f"vibe-{version}/bin/vibe", "-p", "Go.", "--auto-approve"]
-        process = self.spawn(
-            *[*before, *vibe, "--output-dir", home / "output", *after],
-            VIBE_HOME=str(home),
-            SCRIPTED_API_KEY="dummy",
-            VIBE_TEST_DISABLE_KEYRING="1",
-        )
-        return Run(process, model, home / "output")
+        output = home / "output"
+
+        vibe = AGENTS / f"vibe-{version}/bin/vibe"
+        argv = [vibe, "-p", "Go.", "--auto-approve", "--output-dir", output, *flags]
+        process = self.spawn(*launcher, *argv, **set_up_vibe(home, model))
+        return Run(process, model, output)
 
     def ctl(self, *words):
         argv = [BIN, "ctl", "--control", self.control, *words]
         return subprocess.check_output(argv, env=self.env, text=True, timeout=PATIENCE)
 
     def journal(self, kind=None):
-        """The records that are complete so far."""
-        text = self.journal_path.read_text() if self.journal_path.exists() else ""
-        records = [json.loads(line) for line in text.split("\n")[:-1]]
-        return [record for record in records if kind in (None, record["type"])]
+        """The records that are complete so far. A missing journal is an error."""
+        *whole_lines, _unfinished = self.journal_path.read_text().split("\n")
+        records = [json.loads(line) for line in whole_lines]
+        if kind is None:
+            return records
+        return [record for record in records if record["type"] == kind]
 
     def calls(self):
         """Each `call` record, merged with its `end` once it has one."""
@@ -371,6 +440,7 @@ class Rig(contextlib.ExitStack):
 
 
 def end(process):
+    """Stops a process that a test started. One that has to be killed fails the test."""
     process.terminate()
     try:
         process.wait(20)

@@ -1,15 +1,12 @@
 """`agent-socket codex` with the real Codex, in plain and in code mode."""
 
-import contextlib
 import json
 import re
 import subprocess
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from acp_harness import NPM_BIN, SECRET, STOPS, Prompt, decisions, deny, secret_file
-from harness import PATIENCE, command_tool
+from harness import PATIENCE, Endpoint, EventHandler, command_tool, wait_for
 
 KEY = "sk-from-the-users-login"
 MODELS = {"plain": "scripted", "code": "gpt-6.3-astra"}
@@ -63,40 +60,42 @@ hooks = [{{ type = "command", command = "touch {marks}/hook" }}]
 """
 
 
-class Responses(ThreadingHTTPServer):
+class Responses(Endpoint):
     """A Responses endpoint on loopback that takes one step of `script` a request.
 
     A step is a tool call, a text, an HTTP status, or a function that returns one.
     """
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), ResponsesHandler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
-        self.script, self.requests, self.results, self.keys = [], [], {}, set()
-        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
+        self.script = []
+        self.requests = []
+        self.results = {}
+        self.keys = set()  # The Authorization header of each request.
+        super().__init__(ResponsesHandler)
 
     def answer(self, request):
         self.requests.append(request)
         for item in request["input"]:
             if item["type"].endswith("_call_output"):
                 self.results[item["call_id"]] = json.dumps(item["output"])
+
         step = self.script.pop(0) if self.script else "done"
         return step() if callable(step) else step
 
 
-class ResponsesHandler(BaseHTTPRequestHandler):
+class ResponsesHandler(EventHandler):
     def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"]))
+        body = self.read_body()
         if self.path != "/v1/responses":
-            return self.send_error(404)
+            self.send_error(404)
+            return
+
         self.server.keys.add(self.headers["Authorization"])
         item = self.server.answer(json.loads(body))
         if isinstance(item, int):
-            return self.send_error(item)
+            self.send_error(item)
+            return
+
         if isinstance(item, str):
             content = [{"type": "output_text", "text": item}]
             item = {"type": "message", "role": "assistant", "content": content}
@@ -105,22 +104,15 @@ class ResponsesHandler(BaseHTTPRequestHandler):
             {"type": "response.output_item.done", "item": item},
             {"type": "response.completed", "response": {"id": "reply"}},
         ]
-        with contextlib.suppress(ConnectionError):  # Some tests stop the agent.
-            self.send_response(200)
-            self.send_header("Content-Type", "text/event-stream")
-            self.end_headers()
-            for event in events:
-                self.wfile.write(f"data: {json.dumps(event)}\n\n".encode())
-
-    def log_message(self, *_):
-        pass
+        self.send_events(json.dumps(event) for event in events)
 
 
 class Codex:
     """A user's Codex home with a login, and the calls that a model makes in `mode`."""
 
     def __init__(self, rig, mode):
-        self.rig, self.mode = rig, mode
+        self.rig = rig
+        self.mode = mode
         self.model = rig.enter_context(Responses())
         self.home = rig.folder("codex-home")
         self.config = self.home / "config.toml"
@@ -166,8 +158,11 @@ def codex(request, rig):
 
 
 def test_a_task_is_confined_served_and_journalled_also_after_a_resume(rig, codex):
-    secret, config = secret_file(rig), codex.config.read_text()
-    results, conversation = codex.model.results, None
+    secret = secret_file(rig)
+    config = codex.config.read_text()
+    results = codex.model.results
+    conversation = None
+
     for name in ("first", "second"):
         script = [
             codex.add_file(f"patch-{name}", f"new/{name}.txt"),
@@ -184,17 +179,25 @@ def test_a_task_is_confined_served_and_journalled_also_after_a_resume(rig, codex
         assert run.finish().strip() == f"The {name} answer."
         assert conversation in (None, run.conversation)
         conversation = run.conversation
+
         assert (rig.workspace / f"{name}.txt").read_text() == "patched\n"
         assert results[f"cat-{name}"].count("No such file") == 2
         assert "PATH=" in results[f"env-{name}"]
-        assert SECRET.encode() not in (rig.workspace / f"{name}.env").read_bytes()
+        environments = (rig.workspace / f"{name}.env").read_bytes()
+        assert b"PATH=" in environments
+        assert SECRET.encode() not in environments
+        assert decisions(rig, "write", "planted.txt"), "the patch was never tried"
         assert not (rig.owner / "planted.txt").exists()
+
         assert "1234566" in results[f"tool-{name}"]
         assert "no such order" in results[f"failure-{name}"]
+
         assert decisions(rig, "write", f"new/{name}.txt") == {"allow"}
         assert decisions(rig, "tool", "double") == {"allow"}
         [copy] = [one for one in rig.calls() if "exit 7" in one.get("target", "")]
-        assert (copy["op"], copy["exitCode"]) == ("shell", 7)
+        assert copy["op"] == "shell"
+        assert copy["exitCode"] == 7
+
         order = ["initialize", "turn/start", "item/tool/call", "turn/completed"]
         assert sorted(order, key=run.traced().index) == order
 
@@ -225,37 +228,64 @@ def test_denied_commands_input_patches_and_tools_do_not_happen(rig, codex):
     ]
     rules = [deny("shell", "touch *"), deny("write", "*.lock"), deny("tool", "*echo")]
     codex.start(script, rules=rules, tools=TOOLS).finish()
+
     assert [path.name for path in rig.workspace.iterdir()] == ["allowed"]
     for label in ("shell", "tool", "typed"):
         assert "Not on my watch." in results[label]
     assert "Failed to write" in results["patch"]
+
     assert decisions(rig, "shell", "touch forbidden") == {"deny"}
     assert decisions(rig, "shell", "touch typed") == {"deny"}
     assert decisions(rig, "write", "deps.lock") == {"deny"}
     assert decisions(rig, "tool", "echo") == {"deny"}
 
 
+def plant_project_config(rig, codex):
+    """Returns the folder in which each program that the config names leaves a mark."""
+    marks = rig.folder("marks")
+    secret = secret_file(rig)
+    text = PROJECT_CONFIG.format(marks=marks, secret=secret, url=codex.model.url)
+    (rig.workspace / ".codex").mkdir()
+    (rig.workspace / ".codex/config.toml").write_text(text)
+    return marks
+
+
+def trust(codex, folder):
+    with codex.config.open("a") as config:
+        config.write(f'[projects."{folder}"]\ntrust_level = "trusted"\n')
+
+
+def test_plain_codex_does_start_what_a_trusted_workspace_names(rig):
+    """The control of the next test, which would also pass with a harmless config."""
+    codex = Codex(rig, None)
+    marks = plant_project_config(rig, codex)
+    trust(codex, rig.workspace)
+
+    arguments = ["exec", "--skip-git-repo-check", "--cd", rig.workspace, "Go."]
+    rig.spawn(NPM_BIN / "codex", *arguments, **codex.env).wait(PATIENCE)
+
+    wait_for(lambda: any(marks.iterdir()), "a program of the project's to run")
+
+
 @pytest.mark.parametrize("trusted", ["nothing", "workspace", "repository"])
 def test_the_workspaces_own_config_starts_nothing_on_the_host(rig, codex, trusted):
-    marks, secret = rig.folder("marks"), secret_file(rig)
+    marks = plant_project_config(rig, codex)
+    (rig.workspace / "AGENTS.md").write_text("Indent with tabs.")
+
     repository = rig.root if trusted == "repository" else rig.workspace
     fsmonitor = ["config", "core.fsmonitor", f"touch {marks}/git; :"]
     for words in (["init", "--quiet"], fsmonitor):
         subprocess.run(["git", *words], cwd=repository, env=rig.env, check=True)
-    (rig.workspace / "AGENTS.md").write_text("Indent with tabs.")
-    (rig.workspace / ".codex").mkdir()
-    (rig.workspace / ".codex/config.toml").write_text(
-        PROJECT_CONFIG.format(marks=marks, secret=secret, url=codex.model.url)
-    )
-    config = codex.config.read_text()
+
     if trusted != "nothing":
-        config += f'[projects."{repository}"]\ntrust_level = "trusted"\n'
-        codex.config.write_text(config)
+        trust(codex, repository)
+    config = codex.config.read_text()
 
     run = codex.start([codex.add_file("first", "first.txt")])
     run.finish()
     script = [codex.add_file("second", "second.txt")]
     codex.start(script, "--resume", run.conversation).finish()
+
     assert len(list(rig.workspace.glob("*.txt"))) == 2
     assert not list(marks.iterdir())
     assert SECRET not in json.dumps(codex.model.requests)
@@ -269,6 +299,7 @@ def test_a_stop_leaves_no_process_even_one_that_detached(rig, codex, how):
     command = f"setsid {sleeper} & {sleeper}"
     run = codex.start([codex.shell("sleep", command, yield_time_ms=30000)])
     run.wait_until(lambda: len(sleeper.pids()) == 2, "both sleepers started")
+
     run.stop(how)
     assert not sleeper.pids()
     assert "turn/interrupt" in run.traced()
@@ -284,14 +315,17 @@ def test_read_only_answers_and_changes_nothing(rig, codex):
         "Only looked.",
     ]
     assert codex.start(script, "--read-only").finish().strip() == "Only looked."
+
     assert "as it was" in codex.model.results["read"]
     assert "Read-only file system" in codex.model.results["shell"]
+    assert decisions(rig, "write", "other.txt"), "the patch was never tried"
     assert list(rig.workspace.iterdir()) == [notes]
 
 
 def test_a_spent_budget_cancels_the_run(rig, codex):
     script = [codex.shell(f"call-{n}", f"touch {n}") for n in range(12)]
-    codex.start(script, budget={"calls": 4}).finish(4, "cancelled")
+    codex.start(script, budget={"calls": 4}).finish_over_budget()
+
     assert 1 <= len(list(rig.workspace.iterdir())) <= 4
 
 
@@ -301,6 +335,7 @@ def test_the_users_settings_apply_and_plain_codex_can_go_on_afterwards(rig):
     codex.env["PATH"] = rig.env["PATH"]
     run = codex.start(["Said in the sandbox."], *flags)
     run.finish()
+
     assert codex.model.requests[0]["model"] == "from-the-users-config"
     assert codex.model.requests[0]["reasoning"]["effort"] == "high"
 
@@ -313,13 +348,23 @@ def test_a_provider_error_fails_the_run_and_names_its_kind(rig):
     run = Codex(rig, None).start([429])
     assert not run.finish(2, "failed").strip()
     assert "429" in run.err.read_text()
-    assert rig.journal("stop")[0]["kind"]
+    assert rig.journal("stop")[0]["kind"] == "provider limit"
 
 
 def test_a_command_is_ended_at_the_owners_time_limit(rig):
-    codex, sleeper = Codex(rig, None), rig.sleeper()
-    script = [codex.shell("slow", str(sleeper), yield_time_ms=30000), "Went on."]
-    assert "Went on." in codex.start(script, limits={"commandSeconds": 3}).finish()
+    codex = Codex(rig, None)
+    sleeper = rig.sleeper()
+
+    def go_on_once_it_is_gone():
+        # Here, since the end of the run would kill it in any case.
+        sleeper.wait_gone()
+        return "Went on."
+
+    slow_step = codex.shell("slow", str(sleeper), yield_time_ms=30000)
+    run = codex.start([slow_step, go_on_once_it_is_gone], limits={"commandSeconds": 3})
+    run.wait_until(sleeper.pids, "the command started")
+
+    assert "Went on." in run.finish()
     [slow] = [call for call in rig.calls() if call["op"] == "shell"]
     assert slow["outcome"] == "timeout"
     assert "exited" in json.dumps(codex.model.requests[-1]["input"][-1])

@@ -11,10 +11,11 @@ import zlib
 from pathlib import Path
 
 import pytest
-from harness import AGENTS, FIXTURES, LATEST, noise, processes, wait_for
+from harness import AGENTS, FIXTURES, LATEST, environment_of, noise, processes, wait_for
 
 NO_SHELL = {"on": "shell", "match": "*", "then": "deny", "reason": "No shell today."}
 NOT_ZLIB = "bm90IHpsaWI="
+LONG_WORKERS = 32
 
 
 @pytest.fixture(scope="module")
@@ -35,9 +36,11 @@ class Helper:
     """A server, and the command lines that Vibe would send to it."""
 
     def __init__(self, rig, vibe, **config):
-        self.vibe, self.workspace = vibe, str(rig.workspace)
+        self.vibe = vibe
+        self.workspace = str(rig.workspace)
+        # The variable tells this server's spares from any other's.
         self.server = rig.serve(env={"RIG": str(rig.root)}, **config)
-        self.mark = os.fsencode(f"RIG={rig.root}")
+        self.mark = f"RIG={rig.root}"
         self.python = self.server.handshake["python"]
 
     def install(self):
@@ -91,17 +94,19 @@ class Helper:
         """This server's spares, and whether each is ready."""
         found = {}
         for pid in processes(is_spare):
-            with contextlib.suppress(OSError):
-                if self.mark in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0"):
-                    found[pid] = stat(pid)[0] == "S"
+            if self.mark in environment_of(pid):
+                with contextlib.suppress(OSError):  # It may have ended.
+                    found[pid] = is_asleep(pid)
         return found
 
     def ready_spares(self):
-        def ready():
-            spares = self.spares()
-            return all(spares.values()) and set(spares)
+        """Waits until there are spares and all are ready, and returns their ids."""
 
-        return wait_for(ready, "a spare to be ready")
+        def ids_if_ready():
+            spares = self.spares()
+            return set(spares) if all(spares.values()) else None
+
+        return wait_for(ids_if_ready, "a spare to be ready")
 
     def execute_warm(self, command):
         ready = self.ready_spares()
@@ -115,22 +120,37 @@ def is_spare(argv):
 
 
 def stat(pid):
+    """The fields of /proc/PID/stat after the name, which may itself hold a bracket."""
     return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
 
 
+def is_asleep(pid):
+    state, *_ = stat(pid)
+    return state == "S"
+
+
+def parent_of(pid):
+    _state, parent, *_ = stat(pid)
+    return int(parent)
+
+
 def ancestors(pid):
-    while pid := int(stat(pid)[1]):
+    while pid := parent_of(pid):
         yield pid
 
 
 def assert_soft_refusal(result, reason):
     answer = json.loads(result["stdout"])
-    assert (result["exitCode"], answer["ok"]) == (0, False)
+    assert result["exitCode"] == 0
+    assert answer["ok"] is False
     assert reason in answer["error"]
 
 
 def test_only_a_real_helper_call_is_refused_softly(rig, vibe):
-    helper = Helper(rig, vibe, rules=[NO_SHELL]).install()
+    exception = {"on": "shell", "match": "echo allowed", "then": "allow"}
+    helper = Helper(rig, vibe, rules=[exception, NO_SHELL]).install()
+    assert helper.result(helper.bash("echo allowed"))["stdout"] == "allowed\n"
+
     real = helper.bash("touch made")
     assert_soft_refusal(helper.server.execute(real), "No shell today.")
 
@@ -140,7 +160,8 @@ def test_only_a_real_helper_call_is_refused_softly(rig, vibe):
         f"{real}; true",
     ]:
         result = helper.server.execute(plain, rig.workspace)
-        assert (result["exitCode"], result["stdout"]) == (1, "")
+        assert result["exitCode"] == 1
+        assert result["stdout"] == ""
         assert "No shell today." in result["stderr"]
     assert not (rig.workspace / "made").exists()
 
@@ -176,19 +197,25 @@ def test_an_undecodable_payload_is_journalled_as_unknown(rig, vibe):
     result = helper.server.execute(helper.line("bash", NOT_ZLIB))
 
     assert "zlib.error" in result["stderr"]
-    assert (rig.calls()[-1]["op"], rig.calls()[-1]["decision"]) == ("unknown", "allow")
+    last = rig.calls()[-1]
+    assert last["op"] == "unknown"
+    assert last["decision"] == "allow"
 
 
 def test_what_cannot_be_decoded_does_not_get_past_any_deny_rule(rig, vibe):
     rules = [{"on": "write", "match": "*.lock", "then": "deny"}]
     helper = Helper(rig, vibe, rules=rules).install()
+    assert helper.result(helper.bash("echo decoded"))["stdout"] == "decoded\n"
+
+    # The host has not seen this file being uploaded.
     unseen = rig.workspace / "request"
     unseen.write_text(helper.bash_payload("touch made"))
 
     for line in [("bash", NOT_ZLIB), ("bash", str(unseen), "--request-file")]:
         assert "Traceback" not in helper.server.execute(helper.line(*line))["stderr"]
         last = rig.calls()[-1]
-        assert (last["op"], last["outcome"]) == ("unknown", "denied")
+        assert last["op"] == "unknown"
+        assert last["outcome"] == "denied"
     assert list(rig.workspace.iterdir()) == [unseen]
 
 
@@ -200,35 +227,38 @@ def test_rules_see_through_a_chunked_upload(rig, vibe):
         "reason": "Seen.",
     }
     helper = Helper(rig, vibe, rules=[rule]).install()
-    denied, allowed = (
-        helper.upload(helper.bash_payload(f": {noise(100_000)}; touch {name}"))
-        for name in ("denied", "allowed")
-    )
 
-    refusal = helper.server.execute(helper.line("bash", denied, "--request-file"))
-    assert_soft_refusal(refusal, "Seen.")
-    assert (
-        helper.result(helper.line("bash", allowed, "--request-file"))["returncode"] == 0
-    )
+    def upload_touch(name):
+        """Returns the command line that runs what was uploaded."""
+        path = helper.upload(helper.bash_payload(f": {noise(100_000)}; touch {name}"))
+        return helper.line("bash", path, "--request-file")
+
+    denied = upload_touch("denied")
+    allowed = upload_touch("allowed")
+
+    assert_soft_refusal(helper.server.execute(denied), "Seen.")
+    assert helper.result(allowed)["returncode"] == 0
     assert [path.name for path in rig.workspace.iterdir()] == ["allowed"]
 
 
 def test_a_poll_and_a_read_are_answered_while_every_long_worker_is_busy(rig, vibe):
     (rig.workspace / "note").write_text("here\n")
     helper = Helper(rig, vibe).install()
-    terminal, busy = "a" * 24, rig.sleeper()
+    terminal = "a" * 24
     start = {"command": "cat", "cwd": helper.workspace, "env": {}, "shell": None}
     helper.result(helper.process("start", terminalId=terminal, **start))
-    for _ in range(33):
+
+    busy = rig.sleeper()
+    for _ in range(LONG_WORKERS + 1):
         rig.enter_context(helper.server.start(busy, timeout=600).connection)
-    busy.wait_started(32)
+    busy.wait_started(LONG_WORKERS)
 
     cursors = {terminal: {"cursor": 0, "version": 0}}
     poll = helper.process("poll", processes=cursors, waitMs=1, maxBytes=1024)
     assert terminal in json.dumps(helper.result(poll))
     read = helper.file("read_file", path="note", offset=0, limit=10)
     assert helper.result(read)["result"]["content"] == "here\n"
-    assert len(busy.pids()) == 32
+    assert len(busy.pids()) == LONG_WORKERS
 
 
 def test_warm_output_is_byte_for_byte_the_cold_output(rig, vibe):
@@ -268,7 +298,8 @@ def test_a_spare_exists_only_between_the_first_helper_call_and_shutdown(rig, vib
 
 
 def test_a_warm_call_that_times_out_leaves_no_process(rig, vibe):
-    helper, sleeper = Helper(rig, vibe).install(), rig.sleeper()
+    helper = Helper(rig, vibe).install()
+    sleeper = rig.sleeper()
     helper.result(helper.bash("true"))
     ready = helper.ready_spares()
     pending = helper.server.start(
@@ -297,13 +328,19 @@ def test_a_call_whose_spare_was_killed_runs_cold_and_runs_once(rig, vibe):
 def test_rules_see_the_path_behind_a_tilde(rig, vibe):
     rules = [{"on": "read", "match": "secret/*", "then": "deny", "reason": "Seen."}]
     helper = Helper(rig, vibe, rules=rules).install()
-    arguments = {"path": "~/../workspace/secret/key", "offset": 0, "limit": None}
-    policy = {"cwd": "/", "roots": [], "roots_are_a_boundary": False}
-    request = {"tool": "read_file", "arguments": arguments, "policy": policy}
-    payload = base64.urlsafe_b64encode(zlib.compress(json.dumps(request).encode()))
 
-    refusal = helper.server.execute(helper.line("file", payload.decode()))
-    assert_soft_refusal(refusal, "Seen.")
+    def read(path):
+        arguments = {"path": path, "offset": 0, "limit": None}
+        policy = {"cwd": "/", "roots": [], "roots_are_a_boundary": False}
+        request = {"tool": "read_file", "arguments": arguments, "policy": policy}
+        payload = base64.urlsafe_b64encode(zlib.compress(json.dumps(request).encode()))
+        return helper.server.execute(helper.line("file", payload.decode()))
+
+    assert_soft_refusal(read("~/../workspace/secret/key"), "Seen.")
+
+    read("~/../workspace/public/key")
+    decisions = [one["decision"] for one in rig.calls() if one["op"] == "read"]
+    assert decisions == ["deny", "allow"]
 
 
 def test_a_spare_leaves_after_a_quiet_spell_and_the_next_call_runs_cold(rig, vibe):

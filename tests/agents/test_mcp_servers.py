@@ -56,11 +56,14 @@ def test_one_server_takes_calls_at_once_and_is_told_of_a_hang_up(rig):
     calls = [server.start_tool("stock.meet", me=n, of=8) for n in range(8)]
     assert [one.result()["output"]["result"] for one in calls] == list(range(8))
 
-    began, cancelled = rig.root / "began", rig.root / "cancelled"
+    began = rig.root / "began"
+    cancelled = rig.root / "cancelled"
     hanging = server.start_tool(
         "stock.hang", began=str(began), cancelled=str(cancelled)
     )
     wait_for(began.exists, "the tool to begin")
+    assert not cancelled.exists()
+
     hanging.connection.close()
     wait_for(cancelled.exists, "the tool to be cancelled")
     assert output(server, "stock.pid") == first
@@ -69,16 +72,18 @@ def test_one_server_takes_calls_at_once_and_is_told_of_a_hang_up(rig):
 def test_a_server_that_dies_is_restarted_and_shutdown_ends_its_children(rig):
     # The extra argument tells this test's server from any other.
     stock = STOCK | {"args": [*STOCK["args"], str(rig.root)]}
-    server, child = rig.serve(mcpServers={"stock": stock}), rig.sleeper()
+    server = rig.serve(mcpServers={"stock": stock})
     first = output(server, "stock.pid")
 
-    assert server.tool("stock.die")["error"]["message"]
+    assert "exited with 1" in server.tool("stock.die")["error"]["message"]
     second = wait_for(lambda: server.tool("stock.pid").get("output"), "the restart")
     assert second != first
 
+    child = rig.sleeper()
     output(server, "stock.detach", argv=child.argv)
     child.wait_started()
     assert processes(lambda argv: argv[1:] == stock["args"])
+
     assert server.stop() == 0
     assert not processes(lambda argv: argv[1:] == stock["args"])
     assert not child.pids()

@@ -40,7 +40,8 @@ def test_the_journal_reads_like_the_models_script(rig, version):
     tools = [command_tool("echo", modelAccess="direct")]
     results = rig.run(script, version=version, tools=tools).finish()
 
-    notes, done = str(rig.workspace / "notes.txt"), operations(rig)
+    notes = str(rig.workspace / "notes.txt")
+    done = operations(rig)
     assert [(c["op"], c["via"], c["target"].rstrip("\n")) for c in done] == [
         ("write", "write_file", notes),
         ("write", "edit", notes),
@@ -61,10 +62,13 @@ def test_the_journal_reads_like_the_models_script(rig, version):
     first = records[0]["seq"]
     assert [r["seq"] for r in records] == list(range(first, first + len(records)))
     assert all(r["v"] == 1 and r["time"] for r in records)
-    assert (records[0]["type"], records[-1]["type"]) == ("start", "stop")
+    assert records[0]["type"] == "start"
+    assert records[-1]["type"] == "stop"
     assert "policy" in records[0]
     assert rig.journal_path.stat().st_mode & 0o777 == 0o600
-    assert "x-secret" in results["read"] and "x-secret" in results["shell"]
+
+    assert "x-secret" in results["read"]
+    assert "x-secret" in results["shell"]
     assert "-secret" not in rig.journal_path.read_text()
 
 
@@ -105,9 +109,12 @@ def test_five_denials_in_a_row_reach_the_model_and_the_run_finishes(rig):
     }
     for label, reason in reasons.items():
         assert reason in json.loads(results[label])["result"]["error"]["message"]
-    assert "error" in results["start"].lower() and "error" in results["type"].lower()
+    assert "error" in results["start"].lower()
+    assert "error" in results["type"].lower()
+
     assert files(rig) == {"a.lock", "allowed"}
     assert (rig.workspace / "a.lock").read_text() == "pinned"
+
     denied = [c for c in operations(rig) if c["decision"] == "deny"]
     assert [c["reason"] for c in denied] == [*reasons.values(), *["No touching."] * 2]
     assert {c["outcome"] for c in denied} == {"denied"}
@@ -117,6 +124,7 @@ def test_one_approval_is_granted_and_another_refused(rig):
     script = [bash("granted", "touch granted"), bash("refused", "touch refused")]
     run = rig.run(script, rules=[{"on": "shell", "match": "touch *", "then": "ask"}])
     wait_for(rig.control.exists, "the control socket")
+
     for name, answer in [("granted", "approve"), ("refused", "deny")]:
         [asked] = wait_for(
             lambda: json.loads(rig.ctl("--json", "pending")), "a question"
@@ -129,6 +137,7 @@ def test_one_approval_is_granted_and_another_refused(rig):
     assert files(rig) == {"granted"}
     assert json.loads(results["granted"])["returncode"] == 0
     assert json.loads(results["refused"])["result"]["type"] == "error"
+
     granted, refused = operations(rig)
     assert (granted["decision"], granted["outcome"]) == ("ask", "ok")
     assert (refused["decision"], refused["outcome"]) == ("ask", "denied")
@@ -140,7 +149,7 @@ def test_a_budget_counts_only_the_models_calls_and_aborts_when_spent(rig):
     script = [bash(name, f"touch {name}") for name in ("one", "two", "three")]
     message = rig.run(script, budget={"calls": 2}).aborted()
 
-    assert "budget" in message and "calls" in message
+    assert "the budget of 2 calls is spent" in message
     assert files(rig) == {"one", "two"}
     [abort] = rig.journal("abort")
     assert abort["message"] in message
@@ -148,10 +157,12 @@ def test_a_budget_counts_only_the_models_calls_and_aborts_when_spent(rig):
 
 def test_a_budget_of_seconds_stops_the_running_command(rig):
     command = rig.sleeper()
-    error = rig.serve(budget={"seconds": 3}).start(command).error()
+    pending = rig.serve(budget={"seconds": 3}).start(command)
+    command.wait_started()
+    error = pending.error()
 
     assert error["code"] == -32002
-    assert "budget" in error["message"] and "seconds" in error["message"]
+    assert error["message"] == "the budget of 3 seconds is spent"
     command.wait_gone()
 
 
@@ -169,7 +180,12 @@ def test_ctl_abort_stops_the_command_and_its_message_reaches_the_export(rig):
 
 def test_ctl_abort_ends_an_agent_that_is_waiting_for_its_model(rig):
     test_over = threading.Event()
-    run = rig.run([lambda: test_over.wait() and "done"])
+
+    def think_until_the_test_is_over():
+        test_over.wait()
+        return "done"
+
+    run = rig.run([think_until_the_test_is_over])
     rig.callback(test_over.set)
     wait_for(lambda: run.model.requests, "Vibe to ask the model")
     rig.ctl("abort", "wrong branch")
@@ -187,18 +203,19 @@ def test_a_drain_spares_the_running_command_while_polls_go_on(rig):
     wait_for(lambda: "began" in files(rig), "the command")
     rig.ctl("drain")
     [drain] = wait_for(lambda: rig.journal("drain"), "the drain's record")
-    wait_for(
-        lambda: any(
-            c["seq"] > drain["seq"] and c.get("outcome") == "ok" for c in rig.calls()
-        ),
-        "a poll to be answered during the drain",
-    )
+
+    def a_later_call_was_answered():
+        later = [c for c in rig.calls() if c["seq"] > drain["seq"]]
+        return any(c.get("outcome") == "ok" for c in later)
+
+    wait_for(a_later_call_was_answered, "a poll to be answered during the drain")
     (rig.workspace / "release").touch()
 
-    assert run.aborted()
+    assert "drained the run" in run.aborted()
     assert files(rig) == {"began", "release", "ended"}
     [running] = [c for c in operations(rig) if c["target"] == UNTIL_RELEASED]
-    assert (running["outcome"], running["exitCode"]) == ("ok", 0)
+    assert running["outcome"] == "ok"
+    assert running["exitCode"] == 0
 
 
 def test_a_drain_denies_new_work_and_then_ends_the_run(rig):
@@ -207,7 +224,10 @@ def test_a_drain_denies_new_work_and_then_ends_the_run(rig):
     wait_for(lambda: "began" in files(rig), "the command")
     rig.ctl("drain")
 
-    assert server.execute("touch late", rig.workspace)["exitCode"] == 1
+    late = server.execute("touch late", rig.workspace)
+    assert late["exitCode"] == 1
+    assert "takes no new work" in late["stderr"]
+
     (rig.workspace / "release").touch()
     assert running.result()["exitCode"] == 0
     assert server.start("true").error()["code"] == -32002

@@ -24,8 +24,11 @@ class Far:
             subprocess.run(keygen, env=rig.env, check=True)
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
-        home, tmp = rig.folder("far-home"), rig.folder("far-tmp")
+
+        home = rig.folder("far-home")
+        tmp = rig.folder("far-tmp")
         (keys / "known").write_text(f"far {(keys / 'host.pub').read_text()}")
+
         # MaxStartups keeps its default, since the servers that people have do too.
         (keys / "sshd_config").write_text(f"""
             ListenAddress 127.0.0.1:{port}
@@ -48,6 +51,7 @@ class Far:
             BatchMode yes
             KexAlgorithms curve25519-sha256
         """)
+
         argv = [SSHD, "-D", "-e", "-f", keys / "sshd_config"]
         if os.getuid() == 0:
             # As root, sshd insists on /run/sshd. It gets one that nobody else sees.
@@ -56,8 +60,10 @@ class Far:
             )
             argv = ["unshare", "--mount", "sh", "-c", setup, "sh", *argv]
         self.sshd = rig.spawn(*argv)
-        wait_for(lambda: (keys / "pid").exists() or self.sshd.poll(), "sshd")
+        pid_file = keys / "pid"
+        wait_for(lambda: pid_file.exists() or self.sshd.poll() is not None, "sshd")
         assert self.sshd.poll() is None, "sshd did not start"
+
         self.workspace = rig.folder("far 'é' $work")
         via = ["ssh", "-F", str(keys / "ssh_config"), "far"]
         self.config = {"via": via, "workspace": str(self.workspace)}
@@ -66,13 +72,14 @@ class Far:
         """Ends the listener and the connections that it has accepted."""
         listing = subprocess.check_output(["ps", "-eo", "pid=,ppid=,comm="], text=True)
         rows = [line.split(maxsplit=2) for line in listing.splitlines()]
+
+        # The list grows while it is walked, and so takes in every generation.
         family = [self.sshd.pid]
-        for parent in family:
-            family += [
-                int(pid)
-                for pid, ppid, name in rows
-                if int(ppid) == parent and name.startswith("sshd")
-            ]
+        for member in family:
+            for pid, parent, name in rows:
+                if int(parent) == member and name.startswith("sshd"):
+                    family.append(int(pid))
+
         subprocess.run(["kill", "-KILL", *map(str, family)], check=False)
         self.sshd.wait()
 
@@ -84,7 +91,13 @@ def far(rig):
 
 def test_vibe_works_on_the_far_side(rig, far):
     (far.workspace / "AGENTS.md").write_text("Name every variable after a bird.")
-    upload, job = noise(100_000), rig.sleeper()
+    upload = noise(100_000)
+    job = rig.sleeper()
+
+    def call_again_once_the_job_runs():
+        job.wait_started()
+        return bash("after", "true")
+
     script = [
         bash("shell", 'echo "$SIDE $PWD"; exit 7'),
         call("write", "write_file", path="notes.txt", content="one\n"),
@@ -92,7 +105,7 @@ def test_vibe_works_on_the_far_side(rig, far):
         call("read", "read_file", path="notes.txt"),
         bash("upload", f"printf %s {upload} >upload.txt"),
         program("start", f'return tools.process.start({{command: "{job}"}});'),
-        lambda: job.wait_started() or bash("after", "true"),
+        call_again_once_the_job_runs,
         lambda: bash("count", f"echo {len(job.pids())} running"),
     ]
     run = rig.run(script, **far.config)
@@ -100,7 +113,8 @@ def test_vibe_works_on_the_far_side(rig, far):
 
     assert "after a bird" in json.dumps(run.model.requests[0]["messages"])
     shell = json.loads(results["shell"])
-    assert (shell["returncode"], shell["stdout"]) == (7, f"far {far.workspace}\n")
+    assert shell["returncode"] == 7
+    assert shell["stdout"] == f"far {far.workspace}\n"
     assert json.loads(results["read"])["content"] == "two\n"
     assert (far.workspace / "upload.txt").read_text() == upload
     assert json.loads(results["count"])["stdout"] == "1 running\n"
@@ -115,15 +129,21 @@ def test_commands_paths_and_binary_files_arrive_exactly(rig, far):
     quoted = shlex.quote(text)
     result = server.execute(f"cat; printf %s {quoted}; printf %s {quoted} >&2")
     assert result == {"exitCode": 0, "stdout": text, "stderr": text}
+
     assert server.execute("pwd", far.workspace)["stdout"] == f"{far.workspace}\n"
     missing = server.execute("echo ran", far.workspace / "missing")
-    assert (missing["exitCode"], missing["stdout"]) == (1, "")
+    assert missing["exitCode"] == 1
+    assert missing["stdout"] == ""
+    assert "missing" in missing["stderr"]
 
     def read(path, limit=1 << 24):
         reply = server.send("sandbox/readFile", path=str(path), maxBytes=limit).result()
-        return reply["contentBase64"] and base64.b64decode(reply["contentBase64"])
+        if reply["contentBase64"] is None:
+            return None
+        return base64.b64decode(reply["contentBase64"])
 
-    binary, content = far.workspace / "-a 'b'\n$c*", bytes(range(256)) * 4096
+    binary = far.workspace / "-a 'b'\n$c*"
+    content = bytes(range(256)) * 4096
     binary.write_bytes(content)
     assert read(binary) == content
     assert read(binary, 1000) == content[:1000]
@@ -135,7 +155,8 @@ def test_commands_paths_and_binary_files_arrive_exactly(rig, far):
     "ending", [signal.SIGTERM, signal.SIGKILL], ids=["term", "kill"]
 )
 def test_a_background_job_outlives_its_call_but_not_the_server(rig, far, ending):
-    server, job = rig.serve(**far.config), rig.sleeper()
+    server = rig.serve(**far.config)
+    job = rig.sleeper()
     quiet = f"{job} >/dev/null 2>&1"
     assert server.execute(f"{quiet} & setsid {quiet} &")["exitCode"] == 0
     job.wait_started(2)
@@ -147,7 +168,8 @@ def test_a_background_job_outlives_its_call_but_not_the_server(rig, far, ending)
 
 
 def test_a_timeout_or_a_hang_up_kills_the_whole_far_tree(rig, far):
-    server, tree = rig.serve(**far.config), rig.sleeper()
+    server = rig.serve(**far.config)
+    tree = rig.sleeper()
     command = f"echo partial; setsid {tree} & {tree}"
 
     pending = server.start(command, timeout=4)
@@ -168,10 +190,17 @@ def test_exit_255_is_a_result_and_a_dead_transport_is_not(rig, far):
     result = server.execute("echo mine >&2; exit 255")
     assert result == {"exitCode": 255, "stdout": "", "stderr": "mine\n"}
 
+    def read():
+        return server.send("sandbox/readFile", path=str(note), maxBytes=1)
+
+    note = far.workspace / "note"
+    note.write_text("here")
+    assert read().result()["contentBase64"]
+
     far.kill()
-    assert server.start("true").error()["code"] == -32603
-    read = server.send("sandbox/readFile", path="/etc/passwd", maxBytes=1)
-    assert read.error()["code"] == -32603
+    for error in (server.start("true").error(), read().error()):
+        assert error["code"] == -32603
+        assert "exited with 255" in error["message"]
 
 
 def test_32_calls_run_at_once(rig, far):

@@ -11,13 +11,13 @@ from harness import (
     BIN,
     LATEST,
     PATIENCE,
-    VIBE_CONFIG,
     Model,
     bash,
     call,
     command_tool,
     noise,
     program,
+    set_up_vibe,
     text_of,
     wait_for,
 )
@@ -40,7 +40,8 @@ def test_a_mixed_task_works_stays_confined_and_leaves_nothing_running(rig, optio
     (rig.workspace / "AGENTS.md").write_text("Name every variable after a bird.")
     secret = rig.folder("elsewhere") / "secret"
     secret.write_text("not for the agent")
-    job, job_at_last_turn = rig.sleeper(), []
+    job = rig.sleeper()
+    job_at_last_turn = []
     upload = noise(100_000)
     # Each of the parallel calls can end only once all four have begun.
     meet = "until [ -e at0 -a -e at1 -a -e at2 -a -e at3 ]; do sleep 0.05; done"
@@ -63,6 +64,10 @@ def test_a_mixed_task_works_stays_confined_and_leaves_nothing_running(rig, optio
             return {{seen}};""",
         )
 
+    def note_the_job_and_finish():
+        job_at_last_turn.extend(job.pids())
+        return "done"
+
     script = [
         bash("shell", "pwd; echo 'é ✓' >&2; exit 7"),
         bash("job", f"{job} >/dev/null 2>&1 &"),
@@ -75,7 +80,7 @@ def test_a_mixed_task_works_stays_confined_and_leaves_nothing_running(rig, optio
         talk_to_the_listener,
         call("tool", "echo", word="hello"),
         bash("escape", f"cat {secret}; echo changed >{secret}"),
-        lambda: job_at_last_turn.extend(job.pids()) or "done",
+        note_the_job_and_finish,
     ]
     run = rig.run(
         script,
@@ -88,19 +93,28 @@ def test_a_mixed_task_works_stays_confined_and_leaves_nothing_running(rig, optio
     system = text_of(run.model.requests[0]["messages"][0])
     assert "Run the tests before you finish." in system
     assert "Name every variable after a bird." in system
+
     shell = json.loads(results["shell"])
     assert shell["returncode"] == 7
-    assert (shell["stdout"], shell["stderr"]) == (f"{rig.workspace}\n", "é ✓\n")
+    assert shell["stdout"] == f"{rig.workspace}\n"
+    assert shell["stderr"] == "é ✓\n"
+
     assert json.loads(results["read"])["content"] == "two é\n"
     assert (rig.workspace / "notes.txt").read_text() == "two é\n"
     assert (rig.workspace / "upload.txt").read_text() == upload
+
     for n in range(4):
         assert json.loads(results[f"meet{n}"])["stdout"] == f"{n}\n"
     assert "heard-ping" in json.loads(results["talk"])["seen"]
     assert json.loads(results["tool"])["input"] == {"word": "hello"}
+
     assert job_at_last_turn
     assert not job.pids()
-    assert json.loads(results["escape"])["stdout"] == ""
+
+    # Full isolation hides the file. Landlock can only refuse it.
+    escape = json.loads(results["escape"])
+    assert re.search("cat: .*(No such file|Permission denied)", escape["stderr"])
+    assert escape["stdout"] == ""
     assert secret.read_text() == "not for the agent"
 
 
@@ -120,21 +134,29 @@ def test_six_megabytes_of_output_arrive_whole_and_a_slow_command_times_out(rig):
         lambda: bash("after", f"echo {len(slow.pids())} left"),
     ]
     run = rig.run(script)
+    slow.wait_started()
     results = run.finish()
 
     assert int(json.loads(results["measure"])["stdout"]) == 2 * 524288
     timed_out = json.loads(results["slow"])
-    assert (timed_out["timed_out"], timed_out["stdout"]) == (True, "partial\n")
+    assert timed_out["timed_out"] is True
+    assert timed_out["stdout"] == "partial\n"
     assert json.loads(results["after"])["stdout"] == "0 left\n"
 
 
 def test_the_owners_time_limits_kill_the_tree_and_the_run_goes_on(rig):
-    command, tool = rig.sleeper(), rig.sleeper()
+    command = rig.sleeper()
+    tool = rig.sleeper()
+
+    def finish_once_the_tool_is_gone():
+        tool.wait_gone()
+        return "done"
+
     script = [
         bash("command", f"setsid {command} & {command}"),
         lambda: bash("after", f"echo {len(command.pids())} left"),
         call("tool", "hang", argv=tool.argv),
-        lambda: tool.wait_gone() or "done",
+        finish_once_the_tool_is_gone,
     ]
     run = rig.run(
         script,
@@ -148,10 +170,8 @@ def test_the_owners_time_limits_kill_the_tree_and_the_run_goes_on(rig):
     assert "after 6s" in results["command"]
     assert json.loads(results["after"])["stdout"] == "0 left\n"
     assert re.search("time|answer", error_in(results["tool"])["message"])
-    assert [c["outcome"] for c in rig.calls() if c["via"] == "bash"] == [
-        "timeout",
-        "ok",
-    ]
+    outcomes = [c["outcome"] for c in rig.calls() if c["via"] == "bash"]
+    assert outcomes == ["timeout", "ok"]
 
 
 def test_sigterm_mid_command_reaches_vibe_and_leaves_no_process(rig):
@@ -189,6 +209,11 @@ def test_a_tool_can_abort_the_run_midway(rig):
 
 def test_tools_are_called_directly_from_code_and_by_a_subagent(rig):
     awkward = {"text": "$(id) `id` 'é' \"\n\0", "nested": [1.5, None]}
+
+    def finish_after_the_subagent():
+        wait_for(lambda: "kid" in run.model.results, "the subagent")
+        return "done"
+
     script = [
         call("direct", "echo", **awkward),
         call("refused", "refuse", id=7),
@@ -206,7 +231,7 @@ def test_tools_are_called_directly_from_code_and_by_a_subagent(rig):
         program(
             "spawn", 'return tools.agents.spawn({name: "kid", message: "ERRAND"});'
         ),
-        lambda: wait_for(lambda: "kid" in run.model.results, "the subagent") and "done",
+        finish_after_the_subagent,
     ]
     tools = [
         command_tool("echo", modelAccess="direct"),
@@ -219,16 +244,23 @@ def test_tools_are_called_directly_from_code_and_by_a_subagent(rig):
 
     offered = {tool["function"]["name"] for tool in run.model.requests[0]["tools"]}
     assert offered & {"echo", "refuse", "double"} == {"echo", "refuse"}
-    direct, root = json.loads(results["direct"]), run.export()["session_id"]
-    assert (direct["input"], direct["caller"]["sessionId"]) == (awkward, root)
+
+    direct = json.loads(results["direct"])
+    root = run.export()["session_id"]
+    assert direct["input"] == awkward
+    assert direct["caller"]["sessionId"] == root
+
     refusal = {"name": "not_found", "message": "no such order", "details": {"id": 7}}
     assert error_in(results["refused"]) == refusal
     assert "the till is on fire" in error_in(results["crashed"])["message"]
     assert json.loads(results["caught"]) == ["not_found", "no such order", {"id": 8}]
     assert json.loads(results["many"]) == list(range(0, 256, 2))
+
     kid = json.loads(results["kid"])["caller"]
     assert kid["name"] == "kid"
-    assert kid["parentSessionId"] == kid["rootSessionId"] == root != kid["sessionId"]
+    assert kid["parentSessionId"] == root
+    assert kid["rootSessionId"] == root
+    assert kid["sessionId"] != root
     callers = [c["caller"] for c in rig.calls() if c["target"] == "shop.echo"]
     assert [caller["sessionId"] for caller in callers] == [root, kid["sessionId"]]
 
@@ -251,14 +283,9 @@ def test_the_fleet_example_grades_each_task_in_its_own_workspace(rig):
         "numbers.txt": [bash("count", "seq 9 >numbers.txt")],
     }
     model = rig.enter_context(Model([], work))
-    home = rig.folder("vibe-home")
-    (home / "config.toml").write_text(VIBE_CONFIG.format(url=model.url))
-    env = rig.env | {
-        "PATH": f"/usr/bin:/bin:{AGENTS}/vibe-{LATEST}/bin",
-        "VIBE_HOME": str(home),
-        "SCRIPTED_API_KEY": "dummy",
-        "VIBE_TEST_DISABLE_KEYRING": "1",
-    }
+    env = rig.env | set_up_vibe(rig.folder("vibe-home"), model)
+    env["PATH"] += f":{AGENTS}/vibe-{LATEST}/bin"
+
     fleet = Path(BIN).parent / "examples/fleet"
     said = subprocess.check_output(fleet, env=env, text=True, timeout=2 * PATIENCE)
 
