@@ -288,3 +288,6 @@ impl Gate {
         SocketFile::private(self.workspace(), &|path| self.hide(path))
     }
 }
+
+#[cfg(test)]
+mod tests;

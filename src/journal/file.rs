@@ -189,3 +189,89 @@ fn find_last_seq(mut file: &File, mut end: u64) -> Result<u64> {
     }
     Ok(0)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::fs;
+    use std::os::unix::fs::MetadataExt;
+    use tempfile::NamedTempFile;
+
+    const SEVENTH: &str = "{\"v\":1,\"seq\":7}\n";
+
+    fn file_with(text: &str) -> NamedTempFile {
+        let file = NamedTempFile::new().unwrap();
+        fs::write(&file, text).unwrap();
+        file
+    }
+
+    fn refusal(path: &Path) -> String {
+        JournalFile::open(path, false).err().unwrap().to_string()
+    }
+
+    #[test]
+    fn it_goes_on_after_the_last_whole_record_and_leaves_a_torn_line_as_it_is() {
+        let longer_than_a_block =
+            format!("{{\"v\":1,\"seq\":8,\"x\":\"{}\"}}\n", "x".repeat(20_000));
+        for (before, last_seq, joint) in [
+            (String::new(), 0, ""),
+            ("{\"v".into(), 0, "\n"),
+            ("{\"\n".into(), 0, ""),
+            (SEVENTH.into(), 7, ""),
+            (format!("{SEVENTH}{longer_than_a_block}"), 8, ""),
+            (
+                format!("{SEVENTH}{{\"v\":1,\"se\n{{\"v\":1,\"seq\":9"),
+                7,
+                "\n",
+            ),
+        ] {
+            let file = file_with(&before);
+            let mut journal = JournalFile::open(file.path(), false).unwrap();
+            assert_eq!(journal.last_seq(), last_seq);
+
+            journal.append(b"a\n".into(), 0).unwrap();
+            journal.append(b"b\n".into(), 0).unwrap();
+            assert_eq!(
+                fs::read_to_string(&file).unwrap(),
+                format!("{before}{joint}a\nb\n")
+            );
+        }
+    }
+
+    #[test]
+    fn what_is_not_our_journal_is_refused_and_left_as_it_was() {
+        for (text, reason) in [
+            ("my notes", "not a journal"),
+            ("\nmy notes", "not a journal"),
+            ("{\"v\":2,\"seq\":1}\n", "its format is version 2"),
+        ] {
+            let file = file_with(text);
+            assert!(refusal(file.path()).contains(reason), "{text}");
+            assert_eq!(fs::read_to_string(&file).unwrap(), text);
+        }
+        assert_eq!(refusal(Path::new("/dev/null")), "it is not a regular file");
+    }
+
+    #[test]
+    fn it_is_made_private_and_has_one_writer() {
+        let file = file_with(SEVENTH);
+        fs::set_permissions(&file, Permissions::from_mode(0o640)).unwrap();
+
+        let _first = JournalFile::open(file.path(), true).unwrap();
+        assert_eq!(file.path().metadata().unwrap().mode() & 0o777, 0o600);
+        assert!(refusal(file.path()).starts_with("another server is writing to it"));
+    }
+
+    #[test]
+    fn room_is_set_aside_past_the_end_without_growing_the_file() {
+        let file = file_with(SEVENTH);
+        let mut journal = JournalFile::open(file.path(), false).unwrap();
+
+        journal.append(SEVENTH.into(), 0).unwrap();
+        assert_eq!(journal.reserved, 0);
+
+        journal.append(SEVENTH.into(), 4).unwrap();
+        assert_eq!(journal.reserved, 2 * BLOCK);
+        assert_eq!(fs::read_to_string(&file).unwrap(), SEVENTH.repeat(3));
+    }
+}

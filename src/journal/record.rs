@@ -126,3 +126,35 @@ impl Record<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_ends_something_may_use_the_room_that_is_set_aside() {
+        let end = EndRecord {
+            call: 1,
+            outcome: CallOutcome::Ok,
+            exit_code: None,
+            cause: None,
+            queued_ms: 0,
+            ran_ms: 0,
+            bytes_in: 0,
+            bytes_out: 0,
+            output: None,
+        };
+        let with_output = EndRecord {
+            output: Some(&Value::Null),
+            ..end
+        };
+        let refusal = Record::Network {
+            target: "example.org:443",
+            reason: "",
+        };
+
+        assert_eq!(Record::End(with_output).records_to_leave_room_for(5), 13);
+        assert_eq!(refusal.records_to_leave_room_for(5), 2);
+        assert_eq!(Record::End(end).records_to_leave_room_for(5), 0);
+    }
+}
