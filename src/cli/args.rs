@@ -1,135 +1,151 @@
-//! Splits a subcommand's words into options and the rest.
+//! Splits a subcommand's words into its flags and the rest.
 
-use super::{Subcommand, help, text};
+use super::suggest::suggest;
+use super::syntax::{Flag, Operands, Syntax};
 use crate::error::{Error, Result};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+const END_OF_FLAGS: &str = "--";
+
+pub(super) enum Parsed {
+    Run(Args),
+    Help,
+}
+
 pub(super) struct Args {
-    subcommand: &'static Subcommand,
-    options: Vec<(String, OsString)>,
+    syntax: &'static Syntax,
+    /// In the order in which they were given.
+    flags: Vec<GivenFlag>,
+    /// The words that are not flags.
     pub(super) rest: Vec<OsString>,
 }
 
+struct GivenFlag {
+    name: &'static str,
+    /// Empty for a flag that takes none.
+    value: OsString,
+}
+
 impl Args {
-    /// `None` asks for help.
     pub(super) fn parse(
-        subcommand: &'static Subcommand,
+        syntax: &'static Syntax,
         mut words: impl Iterator<Item = OsString>,
-    ) -> Result<Option<Self>> {
-        let help = help::full(subcommand);
-        // Each option, and whether it takes a value.
-        let known = help
-            .lines()
-            .filter(|line| line.starts_with("  -"))
-            .filter_map(|line| line.trim().split("  ").next());
-        let known: Vec<_> = known
-            .map(|usage| {
-                usage
-                    .split_once(' ')
-                    .map_or((usage, false), |(name, _)| (name, true))
-            })
-            .collect();
+    ) -> Result<Parsed> {
         let mut args = Self {
-            subcommand,
-            options: Vec::new(),
+            syntax,
+            flags: Vec::new(),
             rest: Vec::new(),
         };
+
         while let Some(word) = words.next() {
-            let mut parts = word.as_bytes().splitn(2, |&byte| byte == b'=');
-            let (name, attached) = (
-                String::from_utf8_lossy(parts.next().unwrap_or_default()),
-                parts.next().map(OsStr::from_bytes),
-            );
-            match known.iter().find(|(known, _)| *known == name) {
-                _ if word == "--" => break,
-                _ if word == "-h" || word == "--help" => return Ok(None),
-                Some((_, true)) => {
-                    let value = attached
-                        .map(OsStr::to_owned)
-                        .or_else(|| words.next())
-                        .filter(|value| !value.is_empty() && value != "--");
-                    args.options.push((
-                        name.to_string(),
-                        value.ok_or_else(|| args.mistake(format!("{name} needs a value")))?,
-                    ));
-                }
-                Some(_) if attached.is_some() => {
-                    return Err(args.mistake(format!("{name} takes no value")));
-                }
-                Some(_) => args.options.push((name.into(), OsString::new())),
-                None if name.starts_with('-') => {
-                    let hint =
-                        text::suggest(&name, known.iter().map(|(name, _)| *name), args.usage());
-                    return Err(Error::invalid(format!(
-                        "{} has no option {name}",
-                        subcommand.name
-                    ))
-                    .help(hint));
-                }
-                None => {
-                    args.rest.push(word);
-                    // What follows a program's name is the program's.
-                    if args.usage().contains(" -- ") {
-                        break;
-                    }
-                }
+            if word == END_OF_FLAGS {
+                break;
+            }
+            if word == "-h" || word == "--help" {
+                return Ok(Parsed::Help);
+            }
+            if word.as_bytes().starts_with(b"-") {
+                args.add_flag(&word, &mut words)?;
+                continue;
+            }
+
+            args.rest.push(word);
+            if syntax.operands == Operands::CommandLine {
+                break;
             }
         }
         args.rest.extend(words);
-        match args.rest.first() {
-            Some(extra) if !args.usage().contains(" -- ") && args.usage().contains("[OPTIONS]") => {
-                Err(args.mistake(format!(
-                    "{} does not take the argument {extra:?}",
-                    subcommand.name
-                )))
-            }
-            _ => Ok(Some(args)),
+
+        if syntax.operands == Operands::None
+            && let Some(extra) = args.rest.first()
+        {
+            let name = syntax.name;
+            return Err(args.mistake(format!("{name} does not take the argument {extra:?}")));
         }
+        Ok(Parsed::Run(args))
     }
 
-    fn usage(&self) -> &'static str {
-        self.subcommand
-            .help
-            .lines()
-            .find(|line| line.starts_with("Usage:"))
-            .unwrap_or_default()
+    /// Takes `--flag`, `--flag=VALUE`, or `--flag` and the next word.
+    fn add_flag(
+        &mut self,
+        word: &OsStr,
+        later_words: &mut impl Iterator<Item = OsString>,
+    ) -> Result<()> {
+        let mut halves = word.as_bytes().splitn(2, |&byte| byte == b'=');
+        let typed_name = String::from_utf8_lossy(halves.next().unwrap_or_default());
+        let attached = halves.next().map(OsStr::from_bytes);
+
+        let flag = self.known_flag(&typed_name)?;
+        let name = flag.name;
+        let value = match (flag.value_name, attached) {
+            (None, None) => OsString::new(),
+            (None, Some(_)) => return Err(self.mistake(format!("{name} takes no value"))),
+            (Some(_), Some(value)) => value.to_owned(),
+            (Some(_), None) => later_words.next().unwrap_or_default(),
+        };
+
+        let is_missing = value.is_empty() || value == END_OF_FLAGS;
+        if flag.value_name.is_some() && is_missing {
+            return Err(self.mistake(format!("{name} needs a value")));
+        }
+        self.flags.push(GivenFlag { name, value });
+        Ok(())
     }
 
+    fn known_flag(&self, name: &str) -> Result<&'static Flag> {
+        if let Some(flag) = self.syntax.flag(name) {
+            return Ok(flag);
+        }
+
+        let names: Vec<&str> = self.syntax.flags().map(|flag| flag.name).collect();
+        let hint = suggest(name, &names).unwrap_or_else(|| self.syntax.usage());
+        Err(Error::invalid(format!("{} has no option {name}", self.syntax.name)).help(hint))
+    }
+
+    /// An error about the command line, with the usage line as its help.
     pub(super) fn mistake(&self, what: impl Into<String>) -> Error {
-        Error::invalid(what).help(self.usage())
+        Error::invalid(what).help(self.syntax.usage())
     }
 
+    /// Every value that was given for the flag.
     pub(super) fn all(&self, name: &str) -> impl Iterator<Item = &OsStr> {
-        self.options
-            .iter()
-            .filter(move |(option, _)| option == name)
-            .map(|(_, value)| value.as_os_str())
+        debug_assert!(
+            self.syntax.flag(name).is_some(),
+            "{name} is not in the table"
+        );
+
+        let given = self.flags.iter().filter(move |flag| flag.name == name);
+        given.map(|flag| flag.value.as_os_str())
     }
 
     pub(super) fn has(&self, name: &str) -> bool {
         self.all(name).next().is_some()
     }
 
+    /// The flag's last value, as a path.
     pub(super) fn path(&self, name: &str) -> Option<PathBuf> {
         self.all(name).last().map(PathBuf::from)
     }
 
+    /// The flag's last value, which must be UTF-8.
     pub(super) fn text(&self, name: &str) -> Result<Option<String>> {
-        self.all(name)
-            .last()
-            .map(|value| self.utf8(value))
-            .transpose()
+        match self.all(name).last() {
+            Some(value) => Ok(Some(self.utf8(value)?)),
+            None => Ok(None),
+        }
     }
 
+    /// The words that are not flags, which must be UTF-8.
     pub(super) fn words(&self) -> Result<Vec<String>> {
         self.rest.iter().map(|word| self.utf8(word)).collect()
     }
 
     fn utf8(&self, word: &OsStr) -> Result<String> {
-        word.to_str()
-            .map(str::to_owned)
-            .ok_or_else(|| self.mistake(format!("{word:?} is not UTF-8")))
+        match word.to_str() {
+            Some(text) => Ok(text.to_owned()),
+            None => Err(self.mistake(format!("{word:?} is not UTF-8"))),
+        }
     }
 }

@@ -1,54 +1,72 @@
-//! `call`.
+//! `call`: sends one request to the agent's socket, and prints the reply.
 
 use super::args::Args;
-use super::text::{inert_json, print, say};
-use crate::Client;
+use super::exit::Exit;
+use super::inert::inert_json;
+use super::output::{print, say};
 use crate::error::{Error, Result};
 use crate::protocol::{ABORTED, BROKEN, TIMED_OUT};
 use crate::vibe::wire;
-use serde_json::json;
+use crate::{Client, RpcError};
+use serde_json::{Value, json};
 
-pub(super) fn main(args: Args) -> Result<u8> {
-    let socket = args
-        .path("--socket")
-        .ok_or_else(|| args.mistake("call needs --socket"))?;
+pub(super) fn main(args: Args) -> Result<Exit> {
+    let Some(socket) = args.path("--socket") else {
+        return Err(args.mistake("call needs --socket"));
+    };
     let words = args.words()?;
-    let (method, params) = match &words[..] {
-        [method] if method == "agent/initialize" => {
-            (method, json!({"protocolVersion": wire::VERSION}))
-        }
-        [method] => (method, json!({})),
-        [method, params] => (
-            method,
-            serde_json::from_str(params)
-                .map_err(|error| args.mistake(format!("the params are not JSON: {error}")))?,
-        ),
+    let (method, params) = match words.as_slice() {
+        [method] => (method, default_params(method)),
+        [method, params] => (method, parse_params(&args, params)?),
         _ => {
-            return Err(
-                args.mistake("call needs a method, and may have its params as one argument")
-            );
+            let mistake = "call needs a method, and may have its params as one argument";
+            return Err(args.mistake(mistake));
         }
     };
-    match Client::new(socket)
+
+    // Whatever keeps a reply from coming is a failure of the infrastructure.
+    let reply = Client::new(socket)
         .call(method, params)
-        .map_err(|error| Error::sandbox(error.to_string()))?
-    {
-        Ok(result) => print(inert_json(&result.to_string())).map(|()| super::FINISHED),
-        Err(error) => {
-            say(format_args!(
-                "error: {error}{}",
-                if error.data().is_null() {
-                    String::new()
-                } else {
-                    format!(" {}", error.data())
-                }
-            ));
-            Ok(match error.code() {
-                TIMED_OUT => super::LIMIT,
-                ABORTED => super::ABORTED,
-                BROKEN => super::INFRASTRUCTURE,
-                _ => super::USAGE,
-            })
+        .map_err(|error| Error::sandbox(error.to_string()))?;
+
+    match reply {
+        Ok(result) => {
+            print(inert_json(&result.to_string()))?;
+            Ok(Exit::FINISHED)
         }
+        Err(error) => {
+            say_error(&error);
+            Ok(exit_for(&error))
+        }
+    }
+}
+
+fn default_params(method: &str) -> Value {
+    if method == "agent/initialize" {
+        json!({"protocolVersion": wire::VERSION})
+    } else {
+        json!({})
+    }
+}
+
+fn parse_params(args: &Args, params: &str) -> Result<Value> {
+    serde_json::from_str(params)
+        .map_err(|error| args.mistake(format!("the params are not JSON: {error}")))
+}
+
+fn say_error(error: &RpcError) {
+    if error.data().is_null() {
+        say(format_args!("error: {error}"));
+    } else {
+        say(format_args!("error: {error} {}", error.data()));
+    }
+}
+
+fn exit_for(error: &RpcError) -> Exit {
+    match error.code() {
+        TIMED_OUT => Exit::LIMIT,
+        ABORTED => Exit::ABORTED,
+        BROKEN => Exit::INFRASTRUCTURE,
+        _ => Exit::USAGE,
     }
 }

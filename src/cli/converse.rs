@@ -1,24 +1,28 @@
 //! `codex` and `acp`.
 
 use super::args::Args;
-use super::config::Config;
-use super::session::{Assemble, Session};
-use super::text::{inert, print, say};
+use super::configure::{host_builder, load_config};
+use super::exit::Exit;
+use super::inert::inert;
+use super::output::{print, say};
+use super::session::{CallLines, Session};
 use crate::agents::{self, Prompt, TurnEnd};
+use crate::config::Config;
 use crate::error::{Context, Error, Result};
 use crate::outcome::FailureKind;
-use crate::{Host, Program};
+use crate::{Host, HostBuilder, Program};
 use std::io::IsTerminal;
 use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::time::Duration;
 
+type Assemble<'a> = Box<dyn FnOnce() -> Result<HostBuilder> + 'a>;
 type Run<'a> = Box<dyn FnOnce(&Host, &mut Prompt) -> Result<TurnEnd> + 'a>;
 
 const STALL_SECONDS: f64 = 900.0;
 
 #[cfg(feature = "codex")]
-pub(super) fn codex(args: Args) -> Result<u8> {
+pub(super) fn codex(args: Args) -> Result<Exit> {
     use agents::codex::Options;
     let (task, config) = begin(&args)?;
     let mut program = Program::new(args.path("--codex").unwrap_or("codex".into()));
@@ -34,7 +38,7 @@ pub(super) fn codex(args: Args) -> Result<u8> {
         overrides: args.all("-c").map(Into::into).collect(),
     };
     let assemble = || {
-        config.assemble(&|sandbox| {
+        host_builder(&config, |sandbox| {
             sandbox.options.programs.push(path.clone());
             sandbox.options.private.extend(homes.clone());
             sandbox.options.needs_no_python = true;
@@ -50,7 +54,7 @@ pub(super) fn codex(args: Args) -> Result<u8> {
 }
 
 #[cfg(feature = "acp")]
-pub(super) fn acp(args: Args) -> Result<u8> {
+pub(super) fn acp(args: Args) -> Result<Exit> {
     use std::path::{Path, PathBuf};
     let (task, mut config) = begin(&args)?;
     let (name, arguments) = args
@@ -95,7 +99,7 @@ pub(super) fn acp(args: Args) -> Result<u8> {
         .map(|bridge| bridge.key.clone())
         .unwrap_or_default();
     let assemble = || {
-        let host = config.assemble(&|sandbox| {
+        let host = host_builder(&config, |sandbox| {
             (
                 sandbox.options.programs,
                 sandbox.options.home,
@@ -120,7 +124,7 @@ fn begin(args: &Args) -> Result<(String, Config)> {
     let (task, config) = (
         args.text("-p")?
             .ok_or_else(|| args.mistake("a prompt is needed"))?,
-        Config::load(args)?,
+        load_config(args)?,
     );
     config.is_local().then_some((task, config)).ok_or_else(|| {
         Error::invalid("this agent needs a local sandbox: a workspace, and no \"via\"")
@@ -133,7 +137,7 @@ fn converse(
     task: String,
     assemble: Assemble,
     run: Run,
-) -> Result<u8> {
+) -> Result<Exit> {
     let stall = args
         .text("--stall")?
         .map_or(Some(STALL_SECONDS), |seconds| seconds.parse().ok())
@@ -144,7 +148,7 @@ fn converse(
             .min(1e9),
     );
     let resume = args.text("--resume")?;
-    let session = Session::start(args, config, true, assemble)?;
+    let session = Session::start(args, config, CallLines::Shown, assemble)?;
     let gate = session.host.gate();
     let open = |path: &std::path::Path| {
         let open = || {
@@ -192,18 +196,18 @@ fn converse(
         .conversation
         .inspect(|conversation| say(format_args!("conversation: {}", inert(conversation))));
     let (code, complaint) = match ran? {
-        TurnEnd::Completed => (super::FINISHED, None),
+        TurnEnd::Completed => (Exit::FINISHED, None),
         TurnEnd::Failed(FailureKind::Limit, cause) => {
-            (super::LIMIT, Some(format!("error: {cause}")))
+            (Exit::LIMIT, Some(format!("error: {cause}")))
         }
         TurnEnd::Failed(_, cause) | TurnEnd::Unknown(cause) => {
-            (super::INFRASTRUCTURE, Some(format!("error: {cause}")))
+            (Exit::INFRASTRUCTURE, Some(format!("error: {cause}")))
         }
         TurnEnd::Cancelled(cause) => (
-            super::ABORTED,
+            Exit::ABORTED,
             session.quiet.then(|| format!("aborted: {cause}")),
         ),
-        TurnEnd::Interrupted => (super::LIMIT, Some("interrupted".into())),
+        TurnEnd::Interrupted => (Exit::LIMIT, Some("interrupted".into())),
     };
     complaint.into_iter().for_each(say);
     finished

@@ -1,102 +1,137 @@
-//! `ctl`.
+//! `ctl`: sends one request to the control socket, and prints the result.
 
 use super::args::Args;
-use super::text::{field, inert_json, print};
-use crate::Client;
+use super::exit::Exit;
+use super::inert::{field, inert_json};
+use super::output::print;
+use crate::control::{self, ControlRequest};
 use crate::error::{Error, Result};
-use serde_json::{Value, json};
-use std::time::Duration;
+use serde_json::Value;
 
-const ANSWER_TIME: Duration = Duration::from_secs(10);
+const MAX_END_MESSAGE_CHARS: usize = 500;
 
-pub(super) fn main(args: Args) -> Result<u8> {
-    let path = args
-        .path("--control")
-        .ok_or_else(|| args.mistake("ctl needs --control"))?;
-    let words = args.words()?;
-    let words: Vec<_> = words.iter().map(String::as_str).collect();
-    let message = |words: &[&str]| Some(words.join(" ")).filter(|message| !message.is_empty());
-    let id = |id: &str| {
-        id.trim_start_matches('#').parse::<u64>().map_err(|_| {
-            Error::invalid(format!("{id:?} is not a call's id")).help("`pending` lists them")
-        })
+pub(super) fn main(args: Args) -> Result<Exit> {
+    let Some(socket) = args.path("--control") else {
+        return Err(args.mistake("ctl needs --control"));
     };
-    let request = match words[..] {
-        [command @ ("status" | "pending" | "drain")] => json!({"command": command}),
-        ["approve", which] => json!({"command": "approve", "id": id(which)?}),
-        ["deny", which, ref reason @ ..] => {
-            json!({"command": "deny", "id": id(which)?, "message": message(reason)})
-        }
-        ["abort", ref text @ ..] => json!({"command": "abort", "message": message(text)}),
-        _ => {
-            return Err(args.mistake(
-                "the action is status, pending, approve ID, deny ID, drain or abort MESSAGE",
-            ));
-        }
-    };
-    let client = Client::new(path).timeout(ANSWER_TIME);
-    let socket = client.connect().map_err(|error| {
-        Error::sandbox(format!("nothing was sent: {error}"))
-            .help("is a server running with that --control?")
-    })?;
-    let reply = client.exchange(&socket, &request).map_err(|error| {
-        Error::sandbox(error.to_string()).help("it may have taken effect; ask for the status")
-    })?;
-    if reply["ok"] != true {
-        let why = reply["error"]
-            .as_str()
-            .unwrap_or("this is not a control socket");
-        return Err(Error::invalid(format!("refused: {why}")));
+    let request = parse_action(&args)?;
+
+    let result = control::send(&socket, &request)?;
+
+    if args.has("--json") {
+        print(inert_json(&result.to_string()))?;
+    } else {
+        print(describe_result(&request, &result))?;
     }
-    let result = &reply["result"];
-    print(match words[0] {
-        _ if args.has("--json") => inert_json(&result.to_string()),
-        "status" => status(result),
-        "pending" => Some(calls("", result).join("\n"))
-            .filter(|lines| !lines.is_empty())
-            .unwrap_or("nothing is waiting".into()),
+    Ok(Exit::FINISHED)
+}
+
+fn parse_action(args: &Args) -> Result<ControlRequest> {
+    let words = args.words()?;
+    let words: Vec<&str> = words.iter().map(String::as_str).collect();
+
+    match words.as_slice() {
+        ["status"] => Ok(ControlRequest::Status),
+        ["pending"] => Ok(ControlRequest::Pending),
+        ["approve", id] => Ok(ControlRequest::Approve { id: parse_id(id)? }),
+        ["deny", id, reason @ ..] => Ok(ControlRequest::Deny {
+            id: parse_id(id)?,
+            reason: sentence(reason),
+        }),
+        ["drain"] => Ok(ControlRequest::Drain),
+        ["abort", message @ ..] => Ok(ControlRequest::Abort {
+            message: sentence(message),
+        }),
+        _ => Err(args
+            .mistake("the action is status, pending, approve ID, deny ID, drain or abort MESSAGE")),
+    }
+}
+
+/// Ids are printed as `#7`, so they may be typed that way.
+fn parse_id(word: &str) -> Result<u64> {
+    word.trim_start_matches('#').parse().map_err(|_| {
+        Error::invalid(format!("{word:?} is not a call's id")).help("`pending` lists them")
+    })
+}
+
+fn sentence(words: &[&str]) -> Option<String> {
+    let text = words.join(" ");
+    if text.is_empty() { None } else { Some(text) }
+}
+
+fn describe_result(request: &ControlRequest, result: &Value) -> String {
+    match request {
+        ControlRequest::Status => describe_status(result),
+        ControlRequest::Pending => describe_pending(result),
         _ => "done".into(),
-    })?;
-    Ok(super::FINISHED)
+    }
 }
 
-fn calls(state: &str, list: &Value) -> Vec<String> {
-    let line = |call: &Value| {
-        let [id, op, seconds, target, input] =
-            ["id", "op", "seconds", "target", "input"].map(|key| field(&call[key], usize::MAX));
-        format!("{state}#{id} {op} ({seconds} s) {target} {input}")
-            .trim_end()
-            .to_owned()
-    };
-    list.as_array().into_iter().flatten().map(line).collect()
-}
-
-fn status(status: &Value) -> String {
-    let state = match &status["ended"] {
-        Value::Null if status["draining"] == true => "draining".into(),
-        Value::Null => "running".into(),
-        why => format!("ended: {}", field(why, 500)),
-    };
-    let totals = status["totals"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(|(outcome, count)| format!(", {count} {outcome}"));
-    let lanes = ["long", "short", "tool"].map(|lane| {
-        format!(
-            "{lane} {}/{}",
-            status["lanes"][lane]["busy"], status["lanes"][lane]["workers"]
-        )
-    });
-    let mut lines = vec![
-        format!("state    {state}, {} s since the start", status["seconds"]),
-        format!("calls    {}{}", status["calls"], totals.collect::<String>()),
-        format!("lanes    {}", lanes.join(", ")),
-    ];
-    lines.extend(
-        ["running", "queued", "pending"]
-            .into_iter()
-            .flat_map(|state| calls(&format!("{state:9}"), &status[state])),
-    );
+fn describe_pending(pending: &Value) -> String {
+    let lines = call_lines(pending);
+    if lines.is_empty() {
+        return "nothing is waiting".into();
+    }
     lines.join("\n")
+}
+
+fn describe_status(status: &Value) -> String {
+    let mut lines = vec![state_line(status), totals_line(status), lanes_line(status)];
+    for phase in ["running", "queued", "pending"] {
+        for call in call_lines(&status[phase]) {
+            lines.push(format!("{phase:9}{call}"));
+        }
+    }
+    lines.join("\n")
+}
+
+fn state_line(status: &Value) -> String {
+    let state = if !status["ended"].is_null() {
+        format!("ended: {}", field(&status["ended"], MAX_END_MESSAGE_CHARS))
+    } else if status["draining"] == true {
+        "draining".into()
+    } else {
+        "running".into()
+    };
+    format!("state    {state}, {} s since the start", status["seconds"])
+}
+
+fn totals_line(status: &Value) -> String {
+    let mut line = format!("calls    {}", status["calls"]);
+    if let Some(totals) = status["totals"].as_object() {
+        for (outcome, count) in totals {
+            line.push_str(&format!(", {count} {outcome}"));
+        }
+    }
+    line
+}
+
+fn lanes_line(status: &Value) -> String {
+    let mut lanes = Vec::new();
+    for name in ["long", "short", "tool"] {
+        let lane = &status["lanes"][name];
+        lanes.push(format!("{name} {}/{}", lane["busy"], lane["workers"]));
+    }
+    format!("lanes    {}", lanes.join(", "))
+}
+
+fn call_lines(calls: &Value) -> Vec<String> {
+    match calls.as_array() {
+        Some(calls) => calls.iter().map(call_line).collect(),
+        None => Vec::new(),
+    }
+}
+
+fn call_line(call: &Value) -> String {
+    // Nothing is cut here, because the owner approves a call by what this line shows.
+    let whole = |key: &str| field(&call[key], usize::MAX);
+    let line = format!(
+        "#{} {} ({} s) {} {}",
+        whole("id"),
+        whole("op"),
+        whole("seconds"),
+        whole("target"),
+        whole("input")
+    );
+    line.trim_end().to_owned()
 }

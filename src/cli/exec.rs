@@ -1,73 +1,70 @@
-//! `exec`.
+//! `exec`: runs one command through the gate, and passes on its output and its exit code.
 
 use super::args::Args;
-use super::config::Config;
-use super::session::Session;
-use crate::action::Via;
-use crate::action::{Action, ActionKind};
+use super::configure::{host_builder, load_config};
+use super::exit::Exit;
+use super::session::{CallLines, Session};
+use super::signals::hangup_on_signal;
+use crate::action::{Action, ActionKind, Via};
 use crate::error::{Error, Result};
-use crate::host::{CallRequest, Lane};
-use crate::host::{Execution, LiveOutput, Stopped};
+use crate::host::{CallRequest, Execution, Gate, Lane, LiveOutput};
 use crate::outcome::CallError;
 use crate::shell::quote;
-use std::os::fd::AsFd;
+use crate::sys::signal::SIGPIPE;
+use std::io::{stderr, stdout};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::path::Path;
 
-pub(super) fn main(args: Args) -> Result<u8> {
-    let command = args
-        .words()?
-        .iter()
-        .map(|word| quote(word))
-        .collect::<Vec<_>>()
-        .join(" ");
-    if command.is_empty() {
-        return Err(args.mistake("exec needs a command"));
-    }
-    let config = Config::load(&args)?;
-    if config.workspace == Some(None) {
+pub(super) fn main(args: Args) -> Result<Exit> {
+    let line = shell_line(&args)?;
+    let config = load_config(&args)?;
+    if config.serves_tools_only() {
         return Err(Error::invalid(
             "this config has no workspace, and so no sandbox to run a command in",
         ));
     }
-    let session = Session::start(&args, &config, false, Box::new(|| config.assemble(&|_| {})))?;
-    let gate = session.host.gate();
-    let ticket = CallRequest::new(
-        Action::new(ActionKind::Shell, Via::Exec, &command),
-        Lane::Long,
-        gate.limits().command,
-    );
-    let workspace = gate.workspace().unwrap_or("/".as_ref());
-    // A signal closes the pipe, which cancels the call as a hang-up does.
-    let (hangup, held) = std::io::pipe()?;
-    let signals = session.signals.as_fd().try_clone_to_owned()?;
-    crate::sys::thread("signals", move || {
-        (
-            crate::sys::fd::poll(&mut [crate::sys::fd::Watch::read(&signals)], None),
-            drop(held),
-        )
-    })?;
-    let ticket = CallRequest {
-        hangup: Some(hangup.as_fd()),
-        ..ticket
-    };
-    let live = LiveOutput {
-        stdout: Box::new(std::io::stdout()),
-        stderr: Box::new(std::io::stderr()),
-    };
-    let ran = gate.execute(ticket, Execution::new(command, workspace).shown_on(live));
-    let code = match ran {
-        Ok(output) => output.exit_code,
-        // Without a signal, it was our output that nobody reads any longer.
-        Err(Stopped {
-            error: CallError::Cancelled,
-            ..
-        }) => {
-            session.interrupted.set(true);
-            128 + session
-                .signals
-                .take()
-                .unwrap_or(crate::sys::signal::SIGPIPE)
+
+    let start_sandbox = || host_builder(&config, |_| {});
+    let mut session = Session::start(&args, &config, CallLines::Hidden, start_sandbox)?;
+
+    // A signal cancels the call as a hang-up does.
+    let hangup = hangup_on_signal(&session.signals)?;
+    let exit = match execute(session.host.gate(), line, hangup.as_fd()) {
+        Ok(exit) => exit,
+        Err(CallError::Cancelled) => {
+            session.interrupted = true;
+            // Without a signal, it was our output that nobody reads any longer.
+            Exit::of_signal(session.signals.take().unwrap_or(SIGPIPE))
         }
-        Err(stopped) => return Err(stopped.error.into()),
+        Err(error) => return Err(error.into()),
     };
-    Ok(session.finish(None, Some(code as u8)))
+    Ok(session.finish(None, Some(exit)))
+}
+
+/// The command's words, quoted so that the shell passes them on as they are.
+fn shell_line(args: &Args) -> Result<String> {
+    let words = args.words()?;
+    if words.is_empty() {
+        return Err(args.mistake("exec needs a command"));
+    }
+
+    let quoted: Vec<String> = words.iter().map(|word| quote(word)).collect();
+    Ok(quoted.join(" "))
+}
+
+fn execute(gate: &Gate, line: String, hangup: BorrowedFd) -> Result<Exit, CallError> {
+    let action = Action::new(ActionKind::Shell, Via::Exec, &line);
+    let mut request = CallRequest::new(action, Lane::Long, gate.limits().command);
+    request.hangup = Some(hangup);
+
+    let folder = gate.workspace().unwrap_or(Path::new("/"));
+    let execution = Execution::new(line, folder).shown_on(LiveOutput {
+        stdout: Box::new(stdout()),
+        stderr: Box::new(stderr()),
+    });
+
+    match gate.execute(request, execution) {
+        Ok(output) => Ok(Exit::of_process(output.exit_code())),
+        Err(stopped) => Err(stopped.error),
+    }
 }

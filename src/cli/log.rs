@@ -1,82 +1,157 @@
-//! `log`.
+//! `log`: prints a journal as a timeline, as a report, or as it is stored.
 
 use super::args::Args;
+use super::exit::Exit;
+use super::inert::inert_json;
+use super::output::warn;
 use super::report::Report;
-use super::text::{inert_json, say};
 use super::timeline::Timeline;
 use crate::error::{Context, Result};
 use crate::journal::{Entry, Reader};
+use serde_json::Value;
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Write};
+use std::io::{self, BufReader, BufWriter, ErrorKind, Write};
 use std::time::Duration;
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
+const READ_BUFFER_BYTES: usize = 64 << 10;
 
-pub(super) fn main(args: Args) -> Result<u8> {
-    let [path] = &args.rest[..] else {
+pub(super) fn main(args: Args) -> Result<Exit> {
+    let [path] = args.rest.as_slice() else {
         return Err(args.mistake("log needs one journal file"));
     };
-    let [json, follow, summary] = ["--json", "--follow", "--report"].map(|flag| args.has(flag));
-    if summary && (json || follow) {
-        return Err(args.mistake("--report goes with neither --json nor --follow"));
-    }
-    let after = args
-        .text("--after")?
-        .map_or(Ok(0), |seq| seq.parse::<u64>())
-        .map_err(|_| args.mistake("--after takes a record's number"))?;
-    let what = format!("cannot read the journal {}", path.display());
-    let mut reader = Reader::new(BufReader::with_capacity(
-        64 << 10,
-        File::open(path).context(&what)?,
-    ));
-    let (mut timeline, mut report, mut last_seq) = (Timeline::default(), Report::default(), None);
+    let mut listing = Listing::from_flags(&args)?;
+
+    let cannot_read = format!("cannot read the journal {}", path.display());
+    let file = File::open(path).context(&cannot_read)?;
+    let mut reader = Reader::new(BufReader::with_capacity(READ_BUFFER_BYTES, file));
     let mut out = BufWriter::new(io::stdout().lock());
+
     loop {
-        let entry = reader.next(follow).context(&what)?;
-        let lines = match &entry {
-            Some(Entry::Damaged(number)) => {
-                (
-                    say(format_args!(
-                        "warning: line {number} is not a whole record, and was skipped"
-                    )),
-                    Vec::new(),
-                )
-                    .1
-            }
-            Some(Entry::Record(record, line)) => {
-                let seq = record["seq"].as_u64().unwrap_or_default();
-                if let Some(last) = last_seq
-                    .replace(seq)
-                    .filter(|last: &u64| last.checked_add(1) != Some(seq))
-                {
-                    say(format_args!(
-                        "warning: record {seq} follows record {last}, so the journal has been cut or altered"
-                    ));
-                }
-                match seq {
-                    _ if json => Vec::from_iter(
-                        (seq > after).then(|| inert_json(&String::from_utf8_lossy(line))),
-                    ),
-                    // Earlier records still say what the later ones are about.
-                    _ if seq <= after => (timeline.skip(record), Vec::new()).1,
-                    _ if summary => report.lines(record),
-                    _ => timeline.lines(record),
-                }
-            }
-            None if json => Vec::new(),
-            None if follow => timeline.flush(),
-            None if summary => report.finish(),
-            None => timeline.finish(),
+        let entry = reader.next(listing.follows).context(&cannot_read)?;
+        let written = match &entry {
+            Some(entry) => write_lines(&mut out, &listing.lines(entry)),
+            None => write_lines(&mut out, &listing.lines_at_end()).and_then(|()| out.flush()),
         };
-        let written = lines
-            .iter()
-            .try_for_each(|line| writeln!(out, "{line}"))
-            .and_then(|()| if entry.is_none() { out.flush() } else { Ok(()) });
+
         match written {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(error.into()),
-            Ok(()) if entry.is_some() => {}
-            Ok(()) if follow => std::thread::sleep(FOLLOW_INTERVAL),
-            _ => return Ok(super::FINISHED),
+            // A reader such as `head` has seen all that it wants.
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => return Ok(Exit::FINISHED),
+            Err(error) => return Err(error.into()),
+            Ok(()) => {}
+        }
+
+        if entry.is_none() {
+            if !listing.follows {
+                return Ok(Exit::FINISHED);
+            }
+            std::thread::sleep(FOLLOW_INTERVAL);
+        }
+    }
+}
+
+fn write_lines(out: &mut impl Write, lines: &[String]) -> io::Result<()> {
+    for line in lines {
+        writeln!(out, "{line}")?;
+    }
+    Ok(())
+}
+
+enum Form {
+    Json,
+    Timeline(Timeline),
+    Report(Report),
+}
+
+/// Turns a journal's entries into the lines that the flags ask for, and warns of damage.
+struct Listing {
+    form: Form,
+    follows: bool,
+    /// The records up to this number are not shown.
+    after: u64,
+    last_seq: Option<u64>,
+}
+
+impl Listing {
+    fn from_flags(args: &Args) -> Result<Self> {
+        let follows = args.has("--follow");
+        if args.has("--report") && (args.has("--json") || follows) {
+            return Err(args.mistake("--report goes with neither --json nor --follow"));
+        }
+
+        let form = if args.has("--json") {
+            Form::Json
+        } else if args.has("--report") {
+            Form::Report(Report::default())
+        } else {
+            Form::Timeline(Timeline::default())
+        };
+
+        let after = match args.text("--after")? {
+            Some(seq) => seq
+                .parse()
+                .map_err(|_| args.mistake("--after takes a record's number"))?,
+            None => 0,
+        };
+
+        Ok(Self {
+            form,
+            follows,
+            after,
+            last_seq: None,
+        })
+    }
+
+    fn lines(&mut self, entry: &Entry) -> Vec<String> {
+        match entry {
+            Entry::Record(record, stored) => self.record_lines(record, stored),
+            Entry::Damaged(number) => {
+                warn(format_args!(
+                    "line {number} is not a whole record, and was skipped"
+                ));
+                Vec::new()
+            }
+        }
+    }
+
+    fn record_lines(&mut self, record: &Value, stored: &[u8]) -> Vec<String> {
+        let seq = record["seq"].as_u64().unwrap_or_default();
+        self.warn_of_gap(seq);
+
+        if seq <= self.after {
+            // Earlier records still say what the later ones are about.
+            if let Form::Timeline(timeline) = &mut self.form {
+                timeline.skip(record);
+            }
+            return Vec::new();
+        }
+
+        match &mut self.form {
+            Form::Json => vec![inert_json(&String::from_utf8_lossy(stored))],
+            Form::Timeline(timeline) => timeline.lines(record),
+            Form::Report(report) => report.lines(record),
+        }
+    }
+
+    fn warn_of_gap(&mut self, seq: u64) {
+        if let Some(last) = self.last_seq
+            && last.checked_add(1) != Some(seq)
+        {
+            warn(format_args!(
+                "record {seq} follows record {last}, so the journal has been cut or altered"
+            ));
+        }
+        self.last_seq = Some(seq);
+    }
+
+    /// What is left to show when all that the file holds has been read.
+    fn lines_at_end(&mut self) -> Vec<String> {
+        match &mut self.form {
+            Form::Json => Vec::new(),
+            // The calls that are open may yet end.
+            Form::Timeline(timeline) if self.follows => timeline.flush(),
+            Form::Timeline(timeline) => timeline.finish(),
+            Form::Report(report) => report.finish(),
         }
     }
 }

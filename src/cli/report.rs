@@ -1,167 +1,226 @@
 //! A Markdown summary of each run in a journal, written as the records come.
 
-use super::text::field;
-use super::timeline::{Open, outcome};
+use super::inert::field;
+use super::open_calls::{OpenCalls, call_id, describe_end, is_housekeeping};
 use serde_json::Value;
 use std::collections::BTreeMap;
 
-#[derive(Default)]
-pub(crate) struct Report {
-    in_run: bool,
-    open: Open,
-    totals: BTreeMap<&'static str, u64>,
+const MAX_TEXT_CHARS: usize = 500;
+const MAX_SETTING_CHARS: usize = 1000;
+
+/// A row of a run's summary. The rows are printed in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Row {
+    Shell,
+    Read,
+    Write,
+    Tool,
+    UnknownOp,
+    Failed,
+    Denied,
+    Timeout,
+    NetworkRefusals,
 }
 
-/// A code span, in which no Markdown or HTML takes effect. Every text from a record goes through it.
-fn code(text: &str) -> String {
-    let fence = "`".repeat(1 + text.split(|it| it != '`').map(str::len).max().unwrap_or(0));
-    let pad = if text.is_empty() || text.starts_with(['`', ' ']) || text.ends_with(['`', ' ']) {
-        " "
-    } else {
-        ""
-    };
-    format!("{fence}{pad}{text}{pad}{fence}")
+impl Row {
+    fn of_call(call: &Value) -> Self {
+        match call["op"].as_str() {
+            Some("shell") => Self::Shell,
+            Some("read") => Self::Read,
+            Some("write") => Self::Write,
+            Some("tool") => Self::Tool,
+            _ => Self::UnknownOp,
+        }
+    }
+
+    fn of_end(end: &Value) -> Option<Self> {
+        match end["outcome"].as_str() {
+            Some("failed") => Some(Self::Failed),
+            Some("denied") => Some(Self::Denied),
+            Some("timeout") => Some(Self::Timeout),
+            _ => None,
+        }
+    }
+
+    fn label(self) -> &'static str {
+        match self {
+            Self::Shell => "shell",
+            Self::Read => "read",
+            Self::Write => "write",
+            Self::Tool => "tool",
+            Self::UnknownOp => "unknown",
+            Self::Failed => "failed",
+            Self::Denied => "denied",
+            Self::Timeout => "timeout",
+            Self::NetworkRefusals => "network refusals",
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Report {
+    is_in_run: bool,
+    open: OpenCalls,
+    totals: BTreeMap<Row, u64>,
 }
 
 impl Report {
+    /// The lines that are due once this record has come.
     pub(crate) fn lines(&mut self, record: &Value) -> Vec<String> {
-        let get = |key: &str| code(&field(&record[key], 500));
         let kind = record["type"].as_str().unwrap_or_default();
-        let mut lines = if kind == "start" {
-            self.finish()
-        } else {
-            Vec::new()
-        };
-        if !std::mem::replace(&mut self.in_run, true) {
-            lines.extend([format!("# Run of {}", get("time")), String::new()]);
-            let (policy, sandbox) = (&record["policy"], &record["policy"]["sandbox"]);
-            let facts = ["workspace", "isolation", "via", "network", "readOnly"]
-                .map(|key| (key, &sandbox[key]));
-            let facts = facts
-                .into_iter()
-                .chain(["tools", "rules"].map(|key| (key, &policy[key])))
-                .filter(|(_, value)| !value.is_null());
-            lines.extend(
-                facts.map(|(key, value)| format!("- {key}: {}", code(&field(value, 1000)))),
-            );
-            lines.extend(["", "## What happened", ""].map(String::from));
+        let mut lines = Vec::new();
+
+        if kind == "start" {
+            lines.extend(self.finish());
         }
+        // A run whose `start` is missing or skipped gets a heading too.
+        if !self.is_in_run {
+            self.is_in_run = true;
+            lines.extend(heading(record));
+        }
+
         match kind {
-            "call" if record["op"] != "housekeeping" => {
-                let op = ["shell", "read", "write", "tool"]
-                    .into_iter()
-                    .find(|op| record["op"] == *op)
-                    .unwrap_or("unknown");
-                self.open.begin(
-                    record,
-                    format!(
-                        "Call {}, {op} {}",
-                        record["call"].as_u64().unwrap_or_default(),
-                        get("target")
-                    ),
-                );
-                self.count(op);
-            }
-            "end" => {
-                if let Some(what) = self.open.end(record) {
-                    let (how, cause) = outcome(record);
-                    lines.push(format!(
-                        "- {what}: {}",
-                        code(&format!(
-                            "{how}{}{cause}",
-                            if cause.is_empty() { "" } else { ": " }
-                        ))
-                    ));
-                    ["failed", "denied", "timeout"]
-                        .into_iter()
-                        .filter(|outcome| record["outcome"] == *outcome)
-                        .for_each(|outcome| self.count(outcome));
-                }
-            }
-            "approval" => lines.push(format!(
-                "- Call {} was asked about: {} by {}",
-                record["call"].as_u64().unwrap_or_default(),
-                get("decision"),
-                get("by")
-            )),
-            "observed" => lines.push(format!(
-                "- Without asking, {} {}: {}",
-                get("op"),
-                get("target"),
-                get("outcome")
-            )),
-            "network" => {
-                lines.push(format!(
-                    "- The network refused {}: {}",
-                    get("target"),
-                    get("reason")
-                ));
-                self.count("network refusals");
-            }
+            "call" => self.call(record),
+            "end" => lines.extend(self.end(record)),
+            "approval" => lines.push(approval(record)),
+            "observed" => lines.push(observed(record)),
+            "network" => lines.push(self.network(record)),
             "drain" => lines.push("- The owner drained the run.".into()),
-            "abort" => lines.push(format!("- Aborted by {}: {}", get("by"), get("message"))),
-            "stop" => lines.extend(self.close(format!(
-                "The run ended at {} as {}.",
-                get("time"),
-                get("outcome")
-            ))),
+            "abort" => lines.push(abort(record)),
+            "stop" => lines.extend(self.stop(record)),
+            // A later release may write types that this one does not know.
             _ => {}
         }
         lines
     }
 
-    fn count(&mut self, what: &'static str) {
-        *self.totals.entry(what).or_default() += 1;
-    }
-
-    /// For a run that has no `stop` record.
+    /// Closes a run that has no `stop` record.
     pub(super) fn finish(&mut self) -> Vec<String> {
-        if self.in_run {
-            self.close(
-                "The run was cut short, or is still going: its end is not in the journal.".into(),
-            )
-        } else {
-            Vec::new()
+        if !self.is_in_run {
+            return Vec::new();
         }
+        self.close_run("The run was cut short, or is still going: its end is not in the journal.")
     }
 
-    fn close(&mut self, ending: String) -> Vec<String> {
-        let Self {
-            mut open, totals, ..
-        } = std::mem::take(self);
-        let mut lines: Vec<_> = open
-            .take()
-            .into_values()
-            .map(|what| format!("- {what}: outcome unknown"))
-            .collect();
-        lines.extend(
-            [
-                "",
-                "## Summary",
-                "",
-                &ending,
-                "",
-                "| What | Count |",
-                "|---|---|",
-            ]
-            .map(String::from),
-        );
-        let rows = [
-            "shell",
-            "read",
-            "write",
-            "tool",
-            "unknown",
-            "failed",
-            "denied",
-            "timeout",
-            "network refusals",
-        ];
-        lines.extend(
-            rows.into_iter()
-                .filter_map(|what| Some(format!("| {what} | {} |", totals.get(what)?))),
-        );
+    /// A call gets its line when it ends.
+    fn call(&mut self, record: &Value) {
+        if is_housekeeping(record) {
+            return;
+        }
+
+        let row = Row::of_call(record);
+        self.count(row);
+
+        let target = quoted(record, "target");
+        let description = format!("Call {}, {} {target}", call_id(record), row.label());
+        self.open.begin(record, description);
+    }
+
+    fn end(&mut self, record: &Value) -> Option<String> {
+        let what = self.open.end(record)?;
+        if let Some(row) = Row::of_end(record) {
+            self.count(row);
+        }
+        Some(format!("- {what}: {}", code_span(&describe_end(record))))
+    }
+
+    fn network(&mut self, record: &Value) -> String {
+        self.count(Row::NetworkRefusals);
+
+        let target = quoted(record, "target");
+        let reason = quoted(record, "reason");
+        format!("- The network refused {target}: {reason}")
+    }
+
+    fn stop(&mut self, record: &Value) -> Vec<String> {
+        let time = quoted(record, "time");
+        let outcome = quoted(record, "outcome");
+        self.close_run(&format!("The run ended at {time} as {outcome}."))
+    }
+
+    fn count(&mut self, row: Row) {
+        *self.totals.entry(row).or_default() += 1;
+    }
+
+    /// The calls that never ended, and the summary. The next record begins a new run.
+    fn close_run(&mut self, ending: &str) -> Vec<String> {
+        let mut run = std::mem::take(self);
+        let mut lines = Vec::new();
+
+        for what in run.open.take_all().into_values() {
+            lines.push(format!("- {what}: outcome unknown"));
+        }
+
+        lines.extend(["", "## Summary", "", ending, ""].map(String::from));
+        lines.extend(["| What | Count |", "|---|---|"].map(String::from));
+        for (row, count) in run.totals {
+            lines.push(format!("| {} | {count} |", row.label()));
+        }
         lines.push(String::new());
         lines
     }
+}
+
+/// The title of the run that begins with this record, and the settings that the record gives.
+fn heading(record: &Value) -> Vec<String> {
+    let title = format!("# Run of {}", quoted(record, "time"));
+    let mut lines = vec![title, String::new()];
+
+    let policy = &record["policy"];
+    for key in ["workspace", "isolation", "via", "network", "readOnly"] {
+        lines.extend(setting(&policy["sandbox"], key));
+    }
+    for key in ["tools", "rules"] {
+        lines.extend(setting(policy, key));
+    }
+
+    lines.extend(["", "## What happened", ""].map(String::from));
+    lines
+}
+
+fn setting(settings: &Value, key: &str) -> Option<String> {
+    if settings[key].is_null() {
+        return None;
+    }
+    let value = code_span(&field(&settings[key], MAX_SETTING_CHARS));
+    Some(format!("- {key}: {value}"))
+}
+
+fn approval(record: &Value) -> String {
+    let call = call_id(record);
+    let decision = quoted(record, "decision");
+    let by = quoted(record, "by");
+    format!("- Call {call} was asked about: {decision} by {by}")
+}
+
+fn observed(record: &Value) -> String {
+    let op = quoted(record, "op");
+    let target = quoted(record, "target");
+    let outcome = quoted(record, "outcome");
+    format!("- Without asking, {op} {target}: {outcome}")
+}
+
+fn abort(record: &Value) -> String {
+    let by = quoted(record, "by");
+    let message = quoted(record, "message");
+    format!("- Aborted by {by}: {message}")
+}
+
+fn quoted(record: &Value, key: &str) -> String {
+    code_span(&field(&record[key], MAX_TEXT_CHARS))
+}
+
+/// In a code span no Markdown or HTML takes effect. Every text from a record goes through this.
+fn code_span(text: &str) -> String {
+    // A span ends only at a run of backticks that is as long as its fence.
+    let backtick_runs = text.split(|character| character != '`');
+    let longest_run = backtick_runs.map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run + 1);
+
+    // A backtick at an edge would join the fence. Markdown takes one space off each edge.
+    let edges = ['`', ' '];
+    if text.is_empty() || text.starts_with(edges) || text.ends_with(edges) {
+        return format!("{fence} {text} {fence}");
+    }
+    format!("{fence}{text}{fence}")
 }

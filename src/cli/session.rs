@@ -1,150 +1,133 @@
-//! What every serving subcommand has around its host: signals, live lines, and the owner's controls.
+//! What each serving subcommand has around its host: signals, live lines and the owner's controls.
 
 use super::args::Args;
-use super::config::{Config, On, Then};
-use super::text::say;
+use super::exit::Exit;
+use super::output::{say, warn};
+use super::signals::{catch_stop_signals, exiting_on_signal};
+use super::terminal;
 use super::timeline::Timeline;
-use crate::control::Control;
+use crate::config::{Config, unmatched_tool_rules, with_journal};
+use crate::control::ControlServer;
 use crate::error::Result;
 use crate::outcome::{RunEnd, RunOutcome};
-use crate::sys::fd::{self, Watch};
-use crate::sys::signal::{self, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTTIN, SIGXFSZ, Signals};
+use crate::sys::rights::raise_open_files;
+use crate::sys::signal::Signals;
 use crate::{Host, HostBuilder, Server};
-use std::cell::Cell;
-use std::os::fd::AsFd;
+use std::time::Duration;
 
-pub(super) type Assemble<'a> = Box<dyn FnOnce() -> Result<HostBuilder> + 'a>;
+/// Whether each call is shown on stderr as it happens. `--quiet` hides them in any case.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum CallLines {
+    Shown,
+    Hidden,
+}
 
 pub(super) struct Session {
     pub(super) host: Host,
     /// Those that ask us to stop.
     pub(super) signals: Signals,
     pub(super) quiet: bool,
-    /// Whether one of them has been passed on.
-    pub(super) interrupted: Cell<bool>,
-    _control: Option<Control>,
+    /// Whether one of the signals has been passed on.
+    pub(super) interrupted: bool,
+    _control: Option<ControlServer>,
 }
 
 impl Session {
-    /// `assemble` starts the sandbox. With `live`, each call is shown on stderr.
+    /// `start_sandbox` is called once signals are caught, because it starts threads.
     pub(super) fn start(
         args: &Args,
         config: &Config,
-        live: bool,
-        assemble: Assemble,
+        call_lines: CallLines,
+        start_sandbox: impl FnOnce() -> Result<HostBuilder>,
     ) -> Result<Self> {
-        let (signals, quiet) = (take_signals()?, args.has("--quiet"));
-        let host = interruptibly(&signals, || {
-            let mut builder = assemble()?
-                .journal_sync(config.journal_sync)
-                .journal_contents(config.journal_contents);
-            if let Some(journal) = &config.journal {
-                builder = builder.journal(journal);
-            }
-            if live && !quiet {
-                let mut timeline = Timeline::live();
-                builder =
-                    builder.on_record(move |record| timeline.lines(record).iter().for_each(say));
+        let signals = catch_stop_signals()?;
+        let quiet = args.has("--quiet");
+
+        let host = exiting_on_signal(&signals, || {
+            let mut builder = with_journal(start_sandbox()?, config);
+            if call_lines == CallLines::Shown && !quiet {
+                builder = with_live_lines(builder);
             }
             builder.build()
         })?;
+
         // Only now, so that the processes started above keep the limit that the user gave.
-        let _ = crate::sys::rights::raise_open_files();
-        let patterns = config
-            .rules
-            .iter()
-            .filter(|rule| matches!(rule.on, On::Tool))
-            .filter_map(|rule| rule.pattern.as_deref());
-        for pattern in patterns.filter(|pattern| !pattern.starts_with("agent.") && *pattern != "*")
-        {
-            if !host
-                .gate()
-                .tools()
-                .iter()
-                .any(|tool| crate::host::glob(pattern, &tool.full_name()))
-            {
-                say(format_args!(
-                    "warning: the rule for the tool {pattern:?} matches none; a tool's name is namespace.name"
-                ));
-            }
+        let _ = raise_open_files();
+
+        for warning in unmatched_tool_rules(config, host.gate().tools()) {
+            warn(warning);
         }
-        let control = config
-            .control
-            .as_ref()
-            .map(|path| Control::bind(&host, path))
-            .transpose()?;
-        if config.rules.iter().any(|rule| rule.then == Then::Ask)
-            && !super::terminal::start(&host)
-            && control.is_none()
-        {
-            say(
-                "warning: there is no terminal and no --control, so what the rules ask about will be denied",
-            );
-        }
+        let control = start_owners_controls(&host, config)?;
+
         Ok(Self {
             host,
             signals,
             quiet,
-            interrupted: Cell::new(false),
+            interrupted: false,
             _control: control,
         })
     }
 
-    /// Ends the run. A fault in doing so is told, and makes a finished run an infrastructure failure.
-    /// `exited` is the code of the agent or the command, if we started one.
-    pub(super) fn finish(self, server: Option<Server>, exited: Option<u8>) -> u8 {
-        let outcome = |code| match code {
-            _ if self.host.gate().end_message().is_some() => RunOutcome::Cancelled,
-            _ if self.interrupted.get() => RunOutcome::Interrupted,
-            super::FINISHED => RunOutcome::Completed,
-            _ => RunOutcome::Failed,
-        };
-        let record = exited.map(|code| RunEnd {
-            exit_code: Some(code.into()),
-            ..RunEnd::new(outcome(code))
-        });
-        let closed = self
-            .host
-            .gate()
-            .close(std::time::Duration::ZERO, record)
-            .inspect_err(|error| say(format_args!("error: {error}")));
+    /// Ends the run. A fault in doing so is told, and makes a finished run an infrastructure
+    /// failure. `exited` is the code of the agent or the command, if we started one.
+    pub(super) fn finish(self, server: Option<Server>, exited: Option<Exit>) -> Exit {
+        let end = exited.map(|exit| self.run_end(exit));
+        let mut exit = exited.unwrap_or(Exit::FINISHED);
+
+        if let Err(error) = self.host.gate().close(Duration::ZERO, end) {
+            say(format_args!("error: {error}"));
+            if exit == Exit::FINISHED {
+                exit = Exit::INFRASTRUCTURE;
+            }
+        }
+
+        // The server has stayed until now, to answer the calls that the closing has cancelled.
         drop(server);
-        exited
-            .filter(|&code| code != super::FINISHED)
-            .unwrap_or(if closed.is_ok() {
-                super::FINISHED
-            } else {
-                super::INFRASTRUCTURE
-            })
+        exit
+    }
+
+    fn run_end(&self, exit: Exit) -> RunEnd {
+        let outcome = if self.host.gate().end_message().is_some() {
+            RunOutcome::Cancelled
+        } else if self.interrupted {
+            RunOutcome::Interrupted
+        } else if exit == Exit::FINISHED {
+            RunOutcome::Completed
+        } else {
+            RunOutcome::Failed
+        };
+
+        RunEnd {
+            exit_code: Some(exit.code()),
+            ..RunEnd::new(outcome)
+        }
     }
 }
 
-/// Must come before any thread is started, so that all of them block the signals.
-fn take_signals() -> Result<Signals> {
-    // Under nohup a hang-up is to be ignored, but a blocked signal would still be delivered.
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let ignored = status
-        .lines()
-        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok())
-        .unwrap_or(0);
-    let stops: Vec<_> = [SIGINT, SIGTERM, SIGQUIT]
-        .into_iter()
-        .chain((ignored & 1 == 0).then_some(SIGHUP))
-        .collect();
-    // The last two become errors of the write or read that would raise them.
-    signal::block_only(&[&stops[..], &[SIGXFSZ, SIGTTIN]].concat())?;
-    Ok(Signals::new(&stops)?)
+fn with_live_lines(builder: HostBuilder) -> HostBuilder {
+    let mut timeline = Timeline::live();
+    builder.on_record(move |record| {
+        for line in timeline.lines(record) {
+            say(line);
+        }
+    })
 }
 
-/// Starting can take a while, with a far side or a slow MCP server. A signal ends it; the warden cleans up.
-fn interruptibly<T>(signals: &Signals, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let (starting, _until_started) = std::io::pipe()?;
-    let signals = signals.as_fd().try_clone_to_owned()?;
-    crate::sys::thread("starting", move || {
-        let mut watches = [Watch::read(&starting), Watch::read(&signals)];
-        if fd::poll(&mut watches, None).is_ok() && !watches[0].ready() {
-            std::process::exit(super::LIMIT.into());
+/// Opens the control socket if there is to be one, and asks on the terminal if the rules ask.
+fn start_owners_controls(host: &Host, config: &Config) -> Result<Option<ControlServer>> {
+    let control = match &config.control {
+        Some(path) => Some(ControlServer::bind(host, path)?),
+        None => None,
+    };
+
+    if config.asks_owner() {
+        let asks_on_terminal = terminal::start_asking(host);
+        if !asks_on_terminal && control.is_none() {
+            warn(
+                "there is no terminal and no --control, \
+                  so what the rules ask about will be denied",
+            );
         }
-    })?;
-    work()
+    }
+    Ok(control)
 }

@@ -1,165 +1,56 @@
 //! Records as lines for people, live or from a journal. Housekeeping is folded away.
 
-use super::text::field;
+use super::inert::field;
+use super::open_calls::{OpenCalls, call_id, describe_end, is_housekeeping};
 use serde_json::Value;
-use std::collections::BTreeMap;
+use std::ops::Range;
 
-const MAX_TEXT: usize = 2000;
-/// More calls than this are never open at once, unless the journal is damaged.
-const MAX_OPEN: usize = 16_384;
+const MAX_TEXT_CHARS: usize = 2000;
+/// For a caller's name, and for a target that an earlier line has shown.
+const MAX_BRIEF_CHARS: usize = 60;
+const MAX_SETTING_CHARS: usize = 300;
 
-/// The model's calls that have begun and not ended, each as a short text.
-#[derive(Default)]
-pub(super) struct Open(BTreeMap<u64, String>);
-
-impl Open {
-    pub(super) fn begin(&mut self, record: &Value, text: String) {
-        if self.0.len() == MAX_OPEN {
-            self.0.pop_first();
-        }
-        self.0.insert(id(record), text);
-    }
-
-    pub(super) fn end(&mut self, record: &Value) -> Option<String> {
-        self.0.remove(&id(record))
-    }
-
-    pub(super) fn take(&mut self) -> BTreeMap<u64, String> {
-        std::mem::take(&mut self.0)
-    }
-}
-
-fn id(record: &Value) -> u64 {
-    record["call"].as_u64().unwrap_or_default()
-}
-
-/// How a call ended, in a few words, and the cause if one is given.
-pub(super) fn outcome(end: &Value) -> (String, String) {
-    let how = match (&end["exitCode"], field(&end["outcome"], 20)) {
-        (Value::Number(code), _) => format!("exit {code}"),
-        (_, outcome) if outcome == "unknown" => "outcome unknown".into(),
-        (_, outcome) => outcome,
-    };
-    (how, field(&end["cause"], 300))
-}
+/// The parts of a time such as `2026-01-31T23:59:59.000Z`.
+const DATE: Range<usize> = 0..10;
+const CLOCK: Range<usize> = 11..19;
 
 #[derive(Default)]
 pub(crate) struct Timeline {
-    live: bool,
-    open: Open,
-    /// A call's line, kept back in case its end comes next.
-    held: Option<(u64, String)>,
+    is_live: bool,
+    open: OpenCalls,
+    held: Option<HeldLine>,
+}
+
+/// A call's line, kept back in case its end comes next and can share the line.
+struct HeldLine {
+    call: u64,
+    line: String,
 }
 
 impl Timeline {
     /// Shows each call as it starts, and leaves out the run's own start and stop.
     pub(super) fn live() -> Self {
         Self {
-            live: true,
+            is_live: true,
             ..Self::default()
         }
     }
 
+    /// The lines that are due once this record has come.
     pub(crate) fn lines(&mut self, record: &Value) -> Vec<String> {
-        let get = |key: &str| field(&record[key], MAX_TEXT);
-        let (call, time) = (id(record), get("time"));
-        let clock = time.get(11..19).unwrap_or_default();
-        let text = match record["type"].as_str().unwrap_or_default() {
-            "call" if record["op"] == "housekeeping" => return Vec::new(),
-            "call" => {
-                self.open.begin(
-                    record,
-                    format!("{} {}", get("op"), field(&record["target"], 60)),
-                );
-                let via = record["via"]
-                    .as_str()
-                    .filter(|via| via.starts_with("process"))
-                    .map(|_| format!("({}) ", get("via")))
-                    .unwrap_or_default();
-                let by = record["caller"]["name"]
-                    .as_str()
-                    .map(|_| format!("  (by {})", field(&record["caller"]["name"], 60)))
-                    .unwrap_or_default();
-                let asks = if record["decision"] == "ask" {
-                    "  (needs approval)"
-                } else {
-                    ""
-                };
-                let earlier = self.flush();
-                self.held = Some((
-                    call,
-                    format!(
-                        "{clock} #{call} {:5} {via}{}{by}{asks}",
-                        get("op"),
-                        get("target")
-                    ),
-                ));
-                return if self.live { self.flush() } else { earlier };
-            }
-            "end" => {
-                let Some(what) = self.open.end(record) else {
-                    return Vec::new();
-                };
-                let (how, cause) = outcome(record);
-                let ending = format!(
-                    "-> {how}{}{cause} ({} ms)",
-                    if cause.is_empty() { "" } else { ": " },
-                    get("ranMs")
-                );
-                match self.held.take_if(|(held, _)| *held == call) {
-                    Some((_, line)) => return vec![format!("{line}  {ending}")],
-                    None => format!("#{call} {ending}  [{what}]"),
-                }
-            }
-            "approval" => format!(
-                "#{call} {} ({})",
-                if record["decision"] == "allow" {
-                    "approved"
-                } else {
-                    "not approved"
-                },
-                get("by")
-            ),
-            "observed" => format!(
-                "{:5} {}  -> {} (the agent did not ask)",
-                get("op"),
-                get("target"),
-                get("outcome")
-            ),
-            "network" => format!("network: refused {}: {}", get("target"), get("reason")),
-            "drain" => "draining: running calls may finish".into(),
-            "abort" => format!("aborted ({}): {}", get("by"), get("message")),
-            "start" if !self.live => {
-                let sandbox = &record["policy"]["sandbox"];
-                let place = ["workspace", "isolation", "via"]
-                    .into_iter()
-                    .filter(|key| !sandbox[key].is_null());
-                let place: String = place
-                    .map(|key| format!(", {key} {}", field(&sandbox[key], 300)))
-                    .collect();
-                return [
-                    self.finish(),
-                    vec![format!(
-                        "{clock} run started on {} UTC{place}",
-                        time.get(..10).unwrap_or_default()
-                    )],
-                ]
-                .concat();
-            }
-            "stop" if !self.live => {
-                return [
-                    self.finish(),
-                    vec![
-                        format!("{clock} run ended: {} {}", get("outcome"), get("kind"))
-                            .trim_end()
-                            .into(),
-                    ],
-                ]
-                .concat();
-            }
-            _ => return Vec::new(),
-        };
-        [self.flush(), vec![format!("{clock} {text}")]].concat()
+        match record["type"].as_str().unwrap_or_default() {
+            "call" => self.call(record),
+            "end" => self.end(record),
+            "approval" => self.event(record, &approval(record)),
+            "observed" => self.event(record, &observed(record)),
+            "network" => self.event(record, &network(record)),
+            "drain" => self.event(record, "draining: running calls may finish"),
+            "abort" => self.event(record, &abort(record)),
+            "start" => self.edge_of_run(record, &start(record)),
+            "stop" => self.edge_of_run(record, &stop(record)),
+            // A later release may write types that this one does not know.
+            _ => Vec::new(),
+        }
     }
 
     /// Takes note of a record that is not to be shown.
@@ -168,17 +59,154 @@ impl Timeline {
         self.held = None;
     }
 
+    /// The line that is held back, if there is one.
     pub(super) fn flush(&mut self) -> Vec<String> {
-        self.held.take().map(|(_, line)| line).into_iter().collect()
+        match self.held.take() {
+            Some(held) => vec![held.line],
+            None => Vec::new(),
+        }
     }
 
-    /// At the end of a run, or of the journal.
+    /// What is left to show at the end of a run, or of the journal.
     pub(super) fn finish(&mut self) -> Vec<String> {
-        let unknown = self
-            .open
-            .take()
-            .into_iter()
-            .map(|(call, what)| format!("{:8} #{call} -> outcome unknown  [{what}]", ""));
-        self.flush().into_iter().chain(unknown).collect()
+        let no_clock = " ".repeat(CLOCK.len());
+        let mut lines = self.flush();
+        for (call, what) in self.open.take_all() {
+            lines.push(format!("{no_clock} #{call} -> outcome unknown  [{what}]"));
+        }
+        lines
     }
+
+    fn call(&mut self, record: &Value) -> Vec<String> {
+        if is_housekeeping(record) {
+            return Vec::new();
+        }
+
+        let op = text(record, "op");
+        let brief_target = field(&record["target"], MAX_BRIEF_CHARS);
+        self.open.begin(record, format!("{op} {brief_target}"));
+
+        let line = with_clock(record, &call(record));
+        if self.is_live {
+            return vec![line];
+        }
+
+        let earlier = self.flush();
+        self.held = Some(HeldLine {
+            call: call_id(record),
+            line,
+        });
+        earlier
+    }
+
+    fn end(&mut self, record: &Value) -> Vec<String> {
+        let Some(what) = self.open.end(record) else {
+            return Vec::new();
+        };
+        let call = call_id(record);
+        let ending = format!("-> {} ({} ms)", describe_end(record), text(record, "ranMs"));
+
+        match self.held.take_if(|held| held.call == call) {
+            Some(held) => vec![format!("{}  {ending}", held.line)],
+            None => self.event(record, &format!("#{call} {ending}  [{what}]")),
+        }
+    }
+
+    /// A line of its own, after the one that is held back.
+    fn event(&mut self, record: &Value, description: &str) -> Vec<String> {
+        let mut lines = self.flush();
+        lines.push(with_clock(record, description));
+        lines
+    }
+
+    /// A start or a stop, after which no earlier call can end.
+    fn edge_of_run(&mut self, record: &Value, description: &str) -> Vec<String> {
+        if self.is_live {
+            return Vec::new();
+        }
+
+        let mut lines = self.finish();
+        lines.push(with_clock(record, description));
+        lines
+    }
+}
+
+fn call(record: &Value) -> String {
+    let mut line = format!("#{} {:5} ", call_id(record), text(record, "op"));
+
+    let via = record["via"].as_str().unwrap_or_default();
+    if via.starts_with("process") {
+        line.push_str(&format!("({}) ", text(record, "via")));
+    }
+    line.push_str(&text(record, "target"));
+
+    let caller = &record["caller"]["name"];
+    if caller.is_string() {
+        line.push_str(&format!("  (by {})", field(caller, MAX_BRIEF_CHARS)));
+    }
+    if record["decision"] == "ask" {
+        line.push_str("  (needs approval)");
+    }
+    line
+}
+
+fn approval(record: &Value) -> String {
+    let answer = if record["decision"] == "allow" {
+        "approved"
+    } else {
+        "not approved"
+    };
+    format!("#{} {answer} ({})", call_id(record), text(record, "by"))
+}
+
+fn observed(record: &Value) -> String {
+    let op = text(record, "op");
+    let target = text(record, "target");
+    let outcome = text(record, "outcome");
+    format!("{op:5} {target}  -> {outcome} (the agent did not ask)")
+}
+
+fn network(record: &Value) -> String {
+    let target = text(record, "target");
+    let reason = text(record, "reason");
+    format!("network: refused {target}: {reason}")
+}
+
+fn abort(record: &Value) -> String {
+    let by = text(record, "by");
+    let message = text(record, "message");
+    format!("aborted ({by}): {message}")
+}
+
+fn start(record: &Value) -> String {
+    let mut line = format!("run started on {} UTC", part_of_time(record, DATE));
+
+    let sandbox = &record["policy"]["sandbox"];
+    for key in ["workspace", "isolation", "via"] {
+        if !sandbox[key].is_null() {
+            let setting = field(&sandbox[key], MAX_SETTING_CHARS);
+            line.push_str(&format!(", {key} {setting}"));
+        }
+    }
+    line
+}
+
+fn stop(record: &Value) -> String {
+    let outcome = text(record, "outcome");
+    let kind = text(record, "kind");
+    format!("run ended: {outcome} {kind}").trim_end().to_owned()
+}
+
+fn with_clock(record: &Value, description: &str) -> String {
+    format!("{} {description}", part_of_time(record, CLOCK))
+}
+
+/// Empty if the record's time is too short to have the part.
+fn part_of_time(record: &Value, part: Range<usize>) -> String {
+    let time = text(record, "time");
+    time.get(part).unwrap_or_default().to_owned()
+}
+
+fn text(record: &Value, key: &str) -> String {
+    field(&record[key], MAX_TEXT_CHARS)
 }

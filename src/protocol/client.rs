@@ -1,17 +1,11 @@
 //! A small blocking client of the agent socket.
 
 use super::RpcError;
-use crate::call::after;
-use crate::error::{Context, Error, ErrorKind, Result};
-use crate::stream::{Line, Timed, read_line};
+use crate::error::{Error, Result};
+use crate::stream::{connect, exchange};
 use serde_json::{Value, json};
-use std::io::{self, BufReader, Write};
-use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::Duration;
-
-/// What Vibe reads at most.
-const MAX_REPLY: usize = 64 << 20;
 
 /// Speaks to a [`Server`](crate::Server) as an agent does. It is meant for tests and scripts.
 ///
@@ -47,48 +41,13 @@ impl Client {
 
     /// Sends one request. The outer error means that no reply came; the inner one is the server's.
     pub fn call(&self, method: &str, params: Value) -> Result<Result<Value, RpcError>> {
-        let mut reply = self.exchange(
-            &self.connect()?,
-            &json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}),
-        )?;
+        let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+        let mut reply = exchange(&connect(&self.path)?, &request, self.timeout)?;
         match reply.get_mut("result") {
             Some(result) => Ok(Ok(result.take())),
             None => serde_json::from_value(reply["error"].clone())
                 .map(Err)
                 .map_err(|_| Error::io("the reply is not JSON-RPC")),
-        }
-    }
-
-    pub(crate) fn connect(&self) -> Result<UnixStream> {
-        UnixStream::connect(&self.path)
-            .context(format_args!("cannot connect to {}", self.path.display()))
-    }
-
-    /// One line out, and one line back.
-    pub(crate) fn exchange(&self, socket: &UnixStream, request: &Value) -> Result<Value> {
-        let mut stream = Timed::new(socket, after(self.timeout));
-        // A server that refuses a request unread still says why.
-        let _ = stream.write_all(format!("{request}\n").as_bytes());
-        let mut line = Vec::new();
-        match read_line(
-            &mut BufReader::with_capacity(64 << 10, stream),
-            &mut line,
-            MAX_REPLY,
-        ) {
-            Ok(Line::Whole) => crate::stream::from_json(&line)
-                .map_err(|error| Error::io(format!("the reply is not JSON: {error}"))),
-            Ok(Line::TooLong) => Err(Error::io("the reply is longer than 64 MiB")),
-            Ok(Line::Ended) => Err(Error::io(
-                "the request was sent, but no answer came before the connection closed",
-            )),
-            Err(error) if error.kind() == io::ErrorKind::TimedOut => Err(Error::new(
-                ErrorKind::TimedOut,
-                format!(
-                    "the request was sent, but no answer came in {:?}",
-                    self.timeout
-                ),
-            )),
-            Err(error) => Err(error).context("the request was sent, but no answer came"),
         }
     }
 }

@@ -2,11 +2,13 @@
 
 mod accept;
 mod capture;
+mod exchange;
 mod finder;
 mod quota;
 
 pub(crate) use accept::Acceptor;
 pub(crate) use capture::{Capture, reserve_mapped};
+pub(crate) use exchange::{connect, exchange};
 pub(crate) use finder::Finder;
 pub(crate) use quota::{Quota, Share};
 

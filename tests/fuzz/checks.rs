@@ -1,7 +1,8 @@
 //! What must hold for any input to each parser. The library compiles this in when it is fuzzed.
 
 use crate::action::Via;
-use crate::cli::{config::Config, jsonc, report::Report, timeline::Timeline};
+use crate::cli::{report::Report, timeline::Timeline};
+use crate::config::{Config, jsonc};
 use crate::host::{Rule, Rules};
 use crate::journal::{Entry, Reader};
 use crate::net::{AllowList, http::Head};
@@ -66,7 +67,7 @@ pub fn config(file: &[u8]) {
     assert!(
         jsonc::parse::<Config>(file)
             .err()
-            .is_none_or(|(line, _)| (1..=file.len() + 1).contains(&line))
+            .is_none_or(|mistake| (1..=file.len() + 1).contains(&mistake.line))
     );
 }
 

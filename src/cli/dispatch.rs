@@ -1,0 +1,97 @@
+//! Finds the subcommand that the command line names, and runs it.
+
+use super::args::{Args, Parsed};
+#[cfg(any(feature = "codex", feature = "acp"))]
+use super::converse;
+use super::exit::Exit;
+use super::output::{print, say};
+use super::suggest::suggest;
+use super::syntax::{self, Syntax};
+use super::{call, ctl, doctor, exec, help, log, run, serve};
+#[cfg(any(feature = "codex", feature = "acp"))]
+use crate::agents::shim;
+use crate::error::{Error, Result};
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+const VERSION: &str = concat!("agent-socket ", env!("CARGO_PKG_VERSION"));
+
+struct Subcommand {
+    syntax: &'static Syntax,
+    main: fn(Args) -> Result<Exit>,
+}
+
+const SUBCOMMANDS: &[Subcommand] = &[
+    Subcommand::new(&syntax::RUN, run::main),
+    Subcommand::new(&syntax::SERVE, serve::main),
+    Subcommand::new(&syntax::EXEC, exec::main),
+    Subcommand::new(&syntax::CALL, call::main),
+    Subcommand::new(&syntax::DOCTOR, doctor::main),
+    Subcommand::new(&syntax::CTL, ctl::main),
+    Subcommand::new(&syntax::LOG, log::main),
+    #[cfg(feature = "codex")]
+    Subcommand::new(&syntax::CODEX, converse::codex),
+    #[cfg(feature = "acp")]
+    Subcommand::new(&syntax::ACP, converse::acp),
+];
+
+impl Subcommand {
+    const fn new(syntax: &'static Syntax, main: fn(Args) -> Result<Exit>) -> Self {
+        Self { syntax, main }
+    }
+
+    fn find(name: &str) -> Result<&'static Self> {
+        if let Some(found) = SUBCOMMANDS.iter().find(|known| known.syntax.name == name) {
+            return Ok(found);
+        }
+
+        let names: Vec<&str> = SUBCOMMANDS.iter().map(|known| known.syntax.name).collect();
+        let hint = suggest(name, &names).unwrap_or("agent-socket --help lists them".into());
+        Err(Error::invalid(format!("there is no subcommand {name:?}")).help(hint))
+    }
+}
+
+/// Runs the command line of this process.
+pub fn main() -> ExitCode {
+    match dispatch(std::env::args_os().skip(1)) {
+        Ok(exit) => exit.into(),
+        Err(error) => {
+            say(format_args!("error: {error}"));
+            Exit::of_error(&error).into()
+        }
+    }
+}
+
+fn dispatch(mut words: impl Iterator<Item = OsString>) -> Result<Exit> {
+    let Some(first) = words.next() else {
+        let message = format!("a subcommand is needed\n\n{}", overview());
+        return Err(Error::invalid(message));
+    };
+
+    match &*first.to_string_lossy() {
+        "-V" | "--version" => print(VERSION)?,
+        "-h" | "--help" | "help" => print_help(words.next())?,
+        #[cfg(any(feature = "codex", feature = "acp"))]
+        shim::SUBCOMMAND => shim::main(words.next().unwrap_or_default().as_ref())?,
+        name => {
+            let subcommand = Subcommand::find(name)?;
+            match Args::parse(subcommand.syntax, words)? {
+                Parsed::Run(args) => return (subcommand.main)(args),
+                Parsed::Help => print(help::page(subcommand.syntax))?,
+            }
+        }
+    }
+    Ok(Exit::FINISHED)
+}
+
+fn print_help(subcommand_name: Option<OsString>) -> Result<()> {
+    let Some(name) = subcommand_name else {
+        return print(overview());
+    };
+    let subcommand = Subcommand::find(&name.to_string_lossy())?;
+    print(help::page(subcommand.syntax))
+}
+
+fn overview() -> String {
+    help::overview(SUBCOMMANDS.iter().map(|subcommand| subcommand.syntax))
+}

@@ -1,0 +1,72 @@
+//! The steps of `doctor`, in the order in which it prints them.
+
+use super::isolation::print_isolation;
+use super::lines::{list, print_finding};
+use super::memory::print_memory;
+use super::trials::{Health, run_trials};
+use crate::cli::args::Args;
+use crate::cli::configure::{host_builder, load_config};
+use crate::cli::exit::Exit;
+use crate::cli::output::print;
+use crate::config::Config;
+use crate::error::Result;
+use crate::{Host, HostBuilder, Isolation, Tool};
+
+/// The sandbox's error has these words when the machine refuses what full isolation takes.
+const LACKS_FULL_ISOLATION: &str = "full isolation needs";
+
+pub(in crate::cli) fn main(args: Args) -> Result<Exit> {
+    let config = load_config(&args)?;
+    let host = build_host(&config)?;
+    let gate = host.gate();
+
+    print_isolation(gate)?;
+    let health = run_trials(gate, &config)?;
+    print_finding("tools", list(gate.tools().iter().map(Tool::full_name)))?;
+    print_memory(gate)?;
+
+    let tier = gate.local().map(|local| local.isolation());
+    let has_fallen_back = tier == Some(Isolation::Landlock) && config.isolation != tier;
+    if has_fallen_back {
+        print_how_to_allow_namespaces()?;
+    }
+
+    match health {
+        Health::Works => Ok(Exit::FINISHED),
+        Health::Failed => Ok(Exit::INFRASTRUCTURE),
+    }
+}
+
+fn build_host(config: &Config) -> Result<Host> {
+    let built = host_builder(config, |_| {}).and_then(HostBuilder::build);
+
+    if let Err(error) = &built
+        && config.is_local()
+        && error.to_string().contains(LACKS_FULL_ISOLATION)
+    {
+        // The sandbox's error matters more than one in printing.
+        let _ = print_finding("isolation", "FAILED");
+        let _ = print_how_to_allow_namespaces();
+    }
+    built
+}
+
+fn print_how_to_allow_namespaces() -> Result<()> {
+    let program = std::env::current_exe().unwrap_or_default();
+    let program = program.display();
+
+    print(format_args!(
+        "
+To allow full isolation:
+  Ubuntu 23.10 and 24.04: save this as /etc/apparmor.d/agent-socket, \
+    then `sudo systemctl reload apparmor`
+      abi <abi/4.0>,
+      profile agent-socket \"{program}\" flags=(unconfined) {{ userns, }}
+  Docker: --security-opt seccomp=unconfined --security-opt apparmor=unconfined \
+    --security-opt systempaths=unconfined
+  Elsewhere: sysctl user.max_user_namespaces=16384 \
+    (and kernel.unprivileged_userns_clone=1, where that exists)
+  systemd units: no RestrictNamespaces=, ProtectKernelTunables=, \
+    ProtectKernelLogs= or ProtectProc="
+    ))
+}

@@ -1,0 +1,161 @@
+//! Prints which protections are enforced, and which are not.
+
+use super::lines::{list, print_finding};
+use crate::cli::inert::name_of;
+use crate::error::Result;
+use crate::host::Gate;
+use crate::sandbox::{SandboxFacts, run_ungated};
+use crate::{Isolation, Network, Sandbox};
+use std::path::PathBuf;
+
+/// The first Landlock ABIs that can keep signals, and sockets with a path, from commands.
+const ABI_FOR_SIGNALS: u32 = 6;
+const ABI_FOR_UNIX_SOCKETS: u32 = 9;
+
+const SHOW_STATUS: &str = "grep -E '^(CapEff|NoNewPrivs|Seccomp):' /proc/self/status";
+const SECCOMP_FILTER_MODE: &str = "2";
+const NO_CAPABILITIES: &str = "0000000000000000";
+
+pub(super) fn print_isolation(gate: &Gate) -> Result<()> {
+    let Ok(sandbox) = gate.back_end() else {
+        return print_finding(
+            "isolation",
+            "NOT enforced: there is no sandbox, and the agent's shell runs on its own machine",
+        );
+    };
+
+    match gate.local() {
+        Some(local) => print_local(sandbox, &local.facts()),
+        None => print_remote(sandbox),
+    }
+}
+
+fn print_remote(sandbox: &dyn Sandbox) -> Result<()> {
+    let description = sandbox.describe();
+    let words: Vec<String> = serde_json::from_value(description["via"].clone()).unwrap_or_default();
+
+    let via = list(words);
+    let finding = format!("NOT enforced here: the far side of {via} is the boundary");
+    print_finding("isolation", finding)
+}
+
+fn print_local(sandbox: &dyn Sandbox, facts: &SandboxFacts) -> Result<()> {
+    // What the kernel says of a real command counts for more than what we meant to set up.
+    let status = run_ungated(sandbox, SHOW_STATUS).unwrap_or_default();
+
+    print_finding("isolation", name_of(facts.isolation))?;
+    print_finding(
+        "process trees",
+        "enforced: killed at a timeout, a cancel and shutdown",
+    )?;
+    for protection in protections(facts, &status) {
+        protection.print()?;
+    }
+
+    if facts.isolation != Isolation::None {
+        print_paths("writable", &facts.writable)?;
+        print_paths("visible", &facts.readable)?;
+        print_paths("hidden", &facts.hidden)?;
+    }
+    Ok(())
+}
+
+fn print_paths(topic: &str, paths: &[PathBuf]) -> Result<()> {
+    print_finding(topic, list(paths.iter().map(|path| path.to_string_lossy())))
+}
+
+struct Protection {
+    topic: &'static str,
+    is_enforced: bool,
+    /// What holds if it is enforced.
+    promise: String,
+    /// What holds otherwise.
+    danger: &'static str,
+}
+
+impl Protection {
+    fn print(&self) -> Result<()> {
+        if self.is_enforced {
+            print_finding(self.topic, format_args!("enforced: {}", self.promise))
+        } else {
+            print_finding(self.topic, format_args!("NOT enforced: {}", self.danger))
+        }
+    }
+}
+
+/// `status` is from a command's `/proc/self/status`.
+fn protections(facts: &SandboxFacts, status: &str) -> Vec<Protection> {
+    let is_full = facts.isolation == Isolation::Full;
+    let is_confined = facts.isolation != Isolation::None;
+    let abi = facts.landlock_abi;
+
+    let has_filter = has_line(status, "Seccomp:", SECCOMP_FILTER_MODE);
+    let has_no_capabilities = has_line(status, "CapEff:", NO_CAPABILITIES);
+    let can_gain_none = has_line(status, "NoNewPrivs:", "1");
+
+    vec![
+        Protection {
+            topic: "files",
+            is_enforced: is_confined,
+            promise: "only those listed below can be read or written".into(),
+            danger: "all of yours are open",
+        },
+        Protection {
+            topic: "namespaces",
+            is_enforced: is_full,
+            promise: "private processes, /tmp, terminals and IPC".into(),
+            danger: "the host's processes and file names show",
+        },
+        Protection {
+            topic: "landlock",
+            is_enforced: abi > 0,
+            promise: format!("ABI {abi}"),
+            danger: "not in use",
+        },
+        Protection {
+            topic: "seccomp",
+            is_enforced: is_confined && has_filter,
+            promise: "no user namespaces, mounts, keyrings, bpf, io_uring, vsock or TIOCSTI".into(),
+            danger: "no filter",
+        },
+        Protection {
+            topic: "capabilities",
+            is_enforced: has_no_capabilities && can_gain_none,
+            promise: "none, and none to gain".into(),
+            danger: "commands have yours",
+        },
+        Protection {
+            topic: "network",
+            is_enforced: facts.network != Network::Host,
+            promise: match &facts.network {
+                Network::Allow(entries) => format!("only through the proxy, to {}", list(entries)),
+                Network::Off | Network::Host => "off, with a private loopback".into(),
+            },
+            danger: "commands share the host's",
+        },
+        Protection {
+            topic: "git",
+            is_enforced: is_full,
+            promise: "an existing repository's hooks and config are read-only".into(),
+            danger: "its hooks and config can be changed",
+        },
+        Protection {
+            topic: "signals",
+            is_enforced: is_full || abi >= ABI_FOR_SIGNALS,
+            promise: "the host cannot be signalled".into(),
+            danger: "your processes can be signalled",
+        },
+        Protection {
+            topic: "unix sockets",
+            is_enforced: is_full || abi >= ABI_FOR_UNIX_SOCKETS,
+            promise: "the host's are out of reach".into(),
+            danger: "the host's can be reached",
+        },
+    ]
+}
+
+fn has_line(status: &str, name: &str, value: &str) -> bool {
+    status
+        .lines()
+        .any(|line| line.split_whitespace().eq([name, value]))
+}

@@ -1,0 +1,36 @@
+//! Prints how much memory the limits allow.
+
+use super::lines::print_finding;
+use crate::Limits;
+use crate::error::Result;
+use crate::host::Gate;
+use crate::sandbox::SandboxFacts;
+
+pub(super) fn print_memory(gate: &Gate) -> Result<()> {
+    print_finding("host memory", host_memory(gate.limits()))?;
+    if let Some(local) = gate.local() {
+        print_finding("sandbox memory", sandbox_memory(&local.facts()))?;
+    }
+    Ok(())
+}
+
+fn host_memory(limits: &Limits) -> String {
+    let mib = limits.worst_case_bytes() >> 20;
+    format!("at most about {mib} MiB for buffers, if every call fills its own at once")
+}
+
+fn sandbox_memory(facts: &SandboxFacts) -> String {
+    let tmp = facts.tmp_mib.unwrap_or(0);
+    let (Some(each), Some(processes)) = (facts.memory_mib, facts.processes) else {
+        return format!(
+            "unbounded, and {tmp} MiB of temporary files; \
+             set limits.memoryMiB and limits.processes, or systemd's MemoryMax="
+        );
+    };
+
+    let total = each.saturating_mul(processes).saturating_add(tmp);
+    format!(
+        "at most {total} MiB: {processes} processes of {each} MiB, \
+         and {tmp} MiB of temporary files; shared mappings are extra"
+    )
+}

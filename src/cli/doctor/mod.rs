@@ -1,0 +1,9 @@
+//! `doctor`: builds the sandbox, tries it, and prints what it found.
+
+mod examine;
+mod isolation;
+mod lines;
+mod memory;
+mod trials;
+
+pub(super) use examine::main;

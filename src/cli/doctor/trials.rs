@@ -1,0 +1,113 @@
+//! Tries what a run will need, and prints whether it works.
+
+use super::lines::{item, print_finding};
+use crate::Sandbox;
+use crate::config::Config;
+use crate::error::Result;
+use crate::host::Gate;
+use crate::sandbox::{LocalHandle, run_ungated};
+use crate::shell::quote;
+use std::path::Path;
+
+const SHOW_VERSION: &str = "import sys; assert sys.version_info >= (3, 11), 'too old'; \
+                            print(sys.executable, sys.version.split()[0])";
+const OPEN_PTY: &str = "import os; assert os.isatty(os.openpty()[1])";
+const USE_LOOPBACK: &str = "import socket; server = socket.create_server(('127.0.0.1', 0)); \
+                            socket.create_connection(server.getsockname(), 5)";
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Health {
+    Works,
+    Failed,
+}
+
+/// Goes on after a failure, so that the user learns of all of them at once.
+pub(super) fn run_trials(gate: &Gate, config: &Config) -> Result<Health> {
+    let mut results = Vec::new();
+
+    if let Ok(sandbox) = gate.back_end() {
+        for trial in trials(sandbox, config) {
+            results.push(trial.run(sandbox)?);
+        }
+    }
+
+    if let Some(local) = gate.local() {
+        if let Some(journal) = &config.journal {
+            results.push(try_hiding(local, "journal", journal)?);
+        }
+        if let Some(control) = &config.control {
+            results.push(try_hiding(local, "control", control)?);
+        }
+    }
+
+    if results.contains(&Health::Failed) {
+        return Ok(Health::Failed);
+    }
+    Ok(Health::Works)
+}
+
+/// A command that must succeed in the sandbox.
+struct Trial {
+    topic: &'static str,
+    command: String,
+    fix: &'static str,
+}
+
+impl Trial {
+    fn run(&self, sandbox: &dyn Sandbox) -> Result<Health> {
+        match run_ungated(sandbox, &self.command) {
+            Ok(output) => {
+                let finding = format!("works {}", item(&output));
+                print_finding(self.topic, finding.trim_end())?;
+                Ok(Health::Works)
+            }
+            Err(error) => {
+                // Python gives the cause on the last line of its traceback.
+                let cause = item(error.to_string().lines().last().unwrap_or_default());
+                print_finding(self.topic, format!("FAILED: {cause}; fix: {}", self.fix))?;
+                Ok(Health::Failed)
+            }
+        }
+    }
+}
+
+fn trials(sandbox: &dyn Sandbox, config: &Config) -> Vec<Trial> {
+    let workspace = quote(&sandbox.workspace().to_string_lossy());
+    let access = if config.read_only { "-r" } else { "-w" };
+    let python = |script| format!("{} -I -c {}", quote(sandbox.python()), quote(script));
+
+    vec![
+        Trial {
+            topic: "workspace",
+            command: format!("cd {workspace} && test {access} . && pwd"),
+            fix: "run as the user who owns it",
+        },
+        Trial {
+            topic: "python",
+            command: python(SHOW_VERSION),
+            fix: "install Python 3.11 or later, or name it with --python PATH",
+        },
+        Trial {
+            topic: "ptys",
+            command: python(OPEN_PTY),
+            fix: "background processes need Python, /dev/ptmx and /dev/pts",
+        },
+        Trial {
+            topic: "loopback",
+            command: python(USE_LOOPBACK),
+            fix: "background processes need Python, and TCP on 127.0.0.1",
+        },
+    ]
+}
+
+/// Prints a line only if the file could not be kept from commands.
+fn try_hiding(local: &LocalHandle, topic: &str, path: &Path) -> Result<Health> {
+    let Err(error) = local.can_hide(path) else {
+        return Ok(Health::Works);
+    };
+
+    let cause_and_fix = error.to_string().replace("\nhelp", "; fix");
+    let finding = format!("FAILED: {}: {cause_and_fix}", path.display());
+    print_finding(topic, finding)?;
+    Ok(Health::Failed)
+}

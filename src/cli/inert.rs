@@ -1,0 +1,78 @@
+//! Makes an agent's text safe to print.
+
+use serde::Serialize;
+use serde_json::Value;
+
+/// Whether a character commands a terminal, reorders text or cannot be seen.
+fn is_active(character: char) -> bool {
+    match character {
+        // The Arabic letter mark.
+        '\u{61C}' => true,
+        // Zero-width spaces and joiners, and the marks of direction.
+        '\u{200B}'..='\u{200F}' => true,
+        // Line and paragraph separators, and the overrides of direction.
+        '\u{2028}'..='\u{202E}' => true,
+        // Invisible operators, and the isolates of direction.
+        '\u{2060}'..='\u{2069}' => true,
+        // The byte order mark.
+        '\u{FEFF}' => true,
+        // Tags, which are an invisible copy of ASCII.
+        '\u{E0000}'..='\u{E007F}' => true,
+        _ => character.is_control(),
+    }
+}
+
+/// The text on one line, with every active character spelt out.
+pub(super) fn inert(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for character in text.chars() {
+        if is_active(character) {
+            safe.extend(character.escape_default());
+        } else {
+            safe.push(character);
+        }
+    }
+    safe
+}
+
+/// A line of JSON with the same meaning, and no active character.
+pub(super) fn inert_json(json: &str) -> String {
+    let mut safe = String::with_capacity(json.len());
+    for character in json.trim_end().chars() {
+        if matches!(character, '\t' | '\r') {
+            // In valid JSON these stand only between values, where an escape is not allowed.
+            safe.push(' ');
+        } else if is_active(character) {
+            for unit in character.encode_utf16(&mut [0; 2]) {
+                safe.push_str(&format!("\\u{unit:04x}"));
+            }
+        } else {
+            safe.push(character);
+        }
+    }
+    safe
+}
+
+/// The text, inert, and cut after `max_chars` characters.
+pub(super) fn shortened(text: &str, max_chars: usize) -> String {
+    let Some((cut, _)) = text.char_indices().nth(max_chars) else {
+        return inert(text);
+    };
+    let (kept, left_out) = text.split_at(cut);
+    format!("{}… (+{} bytes)", inert(kept), left_out.len())
+}
+
+/// A field of a record, inert, and cut after `max_chars` characters. A missing one is empty.
+pub(super) fn field(value: &Value, max_chars: usize) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => shortened(text, max_chars),
+        other => shortened(&other.to_string(), max_chars),
+    }
+}
+
+/// The word that the config and the journal have for a variant, such as `landlock`.
+pub(super) fn name_of(variant: impl Serialize) -> String {
+    let word = serde_json::to_value(variant).unwrap_or_default();
+    field(&word, usize::MAX)
+}

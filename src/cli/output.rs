@@ -1,0 +1,28 @@
+//! Prints results on stdout, and messages on stderr.
+
+use super::inert::inert;
+use crate::error::Result;
+use std::fmt::Display;
+use std::io::{Write, stderr, stdout};
+
+/// Prints a result. Whatever it holds of an agent's text must be inert already.
+pub(super) fn print(result: impl Display) -> Result<()> {
+    writeln!(stdout(), "{result}")?;
+    Ok(())
+}
+
+/// Prints a message, with each of its lines made inert.
+pub(super) fn say(message: impl Display) {
+    let mut text = String::new();
+    for line in message.to_string().split('\n') {
+        text.push_str(&inert(line));
+        text.push('\n');
+    }
+
+    // There is nobody to tell if stderr is closed.
+    let _ = stderr().write_all(text.as_bytes());
+}
+
+pub(super) fn warn(warning: impl Display) {
+    say(format_args!("warning: {warning}"));
+}

@@ -1,0 +1,256 @@
+//! What each subcommand takes. Both the parser and the help are made from these tables.
+
+pub(super) struct Syntax {
+    pub(super) name: &'static str,
+    pub(super) summary: &'static str,
+    /// What follows the name in the usage line.
+    pub(super) synopsis: &'static str,
+    pub(super) own_flags: &'static [Flag],
+    /// [`CONFIG_FLAGS`], or none for a subcommand that starts no host.
+    pub(super) config_flags: &'static [Flag],
+    pub(super) operands: Operands,
+    /// The paragraph of the help that follows its own flags.
+    pub(super) notes: Option<&'static str>,
+}
+
+impl Syntax {
+    pub(super) fn flags(&self) -> impl Iterator<Item = &'static Flag> {
+        self.own_flags.iter().chain(self.config_flags)
+    }
+
+    pub(super) fn flag(&self, name: &str) -> Option<&'static Flag> {
+        self.flags().find(|flag| flag.name == name)
+    }
+
+    pub(super) fn usage(&self) -> String {
+        format!("Usage: agent-socket {} {}", self.name, self.synopsis)
+    }
+}
+
+/// What a subcommand takes besides its flags.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Operands {
+    None,
+    /// Words that may stand among the flags.
+    Words,
+    /// A program and its arguments. What follows a program's name is the program's.
+    CommandLine,
+}
+
+pub(super) struct Flag {
+    pub(super) name: &'static str,
+    /// What the help calls its value, if it takes one.
+    pub(super) value_name: Option<&'static str>,
+    pub(super) help: &'static str,
+}
+
+const fn switch(name: &'static str, help: &'static str) -> Flag {
+    Flag {
+        name,
+        value_name: None,
+        help,
+    }
+}
+
+const fn option(name: &'static str, value_name: &'static str, help: &'static str) -> Flag {
+    Flag {
+        name,
+        value_name: Some(value_name),
+        help,
+    }
+}
+
+const CONFIG_FLAGS: &[Flag] = &[
+    option(
+        "--config",
+        "FILE",
+        "Read this config file (JSON, with comments)",
+    ),
+    option(
+        "--workspace",
+        "DIR",
+        "The folder that the agent works in [default: the current one]",
+    ),
+    option(
+        "--isolation",
+        "TIER",
+        "auto, full, landlock or none [default: auto]",
+    ),
+    switch("--read-only", "Make the workspace read-only"),
+    option(
+        "--python",
+        "PATH",
+        "The Python 3.11+ for Vibe's helper [default: the first found]",
+    ),
+    option(
+        "--journal",
+        "FILE",
+        "Append every call to this file; read it with `agent-socket log`",
+    ),
+    option("--control", "PATH", "Listen here for `agent-socket ctl`"),
+    switch("--quiet", "Show only warnings and errors"),
+];
+
+pub(super) const RUN: Syntax = Syntax {
+    name: "run",
+    summary: "Serve, launch Vibe, clean up, and pass on its exit code",
+    synopsis: "[OPTIONS] -- vibe -p PROMPT [ARG...]",
+    own_flags: &[],
+    config_flags: CONFIG_FLAGS,
+    operands: Operands::CommandLine,
+    notes: Some(
+        "Appends `--agent-socket PATH`, unless an argument holds {socket}, \
+         which then becomes the path.",
+    ),
+};
+
+pub(super) const SERVE: Syntax = Syntax {
+    name: "serve",
+    summary: "Serve until SIGINT or SIGTERM",
+    synopsis: "[OPTIONS] [--socket PATH]",
+    own_flags: &[option(
+        "--socket",
+        "PATH",
+        "Listen here [default: systemd's socket, or a private one]",
+    )],
+    config_flags: CONFIG_FLAGS,
+    operands: Operands::None,
+    notes: None,
+};
+
+pub(super) const EXEC: Syntax = Syntax {
+    name: "exec",
+    summary: "Run one command in the sandbox, to try a policy",
+    synopsis: "[OPTIONS] -- COMMAND [ARG...]",
+    own_flags: &[],
+    config_flags: CONFIG_FLAGS,
+    operands: Operands::CommandLine,
+    notes: Some(
+        "The command passes the rules, has empty stdin, and gives its exit code. \
+         For a shell line: sh -c 'LINE'",
+    ),
+};
+
+pub(super) const CALL: Syntax = Syntax {
+    name: "call",
+    summary: "Send one request to a running server",
+    synopsis: "--socket PATH METHOD [PARAMS_JSON]",
+    own_flags: &[option("--socket", "PATH", "The server's socket")],
+    config_flags: &[],
+    operands: Operands::Words,
+    notes: Some(
+        "Example: agent-socket call --socket PATH sandbox/execute \
+         '{\"command\": \"ls\", \"cwd\": \".\"}'",
+    ),
+};
+
+pub(super) const DOCTOR: Syntax = Syntax {
+    name: "doctor",
+    summary: "Show what this machine and config can enforce",
+    synopsis: "[OPTIONS]",
+    own_flags: &[],
+    config_flags: CONFIG_FLAGS,
+    operands: Operands::None,
+    notes: Some("Builds the sandbox and tries it. Exits with 0 if Vibe can work in it."),
+};
+
+pub(super) const CTL: Syntax = Syntax {
+    name: "ctl",
+    summary: "Watch, answer or stop a running server",
+    synopsis: "--control PATH [--json] ACTION",
+    own_flags: &[
+        option("--control", "PATH", "The server's control socket"),
+        switch("--json", "Print the result as JSON"),
+    ],
+    config_flags: &[],
+    operands: Operands::Words,
+    notes: Some(
+        "Actions:
+  status              Running and queued calls, lanes and totals
+  pending             The calls that wait for approval
+  approve ID          Let one run
+  deny ID [REASON]    Refuse one
+  drain               Let running calls finish, then end the run
+  abort MESSAGE       Stop running calls and end the run now",
+    ),
+};
+
+pub(super) const LOG: Syntax = Syntax {
+    name: "log",
+    summary: "Read a journal",
+    synopsis: "FILE [--json] [--follow] [--after SEQ] [--report]",
+    own_flags: &[
+        switch("--json", "Print every record as it is stored"),
+        switch("--follow", "Keep printing as the journal grows"),
+        option("--after", "SEQ", "Skip the records up to this number"),
+        switch("--report", "Print a Markdown summary of each run"),
+    ],
+    config_flags: &[],
+    operands: Operands::Words,
+    notes: None,
+};
+
+#[cfg(any(feature = "codex", feature = "acp"))]
+const PROMPT: Flag = option("-p", "PROMPT", "What to do");
+#[cfg(any(feature = "codex", feature = "acp"))]
+const RESUME: Flag = option("--resume", "ID", "Continue this conversation");
+#[cfg(any(feature = "codex", feature = "acp"))]
+const STALL: Flag = option(
+    "--stall",
+    "SECONDS",
+    "Give up when the agent is silent this long [default: 900]",
+);
+#[cfg(any(feature = "codex", feature = "acp"))]
+const TRACE: Flag = option(
+    "--trace",
+    "FILE",
+    "Keep every line on the wire, contents included",
+);
+
+#[cfg(feature = "codex")]
+pub(super) const CODEX: Syntax = Syntax {
+    name: "codex",
+    summary: "Run one prompt with Codex, its commands in the sandbox",
+    synopsis: "[OPTIONS] -p PROMPT [--resume ID]",
+    own_flags: &[
+        PROMPT,
+        RESUME,
+        option(
+            "--model",
+            "NAME",
+            "The model [default: that of your Codex config]",
+        ),
+        option(
+            "-c",
+            "KEY=VALUE",
+            "Override a Codex setting; may be repeated",
+        ),
+        option("--codex", "PROGRAM", "The Codex to run [default: codex]"),
+        STALL,
+        TRACE,
+    ],
+    config_flags: CONFIG_FLAGS,
+    operands: Operands::None,
+    notes: None,
+};
+
+#[cfg(feature = "acp")]
+pub(super) const ACP: Syntax = Syntax {
+    name: "acp",
+    summary: "Run one prompt with an ACP agent, wholly in the sandbox",
+    synopsis: "[OPTIONS] -p PROMPT [--resume ID] -- AGENT [ARG...]",
+    own_flags: &[
+        PROMPT,
+        RESUME,
+        option(
+            "--state",
+            "DIR",
+            "The agent's home, kept between runs [default: one for each agent and workspace]",
+        ),
+        STALL,
+        TRACE,
+    ],
+    config_flags: CONFIG_FLAGS,
+    operands: Operands::CommandLine,
+    notes: None,
+};

@@ -1,0 +1,114 @@
+//! From a config to a host's builder, through the library's own builders.
+
+use super::keys::{self, Config, Preset, Seconds};
+#[cfg(feature = "mcp")]
+use super::mcp_servers::add_mcp_servers;
+use super::rules::add_rules;
+use super::sandbox::add_sandbox;
+#[cfg(not(feature = "mcp"))]
+use crate::error::Error;
+use crate::error::Result;
+use crate::host::{Host, HostBuilder, Limits};
+use crate::sandbox::LocalSandboxBuilder;
+use crate::tools::Tool;
+
+/// Starts the sandbox, and describes all of the host but its journal. `adjust` has the last word on
+/// a local sandbox.
+pub(crate) fn host_builder(
+    config: &Config,
+    adjust: impl FnOnce(&mut LocalSandboxBuilder),
+    warnings: &mut Vec<String>,
+) -> Result<HostBuilder> {
+    let mut host = Host::builder().limits(limits(config));
+    if let Some(instructions) = &config.instructions {
+        host = host.instructions(instructions);
+    }
+
+    host = add_sandbox(host, config, adjust, warnings)?;
+    for entry in &config.tools {
+        host = host.tool(command_tool(config, entry));
+    }
+    host = add_rules(host, config);
+    add_mcp_servers(host, config)
+}
+
+/// This is a step of its own, so that a config can be tried without a run in its journal.
+pub(crate) fn with_journal(host: HostBuilder, config: &Config) -> HostBuilder {
+    let host = host
+        .journal_sync(config.journal_sync)
+        .journal_contents(config.journal_contents);
+
+    match &config.journal {
+        Some(path) => host.journal(path),
+        None => host,
+    }
+}
+
+fn limits(config: &Config) -> Limits {
+    let given = &config.limits;
+    let mut limits = match given.preset {
+        Some(Preset::Appliance) => Limits::appliance(),
+        None => Limits::default(),
+    };
+
+    if let Some(Seconds(time)) = given.command_seconds {
+        limits = limits.command_time(time);
+    }
+    if let Some(Seconds(time)) = given.tool_seconds {
+        limits = limits.tool_time(time);
+    }
+    if let Some(Seconds(time)) = given.approval_seconds {
+        limits = limits.approval_time(time);
+    }
+    if let Some(Seconds(time)) = given.transfer_seconds {
+        limits = limits.transfer_time(time);
+    }
+
+    if let Some(count) = given.long_workers {
+        limits = limits.long_workers(count);
+    }
+    if let Some(count) = given.short_workers {
+        limits = limits.short_workers(count);
+    }
+    if let Some(count) = given.tool_workers {
+        limits = limits.tool_workers(count);
+    }
+    if let Some(count) = given.connections {
+        limits = limits.connections(count);
+    }
+
+    if let Some(calls) = config.budget.calls {
+        limits = limits.call_budget(calls);
+    }
+    if let Some(Seconds(time)) = config.budget.seconds {
+        limits = limits.time_budget(time);
+    }
+    limits
+}
+
+fn command_tool(config: &Config, entry: &keys::Tool) -> Tool {
+    let program = config.program(&entry.command);
+    let mut tool = Tool::command(&entry.namespace, &entry.name, program)
+        .model_access(entry.model_access.unwrap_or_default());
+
+    if let Some(schema) = &entry.input_schema {
+        tool = tool.input_schema(schema.clone());
+    }
+    if let Some(schema) = &entry.output_schema {
+        tool = tool.output_schema(schema.clone());
+    }
+    if let Some(description) = &entry.description {
+        tool = tool.description(description);
+    }
+    tool
+}
+
+#[cfg(not(feature = "mcp"))]
+fn add_mcp_servers(host: HostBuilder, config: &Config) -> Result<HostBuilder> {
+    if !config.mcp_servers.is_empty() {
+        return Err(Error::invalid(
+            "\"mcpServers\" needs a build with the feature mcp",
+        ));
+    }
+    Ok(host)
+}

@@ -1,0 +1,264 @@
+//! The config file's keys, and the checks that are made while they are read.
+//!
+//! serde puts the names of these types into its messages, so a user sees them.
+
+use super::mcp_entry::{McpServer, enabled_servers};
+use super::paths::expand_home;
+use crate::net::AllowList;
+use crate::process::Program;
+use crate::sandbox::{Isolation, Network};
+use crate::tools::ModelAccess;
+use crate::tools::names::objection;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use std::collections::BTreeMap;
+use std::num::NonZeroU16;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// About 30 years. A longer time could overflow a `Duration` or the clock.
+const MAX_SECONDS: f64 = 1e9;
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub(crate) struct Config {
+    pub(crate) workspace: Workspace,
+    pub(crate) python: Option<String>,
+    pub(super) instructions: Option<String>,
+    pub(crate) isolation: Option<Isolation>,
+    pub(crate) read_only: bool,
+    pub(super) read: Vec<PathBuf>,
+    pub(super) write: Vec<PathBuf>,
+    pub(super) hide: Vec<PathBuf>,
+    #[serde(deserialize_with = "checked_network")]
+    pub(super) network: Option<Network>,
+    pub(crate) env: BTreeMap<String, String>,
+    pub(super) pass_env: Vec<String>,
+    pub(super) via: Option<Command>,
+    pub(super) limits: Limits,
+    pub(super) tools: Vec<Tool>,
+    #[serde(deserialize_with = "enabled_servers")]
+    pub(super) mcp_servers: Vec<(String, McpServer)>,
+    pub(crate) journal: Option<PathBuf>,
+    pub(super) journal_sync: bool,
+    pub(super) journal_contents: bool,
+    pub(crate) control: Option<PathBuf>,
+    pub(super) rules: Vec<Rule>,
+    pub(super) budget: Budget,
+    pub(super) warm_helper: Option<bool>,
+    pub(crate) model_bridge: Option<ModelBridge>,
+    /// The absolute path of the file that this was read from, if it was a regular file.
+    #[serde(skip)]
+    pub(super) file: Option<PathBuf>,
+}
+
+impl Config {
+    pub(crate) fn serves_tools_only(&self) -> bool {
+        matches!(self.workspace, Workspace::ToolsOnly)
+    }
+
+    /// Whether there is a sandbox, and it is on this machine.
+    pub(crate) fn is_local(&self) -> bool {
+        self.via.is_none() && !self.serves_tools_only()
+    }
+
+    /// The folder that the agent works in.
+    pub(crate) fn workspace(&self) -> PathBuf {
+        match &self.workspace {
+            Workspace::Folder(folder) => folder.clone(),
+            Workspace::CurrentFolder | Workspace::ToolsOnly => PathBuf::from("."),
+        }
+    }
+
+    /// Whether a rule leaves some calls for the owner to decide.
+    pub(crate) fn asks_owner(&self) -> bool {
+        self.rules.iter().any(|rule| rule.then == Then::Ask)
+    }
+
+    /// The folder of the config's file, where its relative paths start.
+    pub(super) fn folder(&self) -> Option<&Path> {
+        self.file.as_deref()?.parent()
+    }
+
+    /// A program of the owner's, which runs in the config's folder.
+    pub(super) fn program(&self, command: &Command) -> Program {
+        let folder = self.folder().unwrap_or(Path::new("."));
+        Program::new(expand_home(Path::new(&command.program)))
+            .args(&command.args)
+            .current_dir(folder)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(from = "Option<PathBuf>")]
+pub(crate) enum Workspace {
+    /// The key is left out.
+    #[default]
+    CurrentFolder,
+    Folder(PathBuf),
+    /// The key is `null`, and there is no sandbox.
+    ToolsOnly,
+}
+
+impl From<Option<PathBuf>> for Workspace {
+    fn from(given: Option<PathBuf>) -> Self {
+        match given {
+            Some(folder) => Self::Folder(folder),
+            None => Self::ToolsOnly,
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub(super) struct Limits {
+    pub(super) preset: Option<Preset>,
+    pub(super) command_seconds: Option<Seconds>,
+    pub(super) tool_seconds: Option<Seconds>,
+    pub(super) approval_seconds: Option<Seconds>,
+    pub(super) transfer_seconds: Option<Seconds>,
+    pub(super) long_workers: Option<usize>,
+    pub(super) short_workers: Option<usize>,
+    pub(super) tool_workers: Option<usize>,
+    pub(super) connections: Option<usize>,
+    #[serde(rename = "memoryMiB")]
+    pub(super) memory_mib: Option<u64>,
+    pub(super) processes: Option<u64>,
+    #[serde(rename = "fileMiB")]
+    pub(super) file_mib: Option<u64>,
+    #[serde(rename = "tmpMiB")]
+    pub(super) tmp_mib: Option<u64>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Preset {
+    Appliance,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(super) struct Budget {
+    pub(super) calls: Option<u64>,
+    pub(super) seconds: Option<Seconds>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "f64")]
+pub(super) struct Seconds(pub(super) Duration);
+
+impl TryFrom<f64> for Seconds {
+    type Error = &'static str;
+
+    fn try_from(seconds: f64) -> Result<Self, Self::Error> {
+        if seconds > 0.0 {
+            Ok(Self(Duration::from_secs_f64(seconds.min(MAX_SECONDS))))
+        } else {
+            Err("a number of seconds must be above zero")
+        }
+    }
+}
+
+/// A list of words in the file.
+#[derive(Deserialize)]
+#[serde(try_from = "Value")]
+pub(super) struct Command {
+    pub(super) program: String,
+    pub(super) args: Vec<String>,
+}
+
+impl TryFrom<Value> for Command {
+    type Error = &'static str;
+
+    fn try_from(given: Value) -> Result<Self, Self::Error> {
+        const WRONG_SHAPE: &str =
+            r#"a command is a list of words, such as ["program", "argument"]; no shell reads it"#;
+
+        let words: Vec<String> = serde_json::from_value(given).map_err(|_| WRONG_SHAPE)?;
+        let (program, args) = words.split_first().ok_or(WRONG_SHAPE)?;
+        Ok(Self {
+            program: program.clone(),
+            args: args.to_vec(),
+        })
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct Tool {
+    #[serde(default, deserialize_with = "checked_name")]
+    pub(super) namespace: String,
+    #[serde(deserialize_with = "checked_name")]
+    pub(super) name: String,
+    pub(super) command: Command,
+    pub(super) description: Option<String>,
+    pub(super) model_access: Option<ModelAccess>,
+    pub(super) input_schema: Option<Value>,
+    pub(super) output_schema: Option<Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Rule {
+    pub(super) on: On,
+    #[serde(rename = "match")]
+    pub(super) pattern: Option<String>,
+    pub(super) then: Then,
+    pub(super) reason: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum On {
+    Shell,
+    Read,
+    Write,
+    Tool,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Then {
+    Allow,
+    Deny,
+    Ask,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[cfg_attr(not(feature = "acp"), expect(dead_code))]
+pub(crate) struct ModelBridge {
+    pub(crate) port: NonZeroU16,
+    pub(crate) upstream: String,
+    pub(crate) key_env: String,
+}
+
+/// Checks a tool's name or namespace where it stands, so that a fault has that line.
+fn checked_name<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
+    let name = String::deserialize(from)?;
+    if name.is_empty() {
+        return Ok(name);
+    }
+
+    // The other half of the full name is not known here, so a legal one stands in for it.
+    match objection("client", &name, false) {
+        Some(fault) => Err(D::Error::custom(fault)),
+        None => Ok(name),
+    }
+}
+
+/// Checks the allow list where it stands, so that a fault has that line.
+fn checked_network<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Network>, D::Error> {
+    let given = Value::deserialize(from)?;
+    let Ok(network) = serde_json::from_value::<Option<Network>>(given.clone()) else {
+        return Err(D::Error::custom(format!(
+            r#""network" is "off", "host" or {{"allow": ["host:port"]}}, not {given}"#
+        )));
+    };
+
+    if let Some(Network::Allow(entries)) = &network {
+        AllowList::parse(entries).map_err(D::Error::custom)?;
+    }
+    Ok(network)
+}

@@ -1,0 +1,138 @@
+//! Reads the entries of `mcpServers`, which people copy from the configs of other MCP clients.
+
+use super::nearest::nearest;
+use crate::tools::ModelAccess;
+use serde::de::{Error as _, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+
+const OUR_KEYS: [&str; 8] = [
+    "command",
+    "args",
+    "env",
+    "cwd",
+    "modelAccess",
+    "disabled",
+    "enabled",
+    "type",
+];
+
+/// Other clients' keys that restrict nothing, so that passing over them loses nothing.
+const HARMLESS_KEYS: [&str; 10] = [
+    "type",
+    "transport",
+    "transportType",
+    "autoApprove",
+    "alwaysAllow",
+    "trust",
+    "timeout",
+    "description",
+    "name",
+    "source",
+];
+
+const TRANSPORT_KEYS: [&str; 3] = ["type", "transport", "transportType"];
+const STDIO_TRANSPORTS: [&str; 2] = ["stdio", "local"];
+const URL_KEYS: [&str; 3] = ["url", "serverUrl", "httpUrl"];
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(super) struct McpServer {
+    pub(super) command: String,
+    pub(super) args: Vec<String>,
+    pub(super) env: BTreeMap<String, Value>,
+    pub(super) cwd: Option<PathBuf>,
+    pub(super) model_access: ModelAccess,
+    disabled: bool,
+    enabled: Option<bool>,
+    #[serde(flatten)]
+    other_keys: BTreeMap<String, Value>,
+}
+
+impl McpServer {
+    fn is_switched_off(&self) -> bool {
+        self.disabled || self.enabled == Some(false)
+    }
+
+    fn check(&self) -> Result<(), String> {
+        if let Some(transport) = self.unsupported_transport() {
+            return Err(format!(
+                "the transport {transport} is not supported, only stdio; \
+                 a stdio bridge to it can be named as the command"
+            ));
+        }
+        if let Some(key) = self.unknown_key() {
+            let valid = nearest(key, &OUR_KEYS).map_or("", |nearest| nearest.word);
+            return Err(format!(
+                "unknown key {key:?}; the nearest valid key is {valid:?}"
+            ));
+        }
+        if self.command.is_empty() {
+            return Err("it has no \"command\"".into());
+        }
+        Ok(())
+    }
+
+    fn unsupported_transport(&self) -> Option<&str> {
+        for key in TRANSPORT_KEYS {
+            if let Some(Value::String(transport)) = self.other_keys.get(key)
+                && !STDIO_TRANSPORTS.contains(&transport.as_str())
+            {
+                return Some(transport);
+            }
+        }
+
+        for key in URL_KEYS {
+            if self.other_keys.contains_key(key) {
+                return Some("http (url)");
+            }
+        }
+        None
+    }
+
+    /// A key that may be meant as a restriction, and so must not be passed over.
+    fn unknown_key(&self) -> Option<&str> {
+        for (key, value) in &self.other_keys {
+            let is_empty_list = value.as_array().is_some_and(Vec::is_empty);
+            if !is_empty_list && !HARMLESS_KEYS.contains(&key.as_str()) {
+                return Some(key);
+            }
+        }
+        None
+    }
+}
+
+/// The servers by name, in the file's order. Each is checked where it stands, so that a fault has
+/// that line.
+pub(super) fn enabled_servers<'de, D: Deserializer<'de>>(
+    from: D,
+) -> Result<Vec<(String, McpServer)>, D::Error> {
+    from.deserialize_map(EnabledServers)
+}
+
+struct EnabledServers;
+
+impl<'de> Visitor<'de> for EnabledServers {
+    type Value = Vec<(String, McpServer)>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object with an entry for each server")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
+        let mut servers = Vec::new();
+        while let Some((name, server)) = entries.next_entry::<String, McpServer>()? {
+            if server.is_switched_off() {
+                continue;
+            }
+            if let Err(fault) = server.check() {
+                return Err(A::Error::custom(format!("MCP server {name:?}: {fault}")));
+            }
+            servers.push((name, server));
+        }
+        Ok(servers)
+    }
+}

@@ -1,0 +1,147 @@
+//! Starts the sandbox that a config asks for: a local one, one behind `via`, or none.
+
+use super::keys::{Command, Config};
+use crate::error::{Error, Result};
+use crate::host::HostBuilder;
+use crate::sandbox::{
+    Isolation, LocalSandbox, LocalSandboxBuilder, RemoteSandbox, RemoteSandboxBuilder,
+};
+use std::ffi::OsString;
+
+const TOOLS_ONLY_WARNING: &str = "this server offers tools only, so the agent's shell and file \
+                                  tools will run unconfined on its own machine";
+
+pub(super) fn add_sandbox(
+    host: HostBuilder,
+    config: &Config,
+    adjust: impl FnOnce(&mut LocalSandboxBuilder),
+    warnings: &mut Vec<String>,
+) -> Result<HostBuilder> {
+    if config.serves_tools_only() {
+        if let Some(key) = local_restriction(config) {
+            return Err(Error::invalid(format!(
+                "\"{key}\" cannot be enforced without a workspace, because there is no sandbox"
+            )));
+        }
+        warnings.push(TOOLS_ONLY_WARNING.into());
+        return Ok(host);
+    }
+
+    if let Some(via) = &config.via {
+        if let Some(key) = local_restriction(config) {
+            let cause = format!("\"{key}\" cannot be enforced together with \"via\"");
+            return Err(Error::invalid(cause).help("set it on the far side, which is the boundary"));
+        }
+        let sandbox = remote_builder(config, via).start()?;
+        warnings.extend_from_slice(sandbox.warnings());
+        return Ok(host.sandbox(sandbox));
+    }
+
+    let mut builder = local_builder(config);
+    adjust(&mut builder);
+    let sandbox = builder.start()?;
+    warnings.extend_from_slice(sandbox.warnings());
+    Ok(host.sandbox(sandbox))
+}
+
+/// The first key that is set and that only a local sandbox can enforce.
+fn local_restriction(config: &Config) -> Option<&'static str> {
+    let asks_for_isolation = match config.isolation {
+        None => false,
+        // Asking for no particular isolation is no restriction on a server without a sandbox.
+        Some(Isolation::Auto | Isolation::None) => !config.serves_tools_only(),
+        Some(Isolation::Full | Isolation::Landlock) => true,
+    };
+
+    let limits = &config.limits;
+    let keys = [
+        ("isolation", asks_for_isolation),
+        ("readOnly", config.read_only),
+        ("read", !config.read.is_empty()),
+        ("write", !config.write.is_empty()),
+        ("hide", !config.hide.is_empty()),
+        ("network", config.network.is_some()),
+        ("limits.memoryMiB", limits.memory_mib.is_some()),
+        ("limits.processes", limits.processes.is_some()),
+        ("limits.fileMiB", limits.file_mib.is_some()),
+        ("limits.tmpMiB", limits.tmp_mib.is_some()),
+    ];
+    for (key, is_set) in keys {
+        if is_set {
+            return Some(key);
+        }
+    }
+    None
+}
+
+fn remote_builder(config: &Config, via: &Command) -> RemoteSandboxBuilder {
+    let workspace = config.workspace();
+    let mut builder = RemoteSandbox::builder(config.program(via), workspace.to_string_lossy());
+
+    for (name, value) in variables(config) {
+        builder = builder.env(name, value.to_string_lossy());
+    }
+    if let Some(python) = &config.python {
+        builder = builder.python(python);
+    }
+    builder
+}
+
+fn local_builder(config: &Config) -> LocalSandboxBuilder {
+    let mut builder = LocalSandbox::builder(config.workspace())
+        .isolation(config.isolation.unwrap_or(Isolation::Auto))
+        .read_only(config.read_only)
+        .warm_helper(config.warm_helper.unwrap_or(true));
+
+    for path in &config.read {
+        builder = builder.read(path);
+    }
+    for path in &config.write {
+        builder = builder.write(path);
+    }
+    for path in &config.hide {
+        builder = builder.hide(path);
+    }
+    // A command could read keys in the config, or loosen the next run by changing it.
+    if let Some(file) = &config.file {
+        builder.options.private.push(file.clone());
+    }
+
+    for (name, value) in variables(config) {
+        builder = builder.env(name, value);
+    }
+    if let Some(network) = &config.network {
+        builder = builder.network(network.clone());
+    }
+    if let Some(python) = &config.python {
+        builder = builder.python(python);
+    }
+
+    if let Some(mib) = config.limits.memory_mib {
+        builder = builder.memory_mib(mib);
+    }
+    if let Some(count) = config.limits.processes {
+        builder = builder.processes(count);
+    }
+    if let Some(mib) = config.limits.file_mib {
+        builder = builder.file_mib(mib);
+    }
+    if let Some(mib) = config.limits.tmp_mib {
+        builder = builder.tmp_mib(mib);
+    }
+    builder
+}
+
+/// The variables for commands. Those of `env` come last, so that they win over `passEnv`.
+fn variables(config: &Config) -> Vec<(&str, OsString)> {
+    let mut variables = Vec::new();
+    for name in &config.pass_env {
+        if let Some(value) = std::env::var_os(name) {
+            variables.push((name.as_str(), value));
+        }
+    }
+    for (name, value) in &config.env {
+        variables.push((name.as_str(), value.into()));
+    }
+    variables
+}

@@ -1,0 +1,109 @@
+//! What the owner can ask on the control socket, and how it is written there.
+
+use crate::error::{Error, Result};
+use crate::stream::from_json;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum ControlRequest {
+    Status,
+    /// List the calls that wait for approval.
+    Pending,
+    Approve {
+        id: u64,
+    },
+    Deny {
+        id: u64,
+        reason: Option<String>,
+    },
+    Drain,
+    Abort {
+        message: Option<String>,
+    },
+}
+
+/// The fields of a request's line. serde's messages give this type's name to the sender.
+#[derive(Deserialize)]
+struct Request {
+    command: String,
+    id: Option<u64>,
+    message: Option<String>,
+}
+
+impl ControlRequest {
+    pub(super) fn encode(&self) -> Value {
+        match self {
+            Self::Status => json!({"command": "status"}),
+            Self::Pending => json!({"command": "pending"}),
+            Self::Approve { id } => json!({"command": "approve", "id": id}),
+            Self::Deny { id, reason } => json!({"command": "deny", "id": id, "message": reason}),
+            Self::Drain => json!({"command": "drain"}),
+            Self::Abort { message } => json!({"command": "abort", "message": message}),
+        }
+    }
+
+    pub(super) fn decode(line: &[u8]) -> Result<Self> {
+        let request: Request =
+            from_json(line).map_err(|error| Error::invalid(format!("bad request: {error}")))?;
+
+        match request.command.as_str() {
+            "status" => Ok(Self::Status),
+            "pending" => Ok(Self::Pending),
+            "approve" => Ok(Self::Approve {
+                id: required_id(&request)?,
+            }),
+            "deny" => Ok(Self::Deny {
+                id: required_id(&request)?,
+                reason: request.message,
+            }),
+            "drain" => Ok(Self::Drain),
+            "abort" => Ok(Self::Abort {
+                message: request.message,
+            }),
+            unknown => Err(Error::invalid(format!(
+                "there is no command {unknown:.40}; \
+                 there are status, pending, approve, deny, drain and abort"
+            ))),
+        }
+    }
+}
+
+fn required_id(request: &Request) -> Result<u64> {
+    let missing = || Error::invalid(format!("{} needs an \"id\"", request.command));
+    request.id.ok_or_else(missing)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_request_is_decoded_as_it_was_sent() {
+        let text = Some("not today".to_owned());
+        for request in [
+            ControlRequest::Status,
+            ControlRequest::Pending,
+            ControlRequest::Approve { id: 7 },
+            ControlRequest::Deny {
+                id: 7,
+                reason: text.clone(),
+            },
+            ControlRequest::Drain,
+            ControlRequest::Abort {
+                message: text.clone(),
+            },
+        ] {
+            let line = request.encode().to_string();
+            assert_eq!(ControlRequest::decode(line.as_bytes()), Ok(request));
+        }
+    }
+
+    #[test]
+    fn an_answer_to_a_call_needs_its_id() {
+        let refusal = ControlRequest::decode(br#"{"command": "approve"}"#).unwrap_err();
+        assert_eq!(refusal.to_string(), "approve needs an \"id\"");
+
+        assert!(ControlRequest::decode(br#"{"command": "approve", "id": 1}"#).is_ok());
+    }
+}
