@@ -112,3 +112,31 @@ fn add_mcp_servers(host: HostBuilder, config: &Config) -> Result<HostBuilder> {
     }
     Ok(host)
 }
+
+#[cfg(all(test, feature = "mcp"))]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    fn tools_only_with_server(command: &str) -> Config {
+        let keys = json!({"workspace": null, "mcpServers": {"docs": {"command": command}}});
+        serde_json::from_value(keys).unwrap()
+    }
+
+    #[test]
+    fn the_caller_has_the_warnings_even_if_a_later_step_fails() {
+        let config = tools_only_with_server("${AGENT_SOCKET_NEVER_SET}");
+        let mut warnings = Vec::new();
+
+        let error = host_builder(&config, |_| {}, &mut warnings).unwrap_err();
+        assert_eq!(
+            error.to_string(),
+            "MCP server \"docs\": the variable AGENT_SOCKET_NEVER_SET is not set"
+        );
+        assert_eq!(warnings.len(), 1);
+        assert!(warnings[0].starts_with("this server offers tools only"));
+
+        let control = tools_only_with_server("${AGENT_SOCKET_NEVER_SET:-cat}");
+        assert!(host_builder(&control, |_| {}, &mut warnings).is_ok());
+    }
+}
