@@ -1,6 +1,7 @@
 //! A client's side of a socket that takes one line of JSON and answers with one.
 
-use super::{Line, Timed, from_json, read_line};
+use super::line::{Line, from_json, read_line};
+use super::timed::Timed;
 use crate::call::after;
 use crate::error::{Context, Error, ErrorKind, Result};
 use serde_json::Value;
@@ -10,7 +11,7 @@ use std::path::Path;
 use std::time::Duration;
 
 /// What Vibe reads at most.
-const MAX_REPLY: usize = 64 << 20;
+const MAX_REPLY_BYTES: usize = 64 << 20;
 const READ_BUFFER_BYTES: usize = 64 << 10;
 
 pub(crate) fn connect(path: &Path) -> Result<UnixStream> {
@@ -25,7 +26,7 @@ pub(crate) fn exchange(socket: &UnixStream, request: &Value, timeout: Duration) 
 
     let mut reader = BufReader::with_capacity(READ_BUFFER_BYTES, stream);
     let mut line = Vec::new();
-    match read_line(&mut reader, &mut line, MAX_REPLY) {
+    match read_line(&mut reader, &mut line, MAX_REPLY_BYTES) {
         Ok(Line::Whole) => {
             from_json(&line).map_err(|error| Error::io(format!("the reply is not JSON: {error}")))
         }

@@ -39,7 +39,7 @@ impl<'a, W: Write> ReplyFilter<'a, W> {
 
     /// Tells the agent that the reply is whole.
     pub(super) fn finish(&mut self) -> io::Result<()> {
-        let rest = mem::take(&mut self.key.held);
+        let rest = self.key.take_held();
         self.pass_on(&rest)?;
         self.agent.write_all(LAST_CHUNK)
     }
@@ -92,11 +92,11 @@ impl<'a, W: Write> ReplyFilter<'a, W> {
 
 impl<W: Write> Write for ReplyFilter<'_, W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.key.held.extend(bytes);
+        self.key.push(bytes);
         loop {
-            let (before, found) = self.key.next();
-            self.pass_on(&before)?;
-            if !found {
+            let piece = self.key.next_piece();
+            self.pass_on(&piece.bytes)?;
+            if !piece.ends_at_match {
                 return Ok(bytes.len());
             }
             self.pass_on(BLANKED_KEY.as_bytes())?;

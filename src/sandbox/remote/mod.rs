@@ -1,5 +1,12 @@
 //! A sandbox at the far end of a command such as `ssh HOST` or `docker exec -i BOX`.
+//!
+//! `sandbox` turns each call into shell text. `transport` has a far shell run that text inside
+//! `remote.sh`, and `marked` picks its output from all else that the connection prints.
 
+mod builder;
+mod marked;
 mod sandbox;
+mod transport;
 
-pub use sandbox::{RemoteSandbox, RemoteSandboxBuilder};
+pub use builder::RemoteSandboxBuilder;
+pub use sandbox::RemoteSandbox;

@@ -1,39 +1,63 @@
-# Fed to the far `sh` on stdin, inside one pair of braces, so that it is all read before any of it
-# runs. Stdin then stays open as a lifeline: its end means "kill". The output of `body` goes between
-# two marks. Processes are found by their tag, a hard limit on file locks, as on the local side.
+# Runs one call on the far side. The host sets `mark` and `tag`, and defines `body`.
+#
+# It is fed to the far `sh` on stdin, inside one pair of braces, so that it is all read before any
+# of it runs. Processes are found by their tag, a hard limit on file locks, as on the local side.
+
+# Stdin stays open as a lifeline: its end means "kill". It moves to 3, so that no command reads it.
 exec 3<&0 </dev/null
 
-slay() {
+# Kills each process whose tag matches the pattern $1. One may fork meanwhile, so this goes on until
+# a round finds none.
+kill_tagged() {
   found=1 rounds=0
   while [ "$found" ] && [ $((rounds += 1)) -le 100 ]; do
     found=
     for file in $(grep -lE "^Max file locks +[0-9]+ +$1 " /proc/[0-9]*/limits); do
       pid=${file#/proc/} pid=${pid%/limits}
       read -r stat <"/proc/$pid/stat" || continue
-      case ${stat##*) } in Z*) ;; *) kill -9 "$pid" && found=1 ;; esac
+
+      # The state follows the name, which is in brackets. A zombie is dead, though still listed.
+      case ${stat##*) } in
+        Z*) ;;
+        *) kill -9 "$pid" && found=1 ;;
+      esac
     done
   done
 }
 
-# It goes on killing until it is told that the body has ended, which may not have its tag yet.
-watch() {
+# Waits for the lifeline's end, and then kills this call's processes.
+watch_lifeline() {
   read -r _ <&3
+
+  # The body may not have its tag yet. So the killing goes on until TERM says that it has ended.
   ended= tries=0
   trap 'ended=1' TERM
-  until [ "$ended" ] || [ $((tries += 1)) -gt 200 ]; do slay "$tag"; sleep 0.02; done
-  slay "$tag"
+  until [ "$ended" ] || [ $((tries += 1)) -gt 200 ]; do
+    kill_tagged "$tag"
+    sleep 0.02
+  done
+  kill_tagged "$tag"
 }
 
+# Prints the body's output between two marks, on stdout and on stderr, and then its exit code.
 run() {
-  watch >/dev/null 2>&1 &
+  watch_lifeline >/dev/null 2>&1 &
+
   printf %s "$mark"
   printf %s "$mark" >&2
+
+  # Shells differ in their letter for the limit. The body's stderr goes by way of 5, so that the
+  # shell's own words, such as "Killed", can be dropped.
   { ( ulimit -x "$tag" || ulimit -w "$tag"; body 2>&5 3<&- 5>&- ); } 5>&2 2>/dev/null
   status=$?
+
+  # The watcher ends first, so that what a finished body leaves running outlives the lifeline.
   { kill $!; wait $!; } 2>/dev/null
+
   printf '%s%s\n' "$mark" "$status"
   printf '%s\n' "$mark" >&2
 }
 
 # The cats keep a background job's pipes open, whatever the transport does when we are done.
+# Stderr goes through the inner one, and stdout, by way of 4, through the outer one.
 { run 2>&1 >&4 4>&- | cat >&2 4>&-; } 4>&1 | cat
