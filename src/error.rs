@@ -1,17 +1,20 @@
 //! The library's one error type.
 
 use std::fmt::{self, Display};
+use std::io;
 
 /// What went wrong: a kind for programs, and a message that names the cause for people.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Error(Box<Facts>);
+pub struct Error(Box<Details>);
 
+/// Boxed, so that a `Result` stays small.
 #[derive(Clone, PartialEq, Eq)]
-struct Facts {
+struct Details {
     kind: ErrorKind,
     message: String,
+    /// The way out, if one is known.
     help: Option<String>,
-    lacking: bool,
+    unsupported: bool,
 }
 
 /// The kinds of [`Error`].
@@ -37,11 +40,11 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 impl Error {
     /// Makes an error, for a [`Sandbox`](crate::Sandbox) of your own to return.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Facts {
+        Self(Box::new(Details {
             kind,
             message: message.into(),
             help: None,
-            lacking: false,
+            unsupported: false,
         }))
     }
 
@@ -70,14 +73,17 @@ impl Error {
 
     /// Whether the machine lacks something that a tier needs, so that a weaker one may be tried.
     pub(crate) fn is_unsupported(&self) -> bool {
-        self.0.lacking
+        self.0.unsupported
     }
 
+    /// Blames the machine. See [`Self::is_unsupported`].
     pub(crate) fn into_unsupported(mut self) -> Self {
-        (self.0.kind, self.0.lacking) = (ErrorKind::Sandbox, true);
+        self.0.kind = ErrorKind::Sandbox;
+        self.0.unsupported = true;
         self
     }
 
+    /// Blames what was asked for.
     pub(crate) fn into_invalid(mut self) -> Self {
         self.0.kind = ErrorKind::Invalid;
         self
@@ -93,10 +99,10 @@ impl Error {
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.0.message)?;
-        self.0
-            .help
-            .as_ref()
-            .map_or(Ok(()), |help| write!(f, "\nhelp: {help}"))
+        if let Some(help) = &self.0.help {
+            write!(f, "\nhelp: {help}")?;
+        }
+        Ok(())
     }
 }
 
@@ -109,8 +115,8 @@ impl fmt::Debug for Error {
 
 impl std::error::Error for Error {}
 
-impl From<std::io::Error> for Error {
-    fn from(error: std::io::Error) -> Self {
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
         Self::io(error.to_string())
     }
 }
@@ -123,5 +129,28 @@ pub(crate) trait Context<T> {
 impl<T, E: Into<Error>> Context<T> for Result<T, E> {
     fn context(self, what: impl Display) -> Result<T> {
         self.map_err(|error| error.into().during(&what))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn steps_come_before_the_cause_and_help_has_its_own_line() {
+        let failed: Result<()> = Err(Error::invalid("cause").help("way out"));
+        let error = failed.context("inner").context("outer").unwrap_err();
+
+        assert_eq!(error.to_string(), "outer: inner: cause\nhelp: way out");
+        assert_eq!(format!("{error:?}"), format!("Invalid: {error}"));
+    }
+
+    #[test]
+    fn only_an_error_marked_so_is_unsupported() {
+        assert!(!Error::sandbox("cause").is_unsupported());
+
+        let error = Error::io("cause").into_unsupported();
+        assert!(error.is_unsupported());
+        assert_eq!(error.kind(), ErrorKind::Sandbox);
     }
 }
