@@ -1,20 +1,25 @@
 //! A small blocking client of the agent socket.
 
-use super::RpcError;
+use super::reply::RpcError;
 use crate::error::{Error, Result};
 use crate::stream::{connect, exchange};
 use serde_json::{Value, json};
 use std::path::PathBuf;
 use std::time::Duration;
 
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3630);
+
 /// Speaks to a [`Server`](crate::Server) as an agent does. It is meant for tests and scripts.
 ///
 /// ```
 /// # use agent_socket::*;
 /// # use serde_json::json;
-/// let host = Host::builder().tool(Tool::new("math", "double", |n: i64, _: &Call| Ok(2 * n))).build()?;
+/// let double = Tool::new("math", "double", |n: i64, _: &Call| Ok(2 * n));
+/// let host = Host::builder().tool(double).build()?;
 /// let server = Server::bind_private(&host)?;
-/// let reply = Client::new(server.path()).call("tools/call", json!({"name": "math.double", "input": 21}))??;
+///
+/// let client = Client::new(server.path());
+/// let reply = client.call("tools/call", json!({"name": "math.double", "input": 21}))??;
 /// assert_eq!(reply["output"], 42);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
@@ -30,7 +35,7 @@ impl Client {
     pub fn new(path: impl Into<PathBuf>) -> Self {
         Self {
             path: path.into(),
-            timeout: Duration::from_secs(3630),
+            timeout: DEFAULT_TIMEOUT,
         }
     }
 
@@ -41,13 +46,16 @@ impl Client {
 
     /// Sends one request. The outer error means that no reply came; the inner one is the server's.
     pub fn call(&self, method: &str, params: Value) -> Result<Result<Value, RpcError>> {
+        let socket = connect(&self.path)?;
         let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
-        let mut reply = exchange(&connect(&self.path)?, &request, self.timeout)?;
-        match reply.get_mut("result") {
-            Some(result) => Ok(Ok(result.take())),
-            None => serde_json::from_value(reply["error"].clone())
-                .map(Err)
-                .map_err(|_| Error::io("the reply is not JSON-RPC")),
+        let mut reply = exchange(&socket, &request, self.timeout)?;
+
+        if let Some(result) = reply.get_mut("result") {
+            return Ok(Ok(result.take()));
+        }
+        match serde_json::from_value(reply["error"].clone()) {
+            Ok(error) => Ok(Err(error)),
+            Err(_) => Err(Error::io("the reply is not JSON-RPC")),
         }
     }
 }

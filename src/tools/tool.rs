@@ -1,13 +1,20 @@
-//! Declaring a tool, and failing as one.
+//! Declaring a tool.
 
+use super::error::ToolError;
+use super::names;
 use crate::call::Call;
 use crate::process::Program;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use std::fmt;
 
+const DEFAULT_NAMESPACE: &str = "client";
+
+/// Takes the input as JSON text.
 type Closure = Box<dyn Fn(&str, &Call) -> Result<Value, ToolError> + Send + Sync>;
 
+/// What runs when a tool is called.
 pub(super) enum Body {
     Closure(Closure),
     Command(Program),
@@ -52,6 +59,7 @@ pub struct Tool {
     pub(crate) name: String,
     pub(crate) description: String,
     pub(crate) input_schema: Value,
+    /// Null if there is none.
     output_schema: Value,
     model_access: ModelAccess,
     pub(super) body: Body,
@@ -69,13 +77,12 @@ impl Tool {
             let input = serde_json::from_str(input).map_err(|error| {
                 ToolError::new(format!("bad input: {error}")).code("invalid_input")
             })?;
-            Ok(serde_json::to_value(run(input, call)?)?)
+            let output = run(input, call)?;
+            Ok(serde_json::to_value(output)?)
         };
-        Self::with_body(
-            namespace.into(),
-            name.into(),
-            Body::Closure(Box::new(closure)),
-        )
+
+        let body = Body::Closure(Box::new(closure));
+        Self::with_body(namespace.into(), name.into(), body)
     }
 
     /// A program as a tool. It reads its input as JSON on stdin and prints its output;
@@ -88,20 +95,18 @@ impl Tool {
         Self::with_body(namespace.into(), name.into(), Body::Command(program))
     }
 
-    fn with_body(namespace: String, name: String, body: Body) -> Self {
-        let namespace = if namespace.is_empty() {
-            "client".into()
-        } else {
-            namespace
-        };
-        let (description, output_schema, model_access) = Default::default();
+    fn with_body(mut namespace: String, name: String, body: Body) -> Self {
+        if namespace.is_empty() {
+            namespace = DEFAULT_NAMESPACE.into();
+        }
+
         Self {
             namespace,
             name,
-            description,
+            description: String::new(),
             input_schema: json!({"type": "object"}),
-            output_schema,
-            model_access,
+            output_schema: Value::Null,
+            model_access: ModelAccess::default(),
             body,
         }
     }
@@ -142,90 +147,55 @@ impl Tool {
         format!("{}.{}", self.namespace, self.name)
     }
 
-    /// As the handshake has it. Vibe fails on a null where it expects nothing.
+    /// The tool as the handshake has it.
     pub(crate) fn declaration(&self) -> Value {
         let mut declaration = json!({
-            "namespace": self.namespace, "name": self.name, "description": self.description,
-            "inputSchema": self.input_schema, "modelAccess": self.model_access,
+            "namespace": self.namespace,
+            "name": self.name,
+            "description": self.description,
+            "inputSchema": self.input_schema,
+            "modelAccess": self.model_access,
         });
+
+        // Vibe fails on a null where it expects nothing.
         if !self.output_schema.is_null() {
             declaration["outputSchema"] = self.output_schema.clone();
         }
         declaration
     }
 
+    /// The program that a command tool runs.
+    pub(super) fn program(&self) -> Option<&Program> {
+        match &self.body {
+            Body::Command(program) => Some(program),
+            Body::Closure(_) => None,
+        }
+    }
+
+    /// Whether the model knows it by its bare name.
     pub(super) fn is_direct(&self) -> bool {
         self.model_access != ModelAccess::Programmatic
     }
 
     /// What the agent would refuse, later and more obscurely.
     pub(super) fn fault(&self) -> Option<String> {
-        if !self.input_schema.is_object()
-            || self
-                .input_schema
-                .get("type")
-                .is_some_and(|kind| kind != "object")
-        {
-            Some(r#"its input schema must be that of an object, such as {"type": "object"}"#.into())
-        } else if !(self.output_schema.is_null() || self.output_schema.is_object()) {
-            Some("its output schema must be a JSON object".into())
-        } else {
-            crate::tools::names::objection(&self.namespace, &self.name, self.is_direct())
+        let input_type = self.input_schema.get("type");
+        let takes_object = input_type.is_none_or(|name| name == "object");
+        if !self.input_schema.is_object() || !takes_object {
+            let fault = r#"its input schema must be that of an object, such as {"type": "object"}"#;
+            return Some(fault.into());
         }
+
+        if !self.output_schema.is_null() && !self.output_schema.is_object() {
+            return Some("its output schema must be a JSON object".into());
+        }
+
+        names::objection(&self.namespace, &self.name, self.is_direct())
     }
 }
 
-impl std::fmt::Debug for Tool {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+impl fmt::Debug for Tool {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.debug_tuple("Tool").field(&self.full_name()).finish()
-    }
-}
-
-/// A failure that the model reads. The run goes on. `?` turns any error into one.
-#[derive(Clone, Debug, PartialEq)]
-#[must_use]
-pub struct ToolError {
-    pub(crate) message: String,
-    pub(crate) code: Option<String>,
-    details: Value,
-}
-
-impl ToolError {
-    /// An error with a message for the model.
-    pub fn new(message: impl Into<String>) -> Self {
-        Self {
-            message: message.into(),
-            code: None,
-            details: Value::Null,
-        }
-    }
-
-    /// A name for the kind of failure, which the model's code can test.
-    pub fn code(self, code: impl Into<String>) -> Self {
-        Self {
-            code: Some(code.into()),
-            ..self
-        }
-    }
-
-    /// Further facts.
-    pub fn details(self, details: Value) -> Self {
-        Self { details, ..self }
-    }
-
-    pub(crate) fn to_json(&self) -> Value {
-        json!({"message": self.message, "code": self.code, "details": self.details})
-    }
-}
-
-impl<E: std::error::Error> From<E> for ToolError {
-    fn from(error: E) -> Self {
-        Self::new(error.to_string())
-    }
-}
-
-impl std::fmt::Display for ToolError {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(&self.message)
     }
 }

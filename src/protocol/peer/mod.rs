@@ -1,0 +1,18 @@
+//! A two-way JSON-RPC peer on lines, for MCP, Codex and ACP. Lines and queues are bounded.
+//!
+//! One thread reads and one writes. Requests from the other side are handed to the owner of the
+//! peer, so nothing is served on the reader thread.
+
+mod fields;
+mod handle;
+mod message;
+mod reader;
+mod shared;
+mod writer;
+
+#[cfg(fuzzing)]
+pub(crate) use fields::parse;
+pub(crate) use handle::Peer;
+pub(crate) use message::{Answer, Message};
+#[cfg(any(feature = "codex", feature = "acp"))]
+pub(crate) use shared::Trace;
