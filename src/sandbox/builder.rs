@@ -4,6 +4,7 @@ use super::handle::LocalHandle;
 use super::local::LocalSandbox;
 use super::{python, warnings};
 use crate::error::{Error, Result};
+use crate::sys::rights;
 use crate::view::{Isolation, Network, Options};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -170,9 +171,9 @@ impl LocalSandboxBuilder {
         }
 
         let facts = sandbox.handle().facts();
-        sandbox
-            .warnings
-            .extend(warnings::about_the_workspace(&facts));
+        let home = std::env::home_dir();
+        let warnings = warnings::about_the_workspace(&facts, home.as_deref(), rights::uid());
+        sandbox.warnings.extend(warnings);
         Ok(sandbox)
     }
 }

@@ -1,10 +1,12 @@
 //! What is true of a running local sandbox. Decisions read this; the journal only prints it.
 
-use crate::view::{Isolation, Network};
+use crate::plan::{Mount, Plan};
+use crate::view::{Decision, Isolation, MountTable, Network, Options};
 use serde_json::{Value, json};
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
+#[derive(Clone)]
 pub(crate) struct SandboxFacts {
     pub(crate) workspace: PathBuf,
     /// The tier in force, which is never `Auto`.
@@ -30,6 +32,34 @@ pub(crate) struct SandboxFacts {
 }
 
 impl SandboxFacts {
+    pub(super) fn new(asked: &Options, plan: &Plan, decision: &Decision) -> Self {
+        let mounts = &decision.mounts;
+        let default_network = if mounts.tier() == Isolation::Full {
+            Network::Off
+        } else {
+            Network::Host
+        };
+        let names = decision.env.keys();
+
+        Self {
+            workspace: mounts.workspace().into(),
+            isolation: mounts.tier(),
+            landlock_abi: plan.landlock,
+            network: asked.network.clone().unwrap_or(default_network),
+            read_only: asked.read_only,
+            readable: shown_as(mounts, &[Mount::Read, Mount::Cache]),
+            writable: shown_as(mounts, &[Mount::Write]),
+            hidden: decision.guards.hidden().iter().cloned().collect(),
+            replaced: shown_as(mounts, &[Mount::Private]),
+            variable_names: names.map(|name| name.to_string_lossy().into()).collect(),
+            memory_mib: asked.memory_mib,
+            processes: asked.processes,
+            file_mib: asked.file_mib,
+            tmp_mib: plan.view.as_ref().map(|view| view.private_bytes >> 20),
+            warm_helper: asked.warm_helper,
+        }
+    }
+
     /// Whether commands see the host's own file at this path. The nearest folder above it decides.
     pub(super) fn shows(&self, path: &Path) -> bool {
         for above in path.ancestors().map(Path::to_owned) {
@@ -65,7 +95,100 @@ impl SandboxFacts {
     }
 }
 
+fn shown_as(mounts: &MountTable, kinds: &[Mount]) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    for (path, mount) in mounts.shown() {
+        if kinds.contains(mount) {
+            paths.push(path.clone());
+        }
+    }
+    paths
+}
+
 /// serde refuses a path that is not UTF-8.
 fn as_text(paths: &[PathBuf]) -> Vec<Cow<'_, str>> {
     paths.iter().map(|path| path.to_string_lossy()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::view::sample::Sample;
+    use std::ffi::OsStr;
+    use std::os::unix::ffi::OsStrExt;
+
+    fn facts_of(sample: &Sample, tier: Isolation) -> SandboxFacts {
+        let (plan, decision) = sample.decide(tier).unwrap();
+        SandboxFacts::new(&sample.asked, &plan, &decision)
+    }
+
+    #[test]
+    fn the_description_has_every_fact_and_no_variables_value() {
+        let mut sample = Sample::new();
+        sample.program("home/.cargo/bin/cargo");
+        sample.folder("home/.cargo/git");
+        sample.set_variable("PATH", sample.path("home/.cargo/bin"));
+        sample.asked.read_only = true;
+        sample.asked.write = vec![sample.folder("out")];
+        sample.asked.hide = vec![sample.file("ws/.env", "")];
+        sample.asked.network = Some(Network::Allow(vec!["example.org:443".into()]));
+        sample.asked.env.insert("KEY".into(), "secret".into());
+        sample.asked.memory_mib = Some(1);
+        sample.asked.processes = Some(2);
+        sample.asked.file_mib = Some(3);
+        sample.asked.tmp_mib = Some(4);
+
+        let description = facts_of(&sample, Isolation::Full).describe("python3");
+
+        let expected = json!({
+            "workspace": "ws",
+            "python": "python3",
+            "isolation": "full",
+            "landlockAbi": 6,
+            "readOnly": true,
+            "read": ["home/.cargo/bin", "home/.cargo/git", "ws"],
+            "write": ["out"],
+            "hide": ["ws/.env"],
+            "network": {"allow": ["example.org:443"]},
+            "env": ["HOME", "JAVA_TOOL_OPTIONS", "KEY", "LANG", "PATH", "TMPDIR"],
+            "memoryMiB": 1,
+            "processes": 2,
+            "fileMiB": 3,
+            "tmpMiB": 4,
+            "warmHelper": false,
+        });
+        assert_eq!(sample.text(description), expected.to_string());
+    }
+
+    #[test]
+    fn only_full_isolation_has_the_network_off_by_default_and_bounded_temporary_space() {
+        let sample = Sample::new();
+        assert_eq!(facts_of(&sample, Isolation::Full).network, Network::Off);
+
+        for tier in [Isolation::Landlock, Isolation::None] {
+            assert_eq!(facts_of(&sample, tier).network, Network::Host);
+            assert_eq!(facts_of(&sample, tier).tmp_mib, None);
+        }
+    }
+
+    #[test]
+    fn the_nearest_folder_decides_whether_a_path_is_shown() {
+        let facts = SandboxFacts {
+            readable: vec!["/opt".into()],
+            replaced: vec!["/opt/app".into()],
+            writable: vec!["/opt/app/ws".into()],
+            ..facts_of(&Sample::new(), Isolation::Full)
+        };
+
+        assert!(facts.shows(Path::new("/opt/other")));
+        assert!(facts.shows(Path::new("/opt/app/ws/file")));
+        assert!(!facts.shows(Path::new("/opt/app/file")));
+        assert!(!facts.shows(Path::new("/srv")));
+    }
+
+    #[test]
+    fn a_path_that_is_not_utf8_is_still_described() {
+        let path = PathBuf::from(OsStr::from_bytes(b"/a\xff"));
+        assert_eq!(as_text(&[path]), ["/a\u{fffd}"]);
+    }
 }

@@ -2,9 +2,11 @@
 
 mod back_end;
 mod builder;
+mod commands;
 mod facts;
 mod file_content;
 mod handle;
+mod live_guards;
 mod local;
 mod python;
 mod remote;

@@ -1,7 +1,6 @@
 //! What the owner should know about a local sandbox that did start.
 
 use super::facts::SandboxFacts;
-use crate::sys::rights;
 use crate::view::Isolation;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -25,14 +24,19 @@ pub(super) fn landlock_shortfall(abi: u32) -> String {
     text
 }
 
-/// The ways in which a writable workspace is not what its owner is likely to expect.
-pub(super) fn about_the_workspace(facts: &SandboxFacts) -> Vec<String> {
+/// The ways in which a writable workspace is not what its owner is likely to expect. `home`
+/// and `uid` are the owner's.
+pub(super) fn about_the_workspace(
+    facts: &SandboxFacts,
+    home: Option<&Path>,
+    uid: u32,
+) -> Vec<String> {
     let mut warnings = Vec::new();
     if facts.isolation == Isolation::None || facts.read_only {
         return warnings;
     }
 
-    if std::env::home_dir().is_some_and(|home| home.starts_with(&facts.workspace)) {
+    if home.is_some_and(|home| home.starts_with(&facts.workspace)) {
         warnings.push(
             "the workspace holds your home folder, so commands can read and change your keys and \
              start-up files"
@@ -51,7 +55,7 @@ pub(super) fn about_the_workspace(facts: &SandboxFacts) -> Vec<String> {
 
     // Commands have no capabilities, so even root's are bound by the folder's mode.
     if let Ok(folder) = facts.workspace.metadata()
-        && folder.uid() != rights::uid()
+        && folder.uid() != uid
         && folder.mode() & GROUP_OR_OTHERS_WRITE == 0
     {
         warnings.push(format!(
@@ -67,4 +71,88 @@ fn repository_top(workspace: &Path) -> Option<&Path> {
     workspace
         .ancestors()
         .find(|above| above.join(".git").exists())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::view::sample::{NOTHING, Sample};
+
+    fn warnings(sample: &Sample, tier: Isolation, home: &str, uid: u32) -> Vec<String> {
+        let (plan, decision) = sample.decide(tier).unwrap();
+        let facts = SandboxFacts::new(&sample.asked, &plan, &decision);
+
+        let warnings = about_the_workspace(&facts, Some(&sample.path(home)), uid);
+        warnings.iter().map(|text| sample.text(text)).collect()
+    }
+
+    /// The repository keeps whatever lies above the sample from mattering.
+    fn sample_with_repository() -> Sample {
+        let sample = Sample::new();
+        sample.folder("ws/.git");
+        sample
+    }
+
+    #[test]
+    fn the_shortfall_names_what_each_older_abi_lacks() {
+        for (abi, sockets, signals) in [
+            (5, true, true),
+            (6, true, false),
+            (8, true, false),
+            (9, false, false),
+        ] {
+            let text = landlock_shortfall(abi);
+            assert!(text.starts_with("They share the host's network"), "{text}");
+            assert_eq!(text.contains("Unix sockets"), sockets, "{abi}");
+            assert_eq!(text.contains("signal"), signals, "{abi}");
+        }
+    }
+
+    #[test]
+    fn a_workspace_that_holds_the_home_is_warned_of_if_it_is_confined_and_writable() {
+        let mut sample = sample_with_repository();
+        let uid = sample.owner();
+        let expected = "the workspace holds your home folder, so commands can read and change \
+                        your keys and start-up files";
+
+        assert_eq!(warnings(&sample, Isolation::Full, "ws/me", uid), [expected]);
+        assert_eq!(warnings(&sample, Isolation::Full, "home", uid), NOTHING);
+        assert_eq!(warnings(&sample, Isolation::None, "ws/me", uid), NOTHING);
+
+        sample.asked.read_only = true;
+        assert_eq!(warnings(&sample, Isolation::Full, "ws/me", uid), NOTHING);
+    }
+
+    #[test]
+    fn a_repository_above_the_workspace_is_warned_of_unless_it_is_shown() {
+        let mut sample = sample_with_repository();
+        let uid = sample.owner();
+        sample.asked.workspace = sample.folder("ws/part");
+
+        let expected = "git will not work inside, because the repository's top, ws, is above the \
+                        workspace";
+        assert_eq!(warnings(&sample, Isolation::Full, "home", uid), [expected]);
+
+        sample.asked.read = sample.paths(["ws/.git"]);
+        assert_eq!(warnings(&sample, Isolation::Full, "home", uid), NOTHING);
+    }
+
+    #[test]
+    fn another_users_workspace_is_warned_of_unless_more_than_they_may_write_it() {
+        let sample = sample_with_repository();
+        let owner = sample.owner();
+        let strangers_warnings = || warnings(&sample, Isolation::Full, "home", owner + 1);
+
+        sample.set_mode("ws", 0o755);
+        let expected = format!(
+            "commands cannot write the workspace, which belongs to user {owner}; run \
+             agent-socket as that user"
+        );
+        assert_eq!(strangers_warnings(), [expected]);
+
+        for mode in [0o775, 0o757] {
+            sample.set_mode("ws", mode);
+            assert_eq!(strangers_warnings(), NOTHING);
+        }
+    }
 }

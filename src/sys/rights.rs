@@ -36,7 +36,7 @@ pub(crate) fn drop_all() -> io::Result<()> {
     check(unsafe { libc::syscall(libc::SYS_capset, &mut [VERSION_3, 0], &[0u32; 6]) }).map(drop)
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[repr(u32)]
 pub(crate) enum Resource {
     Data = libc::RLIMIT_DATA as _,

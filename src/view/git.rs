@@ -1,229 +1,238 @@
-//! The parts of a repository that the owner's own git would later run or obey.
+//! Finds the parts of a repository that the owner's own git would later run or obey.
+//!
+//! It only lists paths. `protections.rs` enters them into the guard table.
 
-use super::toolchains::first_lines;
+use super::disk;
+use super::git_config::{user_configs, values};
+use super::machine::Machine;
 use crate::plan::Placeholder;
-use std::fs;
 use std::path::{Path, PathBuf};
+
+/// How many folders deep we look for submodules, whose names may hold slashes.
+const MAX_SUBMODULE_DEPTH: usize = 16;
+/// How many includes deep we follow a config, which may include itself.
+const MAX_INCLUDE_DEPTH: usize = 4;
+/// Git takes its config and hooks from wherever `commondir` says. This says "here", in the spelling
+/// that libgit2 understands too.
+const COMMONDIR_HERE: &str = "./\n";
 
 #[derive(Default)]
 pub(super) struct Repository {
-    /// Git folders outside the workspace, which commits need.
-    pub(super) outside: Vec<PathBuf>,
+    /// The git folder, if it lies outside the workspace. Commits need it.
+    pub(super) outside: Option<PathBuf>,
     pub(super) frozen: Vec<PathBuf>,
     /// Frozen too, and made for the run if they are missing.
     pub(super) placeholders: Vec<Placeholder>,
 }
 
-/// The values of `section.key` in a git config file, without following includes.
-fn values(config: &Path, section: &str, key: &str) -> Vec<String> {
-    let mut inside = false;
-    let value = |line: String| {
-        let mut line = line.as_str();
-        if let Some((header, rest)) = line.strip_prefix('[').and_then(|line| line.split_once(']')) {
-            (inside, line) = (header.to_lowercase().starts_with(section), rest);
-        }
-        let (name, value) = line.split_once('=')?;
-        let value = match value.trim().strip_prefix('"') {
-            Some(quoted) => quoted.split('"').next(),
-            None => value.split(['#', ';']).next(),
-        };
-        (inside && name.trim().eq_ignore_ascii_case(key))
-            .then(|| value.unwrap_or_default().trim().to_owned())
-    };
-    first_lines(config).into_iter().filter_map(value).collect()
-}
-
-fn user_configs(home: &Path) -> [PathBuf; 2] {
-    [
-        std::env::var_os("XDG_CONFIG_HOME")
-            .map_or_else(|| home.join(".config"), PathBuf::from)
-            .join("git/config"),
-        home.join(".gitconfig"),
-    ]
-}
-
-/// A config for the private home: the user's name and address, and none of their credentials.
-/// A new branch tracks nothing, since that would be written to the frozen config.
-pub(super) fn private_config(home: &Path, ignore_file: &str) -> String {
-    let setting = |key| {
-        let value = user_configs(home)
-            .iter()
-            .flat_map(|config| values(config, "user", key))
-            .last()?;
-        Some(format!(
-            "\t{key} = \"{}\"\n",
-            value.replace(['\\', '"'], "")
-        ))
-    };
-    format!(
-        "[core]\n\texcludesFile = ~/{ignore_file}\n[branch]\n\tautoSetupMerge = false\n[user]\n{}",
-        ["name", "email"]
-            .into_iter()
-            .filter_map(setting)
-            .collect::<String>()
-    )
-}
-
-/// The patterns that the user ignores in every repository.
-pub(super) fn user_ignores(home: &Path) -> String {
-    let configs = user_configs(home);
-    let named = configs
-        .iter()
-        .flat_map(|config| values(config, "core", "excludesFile"))
-        .last();
-    let file = named.map_or_else(
-        || configs[0].with_file_name("ignore"),
-        |path| home.join(path.trim_start_matches("~/")),
-    );
-    first_lines(&file)
-        .into_iter()
-        .map(|line| line + "\n")
-        .collect()
-}
-
-/// The path in a file such as `.git`, `gitdir` or `commondir`.
-fn pointer(file: &Path) -> Option<PathBuf> {
-    let line = first_lines(file).into_iter().next()?;
-    file.parent()?
-        .join(line.strip_prefix("gitdir: ").unwrap_or(&line))
-        .canonicalize()
-        .ok()
-}
-
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
-}
-
 impl Repository {
-    pub(super) fn find(workspace: &Path, home: &Path) -> Self {
-        let (mut repository, dot_git) = (Self::default(), workspace.join(".git"));
-        let Some(own) = (if dot_git.is_dir() {
-            Some(dot_git.clone())
-        } else {
-            pointer(&dot_git)
-        }) else {
-            return repository;
+    /// The repository whose top is the workspace. It lists nothing if there is none.
+    pub(super) fn find(workspace: &Path, machine: &Machine) -> Self {
+        let mut search = Search {
+            workspace,
+            home: &machine.home,
+            found: Self::default(),
         };
-        let mut common = own.clone();
-        if !dot_git.is_dir() {
-            repository.frozen.push(dot_git.clone());
-            // An agent may have written the pointer in an earlier run, so its target must point back.
-            let is_worktree = pointer(&own.join("gitdir")).is_some_and(|back| back == dot_git);
-            let checkout = values(&own.join("config"), "core", "worktree")
-                .pop()
-                .and_then(|path| own.join(path).canonicalize().ok());
-            if is_worktree {
-                common = pointer(&own.join("commondir"))
-                    .filter(|common| own.parent() == Some(&common.join("worktrees")))
-                    .unwrap_or(common);
-            }
-            if !own.starts_with(workspace) {
-                if !is_worktree && checkout.as_deref() != Some(workspace) {
-                    return repository;
-                }
-                repository.outside.push(common.clone());
-            }
+        let Some(common) = search.find_common_folder() else {
+            return search.found;
+        };
+
+        search.add_git_folder(&common, Some(workspace), 0);
+        for worktree in disk::entries(&common.join("worktrees")) {
+            search.add_worktree(&worktree.path(), &common);
         }
-        repository.add(&common, Some(workspace), home, 0);
-        for worktree in entries(&common.join("worktrees")) {
-            match pointer(&worktree.join("gitdir")).filter(|dot_git| dot_git.starts_with(workspace))
-            {
-                Some(dot_git) => {
-                    repository.frozen.extend([
-                        dot_git,
-                        worktree.join("commondir"),
-                        worktree.join("gitdir"),
-                    ]);
-                    repository.add_worktree_config(&worktree, &common);
-                    repository.add_submodules(&worktree, home, 0);
-                }
-                None => repository.frozen.push(worktree),
-            }
+        for config in user_configs(machine) {
+            search.add_named_in_config(&config, Some(workspace), 0);
         }
-        for config in user_configs(home) {
-            repository.add_config(&config, Some(workspace), home, 0);
+        search.found
+    }
+}
+
+struct Search<'a> {
+    workspace: &'a Path,
+    home: &'a Path,
+    found: Repository,
+}
+
+impl Search<'_> {
+    /// The git folder that holds the config and the hooks. In a worktree or a submodule, `.git` is
+    /// a file that points the way to it.
+    fn find_common_folder(&mut self) -> Option<PathBuf> {
+        let dot_git = self.workspace.join(".git");
+        if dot_git.is_dir() {
+            return Some(dot_git);
         }
-        repository
+
+        let target = read_pointer(&dot_git)?;
+        self.found.frozen.push(dot_git.clone());
+
+        let is_worktree = read_pointer(&target.join("gitdir")) == Some(dot_git);
+        let common = match main_folder_of_worktree(&target) {
+            Some(main_folder) if is_worktree => main_folder,
+            _ => target.clone(),
+        };
+        if target.starts_with(self.workspace) {
+            return Some(common);
+        }
+
+        // An agent may have written the pointer in an earlier run, so its target must point back.
+        if !is_worktree && !self.is_checkout_of(&target) {
+            return None;
+        }
+        self.found.outside = Some(common.clone());
+        Some(common)
     }
 
-    fn require(&mut self, path: PathBuf, text: Option<&str>) {
-        self.placeholders.push(Placeholder {
-            path,
-            text: text.map(str::to_owned),
-        });
+    fn is_checkout_of(&self, git_folder: &Path) -> bool {
+        let Some(checkout) = named_checkout(git_folder) else {
+            return false;
+        };
+        checkout
+            .canonicalize()
+            .is_ok_and(|checkout| checkout == self.workspace)
     }
 
-    /// Protects one git folder, and those of its submodules.
-    fn add(&mut self, folder: &Path, checkout: Option<&Path>, home: &Path, depth: usize) {
+    /// Adds one git folder, and those of its submodules. `checkout` is where its files are.
+    fn add_git_folder(&mut self, folder: &Path, checkout: Option<&Path>, depth: usize) {
         self.add_hooks(folder.join("hooks"));
-        self.require(folder.join("config"), Some(""));
-        // Git takes its config and hooks from wherever this file says. This one says "here",
-        // in the spelling that libgit2 understands too.
-        self.require(folder.join("commondir"), Some("./\n"));
+        self.require_file(folder.join("config"), "");
+        self.require_file(folder.join("commondir"), COMMONDIR_HERE);
         self.add_worktree_config(folder, folder);
-        self.add_config(&folder.join("config"), checkout, home, 0);
-        self.add_submodules(folder, home, depth);
+
+        self.add_named_in_config(&folder.join("config"), checkout, 0);
+        self.add_submodules(folder, depth);
     }
 
-    fn add_submodules(&mut self, folder: &Path, home: &Path, depth: usize) {
-        let mut rest = vec![(folder.join("modules"), depth)];
-        while let Some((place, depth)) = rest.pop() {
-            if place.join("HEAD").is_file() {
-                let checkout = values(&place.join("config"), "core", "worktree")
-                    .pop()
-                    .map(|path| place.join(path));
-                self.frozen.extend(
-                    checkout
-                        .iter()
-                        .map(|checkout| checkout.join(".git"))
-                        .filter(|pointer| pointer.is_file()),
-                );
-                self.add(&place, checkout.as_deref(), home, depth + 1);
-            } else if depth < 16 {
-                rest.extend(
-                    entries(&place)
-                        .filter(|entry| entry.is_dir() && !entry.is_symlink())
-                        .map(|entry| (entry, depth + 1)),
-                );
+    /// Adds one of the folders in `worktrees`.
+    fn add_worktree(&mut self, folder: &Path, common: &Path) {
+        let dot_git = read_pointer(&folder.join("gitdir"));
+        let Some(dot_git) = dot_git.filter(|dot_git| dot_git.starts_with(self.workspace)) else {
+            // Commands do not work in this one, so they need to change nothing of it.
+            self.found.frozen.push(folder.into());
+            return;
+        };
+
+        self.found.frozen.push(dot_git);
+        self.found.frozen.push(folder.join("commondir"));
+        self.found.frozen.push(folder.join("gitdir"));
+        self.add_worktree_config(folder, common);
+        self.add_submodules(folder, 0);
+    }
+
+    fn add_submodules(&mut self, git_folder: &Path, depth: usize) {
+        let mut rest = vec![(git_folder.join("modules"), depth)];
+        while let Some((folder, depth)) = rest.pop() {
+            if folder.join("HEAD").is_file() {
+                self.add_submodule(&folder, depth + 1);
+                continue;
+            }
+            if depth >= MAX_SUBMODULE_DEPTH {
+                continue;
+            }
+
+            for entry in disk::entries(&folder) {
+                let path = entry.path();
+                if path.is_dir() && !path.is_symlink() {
+                    rest.push((path, depth + 1));
+                }
             }
         }
     }
 
+    fn add_submodule(&mut self, git_folder: &Path, depth: usize) {
+        let checkout = named_checkout(git_folder);
+        if let Some(checkout) = &checkout {
+            let pointer = checkout.join(".git");
+            if pointer.is_file() {
+                self.found.frozen.push(pointer);
+            }
+        }
+        self.add_git_folder(git_folder, checkout.as_deref(), depth);
+    }
+
+    /// Git reads `config.worktree` only where the common config has this setting.
     fn add_worktree_config(&mut self, folder: &Path, common: &Path) {
-        if !values(&common.join("config"), "extensions", "worktreeConfig").is_empty() {
-            self.require(folder.join("config.worktree"), Some(""));
+        let settings = values(&common.join("config"), "extensions", "worktreeConfig");
+        if !settings.is_empty() {
+            self.require_file(folder.join("config.worktree"), "");
         }
     }
 
     fn add_hooks(&mut self, folder: PathBuf) {
-        self.frozen
-            .extend(entries(&folder).filter(|hook| hook.is_symlink()));
-        self.require(folder, None);
+        // Freezing the folder does not freeze what its links lead to.
+        for hook in disk::entries(&folder) {
+            if hook.path().is_symlink() {
+                self.found.frozen.push(hook.path());
+            }
+        }
+
+        self.found.placeholders.push(Placeholder {
+            path: folder,
+            text: None,
+        });
     }
 
-    /// Protects the hooks and the further files that a config names.
-    fn add_config(&mut self, config: &Path, checkout: Option<&Path>, home: &Path, depth: usize) {
-        let resolve = |from: &Path, path: String| {
-            path.strip_prefix("~/")
-                .map_or_else(|| from.join(&path), |rest| home.join(rest))
-        };
-        for hooks in values(config, "core", "hooksPath")
-            .into_iter()
-            .filter(|path| !path.is_empty())
-        {
-            checkout.inspect(|checkout| self.add_hooks(resolve(checkout, hooks)));
+    /// Adds the hooks and the further configs that a config names.
+    fn add_named_in_config(&mut self, config: &Path, checkout: Option<&Path>, depth: usize) {
+        if let Some(checkout) = checkout {
+            for hooks in values(config, "core", "hooksPath") {
+                if !hooks.is_empty() {
+                    self.add_hooks(self.expand(&hooks, checkout));
+                }
+            }
         }
-        for included in values(config, "include", "path")
-            .into_iter()
-            .filter(|_| depth < 4)
-        {
-            let included = resolve(config.parent().unwrap_or(config), included);
-            self.add_config(&included, checkout, home, depth + 1);
-            self.require(included, Some(""));
+
+        if depth >= MAX_INCLUDE_DEPTH {
+            return;
+        }
+        let config_folder = config.parent().unwrap_or(config);
+        for included in values(config, "include", "path") {
+            let included = self.expand(&included, config_folder);
+            self.add_named_in_config(&included, checkout, depth + 1);
+            self.require_file(included, "");
         }
     }
+
+    /// A path from a config, which starts at the home if it begins with `~/`, or else at `base`.
+    fn expand(&self, path: &str, base: &Path) -> PathBuf {
+        match path.strip_prefix("~/") {
+            Some(in_home) => self.home.join(in_home),
+            None => base.join(path),
+        }
+    }
+
+    fn require_file(&mut self, path: PathBuf, text_if_missing: &str) {
+        self.found.placeholders.push(Placeholder {
+            path,
+            text: Some(text_if_missing.into()),
+        });
+    }
 }
+
+/// Where a file such as `.git`, `gitdir` or `commondir` points, if something is there.
+fn read_pointer(file: &Path) -> Option<PathBuf> {
+    let lines = disk::first_lines(file);
+    let line = lines.first()?;
+    let target = line.strip_prefix("gitdir: ").unwrap_or(line);
+
+    file.parent()?.join(target).canonicalize().ok()
+}
+
+/// The git folder that a worktree's `commondir` names. It is believed only if the worktree's own
+/// folder lies in its `worktrees`.
+fn main_folder_of_worktree(folder: &Path) -> Option<PathBuf> {
+    let main_folder = read_pointer(&folder.join("commondir"))?;
+    if folder.parent()? != main_folder.join("worktrees") {
+        return None;
+    }
+    Some(main_folder)
+}
+
+/// Where a git folder's config says that its files are, as a submodule's does.
+fn named_checkout(git_folder: &Path) -> Option<PathBuf> {
+    let checkout = values(&git_folder.join("config"), "core", "worktree").pop()?;
+    Some(git_folder.join(checkout))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,16 +1,40 @@
 //! Decides what commands see. It reads the disk, and changes nothing.
+//!
+//! Start at `decide.rs`, which puts the steps in order. They fill two tables: `mounts.rs` holds
+//! what is shown, and `guards.rs` what is protected within that. The result is a `Plan`, which
+//! `jail` enforces.
+//!
+//! Whatever lies in a writable folder may have been left there by an earlier run's commands. So no
+//! link or pointer that is found there is taken at its word.
 
+mod decide;
+mod disk;
 mod environment;
 mod git;
-mod layout;
+mod git_config;
+mod grants;
+mod guards;
+mod home;
+mod interpreter;
+mod limits;
+mod machine;
+mod mounts;
 mod options;
 mod path;
-pub(crate) mod programs;
-mod setup;
+mod programs;
+mod protections;
+mod refusals;
+#[cfg(test)]
+pub(crate) mod sample;
+mod system;
 mod toolchains;
 
-pub(crate) use environment::check_variable;
-pub(crate) use layout::{Layout, Protection};
+pub(crate) use decide::{Decision, decide};
+pub(crate) use environment::{Variables, check_variable};
+pub(crate) use guards::{GuardTable, Protection};
+pub(crate) use home::IGNORE_FILE;
+pub(crate) use machine::Machine;
+pub(crate) use mounts::MountTable;
 pub(crate) use options::Options;
 pub use options::{Isolation, Network};
-pub(crate) use setup::{IGNORE_FILE, Setup};
+pub(crate) use programs::Precautions;

@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-/// How a [`LocalSandbox`](crate::LocalSandbox) confines its commands. `docs/security.md` has what each tier promises.
+/// How a [`LocalSandbox`](crate::LocalSandbox) confines its commands. `docs/security.md` has what
+/// each tier promises.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -34,6 +35,8 @@ pub enum Network {
     Allow(Vec<String>),
 }
 
+/// The methods of [`LocalSandboxBuilder`](crate::LocalSandboxBuilder) describe the fields that have
+/// their names.
 #[derive(Clone, Default)]
 pub(crate) struct Options {
     pub(crate) workspace: PathBuf,
@@ -56,5 +59,16 @@ pub(crate) struct Options {
     pub(crate) programs: Vec<PathBuf>,
     /// A lasting folder to use as the home.
     pub(crate) home: Option<PathBuf>,
+    /// Skips the search for a Python, for an agent that runs no helper.
     pub(crate) needs_no_python: bool,
+}
+
+impl Options {
+    /// Whether the owner asked to show this path, or something in it. Then it is no secret.
+    pub(super) fn names_part_of(&self, path: &Path) -> bool {
+        let named = self.read.iter().chain(&self.write).chain([&self.workspace]);
+        named
+            .filter_map(|named| named.canonicalize().ok())
+            .any(|named| named.starts_with(path))
+    }
 }

@@ -1,15 +1,21 @@
 //! Keeps the programs that run on the host out of the sandbox's reach. One that commands could
 //! rewrite would be a way out. `docs/tools.md` says what this cannot see.
 
-use super::layout::Layout;
-use super::toolchains::interpreter;
+use super::interpreter::interpreter;
+use super::machine::Machine;
+use super::mounts::MountTable;
 use crate::error::{Error, Result};
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 const SCRIPT_ENDINGS: [&str; 8] = [".sh", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl"];
 /// These run a folder that is given in place of a script.
 const FOLDER_RUNNERS: [&str; 4] = ["python", "node", "deno", "bun"];
+/// Beside white space, these part a file's name from the rest of an option or of a shell line.
+const SEPARATORS: &str = "=;&|<>()'\"";
+/// For a program that has no folder left on its path. An empty path would mean the current folder.
+const FALLBACK_PATH: &str = "/usr/bin:/bin";
 
 /// What keeps one program safe.
 pub(crate) struct Precautions {
@@ -18,97 +24,139 @@ pub(crate) struct Precautions {
     pub(crate) env: Vec<(OsString, OsString)>,
 }
 
-pub(crate) fn precautions(
-    layout: &Layout,
-    argv: &[OsString],
-    dir: &Path,
-    path_variable: &OsStr,
-) -> Result<Precautions> {
-    let is_exposed = |path: &Path| layout.is_exposed(path);
-    let mut env = Vec::new();
-    let arguments: Vec<_> = argv
-        .iter()
-        .map(|argument| argument.to_string_lossy())
-        .collect();
-    let name = arguments[0].rsplit('/').next().unwrap_or_default();
-    let script = arguments[1..]
-        .iter()
-        .find(|argument| !argument.starts_with('-'))
-        .map(|script| (script, dir.join(&**script)));
-
-    let words = arguments.iter().flat_map(|argument| {
-        argument
-            .split(|it: char| it.is_whitespace() || "=;&|<>()'\"".contains(it))
-            .chain([&**argument])
-    });
-    let mut files: Vec<PathBuf> = words
-        .map(|word| dir.join(word))
-        .filter(|path| path.is_file())
-        .collect();
-    files.extend(
-        files
+impl Precautions {
+    /// For a program that runs `argv` in the folder `dir`, with `path_variable` as its `PATH`.
+    pub(crate) fn for_program(
+        argv: &[OsString],
+        dir: &Path,
+        path_variable: &OsStr,
+        mounts: &MountTable,
+        machine: &Machine,
+    ) -> Result<Self> {
+        let argv: Vec<String> = argv
             .iter()
-            .filter_map(|file| interpreter(file))
-            .collect::<Vec<_>>(),
-    );
-    // What a program loads from its virtualenv or its packages is part of it.
-    let places: Vec<_> = files
-        .iter()
-        .flat_map(|file| [Some(file.clone()), file.canonicalize().ok()])
-        .flatten()
-        .collect();
-    let is_installation =
-        |folder: &&Path| folder.ends_with("node_modules") || folder.join("pyvenv.cfg").is_file();
-    files.extend(places.iter().flat_map(|place| {
-        place
-            .ancestors()
-            .filter(is_installation)
-            .map(Path::to_owned)
-    }));
-    match script {
-        Some((_, folder))
-            if folder.is_dir() && FOLDER_RUNNERS.iter().any(|runner| name.starts_with(runner)) =>
-        {
-            files.push(folder)
-        }
-        Some((word, path))
-            if !word.contains(' ')
-                && SCRIPT_ENDINGS.iter().any(|end| word.ends_with(end))
-                && !path.exists()
-                && is_exposed(&path) =>
-        {
-            return Err(Error::invalid(format!(
-                "the script {} does not exist, and commands could make it",
-                path.display()
-            )));
-        }
-        _ => {}
-    }
-    let mut seen = std::collections::BTreeSet::new();
-    files.retain(|file| seen.insert(file.clone()));
+            .map(|argument| argument.to_string_lossy().into())
+            .collect();
 
-    // Nor may commands plant a program on its path, or a module where Python looks first.
-    if files
-        .iter()
-        .filter_map(|file| file.parent())
-        .chain([dir])
-        .any(is_exposed)
-    {
-        env.push(("PYTHONSAFEPATH".into(), "1".into()));
+        let mut frozen = named_files(&argv, dir);
+        frozen.extend(interpreters(&frozen, machine));
+        frozen.extend(installations(&frozen));
+
+        if let Some(script) = script_argument(&argv) {
+            let path = dir.join(script);
+            if path.is_dir() && runs_folders(&argv) {
+                frozen.push(path);
+            } else {
+                refuse_missing_script(script, &path, mounts)?;
+            }
+        }
+        let frozen = without_repeats(frozen);
+
+        // Nor may commands plant a module where Python looks first, or a program on the path.
+        let mut env = Vec::new();
+        if could_plant_a_module(&frozen, dir, mounts) {
+            env.push(("PYTHONSAFEPATH".into(), "1".into()));
+        }
+        env.push(("PATH".into(), safe_path(path_variable, &frozen, mounts)));
+
+        Ok(Self { frozen, env })
     }
-    let is_safe = |folder: &PathBuf| {
-        folder.is_absolute()
-            && (!is_exposed(folder) || files.iter().any(|frozen| folder.starts_with(frozen)))
-    };
-    let path = std::env::join_paths(std::env::split_paths(path_variable).filter(is_safe))
-        .unwrap_or_default();
-    env.push((
-        "PATH".into(),
-        if path.is_empty() {
-            "/usr/bin:/bin".into()
-        } else {
-            path
-        },
-    ));
-    Ok(Precautions { frozen: files, env })
 }
+
+/// The files that exist and that an argument names, as a whole or in one of its words.
+fn named_files(argv: &[String], dir: &Path) -> Vec<PathBuf> {
+    let is_separator = |letter: char| letter.is_whitespace() || SEPARATORS.contains(letter);
+
+    let mut files = Vec::new();
+    for argument in argv {
+        for word in argument.split(is_separator).chain([argument.as_str()]) {
+            let path = dir.join(word);
+            if path.is_file() {
+                files.push(path);
+            }
+        }
+    }
+    files
+}
+
+fn interpreters(files: &[PathBuf], machine: &Machine) -> Vec<PathBuf> {
+    let found = files.iter().filter_map(|file| interpreter(file, machine));
+    found.collect()
+}
+
+/// What a program loads from its virtualenv or its packages is part of it. A link may lie in one
+/// and lead into another.
+fn installations(files: &[PathBuf]) -> Vec<PathBuf> {
+    let mut places = Vec::new();
+    for file in files {
+        places.push(file.clone());
+        places.extend(file.canonicalize());
+    }
+
+    let mut found = Vec::new();
+    for folder in places.iter().flat_map(|place| place.ancestors()) {
+        if folder.ends_with("node_modules") || folder.join("pyvenv.cfg").is_file() {
+            found.push(folder.to_owned());
+        }
+    }
+    found
+}
+
+/// The first argument that is not an option, which is what an interpreter would run.
+fn script_argument(argv: &[String]) -> Option<&String> {
+    let mut arguments = argv.iter().skip(1);
+    arguments.find(|argument| !argument.starts_with('-'))
+}
+
+fn runs_folders(argv: &[String]) -> bool {
+    let program = argv.first().map_or("", String::as_str);
+    let name = program.rsplit('/').next().unwrap_or_default();
+    FOLDER_RUNNERS.iter().any(|runner| name.starts_with(runner))
+}
+
+/// Only what exists can be frozen.
+fn refuse_missing_script(argument: &str, path: &Path, mounts: &MountTable) -> Result<()> {
+    // An argument with a space in it is more likely a shell line than a file's name.
+    let has_script_ending = SCRIPT_ENDINGS.iter().any(|end| argument.ends_with(end));
+    let names_a_script = has_script_ending && !argument.contains(' ');
+
+    if names_a_script && !path.exists() && mounts.is_exposed(path) {
+        return Err(Error::invalid(format!(
+            "the script {} does not exist, and commands could make it",
+            path.display()
+        )));
+    }
+    Ok(())
+}
+
+fn without_repeats(mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
+    let mut seen = BTreeSet::new();
+    paths.retain(|path| seen.insert(path.clone()));
+    paths
+}
+
+/// Python looks first in its script's folder, or in the one that it runs in.
+fn could_plant_a_module(files: &[PathBuf], dir: &Path, mounts: &MountTable) -> bool {
+    let mut script_folders = files.iter().filter_map(|file| file.parent());
+    script_folders.any(|folder| mounts.is_exposed(folder)) || mounts.is_exposed(dir)
+}
+
+/// The path without the folders in which commands could put a program.
+fn safe_path(path_variable: &OsStr, frozen: &[PathBuf], mounts: &MountTable) -> OsString {
+    let mut safe_folders = Vec::new();
+    for folder in std::env::split_paths(path_variable) {
+        let is_frozen = frozen.iter().any(|above| folder.starts_with(above));
+        if folder.is_absolute() && (is_frozen || !mounts.is_exposed(&folder)) {
+            safe_folders.push(folder);
+        }
+    }
+
+    let path = std::env::join_paths(safe_folders).unwrap_or_default();
+    if path.is_empty() {
+        return FALLBACK_PATH.into();
+    }
+    path
+}
+
+#[cfg(test)]
+mod tests;

@@ -3,243 +3,332 @@
 //! Only the well-known parts of an installation are shown. A link in the workspace, which an agent
 //! may have left there, is followed only to an installation of Python.
 
-use super::layout::Layout;
+use super::disk;
+use super::interpreter::interpreter;
+use super::machine::Machine;
+use super::mounts::MountTable;
+use super::options::Options;
 use super::path::ResolvedPath;
 use crate::plan::Mount;
-use std::ffi::OsStr;
-use std::fs;
-use std::io::{BufRead, BufReader, Read};
-use std::os::unix::fs::PermissionsExt;
+use crate::shell::{find_on_path, is_executable};
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-/// What lies beside `bin` in an installation, a virtualenv, a JDK or a version manager's root.
-#[rustfmt::skip]
-const PARTS: &[&str] = &[
-    "bin", "sbin", "lib", "lib64", "libexec", "include", "share", "ssl", "pyvenv.cfg", "jmods", "release",
-    "shims", "versions", "version", "plugins", "pyenv.d", "installs",
-];
-/// Further parts, each with a path that shows the kind of installation that it belongs to.
-#[rustfmt::skip]
-const PARTS_IF: &[(&str, &[&str])] = &[
-    ("bin/java", &["conf"]),
-    ("bin/mvn", &["conf", "boot"]),
-    ("pkg/tool", &["pkg", "src", "api", "go.env", "VERSION"]),
-    ("conda-meta", &["x86_64-conda-linux-gnu", "aarch64-conda-linux-gnu"]),
-];
-/// Too many programs, none of them installed elsewhere.
-const DISTRIBUTION: [&str; 2] = ["/usr/bin", "/usr/sbin"];
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
-pub(super) struct Toolchains<'a> {
-    pub(super) layout: &'a mut Layout,
-    pub(super) home: &'a Path,
+/// The names of an installation's folder of programs.
+const PROGRAM_FOLDERS: [&str; 3] = ["bin", "sbin", "shims"];
+/// What lies beside `bin` in an installation, a virtualenv, a JDK or a version manager's root.
+const PARTS: [&str; 17] = [
+    "bin",
+    "sbin",
+    "lib",
+    "lib64",
+    "libexec",
+    "include",
+    "share",
+    "ssl",
+    "pyvenv.cfg",
+    "jmods",
+    "release",
+    "shims",
+    "versions",
+    "version",
+    "plugins",
+    "pyenv.d",
+    "installs",
+];
+/// In the home and in `~/.local`, `share` and the like hold the user's data.
+const PARTS_IN_THE_HOME: [&str; 2] = ["bin", "lib"];
+
+/// A kind of installation that has further parts.
+struct Kind {
+    /// A path that only this kind has.
+    sign: &'static str,
+    parts: &'static [&'static str],
+}
+
+const KINDS: [Kind; 4] = [
+    Kind {
+        sign: "bin/java",
+        parts: &["conf"],
+    },
+    Kind {
+        sign: "bin/mvn",
+        parts: &["conf", "boot"],
+    },
+    Kind {
+        sign: "pkg/tool",
+        parts: &["pkg", "src", "api", "go.env", "VERSION"],
+    },
+    Kind {
+        sign: "conda-meta",
+        parts: &["x86_64-conda-linux-gnu", "aarch64-conda-linux-gnu"],
+    },
+];
+
+/// Too many programs to look at, and none of them installed elsewhere.
+const DISTRIBUTION_FOLDERS: [&str; 2] = ["/usr/bin", "/usr/sbin"];
+const SHARED_FOLDERS: [&str; 2] = ["/tmp", "/var/tmp"];
+/// How many entries of one folder on the path are looked at.
+const MAX_ENTRIES: usize = 4096;
+
+/// Where rustup and Cargo keep their files on the host. Neither folder need exist.
+pub(super) struct RustHomes {
+    pub(super) rustup: PathBuf,
+    pub(super) cargo: PathBuf,
+}
+
+impl RustHomes {
+    /// The folders in Cargo's home that hold its downloads.
+    pub(super) const CARGO_CACHES: [&str; 2] = ["registry", "git"];
+}
+
+/// The `PATH` that commands get.
+pub(super) fn search_path(asked: &Options, machine: &Machine) -> OsString {
+    if let Some(path) = asked.env.get(OsStr::new("PATH")) {
+        return path.clone();
+    }
+    let inherited = machine.variable("PATH");
+    inherited.unwrap_or(DEFAULT_PATH.as_ref()).into()
+}
+
+/// Shows the toolchains. Returns Rust's folders, if Cargo is on the path.
+pub(super) fn show(
+    asked: &Options,
+    machine: &Machine,
+    mounts: &mut MountTable,
+) -> Option<RustHomes> {
+    let path = search_path(asked, machine);
+    let mut toolchains = Toolchains { mounts, machine };
+
+    for folder in std::env::split_paths(&path) {
+        if folder.is_absolute() {
+            toolchains.show_folder(&folder);
+        }
+    }
+
+    if let Some(python) = named_python(asked, &path) {
+        toolchains.show_named(&python);
+    }
+    for program in &asked.programs {
+        toolchains.show_named(program);
+    }
+
+    toolchains.show_virtualenvs();
+    toolchains.show_rust(&path)
+}
+
+fn named_python(asked: &Options, path: &OsStr) -> Option<PathBuf> {
+    let python = asked.python.as_ref()?;
+    if python.contains('/') {
+        Some(python.into())
+    } else {
+        find_on_path(python, path)
+    }
+}
+
+struct Toolchains<'a> {
+    mounts: &'a mut MountTable,
+    machine: &'a Machine,
 }
 
 impl Toolchains<'_> {
     /// Shows a folder of the path, and the installations that its links lead to.
-    pub(super) fn show_folder(&mut self, folder: &Path) {
-        let Ok(real) = folder.canonicalize() else {
+    fn show_folder(&mut self, folder: &Path) {
+        let Ok(real_folder) = folder.canonicalize() else {
             return;
         };
-        if DISTRIBUTION.map(Path::new).contains(&real.as_path()) || self.is_too_wide(&real) {
+        if self.is_the_distributions(&real_folder) || self.is_too_wide(&real_folder) {
             return;
         }
-        if !self.layout.is_exposed(folder) {
-            self.layout.offer(folder, Mount::Read);
-            self.show_installation(&real);
+
+        if !self.mounts.is_exposed(folder) {
+            self.mounts.show_if_present(folder, Mount::Read);
+            self.show_installation(&real_folder);
         }
-        for entry in fs::read_dir(folder)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .take(4096)
-        {
-            if entry.file_type().is_ok_and(|kind| kind.is_symlink()) {
+        for entry in disk::entries(folder).take(MAX_ENTRIES) {
+            if disk::is_link(&entry) {
                 self.show_program(&entry.path());
             }
         }
+
         // A virtualenv may hold a copy of its interpreter, and not a link to it.
-        let settings = first_lines(&real.with_file_name("pyvenv.cfg"));
-        if let Some(base) = settings
-            .iter()
-            .find_map(|line| line.strip_prefix("home = "))
-            .map(Path::new)
-            .filter(|base| has_python(base))
+        if let Some(base) = virtualenv_base(&real_folder)
+            && is_pythons_bin(&base)
         {
             self.show_program(&base.join("python3"));
         }
     }
 
     /// Shows a program of the owner's naming, with its interpreter.
-    pub(super) fn show_named(&mut self, program: &Path) {
-        if !self.layout.is_exposed(program) {
-            program
-                .canonicalize()
-                .ok()
-                .as_deref()
-                .and_then(Path::parent)
-                .inspect(|folder| self.show_installation(folder));
-            self.layout.offer(program, Mount::Read);
+    fn show_named(&mut self, program: &Path) {
+        if !self.mounts.is_exposed(program) {
+            if let Ok(real_program) = program.canonicalize()
+                && let Some(folder) = real_program.parent()
+            {
+                self.show_installation(folder);
+            }
+            self.mounts.show_if_present(program, Mount::Read);
         }
-        for program in [Some(program.into()), interpreter(program)]
-            .into_iter()
-            .flatten()
-        {
-            self.show_program(&program);
-            for step in ResolvedPath::of(&program).into_iter().flat_map(|trail| {
-                trail
-                    .links
-                    .into_iter()
-                    .map(|(link, _)| link)
-                    .chain([trail.end])
-            }) {
-                step.parent()
-                    .filter(|folder| folder.with_file_name("pyvenv.cfg").exists())
-                    .inspect(|folder| self.show_folder(folder));
+
+        self.show_with_virtualenvs(program);
+        if let Some(interpreter) = interpreter(program, self.machine) {
+            self.show_with_virtualenvs(&interpreter);
+        }
+    }
+
+    /// Shows a program, and each virtualenv that it or a link on the way to it lies in.
+    fn show_with_virtualenvs(&mut self, program: &Path) {
+        self.show_program(program);
+        let Ok(resolved) = ResolvedPath::of(program) else {
+            return;
+        };
+
+        let links = resolved.links.iter().map(|link| &link.path);
+        for place in links.chain([&resolved.end]) {
+            if let Some(folder) = place.parent()
+                && is_virtualenvs_bin(folder)
+            {
+                self.show_folder(folder);
             }
         }
     }
 
+    /// Shows the executable file that `program` leads to, with its installation.
     fn show_program(&mut self, program: &Path) {
-        let Ok(ResolvedPath { end, .. }) = ResolvedPath::of(program) else {
+        let Ok(ResolvedPath { end: file, .. }) = ResolvedPath::of(program) else {
             return;
         };
-        let (Some(folder), Ok(facts)) = (end.parent(), end.metadata()) else {
+        let Some(folder) = file.parent() else {
             return;
         };
-        if !facts.is_file()
-            || facts.permissions().mode() & 0o111 == 0
-            || self.layout.is_exposed(program) && !has_python(folder)
-        {
+        if !is_executable(&file) {
             return;
         }
-        let is_new = self.layout.mount_of(&end).is_none();
+
+        let may_be_planted = self.mounts.is_exposed(program);
+        if may_be_planted && !is_pythons_bin(folder) {
+            return;
+        }
+
+        let is_new = !self.mounts.is_shown(&file);
         if is_new {
             self.show_installation(folder);
         }
-        if self.layout.mount_of(&end).is_some() || !self.layout.is_exposed(program) {
-            self.layout.offer(program, Mount::Read);
+        // A link that may be planted opens no file beyond the installation's known parts.
+        if self.mounts.is_shown(&file) || !may_be_planted {
+            self.mounts.show_if_present(program, Mount::Read);
         }
+
         // A tool that pipx or uv installed lives in a virtualenv, whose Python is elsewhere again.
-        if is_new
-            && self.layout.mount_of(&end).is_some()
-            && folder.with_file_name("pyvenv.cfg").exists()
-        {
+        if is_new && self.mounts.is_shown(&file) && is_virtualenvs_bin(folder) {
             self.show_program(&folder.join("python"));
         }
     }
 
     /// Shows what belongs to the programs in `folder`.
     fn show_installation(&mut self, folder: &Path) {
-        if let Some(packages) = folder
-            .ancestors()
-            .filter(|above| above.ends_with("node_modules"))
-            .last()
-        {
-            return self.layout.offer(packages, Mount::Read);
+        if let Some(packages) = outermost_node_modules(folder) {
+            self.mounts.show_if_present(packages, Mount::Read);
+            return;
         }
-        let Some(root) = folder.parent().filter(|_| {
-            ["bin", "sbin", "shims"]
-                .iter()
-                .any(|name| folder.ends_with(name))
-        }) else {
+        if !PROGRAM_FOLDERS.iter().any(|name| folder.ends_with(name)) {
+            return;
+        }
+        let Some(root) = folder.parent() else {
             return;
         };
-        let further = PARTS_IF
-            .iter()
-            .filter(|(sign, _)| root.join(sign).exists())
-            .flat_map(|(_, parts)| parts.iter());
-        // In the home and in ~/.local, `share` and the like hold the user's data.
-        let personal = self.is_too_wide(root) || root == self.home.join(".local");
-        for part in PARTS
-            .iter()
-            .chain(further)
-            .filter(|part| !personal || ["bin", "lib"].contains(part))
-            .map(|part| root.join(part))
-        {
-            if part
-                .canonicalize()
-                .is_ok_and(|real| !self.is_too_wide(&real))
-                && !self.layout.is_exposed(&part)
+
+        for name in self.parts_of(root) {
+            let part = root.join(name);
+            if let Ok(real_part) = part.canonicalize()
+                && !self.is_too_wide(&real_part)
+                && !self.mounts.is_exposed(&part)
             {
-                self.layout.offer(&part, Mount::Read);
+                self.mounts.show_if_present(&part, Mount::Read);
             }
         }
     }
 
-    fn is_too_wide(&self, folder: &Path) -> bool {
-        self.home.starts_with(folder)
-            || ["/tmp", "/var/tmp"]
-                .iter()
-                .any(|shared| Path::new(shared).starts_with(folder))
+    /// The names of what may be shown of the installation at `root`.
+    fn parts_of(&self, root: &Path) -> Vec<&'static str> {
+        let is_personal = self.is_too_wide(root) || root == self.machine.home.join(".local");
+        if is_personal {
+            return PARTS_IN_THE_HOME.to_vec();
+        }
+
+        let mut parts = PARTS.to_vec();
+        for kind in &KINDS {
+            if root.join(kind.sign).exists() {
+                parts.extend(kind.parts);
+            }
+        }
+        parts
     }
 
     /// uv's users seldom activate a virtualenv, and uv deletes one whose interpreter it cannot see.
-    pub(super) fn show_virtualenvs(&mut self) {
-        let managed = std::env::var_os("UV_PYTHON_INSTALL_DIR")
-            .map_or_else(|| self.home.join(".local/share/uv/python"), PathBuf::from);
-        self.layout.offer(&managed, Mount::Read);
-        for folder in [".venv/bin", "venv/bin"].map(|name| self.layout.workspace.join(name)) {
-            self.show_program(&folder.join("python"));
+    fn show_virtualenvs(&mut self) {
+        let uv_pythons = self
+            .machine
+            .folder_named_by("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python");
+        self.mounts.show_if_present(&uv_pythons, Mount::Read);
+
+        for name in [".venv/bin/python", "venv/bin/python"] {
+            let python = self.mounts.workspace().join(name);
+            self.show_program(&python);
         }
     }
 
-    /// Shows rustup's toolchains and Cargo's downloads. Returns the homes of the two, if rustup is on the path.
-    pub(super) fn show_rust(&mut self, path: &OsStr) -> Option<[PathBuf; 2]> {
-        let home_of = |variable, name| {
-            std::env::var_os(variable).map_or_else(|| self.home.join(name), PathBuf::from)
-        };
-        let [rustup, cargo] = [
-            home_of("RUSTUP_HOME", ".rustup"),
-            home_of("CARGO_HOME", ".cargo"),
-        ];
-        crate::shell::find_on_path("cargo", path)?;
-        ["toolchains", "settings.toml"]
-            .into_iter()
-            .for_each(|part| self.layout.offer(&rustup.join(part), Mount::Read));
-        ["registry", "git"]
-            .into_iter()
-            .for_each(|part| self.layout.offer(&cargo.join(part), Mount::Cache));
-        Some([rustup, cargo])
+    /// Shows rustup's toolchains and Cargo's downloads, if Cargo is on the path.
+    fn show_rust(&mut self, path: &OsStr) -> Option<RustHomes> {
+        find_on_path("cargo", path)?;
+        let rustup = self.machine.folder_named_by("RUSTUP_HOME", ".rustup");
+        let cargo = self.machine.folder_named_by("CARGO_HOME", ".cargo");
+
+        for name in ["toolchains", "settings.toml"] {
+            self.mounts.show_if_present(&rustup.join(name), Mount::Read);
+        }
+        for name in RustHomes::CARGO_CACHES {
+            self.mounts.show_if_present(&cargo.join(name), Mount::Cache);
+        }
+        Some(RustHomes { rustup, cargo })
+    }
+
+    fn is_the_distributions(&self, folder: &Path) -> bool {
+        DISTRIBUTION_FOLDERS
+            .iter()
+            .any(|known| folder == self.machine.system_path(known))
+    }
+
+    /// Whether showing the folder would show the whole of the home, or of a shared folder.
+    fn is_too_wide(&self, folder: &Path) -> bool {
+        let holds = |inner: &Path| inner.starts_with(folder);
+        holds(&self.machine.home) || SHARED_FOLDERS.map(Path::new).into_iter().any(holds)
     }
 }
 
-/// Whether `bin` is that of an installation of Python.
-fn has_python(bin: &Path) -> bool {
-    fs::read_dir(bin.with_file_name("lib"))
-        .into_iter()
-        .flatten()
-        .flatten()
-        .any(|library| library.path().join("os.py").exists())
+fn outermost_node_modules(folder: &Path) -> Option<&Path> {
+    let above = folder.ancestors();
+    above.filter(|above| above.ends_with("node_modules")).last()
 }
 
-/// The start of a regular file that others may have written: never a FIFO, and never much.
-pub(super) fn first_lines(path: &Path) -> Vec<String> {
-    let file = path.is_file().then(|| fs::File::open(path).ok()).flatten();
-    let lines = file.into_iter().flat_map(|file| {
-        BufReader::new(file.take(1 << 20))
-            .split(b'\n')
-            .map_while(Result::ok)
-    });
-    lines
-        .map(|line| String::from_utf8_lossy(&line).trim().to_owned())
-        .collect()
+/// Whether `folder` holds the programs of an installation of Python, with its standard library.
+fn is_pythons_bin(folder: &Path) -> bool {
+    let mut libraries = disk::entries(&folder.with_file_name("lib"));
+    libraries.any(|library| library.path().join("os.py").exists())
 }
 
-/// The program that a script's `#!` line names, looked up if that is `env`.
-pub(super) fn interpreter(script: &Path) -> Option<PathBuf> {
-    let mut start = Vec::new();
-    fs::File::open(Some(script).filter(|script| script.is_file())?)
-        .ok()?
-        .take(256)
-        .read_to_end(&mut start)
-        .ok()?;
-    let start = String::from_utf8_lossy(&start);
-    let mut words = start.strip_prefix("#!")?.lines().next()?.split_whitespace();
-    match words.next()? {
-        env if env.ends_with("/env") => crate::shell::find_on_path(
-            words.find(|word| !word.starts_with('-'))?,
-            &std::env::var_os("PATH")?,
-        ),
-        program => Some(program.into()),
-    }
+fn is_virtualenvs_bin(folder: &Path) -> bool {
+    folder.with_file_name("pyvenv.cfg").exists()
 }
+
+/// The folder of the Python that a virtualenv was made from, if `folder` is a virtualenv's `bin`.
+fn virtualenv_base(folder: &Path) -> Option<PathBuf> {
+    let lines = disk::first_lines(&folder.with_file_name("pyvenv.cfg"));
+    let base = lines.iter().find_map(|line| line.strip_prefix("home = "))?;
+    Some(base.into())
+}
+
+#[cfg(test)]
+mod tests;

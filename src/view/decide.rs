@@ -1,0 +1,185 @@
+//! The steps, in order, from what the owner asks for to the plan that `jail` enforces.
+
+use super::environment::{self, Variables};
+use super::git::Repository;
+use super::guards::GuardTable;
+use super::home::{self, OwnFolders};
+use super::machine::Machine;
+use super::mounts::MountTable;
+use super::options::{Isolation, Network, Options};
+use super::protections::Protections;
+use super::{grants, limits, refusals, system, toolchains};
+use crate::error::{Context, Error, Result};
+use crate::plan::{Mount, Plan, View};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// The first version of Landlock forbids every rename between folders.
+const OLDEST_USABLE_ABI: u32 = 2;
+
+/// What the host keeps while the sandbox runs.
+pub(crate) struct Decision {
+    pub(crate) mounts: MountTable,
+    pub(crate) guards: GuardTable,
+    /// The variables that every command gets.
+    pub(crate) env: Variables,
+}
+
+/// Plans a sandbox in `tier`, which is never `Auto`.
+pub(crate) fn decide(
+    asked: &Options,
+    tier: Isolation,
+    machine: &Machine,
+) -> Result<(Plan, Decision)> {
+    refusals::check(asked, tier, machine)?;
+
+    let mounts = MountTable::new(tier, resolve_workspace(&asked.workspace)?);
+    let mut plan = Plan {
+        limits: limits::per_process(asked, tier, machine),
+        ..Plan::default()
+    };
+
+    let decision = if tier == Isolation::None {
+        leave_unconfined(asked, machine, mounts, &mut plan)?
+    } else {
+        confine(asked, machine, mounts, &mut plan)?
+    };
+    Ok((plan, decision))
+}
+
+/// The workspace's path without links, provided that it is a folder which we can list.
+fn resolve_workspace(workspace: &Path) -> Result<PathBuf> {
+    let unusable = |error| {
+        let workspace = workspace.display();
+        Error::invalid(format!("cannot use the workspace {workspace}: {error}"))
+    };
+
+    let resolved = workspace.canonicalize().map_err(unusable)?;
+    fs::read_dir(&resolved).map_err(unusable)?;
+    Ok(resolved)
+}
+
+fn leave_unconfined(
+    asked: &Options,
+    machine: &Machine,
+    mut mounts: MountTable,
+    plan: &mut Plan,
+) -> Result<Decision> {
+    let folders = home::choose_folders(asked, machine, &mut mounts, plan)?;
+
+    Ok(Decision {
+        mounts,
+        guards: GuardTable::default(),
+        env: environment::for_commands(asked, machine, &folders, None),
+    })
+}
+
+fn confine(
+    asked: &Options,
+    machine: &Machine,
+    mut mounts: MountTable,
+    plan: &mut Plan,
+) -> Result<Decision> {
+    plan.confined = true;
+    if machine.landlock_abi >= OLDEST_USABLE_ABI {
+        plan.landlock = machine.landlock_abi;
+    }
+    let repository = Repository::find(mounts.workspace(), machine);
+    let mut protections = Protections::default();
+
+    // What the owner named comes first, since it says which links commands could have made.
+    show_named(asked, &repository, &mut mounts)?;
+    system::show_devices(machine, &mut mounts);
+    protections.pin_read_only_paths(&mounts)?;
+
+    // What ordinary work needs.
+    system::show_folders(asked, machine, &mut mounts);
+    let rust = toolchains::show(asked, machine, &mut mounts);
+    let folders = home::choose_folders(asked, machine, &mut mounts, plan)?;
+    home::plan_home_files(asked, machine, &folders.home, rust.as_ref(), plan);
+
+    // What must stay unread within all that.
+    protections.hide_named(asked, &mounts)?;
+    if let Some(rust) = &rust {
+        protections.hide_cargo_credentials(asked, &rust.cargo, &mounts)?;
+    }
+    let secrets = system::secrets_open_to_root(asked, machine, &mounts);
+    protections.hide_system_secrets(&secrets, plan.landlock, &mounts)?;
+
+    plan.grants = grants::for_shown(&mounts, protections.table.hidden(), &secrets);
+    if mounts.tier() == Isolation::Full {
+        protections.freeze_repository(repository, &mounts)?;
+        protections.guards.extend(system::proc_guards(machine));
+        plan_own_root(asked, machine, &mounts, &folders, &mut protections, plan);
+    } else {
+        plan.grants.push(grants::for_shared_proc());
+    }
+
+    Ok(Decision {
+        mounts,
+        guards: protections.table,
+        env: environment::for_commands(asked, machine, &folders, rust.as_ref()),
+    })
+}
+
+/// Shows the workspace and the paths that the owner named. A path that is named twice is shown in
+/// the later way, so `read` wins over `write`.
+fn show_named(asked: &Options, repository: &Repository, mounts: &mut MountTable) -> Result<()> {
+    let mut show = |what: &str, path: &Path, mount| {
+        mounts
+            .show(path, mount)
+            .context(format_args!("cannot use {what} {}", path.display()))
+            .map_err(Error::into_invalid)
+    };
+
+    let workspace_mount = if asked.read_only {
+        Mount::Read
+    } else {
+        Mount::Write
+    };
+    show("the workspace", &asked.workspace, workspace_mount)?;
+    if let Some(folder) = &repository.outside {
+        show("the git folder", folder, workspace_mount)?;
+    }
+
+    for path in asked.write.iter().chain(&asked.home) {
+        show("the \"write\" path", path, Mount::Write)?;
+    }
+    for path in &asked.read {
+        show("the \"read\" path", path, Mount::Read)?;
+    }
+    Ok(())
+}
+
+/// Under full isolation commands have a root folder of their own, which holds only what is planned
+/// here. It takes the guards and the placeholders out of `protections`.
+fn plan_own_root(
+    asked: &Options,
+    machine: &Machine,
+    mounts: &MountTable,
+    folders: &OwnFolders,
+    protections: &mut Protections,
+    plan: &mut Plan,
+) {
+    let private_folders = home::private_folders(&folders.home, mounts);
+    plan.grants.extend(grants::for_own_root(&private_folders));
+    plan.links.extend(mounts.links().clone());
+
+    // Sorted by path, which puts each folder before what is mounted within it.
+    let mut all_mounts = mounts.shown().clone();
+    for folder in private_folders {
+        all_mounts.insert(folder, Mount::Private);
+    }
+
+    plan.view = Some(View {
+        mounts: all_mounts.into_iter().collect(),
+        guards: std::mem::take(&mut protections.guards),
+        placeholders: std::mem::take(&mut protections.placeholders),
+        private_network: asked.network != Some(Network::Host),
+        private_bytes: limits::temporary_bytes(asked, machine),
+        pids: limits::pid_namespace_size(asked, machine),
+    });
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,237 @@
+//! Whole plans, for each tier.
+
+use super::*;
+use crate::sys::rights::Resource;
+use crate::view::sample::{NOTHING, Sample};
+use std::ffi::OsString;
+
+const GIB: u64 = 1 << 30;
+
+fn view_of(sample: &Sample) -> View {
+    let (plan, _) = sample.decide(Isolation::Full).unwrap();
+    plan.view.unwrap()
+}
+
+fn shown(sample: &Sample) -> Vec<String> {
+    let (_, decision) = sample.decide(Isolation::Full).unwrap();
+    sample.rows(decision.mounts.shown())
+}
+
+#[test]
+fn full_isolation_gives_the_workspace_the_system_and_private_folders() {
+    let sample = Sample::new();
+    sample.link("bin", "usr/bin");
+    sample.folder("usr/bin");
+
+    let (plan, _) = sample.decide(Isolation::Full).unwrap();
+
+    assert!(plan.confined);
+    assert_eq!(plan.scratch, None);
+    assert_eq!(sample.rows(plan.links), ["\"usr/bin\" bin"]);
+    let files = sample.names(plan.files.iter().map(|(path, _)| path));
+    assert_eq!(files, ["home/.gitconfig", "home/.agent-socket-ignore"]);
+    let grants = [
+        "Write ws",
+        "Read usr",
+        "Write /tmp",
+        "Write /var/tmp",
+        "Write /dev/shm",
+        "Write home",
+        "List /",
+        "Write /dev",
+        "Write /proc",
+    ];
+    assert_eq!(sample.rows(plan.grants), grants);
+
+    let view = plan.view.unwrap();
+    let mounts = [
+        "Private /dev/shm",
+        "Private /tmp",
+        "Private home",
+        "Read usr",
+        "Write ws",
+        "Private /var/tmp",
+    ];
+    assert_eq!(sample.rows(view.mounts), mounts);
+    assert_eq!(sample.guards(&view.guards), ["Freeze /proc/sys"]);
+    assert_eq!(view.private_bytes, GIB);
+}
+
+#[test]
+fn the_landlock_tier_has_grants_and_no_view() {
+    let mut sample = Sample::new();
+    sample.folder("usr");
+    sample.folder("ws/.git");
+    sample.file("dev/null", "");
+    sample.set_variable("TMPDIR", sample.folder("tmp"));
+
+    let (plan, decision) = sample.decide(Isolation::Landlock).unwrap();
+
+    assert!(plan.confined);
+    assert!(plan.view.is_none());
+    assert!(decision.guards.rows().is_empty());
+    let scratch = sample.text(plan.scratch.unwrap().display());
+    let grants = [
+        "Write ws",
+        "Read usr",
+        &format!("Write {scratch}/tmp"),
+        &format!("Write {scratch}/home"),
+        "Write dev/null",
+        "Read /proc",
+    ];
+    assert_eq!(sample.rows(plan.grants), grants);
+}
+
+#[test]
+fn without_isolation_there_are_only_limits_and_a_scratch_folder() {
+    let mut sample = Sample::new();
+    sample.asked.file_mib = Some(1024);
+
+    let (plan, decision) = sample.decide(Isolation::None).unwrap();
+
+    assert!(!plan.confined);
+    assert!(plan.view.is_none());
+    assert_eq!(plan.landlock, 0);
+    assert_eq!(sample.rows(plan.grants), NOTHING);
+    assert_eq!(plan.files, []);
+    assert_eq!(plan.limits, [(Resource::FileSize, GIB)]);
+    assert!(plan.scratch.is_some());
+    assert_eq!(decision.env[&OsString::from("HOME")], sample.path("home"));
+}
+
+#[test]
+fn landlock_is_used_from_its_second_version() {
+    let mut sample = Sample::new();
+
+    for (offered, used) in [(0, 0), (1, 0), (2, 2), (9, 9)] {
+        sample.machine.landlock_abi = offered;
+        let (plan, _) = sample.decide(Isolation::Full).unwrap();
+        assert_eq!(plan.landlock, used);
+    }
+}
+
+#[test]
+fn the_network_is_private_unless_the_hosts_is_asked_for() {
+    let mut sample = Sample::new();
+
+    for (network, is_private) in [
+        (None, true),
+        (Some(Network::Off), true),
+        (Some(Network::Allow(vec!["example.org:443".into()])), true),
+        (Some(Network::Host), false),
+    ] {
+        sample.asked.network = network;
+        assert_eq!(view_of(&sample).private_network, is_private);
+    }
+}
+
+#[test]
+fn named_paths_are_shown_as_asked_and_read_wins_over_write() {
+    let mut sample = Sample::new();
+    sample.asked.write = vec![sample.folder("out"), sample.folder("both")];
+    sample.asked.read = vec![sample.folder("docs"), sample.folder("both")];
+    sample.asked.home = Some(sample.folder("lasting"));
+
+    let expected = [
+        "Read both",
+        "Read docs",
+        "Write lasting",
+        "Write out",
+        "Write ws",
+    ];
+    assert_eq!(shown(&sample), expected);
+}
+
+#[test]
+fn a_git_folder_outside_is_as_writable_as_the_workspace() {
+    let mut sample = Sample::new();
+    sample.file("ws/.git", "gitdir: ../store");
+    sample.file("store/config", "[core]\nworktree = ../ws");
+    assert_eq!(shown(&sample), ["Write store", "Write ws"]);
+
+    sample.asked.read_only = true;
+    assert_eq!(shown(&sample), ["Read store", "Read ws"]);
+    assert!(view_of(&sample).placeholders.is_empty());
+}
+
+#[test]
+fn every_kind_of_guard_reaches_the_plan() {
+    let mut sample = Sample::new();
+    sample.machine.uid = 0;
+    sample.asked.read = vec![sample.folder("ws/a/docs")];
+    sample.asked.hide = vec![sample.file("ws/.env", "")];
+    sample.program("usr/cargo/bin/cargo");
+    sample.file("usr/cargo/credentials", "");
+    sample.set_variable("PATH", sample.path("usr/cargo/bin"));
+    sample.set_variable("CARGO_HOME", sample.path("usr/cargo"));
+    sample.file("etc/shadow", "");
+    sample.set_mode("etc/shadow", 0o600);
+    sample.file("ws/.git/config", "");
+    sample.folder("proc/sys");
+
+    let view = view_of(&sample);
+
+    let expected = [
+        "Pin ws/a",
+        "Mask ws/.env",
+        "Mask usr/cargo/credentials",
+        "Mask etc/shadow",
+        "Freeze ws/.git/config",
+        "Freeze ws/.git/hooks",
+        "Pin ws/.git",
+        "Freeze ws/.git/commondir",
+        "Freeze /proc/sys",
+    ];
+    assert_eq!(sample.guards(&view.guards), expected);
+    assert_eq!(view.placeholders.len(), 3);
+}
+
+#[test]
+fn a_path_that_cannot_be_used_is_named_with_its_role() {
+    let missing = "No such file or directory (os error 2)";
+    let mut sample = Sample::new();
+    let refusal = |sample: &Sample| sample.refusal(sample.decide(Isolation::Full));
+
+    sample.asked.read = sample.paths(["docs"]);
+    let expected = format!("Invalid: cannot use the \"read\" path docs: {missing}");
+    assert_eq!(refusal(&sample), expected);
+
+    sample.asked.write = sample.paths(["out"]);
+    let expected = format!("Invalid: cannot use the \"write\" path out: {missing}");
+    assert_eq!(refusal(&sample), expected);
+
+    sample.asked.workspace = sample.path("project");
+    let expected = format!("Invalid: cannot use the workspace project: {missing}");
+    assert_eq!(refusal(&sample), expected);
+
+    for name in ["docs", "out", "project"] {
+        sample.folder(name);
+    }
+    assert_eq!(shown(&sample), ["Read docs", "Write out", "Write project"]);
+}
+
+#[test]
+fn the_workspace_is_a_folder_and_is_known_by_its_real_path() {
+    let mut sample = Sample::new();
+    sample.asked.workspace = sample.file("file", "");
+    assert_eq!(
+        sample.refusal(sample.decide(Isolation::None)),
+        "Invalid: cannot use the workspace file: Not a directory (os error 20)"
+    );
+
+    sample.asked.workspace = sample.link("link", "ws");
+    let (_, decision) = sample.decide(Isolation::None).unwrap();
+    assert_eq!(decision.mounts.workspace(), sample.path("ws"));
+}
+
+#[test]
+fn what_the_tier_cannot_enforce_gets_no_plan() {
+    let mut sample = Sample::new();
+    sample.asked.read_only = true;
+
+    assert_eq!(
+        sample.refusal(sample.decide(Isolation::None)),
+        "Invalid: \"readOnly\" cannot be enforced with isolation none"
+    );
+    assert_eq!(shown(&sample), ["Read ws"]);
+}

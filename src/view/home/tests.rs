@@ -1,0 +1,147 @@
+//! Where commands' home and temporary folder are, and what the home starts with.
+
+use super::*;
+use crate::view::sample::{NOTHING, Sample};
+
+fn chosen(sample: &Sample, tier: Isolation) -> (OwnFolders, Plan) {
+    let mut plan = Plan::default();
+    let mut mounts = sample.mounts(tier, &[]);
+    let folders = choose_folders(&sample.asked, &sample.machine, &mut mounts, &mut plan);
+    (folders.unwrap(), plan)
+}
+
+fn home_in(sample: &Sample, tier: Isolation) -> String {
+    let (folders, _) = chosen(sample, tier);
+    sample.text(folders.home.display())
+}
+
+/// The links planned for the home `home`, where Cargo's home is `cargo`.
+fn links(sample: &Sample, cargo: &str) -> Vec<String> {
+    let rust = RustHomes {
+        rustup: sample.path("rustup"),
+        cargo: sample.path(cargo),
+    };
+    let mut plan = Plan::default();
+    let home = sample.path("home");
+
+    plan_home_files(
+        &sample.asked,
+        &sample.machine,
+        &home,
+        Some(&rust),
+        &mut plan,
+    );
+    sample.rows(plan.links)
+}
+
+#[test]
+fn under_full_isolation_the_home_has_the_real_ones_path_unless_that_is_taken() {
+    let mut sample = Sample::new();
+    let (folders, plan) = chosen(&sample, Isolation::Full);
+    assert_eq!(sample.names([folders.home, folders.tmp]), ["home", "/tmp"]);
+    assert_eq!(plan.scratch, None);
+
+    for taken in sample.paths(["/", "/dev/null", "ws/home"]) {
+        sample.machine.home = taken;
+        assert_eq!(home_in(&sample, Isolation::Full), "/private/home");
+    }
+}
+
+#[test]
+fn the_landlock_tier_gets_both_folders_in_a_fresh_scratch_folder() {
+    let sample = Sample::new();
+    let (folders, plan) = chosen(&sample, Isolation::Landlock);
+
+    let scratch = plan.scratch.unwrap();
+    assert_eq!(plan.folders, [scratch.join("tmp"), scratch.join("home")]);
+    assert_eq!(plan.folders, [folders.tmp, folders.home]);
+    assert!(!scratch.exists());
+
+    let (_, next_plan) = chosen(&sample, Isolation::Landlock);
+    assert_ne!(next_plan.scratch, Some(scratch));
+}
+
+#[test]
+fn without_isolation_the_home_is_the_real_one() {
+    let sample = Sample::new();
+    let (folders, plan) = chosen(&sample, Isolation::None);
+
+    assert_eq!(folders.home, sample.path("home"));
+    assert_eq!(folders.tmp, plan.scratch.unwrap().join("tmp"));
+}
+
+#[test]
+fn a_lasting_home_wins_and_is_resolved_where_there_is_isolation() {
+    let mut sample = Sample::new();
+    sample.asked.home = Some(sample.link("link", sample.folder("lasting")));
+
+    assert_eq!(home_in(&sample, Isolation::Full), "lasting");
+    assert_eq!(home_in(&sample, Isolation::Landlock), "lasting");
+    assert_eq!(home_in(&sample, Isolation::None), "link");
+}
+
+#[test]
+fn the_scratch_folder_is_in_tmpdir_if_that_is_short_and_outside_the_workspace() {
+    let mut sample = Sample::new();
+    let tmp = Path::new("/tmp").canonicalize().unwrap();
+    let workspace = sample.path("ws");
+    assert_eq!(scratch_base(&sample.machine, &workspace), tmp);
+    assert_eq!(scratch_base(&sample.machine, &tmp), Path::new("/var/tmp"));
+
+    let room = 40 - sample.path("").as_os_str().len();
+    let longest = sample.folder(&"a".repeat(room));
+    sample.set_variable("TMPDIR", &longest);
+    assert_eq!(scratch_base(&sample.machine, &workspace), longest);
+
+    let too_long = sample.folder(&"a".repeat(room + 1));
+    for unfit in [too_long, sample.folder("ws/tmp"), sample.path("missing")] {
+        sample.set_variable("TMPDIR", unfit);
+        assert_eq!(scratch_base(&sample.machine, &workspace), tmp);
+    }
+}
+
+#[test]
+fn a_folder_that_is_shown_is_not_made_private() {
+    let sample = Sample::new();
+    let private = |rows| {
+        let mounts = sample.mounts(Isolation::Full, rows);
+        sample.names(private_folders(&sample.path("home"), &mounts))
+    };
+
+    assert_eq!(private(&[]), ["/tmp", "/var/tmp", "/dev/shm", "home"]);
+    let shown = [("/var", Mount::Read), ("home", Mount::Write)];
+    assert_eq!(private(&shown), ["/tmp", "/dev/shm"]);
+}
+
+#[test]
+fn the_home_starts_with_a_git_config_and_the_users_ignores() {
+    let sample = Sample::new();
+    sample.file("home/.config/git/ignore", "*.swp");
+    let mut plan = Plan::default();
+
+    let home = Path::new("/private/home");
+    plan_home_files(&sample.asked, &sample.machine, home, None, &mut plan);
+
+    let config = git_config::for_private_home(&sample.machine, ".agent-socket-ignore");
+    let expected = [
+        (home.join(".gitconfig"), config),
+        (home.join(".agent-socket-ignore"), "*.swp\n".into()),
+    ];
+    assert_eq!(plan.files, expected);
+}
+
+#[test]
+fn cargos_downloads_are_linked_only_from_elsewhere_and_only_into_a_private_home() {
+    let mut sample = Sample::new();
+    sample.folder("cargo/registry");
+    sample.folder("home/.cargo/registry");
+
+    assert_eq!(
+        links(&sample, "cargo"),
+        ["\"cargo/registry\" home/.cargo/registry"]
+    );
+    assert_eq!(links(&sample, "home/.cargo"), NOTHING);
+
+    sample.asked.home = Some(sample.path("home"));
+    assert_eq!(links(&sample, "cargo"), NOTHING);
+}

@@ -1,0 +1,126 @@
+//! Turns the owner's limits into the numbers that the kernel takes.
+
+use super::machine::Machine;
+use super::options::{Isolation, Options};
+use crate::sys::rights::Resource;
+
+/// More than any machine has, and little enough that the bytes fit in 64 bits.
+const MAX_MIB: u64 = 1 << 40;
+/// For a machine that does not say how much memory it has.
+const FALLBACK_TEMPORARY_BYTES: u64 = 1 << 30;
+
+/// The resource limits that every command inherits.
+pub(super) fn per_process(
+    asked: &Options,
+    tier: Isolation,
+    machine: &Machine,
+) -> Vec<(Resource, u64)> {
+    let mut limits = Vec::new();
+    if let Some(mib) = asked.memory_mib {
+        limits.push((Resource::Data, to_bytes(mib)));
+    }
+    if let Some(mib) = asked.file_mib {
+        limits.push((Resource::FileSize, to_bytes(mib)));
+    }
+
+    if let Some(mut count) = asked.processes {
+        // Without a user namespace, `RLIMIT_NPROC` also counts the threads that this user has
+        // already.
+        if tier != Isolation::Full {
+            count = count.saturating_add(machine.own_threads());
+        }
+        limits.push((Resource::Processes, count));
+    }
+    limits
+}
+
+/// The room that the private folders share under full isolation.
+pub(super) fn temporary_bytes(asked: &Options, machine: &Machine) -> u64 {
+    if let Some(mib) = asked.tmp_mib {
+        return to_bytes(mib);
+    }
+    match machine.memory_bytes() {
+        Some(memory) => memory / 4,
+        None => FALLBACK_TEMPORARY_BYTES,
+    }
+}
+
+/// Only root needs this bound, since `RLIMIT_NPROC` binds everyone else.
+pub(super) fn pid_namespace_size(asked: &Options, machine: &Machine) -> Option<u64> {
+    asked.processes.filter(|_| machine.is_root())
+}
+
+fn to_bytes(mib: u64) -> u64 {
+    mib.min(MAX_MIB) << 20
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::view::sample::Sample;
+
+    const MIB: u64 = 1024 * 1024;
+
+    fn limits(sample: &Sample, tier: Isolation) -> Vec<(Resource, u64)> {
+        per_process(&sample.asked, tier, &sample.machine)
+    }
+
+    #[test]
+    fn each_limit_is_set_only_if_it_is_asked_for() {
+        let mut sample = Sample::new();
+        assert_eq!(limits(&sample, Isolation::Full), []);
+
+        sample.asked.memory_mib = Some(3);
+        sample.asked.file_mib = Some(5);
+        sample.asked.processes = Some(7);
+        let expected = [
+            (Resource::Data, 3 * MIB),
+            (Resource::FileSize, 5 * MIB),
+            (Resource::Processes, 7),
+        ];
+        assert_eq!(limits(&sample, Isolation::Full), expected);
+    }
+
+    #[test]
+    fn a_huge_limit_does_not_wrap_round() {
+        assert_eq!(to_bytes(u64::MAX), 1 << 60);
+    }
+
+    #[test]
+    fn the_users_other_threads_are_added_where_the_kernel_counts_them() {
+        let mut sample = Sample::new();
+        sample.process(1, 3);
+        sample.machine.uid = sample.owner();
+        sample.asked.processes = Some(7);
+
+        for (tier, count) in [
+            (Isolation::Full, 7),
+            (Isolation::Landlock, 10),
+            (Isolation::None, 10),
+        ] {
+            assert_eq!(limits(&sample, tier), [(Resource::Processes, count)]);
+        }
+    }
+
+    #[test]
+    fn temporary_space_is_as_asked_or_a_quarter_of_memory_or_a_gibibyte() {
+        let mut sample = Sample::new();
+        assert_eq!(temporary_bytes(&sample.asked, &sample.machine), 1024 * MIB);
+
+        sample.file("proc/meminfo", "MemTotal:   8192 kB\nMemFree: 4 kB\n");
+        assert_eq!(temporary_bytes(&sample.asked, &sample.machine), 2 * MIB);
+
+        sample.asked.tmp_mib = Some(9);
+        assert_eq!(temporary_bytes(&sample.asked, &sample.machine), 9 * MIB);
+    }
+
+    #[test]
+    fn only_roots_pid_namespace_is_bounded() {
+        let mut sample = Sample::new();
+        sample.asked.processes = Some(7);
+        assert_eq!(pid_namespace_size(&sample.asked, &sample.machine), None);
+
+        sample.machine.uid = 0;
+        assert_eq!(pid_namespace_size(&sample.asked, &sample.machine), Some(7));
+    }
+}

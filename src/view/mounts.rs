@@ -1,0 +1,161 @@
+//! The table of the host's files that commands can see, and of those that they can change.
+
+use super::options::Isolation;
+use super::path::{Link, ResolvedPath};
+use crate::error::{Error, Result};
+use crate::plan::Mount;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+/// All paths in it are absolute and free of links. Under full isolation each row becomes a mount,
+/// and wherever there is Landlock it becomes a grant.
+pub(crate) struct MountTable {
+    tier: Isolation,
+    workspace: PathBuf,
+    shown: BTreeMap<PathBuf, Mount>,
+    links: BTreeMap<PathBuf, PathBuf>,
+}
+
+impl MountTable {
+    /// A table that shows nothing yet, not even the workspace.
+    pub(super) fn new(tier: Isolation, workspace: PathBuf) -> Self {
+        Self {
+            tier,
+            workspace,
+            shown: BTreeMap::new(),
+            links: BTreeMap::new(),
+        }
+    }
+
+    pub(crate) fn tier(&self) -> Isolation {
+        self.tier
+    }
+
+    pub(crate) fn workspace(&self) -> &Path {
+        &self.workspace
+    }
+
+    pub(crate) fn shown(&self) -> &BTreeMap<PathBuf, Mount> {
+        &self.shown
+    }
+
+    /// The links that lead to what is shown, with their targets. They are made again inside.
+    pub(super) fn links(&self) -> &BTreeMap<PathBuf, PathBuf> {
+        &self.links
+    }
+
+    /// How the host's file at this path is shown. The nearest row at or above it decides.
+    fn mount_of(&self, path: &Path) -> Option<Mount> {
+        let nearest = path.ancestors().find_map(|above| self.shown.get(above))?;
+        match nearest {
+            Mount::Private => None,
+            mount => Some(*mount),
+        }
+    }
+
+    pub(super) fn is_shown(&self, path: &Path) -> bool {
+        self.mount_of(path).is_some()
+    }
+
+    /// Whether the path is shown, or anything below it.
+    pub(super) fn is_partly_shown(&self, path: &Path) -> bool {
+        self.is_shown(path) || self.shown.keys().any(|shown| shown.starts_with(path))
+    }
+
+    pub(super) fn is_writable(&self, path: &Path) -> bool {
+        self.mount_of(path) == Some(Mount::Write)
+    }
+
+    /// Whether commands could rename or replace it, because they can write its folder.
+    pub(super) fn is_replaceable(&self, path: &Path) -> bool {
+        path.parent().is_some_and(|parent| self.is_writable(parent))
+    }
+
+    /// Whether commands could change what the path leads to: the file, or any step on the way.
+    pub(super) fn is_exposed(&self, path: &Path) -> bool {
+        let Ok(resolved) = ResolvedPath::of(path) else {
+            return false;
+        };
+
+        let can_redirect = resolved.steps.iter().any(|step| self.is_replaceable(step));
+        can_redirect || self.is_writable(&resolved.end)
+    }
+
+    /// Refuses a path that leads through a link which an earlier run's commands may have made.
+    pub(crate) fn refuse_planted_links(&self, path: &Path) -> Result<()> {
+        let resolved = ResolvedPath::of(path)?;
+        if self.tier == Isolation::None {
+            return Ok(());
+        }
+
+        for link in &resolved.links {
+            if self.is_writable(&link.path) {
+                let link = link.path.display();
+                let cause = format!("it leads through {link}, a link that commands can change");
+                return Err(Error::invalid(cause).help("name the link's target"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Shows what the owner named, exactly so, or fails.
+    pub(super) fn show(&mut self, path: &Path, mount: Mount) -> Result<()> {
+        let ResolvedPath { end, links, .. } = ResolvedPath::of(path)?;
+        // What is missing is an error, in the system's words.
+        end.metadata()?;
+
+        let is_the_sandboxes_own =
+            end == Path::new("/") || end == Path::new("/dev") || end.starts_with("/proc");
+        if is_the_sandboxes_own {
+            return Err(Error::invalid("the sandbox has its own /, /dev and /proc")
+                .help("name the folders or devices in it that are needed"));
+        }
+        if !self.is_shown(&end) {
+            self.refuse_planted_links(path)?;
+        }
+
+        self.add_links(links);
+        self.shown.insert(end, mount);
+        Ok(())
+    }
+
+    /// Shows something that ordinary work needs, if it exists and is not shown already.
+    pub(super) fn show_if_present(&mut self, path: &Path, mount: Mount) {
+        let Ok(ResolvedPath { end, links, .. }) = ResolvedPath::of(path) else {
+            return;
+        };
+
+        // The plan travels as JSON, which holds only UTF-8.
+        let fits_in_the_plan = end.to_str().is_some();
+        let is_the_sandboxes_own =
+            end == Path::new("/") || end.starts_with("/dev") || end.starts_with("/proc");
+        if !end.exists() || !fits_in_the_plan || is_the_sandboxes_own {
+            return;
+        }
+        self.add_links(links);
+
+        // A cache takes writes, so it needs a row of its own within what is read-only.
+        let needs_a_row = match self.mount_of(&end) {
+            None => true,
+            Some(Mount::Read) => mount == Mount::Cache,
+            Some(_) => false,
+        };
+        if needs_a_row {
+            self.shown.insert(end, mount);
+        }
+    }
+
+    /// Adds a row without any check, for a path that we chose and that is free of links.
+    pub(super) fn insert(&mut self, path: PathBuf, mount: Mount) {
+        self.shown.insert(path, mount);
+    }
+
+    fn add_links(&mut self, links: Vec<Link>) {
+        for link in links {
+            self.links.insert(link.path, link.target);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,98 @@
+//! Fails closed: refuses what makes no sense, and a restriction that the tier cannot enforce.
+
+use super::environment::check_variable;
+use super::machine::Machine;
+use super::options::{Isolation, Network, Options};
+use crate::error::{Error, Result};
+
+/// Before this version, Landlock cannot keep a command from truncating a file.
+const OLDEST_ABI_ON_ITS_OWN: u32 = 3;
+
+pub(super) fn check(asked: &Options, tier: Isolation, machine: &Machine) -> Result<()> {
+    for (name, value) in &asked.env {
+        check_variable(name, value)?;
+    }
+    check_limits_above_zero(asked)?;
+    check_restrictions(asked, tier)?;
+    check_process_limit(asked, tier, machine)?;
+    check_landlock_abi(tier, machine.landlock_abi)
+}
+
+fn check_limits_above_zero(asked: &Options) -> Result<()> {
+    let limits = [
+        asked.memory_mib,
+        asked.processes,
+        asked.file_mib,
+        asked.tmp_mib,
+    ];
+    if limits.contains(&Some(0)) {
+        return Err(Error::invalid(
+            "a limit on memory, processes, file size or temporary space must be above zero",
+        ));
+    }
+    Ok(())
+}
+
+fn check_restrictions(asked: &Options, tier: Isolation) -> Result<()> {
+    let (tier_name, unenforceable) = match tier {
+        Isolation::Full => return Ok(()),
+        Isolation::None => ("none", needs_namespaces(asked).or(needs_confinement(asked))),
+        Isolation::Landlock | Isolation::Auto => ("landlock", needs_namespaces(asked)),
+    };
+
+    if let Some(key) = unenforceable {
+        let cause = format!("\"{key}\" cannot be enforced with isolation {tier_name}");
+        return Err(Error::invalid(cause).help("use full isolation, or leave it out"));
+    }
+    Ok(())
+}
+
+/// The config key of the first restriction that only full isolation can enforce.
+fn needs_namespaces(asked: &Options) -> Option<&'static str> {
+    if matches!(asked.network, Some(Network::Off | Network::Allow(_))) {
+        Some("network")
+    } else if asked.tmp_mib.is_some() {
+        Some("limits.tmpMiB")
+    } else {
+        None
+    }
+}
+
+/// The config key of the first restriction on files.
+fn needs_confinement(asked: &Options) -> Option<&'static str> {
+    if asked.read_only {
+        Some("readOnly")
+    } else if !asked.read.is_empty() {
+        Some("read")
+    } else if !asked.hide.is_empty() {
+        Some("hide")
+    } else {
+        None
+    }
+}
+
+/// `RLIMIT_NPROC` does not bind root, so only the size of a pid namespace can.
+fn check_process_limit(asked: &Options, tier: Isolation, machine: &Machine) -> Result<()> {
+    if asked.processes.is_none() || !machine.is_root() {
+        return Ok(());
+    }
+    if tier == Isolation::Full && machine.has_private_pid_max() {
+        return Ok(());
+    }
+
+    let cause = "\"limits.processes\" cannot be enforced on root, except with full isolation on \
+                 Linux 6.14 or later";
+    Err(Error::invalid(cause).help("run as an ordinary user, or use TasksMax= in a systemd unit"))
+}
+
+fn check_landlock_abi(tier: Isolation, abi: u32) -> Result<()> {
+    if tier == Isolation::Landlock && abi < OLDEST_ABI_ON_ITS_OWN {
+        return Err(Error::sandbox(format!(
+            "the landlock tier needs Landlock ABI 3 (Linux 6.2), and this kernel offers {abi}"
+        )));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,291 @@
+//! What is shown of the toolchains, and what is not.
+
+use super::*;
+use crate::view::options::Isolation;
+use crate::view::sample::{NOTHING, Sample};
+
+/// The rows that the toolchains add, with these folders as the path.
+fn shown(sample: &Sample, path: &[&str]) -> Vec<String> {
+    let mut asked = sample.asked.clone();
+    let path = std::env::join_paths(path.iter().map(|name| sample.path(name))).unwrap();
+    asked.env.insert("PATH".into(), path);
+
+    let mut mounts = sample.mounts(Isolation::Full, &[]);
+    show(&asked, &sample.machine, &mut mounts);
+
+    let mut rows = sample.rows(mounts.shown());
+    rows.retain(|row| row != "Write ws");
+    rows
+}
+
+fn install_python(sample: &Sample, root: &str) -> PathBuf {
+    sample.file(&format!("{root}/lib/python3.12/os.py"), "");
+    sample.program(&format!("{root}/bin/python3"))
+}
+
+fn make_virtualenv(sample: &Sample, root: &str, python: &Path) {
+    sample.file(&format!("{root}/pyvenv.cfg"), "");
+    sample.link(&format!("{root}/bin/python"), python);
+}
+
+#[test]
+fn only_the_known_parts_of_an_installation_are_shown() {
+    let sample = Sample::new();
+    for name in ["bin", "lib", "share", "conf", "src", "credentials"] {
+        sample.folder(&format!("tool/{name}"));
+    }
+
+    let expected = ["Read tool/bin", "Read tool/lib", "Read tool/share"];
+    assert_eq!(shown(&sample, &["tool/bin", "missing"]), expected);
+}
+
+#[test]
+fn a_kind_of_installation_has_its_further_parts() {
+    let sample = Sample::new();
+    sample.program("jdk/bin/java");
+    sample.folder("jdk/conf");
+    sample.folder("jdk/boot");
+
+    assert_eq!(
+        shown(&sample, &["jdk/bin"]),
+        ["Read jdk/bin", "Read jdk/conf"]
+    );
+}
+
+#[test]
+fn a_folder_with_another_name_than_bin_is_shown_alone() {
+    let sample = Sample::new();
+    sample.folder("tool/scripts");
+    sample.folder("tool/lib");
+
+    assert_eq!(shown(&sample, &["tool/scripts"]), ["Read tool/scripts"]);
+}
+
+#[test]
+fn in_the_home_and_in_local_only_bin_and_lib_are_shown() {
+    for root in ["home", "home/.local"] {
+        let sample = Sample::new();
+        for name in ["bin", "lib", "share"] {
+            sample.folder(&format!("{root}/{name}"));
+        }
+
+        let expected = [format!("Read {root}/bin"), format!("Read {root}/lib")];
+        assert_eq!(shown(&sample, &[&format!("{root}/bin")]), expected);
+    }
+}
+
+#[test]
+fn the_home_the_shared_folders_and_the_distributions_are_passed_over() {
+    let mut sample = Sample::new();
+    sample.folder("usr/bin");
+    assert_eq!(shown(&sample, &["home", "home/..", "usr/bin"]), NOTHING);
+
+    sample.machine.home = "/nonexistent".into();
+    assert_eq!(shown(&sample, &["/tmp", "home"]), ["Read home"]);
+}
+
+#[test]
+fn a_relative_folder_on_the_path_is_passed_over() {
+    let mut sample = Sample::new();
+    sample.set_variable("PATH", "src");
+    assert!(Path::new("src").is_dir());
+
+    let mut mounts = sample.mounts(Isolation::Full, &[]);
+    show(&sample.asked, &sample.machine, &mut mounts);
+    assert_eq!(sample.rows(mounts.shown()), ["Write ws"]);
+}
+
+#[test]
+fn a_part_that_leads_to_the_home_or_through_the_workspace_is_not_shown() {
+    let sample = Sample::new();
+    sample.folder("tool/bin");
+    sample.link("tool/share", "../home");
+    sample.link("tool/lib", sample.link("ws/lib", sample.folder("keys")));
+    sample.link("tool/include", sample.folder("headers"));
+
+    assert_eq!(
+        shown(&sample, &["tool/bin"]),
+        ["Read headers", "Read tool/bin"]
+    );
+}
+
+#[test]
+fn a_link_on_the_path_shows_the_program_that_it_leads_to() {
+    let sample = Sample::new();
+    sample.link("links/installed", sample.program("tool/bin/tool"));
+    sample.folder("tool/lib");
+    sample.link("links/single", sample.program("downloads/single"));
+    sample.link("links/text", sample.file("notes/text", ""));
+    sample.link("links/folder", sample.folder("keys"));
+
+    let expected = [
+        "Read downloads/single",
+        "Read links",
+        "Read tool/bin",
+        "Read tool/lib",
+    ];
+    assert_eq!(shown(&sample, &["links"]), expected);
+}
+
+#[test]
+fn a_node_program_shows_its_outermost_packages() {
+    let sample = Sample::new();
+    let program = sample.program("npm/node_modules/a/node_modules/b/bin/b");
+    sample.link("links/b", program);
+
+    assert_eq!(
+        shown(&sample, &["links"]),
+        ["Read links", "Read npm/node_modules"]
+    );
+}
+
+#[test]
+fn a_tool_in_a_virtualenv_shows_that_virtualenvs_python() {
+    let sample = Sample::new();
+    let python = install_python(&sample, "python");
+    sample.link("links/tool", sample.program("pipx/bin/tool"));
+    sample.link("pipx/bin/python", &python);
+    assert_eq!(shown(&sample, &["links"]), ["Read links", "Read pipx/bin"]);
+
+    sample.file("pipx/pyvenv.cfg", "");
+    let expected = [
+        "Read links",
+        "Read pipx/bin",
+        "Read pipx/pyvenv.cfg",
+        "Read python/bin",
+        "Read python/lib",
+    ];
+    assert_eq!(shown(&sample, &["links"]), expected);
+}
+
+#[test]
+fn a_link_in_the_workspace_is_followed_only_to_an_installation_of_python() {
+    for virtualenv in ["ws/.venv", "ws/venv"] {
+        let sample = Sample::new();
+        make_virtualenv(&sample, virtualenv, &sample.program("python/bin/python3"));
+        sample.folder("python/lib/other");
+        assert_eq!(shown(&sample, &[]), NOTHING);
+
+        install_python(&sample, "python");
+        assert_eq!(shown(&sample, &[]), ["Read python/bin", "Read python/lib"]);
+    }
+}
+
+#[test]
+fn a_link_in_the_workspace_opens_no_file_that_merely_lies_near_a_python() {
+    let sample = Sample::new();
+    install_python(&sample, "python");
+    make_virtualenv(&sample, "ws/.venv", &sample.program("python/own/deploy"));
+
+    assert_eq!(shown(&sample, &[]), NOTHING);
+}
+
+#[test]
+fn a_folder_of_the_path_that_commands_can_redirect_is_not_shown() {
+    let sample = Sample::new();
+    sample.link("ws/bin", sample.folder("keys"));
+
+    assert_eq!(shown(&sample, &["ws/bin"]), NOTHING);
+    assert_eq!(shown(&sample, &["keys"]), ["Read keys"]);
+}
+
+#[test]
+fn a_virtualenv_with_a_copied_interpreter_shows_its_base_if_that_is_a_python() {
+    let sample = Sample::new();
+    sample.program("ws/env/bin/python");
+    let base = sample.program("python/bin/python3").with_file_name("");
+    sample.file(
+        "ws/env/pyvenv.cfg",
+        &format!("a = b\nhome = {}", base.display()),
+    );
+    assert_eq!(shown(&sample, &["ws/env/bin"]), NOTHING);
+
+    install_python(&sample, "python");
+    let expected = ["Read python/bin", "Read python/lib"];
+    assert_eq!(shown(&sample, &["ws/env/bin"]), expected);
+}
+
+#[test]
+fn uvs_pythons_are_shown_where_uv_keeps_them() {
+    let mut sample = Sample::new();
+    sample.folder("home/.local/share/uv/python");
+    assert_eq!(shown(&sample, &[]), ["Read home/.local/share/uv/python"]);
+
+    sample.set_variable("UV_PYTHON_INSTALL_DIR", sample.folder("pythons"));
+    assert_eq!(shown(&sample, &[]), ["Read pythons"]);
+}
+
+#[test]
+fn a_named_program_is_shown_with_its_installation_unless_commands_can_redirect_it() {
+    let mut sample = Sample::new();
+    // Not executable, as a script for an interpreter need not be.
+    let script = sample.file("agent/bin/main.js", "");
+    sample.folder("agent/lib");
+
+    sample.asked.programs = vec![sample.link("ws/agent", &script)];
+    assert_eq!(shown(&sample, &[]), NOTHING);
+
+    sample.asked.programs = vec![script, sample.file("single.js", "")];
+    let expected = ["Read agent/bin", "Read agent/lib", "Read single.js"];
+    assert_eq!(shown(&sample, &[]), expected);
+}
+
+#[test]
+fn a_named_script_shows_its_interpreter_and_the_virtualenv_on_the_way() {
+    let mut sample = Sample::new();
+    make_virtualenv(&sample, "env", &install_python(&sample, "python"));
+    let line = format!("#!{}", sample.path("env/bin/python").display());
+    sample.asked.programs = vec![sample.file("agent", &line)];
+
+    let expected = [
+        "Read agent",
+        "Read env/bin",
+        "Read env/pyvenv.cfg",
+        "Read python/bin",
+        "Read python/lib",
+    ];
+    assert_eq!(shown(&sample, &[]), expected);
+}
+
+#[test]
+fn the_named_python_is_a_path_or_is_looked_up() {
+    let mut sample = Sample::new();
+    let python = install_python(&sample, "python");
+    let path = sample.path("python/bin").into_os_string();
+    assert_eq!(named_python(&sample.asked, &path), None);
+
+    sample.asked.python = Some("python3".into());
+    assert_eq!(named_python(&sample.asked, &path), Some(python.clone()));
+    assert_eq!(shown(&sample, &[]), NOTHING);
+
+    sample.asked.python = Some(python.to_str().unwrap().into());
+    assert_eq!(shown(&sample, &[]), ["Read python/bin", "Read python/lib"]);
+}
+
+#[test]
+fn rusts_toolchains_and_downloads_are_shown_if_cargo_is_on_the_path() {
+    let mut sample = Sample::new();
+    sample.program("home/.cargo/bin/cargo");
+    sample.folder("home/.cargo/registry");
+    sample.file("home/.cargo/credentials.toml", "");
+    sample.folder("home/.rustup/toolchains");
+    assert_eq!(shown(&sample, &[]), NOTHING);
+
+    let expected = [
+        "Read home/.cargo/bin",
+        "Cache home/.cargo/registry",
+        "Read home/.rustup/toolchains",
+    ];
+    assert_eq!(shown(&sample, &["home/.cargo/bin"]), expected);
+
+    sample.folder("cargo/git");
+    sample.file("rustup/settings.toml", "");
+    sample.set_variable("CARGO_HOME", sample.path("cargo"));
+    sample.set_variable("RUSTUP_HOME", sample.path("rustup"));
+    let expected = [
+        "Cache cargo/git",
+        "Read home/.cargo/bin",
+        "Read rustup/settings.toml",
+    ];
+    assert_eq!(shown(&sample, &["home/.cargo/bin"]), expected);
+}
