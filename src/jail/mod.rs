@@ -1,6 +1,26 @@
 //! The code that runs outside the host: the warden, the supervisor, and a job until its `exec`.
+//!
+//! | Code | Runs in | With the rights of |
+//! |---|---|---|
+//! | `entry` | The host, and the warden before `main` | The owner |
+//! | `warden/` | The warden | The owner |
+//! | `supervisor/` | The supervisor | The owner while it builds the sandbox, then a command |
+//! | `job` | A fork of the supervisor | A command |
+//! | `guard` | The supervisor as it builds, and later a fork of the warden | The owner |
+//! | `kill`, `reply` | The warden and the supervisor | Whichever of the two calls it |
+//!
+//! Under full isolation, the owner's rights include the capabilities of the sandbox's own user
+//! namespace, which allow mounting there. A plan that is not `confined` takes no rights away.
+//!
+//! The host uses `entry` and nothing else of this folder. All that it says to the rest is in
+//! `plan::message`.
 
-mod confine;
+pub(crate) mod entry;
+mod guard;
+mod internal_dir;
+mod job;
 mod kill;
+mod proc_stat;
+mod reply;
 mod supervisor;
-pub(crate) mod warden;
+mod warden;

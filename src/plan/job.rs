@@ -1,18 +1,30 @@
-//! What a forked child of the supervisor is asked to do, and how it does it.
+//! What a forked child of the supervisor is asked to do, and how that is written down.
+//!
+//! The encoding is a list of words, each behind its length. It is not JSON, because arguments and
+//! paths need not be UTF-8, and because every call pays for it.
+//!
+//! ```text
+//! exec  CWD  ARGUMENT_COUNT  ARGUMENT...  NAME=VALUE...
+//! open  PATH
+//! tcp   PORT
+//! unix  PATH
+//! ```
 
-use super::message::{NO, YES, soon};
-use crate::sys::{self, fd, process};
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
-use std::io::{self, ErrorKind, Write};
-use std::net::{Ipv4Addr, TcpListener};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::net::UnixListener;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::str::FromStr;
 
+const EXEC: &str = "exec";
+const OPEN: &str = "open";
+const LISTEN_TCP: &str = "tcp";
+const LISTEN_UNIX: &str = "unix";
+
+/// Work to be done with a command's rights. All but `Exec` send a descriptor back.
+// Outside tests it cannot be printed, because the environment may hold keys.
+#[cfg_attr(test, derive(Debug, PartialEq))]
 pub(crate) enum Job {
-    /// `argv[0]` is a path, and `env` holds `NAME=value`.
+    /// Run a program. `argv[0]` is a path, and `env` holds `NAME=value`.
     Exec {
         cwd: PathBuf,
         argv: Vec<OsString>,
@@ -22,9 +34,11 @@ pub(crate) enum Job {
     Open(PathBuf),
     /// Listen on a loopback port.
     ListenTcp(u16),
+    /// Listen on a new socket file.
     ListenUnix(PathBuf),
 }
 
+/// `NAME=value`, as an environment holds it.
 pub(crate) fn assignment(name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> OsString {
     [name.as_ref(), value.as_ref()].join(OsStr::new("="))
 }
@@ -35,113 +49,151 @@ impl Job {
         argv: Vec<OsString>,
         env: impl IntoIterator<Item = (&'a OsString, &'a OsString)>,
     ) -> Self {
+        let assignments = env.into_iter().map(|(name, value)| assignment(name, value));
         Self::Exec {
             cwd: cwd.into(),
             argv,
-            env: env
-                .into_iter()
-                .map(|(name, value)| assignment(name, value))
-                .collect(),
+            env: assignments.collect(),
         }
     }
 
-    /// Words, each behind its length. The first two are the kind of job and its subject.
     pub(crate) fn encode(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
-        let mut put = |word: &OsStr| {
-            bytes.extend(word.len().to_ne_bytes());
-            bytes.extend(word.as_bytes());
-        };
-        let (kind, subject) = match self {
-            Self::Exec { cwd, argv, .. } => (argv.len().to_string(), cwd.clone()),
-            Self::Open(path) => ("open".into(), path.clone()),
-            Self::ListenTcp(port) => ("tcp".into(), port.to_string().into()),
-            Self::ListenUnix(path) => ("unix".into(), path.clone()),
-        };
-        put(kind.as_ref());
-        put(subject.as_ref());
-        if let Self::Exec { argv, env, .. } = self {
-            argv.iter().chain(env).for_each(|word| put(word));
+        match self {
+            Self::Exec { cwd, argv, env } => {
+                push_word(&mut bytes, EXEC);
+                push_word(&mut bytes, cwd);
+                push_word(&mut bytes, argv.len().to_string());
+                for word in argv.iter().chain(env) {
+                    push_word(&mut bytes, word);
+                }
+            }
+            Self::Open(path) => {
+                push_word(&mut bytes, OPEN);
+                push_word(&mut bytes, path);
+            }
+            Self::ListenTcp(port) => {
+                push_word(&mut bytes, LISTEN_TCP);
+                push_word(&mut bytes, port.to_string());
+            }
+            Self::ListenUnix(path) => {
+                push_word(&mut bytes, LISTEN_UNIX);
+                push_word(&mut bytes, path);
+            }
         }
         bytes
     }
 
-    pub(crate) fn decode(mut bytes: &[u8]) -> Option<Self> {
-        let mut words = std::iter::from_fn(|| {
-            let (length, rest) = bytes.split_first_chunk()?;
-            let (word, rest) = rest.split_at_checked(usize::from_ne_bytes(*length))?;
-            bytes = rest;
-            Some(OsStr::from_bytes(word).to_owned())
-        });
-        let (kind, subject) = (words.next()?, words.next()?);
-        Some(match kind.to_str()? {
-            "open" => Self::Open(subject.into()),
-            "tcp" => Self::ListenTcp(subject.to_str()?.parse().ok()?),
-            "unix" => Self::ListenUnix(subject.into()),
-            count => {
-                let argv = words.by_ref().take(count.parse().ok()?).collect();
-                Self::Exec {
-                    cwd: subject.into(),
-                    argv,
-                    env: words.collect(),
-                }
-            }
-        })
-    }
+    /// Returns `None` unless the bytes are one job and nothing more.
+    pub(crate) fn decode(bytes: &[u8]) -> Option<Self> {
+        let words = split_words(bytes)?;
+        let (kind, details) = words.split_first()?;
 
-    /// Does the job in this process. Returns the exit code, unless a program took its place.
-    pub(crate) fn run(self) -> i32 {
-        let opened = match self {
-            Self::Exec { cwd, argv, env } => return exec(&cwd, &argv, &env),
-            Self::Open(path) => open(&path).map(OwnedFd::from),
-            Self::ListenTcp(port) => {
-                TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map(OwnedFd::from)
+        match (kind.to_str()?, details) {
+            (EXEC, [cwd, argument_count, rest @ ..]) => {
+                let (argv, env) = rest.split_at_checked(parse_number(argument_count)?)?;
+                Some(Self::Exec {
+                    cwd: cwd.into(),
+                    argv: argv.iter().map(OsString::from).collect(),
+                    env: env.iter().map(OsString::from).collect(),
+                })
             }
-            Self::ListenUnix(path) => UnixListener::bind(path).map(OwnedFd::from),
-        };
-        let sent = match opened {
-            Ok(fd) => sys::socket::send(&io::stdout(), &[YES], &[fd.as_fd()], soon()),
-            Err(error) => sys::socket::send(
-                &io::stdout(),
-                &[&[NO], error.to_string().as_bytes()].concat(),
-                &[],
-                soon(),
-            ),
-        };
-        sent.map_or(1, |_| 0)
-    }
-}
-
-fn exec(cwd: &Path, argv: &[OsString], env: &[OsString]) -> i32 {
-    let (code, complaint) = match std::env::set_current_dir(cwd) {
-        Err(error) => (1, format!("cannot enter {}: {error}", cwd.display())),
-        Ok(()) => {
-            let error = process::exec(argv, env);
-            let program = argv
-                .first()
-                .map(|program| program.to_string_lossy())
-                .unwrap_or_default();
-            match error.kind() {
-                ErrorKind::ArgumentListTooLong => (
-                    1,
-                    format!("the command is too long for the system: {error}"),
-                ),
-                ErrorKind::InvalidInput => (1, "the command holds a NUL byte".into()),
-                ErrorKind::NotFound => (127, format!("cannot run {program}: {error}")),
-                _ => (126, format!("cannot run {program}: {error}")),
-            }
+            (OPEN, [path]) => Some(Self::Open(path.into())),
+            (LISTEN_TCP, [port]) => Some(Self::ListenTcp(parse_number(port)?)),
+            (LISTEN_UNIX, [path]) => Some(Self::ListenUnix(path.into())),
+            _ => None,
         }
-    };
-    let _ = io::stderr().write_all(format!("agent-socket: {complaint}\n").as_bytes());
-    code
+    }
 }
 
-/// What is checked is what is opened, so no link can be swapped in and no FIFO is ever opened.
-fn open(path: &Path) -> io::Result<File> {
-    let place = fd::locate(path)?;
-    // In /proc, `self` would be this fork of the supervisor.
-    if !place.metadata()?.is_file() || fd::is_on_procfs(&place)? {
-        return Err(io::Error::other("not a regular file"));
+fn push_word(bytes: &mut Vec<u8>, word: impl AsRef<OsStr>) {
+    let word = word.as_ref().as_bytes();
+    bytes.extend(word.len().to_ne_bytes());
+    bytes.extend(word);
+}
+
+fn split_words(mut bytes: &[u8]) -> Option<Vec<&OsStr>> {
+    let mut words = Vec::new();
+    while !bytes.is_empty() {
+        let (length, rest) = bytes.split_first_chunk()?;
+        let (word, rest) = rest.split_at_checked(usize::from_ne_bytes(*length))?;
+        words.push(OsStr::from_bytes(word));
+        bytes = rest;
     }
-    File::open(format!("/proc/self/fd/{}", place.as_raw_fd()))
+    Some(words)
+}
+
+fn parse_number<T: FromStr>(word: &OsStr) -> Option<T> {
+    word.to_str()?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn decode_words(words: &[&str]) -> Option<Job> {
+        let mut bytes = Vec::new();
+        for word in words {
+            push_word(&mut bytes, word);
+        }
+        Job::decode(&bytes)
+    }
+
+    #[test]
+    fn every_kind_of_job_survives_its_encoding() {
+        let not_utf8 = OsStr::from_bytes(b"\xff\0\n");
+        let jobs = [
+            Job::Exec {
+                cwd: not_utf8.into(),
+                argv: vec!["/bin/sh".into(), "".into(), "A=1".into(), not_utf8.into()],
+                env: vec!["B=2".into(), assignment("C", not_utf8)],
+            },
+            Job::exec("", Vec::new(), []),
+            Job::Open(not_utf8.into()),
+            Job::ListenTcp(65535),
+            Job::ListenUnix("/tmp/socket".into()),
+        ];
+        for job in jobs {
+            assert_eq!(Job::decode(&job.encode()), Some(job));
+        }
+    }
+
+    #[test]
+    fn variables_become_assignments() {
+        let job = Job::exec("/", vec!["/bin/env".into()], [(&"A".into(), &"b=c".into())]);
+        let expected = decode_words(&["exec", "/", "1", "/bin/env", "A=b=c"]);
+        assert_eq!(Some(job), expected);
+    }
+
+    #[test]
+    fn words_that_make_no_job_are_refused() {
+        let garbage: [&[&str]; 9] = [
+            &[],
+            &["remove", "/a"],
+            &["open"],
+            &["open", "/a", "/b"],
+            &["unix", "/a", "/b"],
+            &["tcp", "65536"],
+            &["exec", "/"],
+            &["exec", "/", "one", "/bin/true"],
+            &["exec", "/", "2", "/bin/true"],
+        ];
+        for words in garbage {
+            assert_eq!(decode_words(words), None, "{words:?}");
+        }
+        assert_eq!(decode_words(&["open", "/a"]), Some(Job::Open("/a".into())));
+    }
+
+    #[test]
+    fn a_job_that_is_cut_short_or_runs_on_is_refused() {
+        let whole = Job::exec("/", vec!["/bin/rm".into(), "a/b".into()], []).encode();
+        assert!(Job::decode(&whole).is_some());
+
+        for length in 0..whole.len() {
+            assert_eq!(Job::decode(&whole[..length]), None, "{length} bytes");
+        }
+        for extra in [&[0][..], &usize::MAX.to_ne_bytes()] {
+            assert_eq!(Job::decode(&[&whole, extra].concat()), None);
+        }
+    }
 }

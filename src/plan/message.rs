@@ -1,24 +1,253 @@
-//! The messages between the host, the warden, the supervisor and jobs.
+//! Every message between the host, the warden, the supervisor and jobs.
+//!
+//! A channel is a pair of `SOCK_SEQPACKET` sockets, and the host holds one end of each. A message
+//! is one packet, and descriptors travel beside it. To *finish* a channel is to stop writing on it.
+//!
+//! | Channel | Other end | From the host | To the host | When the host finishes it |
+//! |---|---|---|---|---|
+//! | Warden | The warden | [`ToWarden`] | [`Reply`] | The sandbox ends |
+//! | Supervisor | The supervisor | [`ToSupervisor`] | [`Reply`] | The sandbox ends |
+//! | Hand-over | A child that waits | [`ToJob`], once | Nothing | The child exits |
+//! | Job | The supervisor | [`AboutJob`] | [`JobExit`] | The job's tree is killed |
+//! | Result | A job that opens something | Nothing | [`Reply`], once | Nothing happens |
+//!
+//! The warden's channel is its stdin, and a result channel is that job's stdout and stderr. The
+//! others arrive beside a message. The supervisor finishes a job channel once the tree is dead.
+//!
+//! Each variant says which descriptors go with it. Those of [`Reply::Done`] depend on the occasion:
+//!
+//! | Channel | Occasion | Descriptors |
+//! |---|---|---|
+//! | Supervisor | The sandbox is set up | Its mount namespace, if it has one |
+//! | Supervisor | A child is forked | That child's hand-over channel, then its job channel |
+//! | Warden | Guards are added | None |
+//! | Result | The job has opened it | The file or the listening socket |
+//!
+//! An unknown message is an error that ends the sandbox. On the two channels that lead to a job it
+//! ends only that job, whose complaints on stderr arrive on its result channel.
+//!
+//! The supervisor and the jobs share the sandbox with commands, so the host distrusts what they
+//! send. It reads one bounded packet, by a deadline, and uses a reason only as text for people.
 
+use crate::error::Error;
+use crate::sys::process::Exit;
+use crate::sys::socket;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
 /// How long the warden and the supervisor may take to answer before they count as broken.
 pub(crate) const REPLY_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub(crate) fn soon() -> Instant {
+// The first byte of each message. No two are alike, so one on the wrong channel is unknown there.
+const SET_UP: u8 = 1;
+const ADD_GUARDS: u8 = 2;
+const FORK_NEXT: u8 = 3;
+const KILL_LEFTOVERS: u8 = 4;
+const RUN: u8 = 5;
+const KEEP: u8 = 6;
+const SIGNAL: u8 = 7;
+const EXITED: u8 = 8;
+const KILLED: u8 = 9;
+const DONE: u8 = b'+';
+const REFUSED: u8 = b'-';
+const UNSUPPORTED: u8 = b'!';
+
+/// The deadline for a step that starts now.
+pub(crate) fn reply_deadline() -> Instant {
     Instant::now() + REPLY_TIMEOUT
 }
 
-// The first byte of each message between the processes.
-pub(crate) const YES: u8 = b'+';
-pub(crate) const NO: u8 = b'-';
-/// No, because of the machine.
-pub(crate) const LACKING: u8 = b'!';
-/// To the supervisor: fork a child. To that child: run this job, on this stdout, stderr and perhaps stdin.
-pub(crate) const START: u8 = b's';
-/// Host to supervisor: kill what finished calls left behind.
-pub(crate) const SWEEP: u8 = b'w';
-/// On a call's channel, with the pipes to drain: let the tree live. Without it, the end kills it.
-pub(crate) const KEEP: u8 = b'k';
-/// On a call's channel, with a signal for the job.
-pub(crate) const SIGNAL: u8 = b'g';
+pub(crate) trait Message: Sized {
+    fn encode(&self) -> Vec<u8>;
+
+    /// Fails for anything that `encode` does not make.
+    fn decode(bytes: &[u8]) -> io::Result<Self>;
+
+    /// Waits for room on the channel for at most [`REPLY_TIMEOUT`].
+    fn send(&self, channel: &impl AsFd, fds: &[BorrowedFd]) -> io::Result<()> {
+        socket::send(channel, &self.encode(), fds, reply_deadline())?;
+        Ok(())
+    }
+
+    /// Fails at once if the channel has no room.
+    fn send_without_waiting(&self, channel: &impl AsFd) -> io::Result<()> {
+        socket::send(channel, &self.encode(), &[], Instant::now())?;
+        Ok(())
+    }
+}
+
+fn unknown(what: &str) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, format!("unknown {what}"))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum ToWarden {
+    /// Build the sandbox. This comes first, and only once.
+    ///
+    /// Descriptors: the `Plan` as an attachment, then the far end of the supervisor's channel. The
+    /// reply comes on that channel, from the warden if it cannot start a supervisor.
+    SetUp,
+    /// Protect more paths in the running sandbox.
+    ///
+    /// Descriptors: a list of `Guard` as an attachment, then the sandbox's mount namespace.
+    AddGuards,
+}
+
+impl Message for ToWarden {
+    fn encode(&self) -> Vec<u8> {
+        match self {
+            Self::SetUp => vec![SET_UP],
+            Self::AddGuards => vec![ADD_GUARDS],
+        }
+    }
+
+    fn decode(bytes: &[u8]) -> io::Result<Self> {
+        match bytes {
+            [SET_UP] => Ok(Self::SetUp),
+            [ADD_GUARDS] => Ok(Self::AddGuards),
+            _ => Err(unknown("message to the warden")),
+        }
+    }
+}
+
+/// Neither has descriptors.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum ToSupervisor {
+    /// Fork a child to wait for the next job, and reply. The first child is forked unasked.
+    ForkNext,
+    /// Kill what finished calls left running. There is no reply.
+    KillLeftovers,
+}
+
+impl Message for ToSupervisor {
+    fn encode(&self) -> Vec<u8> {
+        match self {
+            Self::ForkNext => vec![FORK_NEXT],
+            Self::KillLeftovers => vec![KILL_LEFTOVERS],
+        }
+    }
+
+    fn decode(bytes: &[u8]) -> io::Result<Self> {
+        match bytes {
+            [FORK_NEXT] => Ok(Self::ForkNext),
+            [KILL_LEFTOVERS] => Ok(Self::KillLeftovers),
+            _ => Err(unknown("message to the supervisor")),
+        }
+    }
+}
+
+/// To a child that waits for its job.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum ToJob {
+    /// Descriptors: a file that holds the encoded `Job`, then stdout, stderr and perhaps stdin.
+    Run,
+}
+
+impl Message for ToJob {
+    fn encode(&self) -> Vec<u8> {
+        match self {
+            Self::Run => vec![RUN],
+        }
+    }
+
+    fn decode(bytes: &[u8]) -> io::Result<Self> {
+        match bytes {
+            [RUN] => Ok(Self::Run),
+            _ => Err(unknown("message to a job")),
+        }
+    }
+}
+
+/// To the supervisor, about the job whose channel it comes on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum AboutJob {
+    /// Let the tree live on. Without this, the end of the channel kills it.
+    ///
+    /// Descriptors: the reading ends of the output pipes that are still open, to be drained.
+    Keep,
+    /// Send this signal to the job's first process. It has no descriptors.
+    Signal(u8),
+}
+
+impl Message for AboutJob {
+    fn encode(&self) -> Vec<u8> {
+        match *self {
+            Self::Keep => vec![KEEP],
+            Self::Signal(signal) => vec![SIGNAL, signal],
+        }
+    }
+
+    fn decode(bytes: &[u8]) -> io::Result<Self> {
+        match *bytes {
+            [KEEP] => Ok(Self::Keep),
+            [SIGNAL, signal] => Ok(Self::Signal(signal)),
+            _ => Err(unknown("message about a job")),
+        }
+    }
+}
+
+/// From the supervisor: the job's first process has ended. It has no descriptors.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct JobExit(pub(crate) Exit);
+
+impl Message for JobExit {
+    fn encode(&self) -> Vec<u8> {
+        match self.0 {
+            Exit::Code(code) => vec![EXITED, code],
+            Exit::Signal(signal) => vec![KILLED, signal],
+        }
+    }
+
+    fn decode(bytes: &[u8]) -> io::Result<Self> {
+        match *bytes {
+            [EXITED, code] => Ok(Self(Exit::Code(code))),
+            [KILLED, signal] => Ok(Self(Exit::Signal(signal))),
+            _ => Err(unknown("report of a job's exit")),
+        }
+    }
+}
+
+/// How a request went. Only `Done` has descriptors.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Reply {
+    Done,
+    /// It failed, for this reason.
+    Refused(String),
+    /// It failed because the machine lacks something, so a weaker tier may be tried.
+    Unsupported(String),
+}
+
+impl Reply {
+    pub(crate) fn failure(error: &Error) -> Self {
+        if error.is_unsupported() {
+            Self::Unsupported(error.to_string())
+        } else {
+            Self::Refused(error.to_string())
+        }
+    }
+}
+
+impl Message for Reply {
+    fn encode(&self) -> Vec<u8> {
+        match self {
+            Self::Done => vec![DONE],
+            Self::Refused(reason) => [&[REFUSED], reason.as_bytes()].concat(),
+            Self::Unsupported(reason) => [&[UNSUPPORTED], reason.as_bytes()].concat(),
+        }
+    }
+
+    fn decode(bytes: &[u8]) -> io::Result<Self> {
+        // A long reason is cut short on the way, perhaps in the middle of a character.
+        let text = |reason| String::from_utf8_lossy(reason).into_owned();
+        match bytes {
+            [DONE] => Ok(Self::Done),
+            [REFUSED, reason @ ..] => Ok(Self::Refused(text(reason))),
+            [UNSUPPORTED, reason @ ..] => Ok(Self::Unsupported(text(reason))),
+            _ => Err(unknown("reply")),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

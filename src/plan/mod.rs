@@ -1,5 +1,8 @@
-//! The data that crosses between the host and the processes of `jail`.
+//! The data that crosses between the host and the processes of `jail`. Nothing else does.
+//!
+//! Start with `setup`, which says what a sandbox is, and `message`, which lists every channel.
 
+pub(crate) mod attachment;
 mod job;
 pub(crate) mod message;
 mod setup;

@@ -1,48 +1,69 @@
-//! What the warden and the supervisor are to set up, as plain data. `sandbox` decides it.
+//! What the warden and the supervisor are to set up, as plain data. `view` decides it.
 
 use crate::sys::landlock::Access;
 use crate::sys::rights::Resource;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
-/// The default plan contains processes and isolates nothing.
+/// A path, and what Landlock allows there and below.
+type Grant = (PathBuf, Access);
+/// A resource, and the most that a job may have of it.
+type Ceiling = (Resource, u64);
+/// The path of a symbolic link, and its target.
+type PlannedLink = (PathBuf, PathBuf);
+/// The path of a file, and its text.
+type PlannedFile = (PathBuf, String);
+/// A path, which is the same inside and outside, and how it is shown.
+type PlannedMount = (PathBuf, Mount);
+
+/// One sandbox. The default plan contains processes and isolates nothing.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Plan {
-    /// Drop all rights and install the seccomp filter.
+    /// Drop all rights, apply Landlock and install the seccomp filter.
     pub(crate) confined: bool,
     /// New namespaces, with this view of the files.
     pub(crate) view: Option<View>,
     /// The Landlock ABI to use, or 0 for none.
     pub(crate) landlock: u32,
-    pub(crate) grants: Vec<(PathBuf, Access)>,
-    pub(crate) limits: Vec<(Resource, u64)>,
-    /// A folder that the warden makes first and removes last.
+    /// Landlock forbids whatever these do not allow.
+    pub(crate) grants: Vec<Grant>,
+    pub(crate) limits: Vec<Ceiling>,
+    /// A folder on the host that the warden makes first and removes last.
     pub(crate) scratch: Option<PathBuf>,
-    /// Private folders, links (with their targets) and files (with their text) to make.
+    /// Private folders to make.
     pub(crate) folders: Vec<PathBuf>,
-    pub(crate) links: Vec<(PathBuf, PathBuf)>,
-    pub(crate) files: Vec<(PathBuf, String)>,
+    /// Links to make, where nothing is yet.
+    pub(crate) links: Vec<PlannedLink>,
+    /// Files to make, where nothing is yet.
+    pub(crate) files: Vec<PlannedFile>,
 }
 
+/// What commands see under full isolation, beside a `/dev` and a `/proc` of their own.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct View {
     /// Outermost first.
-    pub(crate) mounts: Vec<(PathBuf, Mount)>,
+    pub(crate) mounts: Vec<PlannedMount>,
+    /// Applied in this order, on top of the mounts.
     pub(crate) guards: Vec<Guard>,
     pub(crate) placeholders: Vec<Placeholder>,
+    /// A network with nothing but a loopback interface, in place of the host's.
     pub(crate) private_network: bool,
+    /// The size of the temporary space, which all private folders and caches share.
     pub(crate) private_bytes: u64,
     /// A bound on the pid namespace, for root, whom `RLIMIT_NPROC` does not bind.
     pub(crate) pids: Option<u64>,
 }
 
+/// How a path is shown to commands.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Mount {
     /// An empty folder in the sandbox's temporary space.
     Private,
+    /// The host's, read-only.
     Read,
     /// Reads come from the host, and writes stay in temporary space; read-only without overlayfs.
     Cache,
+    /// The host's, and writes reach it.
     Write,
 }
 

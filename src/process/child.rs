@@ -1,52 +1,69 @@
 //! A running job as the host sees it: its output, its end, and the fate of its tree.
 
-use super::Runner;
-use super::runner::ended;
+use super::link::Link;
+use super::output::OutputPipe;
+use super::reply::sandbox_ended;
+use super::status::status_of;
 use crate::call::Call;
 use crate::error::{Error, ErrorKind, Result};
-use crate::plan::message::{KEEP, SIGNAL, soon};
+use crate::plan::message::{AboutJob, JobExit, Message, reply_deadline};
 use crate::sys::fd::{self, Watch};
 use crate::sys::socket::Channel;
-use std::io::{PipeReader, Read, Write};
+use std::io::{PipeReader, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
+const PUMP_BUFFER_BYTES: usize = 32 << 10;
+
 /// Dropping it kills the job's whole tree and waits for that, unless it was [kept](Self::keep).
 pub(crate) struct Child {
-    runner: Arc<Runner>,
+    link: Arc<Link>,
+    /// The job channel, whose other end the supervisor holds.
     channel: Channel,
-    pipes: [Option<PipeReader>; 2],
-    /// The exit status, and how much of each pipe was written before it and is still unread.
-    exit: Option<(i32, [usize; 2])>,
+    stdout: OutputPipe,
+    stderr: OutputPipe,
+    /// As in [`Step::Exited`], once it is known.
+    status: Option<i32>,
     kept: bool,
     /// A socket whose end counts as a cancellation.
     client: Option<OwnedFd>,
 }
 
 pub(crate) enum Step {
+    /// This many bytes of the buffer were filled.
     Stdout(usize),
     Stderr(usize),
     /// With the exit code, or minus the signal that killed it.
     Exited(i32),
 }
 
+/// What a wait found.
+enum Ready {
+    Stdout,
+    Stderr,
+    Exit,
+}
+
 impl Child {
-    pub(super) fn new(runner: Arc<Runner>, channel: Channel) -> Self {
+    pub(super) fn new(link: Arc<Link>, channel: Channel) -> Self {
         Self {
-            runner,
+            link,
             channel,
-            pipes: [None, None],
-            exit: None,
+            stdout: OutputPipe::default(),
+            stderr: OutputPipe::default(),
+            status: None,
             kept: false,
             client: None,
         }
     }
 
     pub(super) fn reading(mut self, stdout: PipeReader, stderr: PipeReader) -> Self {
-        self.pipes = [Some(stdout), Some(stderr)];
+        self.stdout = OutputPipe::new(stdout);
+        self.stderr = OutputPipe::new(stderr);
         self
     }
 
+    /// Makes the end of `client` count as a cancellation.
     #[cfg(feature = "acp")]
     pub(crate) fn abandoned_with(mut self, client: &impl AsFd) -> std::io::Result<Self> {
         self.client = Some(client.as_fd().try_clone_to_owned()?);
@@ -58,77 +75,80 @@ impl Child {
     /// The exit does not wait for the pipes to close, which a background job may never do.
     pub(crate) fn step(&mut self, buffer: &mut [u8], call: &Call) -> Result<Step> {
         loop {
-            let (index, most) = match &self.exit {
-                Some((status, unread)) => match unread.iter().position(|&count| count > 0) {
-                    Some(index) => (index, unread[index].min(buffer.len())),
-                    None => return Ok(Step::Exited(*status)),
-                },
-                None => match self.wait(call)? {
-                    Some(index) => (index, buffer.len()),
-                    None => continue,
-                },
-            };
-            let count = match self.pipes[index]
-                .as_mut()
-                .map_or(Ok(0), |pipe| pipe.read(&mut buffer[..most]))
-            {
-                Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => {
-                    self.exit
-                        .iter_mut()
-                        .for_each(|(_, unread)| unread[index] = 0);
-                    continue;
-                }
-                count => count?,
-            };
-            if let Some((_, unread)) = &mut self.exit {
-                unread[index] = if count == 0 { 0 } else { unread[index] - count };
+            if let Some(status) = self.status {
+                return self.step_after_exit(buffer, status);
             }
-            match (count, index) {
-                (0, _) => self.pipes[index] = None,
-                (_, 0) => return Ok(Step::Stdout(count)),
-                _ => return Ok(Step::Stderr(count)),
+
+            match self.wait(call)? {
+                Ready::Exit => self.receive_exit()?,
+                Ready::Stdout => match self.stdout.read(buffer)? {
+                    0 => continue,
+                    count => return Ok(Step::Stdout(count)),
+                },
+                Ready::Stderr => match self.stderr.read(buffer)? {
+                    0 => continue,
+                    count => return Ok(Step::Stderr(count)),
+                },
             }
         }
     }
 
-    /// Returns the pipe to read, or `None` once the exit is known.
-    fn wait(&mut self, call: &Call) -> Result<Option<usize>> {
+    fn step_after_exit(&mut self, buffer: &mut [u8], status: i32) -> Result<Step> {
+        let count = self.stdout.read_up_to_exit(buffer)?;
+        if count > 0 {
+            return Ok(Step::Stdout(count));
+        }
+
+        let count = self.stderr.read_up_to_exit(buffer)?;
+        if count > 0 {
+            return Ok(Step::Stderr(count));
+        }
+        Ok(Step::Exited(status))
+    }
+
+    fn wait(&self, call: &Call) -> Result<Ready> {
         let cancelled = call.cancel_event()?;
-        let [stdout, stderr] = self
-            .pipes
-            .each_ref()
-            .map(|pipe| Watch::read_if(pipe.as_ref()));
-        let client = self
-            .client
-            .as_ref()
-            .map_or(Watch::closed(None), Watch::finished);
+        let client = match &self.client {
+            Some(client) => Watch::finished(client),
+            None => Watch::closed(None),
+        };
         let mut watches = [
-            stdout,
-            stderr,
+            self.stdout.watch(),
+            self.stderr.watch(),
             Watch::read(&self.channel),
             Watch::read(&*cancelled),
             client,
         ];
         fd::poll(&mut watches, Some(call.deadline()))?;
-        if watches[2].ready() {
-            let (message, _) = self.channel.receive().ok().flatten().ok_or_else(ended)?;
-            let status = i32::from_ne_bytes(*message.first_chunk().ok_or_else(ended)?);
-            let unread = |pipe: &Option<PipeReader>| {
-                pipe.as_ref()
-                    .and_then(|pipe| fd::unread(pipe).ok())
-                    .unwrap_or(0)
-            };
-            self.exit = Some((status, self.pipes.each_ref().map(unread)));
-            Ok(None)
-        } else if call.is_cancelled() || watches[4].ready() {
-            Err(Error::new(
-                ErrorKind::TimedOut,
-                "the program was stopped before it ended",
-            ))
-        } else {
-            // Stderr goes first, so that a flood of stdout cannot starve it.
-            Ok(Some(usize::from(watches[1].ready())))
+        let [_, has_stderr, has_exited, _, client_left] = watches.each_ref().map(Watch::ready);
+
+        if has_exited {
+            return Ok(Ready::Exit);
         }
+        if call.is_cancelled() || client_left {
+            let cause = "the program was stopped before it ended";
+            return Err(Error::new(ErrorKind::TimedOut, cause));
+        }
+        // Stderr goes first, so that a flood of stdout cannot starve it.
+        if has_stderr {
+            return Ok(Ready::Stderr);
+        }
+        Ok(Ready::Stdout)
+    }
+
+    fn receive_exit(&mut self) -> Result<()> {
+        let Ok(Some(packet)) = self.channel.receive() else {
+            return Err(sandbox_ended());
+        };
+        let Ok(JobExit(exit)) = JobExit::decode(&packet.bytes) else {
+            self.link.end_sandbox();
+            return Err(sandbox_ended());
+        };
+
+        self.stdout.mark_exit();
+        self.stderr.mark_exit();
+        self.status = Some(status_of(exit));
+        Ok(())
     }
 
     /// Copies the job's output until it exits, and returns its status as in [`Step::Exited`].
@@ -138,7 +158,7 @@ impl Child {
         stdout: &mut dyn Write,
         stderr: &mut dyn Write,
     ) -> Result<i32> {
-        let mut buffer = [0; 32 << 10];
+        let mut buffer = [0; PUMP_BUFFER_BYTES];
         loop {
             match self.step(&mut buffer, call)? {
                 Step::Stdout(count) => stdout.write_all(&buffer[..count])?,
@@ -151,21 +171,17 @@ impl Child {
     /// Signals the job's first process.
     #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub(crate) fn signal(&self, signal: i32) {
-        let _ = self.channel.send(&[SIGNAL, signal as u8], &[], soon());
+        // If the supervisor is gone, so is the job.
+        let _ = AboutJob::Signal(signal as u8).send(&self.channel, &[]);
     }
 
     /// Lets the tree live until shutdown. The supervisor discards what it prints from now on.
     pub(crate) fn keep(mut self) {
-        let open = self
-            .pipes
-            .iter()
-            .flatten()
-            .map(AsFd::as_fd)
-            .filter(|&pipe| !fd::is_ready(Watch::closed(Some(pipe))));
-        self.kept = self
-            .channel
-            .send(&[KEEP], &open.collect::<Vec<_>>(), soon())
-            .is_ok();
+        let mut pipes = Vec::new();
+        pipes.extend(self.stdout.still_written());
+        pipes.extend(self.stderr.still_written());
+
+        self.kept = AboutJob::Keep.send(&self.channel, &pipes).is_ok();
     }
 }
 
@@ -178,12 +194,18 @@ impl AsFd for Child {
 
 impl Drop for Child {
     fn drop(&mut self) {
-        if !self.kept {
-            self.channel.finish();
-            // The supervisor finishes its side once the tree is dead. If it cannot, nothing may stay.
-            if !fd::poll(&mut [Watch::finished(&self.channel)], Some(soon())).unwrap_or(false) {
-                let _ = self.runner.close();
-            }
+        if self.kept {
+            return;
+        }
+
+        // The supervisor kills the tree, and finishes its own side once the tree is dead.
+        self.channel.finish();
+        let mut watches = [Watch::finished(&self.channel)];
+        let is_dead = fd::poll(&mut watches, Some(reply_deadline())).unwrap_or(false);
+
+        // If it cannot, nothing may stay.
+        if !is_dead {
+            let _ = self.link.close();
         }
     }
 }

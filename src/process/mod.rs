@@ -1,4 +1,4 @@
-//! The one process runner: start, capture, kill and reap a process tree.
+//! The host's handle on jobs: start, capture, kill and reap a process tree.
 //!
 //! ```text
 //! host                the embedding process: never forked, never altered
@@ -7,10 +7,14 @@
 //!        └ job        forked ahead of its call, in its own session, with the call's tag
 //! ```
 //!
-//! If any of the first three dies, the others kill everything below them.
+//! If any of the first three dies, the others kill everything below them. This folder is the
+//! host's side. The other three run the code in `jail`, and `plan::message` lists what crosses.
 
 mod child;
+mod link;
+mod output;
 mod program;
+mod reply;
 mod runner;
 #[cfg(any(feature = "mcp", feature = "codex", feature = "acp"))]
 mod service;

@@ -5,18 +5,25 @@ use crate::plan::Job;
 use crate::shell::{find_on_path, is_executable};
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
+use std::{env, fmt};
+
+/// Where programs are looked up if `PATH` is not set at all.
+const DEFAULT_PATH: &str = "/usr/bin:/bin";
 
 /// A program that runs on the host, without a shell: a command tool, an MCP server or a transport.
 ///
 /// It inherits this process's environment, and is looked up on its `PATH`.
 ///
 /// ```
-/// let finder = agent_socket::Program::new("./find-order").args(["--json"]).current_dir("/srv/shop");
+/// let finder = agent_socket::Program::new("./find-order")
+///     .args(["--json"])
+///     .current_dir("/srv/shop");
 /// ```
 #[derive(Clone)]
 #[must_use]
 pub struct Program {
+    /// The program and then its arguments, so it is never empty.
     pub(crate) argv: Vec<OsString>,
     /// What is added to the inherited environment.
     pub(crate) env: BTreeMap<OsString, OsString>,
@@ -51,52 +58,153 @@ impl Program {
         self
     }
 
+    /// The `PATH` that the program will have.
     pub(crate) fn path_variable(&self) -> OsString {
-        self.env
-            .get(OsStr::new("PATH"))
-            .cloned()
-            .or_else(|| std::env::var_os("PATH"))
-            .unwrap_or("/usr/bin:/bin".into())
+        if let Some(own) = self.env.get(OsStr::new("PATH")) {
+            return own.clone();
+        }
+        env::var_os("PATH").unwrap_or(DEFAULT_PATH.into())
     }
 
     /// Settles which file will run, so that nothing put on the path later can take its place.
     pub(crate) fn resolve(&mut self) -> Result<PathBuf> {
-        self.dir = std::path::absolute(&self.dir)?;
+        self.dir = path::absolute(&self.dir)?;
+
         let name = Path::new(&self.argv[0]);
-        let found = match name.parent() == Some(Path::new("")) {
-            true => find_on_path(name, &self.path_variable()).ok_or("it is not on PATH"),
-            false => Ok(self.dir.join(name).components().collect()),
+        let file = self
+            .find_executable(name)
+            .map_err(|why| Error::invalid(format!("cannot run {}: {why}", name.display())))?;
+
+        self.argv[0] = file.clone().into();
+        Ok(file)
+    }
+
+    fn find_executable(&self, name: &Path) -> Result<PathBuf, &'static str> {
+        let is_bare_name = name.parent() == Some(Path::new(""));
+        let file = if is_bare_name {
+            find_on_path(name, &self.path_variable()).ok_or("it is not on PATH")?
+        } else {
+            // Going through the components drops each `.`, and follows no link.
+            self.dir.join(name).components().collect()
         };
-        let found = found.and_then(|path: PathBuf| {
-            match (self.dir.is_dir(), path.exists(), is_executable(&path)) {
-                (false, ..) => Err("the folder that it should run in does not exist"),
-                (_, false, _) => Err("there is no such file"),
-                (_, _, false) => Err("it is not an executable file (chmod +x)"),
-                _ => Ok(path),
-            }
-        });
-        let path =
-            found.map_err(|why| Error::invalid(format!("cannot run {}: {why}", name.display())))?;
-        self.argv[0] = path.clone().into();
-        Ok(path)
+
+        if !self.dir.is_dir() {
+            return Err("the folder that it should run in does not exist");
+        }
+        if !file.exists() {
+            return Err("there is no such file");
+        }
+        if !is_executable(&file) {
+            return Err("it is not an executable file (chmod +x)");
+        }
+        Ok(file)
     }
 
     pub(crate) fn job(&self) -> Job {
-        let mut env = BTreeMap::new();
-        env.extend(std::env::vars_os().chain(self.env.clone()));
-        Job::exec(&self.dir, self.argv.clone(), &env)
+        let mut variables = BTreeMap::new();
+        variables.extend(env::vars_os());
+        variables.extend(self.env.clone());
+        Job::exec(&self.dir, self.argv.clone(), &variables)
     }
 }
 
 // Without the environment, which may hold keys.
-impl std::fmt::Debug for Program {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.debug_tuple("Program").field(&self.argv).finish()
     }
 }
 
 /// A configured variable's value, unless it is plainly a path or a list of them.
 pub(crate) fn secret(value: &OsStr) -> Option<String> {
-    let is_path = std::env::split_paths(value).any(|path| path.is_absolute() && path.exists());
-    (!is_path || value.to_string_lossy().contains("://")).then(|| value.to_string_lossy().into())
+    let text = value.to_string_lossy();
+    let names_a_file = env::split_paths(value).any(|path| path.is_absolute() && path.exists());
+    // Split at its colons, a URL can look like a list of paths, and it may hold a password.
+    let is_url = text.contains("://");
+
+    if names_a_file && !is_url {
+        return None;
+    }
+    Some(text.into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::fs::{self, Permissions};
+    use std::os::unix::fs::PermissionsExt;
+    use tempfile::TempDir;
+
+    /// A folder that holds the program `tool` and the plain file `notes`.
+    fn folder_with_tool() -> TempDir {
+        let folder = tempfile::tempdir().unwrap();
+        let tool = folder.path().join("tool");
+        fs::write(&tool, "").unwrap();
+        fs::set_permissions(tool, Permissions::from_mode(0o755)).unwrap();
+        fs::write(folder.path().join("notes"), "").unwrap();
+        folder
+    }
+
+    #[test]
+    fn a_name_or_a_relative_path_is_settled_as_one_absolute_path() {
+        let folder = folder_with_tool();
+        let tool = folder.path().join("tool");
+        let by_name = Program::new("tool").env("PATH", folder.path());
+        let by_path = Program::new("./tool").current_dir(folder.path());
+
+        for program in [by_name, by_path] {
+            let mut program = program.args(["--json"]);
+            assert_eq!(program.resolve().unwrap(), tool);
+            assert_eq!(program.argv, [tool.as_os_str(), OsStr::new("--json")]);
+            assert!(program.dir.is_absolute());
+        }
+    }
+
+    #[test]
+    fn a_program_that_cannot_run_is_refused_with_the_reason() {
+        let folder = folder_with_tool();
+        let cases = [
+            ("tool", ".", "it is not on PATH"),
+            (
+                "./tool",
+                "gone",
+                "the folder that it should run in does not exist",
+            ),
+            ("./gone", ".", "there is no such file"),
+            ("./notes", ".", "it is not an executable file (chmod +x)"),
+        ];
+        for (name, dir, reason) in cases {
+            let dir = folder.path().join(dir);
+            let mut program = Program::new(name).env("PATH", ".").current_dir(dir);
+            let error = program.resolve().unwrap_err();
+            assert_eq!(error.to_string(), format!("cannot run {name}: {reason}"));
+        }
+    }
+
+    #[test]
+    fn its_own_variables_replace_inherited_ones_and_are_never_printed() {
+        let program = Program::new("tool").env("PATH", "/own");
+        assert_eq!(format!("{program:?}"), r#"Program(["tool"])"#);
+
+        let Job::Exec { mut env, .. } = program.job() else {
+            panic!("it does not run a program");
+        };
+        env.retain(|assignment| assignment.as_encoded_bytes().starts_with(b"PATH="));
+        assert_eq!(env, ["PATH=/own"]);
+    }
+
+    #[test]
+    fn a_value_is_a_secret_unless_it_names_a_file_that_exists() {
+        for value in [
+            "sk-1234",
+            "/no/such/file",
+            ".",
+            "https://me:key@example.org:/",
+        ] {
+            assert_eq!(secret(value.as_ref()).as_deref(), Some(value));
+        }
+        for value in ["/dev/null", "/no/such/file:/dev"] {
+            assert_eq!(secret(value.as_ref()), None, "{value}");
+        }
+    }
 }

@@ -1,8 +1,17 @@
-//! Running code before `main`, which lets a second copy of the embedding program be the warden.
+//! The start of a process: running code before `main`, and taking what was inherited.
 
-use std::os::fd::OwnedFd;
+use super::fd::{Stdio, replace_stdio};
+use super::ffi::check;
+#[cfg(feature = "cli")]
+use super::ffi::own;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd, RawFd};
+
+const FIRST_AFTER_STDIO: RawFd = 3;
 
 /// Defines a static that makes the loader call `$function` before `main`.
+///
+/// This lets a second copy of the embedding program be the warden.
 macro_rules! before_main {
     ($name:ident, $function:ident) => {
         // SAFETY: `.init_array` holds `extern "C"` function pointers, and this is one.
@@ -21,24 +30,24 @@ pub(crate) fn is_privileged_exec() -> bool {
 }
 
 /// Closes every descriptor above stderr. For a new process, in which nothing owns one yet.
-pub(crate) fn close_inherited() -> std::io::Result<()> {
+pub(crate) fn close_inherited() -> io::Result<()> {
     // SAFETY: called before `main` and before we open anything, and `main` never runs.
-    super::check(unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) }).map(drop)
+    check(unsafe { libc::syscall(libc::SYS_close_range, FIRST_AFTER_STDIO, u32::MAX, 0) })?;
+    Ok(())
 }
 
 /// Takes descriptor 3, where systemd puts a socket. Call it once, before opening anything.
 #[cfg(feature = "cli")]
-pub(crate) fn take_activation_socket() -> std::io::Result<OwnedFd> {
-    // SAFETY: fcntl takes integers, and fails unless 3 is open.
-    super::check(unsafe { libc::fcntl(3, libc::F_SETFD, libc::FD_CLOEXEC) })?;
+pub(crate) fn take_activation_socket() -> io::Result<OwnedFd> {
+    // SAFETY: fcntl takes integers, and fails unless the descriptor is open.
+    check(unsafe { libc::fcntl(FIRST_AFTER_STDIO, libc::F_SETFD, libc::FD_CLOEXEC) })?;
     // SAFETY: it is open and we have opened nothing yet, so it was inherited and has no owner.
-    unsafe { super::own(3) }
+    unsafe { own(FIRST_AFTER_STDIO) }
 }
 
 /// Moves stdin to a descriptor of its own, and leaves a copy of stdout (`/dev/null`) in its place.
-pub(crate) fn take_stdin() -> std::io::Result<OwnedFd> {
-    use std::os::fd::AsFd;
-    let taken = std::io::stdin().as_fd().try_clone_to_owned()?;
-    super::fd::replace_stdio(0, std::io::stdout().as_fd())?;
+pub(crate) fn take_stdin() -> io::Result<OwnedFd> {
+    let taken = io::stdin().as_fd().try_clone_to_owned()?;
+    replace_stdio(Stdio::In, io::stdout().as_fd())?;
     Ok(taken)
 }

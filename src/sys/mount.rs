@@ -1,8 +1,9 @@
 //! Namespaces and mounts.
 
-use super::{c_string, check, own};
+use super::ffi::{c_string, check, own};
+use std::ffi::CStr;
 use std::io;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::path::Path;
 use std::ptr::null;
 
@@ -10,80 +11,112 @@ pub(crate) use libc::{
     CLONE_NEWIPC, CLONE_NEWNET, CLONE_NEWNS, CLONE_NEWPID, CLONE_NEWUSER, CLONE_NEWUTS,
 };
 
-pub(crate) fn unshare(namespaces: i32) -> io::Result<()> {
-    // SAFETY: unshare takes an integer.
-    check(unsafe { libc::unshare(namespaces) }).map(drop)
+const MOUNT_ATTR_RDONLY: u64 = 1;
+const OPEN_TREE_CLONE: i32 = 1;
+const MOVE_MOUNT_F_EMPTY_PATH: i32 = 4;
+
+/// The kernel's `mount_attr`.
+#[derive(Default)]
+#[repr(C)]
+struct MountAttributes {
+    set: u64,
+    clear: u64,
+    propagation: u64,
+    user_namespace: u64,
 }
 
+/// Leaves the namespaces that the `CLONE_NEW*` flags name, for new ones.
+pub(crate) fn unshare(namespaces: i32) -> io::Result<()> {
+    // SAFETY: unshare takes an integer.
+    check(unsafe { libc::unshare(namespaces) })?;
+    Ok(())
+}
+
+/// Enters a mount namespace, and takes its root as ours.
 pub(crate) fn join(mount_namespace: &OwnedFd) -> io::Result<()> {
     // SAFETY: setns takes integers.
-    check(unsafe { libc::setns(mount_namespace.as_raw_fd(), CLONE_NEWNS) }).map(drop)
+    check(unsafe { libc::setns(mount_namespace.as_raw_fd(), CLONE_NEWNS) })?;
+    Ok(())
 }
 
 /// Stops mounts from spreading between this namespace and the one it was copied from.
 pub(crate) fn make_private() -> io::Result<()> {
+    let flags = libc::MS_REC | libc::MS_PRIVATE;
     // SAFETY: the target is a C string, and a change of propagation reads no other pointer.
-    check(unsafe {
-        libc::mount(
-            null(),
-            c"/".as_ptr(),
-            null(),
-            libc::MS_REC | libc::MS_PRIVATE,
-            null(),
-        )
-    })
-    .map(drop)
+    check(unsafe { libc::mount(null(), c"/".as_ptr(), null(), flags, null()) })?;
+    Ok(())
 }
 
-/// Mounts a new file system.
-pub(crate) fn new(kind: &str, at: &Path, options: &str) -> io::Result<()> {
-    let flags = libc::MS_NOSUID | if kind == "devpts" { 0 } else { libc::MS_NODEV };
-    let (kind, at, options) = (c_string(kind)?, c_string(at)?, c_string(options)?);
-    // SAFETY: all four pointers are C strings that outlive the call.
-    check(unsafe {
-        libc::mount(
-            kind.as_ptr(),
-            at.as_ptr(),
-            kind.as_ptr(),
-            flags,
-            options.as_ptr().cast(),
-        )
-    })
-    .map(drop)
+/// The kinds of file system that a sandbox makes for itself.
+#[derive(Clone, Copy)]
+pub(crate) enum FileSystem {
+    Devpts,
+    Overlay,
+    Proc,
+    Tmpfs,
+}
+
+impl FileSystem {
+    fn name(self) -> &'static CStr {
+        match self {
+            Self::Devpts => c"devpts",
+            Self::Overlay => c"overlay",
+            Self::Proc => c"proc",
+            Self::Tmpfs => c"tmpfs",
+        }
+    }
+
+    /// Mounts a new one.
+    pub(crate) fn mount(self, at: &Path, options: &str) -> io::Result<()> {
+        let flags = match self {
+            // Terminals are devices.
+            Self::Devpts => libc::MS_NOSUID,
+            Self::Overlay | Self::Proc | Self::Tmpfs => libc::MS_NOSUID | libc::MS_NODEV,
+        };
+        let name = self.name().as_ptr();
+        let at = c_string(at)?;
+        let options = c_string(options)?;
+
+        // SAFETY: all four pointers are C strings that outlive the call.
+        check(unsafe { libc::mount(name, at.as_ptr(), name, flags, options.as_ptr().cast()) })?;
+        Ok(())
+    }
 }
 
 /// Makes one mount read-only, and not those below it.
 pub(crate) fn set_read_only(at: &Path) -> io::Result<()> {
-    set_attributes(libc::AT_FDCWD, at, 0)
+    set_read_only_at(libc::AT_FDCWD, &c_string(at)?, 0)
 }
 
-fn set_attributes(from: i32, path: &Path, flags: i32) -> io::Result<()> {
-    const READ_ONLY: u64 = 1;
-    let (path, attributes) = (c_string(path)?, [READ_ONLY, 0, 0, 0]);
+fn set_read_only_at(start: RawFd, path: &CStr, flags: i32) -> io::Result<()> {
+    let attributes = MountAttributes {
+        set: MOUNT_ATTR_RDONLY,
+        ..MountAttributes::default()
+    };
     // SAFETY: `path` is a C string, and `attributes` has the layout of `mount_attr`.
     check(unsafe {
         libc::syscall(
             libc::SYS_mount_setattr,
-            from,
+            start,
             path.as_ptr(),
             flags,
             &attributes,
             size_of_val(&attributes),
         )
-    })
-    .map(drop)
+    })?;
+    Ok(())
 }
 
 /// A copy of a file, link or folder with the mounts below it, not yet attached anywhere.
 pub(crate) struct Tree(OwnedFd);
 
 impl Tree {
-    pub(crate) fn copy(path: &Path, writable: bool) -> io::Result<Self> {
-        const CLONE: i32 = 1;
-        let (path, flags) = (
-            c_string(path)?,
-            CLONE | libc::O_CLOEXEC | libc::AT_RECURSIVE | libc::AT_SYMLINK_NOFOLLOW,
-        );
+    /// A copy that can be written wherever the original can. A link is copied, not followed.
+    pub(crate) fn copy(path: &Path) -> io::Result<Self> {
+        let path = c_string(path)?;
+        let flags =
+            OPEN_TREE_CLONE | libc::O_CLOEXEC | libc::AT_RECURSIVE | libc::AT_SYMLINK_NOFOLLOW;
+
         // SAFETY: `path` is a C string, and the call returns a new descriptor.
         let tree = unsafe {
             own(libc::syscall(
@@ -93,19 +126,19 @@ impl Tree {
                 flags,
             ))
         }?;
-        if !writable {
-            set_attributes(
-                tree.as_raw_fd(),
-                Path::new(""),
-                libc::AT_EMPTY_PATH | libc::AT_RECURSIVE,
-            )?;
-        }
         Ok(Self(tree))
+    }
+
+    /// A copy in which every mount is read-only.
+    pub(crate) fn copy_read_only(path: &Path) -> io::Result<Self> {
+        let tree = Self::copy(path)?;
+        let whole_tree = libc::AT_EMPTY_PATH | libc::AT_RECURSIVE;
+        set_read_only_at(tree.0.as_raw_fd(), c"", whole_tree)?;
+        Ok(tree)
     }
 
     /// Mounts it at `at`. A link there is covered, not followed.
     pub(crate) fn attach(self, at: &Path) -> io::Result<()> {
-        const FROM_DESCRIPTOR: i32 = 4;
         let at = c_string(at)?;
         // SAFETY: both paths are C strings.
         check(unsafe {
@@ -115,22 +148,22 @@ impl Tree {
                 c"".as_ptr(),
                 libc::AT_FDCWD,
                 at.as_ptr(),
-                FROM_DESCRIPTOR,
+                MOVE_MOUNT_F_EMPTY_PATH,
             )
-        })
-        .map(drop)
+        })?;
+        Ok(())
     }
 }
 
 /// Makes the current folder the root, and lets go of the old root.
 pub(crate) fn pivot_here() -> io::Result<()> {
-    // SAFETY: every pointer is a C string.
-    unsafe {
-        check(libc::syscall(
-            libc::SYS_pivot_root,
-            c".".as_ptr(),
-            c".".as_ptr(),
-        ))?;
-        check(libc::umount2(c".".as_ptr(), libc::MNT_DETACH)).map(drop)
-    }
+    let here = c".".as_ptr();
+
+    // Given the same folder twice, the kernel stacks the old root on top of the new one.
+    // SAFETY: both pointers are C strings.
+    check(unsafe { libc::syscall(libc::SYS_pivot_root, here, here) })?;
+
+    // SAFETY: the pointer is a C string.
+    check(unsafe { libc::umount2(here, libc::MNT_DETACH) })?;
+    Ok(())
 }

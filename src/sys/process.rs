@@ -1,113 +1,44 @@
-//! Starting, signalling and reaping processes.
+//! Forking, signalling and reaping processes.
 
-use super::{c_string, check, own, retry};
-use std::ffi::{CStr, CString, OsString};
-use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
-use std::path::Path;
-use std::ptr::null_mut;
+use super::ffi::{check, own, retry};
+use super::pid::Pid;
+use super::rights::prctl;
+use std::ffi::CStr;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::{fs, io, mem, ptr};
 
-pub(crate) type Pid = i32;
-
-fn c_strings(words: &[OsString]) -> io::Result<Vec<CString>> {
-    words.iter().map(c_string).collect()
-}
-
-fn pointers(strings: &[CString]) -> Vec<*mut libc::c_char> {
-    strings
-        .iter()
-        .map(|string| string.as_ptr().cast_mut())
-        .chain([null_mut()])
-        .collect()
-}
-
-/// Starts a program in a new session, with `stdin` and no output, without copying our memory.
-pub(crate) fn spawn(
-    program: &Path,
-    argv: &[OsString],
-    env: &[OsString],
-    stdin: BorrowedFd,
-) -> io::Result<Pid> {
-    let (program, argv, env) = (c_string(program)?, c_strings(argv)?, c_strings(env)?);
-    let mut pid = 0;
-    // SAFETY: both structures are initialised before use and destroyed once. The strings and the
-    // null-terminated lists of them outlive the call.
-    let errors = unsafe {
-        let (mut actions, mut attributes) = (std::mem::zeroed(), std::mem::zeroed());
-        libc::posix_spawn_file_actions_init(&mut actions);
-        libc::posix_spawnattr_init(&mut attributes);
-        let mut error =
-            libc::posix_spawnattr_setflags(&mut attributes, libc::POSIX_SPAWN_SETSID as _)
-                | libc::posix_spawn_file_actions_adddup2(&mut actions, stdin.as_raw_fd(), 0)
-                | libc::posix_spawn_file_actions_addopen(
-                    &mut actions,
-                    1,
-                    c"/dev/null".as_ptr(),
-                    libc::O_RDWR,
-                    0,
-                )
-                | libc::posix_spawn_file_actions_adddup2(&mut actions, 1, 2);
-        if error == 0 {
-            let (argv, env) = (pointers(&argv), pointers(&env));
-            error = libc::posix_spawn(
-                &mut pid,
-                program.as_ptr(),
-                &actions,
-                &attributes,
-                argv.as_ptr(),
-                env.as_ptr(),
-            );
-        }
-        libc::posix_spawn_file_actions_destroy(&mut actions);
-        libc::posix_spawnattr_destroy(&mut attributes);
-        error
-    };
-    if errors == 0 {
-        Ok(pid)
-    } else {
-        Err(io::Error::from_raw_os_error(errors))
-    }
-}
+const ANY_CHILD: Pid = -1;
 
 /// Proof that this process has one thread, which makes a fork sound.
 #[derive(Clone, Copy)]
 pub(crate) struct SingleThreaded(());
 
+/// Which side of a fork this process is.
+pub(crate) enum Fork {
+    Parent { child: Pid },
+    Child,
+}
+
 impl SingleThreaded {
     /// Checks it. The warden and the supervisor, which hold the proof, start no thread afterwards.
     pub(crate) fn check() -> io::Result<Self> {
-        match std::fs::read_dir("/proc/self/task")?.count() {
-            1 => Ok(Self(())),
-            _ => Err(io::Error::other(
-                "a library started a thread before main; set AGENT_SOCKET_HELPER to the agent-socket command",
-            )),
+        let threads = fs::read_dir("/proc/self/task")?.count();
+        if threads != 1 {
+            return Err(io::Error::other(
+                "a library started a thread before main; \
+                 set AGENT_SOCKET_HELPER to the agent-socket command",
+            ));
+        }
+        Ok(Self(()))
+    }
+
+    pub(crate) fn fork(self) -> io::Result<Fork> {
+        // SAFETY: with one thread no lock is held, so the child may do whatever the parent could.
+        match check(unsafe { libc::fork() })? {
+            0 => Ok(Fork::Child),
+            child => Ok(Fork::Parent { child }),
         }
     }
-
-    /// Returns the child's pid in the parent, and `None` in the child.
-    pub(crate) fn fork(self) -> io::Result<Option<Pid>> {
-        // SAFETY: with one thread no lock is held, so the child may do whatever the parent could.
-        check(unsafe { libc::fork() }).map(|pid| (pid != 0).then_some(pid))
-    }
-}
-
-/// Replaces this process with the program at the path `argv[0]`. Returns only on failure.
-pub(crate) fn exec(argv: &[OsString], env: &[OsString]) -> io::Error {
-    let (Ok(argv), Ok(env)) = (c_strings(argv), c_strings(env)) else {
-        return io::ErrorKind::InvalidInput.into();
-    };
-    let Some(program) = argv.first() else {
-        return io::ErrorKind::InvalidInput.into();
-    };
-    // SAFETY: the strings and the null-terminated lists of them outlive the call.
-    unsafe {
-        libc::execve(
-            program.as_ptr(),
-            pointers(&argv).as_ptr().cast(),
-            pointers(&env).as_ptr().cast(),
-        )
-    };
-    io::Error::last_os_error()
 }
 
 /// Ends this process without running the embedding program's exit handlers.
@@ -116,12 +47,14 @@ pub(crate) fn exit(code: i32) -> ! {
     unsafe { libc::_exit(code) }
 }
 
+/// Makes this process the leader of a new session and group, with no terminal.
 pub(crate) fn new_session() -> io::Result<()> {
     // SAFETY: setsid takes nothing.
-    check(unsafe { libc::setsid() }).map(drop)
+    check(unsafe { libc::setsid() })?;
+    Ok(())
 }
 
-/// Signals one process. A pid that would mean "everyone" is ignored.
+/// Signals one process. A pid that would mean init, a group or "everyone" is ignored.
 pub(crate) fn kill(pid: Pid, signal: i32) {
     if pid > 1 {
         // SAFETY: kill takes integers.
@@ -129,7 +62,7 @@ pub(crate) fn kill(pid: Pid, signal: i32) {
     }
 }
 
-/// Signals the group that `leader` leads, if there is one.
+/// Signals the group that `leader` leads, if there is one. The same pids are ignored.
 pub(crate) fn kill_group(leader: Pid, signal: i32) {
     if leader > 1 {
         // SAFETY: kill takes integers.
@@ -150,7 +83,7 @@ pub(crate) fn kill_pidfd(process: &OwnedFd) {
             libc::SYS_pidfd_send_signal,
             process.as_raw_fd(),
             libc::SIGKILL,
-            0usize,
+            ptr::null::<libc::siginfo_t>(),
             0,
         )
     };
@@ -158,48 +91,52 @@ pub(crate) fn kill_pidfd(process: &OwnedFd) {
 
 /// Reaps this one child if it has ended and nobody else has reaped it.
 pub(crate) fn reap_pidfd(process: &OwnedFd) {
+    let id = process.as_raw_fd() as libc::id_t;
+    let options = libc::WEXITED | libc::WNOHANG;
     // SAFETY: all zeroes is a valid siginfo, and waitid writes one.
-    unsafe {
-        libc::waitid(
-            libc::P_PIDFD,
-            process.as_raw_fd() as _,
-            &mut std::mem::zeroed(),
-            libc::WEXITED | libc::WNOHANG,
-        )
-    };
+    unsafe { libc::waitid(libc::P_PIDFD, id, &mut mem::zeroed(), options) };
+}
+
+/// How a process ended.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Exit {
+    Code(u8),
+    Signal(u8),
 }
 
 /// What became of a child.
 pub(crate) enum Change {
-    /// With its exit code, or minus the signal that killed it.
-    Ended(Pid, i32),
+    Ended(Pid, Exit),
     Stopped,
+    /// There are children, and none has news.
     Nothing,
     NoChildren,
 }
 
 /// Reaps any child, without waiting. Never for the embedding process.
 pub(crate) fn reap_any() -> Change {
+    // `__WALL` includes children that were cloned to report their end by another signal.
+    let options = libc::WNOHANG | libc::WUNTRACED | libc::__WALL;
     let mut status = 0;
     // SAFETY: waitpid writes one int.
-    match retry(|| unsafe {
-        libc::waitpid(
-            -1,
-            &mut status,
-            libc::WNOHANG | libc::WUNTRACED | libc::__WALL,
-        )
-    }) {
-        Err(_) => Change::NoChildren,
-        Ok(0) => Change::Nothing,
-        Ok(_) if libc::WIFSTOPPED(status) => Change::Stopped,
-        Ok(pid) if libc::WIFSIGNALED(status) => Change::Ended(pid, -libc::WTERMSIG(status)),
-        Ok(pid) => Change::Ended(pid, libc::WEXITSTATUS(status)),
+    let Ok(pid) = retry(|| unsafe { libc::waitpid(ANY_CHILD, &mut status, options) }) else {
+        return Change::NoChildren;
+    };
+
+    if pid == 0 {
+        Change::Nothing
+    } else if libc::WIFSTOPPED(status) {
+        Change::Stopped
+    } else if libc::WIFSIGNALED(status) {
+        Change::Ended(pid, Exit::Signal(libc::WTERMSIG(status) as u8))
+    } else {
+        Change::Ended(pid, Exit::Code(libc::WEXITSTATUS(status) as u8))
     }
 }
 
 /// Makes orphaned descendants children of this process.
 pub(crate) fn adopt_orphans() -> io::Result<()> {
-    super::rights::prctl(libc::PR_SET_CHILD_SUBREAPER, 1)
+    prctl(libc::PR_SET_CHILD_SUBREAPER, 1)
 }
 
 /// Sets the name that `ps` and `top` show.

@@ -1,9 +1,32 @@
 //! What a process may do: its user, capabilities and resource limits.
 
-use super::check;
-use super::process::Pid;
+use super::ffi::check;
+use super::pid::Pid;
 use serde::{Deserialize, Serialize};
-use std::io;
+use std::{io, ptr};
+
+/// Stands for the caller where a limit is read or set.
+pub(crate) const THIS_PROCESS: Pid = 0;
+
+const CAPABILITY_VERSION_3: u32 = 0x2008_0522;
+/// That version has room for this many.
+const MAX_CAPABILITIES: u64 = 64;
+
+/// The kernel's `__user_cap_header_struct`.
+#[repr(C)]
+struct CapabilityHeader {
+    version: u32,
+    pid: Pid,
+}
+
+/// The kernel's `__user_cap_data_struct`, which covers 32 capabilities.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+struct CapabilitySets {
+    effective: u32,
+    permitted: u32,
+    inheritable: u32,
+}
 
 pub(crate) fn uid() -> u32 {
     // SAFETY: geteuid takes nothing and cannot fail.
@@ -18,7 +41,8 @@ pub(crate) fn gid() -> u32 {
 /// Only for options whose argument is an integer.
 pub(super) fn prctl(option: i32, value: u64) -> io::Result<()> {
     // SAFETY: every caller, all of them in `sys`, names an option that takes no pointer.
-    check(unsafe { libc::prctl(option, value, 0u64, 0u64, 0u64) }).map(drop)
+    check(unsafe { libc::prctl(option, value, 0u64, 0u64, 0u64) })?;
+    Ok(())
 }
 
 /// Keeps other processes of the same user out of this one's memory and descriptors.
@@ -29,11 +53,23 @@ pub(crate) fn forbid_tracing() -> io::Result<()> {
 /// Gives up every capability, and the means to gain one by running a program.
 pub(crate) fn drop_all() -> io::Result<()> {
     prctl(libc::PR_SET_NO_NEW_PRIVS, 1)?;
-    // This ends at the last capability, or at once for a user with none, whom the line above binds.
-    let _ = (0..64).try_for_each(|capability| prctl(libc::PR_CAPBSET_DROP, capability));
-    const VERSION_3: u32 = 0x2008_0522;
-    // SAFETY: capset reads a header of two words, and for this version two sets of three words.
-    check(unsafe { libc::syscall(libc::SYS_capset, &mut [VERSION_3, 0], &[0u32; 6]) }).map(drop)
+
+    for capability in 0..MAX_CAPABILITIES {
+        // This fails past the kernel's last capability. It also fails at once for a user who has
+        // none, and whom the call above keeps from gaining any.
+        if prctl(libc::PR_CAPBSET_DROP, capability).is_err() {
+            break;
+        }
+    }
+
+    let mut header = CapabilityHeader {
+        version: CAPABILITY_VERSION_3,
+        pid: THIS_PROCESS,
+    };
+    let empty_sets = [CapabilitySets::default(); 2];
+    // SAFETY: capset uses one header, and for this version reads two sets.
+    check(unsafe { libc::syscall(libc::SYS_capset, &mut header, &empty_sets) })?;
+    Ok(())
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,16 +82,41 @@ pub(crate) enum Resource {
     Processes = libc::RLIMIT_NPROC as _,
 }
 
-/// The soft and hard limit of a process, which may be a zombie. Pid 0 is this process.
-pub(crate) fn limit(pid: Pid, resource: Resource) -> io::Result<[u64; 2]> {
-    let mut limit = [0u64; 2];
-    // SAFETY: nothing is set, and the kernel writes two words into `limit`.
+/// The kernel's `rlimit64`. The soft limit binds, and a process may raise it to the hard one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C)]
+pub(crate) struct Limit {
+    pub(crate) soft: u64,
+    pub(crate) hard: u64,
+}
+
+impl Limit {
+    /// A limit that cannot be raised.
+    pub(crate) fn fixed(value: u64) -> Self {
+        Self {
+            soft: value,
+            hard: value,
+        }
+    }
+
+    pub(crate) fn at_most(self, most: u64) -> Self {
+        Self {
+            soft: self.soft.min(most),
+            hard: self.hard.min(most),
+        }
+    }
+}
+
+/// A limit of a process, which may be a zombie.
+pub(crate) fn limit(pid: Pid, resource: Resource) -> io::Result<Limit> {
+    let mut limit = Limit::fixed(0);
+    // SAFETY: nothing is set, and the kernel writes one `rlimit64` into `limit`.
     check(unsafe {
         libc::syscall(
             libc::SYS_prlimit64,
             pid,
             resource as u32,
-            0usize,
+            ptr::null::<Limit>(),
             &mut limit,
             0u64,
         )
@@ -63,25 +124,34 @@ pub(crate) fn limit(pid: Pid, resource: Resource) -> io::Result<[u64; 2]> {
     Ok(limit)
 }
 
-/// Sets our soft and hard limit. The kernel ignores `cookie`; a seccomp filter can test it.
-pub(crate) fn set_limit(resource: Resource, limit: [u64; 2], cookie: u64) -> io::Result<()> {
-    // SAFETY: the kernel reads two words from `limit`, and the old limit is not asked for.
+/// Sets a limit of this process.
+pub(crate) fn set_limit(resource: Resource, limit: Limit) -> io::Result<()> {
+    set_limit_with_cookie(resource, limit, 0)
+}
+
+/// Passes `cookie` as a fifth argument, which the kernel ignores and a seccomp filter can test.
+pub(crate) fn set_limit_with_cookie(
+    resource: Resource,
+    limit: Limit,
+    cookie: u64,
+) -> io::Result<()> {
+    // SAFETY: the kernel reads one `rlimit64` from `limit`, and the old limit is not asked for.
     check(unsafe {
         libc::syscall(
             libc::SYS_prlimit64,
-            0,
+            THIS_PROCESS,
             resource as u32,
             &limit,
-            0usize,
+            ptr::null_mut::<Limit>(),
             cookie,
         )
-    })
-    .map(drop)
+    })?;
+    Ok(())
 }
 
-/// Raises the soft limit on descriptors to the hard one, and returns the limits as they were.
-pub(crate) fn raise_open_files() -> io::Result<[u64; 2]> {
-    let [soft, hard] = limit(0, Resource::OpenFiles)?;
-    set_limit(Resource::OpenFiles, [hard, hard], 0)?;
-    Ok([soft, hard])
+/// Raises the soft limit on descriptors to the hard one, and returns the limit as it was.
+pub(crate) fn raise_open_files() -> io::Result<Limit> {
+    let inherited = limit(THIS_PROCESS, Resource::OpenFiles)?;
+    set_limit(Resource::OpenFiles, Limit::fixed(inherited.hard))?;
+    Ok(inherited)
 }

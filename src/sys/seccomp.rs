@@ -1,153 +1,155 @@
-//! The one seccomp filter. It lives here because it is written in the kernel's own numbers.
+//! The one seccomp filter: the system calls that commands may not make.
+//!
+//! This is policy. It lives in `sys` because it is written in the kernel's own numbers.
 
-use super::check;
-use libc::sock_filter;
+use super::bpf::Test::{AtLeast, HasAnyBit, Is, IsNot};
+use super::bpf::Verdict::{Absent, Allow, KillProcess, Refuse};
+use super::bpf::Word::{Architecture, CallNumber, High, Low};
+use super::bpf::{self, Rule};
+use super::ffi::check;
 use std::io;
 
+/// `AUDIT_ARCH_X86_64`.
 #[cfg(target_arch = "x86_64")]
-const ARCHITECTURE: u32 = 0xC000_003E;
+const OUR_ARCHITECTURE: u32 = 0xC000_003E;
+/// `AUDIT_ARCH_AARCH64`.
 #[cfg(target_arch = "aarch64")]
-const ARCHITECTURE: u32 = 0xC000_00B7;
-/// Numbers from here up are the x32 ABI.
-const FOREIGN_NUMBERS: u32 = 0x4000_0000;
+const OUR_ARCHITECTURE: u32 = 0xC000_00B7;
 
-const ALLOW: u32 = libc::SECCOMP_RET_ALLOW;
-const REFUSE: u32 = libc::SECCOMP_RET_ERRNO | libc::EPERM as u32;
-const ABSENT: u32 = libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32;
+/// The x32 ABI claims our architecture, and numbers its calls from here up.
+const FIRST_X32_CALL: u32 = 0x4000_0000;
 
+// Not every version of `libc` has a name for these.
 const SYS_OPEN_TREE_ATTR: i64 = 467;
-#[rustfmt::skip]
-const REFUSED: &[i64] = {
-    use libc::*;
-    &[
-        SYS_mount, SYS_umount2, SYS_pivot_root, SYS_setns, SYS_open_tree, SYS_OPEN_TREE_ATTR, SYS_move_mount,
-        SYS_fsopen, SYS_fsconfig, SYS_fsmount, SYS_fspick, SYS_mount_setattr, SYS_open_by_handle_at,
-        SYS_keyctl, SYS_add_key, SYS_request_key, SYS_bpf, SYS_perf_event_open, SYS_userfaultfd, SYS_syslog,
-        SYS_kexec_load, SYS_init_module, SYS_finit_module, SYS_delete_module,
-    ]
-};
-/// Programs fall back from these when they seem not to exist. A filter cannot read clone3's flags.
-const MISSING: &[i64] = &[
+#[cfg(target_arch = "x86_64")]
+const SYS_SETRLIMIT: i64 = libc::SYS_setrlimit;
+#[cfg(target_arch = "aarch64")]
+const SYS_SETRLIMIT: i64 = 164;
+
+/// The resource limit that holds a job's tag.
+const TAG_RESOURCE: u32 = libc::RLIMIT_LOCKS as _;
+
+/// Refused whatever their arguments.
+const REFUSED: &[i64] = &[
+    // They change the view of the files, or go round it.
+    libc::SYS_mount,
+    libc::SYS_umount2,
+    libc::SYS_pivot_root,
+    libc::SYS_setns,
+    libc::SYS_open_tree,
+    SYS_OPEN_TREE_ATTR,
+    libc::SYS_move_mount,
+    libc::SYS_fsopen,
+    libc::SYS_fsconfig,
+    libc::SYS_fsmount,
+    libc::SYS_fspick,
+    libc::SYS_mount_setattr,
+    libc::SYS_open_by_handle_at,
+    // They reach the owner's keyrings and the kernel's log, which lie outside the sandbox.
+    libc::SYS_keyctl,
+    libc::SYS_add_key,
+    libc::SYS_request_key,
+    libc::SYS_syslog,
+    // Attacks on the kernel often use them, and ordinary work does not.
+    libc::SYS_bpf,
+    libc::SYS_perf_event_open,
+    libc::SYS_userfaultfd,
+    // They change the kernel's code.
+    libc::SYS_kexec_load,
+    libc::SYS_init_module,
+    libc::SYS_finit_module,
+    libc::SYS_delete_module,
+];
+
+/// Programs fall back from these when they seem not to exist.
+const ABSENT: &[i64] = &[
+    // Its flags are behind a pointer, which a filter cannot follow.
     libc::SYS_clone3,
+    // What is done through a ring does not pass the filter.
     libc::SYS_io_uring_setup,
     libc::SYS_io_uring_enter,
     libc::SYS_io_uring_register,
 ];
 
-fn op(code: u32, k: u32, jt: u8, jf: u8) -> sock_filter {
-    sock_filter {
-        code: code as u16,
-        jt,
-        jf,
-        k,
-    }
-}
-
-fn load(offset: u32) -> sock_filter {
-    op(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset, 0, 0)
-}
-
-/// Loads half of an argument: 0 for the low half, which is all of an `int`, and 1 for the high.
-fn argument(index: u32, half: u32) -> sock_filter {
-    load(16 + 8 * index + 4 * half)
-}
-
-/// Skips `yes` instructions if the loaded word passes the test, and `no` if not.
-fn jump(test: u32, value: u32, yes: u8, no: u8) -> sock_filter {
-    op(libc::BPF_JMP | test | libc::BPF_K, value, yes, no)
-}
-
-fn equals(value: u32, yes: u8, no: u8) -> sock_filter {
-    jump(libc::BPF_JEQ, value, yes, no)
-}
-
-fn answer(action: u32) -> sock_filter {
-    op(libc::BPF_RET | libc::BPF_K, action, 0, 0)
-}
-
-fn program(cookie: u64) -> Vec<sock_filter> {
-    let mut code = vec![
-        load(4),
-        equals(ARCHITECTURE, 1, 0),
-        answer(libc::SECCOMP_RET_KILL_PROCESS),
-    ];
-    code.extend([
-        load(0),
-        jump(libc::BPF_JGE, FOREIGN_NUMBERS, 0, 1),
-        answer(ABSENT),
-    ]);
-    let mut on = |number: i64, body: &[sock_filter]| {
-        code.push(equals(number as u32, 0, body.len() as u8));
-        code.extend(body);
-    };
-    let (refuse, allow, locks) = (answer(REFUSE), answer(ALLOW), libc::RLIMIT_LOCKS as _);
-    let new_user = [
-        argument(0, 0),
-        jump(libc::BPF_JSET, libc::CLONE_NEWUSER as u32, 0, 1),
-        refuse,
-        allow,
-    ];
-    on(libc::SYS_clone, &new_user);
-    on(libc::SYS_unshare, &new_user);
-    on(
-        libc::SYS_ioctl,
-        &[
-            argument(1, 0),
-            equals(libc::TIOCSTI as u32, 1, 0),
-            equals(libc::TIOCLINUX as u32, 0, 1),
-            refuse,
-            allow,
-        ],
-    );
-    on(
-        libc::SYS_socket,
-        &[
-            argument(0, 0),
-            equals(libc::AF_VSOCK as u32, 0, 1),
-            refuse,
-            allow,
-        ],
-    );
-    #[cfg(target_arch = "x86_64")]
-    const SYS_SETRLIMIT: i64 = libc::SYS_setrlimit;
-    #[cfg(target_arch = "aarch64")]
-    const SYS_SETRLIMIT: i64 = 164;
-    on(
-        SYS_SETRLIMIT,
-        &[argument(0, 0), equals(locks, 0, 1), refuse, allow],
-    );
-    #[rustfmt::skip]
-    on(libc::SYS_prlimit64, &[
-        argument(2, 0), equals(0, 0, 2), argument(2, 1), equals(0, 9, 0),   // only reading: allow
-        argument(0, 0), equals(0, 0, 6),                                    // another process: refuse
-        argument(1, 0), equals(locks, 0, 5),                                // not the tag: allow
-        argument(4, 0), equals(cookie as u32, 0, 2),                        // the tag needs the cookie
-        argument(4, 1), equals((cookie >> 32) as u32, 1, 0),
-        refuse, allow,
-    ]);
-    REFUSED.iter().for_each(|&number| on(number, &[refuse]));
-    MISSING
-        .iter()
-        .for_each(|&number| on(number, &[answer(ABSENT)]));
-    code.push(allow);
-    code
-}
-
 /// Installs the filter for good. Afterwards `RLIMIT_LOCKS` can be set only with `cookie`.
 pub(crate) fn install(cookie: u64) -> io::Result<()> {
-    let mut code = program(cookie);
+    let mut code = bpf::compile(&rules(cookie));
     let program = libc::sock_fprog {
         len: code.len() as u16,
         filter: code.as_mut_ptr(),
     };
+
+    let operation = libc::SECCOMP_SET_MODE_FILTER;
     // SAFETY: `program` points to `code` with its true length, and the kernel copies both.
-    check(unsafe {
-        libc::syscall(
-            libc::SYS_seccomp,
-            libc::SECCOMP_SET_MODE_FILTER,
-            0u32,
-            &program,
-        )
-    })
-    .map(drop)
+    check(unsafe { libc::syscall(libc::SYS_seccomp, operation, 0u32, &program) })?;
+    Ok(())
 }
+
+/// The whole filter. The first rule that fits a call decides.
+fn rules(cookie: u64) -> Vec<Rule> {
+    // Another ABI has other numbers for the same calls, and would slip past every rule below.
+    let mut rules = vec![
+        Rule::for_any_call(KillProcess).when(IsNot(Architecture, OUR_ARCHITECTURE)),
+        Rule::for_any_call(Absent).when(AtLeast(CallNumber, FIRST_X32_CALL)),
+    ];
+
+    rules.extend(argument_rules());
+    rules.extend(tag_rules(cookie));
+    for &call in REFUSED {
+        rules.push(Rule::for_call(call, Refuse));
+    }
+    for &call in ABSENT {
+        rules.push(Rule::for_call(call, Absent));
+    }
+
+    rules.push(Rule::for_any_call(Allow));
+    rules
+}
+
+/// Everyday calls, each with a use that is refused.
+fn argument_rules() -> Vec<Rule> {
+    let makes_user_namespace = HasAnyBit(Low(0), libc::CLONE_NEWUSER as u32);
+    let types_on_terminal = Is(Low(1), libc::TIOCSTI as u32);
+    let controls_console = Is(Low(1), libc::TIOCLINUX as u32);
+    let is_vsock = Is(Low(0), libc::AF_VSOCK as u32);
+
+    vec![
+        // In a user namespace of its own, a command would have every capability again.
+        Rule::for_call(libc::SYS_clone, Refuse).when(makes_user_namespace),
+        Rule::for_call(libc::SYS_unshare, Refuse).when(makes_user_namespace),
+        // Both can put input on a terminal, for a shell outside the sandbox to run.
+        Rule::for_call(libc::SYS_ioctl, Refuse).when(types_on_terminal),
+        Rule::for_call(libc::SYS_ioctl, Refuse).when(controls_console),
+        // It reaches a virtual machine's host, even from a private network.
+        Rule::for_call(libc::SYS_socket, Refuse).when(is_vsock),
+    ]
+}
+
+/// Keeps a process from changing its tag, and from setting any limit of another process.
+fn tag_rules(cookie: u64) -> Vec<Rule> {
+    // The arguments of `prlimit64`. The kernel has no use for a fifth.
+    const PID: usize = 0;
+    const RESOURCE: usize = 1;
+    const NEW_LIMIT: usize = 2;
+    const COOKIE: usize = 4;
+    let prlimit = |verdict| Rule::for_call(libc::SYS_prlimit64, verdict);
+
+    vec![
+        Rule::for_call(SYS_SETRLIMIT, Refuse).when(Is(Low(0), TAG_RESOURCE)),
+        // With a null pointer for the new limit, it only reads.
+        prlimit(Allow)
+            .when(Is(Low(NEW_LIMIT), 0))
+            .when(Is(High(NEW_LIMIT), 0)),
+        // A filter cannot know the caller's pid, so only 0 counts as "myself".
+        prlimit(Refuse).when(IsNot(Low(PID), 0)),
+        prlimit(Allow).when(IsNot(Low(RESOURCE), TAG_RESOURCE)),
+        // Only the supervisor knows the cookie, and its forks until they run a program.
+        prlimit(Allow)
+            .when(Is(Low(COOKIE), cookie as u32))
+            .when(Is(High(COOKIE), (cookie >> 32) as u32)),
+        prlimit(Refuse),
+    ]
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,79 @@
+//! Carries a [`Plan`] out on this process, in order, and names the step that fails.
+//!
+//! It is done once, and every job inherits the result. So a call pays nothing for it, and one call
+//! can signal what an earlier one left running.
+
+use super::files::create_planned_files;
+use super::root;
+use crate::error::{Context, Result};
+use crate::jail::guard;
+use crate::plan::{Plan, View};
+use crate::sys::fd::{self, Stdio};
+use crate::sys::landlock::Ruleset;
+use crate::sys::{mount, rights, seccomp};
+use std::fs::File;
+use std::os::fd::AsFd;
+use std::path::Path;
+
+/// Confines this process for good. Returns its new mount namespace, if it has one.
+pub(super) fn apply(plan: &Plan, cookie: u64) -> Result<Option<File>> {
+    let mut mount_namespace = None;
+    if let Some(view) = &plan.view {
+        root::enter(view)?;
+        mount_namespace = Some(File::open("/proc/self/ns/mnt")?);
+    }
+
+    create_planned_files(plan).context("cannot make the private folders")?;
+    if let Some(view) = &plan.view {
+        seal_view(view)?;
+    }
+
+    // Commands run as the same user, and must not read the cookie or take our descriptors.
+    rights::forbid_tracing()?;
+    if plan.confined {
+        give_up_rights(plan, cookie)?;
+    }
+    Ok(mount_namespace)
+}
+
+fn seal_view(view: &View) -> Result<()> {
+    mount::set_read_only(Path::new("/")).context("cannot make the root read-only")?;
+    guard::apply_all(&view.guards)?;
+
+    // Jobs inherit these. Through the host's /dev/null, root's could change that device's mode.
+    let null = File::options().read(true).write(true).open("/dev/null")?;
+    for stream in [Stdio::In, Stdio::Out, Stdio::Err] {
+        fd::replace_stdio(stream, null.as_fd())?;
+    }
+    Ok(())
+}
+
+fn give_up_rights(plan: &Plan, cookie: u64) -> Result<()> {
+    // Made while we still have the right to reach every path.
+    let ruleset = landlock_ruleset(plan)?;
+
+    // This also sets no_new_privs, without which the kernel refuses the next two steps.
+    rights::drop_all().context("cannot drop capabilities")?;
+    if let Some(ruleset) = ruleset {
+        ruleset.enforce().context("cannot apply Landlock")?;
+    }
+    seccomp::install(cookie).context("cannot install the seccomp filter")
+}
+
+fn landlock_ruleset(plan: &Plan) -> Result<Option<Ruleset>> {
+    if plan.landlock == 0 {
+        return Ok(None);
+    }
+
+    let ruleset = Ruleset::new(plan.landlock).context("cannot use Landlock")?;
+    for (path, access) in &plan.grants {
+        // What cannot be found is not granted, which is the safe side.
+        let Ok(located) = fd::locate(path) else {
+            continue;
+        };
+        ruleset
+            .allow(&located, *access)
+            .context(format_args!("cannot allow {}", path.display()))?;
+    }
+    Ok(Some(ruleset))
+}

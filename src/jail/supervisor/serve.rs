@@ -1,0 +1,153 @@
+//! The supervisor's loop: it forks a child ahead of every job, and does what the host asks.
+
+use super::drains::Drains;
+use super::jobs::Jobs;
+use crate::jail::job::{self, JobSettings};
+use crate::jail::reply;
+use crate::plan::message::{Message, ToSupervisor};
+use crate::plan::tag::TagCounter;
+use crate::sys::fd::{self, Watch};
+use crate::sys::process::{self, Fork, SingleThreaded};
+use crate::sys::signal::Signals;
+use crate::sys::socket::Channel;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+
+pub(super) struct Supervisor {
+    single_threaded: SingleThreaded,
+    tags: TagCounter,
+    settings: JobSettings,
+    jobs: Jobs,
+    drains: Drains,
+}
+
+/// What one wait found.
+struct Events {
+    warden_ended: bool,
+    child_changed: bool,
+    host_spoke: bool,
+    /// One for each job, in order.
+    job_channels: Vec<Watch>,
+    /// One for each drained pipe, in order.
+    drains: Vec<Watch>,
+}
+
+/// The host's ends of a new child's channels.
+struct HostEnds {
+    hand_over: Channel,
+    job_channel: Channel,
+}
+
+impl Supervisor {
+    pub(super) fn new(
+        single_threaded: SingleThreaded,
+        tags: TagCounter,
+        settings: JobSettings,
+    ) -> Self {
+        Self {
+            single_threaded,
+            tags,
+            settings,
+            jobs: Jobs::default(),
+            drains: Drains::default(),
+        }
+    }
+
+    /// Returns when the sandbox must end.
+    pub(super) fn serve(
+        &mut self,
+        host: &Channel,
+        warden: &OwnedFd,
+        child_signals: &Signals,
+    ) -> io::Result<()> {
+        self.fork_next(host);
+
+        loop {
+            let events = self.wait(host, warden, child_signals)?;
+            if events.warden_ended {
+                return Ok(());
+            }
+
+            // These two come first, while the lists are still as they were for the wait.
+            self.drains.discard_output(&events.drains);
+            self.jobs
+                .take_messages(&events.job_channels, &mut self.drains)?;
+
+            if events.child_changed {
+                self.jobs.reap(child_signals);
+            }
+
+            if events.host_spoke {
+                let Some(packet) = host.receive()? else {
+                    return Ok(()); // The host has finished.
+                };
+                match ToSupervisor::decode(&packet.bytes)? {
+                    ToSupervisor::ForkNext => self.fork_next(host),
+                    ToSupervisor::KillLeftovers => self.jobs.condemn_leftovers(),
+                }
+            }
+
+            self.jobs.kill_condemned();
+        }
+    }
+
+    fn wait(&self, host: &Channel, warden: &OwnedFd, signals: &Signals) -> io::Result<Events> {
+        let mut watches = vec![Watch::read(warden), Watch::read(signals), Watch::read(host)];
+        let first_job = watches.len();
+        watches.extend(self.jobs.watches());
+        let first_drain = watches.len();
+        watches.extend(self.drains.watches());
+
+        fd::poll(&mut watches, None)?;
+
+        let drains = watches.split_off(first_drain);
+        let job_channels = watches.split_off(first_job);
+        Ok(Events {
+            warden_ended: watches[0].ready(),
+            child_changed: watches[1].ready(),
+            host_spoke: watches[2].ready(),
+            job_channels,
+            drains,
+        })
+    }
+
+    /// Forks a child to wait for a job, and sends the host the means to give it one and follow it.
+    ///
+    /// Forking ahead takes the fork off the call's path.
+    fn fork_next(&mut self, host: &Channel) {
+        // The host has just used the last child, which a command may have stopped while it waited.
+        self.jobs.resume(self.tags.latest());
+
+        match self.fork_job() {
+            Ok(ends) => reply::done(host, &[ends.hand_over.as_fd(), ends.job_channel.as_fd()]),
+            Err(error) => reply::failed(host, &error.into()),
+        }
+    }
+
+    fn fork_job(&mut self) -> io::Result<HostEnds> {
+        let (hand_over, childs_end) = Channel::pair()?;
+        let (job_channel, our_end) = Channel::pair()?;
+        let host_ends = HostEnds {
+            hand_over,
+            job_channel,
+        };
+        let tag = self.tags.take_next()?;
+
+        // Not vfork: a command that stopped the child before its exec would freeze us too.
+        match self.single_threaded.fork()? {
+            Fork::Parent { child } => {
+                self.jobs.add(child, tag, our_end);
+                Ok(host_ends)
+            }
+            Fork::Child => {
+                // Others' pipes and channels must not stay open for as long as the child waits.
+                drop(host_ends);
+                drop(our_end);
+                self.jobs = Jobs::default();
+                self.drains = Drains::default();
+
+                process::exit(job::main(&childs_end, tag, &self.settings))
+            }
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! The supervisor's life: confine itself, serve the host, and kill what is left.
+
+use super::confine;
+use super::serve::Supervisor;
+use crate::error::{Context, Result};
+use crate::jail::job::{JobLimit, JobSettings};
+use crate::jail::{kill, reply};
+use crate::plan::Plan;
+use crate::plan::tag::TagCounter;
+use crate::sys;
+use crate::sys::process::{self, SingleThreaded};
+use crate::sys::rights::{self, Resource, THIS_PROCESS};
+use crate::sys::signal::{SIGCHLD, Signals};
+use crate::sys::socket::Channel;
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+
+/// A sandbox that is built, and has no job yet.
+struct Built {
+    supervisor: Supervisor,
+    child_signals: Signals,
+    mount_namespace: Option<File>,
+}
+
+/// Returns when the sandbox has ended. `warden` is a pidfd.
+pub(crate) fn main(single_threaded: SingleThreaded, plan: &Plan, host: &Channel, warden: &OwnedFd) {
+    process::set_name(c"agent-sandbox");
+    let mut built = match build(single_threaded, plan) {
+        Ok(built) => built,
+        Err(error) => {
+            reply::failed(host, &error);
+            return;
+        }
+    };
+
+    // The host keeps the namespace for adding guards. Ours is closed here, before the first fork.
+    match built.mount_namespace {
+        Some(namespace) => reply::done(host, &[namespace.as_fd()]),
+        None => reply::done(host, &[]),
+    }
+
+    // However serving ends, by an error too, the sandbox ends with it.
+    let _ = built.supervisor.serve(host, warden, &built.child_signals);
+    kill::kill_all(&built.child_signals);
+}
+
+fn build(single_threaded: SingleThreaded, plan: &Plan) -> Result<Built> {
+    let cookie = sys::random()?;
+    let tags = if plan.confined {
+        TagCounter::for_confined_jobs()?
+    } else {
+        TagCounter::for_free_jobs()?
+    };
+    let limits = prepare_limits(plan)?;
+    process::adopt_orphans()?;
+
+    let mount_namespace = confine::apply(plan, cookie)?;
+
+    let child_signals = Signals::new(&[SIGCHLD]).context("cannot watch for children")?;
+    Ok(Built {
+        supervisor: Supervisor::new(single_threaded, tags, JobSettings { cookie, limits }),
+        child_signals,
+        mount_namespace,
+    })
+}
+
+/// Raises our own limit on descriptors, and returns the limits that each job is to set.
+///
+/// The plan's limits do not bind the supervisor, which must go on working when jobs reach them.
+fn prepare_limits(plan: &Plan) -> io::Result<Vec<JobLimit>> {
+    // We hold descriptors for every job. Programs get back the limit that the host had.
+    let mut limits = vec![JobLimit {
+        resource: Resource::OpenFiles,
+        limit: rights::raise_open_files()?,
+    }];
+
+    for &(resource, most) in &plan.limits {
+        let inherited = rights::limit(THIS_PROCESS, resource)?;
+        limits.push(JobLimit {
+            resource,
+            limit: inherited.at_most(most),
+        });
+    }
+    Ok(limits)
+}

@@ -1,0 +1,21 @@
+//! Data that is too long for a message. It travels beside one, as JSON in a file in memory.
+
+use crate::error::{Error, Result};
+use crate::sys::fd;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use std::fs::File;
+use std::io;
+use std::os::fd::OwnedFd;
+
+pub(crate) fn write(data: &impl Serialize) -> Result<File> {
+    // This fails for a path that is not UTF-8.
+    let json = serde_json::to_vec(data).map_err(|error| Error::invalid(error.to_string()))?;
+    Ok(fd::memory_file(&json)?)
+}
+
+/// It reads without a bound, so it is only for files that the host wrote.
+pub(crate) fn read<T: DeserializeOwned>(file: OwnedFd) -> io::Result<T> {
+    let json = io::read_to_string(File::from(file))?;
+    Ok(serde_json::from_str(&json)?)
+}

@@ -1,0 +1,184 @@
+//! The host's connection to one warden and its supervisor, and all that it says to them.
+
+use super::reply::{self, Answer, sandbox_ended};
+use crate::call::after;
+use crate::error::{Context, Error, Result};
+use crate::jail::entry;
+use crate::plan::message::{Message, ToJob, ToSupervisor, ToWarden, reply_deadline};
+use crate::plan::{Guard, Plan, REPLY_TIMEOUT, assignment, attachment};
+use crate::sys::fd::{self, Watch};
+use crate::sys::socket::Channel;
+use crate::sys::{Pid, exec, lock, process};
+use std::env;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+const SET_UP_TIMEOUT: Duration = Duration::from_secs(30);
+/// Longer than other waits, because the supervisor competes with all that commands have started.
+const FORK_TIMEOUT: Duration = REPLY_TIMEOUT.saturating_mul(3);
+
+/// The runner and each of its children share it. The sandbox ends when the last lets go.
+pub(super) struct Link {
+    /// A pidfd.
+    warden: OwnedFd,
+    to_warden: Channel,
+    to_supervisor: Channel,
+    /// Held from taking a waiting child until the next one is asked for.
+    launch_turn: Mutex<()>,
+    /// The sandbox's mount namespace. The lock also gives guards their turns.
+    namespace: Mutex<Option<OwnedFd>>,
+}
+
+impl Link {
+    /// Starts a warden. Also returns the supervisor's end of its channel, for [`Self::set_up`].
+    pub(super) fn start_warden() -> Result<(Self, Channel)> {
+        let (to_warden, wardens_end) = Channel::pair()?;
+        let (to_supervisor, supervisors_end) = Channel::pair()?;
+
+        let pid = spawn_warden(wardens_end)?;
+        let warden = process::pidfd(pid)
+            .context("cannot watch the warden (Linux 5.9 or later is needed)")?;
+
+        let link = Self {
+            warden,
+            to_warden,
+            to_supervisor,
+            launch_turn: Mutex::new(()),
+            namespace: Mutex::new(None),
+        };
+        Ok((link, supervisors_end))
+    }
+
+    /// Has the sandbox built, and waits until it is.
+    pub(super) fn set_up(&self, plan: &Plan, supervisors_end: Channel) -> Result<()> {
+        let plan = attachment::write(plan)?;
+        ToWarden::SetUp
+            .send(&self.to_warden, &[plan.as_fd(), supervisors_end.as_fd()])
+            .map_err(|_| sandbox_ended())?;
+        // While we hold a copy, the supervisor's death would not end its channel.
+        drop(supervisors_end);
+
+        match reply::receive(&self.to_supervisor, after(SET_UP_TIMEOUT))? {
+            Answer::Done(mut fds) => {
+                *lock(&self.namespace) = fds.pop();
+                Ok(())
+            }
+            Answer::Refused(reason) => Err(Error::sandbox(reason)),
+        }
+    }
+
+    /// Hands a job to the child that waits for one, and asks for the next child.
+    ///
+    /// `job_fds` are those of [`ToJob::Run`]. Returns the job channel.
+    pub(super) fn start_job(&self, job_fds: &[BorrowedFd]) -> Result<Channel> {
+        let _turn = lock(&self.launch_turn);
+        let forked = self.receive_or_end_sandbox(&self.to_supervisor, after(FORK_TIMEOUT))?;
+        let started = hand_over(forked, job_fds);
+
+        // Also after a failure, so that exactly one reply is always on its way or waiting.
+        ToSupervisor::ForkNext
+            .send(&self.to_supervisor, &[])
+            .map_err(|_| sandbox_ended())?;
+        started
+    }
+
+    pub(super) fn add_guards(&self, guards: &[Guard]) -> Result<()> {
+        let turn = lock(&self.namespace);
+        let guards = attachment::write(&guards)?;
+        let namespace = turn.as_ref().ok_or_else(sandbox_ended)?;
+        ToWarden::AddGuards
+            .send(&self.to_warden, &[guards.as_fd(), namespace.as_fd()])
+            .map_err(|_| sandbox_ended())?;
+
+        match self.receive_or_end_sandbox(&self.to_warden, reply_deadline())? {
+            Answer::Done(_) => Ok(()),
+            Answer::Refused(reason) => Err(Error::sandbox(reason)),
+        }
+    }
+
+    pub(super) fn kill_leftovers(&self) {
+        // If the supervisor is gone, so are they.
+        let _ = ToSupervisor::KillLeftovers.send(&self.to_supervisor, &[]);
+    }
+
+    /// Requests and replies must stay in step: a late reply would be taken for the next request's.
+    /// So one that is missing or unknown is the end of the sandbox.
+    fn receive_or_end_sandbox(&self, channel: &Channel, deadline: Instant) -> Result<Answer> {
+        let answer = reply::receive(channel, deadline);
+        if answer.is_err() {
+            self.end_sandbox();
+        }
+        answer
+    }
+
+    /// Has the warden kill every process, and does not wait for that.
+    pub(super) fn end_sandbox(&self) {
+        self.to_warden.finish();
+    }
+
+    /// Kills every process and waits for that. It fails if they are not known to be gone.
+    pub(super) fn close(&self) -> Result<()> {
+        // The descriptor would keep the sandbox's mounts, and their memory, alive.
+        *lock(&self.namespace) = None;
+        self.end_sandbox();
+
+        if !becomes_ready(Watch::read(&self.warden)) {
+            // The supervisor takes over when the warden dies.
+            process::kill_pidfd(&self.warden);
+            becomes_ready(Watch::read(&self.warden));
+        }
+        process::reap_pidfd(&self.warden);
+
+        let supervisor_ended = becomes_ready(Watch::finished(&self.to_supervisor));
+        if !supervisor_ended {
+            return Err(Error::sandbox(
+                "some processes could not be ended; they may be stuck in the kernel",
+            ));
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        let _ = self.close();
+    }
+}
+
+/// The warden gets its channel as stdin, and none of the host's variables that it can do without.
+fn spawn_warden(wardens_end: Channel) -> Result<Pid> {
+    let mut variables = vec![assignment(entry::MARKER, std::process::id().to_string())];
+    // The program may need it to load at all.
+    if let Some(path) = env::var_os("LD_LIBRARY_PATH") {
+        variables.push(assignment("LD_LIBRARY_PATH", path));
+    }
+
+    let program = entry::warden_program()?;
+    let argv = ["agent-socket-warden".into()];
+    let spawned = exec::spawn(&program, &argv, &variables, wardens_end.as_fd());
+
+    let program = program.display();
+    spawned.context(format_args!(
+        "cannot start {program} as the sandbox's warden"
+    ))
+}
+
+/// Gives a job to the child that the supervisor has reported, and returns the job channel.
+fn hand_over(forked: Answer, job_fds: &[BorrowedFd]) -> Result<Channel> {
+    let channels = match forked {
+        Answer::Done(channels) => channels,
+        Answer::Refused(reason) => return Err(Error::io(reason)),
+    };
+    let Ok([to_child, job_channel]) = <[OwnedFd; 2]>::try_from(channels) else {
+        return Err(Error::io("descriptors have run out"));
+    };
+
+    ToJob::Run.send(&to_child, job_fds)?;
+    Ok(job_channel.into())
+}
+
+/// Waits for at most [`REPLY_TIMEOUT`].
+fn becomes_ready(watch: Watch) -> bool {
+    fd::poll(&mut [watch], Some(reply_deadline())).unwrap_or(false)
+}

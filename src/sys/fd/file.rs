@@ -1,0 +1,74 @@
+//! Files: those in memory, those that are found but not opened, and their room on the disk.
+
+use crate::sys::ffi::{c_string, check, own, retry};
+use std::fs::File;
+use std::io;
+use std::mem;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+/// The kernel's `open_how`.
+#[repr(C)]
+struct OpenHow {
+    flags: u64,
+    mode: u64,
+    resolve: u64,
+}
+
+/// A nameless file in memory that holds `content`, positioned at its start.
+pub(crate) fn memory_file(content: &[u8]) -> io::Result<File> {
+    let name = c"agent-socket";
+    // SAFETY: the name is a C string, and the call returns a new descriptor.
+    let fd = unsafe { own(libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC)) }?;
+
+    let file = File::from(fd);
+    file.write_all_at(content, 0)?;
+    Ok(file)
+}
+
+/// A handle on whatever is at `path`, without opening it or following `/proc`'s magic links.
+pub(crate) fn locate(path: &Path) -> io::Result<File> {
+    let path = c_string(path)?;
+    let how = OpenHow {
+        flags: (libc::O_PATH | libc::O_CLOEXEC) as u64,
+        mode: 0,
+        resolve: libc::RESOLVE_NO_MAGICLINKS,
+    };
+
+    // SAFETY: `how` has the layout of `open_how`, `path` is a C string, and the descriptor is new.
+    let fd = unsafe {
+        own(libc::syscall(
+            libc::SYS_openat2,
+            libc::AT_FDCWD,
+            path.as_ptr(),
+            &how,
+            size_of_val(&how),
+        ))
+    }?;
+    Ok(fd.into())
+}
+
+pub(crate) fn is_on_procfs(file: &File) -> io::Result<bool> {
+    // SAFETY: all zeroes is a valid statfs.
+    let mut file_system: libc::statfs = unsafe { mem::zeroed() };
+    // SAFETY: fstatfs writes one statfs.
+    check(unsafe { libc::fstatfs(file.as_raw_fd(), &mut file_system) })?;
+
+    // The C libraries disagree on the types of both.
+    Ok(file_system.f_type as u32 == libc::PROC_SUPER_MAGIC as u32)
+}
+
+/// Sets disk space aside past the end of a file, where the file system can.
+pub(crate) fn reserve(file: &File, offset: u64, length: u64) -> io::Result<()> {
+    let fd = file.as_raw_fd();
+    let mode = libc::FALLOC_FL_KEEP_SIZE;
+    // SAFETY: fallocate takes integers.
+    let reserved = retry(|| unsafe { libc::fallocate(fd, mode, offset as _, length as _) });
+
+    match reserved {
+        Ok(_) => Ok(()),
+        Err(error) if error.raw_os_error() == Some(libc::EOPNOTSUPP) => Ok(()),
+        Err(error) => Err(error),
+    }
+}

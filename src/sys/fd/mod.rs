@@ -1,0 +1,13 @@
+//! Descriptors: waiting on them, and the few kinds and operations that `std` lacks.
+
+mod event;
+mod file;
+mod stream;
+mod wait;
+
+pub(crate) use event::Event;
+pub(crate) use file::{is_on_procfs, locate, memory_file, reserve};
+#[cfg(feature = "cli")]
+pub(crate) use stream::discard_typed;
+pub(crate) use stream::{Stdio, pipe, replace_stdio, unread};
+pub(crate) use wait::{Watch, is_ready, poll};
