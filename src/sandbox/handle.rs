@@ -91,6 +91,11 @@ impl LocalHandle {
         &self.0.commands.env
     }
 
+    /// Whether it would use a standby that a call names.
+    pub(crate) fn uses_standbys(&self) -> bool {
+        self.0.facts_at_start.warm_helper
+    }
+
     /// Starts jobs in the sandbox.
     #[cfg(any(feature = "codex", feature = "acp"))]
     pub(crate) fn runner(&self) -> &Arc<Runner> {
