@@ -1,163 +1,178 @@
-//! Seeing through Vibe's helper calls: the real operation going in, and its real end coming out.
+//! From a command line to what the gate is told of it: an action, and a lane.
 
-use super::connection::Connection;
-use super::payload::{self, Operation};
-use super::recognise::{self, Command};
-use crate::action::Via;
-use crate::action::{Action, ActionKind};
-use crate::host::{Gate, Lane, Output};
-use crate::outcome::{CallEnd, CallError, CallOutcome};
+use super::answer::AnswerFormat;
+use super::housekeeping::Housekeeping;
+use super::payload::{self, FileOperation, FileTool, Operation, PayloadKind, Undecodable};
+use super::recognise::{Command, Delivery, HelperCall, Recogniser, is_upload};
+use crate::action::{Action, ActionKind, FileAccess, Via};
+use crate::host::Lane;
+use crate::outcome::CallError;
+use crate::sandbox::FileContent;
 use std::io::Read;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
 
-const MAX_UPLOAD: u64 = 16 << 20;
+const MAX_UPLOAD_BYTES: u64 = 16 << 20;
+
+/// Opens a file in the sandbox, to read so many bytes of it. `None` if it cannot be read.
+pub(super) type ReadUpload<'a> = &'a dyn Fn(&Path, u64) -> Result<Option<FileContent>, CallError>;
+
+pub(super) struct Decoder<'a> {
+    pub(super) recogniser: Recogniser<'a>,
+    /// The commands' home folder, if we know it.
+    pub(super) home: Option<&'a Path>,
+    pub(super) read_upload: ReadUpload<'a>,
+}
 
 pub(super) struct Decoded {
     pub(super) action: Action,
     pub(super) lane: Lane,
-    /// A call of the helper, which answers in JSON and can be refused softly.
-    pub(super) helper: bool,
-    pub(super) standby: Option<crate::call::Standby>,
+    pub(super) format: AnswerFormat,
+    /// The helper call, if it is one that is worth a spare interpreter.
+    pub(super) for_spare: Option<HelperCall>,
 }
 
-pub(super) fn command(
-    connection: &Connection,
-    command: &str,
-    timeout: Duration,
-) -> Result<Decoded, CallError> {
-    let housekeeping = |name| Action::new(ActionKind::Housekeeping, Via::Execute, name);
-    let helper = match recognise::recognise(command, connection.gate.python().unwrap_or_default()) {
-        Command::Plain => {
-            return Ok(Decoded {
-                action: Action::new(ActionKind::Shell, Via::Execute, command),
-                lane: Lane::Long,
-                helper: false,
-                standby: None,
-            });
-        }
-        Command::Housekeeping(name) => {
-            return Ok(Decoded {
-                action: housekeeping(name),
-                lane: Lane::Short,
-                helper: false,
-                standby: None,
-            });
-        }
-        Command::Helper(helper) => helper,
-    };
-    let [operation, _, payload] = &helper.arguments;
-    let decoded = match helper.upload() {
-        Some(path) if !recognise::is_upload(path) => {
-            Err("its request file is not one of Vibe's".into())
-        }
-        // The file is read back, because its chunks as we saw them need not be what it holds now.
-        Some(path) if payload::housekeeping(operation).is_none() => {
-            let ticket = connection.ticket(housekeeping("upload check"), Lane::Short, timeout, 0);
-            let mut uploaded = Vec::new();
-            match connection
-                .gate
-                .read_file(ticket, path.into(), MAX_UPLOAD)?
-                .map(|file| {
-                    file.into_reader()
-                        .take(MAX_UPLOAD)
-                        .read_to_end(&mut uploaded)
-                }) {
-                Some(Ok(_)) => payload::decode(operation, &uploaded),
-                _ => Err("its upload cannot be read".into()),
-            }
-        }
-        _ => payload::decode(operation, payload.as_bytes()),
-    };
-    let (action, lane) = match decoded.and_then(|operation| expand_home(operation, connection.gate))
-    {
-        Ok(Operation::Shell { via, command }) => (
-            Action::new(ActionKind::Shell, via, command),
-            if via == Via::Bash {
-                Lane::Long
-            } else {
-                Lane::Short
-            },
-        ),
-        Ok(Operation::File {
-            via,
-            access,
-            path,
-            arguments,
-        }) => (
-            Action {
-                input: arguments,
-                ..Action::on_file(access, via, &path)
-            },
-            Lane::Short,
-        ),
-        Ok(Operation::Housekeeping(name)) => (housekeeping(name), Lane::Short),
-        Err(why) => (
-            Action::new(
-                ActionKind::Unknown,
-                Via::Execute,
-                format!("# not decoded: {why}\n{command}"),
-            ),
-            Lane::Long,
-        ),
-    };
-    Ok(Decoded {
-        action,
-        lane,
-        helper: true,
-        standby: super::spare::standby(
-            &helper,
-            command,
-            connection.gate.python().unwrap_or_default(),
-        ),
-    })
+/// Why a helper call gave no operation.
+enum NoOperation {
+    /// The call goes on to the gate, as an unknown action.
+    Undecodable(Undecodable),
+    /// The reading of its upload was stopped, and so is the call.
+    Stopped(CallError),
 }
 
-/// The helper expands `~`, so the rules must see the path that it will use.
-fn expand_home(mut operation: Operation, gate: &Gate) -> Result<Operation, String> {
-    if let Operation::File { path, .. } = &mut operation
-        && path.is_relative()
-    {
-        let home = gate
-            .local()
-            .and_then(|local| local.env().get(std::ffi::OsStr::new("HOME")));
-        let (home, rest) = home
-            .zip(path.strip_prefix("~").ok())
-            .ok_or("its path starts in a folder that is not known")?;
-        *path = std::path::Path::new(home).join(rest);
-    }
-    Ok(operation)
-}
-
-pub(super) fn helper_end(output: &Output) -> CallEnd {
-    match output.exit_code {
-        recognise::HELPER_MISSING => CallEnd::new(CallOutcome::Retry, None),
-        0 => {
-            let Ok(recognise::Response { ok, error, result }) =
-                serde_json::from_str(&output.stdout)
-            else {
-                return CallEnd::new(
-                    CallOutcome::Unknown,
-                    Some("the helper's answer was cut or unreadable"),
-                );
-            };
-            let result = result.unwrap_or_default();
-            match result.returncode {
-                _ if result.timed_out => CallEnd::new(CallOutcome::Timeout, None),
-                Some(code) => CallEnd::exited(code),
-                // Later lines may quote a file.
-                None if !ok => CallEnd::new(
-                    CallOutcome::Failed,
-                    error.as_deref().and_then(|error| error.lines().next()),
-                ),
-                None if result.outcome.as_deref() == Some("failed") => {
-                    CallEnd::new(CallOutcome::Failed, result.message.as_deref())
-                }
-                None => CallEnd::new(CallOutcome::Ok, None),
-            }
-        }
-        code => CallEnd::new(
-            CallOutcome::Unknown,
-            Some(&format!("the helper crashed with exit code {code}")),
-        ),
+impl From<Undecodable> for NoOperation {
+    fn from(why: Undecodable) -> Self {
+        Self::Undecodable(why)
     }
 }
+
+impl Decoder<'_> {
+    /// Fails only if the reading of an upload is stopped.
+    pub(super) fn decode(&self, line: &str) -> Result<Decoded, CallError> {
+        let (action, lane) = match self.recogniser.recognise(line) {
+            Command::Helper(call) => return self.decode_helper_call(call, line),
+            Command::Housekeeping(housekeeping) => (housekeeping.action(), Lane::Short),
+            Command::Plain => (shell_action(Via::Execute, line), Lane::Long),
+        };
+        Ok(Decoded {
+            action,
+            lane,
+            format: AnswerFormat::ExitCode,
+            for_spare: None,
+        })
+    }
+
+    fn decode_helper_call(&self, call: HelperCall, line: &str) -> Result<Decoded, CallError> {
+        let operation = self.operation_of(&call);
+
+        // Nobody waits for a poll, so it must not use up the spare.
+        let for_spare = match operation {
+            Ok(Operation::Housekeeping(Housekeeping::Poll)) => None,
+            _ => Some(call),
+        };
+
+        let (action, lane) = match operation {
+            Ok(operation) => action_and_lane(operation),
+            Err(NoOperation::Undecodable(why)) => (unknown_action(why, line), Lane::Long),
+            Err(NoOperation::Stopped(error)) => return Err(error),
+        };
+        Ok(Decoded {
+            action,
+            lane,
+            format: AnswerFormat::HelperJson,
+            for_spare,
+        })
+    }
+
+    fn operation_of(&self, call: &HelperCall) -> Result<Operation, NoOperation> {
+        // The helper deletes the file that it is given, whatever the operation.
+        if call.delivery == Delivery::Upload && !is_upload(&call.argument) {
+            return Err(Undecodable::NotAnUpload.into());
+        }
+        if let Some(housekeeping) = housekeeping_named(&call.operation) {
+            return Ok(Operation::Housekeeping(housekeeping));
+        }
+
+        let kind = PayloadKind::of_operation(&call.operation);
+        let mut operation = match call.delivery {
+            Delivery::Inline => payload::decode(kind, call.argument.as_bytes())?,
+            Delivery::Upload => payload::decode(kind, &self.uploaded(&call.argument)?)?,
+        };
+
+        if let Operation::File(file) = &mut operation
+            && file.path.is_relative()
+        {
+            file.path = self.expand_home(&file.path)?;
+        }
+        Ok(operation)
+    }
+
+    /// The file is read back, because the chunks that we saw need not be what it holds.
+    fn uploaded(&self, path: &str) -> Result<Vec<u8>, NoOperation> {
+        let opened = (self.read_upload)(Path::new(path), MAX_UPLOAD_BYTES);
+        let Some(content) = opened.map_err(NoOperation::Stopped)? else {
+            return Err(Undecodable::UnreadableUpload.into());
+        };
+
+        let mut payload = Vec::new();
+        let mut reader = content.into_reader().take(MAX_UPLOAD_BYTES);
+        match reader.read_to_end(&mut payload) {
+            Ok(_) => Ok(payload),
+            Err(_) => Err(Undecodable::UnreadableUpload.into()),
+        }
+    }
+
+    /// The helper expands `~`, so the rules must see the path that it will use. Where another
+    /// relative path leads, such as `~user`, we cannot tell.
+    fn expand_home(&self, path: &Path) -> Result<PathBuf, Undecodable> {
+        match (self.home, path.strip_prefix("~")) {
+            (Some(home), Ok(below_home)) => Ok(home.join(below_home)),
+            _ => Err(Undecodable::UnknownFolder),
+        }
+    }
+}
+
+/// The operations that run and change nothing of the model's choosing, whatever their payloads say.
+fn housekeeping_named(operation: &str) -> Option<Housekeeping> {
+    match operation {
+        "login-env" => Some(Housekeeping::LoginEnv),
+        "save-tool-result" => Some(Housekeeping::SaveToolResult),
+        "skills-scan" => Some(Housekeeping::SkillsScan),
+        "skills-install" => Some(Housekeeping::SkillsInstall),
+        _ => None,
+    }
+}
+
+/// Only `bash` waits for the model's command to end, so only it takes the long lane.
+fn action_and_lane(operation: Operation) -> (Action, Lane) {
+    match operation {
+        Operation::Bash(command) => (shell_action(Via::Bash, command), Lane::Long),
+        Operation::ProcessStart(command) => (shell_action(Via::ProcessStart, command), Lane::Short),
+        Operation::ProcessWrite(typed) => (shell_action(Via::ProcessWrite, typed), Lane::Short),
+        Operation::File(file) => (file_action(file), Lane::Short),
+        Operation::Housekeeping(housekeeping) => (housekeeping.action(), Lane::Short),
+    }
+}
+
+fn shell_action(via: Via, command: impl Into<String>) -> Action {
+    Action::new(ActionKind::Shell, via, command)
+}
+
+fn file_action(file: FileOperation) -> Action {
+    let (access, via) = match file.tool {
+        FileTool::Read => (FileAccess::Read, Via::ReadFileTool),
+        FileTool::Write => (FileAccess::Write, Via::WriteFileTool),
+        FileTool::Edit => (FileAccess::Write, Via::Edit),
+    };
+
+    let mut action = Action::on_file(access, via, &file.path);
+    action.input = file.arguments;
+    action
+}
+
+fn unknown_action(why: Undecodable, line: &str) -> Action {
+    let target = format!("# not decoded: {why}\n{line}");
+    Action::new(ActionKind::Unknown, Via::Execute, target)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,198 +1,264 @@
-//! The model's real operation, from a helper call's payload.
+//! The model's real operation, from a helper call's payload: URL-safe base64 of zlib of JSON.
 
-use super::inflate::{TOO_LARGE, inflate};
-use crate::action::{FileAccess, Via};
+use super::housekeeping::Housekeeping;
+use super::inflate::{InflateError, inflate};
+use crate::sys::lock;
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE};
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use std::collections::BTreeMap;
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-const SMALL: usize = 256 << 10;
-const LARGE: usize = 32 << 20;
+/// Payloads that unpack to more than this take turns, so that many small bombs cannot add up.
+const SMALL_JSON_BYTES: usize = 256 << 10;
+const MAX_JSON_BYTES: usize = 32 << 20;
 /// Far more than the kernel lets the helper run. It bounds what a waiting call holds.
-const MAX_TEXT: usize = 1 << 20;
+const MAX_TEXT_BYTES: usize = 1 << 20;
 
-#[derive(Debug, PartialEq)]
+/// Held for as long as a large payload is in memory.
+static LARGE_PAYLOAD_TURN: Mutex<()> = Mutex::new(());
+
+/// What a payload holds, going by the operation that the command line names.
+#[derive(Clone, Copy)]
+pub(crate) enum PayloadKind {
+    Bash,
+    File,
+    Process,
+    Unknown,
+}
+
+impl PayloadKind {
+    pub(super) fn of_operation(name: &str) -> Self {
+        match name {
+            "bash" => Self::Bash,
+            "file" => Self::File,
+            "process" => Self::Process,
+            _ => Self::Unknown,
+        }
+    }
+}
+
 pub(crate) enum Operation {
-    Shell {
-        via: Via,
-        command: String,
-    },
-    /// With the tool's arguments as JSON, which hold any content. The path may start with `~`.
-    File {
-        via: Via,
-        access: FileAccess,
-        path: PathBuf,
-        arguments: Option<String>,
-    },
-    Housekeeping(&'static str),
+    /// A shell line to run to its end.
+    Bash(String),
+    /// A shell line to start in the background.
+    ProcessStart(String),
+    /// Text to type into a background process, which may well be a shell.
+    ProcessWrite(String),
+    File(FileOperation),
+    Housekeeping(Housekeeping),
+}
+
+pub(crate) struct FileOperation {
+    pub(super) tool: FileTool,
+    /// It may start with `~`.
+    pub(super) path: PathBuf,
+    /// The tool's arguments as JSON, which hold any content. `None` if they are too long to keep.
+    pub(super) arguments: Option<String>,
+}
+
+pub(super) enum FileTool {
+    Read,
+    Write,
+    Edit,
+}
+
+/// Why we cannot tell what a helper call would do.
+pub(crate) enum Undecodable {
+    NotAnUpload,
+    UnreadableUpload,
+    NotBase64,
+    NotZlib,
+    TooLarge,
+    NotUtf8,
+    UnexpectedJson { column: usize },
+    UnknownOperation,
+    UnknownFileTool,
+    NoPath,
+    UnknownFolder,
+    UnknownProcessOperation,
+    InputNotBase64,
+}
+
+impl fmt::Display for Undecodable {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::NotAnUpload => "its request file is not one of Vibe's",
+            Self::UnreadableUpload => "its upload cannot be read",
+            Self::NotBase64 => "it is not base64",
+            Self::NotZlib => "it is not valid zlib data",
+            Self::TooLarge => "it unpacks to more than the limit",
+            Self::NotUtf8 => "it is not UTF-8",
+            Self::UnexpectedJson { column } => {
+                return write!(f, "its JSON is not as expected, at column {column}");
+            }
+            Self::UnknownOperation => "its operation is not known",
+            Self::UnknownFileTool => "its file tool is not known",
+            Self::NoPath => "it names no path",
+            Self::UnknownFolder => "its path starts in a folder that is not known",
+            Self::UnknownProcessOperation => "its process operation is not known",
+            Self::InputNotBase64 => "its input is not base64",
+        })
+    }
+}
+
+impl From<InflateError> for Undecodable {
+    fn from(error: InflateError) -> Self {
+        match error {
+            InflateError::Corrupt => Self::NotZlib,
+            InflateError::TooLarge => Self::TooLarge,
+        }
+    }
+}
+
+pub(crate) fn decode(kind: PayloadKind, payload: &[u8]) -> Result<Operation, Undecodable> {
+    let packed = URL_SAFE
+        .decode(payload)
+        .map_err(|_| Undecodable::NotBase64)?;
+
+    match inflate(&packed, SMALL_JSON_BYTES) {
+        Ok(json) => interpret(kind, &json),
+        Err(InflateError::TooLarge) => {
+            let _turn = lock(&LARGE_PAYLOAD_TURN);
+            let json = inflate(&packed, MAX_JSON_BYTES)?;
+            interpret(kind, &json)
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn interpret(kind: PayloadKind, json: &[u8]) -> Result<Operation, Undecodable> {
+    let json = str::from_utf8(json).map_err(|_| Undecodable::NotUtf8)?;
+    let operation = match kind {
+        PayloadKind::Bash => Operation::Bash(parse::<ShellRequest>(json)?.command),
+        PayloadKind::File => Operation::File(file_operation(parse(json)?)?),
+        PayloadKind::Process => process_operation(parse(json)?)?,
+        PayloadKind::Unknown => return Err(Undecodable::UnknownOperation),
+    };
+
+    let target_bytes = match &operation {
+        Operation::Bash(text) | Operation::ProcessStart(text) | Operation::ProcessWrite(text) => {
+            text.len()
+        }
+        Operation::File(file) => file.path.as_os_str().len(),
+        Operation::Housekeeping(_) => 0,
+    };
+    if target_bytes > MAX_TEXT_BYTES {
+        return Err(Undecodable::TooLarge);
+    }
+    Ok(operation)
+}
+
+/// A field given twice is an error here, where Python would take the second.
+fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, Undecodable> {
+    serde_json::from_str(json).map_err(|error| Undecodable::UnexpectedJson {
+        column: error.column(),
+    })
 }
 
 #[derive(Deserialize)]
-struct Command {
-    command: String,
-    env: Option<std::collections::BTreeMap<String, String>>,
-}
-
-#[derive(Deserialize)]
-struct File<'a> {
+struct FileRequest<'a> {
     tool: String,
     #[serde(borrow)]
     arguments: &'a RawValue,
-    policy: Policy,
+    policy: FilePolicy,
 }
 
 #[derive(Deserialize)]
-struct Policy {
+struct FilePolicy {
     cwd: String,
+    /// If there is one, the helper uses this path and not the one in the arguments.
     authorized: Option<String>,
 }
 
 #[derive(Deserialize)]
-struct Paths {
+struct PathArguments {
     path: Option<String>,
     file_path: Option<String>,
 }
 
+fn file_operation(request: FileRequest) -> Result<FileOperation, Undecodable> {
+    let arguments = request.arguments.get();
+    let named: PathArguments = parse(arguments)?;
+    let (tool, named_path) = match request.tool.as_str() {
+        "read_file" => (FileTool::Read, named.path),
+        "write_file" => (FileTool::Write, named.path),
+        // The second is its name before Vibe 3.0.3.
+        "edit" | "search_replace" => (FileTool::Edit, named.file_path),
+        _ => return Err(Undecodable::UnknownFileTool),
+    };
+
+    let Some(path) = request.policy.authorized.or(named_path) else {
+        return Err(Undecodable::NoPath);
+    };
+    let path = if path.starts_with('~') {
+        PathBuf::from(path)
+    } else {
+        Path::new(&request.policy.cwd).join(path)
+    };
+
+    let arguments = if arguments.len() <= MAX_TEXT_BYTES {
+        Some(arguments.to_owned())
+    } else {
+        None
+    };
+    Ok(FileOperation {
+        tool,
+        path,
+        arguments,
+    })
+}
+
 #[derive(Deserialize)]
-struct Process<'a> {
+struct ProcessRequest<'a> {
     operation: String,
     #[serde(borrow)]
     payload: Option<&'a RawValue>,
 }
 
+/// What `bash` is given, and the start of a process too.
+#[derive(Deserialize)]
+struct ShellRequest {
+    command: String,
+    env: Option<BTreeMap<String, String>>,
+}
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Typed {
+struct WriteRequest {
     data_base64: String,
 }
 
-/// A field given twice is an error here, where Python would take the second.
-fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, String> {
-    serde_json::from_str(json)
-        .map_err(|error| format!("its JSON is not as expected, at column {}", error.column()))
-}
-
-/// The operations that run and change nothing of the model's choosing, whatever their payloads say.
-pub(crate) fn housekeeping(operation: &str) -> Option<&'static str> {
-    [
-        "login-env",
-        "save-tool-result",
-        "skills-scan",
-        "skills-install",
-    ]
-    .into_iter()
-    .find(|name| *name == operation)
-}
-
-/// Decodes a payload, or says why it cannot.
-pub(crate) fn decode(operation: &str, payload: &[u8]) -> Result<Operation, String> {
-    if let Some(name) = housekeeping(operation) {
-        return Ok(Operation::Housekeeping(name));
-    }
-    let packed = URL_SAFE.decode(payload).map_err(|_| "it is not base64")?;
-    // Large payloads take turns, so that many small bombs cannot add up.
-    static TURN: Mutex<()> = Mutex::new(());
-    let (_turn, json) = match inflate(&packed, SMALL) {
-        Err(TOO_LARGE) => (Some(crate::sys::lock(&TURN)), inflate(&packed, LARGE)?),
-        json => (None, json?),
-    };
-    let operation = interpret(
-        operation,
-        str::from_utf8(&json).map_err(|_| "it is not UTF-8")?,
-    )?;
-    match &operation {
-        Operation::Shell { command, .. } if command.len() > MAX_TEXT => Err(TOO_LARGE.into()),
-        Operation::File { path, .. } if path.as_os_str().len() > MAX_TEXT => Err(TOO_LARGE.into()),
-        _ => Ok(operation),
+fn process_operation(request: ProcessRequest) -> Result<Operation, Undecodable> {
+    let details = request.payload.map_or("{}", RawValue::get);
+    match request.operation.as_str() {
+        "start" => Ok(Operation::ProcessStart(line_with_env(parse(details)?))),
+        "write" => Ok(Operation::ProcessWrite(typed_text(parse(details)?)?)),
+        "poll" => Ok(Operation::Housekeeping(Housekeeping::Poll)),
+        "stop" => Ok(Operation::Housekeeping(Housekeeping::ProcessStop)),
+        "shutdown" => Ok(Operation::Housekeeping(Housekeeping::ProcessShutdown)),
+        _ => Err(Undecodable::UnknownProcessOperation),
     }
 }
 
-fn interpret(operation: &str, json: &str) -> Result<Operation, String> {
-    Ok(match operation {
-        "bash" => Operation::Shell {
-            via: Via::Bash,
-            command: parse::<Command>(json)?.command,
-        },
-        "file" => {
-            let File {
-                tool,
-                arguments,
-                policy,
-            } = parse(json)?;
-            let paths: Paths = parse(arguments.get())?;
-            let (via, access, path) = match tool.as_str() {
-                "read_file" => (Via::ReadFileTool, FileAccess::Read, paths.path),
-                "write_file" => (Via::WriteFileTool, FileAccess::Write, paths.path),
-                "edit" | "search_replace" => (Via::Edit, FileAccess::Write, paths.file_path),
-                _ => return Err("its file tool is not known".into()),
-            };
-            let path = policy.authorized.or(path).ok_or("it names no path")?;
-            let path = if path.starts_with('~') {
-                path.into()
-            } else {
-                Path::new(&policy.cwd).join(path)
-            };
-            Operation::File {
-                via,
-                access,
-                path,
-                arguments: (arguments.get().len() <= MAX_TEXT).then(|| arguments.get().into()),
-            }
-        }
-        "process" => {
-            let Process { operation, payload } = parse(json)?;
-            let payload = payload.map_or("{}", RawValue::get);
-            match operation.as_str() {
-                "start" => {
-                    // Its variables are shown as a shell line would have them.
-                    let Command { command, env } = parse(payload)?;
-                    let settings = env
-                        .into_iter()
-                        .flatten()
-                        .map(|(name, value)| format!("{name}='{}' ", value.replace('\'', r"'\''")));
-                    Operation::Shell {
-                        via: Via::ProcessStart,
-                        command: settings.chain([command]).collect(),
-                    }
-                }
-                "write" => {
-                    let typed = STANDARD
-                        .decode(parse::<Typed>(payload)?.data_base64)
-                        .map_err(|_| "its input is not base64")?;
-                    Operation::Shell {
-                        via: Via::ProcessWrite,
-                        command: String::from_utf8_lossy(&typed).into(),
-                    }
-                }
-                "poll" => Operation::Housekeeping("poll"),
-                "stop" => Operation::Housekeeping("process stop"),
-                "shutdown" => Operation::Housekeeping("process shutdown"),
-                _ => return Err("its process operation is not known".into()),
-            }
-        }
-        _ => return Err("its operation is not known".into()),
-    })
+/// Variables change what a command does, so they are shown as a shell line would have them.
+fn line_with_env(request: ShellRequest) -> String {
+    let mut line = String::new();
+    for (name, value) in request.env.unwrap_or_default() {
+        let value = value.replace('\'', r"'\''");
+        line.push_str(&format!("{name}='{value}' "));
+    }
+
+    line.push_str(&request.command);
+    line
 }
 
-#[test]
-fn reads_the_path_that_the_helper_will_use_and_refuses_what_is_ambiguous() {
-    let file = |policy: &str| {
-        interpret(
-            "file",
-            &format!(
-                r#"{{"tool":"search_replace","arguments":{{"file_path":"a"}},"policy":{policy}}}"#
-            ),
-        )
-    };
-    assert!(
-        matches!(file(r#"{"cwd":"/w"}"#), Ok(Operation::File { access: FileAccess::Write, path, .. }) if path == Path::new("/w/a"))
-    );
-    assert!(
-        matches!(file(r#"{"cwd":"/w","authorized":"/b"}"#), Ok(Operation::File { path, .. }) if path == Path::new("/b"))
-    );
-    assert!(interpret("bash", r#"{"command":"true","command":"rm x"}"#).is_err());
-    assert!(interpret("process", r#"{"operation":"exec"}"#).is_err());
+fn typed_text(request: WriteRequest) -> Result<String, Undecodable> {
+    let typed = STANDARD
+        .decode(request.data_base64)
+        .map_err(|_| Undecodable::InputNotBase64)?;
+    Ok(String::from_utf8_lossy(&typed).into())
 }

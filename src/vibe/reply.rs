@@ -1,195 +1,183 @@
-//! The reply table, and writing a reply without holding it in memory twice.
+//! What Vibe is told: the kinds of reply, and the reply to each way in which a call is stopped.
+//!
+//! Vibe ends its run on almost any error of the sandbox's, so a denial is always a result.
 
-use crate::host::Output;
+use super::answer::AnswerFormat;
+use crate::host::{Output, Stopped, ToolReply};
 use crate::outcome::CallError;
-use crate::protocol::{ABORTED, BROKEN, RpcError, TIMED_OUT, write_reply};
+use crate::protocol::{ABORTED, BROKEN, RpcError, TIMED_OUT};
 use crate::sandbox::FileContent;
 use crate::tools::ToolError;
-use base64::Engine;
-use serde_json::value::RawValue;
-use serde_json::{Map, Value, json};
-use std::io::{self, Read, Write};
+use serde_json::{Value, json};
 use std::time::Duration;
 
 pub(super) enum Reply {
-    Json(Value),
+    Handshake(Value),
     Output(Output),
-    /// With the most to send of it.
-    File(Option<FileContent>, u64),
-    Tool(Result<Value, ToolError>, Map<String, Value>),
+    File {
+        content: FileContent,
+        /// The most to send of it.
+        max_bytes: u64,
+    },
+    /// The file is missing, unreadable or denied.
+    NoFile,
+    Tool(ToolReply),
     Error(RpcError),
 }
 
-pub(super) enum Method {
-    /// With the timeout that the client asked for, and the output so far.
-    Execute {
-        helper: bool,
-        asked: Duration,
-        output: Output,
-    },
-    ReadFile,
-    Tool,
-}
+/// `asked` is the timeout that the client asked for.
+pub(super) fn to_stopped_command(stopped: Stopped, format: AnswerFormat, asked: Duration) -> Reply {
+    let Stopped { error, output } = stopped;
+    match error {
+        CallError::Denied(_) => Reply::Output(format.refusal(&error.to_string())),
+        CallError::TimedOut(limit) => {
+            let mut data = json!({});
+            data["stdout"] = output.stdout.into();
+            data["stderr"] = output.stderr.into();
 
-/// Vibe ends its run on almost any error of the sandbox's, so a refusal is a result wherever it can be.
-pub(super) fn halted(halt: CallError, method: Method) -> Reply {
-    let message = halt.to_string();
-    let error = |code, data| Reply::Error(RpcError::new(code, &message).with_data(data));
-    match (halt, method) {
-        // To any client but the helper's caller, exit 0 would mean success.
-        (CallError::Denied(_), Method::Execute { helper: true, .. }) => Reply::Output(Output {
-            stdout: super::recognise::soft_refusal(&message),
-            ..Output::default()
-        }),
-        (CallError::Denied(_), Method::Execute { .. }) => Reply::Output(Output {
-            exit_code: 1,
-            stderr: format!("agent-socket: {message}\n"),
-            ..Output::default()
-        }),
-        (CallError::Denied(_), Method::ReadFile) => Reply::File(None, 0),
-        (CallError::Denied(_), Method::Tool) => {
-            Reply::Tool(Err(ToolError::new(message).code("denied")), Map::new())
-        }
-        (CallError::TimedOut(limit), Method::Execute { asked, output, .. }) => {
-            let mut data = Value::Null;
-            (data["stdout"], data["stderr"]) = (output.stdout.into(), output.stderr.into());
+            // The protocol names the limit only where it is ours, and not the client's own.
             if limit < asked {
                 data["timeoutSeconds"] = limit.as_secs_f64().into();
             }
-            error(TIMED_OUT, data)
+            Reply::Error(rpc_error(&error).with_data(data))
         }
-        (CallError::TimedOut(limit), Method::ReadFile | Method::Tool) => {
-            error(TIMED_OUT, json!({"timeoutSeconds": limit.as_secs_f64()}))
-        }
-        (CallError::Aborted(_), _) => error(ABORTED, Value::Null),
-        (CallError::Broken(_) | CallError::Cancelled, _) => error(BROKEN, Value::Null),
+        _ => Reply::Error(rpc_error(&error)),
     }
 }
 
-impl Reply {
-    pub(super) fn write(self, to: &mut impl Write, id: &RawValue) -> io::Result<()> {
-        write_reply(
-            to,
-            id,
-            if matches!(self, Self::Error(_)) {
-                "error"
-            } else {
-                "result"
-            },
-            |to| match self {
-                Self::Json(result) => Ok(serde_json::to_writer(to, &result)?),
-                Self::Output(Output {
-                    exit_code,
-                    stdout,
-                    stderr,
-                }) => {
-                    write!(to, r#"{{"exitCode":{exit_code},"stdout":""#)?;
-                    write_escaped(stdout.as_bytes(), to)?;
-                    to.write_all(br#"","stderr":""#)?;
-                    write_escaped(stderr.as_bytes(), to)?;
-                    to.write_all(br#""}"#)
-                }
-                Self::Error(error) => Ok(serde_json::to_writer(to, &error)?),
-                Self::Tool(result, annotations) => {
-                    let (output, error) = result.map_or_else(
-                        |error| (Value::Null, error.to_json()),
-                        |output| (output, Value::Null),
-                    );
-                    write!(
-                        to,
-                        r#"{{"output":{output},"annotations":{},"error":{error}}}"#,
-                        Value::from(annotations)
-                    )
-                }
-                Self::File(None, _) => to.write_all(br#"{"contentBase64":null}"#),
-                Self::File(Some(content), most) => {
-                    to.write_all(br#"{"contentBase64":""#)?;
-                    write_base64(content.into_reader().take(most), to)?;
-                    to.write_all(br#""}"#)
-                }
-            },
-        )
+pub(super) fn to_stopped_read(error: &CallError) -> Reply {
+    match error {
+        CallError::Denied(_) => Reply::NoFile,
+        _ => Reply::Error(rpc_error(error)),
     }
 }
 
-/// The inside of a JSON string. On megabytes of output this is several times as fast as serde's.
-fn write_escaped(text: &[u8], to: &mut impl Write) -> io::Result<()> {
-    const PIECE: usize = 32 << 10;
-    const ONES: u64 = u64::MAX / 255;
-    // The top bit of the first byte that is below `limit`, and perhaps of later ones.
-    let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word & (ONES << 7);
-    let mut escaped = vec![0; 6 * text.len().min(PIECE)];
-    for mut piece in text.chunks(PIECE) {
-        let (escaped, mut length) = (&mut escaped[..], 0);
-        loop {
-            // Eight bytes are copied at once, and kept up to the first that needs escaping.
-            while let (&[a, b, c, d, e, f, g, h, ..], Some(room)) =
-                (piece, escaped[length..].first_chunk_mut())
-            {
-                *room = [a, b, c, d, e, f, g, h];
-                let word = u64::from_le_bytes(*room);
-                let special = below(word, 32)
-                    | below(word ^ (ONES * b'"' as u64), 1)
-                    | below(word ^ (ONES * b'\\' as u64), 1);
-                let plain = special.trailing_zeros() as usize / 8;
-                (piece, length) = (&piece[plain..], length + plain);
-                if plain < 8 {
-                    break;
-                }
-            }
-            let &[byte, ref rest @ ..] = piece else { break };
-            piece = rest;
-            if byte >= b' ' && byte != b'"' && byte != b'\\' {
-                escaped[length] = byte;
-                length += 1;
-            } else if byte >= b' ' || byte == b'\n' {
-                (escaped[length], escaped[length + 1]) =
-                    (b'\\', if byte == b'\n' { b'n' } else { byte });
-                length += 2;
-            } else {
-                let digits = [
-                    b'0' + (byte >> 4),
-                    b"0123456789abcdef"[usize::from(byte & 15)],
-                ];
-                escaped[length..length + 6]
-                    .copy_from_slice(&[b'\\', b'u', b'0', b'0', digits[0], digits[1]]);
-                length += 6;
-            }
+pub(super) fn to_stopped_tool(error: &CallError) -> Reply {
+    match error {
+        CallError::Denied(_) => {
+            let denial = ToolError::new(error.to_string()).code("denied");
+            Reply::Tool(denial.into())
         }
-        to.write_all(&escaped[..length])?;
+        _ => Reply::Error(rpc_error(error)),
     }
-    Ok(())
 }
 
-fn write_base64(mut from: impl Read, to: &mut impl Write) -> io::Result<()> {
-    // A multiple of three, so that only the last piece is padded.
-    const PIECE: usize = 72 << 10;
-    let (mut piece, mut text) = (Vec::with_capacity(PIECE), vec![0; PIECE / 3 * 4]);
-    loop {
-        piece.clear();
-        let count = from.by_ref().take(PIECE as u64).read_to_end(&mut piece)?;
-        let length = base64::engine::general_purpose::STANDARD
-            .encode_slice(&piece, &mut text)
-            .map_err(io::Error::other)?;
-        to.write_all(&text[..length])?;
-        if count < PIECE {
-            return Ok(());
+fn rpc_error(error: &CallError) -> RpcError {
+    let message = error.to_string();
+    match error {
+        CallError::TimedOut(limit) => {
+            let data = json!({"timeoutSeconds": limit.as_secs_f64()});
+            RpcError::new(TIMED_OUT, message).with_data(data)
+        }
+        CallError::Aborted(_) => RpcError::new(ABORTED, message),
+        CallError::Broken(_) | CallError::Cancelled | CallError::Denied(_) => {
+            RpcError::new(BROKEN, message)
         }
     }
 }
 
-#[test]
-fn escaping_agrees_with_serde_on_every_character() {
-    let (text, mut escaped) = (
-        (0..0x2100)
-            .filter_map(char::from_u32)
-            .collect::<String>()
-            .repeat(3),
-        vec![b'"'],
-    );
-    write_escaped(text.as_bytes(), &mut escaped).unwrap();
-    assert_eq!(
-        serde_json::from_slice::<String>(&[&escaped[..], b"\""].concat()).unwrap(),
-        text
-    );
+#[cfg(test)]
+mod tests {
+    use super::super::encode;
+    use super::*;
+    use serde_json::value::RawValue;
+
+    const LIMIT: Duration = Duration::from_secs(4);
+
+    /// The reply as the client reads it, without its envelope.
+    fn sent(reply: Reply) -> Value {
+        let mut line = Vec::new();
+        encode::write(reply, RawValue::NULL, &mut line).unwrap();
+
+        let mut message: Value = serde_json::from_slice(&line).unwrap();
+        let members = message.as_object_mut().unwrap();
+        members.remove("jsonrpc");
+        members.remove("id");
+        message
+    }
+
+    fn to_command(error: CallError, format: AnswerFormat, asked: Duration) -> Value {
+        let output = Output {
+            exit_code: 0,
+            stdout: "so far".into(),
+            stderr: "a warning".into(),
+        };
+        sent(to_stopped_command(Stopped { error, output }, format, asked))
+    }
+
+    fn denial() -> CallError {
+        CallError::Denied("not \"that\"".into())
+    }
+
+    #[test]
+    fn a_denied_plain_command_fails_with_the_reason_on_stderr() {
+        let stderr = "agent-socket: denied: not \"that\"\n";
+        assert_eq!(
+            to_command(denial(), AnswerFormat::ExitCode, LIMIT),
+            json!({"result": {"exitCode": 1, "stdout": "", "stderr": stderr}})
+        );
+    }
+
+    #[test]
+    fn a_denied_helper_call_exits_with_0_and_answers_with_an_error() {
+        let stdout = r#"{"ok":false,"error":"denied: not \"that\""}"#;
+        assert_eq!(
+            to_command(denial(), AnswerFormat::HelperJson, LIMIT),
+            json!({"result": {"exitCode": 0, "stdout": stdout, "stderr": ""}})
+        );
+    }
+
+    #[test]
+    fn a_denied_read_finds_no_file() {
+        let reply = sent(to_stopped_read(&denial()));
+        assert_eq!(reply, json!({"result": {"contentBase64": null}}));
+    }
+
+    #[test]
+    fn a_denied_tool_call_is_a_tool_error() {
+        let error = json!({"message": "denied: not \"that\"", "code": "denied", "details": null});
+        assert_eq!(
+            sent(to_stopped_tool(&denial())),
+            json!({"result": {"output": null, "annotations": {}, "error": error}})
+        );
+    }
+
+    fn timeout_with(data: Value) -> Value {
+        json!({"error": {"code": -32001, "message": "timed out after 4 s", "data": data}})
+    }
+
+    #[test]
+    fn a_commands_timeout_has_its_output_and_names_the_limit_only_if_that_is_ours() {
+        let timed_out =
+            |asked| to_command(CallError::TimedOut(LIMIT), AnswerFormat::HelperJson, asked);
+
+        let mut data = json!({"stdout": "so far", "stderr": "a warning"});
+        assert_eq!(timed_out(LIMIT), timeout_with(data.clone()));
+
+        data["timeoutSeconds"] = json!(4.0);
+        assert_eq!(timed_out(2 * LIMIT), timeout_with(data));
+    }
+
+    #[test]
+    fn the_timeout_of_a_read_or_a_tool_always_names_the_limit() {
+        let error = CallError::TimedOut(LIMIT);
+        let expected = timeout_with(json!({"timeoutSeconds": 4.0}));
+
+        assert_eq!(sent(to_stopped_read(&error)), expected);
+        assert_eq!(sent(to_stopped_tool(&error)), expected);
+    }
+
+    #[test]
+    fn an_abort_or_a_fault_is_the_same_error_for_every_method() {
+        for (error, code, message) in [
+            (CallError::Aborted("stop".into()), -32002, "stop"),
+            (CallError::Broken("no disk".into()), -32603, "no disk"),
+            (CallError::Cancelled, -32603, "the caller hung up"),
+        ] {
+            let expected = json!({"error": {"code": code, "message": message}});
+            assert_eq!(sent(to_stopped_read(&error)), expected);
+            assert_eq!(sent(to_stopped_tool(&error)), expected);
+            assert_eq!(to_command(error, AnswerFormat::HelperJson, LIMIT), expected);
+        }
+    }
 }

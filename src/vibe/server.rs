@@ -1,10 +1,11 @@
-//! The agent socket: its file, its connections, and the reply to each outcome.
+//! The agent socket: its file, and the threads that accept its connections.
 
-use super::connection;
+use super::connection::Service;
+use super::known;
 use crate::error::Result;
 use crate::host::Host;
 use crate::net::SocketFile;
-use crate::stream::{Acceptor, Quota};
+use crate::stream::Acceptor;
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -17,13 +18,17 @@ use std::time::Duration;
 /// # use agent_socket::*;
 /// let host = Host::builder().sandbox(LocalSandbox::builder("/srv/project").start()?).build()?;
 /// let server = Server::bind_private(&host)?;
-/// std::process::Command::new("vibe").args(["-p", "Fix the tests.", "--agent-socket"]).arg(server.path()).status()?;
+/// std::process::Command::new("vibe")
+///     .args(["-p", "Fix the tests.", "--agent-socket"])
+///     .arg(server.path())
+///     .status()?;
 /// server.shutdown(std::time::Duration::from_secs(5))?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Server {
     host: Host,
     path: PathBuf,
+    /// The socket's file, if we made it. Dropping this removes it.
     file: Option<SocketFile>,
     acceptor: Acceptor,
 }
@@ -35,8 +40,8 @@ impl Server {
         Self::start(host, listener, file.path().into(), Some(file))
     }
 
-    /// Listens at `path`, which appears only once it accepts. Missing folders are made with mode 0700.
-    /// A dead socket of this user's is replaced, and anything else at the path is an error.
+    /// Listens at `path`, which appears only once it accepts. Missing folders are made with mode
+    /// 0700. A dead socket of this user's is replaced, and anything else at the path is an error.
     pub fn bind(host: &Host, path: impl AsRef<Path>) -> Result<Self> {
         let (file, listener) = host.gate().listen_at(path.as_ref())?;
         Self::start(host, listener, file.path().into(), Some(file))
@@ -44,17 +49,14 @@ impl Server {
 
     /// Serves on a socket that is bound already, and leaves its file alone.
     pub fn from_listener(host: &Host, listener: UnixListener) -> Result<Self> {
-        let path = listener
-            .local_addr()?
-            .as_pathname()
-            .map(Path::to_owned)
-            .unwrap_or_default();
+        let address = listener.local_addr()?;
+
+        // An abstract socket has no path, and so no file to keep from commands.
+        let path = address.as_pathname().unwrap_or(Path::new(""));
         if path.exists() {
-            host.gate()
-                .local()
-                .map_or(Ok(()), |local| local.hide(&path))?;
+            host.gate().hide(path)?;
         }
-        Self::start(host, listener, path, None)
+        Self::start(host, listener, path.into(), None)
     }
 
     fn start(
@@ -63,14 +65,15 @@ impl Server {
         path: PathBuf,
         file: Option<SocketFile>,
     ) -> Result<Self> {
-        let gate = host.gate().clone();
-        let (most, large) = (
-            gate.limits().connections,
-            Quota::new(connection::LARGE_AT_ONCE * gate.limits().request),
-        );
-        let acceptor = Acceptor::start("connection", listener, most, move |stream, stop| {
-            connection::serve(&gate, &large, &stream, stop)
-        })?;
+        let service = Service::new(host.gate().clone(), &known::VIBE);
+        let max_connections = host.gate().limits().connections;
+
+        let acceptor = Acceptor::start(
+            "connection",
+            listener,
+            max_connections,
+            move |stream, stop| service.serve(&stream, stop),
+        )?;
         Ok(Self {
             host: host.clone(),
             path,
@@ -90,8 +93,9 @@ impl Server {
     }
 
     fn stop(&mut self, grace: Duration) -> Result<()> {
-        // The socket stays for the grace: an agent that loses it would hang up on its running calls.
+        // The socket stays for the grace: an agent that lost it would hang up on its running calls.
         let closed = self.host.shutdown(grace);
+
         self.file = None;
         self.acceptor.stop();
         closed

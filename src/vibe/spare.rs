@@ -1,34 +1,49 @@
 //! A spare interpreter that has loaded Vibe's helper ahead of the call that it will serve.
 
-use super::recognise::Helper;
+use super::recognise::HelperCall;
 use crate::call::Standby;
 use crate::shell::quote;
 
+/// Where Vibe runs every helper call, and so where a spare waits.
+pub(super) const CWD: &str = "/";
 /// A spare that nobody has used for this long ends by itself.
 const QUIET_SECONDS: u64 = 30;
 
-/// How a spare would serve the helper call in `command`. Nobody waits for a poll, so it gets none.
-pub(super) fn standby(helper: &Helper, command: &str, python: &str) -> Option<Standby> {
-    if helper.is_poll() {
-        return None;
+/// How a spare would serve `call`, which was recognised in `line`.
+pub(super) fn standby(call: &HelperCall, line: &str, python: &str) -> Standby {
+    let script = spare_script(&call.script);
+    let words = [python, "-I", "-c", &script, &call.digest];
+
+    // These are the words that a spare is started without.
+    let mut input = Vec::new();
+    for word in [&call.operation, call.delivery.option(), &call.argument] {
+        input.extend_from_slice(word.as_bytes());
+        input.push(0);
     }
-    let script = spare_script(&helper.script, QUIET_SECONDS);
-    Some(Standby {
-        instead_of: command.into(),
-        cwd: "/".into(),
-        key: helper.digest.clone(),
-        command: [python, "-I", "-c", &script, &helper.digest]
-            .map(quote)
-            .join(" "),
-        input: (helper.arguments.join("\0") + "\0").into_bytes(),
-    })
+
+    Standby {
+        instead_of: line.into(),
+        cwd: CWD.into(),
+        key: call.digest.clone(),
+        command: words.map(quote).join(" "),
+        input,
+    }
 }
 
-/// The script of a spare interpreter: Vibe's own, behind a prelude on its empty first line, so that
-/// even a traceback is the same. The helper is checked and loaded, and then `sys.argv[2:]` blocks.
-/// On stdin, a socket, the spare says that it is ready, reads its arguments, and says that it has them.
-fn spare_script(script: &str, patience_seconds: u64) -> String {
-    let prelude = format!(
+/// Vibe's own script, behind a prelude on its empty first line, so that even a traceback is the
+/// same.
+fn spare_script(script: &str) -> String {
+    let one_line = prelude().replace('\n', "\\n");
+    format!("exec(\"{one_line}\", {{}}){script}")
+}
+
+/// Vibe's script checks and loads the helper, and only then takes `sys.argv[2:]`. This makes that
+/// step block. On stdin, a socket, the spare says that it is ready (`r`), reads its arguments, and
+/// says that it has taken them (`t`).
+///
+/// The text goes into a Python string, so it has no double quote and its backslash is doubled.
+fn prelude() -> String {
+    format!(
         "# agent-socket-spare
 import gc, os, select, sys
 class Arguments(list):
@@ -36,7 +51,7 @@ class Arguments(list):
         if type(at) is slice:
             gc.freeze()
             os.write(0, b'r')
-            if not select.select([0], [], [], {patience_seconds})[0]:
+            if not select.select([0], [], [], {QUIET_SECONDS})[0]:
                 os._exit(0)
             words = b''.join(iter(lambda: os.read(0, 65536), b'')).split(b'\\\\0')
             if len(words) != 4:
@@ -49,6 +64,5 @@ class Arguments(list):
             return sys.argv[at]
         return list.__getitem__(self, at)
 sys.argv = Arguments(sys.argv)"
-    );
-    format!("exec(\"{}\", {{}}){script}", prelude.replace('\n', "\\n"))
+    )
 }

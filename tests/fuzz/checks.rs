@@ -7,12 +7,14 @@ use crate::host::{Rule, Rules};
 use crate::journal::{Entry, Reader};
 use crate::net::{AllowList, http::Head};
 use crate::protocol::{Request, peer, write_reply};
-use crate::vibe::wire;
+use crate::vibe::payload::{self, PayloadKind};
+use crate::vibe::recognise::{Command, Recogniser};
+use crate::vibe::{known, wire};
 use crate::{Action, ActionKind, Caller, Decision, vibe};
 use base64::Engine;
 
-pub fn inflate(packed: &[u8], most: usize) -> Result<Vec<u8>, &'static str> {
-    vibe::inflate::inflate(packed, most)
+pub fn inflate(packed: &[u8], most: usize) -> Result<Vec<u8>, String> {
+    vibe::inflate::inflate(packed, most).map_err(|error| format!("{error:?}"))
 }
 
 /// Whatever the line, the reply is one line of JSON.
@@ -43,11 +45,12 @@ pub fn request(line: &[u8]) {
 /// `text` is tried as a command line, and `packed`, its zlib, as each kind of payload.
 pub fn helper(text: &[u8], packed: &[u8]) {
     let command = String::from_utf8_lossy(text);
+    let recogniser = Recogniser {
+        known: &known::VIBE,
+        python: "p",
+    };
     assert!(
-        !matches!(
-            vibe::recognise::recognise(&command, "p"),
-            vibe::recognise::Command::Helper(_)
-        ),
+        !matches!(recogniser.recognise(&command), Command::Helper(_)),
         "no script can be guessed"
     );
     let mut rules = Rules::default();
@@ -58,9 +61,9 @@ pub fn helper(text: &[u8], packed: &[u8]) {
     });
     rules.decide(&Action::new(ActionKind::Shell, Via::Execute, command), None);
     let payload = base64::engine::general_purpose::URL_SAFE.encode(packed);
-    ["bash", "file", "process"]
-        .into_iter()
-        .for_each(|operation| drop(vibe::payload::decode(operation, payload.as_bytes())));
+    for kind in [PayloadKind::Bash, PayloadKind::File, PayloadKind::Process] {
+        let _ = payload::decode(kind, payload.as_bytes());
+    }
 }
 
 pub fn config(file: &[u8]) {

@@ -18,3 +18,4 @@ mod protocol;
 mod released;
 mod remote;
 mod tools;
+mod vibe_decoding;
