@@ -1,14 +1,13 @@
 //! How an agent's requests reach the gate: each on a thread of its own, and all cancelled together.
 
-use crate::action::Via;
-use crate::action::{Action, ActionKind};
+use crate::action::{Action, ActionKind, Via};
 use crate::error::{Error, Result};
 use crate::host::{AdmittedCall, CallRequest, Gate, Lane};
 use crate::outcome::CallError;
 use crate::protocol::peer::{Answer, Peer};
 use crate::protocol::{BROKEN, RpcError};
-use crate::sandbox::LocalHandle;
 use crate::stream::Quota;
+use crate::sys;
 use crate::tools::Tool;
 use serde_json::Value;
 use std::io::PipeReader;
@@ -16,115 +15,185 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::time::Instant;
 
-/// The memory that open requests hold between them. Each counts as a MiB at least, for its thread.
-const MAX_WEIGHT: usize = 256 << 20;
+/// The memory that open requests may hold between them.
+const MAX_TOTAL_WEIGHT: usize = 256 << 20;
+/// Each request counts as this much at least, for its thread.
+const MIN_WEIGHT: usize = 1 << 20;
+/// Codex refuses a longer name.
+const MAX_TOOL_NAME_CHARS: usize = 128;
 
 pub(super) struct Gateway {
-    pub(super) gate: Gate,
-    /// Closes when the prompt is over or is being cancelled.
-    pub(super) over: PipeReader,
-    threads: Arc<Quota>,
+    gate: Gate,
+    /// Closes when the turn is over, or is being stopped.
+    turn_hangup: Arc<PipeReader>,
+    memory: Arc<Quota>,
+}
+
+/// A request of the agent's that we still have to answer.
+pub(super) struct OpenRequest {
+    pub(super) id: Value,
+    /// About how much memory it holds.
+    pub(super) weight: usize,
+}
+
+/// One of the owner's tools, with the name that an agent knows it by.
+pub(super) struct NamedTool<'a> {
+    pub(super) name: String,
+    pub(super) tool: &'a Tool,
+}
+
+/// A tool's output or its failure, as the model reads it.
+pub(super) struct ToolText {
+    pub(super) text: String,
+    pub(super) is_error: bool,
 }
 
 impl Gateway {
-    pub(super) fn new(gate: Gate, over: PipeReader) -> Arc<Self> {
-        Arc::new(Self {
+    pub(super) fn new(gate: Gate, turn_hangup: Arc<PipeReader>) -> Self {
+        Self {
             gate,
-            over,
-            threads: Quota::new(MAX_WEIGHT),
-        })
+            turn_hangup,
+            memory: Quota::new(MAX_TOTAL_WEIGHT),
+        }
     }
 
-    /// Answers a request off the calling thread. It goes unanswered only if `answer` says so.
+    pub(super) fn gate(&self) -> &Gate {
+        &self.gate
+    }
+
+    /// Closes when the turn is over, or is being stopped.
+    pub(super) fn turn_hangup(&self) -> BorrowedFd<'_> {
+        self.turn_hangup.as_fd()
+    }
+
+    /// Answers a request off the calling thread. It goes unanswered only if `work` gives `None`.
     pub(super) fn serve(
         self: &Arc<Self>,
         peer: &Arc<Peer>,
-        (id, weight): (Value, usize),
-        answer: impl FnOnce(&Self) -> Option<Answer> + Send + 'static,
+        request: OpenRequest,
+        work: impl FnOnce(&Self) -> Option<Answer> + Send + 'static,
     ) {
-        let (gateway, to, request) = (self.clone(), peer.clone(), id.clone());
-        let start = |share| {
-            crate::sys::thread("request", move || {
-                (
-                    answer(&gateway).map(|answer| to.reply(request, answer)),
-                    drop(share),
-                )
-            })
-            .ok()
+        let weight = request.weight.max(MIN_WEIGHT);
+        let Some(share) = self.memory.take(weight, Instant::now()) else {
+            refuse_as_too_many(peer, request);
+            return;
         };
-        if self
-            .threads
-            .take(weight.max(1 << 20), Instant::now())
-            .and_then(start)
-            .is_none()
-        {
-            peer.reply(id, Err(RpcError::new(BROKEN, "too many requests are open")));
+
+        let gateway = self.clone();
+        let requester = peer.clone();
+        let id = request.id.clone();
+        let started = sys::thread("request", move || {
+            let _held_until_answered = share;
+            if let Some(answer) = work(&gateway) {
+                requester.reply(id, answer);
+            }
+        });
+
+        if started.is_err() {
+            refuse_as_too_many(peer, request);
         }
     }
 
-    /// For work that the agent's own program does if it may.
-    pub(super) fn admit(&self, action: Action) -> Result<AdmittedCall, CallError> {
-        self.gate
-            .local()
-            .map_or(Ok(()), LocalHandle::renew_guards)
-            .map_err(|error| CallError::Broken(error.to_string()))?;
-        let ticket = CallRequest {
-            hangup: Some(self.over.as_fd()),
-            ..CallRequest::new(action, Lane::Long, self.gate.limits().command)
-        };
-        self.gate.admit(ticket).map(AdmittedCall::started)
+    /// For work that the agent's own program does if it may. One refusal refuses all of it.
+    pub(super) fn admit_all(&self, actions: Vec<Action>) -> Result<Vec<AdmittedCall>, CallError> {
+        let mut admitted = Vec::new();
+        for action in actions {
+            admitted.push(self.admit(action)?);
+        }
+        Ok(admitted)
     }
 
-    /// Calls a tool. Its output or its failure comes back as text for the model.
-    pub(super) fn call_tool(
-        &self,
-        name: String,
-        input: &Value,
-        hangup: Option<BorrowedFd>,
-    ) -> Result<String, String> {
-        let input = if input.is_null() {
-            "{}".into()
-        } else {
-            input.to_string()
+    fn admit(&self, action: Action) -> Result<AdmittedCall, CallError> {
+        // The sandbox renews its guards before each command, but it does not see this work begin.
+        if let Some(sandbox) = self.gate.local() {
+            sandbox
+                .renew_guards()
+                .map_err(|error| CallError::Broken(error.to_string()))?;
+        }
+
+        let request = CallRequest {
+            hangup: Some(self.turn_hangup()),
+            ..CallRequest::new(action, Lane::Long, self.gate.limits().command)
         };
-        let (bytes_in, action) = (
-            input.len(),
-            Action {
-                input: Some(input),
-                ..Action::new(ActionKind::Tool, Via::ToolsCall, name)
-            },
-        );
-        let ticket = CallRequest {
-            hangup: hangup.or(Some(self.over.as_fd())),
+        let call = self.gate.admit(request)?;
+        Ok(call.started())
+    }
+
+    /// Calls the tool with this `namespace.name`. The closing of `hangup` cancels the call.
+    pub(super) fn call_tool(&self, name: String, input: &Value, hangup: BorrowedFd) -> ToolText {
+        let input = match input {
+            Value::Null => "{}".to_owned(),
+            given => given.to_string(),
+        };
+        let bytes_in = input.len();
+        let action = Action {
+            input: Some(input),
+            ..Action::new(ActionKind::Tool, Via::ToolsCall, name)
+        };
+        let request = CallRequest {
+            hangup: Some(hangup),
             bytes_in,
             ..CallRequest::new(action, Lane::Tool, self.gate.limits().tool)
         };
-        match self
-            .gate
-            .call_tool(ticket)
-            .map(|reply| (reply.result, reply.annotations))
-        {
-            Ok((Ok(Value::String(text)), _)) => Ok(text),
-            Ok((Ok(output), _)) => Ok(output.to_string()),
-            Ok((Err(error), _)) => Err(format!("error: {}", error.to_json())),
-            Err(halt) => Err(format!("error: {halt}")),
+
+        let reply = match self.gate.call_tool(request) {
+            Ok(reply) => reply,
+            Err(error) => return ToolText::error(error.to_string()),
+        };
+        match reply.result {
+            Ok(Value::String(text)) => ToolText::output(text),
+            Ok(output) => ToolText::output(output.to_string()),
+            Err(error) => ToolText::error(error.to_json().to_string()),
         }
     }
 
-    /// Each tool with the name that `rename` gives it for this agent. A collision is refused.
-    pub(super) fn tools(&self, rename: impl Fn(&Tool) -> String) -> Result<Vec<(String, &Tool)>> {
-        let mut named: Vec<(String, &Tool)> = Vec::new();
+    /// Each tool with the name that `name_of` gives it for this agent. A collision is refused.
+    pub(super) fn name_tools(
+        &self,
+        name_of: impl Fn(&Tool) -> String,
+    ) -> Result<Vec<NamedTool<'_>>> {
+        let mut named: Vec<NamedTool> = Vec::new();
+
         for tool in self.gate.tools() {
-            let name: String = rename(tool).replace('$', "_").chars().take(128).collect();
-            if let Some((_, other)) = named.iter().find(|(taken, _)| *taken == name) {
+            let name = acceptable_name(&name_of(tool));
+            if let Some(earlier) = named.iter().find(|earlier| earlier.name == name) {
                 return Err(Error::invalid(format!(
                     "this agent would know both {} and {} as {name}",
-                    other.full_name(),
+                    earlier.tool.full_name(),
                     tool.full_name()
                 )));
             }
-            named.push((name, tool));
+
+            named.push(NamedTool { name, tool });
         }
         Ok(named)
     }
+}
+
+impl ToolText {
+    fn output(text: String) -> Self {
+        Self {
+            text,
+            is_error: false,
+        }
+    }
+
+    /// A model may be shown the text without the flag, so the text says it too.
+    fn error(cause: String) -> Self {
+        Self {
+            text: format!("error: {cause}"),
+            is_error: true,
+        }
+    }
+}
+
+/// Our names follow Vibe's rules, which allow more than other agents do.
+fn acceptable_name(name: &str) -> String {
+    let name = name.replace('$', "_");
+    name.chars().take(MAX_TOOL_NAME_CHARS).collect()
+}
+
+fn refuse_as_too_many(peer: &Peer, request: OpenRequest) {
+    let error = RpcError::new(BROKEN, "too many requests are open");
+    peer.reply(request.id, Err(error));
 }

@@ -1,8 +1,10 @@
 //! Finds the subcommand that the command line names, and runs it.
 
+#[cfg(feature = "acp")]
+use super::acp;
 use super::args::{Args, Parsed};
-#[cfg(any(feature = "codex", feature = "acp"))]
-use super::converse;
+#[cfg(feature = "codex")]
+use super::codex;
 use super::exit::Exit;
 use super::output::{print, say};
 use super::suggest::suggest;
@@ -30,9 +32,9 @@ const SUBCOMMANDS: &[Subcommand] = &[
     Subcommand::new(&syntax::CTL, ctl::main),
     Subcommand::new(&syntax::LOG, log::main),
     #[cfg(feature = "codex")]
-    Subcommand::new(&syntax::CODEX, converse::codex),
+    Subcommand::new(&syntax::CODEX, codex::main),
     #[cfg(feature = "acp")]
-    Subcommand::new(&syntax::ACP, converse::acp),
+    Subcommand::new(&syntax::ACP, acp::main),
 ];
 
 impl Subcommand {

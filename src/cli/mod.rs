@@ -1,7 +1,11 @@
 //! The command: its flags, what it prints, and a file for each subcommand.
 
+#[cfg(feature = "acp")]
+mod acp;
 mod args;
 mod call;
+#[cfg(feature = "codex")]
+mod codex;
 mod configure;
 #[cfg(any(feature = "codex", feature = "acp"))]
 mod converse;

@@ -1,0 +1,272 @@
+//! Takes an ACP agent through a turn: opens its session, sends the prompt, and follows its updates.
+
+use super::open_calls::OpenCalls;
+use super::permission;
+use crate::agents::conversation::Conversation;
+use crate::agents::exchange::{
+    Cancellation, Driver, Exchange, OPENING_TIMEOUT, SHORT_REQUEST_TIMEOUT,
+};
+use crate::agents::gateway::{Gateway, OpenRequest};
+use crate::agents::turn_end::TurnEnd;
+use crate::outcome::FailureKind;
+use crate::protocol::identity;
+use crate::protocol::peer::{Message, Peer};
+use serde_json::{Value, json};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+const PROTOCOL_VERSION: u64 = 1;
+/// In this mode, Vibe's default, edits would never be put to the rules.
+const UNASKING_MODE: &str = "accept-edits";
+const ASKING_MODE: &str = "ask";
+
+pub(super) struct AcpDriver {
+    gateway: Arc<Gateway>,
+    calls: Arc<OpenCalls>,
+    workspace: PathBuf,
+    mcp_servers: Vec<Value>,
+    /// The session, once it has our prompt. Updates before that replay the past.
+    prompted_session: Option<String>,
+    /// A tool call has come since the last text, so the next text is a new paragraph.
+    paragraph_has_ended: bool,
+}
+
+/// The kinds of `session/update` that matter to us.
+enum Update {
+    Text,
+    NewToolCall,
+    ToolCallProgress,
+}
+
+impl Update {
+    fn kind_of(update: &Value) -> Option<Self> {
+        match update["sessionUpdate"].as_str()? {
+            "agent_message_chunk" => Some(Self::Text),
+            "tool_call" => Some(Self::NewToolCall),
+            "tool_call_update" => Some(Self::ToolCallProgress),
+            _ => None,
+        }
+    }
+}
+
+/// What we ask of the agent.
+impl AcpDriver {
+    pub(super) fn new(
+        gateway: Arc<Gateway>,
+        calls: Arc<OpenCalls>,
+        workspace: &Path,
+        mcp_servers: Vec<Value>,
+    ) -> Self {
+        Self {
+            gateway,
+            calls,
+            workspace: workspace.to_owned(),
+            mcp_servers,
+            prompted_session: None,
+            paragraph_has_ended: false,
+        }
+    }
+
+    pub(super) fn run_turn(
+        &mut self,
+        exchange: &mut Exchange,
+        conversation: &mut Conversation,
+    ) -> TurnEnd {
+        match self.open_and_prompt(exchange, conversation) {
+            Ok(result) => turn_end(&result["stopReason"]),
+            Err(end) => end,
+        }
+    }
+
+    /// Returns the result of `session/prompt`.
+    fn open_and_prompt(
+        &mut self,
+        exchange: &mut Exchange,
+        conversation: &mut Conversation,
+    ) -> Result<Value, TurnEnd> {
+        let capabilities = self.initialize(exchange)?;
+        let session = self.open_session(exchange, conversation, &capabilities)?;
+        self.prompt(exchange, conversation, session)
+    }
+
+    /// Returns the agent's capabilities.
+    fn initialize(&mut self, exchange: &mut Exchange) -> Result<Value, TurnEnd> {
+        // Offering files and terminals would confine nothing: today's agents use their own.
+        let params = json!({
+            "protocolVersion": PROTOCOL_VERSION,
+            "clientCapabilities": {},
+            "clientInfo": identity(),
+        });
+        let result = exchange.require(self, "initialize", params, SHORT_REQUEST_TIMEOUT)?;
+
+        let version = &result["protocolVersion"];
+        if *version != PROTOCOL_VERSION {
+            let cause = format!(
+                "the agent speaks version {version} of ACP, and we speak {PROTOCOL_VERSION}"
+            );
+            return Err(TurnEnd::failed(FailureKind::Protocol, cause));
+        }
+        Ok(result["agentCapabilities"].clone())
+    }
+
+    /// Returns the session's id.
+    fn open_session(
+        &mut self,
+        exchange: &mut Exchange,
+        conversation: &mut Conversation,
+        capabilities: &Value,
+    ) -> Result<String, TurnEnd> {
+        let mut params = json!({"cwd": self.workspace, "mcpServers": self.mcp_servers});
+        let method = if let Some(wanted) = &conversation.resume {
+            params["sessionId"] = json!(wanted);
+            resume_method(capabilities)?
+        } else {
+            "session/new"
+        };
+        let opened = exchange.require(self, method, params, OPENING_TIMEOUT)?;
+
+        let resumed = conversation.resume.as_deref();
+        let Some(session) = resumed.or(opened["sessionId"].as_str()) else {
+            let cause = "the agent gave its session no id";
+            return Err(TurnEnd::failed(FailureKind::Protocol, cause));
+        };
+        let session = session.to_owned();
+        conversation.id = Some(session.clone());
+
+        if needs_asking_mode(&opened["modes"]) {
+            let params = json!({"sessionId": session, "modeId": ASKING_MODE});
+            exchange.require(self, "session/set_mode", params, SHORT_REQUEST_TIMEOUT)?;
+        }
+        Ok(session)
+    }
+
+    fn prompt(
+        &mut self,
+        exchange: &mut Exchange,
+        conversation: &Conversation,
+        session: String,
+    ) -> Result<Value, TurnEnd> {
+        let mut blocks = Vec::new();
+
+        // A resumed conversation had the owner's instructions with its first prompt.
+        if conversation.resume.is_none()
+            && let Some(instructions) = conversation.gate().instructions()
+        {
+            blocks.push(json!({"type": "text", "text": instructions}));
+        }
+        blocks.push(json!({"type": "text", "text": exchange.prompt()}));
+
+        let params = json!({"sessionId": session, "prompt": blocks});
+        self.prompted_session = Some(session);
+
+        // The answer comes only when the turn ends, so only the turn's own limits apply.
+        let answer = exchange.request(self, "session/prompt", params, Duration::MAX)?;
+        answer.map_err(|error| {
+            TurnEnd::failed(FailureKind::Provider, format!("the agent failed: {error}"))
+        })
+    }
+}
+
+/// What the agent tells us.
+impl AcpDriver {
+    fn follow_update(&mut self, params: &Value, answer: &mut String) -> Result<(), TurnEnd> {
+        let Some(session) = &self.prompted_session else {
+            return Ok(());
+        };
+        let is_our_session = params["sessionId"] == *session;
+        let update = &params["update"];
+
+        // Tool calls are followed in every session, but only our own gives the answer.
+        match Update::kind_of(update) {
+            Some(Update::Text) if is_our_session => self.add_text(&update["content"], answer),
+            Some(Update::NewToolCall) => {
+                self.paragraph_has_ended = true;
+                self.calls.follow(update)?;
+            }
+            Some(Update::ToolCallProgress) => self.calls.follow(update)?,
+            Some(Update::Text) | None => {}
+        }
+        Ok(())
+    }
+
+    fn add_text(&mut self, content: &Value, answer: &mut String) {
+        if self.paragraph_has_ended && !answer.is_empty() {
+            answer.push_str("\n\n");
+        }
+        self.paragraph_has_ended = false;
+
+        match content["text"].as_str() {
+            Some(text) => answer.push_str(text),
+            // Such as an image, of which we show only that it was there.
+            None => answer.push_str(&format!("[{}]", content["type"])),
+        }
+    }
+}
+
+impl Driver for AcpDriver {
+    fn hear(
+        &mut self,
+        peer: &Arc<Peer>,
+        message: Message,
+        answer: &mut String,
+    ) -> Result<(), TurnEnd> {
+        match (message.method.as_str(), &message.id) {
+            ("session/update", None) => self.follow_update(&message.params, answer),
+            ("session/request_permission", Some(id)) => {
+                let request = OpenRequest {
+                    id: id.clone(),
+                    weight: message.weight,
+                };
+                permission::answer(&self.gateway, &self.calls, peer, request, message.params)
+            }
+            _ => {
+                peer.decline(message);
+                Ok(())
+            }
+        }
+    }
+
+    fn cancel(&mut self, peer: &Peer) -> Cancellation {
+        self.calls.mark_all_cancelled();
+
+        let Some(session) = &self.prompted_session else {
+            return Cancellation::NothingToStop;
+        };
+        peer.notify("session/cancel", json!({"sessionId": session}));
+        Cancellation::Requested
+    }
+}
+
+fn resume_method(capabilities: &Value) -> Result<&'static str, TurnEnd> {
+    if capabilities["loadSession"] == true {
+        return Ok("session/load");
+    }
+    if capabilities["sessionCapabilities"]["resume"].is_object() {
+        return Ok("session/resume");
+    }
+
+    let cause = "this agent cannot resume a conversation";
+    Err(TurnEnd::failed(FailureKind::Setup, cause))
+}
+
+fn needs_asking_mode(modes: &Value) -> bool {
+    let Some(available) = modes["availableModes"].as_array() else {
+        return false;
+    };
+
+    let can_ask = available.iter().any(|mode| mode["id"] == ASKING_MODE);
+    modes["currentModeId"] == UNASKING_MODE && can_ask
+}
+
+fn turn_end(stop_reason: &Value) -> TurnEnd {
+    match stop_reason.as_str() {
+        Some("end_turn") => TurnEnd::Completed,
+        Some(limit @ ("max_tokens" | "max_turn_requests" | "refusal")) => {
+            let cause = format!("the agent stopped with {limit}");
+            TurnEnd::failed(FailureKind::Limit, cause)
+        }
+        // This covers `cancelled`. If that was our doing, our own reason takes its place.
+        _ => TurnEnd::Unknown(format!("the agent stopped with {stop_reason}")),
+    }
+}

@@ -1,0 +1,86 @@
+//! Starts an ACP agent in the sandbox, with its tools and model bridge, runs a turn, and ends it.
+
+use super::driver::AcpDriver;
+use super::mcp_server::McpServer;
+use super::open_calls::OpenCalls;
+use crate::agents::conversation::Conversation;
+use crate::agents::exchange::Exchange;
+use crate::agents::process::AgentProcess;
+use crate::agents::turn::Turn;
+use crate::agents::turn_end::TurnEnd;
+use crate::error::{Context, Error, Result};
+use crate::net::bridge::{Bridge, Loopback};
+use crate::plan::Job;
+use crate::process::Program;
+use crate::sandbox::{LocalHandle, Network};
+use crate::stream::Acceptor;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub(crate) struct Options {
+    /// Resolved already. The sandbox must show it.
+    pub(crate) program: Program,
+    /// Our own binary, which the agent starts as its MCP server. The sandbox must show it too.
+    pub(crate) shim: PathBuf,
+    pub(crate) bridge: Option<Bridge>,
+}
+
+/// An error means that the agent never started.
+pub(crate) fn run(
+    conversation: &mut Conversation,
+    turn: &mut Turn,
+    options: Options,
+) -> Result<TurnEnd> {
+    let gate = conversation.gate().clone();
+    let Some(sandbox) = gate.local() else {
+        return Err(Error::invalid("acp needs a local sandbox"));
+    };
+    let workspace = sandbox.workspace();
+
+    // Both serve until this function returns.
+    let _bridge = match options.bridge {
+        Some(bridge) => Some(start_bridge(bridge, sandbox).context("modelBridge")?),
+        None => None,
+    };
+    let mcp_server = McpServer::start(conversation, sandbox)?;
+
+    let job = Job::exec(workspace, options.program.argv, sandbox.env());
+    let agent = AgentProcess::start(sandbox.runner(), &job, conversation.trace("agent"))?;
+    let mut exchange = Exchange::new(agent, turn);
+
+    let owners_tools = mcp_server.tool_names().to_vec();
+    let calls = Arc::new(OpenCalls::new(gate.clone(), workspace, owners_tools));
+    let mut driver = AcpDriver::new(
+        conversation.gateway.clone(),
+        calls.clone(),
+        workspace,
+        mcp_server.declarations(&options.shim),
+    );
+    let reported = driver.run_turn(&mut exchange, conversation);
+    let end = exchange.finish(reported);
+
+    calls.end_all();
+    Ok(end)
+}
+
+/// Opens the model bridge's port in the sandbox.
+fn start_bridge(mut bridge: Bridge, sandbox: &LocalHandle) -> Result<Acceptor> {
+    let sandbox_has_key = sandbox.env().values().any(|value| *value == *bridge.key);
+    if sandbox_has_key {
+        return Err(Error::invalid(
+            "\"env\" or \"passEnv\" would put the key into the sandbox",
+        ));
+    }
+
+    // curl runs on the host and is given the key, so commands must not be able to change it.
+    sandbox.secure(&mut bridge.curl)?;
+
+    let listener = sandbox
+        .listen(bridge.port)
+        .context(format_args!("cannot listen on port {}", bridge.port))?;
+    let loopback = match sandbox.facts().network {
+        Network::Host => Loopback::Shared,
+        Network::Off | Network::Allow(_) => Loopback::Private,
+    };
+    bridge.start(listener, loopback)
+}

@@ -1,0 +1,167 @@
+//! Speaks MCP on one connection to our server. Any command in the sandbox may be at the other end.
+
+use crate::agents::gateway::{Gateway, OpenRequest};
+use crate::protocol::peer::{Answer, Message, Peer, Trace};
+use crate::protocol::{INVALID_PARAMS, MCP_VERSIONS, RpcError, identity};
+use crate::sys::fd::{self, Watch};
+use crossbeam_channel::{select, tick};
+use serde_json::{Value, json};
+use std::collections::HashMap;
+use std::io::{self, PipeWriter};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// Progress keeps an agent's own timeout from running out.
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
+
+/// What every connection serves.
+pub(super) struct Offer {
+    pub(super) gateway: Arc<Gateway>,
+    /// The answer to `tools/list`.
+    pub(super) listing: Value,
+    /// From the MCP name of each tool to ours.
+    pub(super) full_names: HashMap<String, String>,
+    pub(super) trace: Trace,
+}
+
+struct Connection<'a> {
+    offer: &'a Offer,
+    running: Vec<RunningCall>,
+    peer: Arc<Peer>,
+    /// MCP wants a number that grows with each report.
+    progress: u64,
+}
+
+struct RunningCall {
+    request_id: Value,
+    /// Null if the client wants no reports.
+    progress_token: Value,
+    /// Dropping it cancels the call. The call holds the other end, and closes that when it is done.
+    keeps_alive: PipeWriter,
+}
+
+/// Serves until the client hangs up, which cancels its calls.
+pub(super) fn serve(offer: &Offer, stream: UnixStream) -> io::Result<()> {
+    let (peer, incoming) = Peer::start(stream.try_clone()?, stream, offer.trace.clone())?;
+    let ticks = tick(PROGRESS_INTERVAL);
+    let mut connection = Connection {
+        offer,
+        running: Vec::new(),
+        peer: Arc::new(peer),
+        progress: 0,
+    };
+
+    loop {
+        select! {
+            recv(incoming) -> message => match message {
+                Ok(message) => connection.on_message(message)?,
+                Err(_) => return Ok(()),
+            },
+            recv(ticks) -> _ => connection.on_tick(),
+        }
+    }
+}
+
+impl Connection<'_> {
+    fn on_message(&mut self, message: Message) -> io::Result<()> {
+        self.drop_ended_calls();
+
+        match (message.method.as_str(), message.id.clone()) {
+            ("initialize", Some(id)) => self.peer.reply(id, Ok(greeting(&message.params))),
+            ("ping", Some(id)) => self.peer.reply(id, Ok(json!({}))),
+            ("tools/list", Some(id)) => self.peer.reply(id, Ok(self.offer.listing.clone())),
+            ("tools/call", Some(id)) => self.start_call(id, message)?,
+            ("notifications/cancelled", None) => self.cancel_call(&message.params["requestId"]),
+            _ => self.peer.decline(message),
+        }
+        Ok(())
+    }
+
+    fn on_tick(&mut self) {
+        self.drop_ended_calls();
+        self.progress += 1;
+
+        for call in &self.running {
+            if call.progress_token.is_null() {
+                continue;
+            }
+
+            let params = json!({"progressToken": call.progress_token, "progress": self.progress});
+            self.peer.notify("notifications/progress", params);
+        }
+    }
+
+    /// Forgets the calls that are done. Once the turn is over, it cancels the others too.
+    fn drop_ended_calls(&mut self) {
+        if is_closed(self.offer.gateway.turn_hangup()) {
+            self.running.clear();
+        }
+        self.running
+            .retain(|call| !is_closed(call.keeps_alive.as_fd()));
+    }
+
+    fn start_call(&mut self, id: Value, message: Message) -> io::Result<()> {
+        let Message { params, weight, .. } = message;
+        let Some(tool) = self.full_name(&params["name"]) else {
+            let error = RpcError::new(INVALID_PARAMS, "there is no such tool");
+            self.peer.reply(id, Err(error));
+            return Ok(());
+        };
+
+        let (hangup, keeps_alive) = io::pipe()?;
+        self.running.push(RunningCall {
+            request_id: id.clone(),
+            progress_token: params["_meta"]["progressToken"].clone(),
+            keeps_alive,
+        });
+
+        let request = OpenRequest { id, weight };
+        let gateway = &self.offer.gateway;
+        gateway.serve(&self.peer, request, move |gateway| {
+            call_tool(gateway, tool, &params["arguments"], hangup.as_fd())
+        });
+        Ok(())
+    }
+
+    fn full_name(&self, mcp_name: &Value) -> Option<String> {
+        self.offer.full_names.get(mcp_name.as_str()?).cloned()
+    }
+
+    fn cancel_call(&mut self, request_id: &Value) {
+        self.running.retain(|call| call.request_id != *request_id);
+    }
+}
+
+/// The answer to `initialize`. It has the client's revision if we speak that, or else our newest.
+fn greeting(params: &Value) -> Value {
+    let [newest, ..] = MCP_VERSIONS;
+    let version = match params["protocolVersion"].as_str() {
+        Some(wanted) if MCP_VERSIONS.contains(&wanted) => wanted,
+        _ => newest,
+    };
+
+    json!({"protocolVersion": version, "capabilities": {"tools": {}}, "serverInfo": identity()})
+}
+
+/// `None` if the client has cancelled the request, which then gets no answer.
+fn call_tool(gateway: &Gateway, tool: String, input: &Value, hangup: BorrowedFd) -> Option<Answer> {
+    let reply = gateway.call_tool(tool, input, hangup);
+
+    // The turn's end closes `hangup` too, but then the client still waits.
+    let client_has_cancelled = is_closed(hangup) && !is_closed(gateway.turn_hangup());
+    if client_has_cancelled {
+        return None;
+    }
+
+    Some(Ok(json!({
+        "isError": reply.is_error,
+        "content": [{"type": "text", "text": reply.text}],
+    })))
+}
+
+/// Whether the other end of a pipe is closed.
+fn is_closed(pipe: BorrowedFd) -> bool {
+    fd::is_ready(Watch::closed(Some(pipe)))
+}

@@ -1,0 +1,15 @@
+//! Agents that speak the Agent Client Protocol, version 1. They run wholly in the sandbox.
+//!
+//! `launch.rs` starts one, and `driver.rs` takes it through a turn. It runs its tools itself, so
+//! the gate can only answer when it asks: `permission.rs` does that, and `tool_call.rs` says what
+//! is being asked. The owner's tools reach it through `mcp_server.rs`.
+
+mod driver;
+mod launch;
+mod mcp_connection;
+mod mcp_server;
+mod open_calls;
+mod permission;
+mod tool_call;
+
+pub(crate) use launch::{Options, run};

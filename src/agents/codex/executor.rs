@@ -1,0 +1,94 @@
+//! The socket that Codex takes for its executor. Each connection to it gets Codex's own
+//! `exec-server` in the sandbox, behind a relay.
+
+use super::relay::Relay;
+use crate::agents::conversation::Conversation;
+use crate::agents::gateway::Gateway;
+use crate::agents::process::AgentProcess;
+use crate::agents::turn::{Stopper, Turn};
+use crate::agents::turn_end::TurnEnd;
+use crate::error::Result;
+use crate::net::{SocketFile, admits};
+use crate::outcome::FailureKind;
+use crate::plan::Job;
+use crate::process::Runner;
+use crate::protocol::peer::Trace;
+use crate::sandbox::LocalHandle;
+use crate::stream::Acceptor;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::sync::Arc;
+
+const MAX_CONNECTIONS: usize = 4;
+
+/// Dropping it removes the socket.
+pub(super) struct ExecutorSocket {
+    file: SocketFile,
+    _acceptor: Acceptor,
+}
+
+/// What each connection needs.
+struct Shared {
+    gateway: Arc<Gateway>,
+    /// The sandbox's.
+    runner: Arc<Runner>,
+    exec_server: Job,
+    trace: Trace,
+    stopper: Stopper,
+}
+
+impl ExecutorSocket {
+    /// `codex` is the path of Codex's program, which the sandbox must show.
+    pub(super) fn listen(
+        conversation: &Conversation,
+        turn: &Turn,
+        sandbox: &LocalHandle,
+        codex: &OsStr,
+    ) -> Result<Self> {
+        let mut argv = vec![codex.to_owned()];
+        argv.extend(["exec-server", "--listen", "stdio"].map(OsString::from));
+
+        let shared = Shared {
+            gateway: conversation.gateway.clone(),
+            runner: sandbox.runner().clone(),
+            exec_server: Job::exec(sandbox.workspace(), argv, sandbox.env()),
+            trace: conversation.trace("executor"),
+            stopper: turn.stopper(),
+        };
+
+        let (file, listener) = conversation.gate().listen_privately()?;
+        let acceptor = Acceptor::start("executor", listener, MAX_CONNECTIONS, move |stream, _| {
+            shared.serve(stream);
+        })?;
+
+        Ok(Self {
+            file,
+            _acceptor: acceptor,
+        })
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        self.file.path()
+    }
+}
+
+impl Shared {
+    fn serve(&self, stream: UnixStream) {
+        if !admits(&stream) {
+            return;
+        }
+
+        // Left to itself, Codex would carry on without commands and call the turn complete.
+        if let Err(error) = self.relay(stream) {
+            let cause = format!("Codex's executor in the sandbox is gone: {error}");
+            let end = TurnEnd::failed(FailureKind::Transport, cause);
+            self.stopper.stop(end);
+        }
+    }
+
+    fn relay(&self, stream: UnixStream) -> Result<()> {
+        let executor = AgentProcess::start(&self.runner, &self.exec_server, self.trace.clone())?;
+        Relay::new(self.gateway.clone(), stream, executor)?.run()
+    }
+}

@@ -1,0 +1,138 @@
+//! The home that Codex runs with: links to everything in the user's own, and our
+//! `environments.toml`.
+//!
+//! It lasts, because Codex's index of conversations records paths through it.
+
+use crate::agents::{shim, state_folder};
+use crate::error::{Context, Result};
+use crate::sys;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::fs::symlink;
+use std::path::PathBuf;
+use std::{env, fs};
+
+/// Codex's name for our executor.
+pub(super) const ENVIRONMENT: &str = "agent-socket";
+/// The variable that names the program which Codex starts as that executor.
+pub(super) const SHIM_VARIABLE: &str = "AGENT_SOCKET_SHIM";
+/// The variable that names the socket which that program connects to.
+pub(super) const SOCKET_VARIABLE: &str = "AGENT_SOCKET_EXECUTOR";
+
+const ENVIRONMENTS_FILE: &str = "environments.toml";
+/// Codex would otherwise make these in our folder, where the user's own Codex does not look.
+const SHARED_FOLDERS: [&str; 3] = ["sessions", "archived_sessions", "thread-writer-locks"];
+/// It is linked even if it does not exist yet, so that every Codex takes the same lock.
+const AUTH_LOCK: &str = "auth.lock";
+
+pub(crate) struct CodexHome {
+    /// The home of the user's own Codex.
+    pub(crate) users: PathBuf,
+    pub(crate) ours: PathBuf,
+}
+
+impl CodexHome {
+    pub(crate) fn prepare() -> Result<Self> {
+        let users = users_codex_home()?;
+        for name in SHARED_FOLDERS {
+            state_folder::make_private(&users.join(name))?;
+        }
+
+        let users = users.canonicalize()?;
+        let ours = state_folder::prepare("codex", &users)?;
+        let home = Self { users, ours };
+
+        home.fill()
+            .context(format_args!("cannot prepare {}", home.ours.display()))?;
+        Ok(home)
+    }
+
+    fn fill(&self) -> Result<()> {
+        for entry in fs::read_dir(&self.users)?.flatten() {
+            let name = entry.file_name();
+            if is_shared_by_link(&name) {
+                self.link(&name)?;
+            }
+        }
+        self.link(OsStr::new(AUTH_LOCK))?;
+
+        let draft = self.draft_path()?;
+        fs::write(&draft, environments_toml())?;
+        fs::rename(&draft, self.ours.join(ENVIRONMENTS_FILE))?;
+        Ok(())
+    }
+
+    /// Links to the user's file of this name, unless our home has a link or a folder there.
+    fn link(&self, name: &OsStr) -> Result<()> {
+        let link = self.ours.join(name);
+        if link.is_symlink() || link.is_dir() {
+            return Ok(());
+        }
+
+        let draft = self.draft_path()?;
+        symlink(self.users.join(name), &draft)?;
+        fs::rename(&draft, &link)?;
+        Ok(())
+    }
+
+    /// Other runs may be using the home, so each file is made under such a name and then renamed.
+    fn draft_path(&self) -> Result<PathBuf> {
+        let name = format!(".draft-{:016x}", sys::random()?);
+        Ok(self.ours.join(name))
+    }
+
+    /// Where Codex keeps its databases, which are shared without links.
+    pub(super) fn databases(&self) -> OsString {
+        env::var_os("CODEX_SQLITE_HOME").unwrap_or_else(|| self.users.clone().into())
+    }
+}
+
+fn users_codex_home() -> Result<PathBuf> {
+    match env::var_os("CODEX_HOME") {
+        Some(folder) if !folder.is_empty() => Ok(PathBuf::from(folder)),
+        _ => Ok(state_folder::users_home()?.join(".codex")),
+    }
+}
+
+fn is_shared_by_link(name: &OsStr) -> bool {
+    // The databases are shared through CODEX_SQLITE_HOME.
+    let is_database = name.to_string_lossy().contains(".sqlite");
+    name != ENVIRONMENTS_FILE && !is_database
+}
+
+/// Makes our executor the only place where Codex can run anything. Without `include_local = false`
+/// it could also run things on the host.
+///
+/// The text is the same for every run, so that runs can share it. Each names its own socket in the
+/// variables.
+fn environments_toml() -> String {
+    let subcommand = shim::SUBCOMMAND;
+    format!(
+        r#"default = "{ENVIRONMENT}"
+include_local = false
+[[environments]]
+id = "{ENVIRONMENT}"
+program = "/bin/sh"
+args = ["-c", 'exec "${SHIM_VARIABLE}" {subcommand} "${SOCKET_VARIABLE}"']
+"#
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Runs of different releases share the file.
+    #[test]
+    fn the_environments_file_has_the_released_text() {
+        let released = concat!(
+            "default = \"agent-socket\"\n",
+            "include_local = false\n",
+            "[[environments]]\n",
+            "id = \"agent-socket\"\n",
+            "program = \"/bin/sh\"\n",
+            "args = [\"-c\", 'exec \"$AGENT_SOCKET_SHIM\" __shim \"$AGENT_SOCKET_EXECUTOR\"']\n",
+        );
+
+        assert_eq!(environments_toml(), released);
+    }
+}

@@ -1,0 +1,20 @@
+//! Codex. It stays outside with its credentials, and its executor runs inside the sandbox.
+//!
+//! `launch.rs` starts it, and `driver.rs` takes it through a turn. Its commands and file operations
+//! come to `executor.rs` and pass through `relay.rs`. `methods.rs` says which meet the gate.
+
+mod answer;
+mod driver;
+mod executor;
+mod file_uri;
+mod home;
+mod instructions;
+mod launch;
+mod methods;
+mod relay;
+mod requests;
+mod running;
+mod turn_status;
+
+pub(crate) use home::CodexHome;
+pub(crate) use launch::{Options, run};

@@ -1,0 +1,68 @@
+//! What lasts while we talk to an agent: the conversation's id, the gateway and the trace.
+
+use super::gateway::Gateway;
+use super::turn::Turn;
+use super::turn_end::TurnEnd;
+use crate::error::Result;
+use crate::host::Gate;
+use crate::outcome::RunEnd;
+use crate::protocol::peer::Trace;
+use std::fs::File;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+pub(crate) struct Conversation {
+    /// The id of an earlier conversation that the owner wants to carry on.
+    pub(super) resume: Option<String>,
+    /// The agent's name for the conversation, once it has opened it.
+    pub(super) id: Option<String>,
+    pub(super) gateway: Arc<Gateway>,
+    /// Gets a copy of every line that we exchange with the agent.
+    trace: Option<Arc<Mutex<File>>>,
+}
+
+impl Conversation {
+    /// The agent's calls are cancelled with `turn`.
+    pub(crate) fn new(
+        gate: &Gate,
+        turn: &Turn,
+        resume: Option<String>,
+        trace: Option<File>,
+    ) -> Self {
+        Self {
+            resume,
+            id: None,
+            gateway: Arc::new(Gateway::new(gate.clone(), turn.hangup())),
+            trace: trace.map(|file| Arc::new(Mutex::new(file))),
+        }
+    }
+
+    pub(crate) fn id(&self) -> Option<&str> {
+        self.id.as_deref()
+    }
+
+    pub(super) fn gate(&self) -> &Gate {
+        self.gateway.gate()
+    }
+
+    /// The trace for one connection, whose lines begin with `label`.
+    pub(super) fn trace(&self, label: &'static str) -> Trace {
+        let file = self.trace.clone()?;
+        Some((file, label))
+    }
+
+    /// Closes the host with the one `stop` record, which tells of the last turn. It fails if a
+    /// process may be left.
+    pub(crate) fn close(&self, turn: &Turn, end: &TurnEnd) -> Result<()> {
+        let mut record = RunEnd {
+            conversation: self.id.clone(),
+            bytes_out: Some(turn.answer.len()),
+            ..end.to_record()
+        };
+        if self.gate().journals_contents() {
+            record.output = Some(turn.answer.clone());
+        }
+
+        self.gate().close(Duration::ZERO, Some(record))
+    }
+}

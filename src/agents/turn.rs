@@ -1,0 +1,191 @@
+//! One prompt: its text and its answer, its limits, and its cancellation.
+
+use super::turn_end::TurnEnd;
+use crate::call::after;
+use crate::error::Result;
+use crate::host::Gate;
+use crate::outcome::FailureKind;
+use crate::sys;
+use crate::sys::fd::{self, Watch};
+use crossbeam_channel::{Receiver, Sender, bounded};
+use std::io::{self, PipeReader, PipeWriter};
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// How long an agent has to wind up after it is asked to.
+pub(super) const GRACE: Duration = Duration::from_secs(3);
+const MAX_ANSWER_BYTES: usize = 16 << 20;
+const MAX_MESSAGES: u64 = 1_000_000;
+
+pub(crate) struct Turn {
+    /// What the owner asks of the agent.
+    pub(super) prompt: String,
+    /// What the agent has answered so far.
+    pub(super) answer: String,
+    gate: Gate,
+
+    /// How long the agent may be silent.
+    stall: Duration,
+    messages_heard: u64,
+
+    /// The agent's calls watch this pipe, which carries nothing.
+    hangup: Arc<PipeReader>,
+    /// The pipe's other end. Dropping it cancels every call of the agent's.
+    keeps_calls_alive: Option<PipeWriter>,
+
+    stopper: Stopper,
+    stop_requests: Receiver<TurnEnd>,
+    stopping: Option<Stopping>,
+}
+
+/// Lets another thread end a turn.
+#[derive(Clone)]
+pub(super) struct Stopper(Sender<TurnEnd>);
+
+/// We have decided to end the turn, and wait for the agent to wind up.
+struct Stopping {
+    end: TurnEnd,
+    deadline: Instant,
+}
+
+impl Stopper {
+    pub(super) fn stop(&self, end: TurnEnd) {
+        // If there is no room, an earlier request waits, and only the first counts.
+        let _ = self.0.try_send(end);
+    }
+}
+
+impl Turn {
+    /// The turn is stopped when the run ends, or when `interrupt` becomes readable.
+    pub(crate) fn new(
+        gate: &Gate,
+        prompt: String,
+        stall: Duration,
+        interrupt: OwnedFd,
+    ) -> Result<Self> {
+        let (hangup, keeps_calls_alive) = io::pipe()?;
+        let (sender, stop_requests) = bounded(1);
+        let stopper = Stopper(sender);
+        watch_for_stop(gate.clone(), interrupt, stopper.clone())?;
+
+        Ok(Self {
+            prompt,
+            answer: String::new(),
+            gate: gate.clone(),
+            stall,
+            messages_heard: 0,
+            hangup: Arc::new(hangup),
+            keeps_calls_alive: Some(keeps_calls_alive),
+            stopper,
+            stop_requests,
+            stopping: None,
+        })
+    }
+
+    pub(crate) fn answer(&self) -> &str {
+        &self.answer
+    }
+}
+
+/// Limits.
+impl Turn {
+    /// Counts a message of the agent's, and ends the turn if the agent has said too much.
+    pub(super) fn count_message(&mut self) -> Result<(), TurnEnd> {
+        self.messages_heard += 1;
+
+        let messages = self.messages_heard;
+        let bytes = self.answer.len();
+        if messages > MAX_MESSAGES || bytes > MAX_ANSWER_BYTES {
+            let cause =
+                format!("the agent floods us: {messages} messages, and an answer of {bytes} bytes");
+            return Err(TurnEnd::failed(FailureKind::Protocol, cause));
+        }
+        Ok(())
+    }
+
+    /// When a wait with this deadline must next look at the clock.
+    pub(super) fn next_check(&self, deadline: Instant) -> Instant {
+        match &self.stopping {
+            Some(stopping) => stopping.deadline,
+            None => deadline.min(after(self.stall)),
+        }
+    }
+
+    /// Ends the turn if the agent has been silent for too long.
+    pub(super) fn check_silence(&self, silence: Duration) -> Result<(), TurnEnd> {
+        let mut allowed = self.stall;
+
+        // It may be waiting for a command, a tool or an approval, which have their own limits.
+        let status = self.gate.status();
+        let open_calls = status.running() + status.queued() + status.pending();
+        if open_calls > 0 {
+            allowed = allowed.saturating_add(self.gate.limits().command);
+        }
+
+        if silence >= allowed {
+            let cause = format!("the agent has said nothing for {} s", silence.as_secs());
+            return Err(TurnEnd::failed(FailureKind::Stall, cause));
+        }
+        Ok(())
+    }
+}
+
+/// Cancellation.
+impl Turn {
+    /// A pipe that closes when the turn is over, or is being stopped.
+    pub(super) fn hangup(&self) -> Arc<PipeReader> {
+        self.hangup.clone()
+    }
+
+    #[cfg_attr(not(feature = "codex"), expect(dead_code))]
+    pub(super) fn stopper(&self) -> Stopper {
+        self.stopper.clone()
+    }
+
+    pub(super) fn stop_requests(&self) -> Receiver<TurnEnd> {
+        self.stop_requests.clone()
+    }
+
+    pub(super) fn is_stopping(&self) -> bool {
+        self.stopping.is_some()
+    }
+
+    /// Settles that the turn ends like this, and starts the agent's time to wind up.
+    pub(super) fn begin_to_stop(&mut self, end: TurnEnd) {
+        self.stopping = Some(Stopping {
+            end,
+            deadline: after(GRACE),
+        });
+    }
+
+    pub(super) fn cancel_calls(&mut self) {
+        self.keeps_calls_alive = None;
+    }
+
+    /// Our own reason to end the turn, if there is one, even if the agent has not been told of it.
+    pub(super) fn take_stop_reason(&mut self) -> Option<TurnEnd> {
+        if let Some(stopping) = self.stopping.take() {
+            return Some(stopping.end);
+        }
+        if let Some(message) = self.gate.end_message() {
+            return Some(TurnEnd::Cancelled(message));
+        }
+        self.stop_requests.try_recv().ok()
+    }
+}
+
+/// A turn waits on channels, so a thread watches these two descriptors for it.
+fn watch_for_stop(gate: Gate, interrupt: OwnedFd, stopper: Stopper) -> io::Result<()> {
+    sys::thread("stop", move || {
+        // A turn that could not be stopped later must not go on, so an error stops it too.
+        let mut watches = [Watch::read(gate.ended()), Watch::read(&interrupt)];
+        let _ = fd::poll(&mut watches, None);
+
+        match gate.end_message() {
+            Some(message) => stopper.stop(TurnEnd::Cancelled(message)),
+            None => stopper.stop(TurnEnd::Interrupted),
+        }
+    })?;
+    Ok(())
+}
