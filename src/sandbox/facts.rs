@@ -29,6 +29,8 @@ pub(crate) struct SandboxFacts {
     pub(crate) file_mib: Option<u64>,
     pub(crate) tmp_mib: Option<u64>,
     pub(crate) warm_helper: bool,
+    /// What cannot be guarded.
+    pub(super) warnings: Vec<String>,
 }
 
 impl SandboxFacts {
@@ -57,6 +59,7 @@ impl SandboxFacts {
             file_mib: asked.file_mib,
             tmp_mib: plan.view.as_ref().map(|view| view.private_bytes >> 20),
             warm_helper: asked.warm_helper,
+            warnings: decision.warnings.clone(),
         }
     }
 

@@ -31,7 +31,7 @@ pub(super) fn about_the_workspace(
     home: Option<&Path>,
     uid: u32,
 ) -> Vec<String> {
-    let mut warnings = Vec::new();
+    let mut warnings = facts.warnings.clone();
     if facts.isolation == Isolation::None || facts.read_only {
         return warnings;
     }

@@ -1,7 +1,7 @@
 //! The steps, in order, from what the owner asks for to the plan that `jail` enforces.
 
 use super::environment::{self, Variables};
-use super::git::Repository;
+use super::git::Discovery;
 use super::guards::GuardTable;
 use super::home::{self, OwnFolders};
 use super::machine::Machine;
@@ -23,6 +23,8 @@ pub(crate) struct Decision {
     pub(crate) guards: GuardTable,
     /// The variables that every command gets.
     pub(crate) env: Variables,
+    /// What the owner should know of what cannot be guarded.
+    pub(crate) warnings: Vec<String>,
 }
 
 /// Plans a sandbox in `tier`, which is never `Auto`.
@@ -71,6 +73,7 @@ fn leave_unconfined(
         mounts,
         guards: GuardTable::default(),
         env: environment::for_commands(asked, machine, &folders, None),
+        warnings: Vec::new(),
     })
 }
 
@@ -84,11 +87,11 @@ fn confine(
     if machine.landlock_abi >= OLDEST_USABLE_ABI {
         plan.landlock = machine.landlock_abi;
     }
-    let repository = Repository::find(mounts.workspace(), machine);
+    let git = Discovery::start(mounts.workspace(), machine);
     let mut protections = Protections::default();
 
     // What the owner named comes first, since it says which links commands could have made.
-    show_named(asked, &repository, &mut mounts)?;
+    show_named(asked, &git, &mut mounts)?;
     system::show_devices(machine, &mut mounts);
     protections.pin_read_only_paths(&mounts)?;
 
@@ -107,7 +110,10 @@ fn confine(
     protections.hide_system_secrets(&secrets, plan.landlock, &mounts)?;
 
     plan.grants = grants::for_shown(&mounts, protections.table.hidden(), &secrets);
+    let mut warnings = Vec::new();
     if mounts.tier() == Isolation::Full {
+        let mut repository = git.finish(&mounts)?;
+        warnings.append(&mut repository.warnings);
         protections.freeze_repository(repository, &mounts)?;
         protections.guards.extend(system::proc_guards(machine));
         plan_own_root(asked, machine, &mounts, &folders, &mut protections, plan);
@@ -119,12 +125,13 @@ fn confine(
         mounts,
         guards: protections.table,
         env: environment::for_commands(asked, machine, &folders, rust.as_ref()),
+        warnings,
     })
 }
 
 /// Shows the workspace and the paths that the owner named. A path that is named twice is shown in
 /// the later way, so `read` wins over `write`.
-fn show_named(asked: &Options, repository: &Repository, mounts: &mut MountTable) -> Result<()> {
+fn show_named(asked: &Options, git: &Discovery, mounts: &mut MountTable) -> Result<()> {
     let mut show = |what: &str, path: &Path, mount| {
         mounts
             .show(path, mount)
@@ -138,7 +145,7 @@ fn show_named(asked: &Options, repository: &Repository, mounts: &mut MountTable)
         Mount::Write
     };
     show("the workspace", &asked.workspace, workspace_mount)?;
-    if let Some(folder) = &repository.outside {
+    if let Some(folder) = git.outside_folder() {
         show("the git folder", folder, workspace_mount)?;
     }
 

@@ -5,6 +5,8 @@
 use super::disk;
 use super::git_config::{user_configs, values};
 use super::machine::Machine;
+use super::mounts::MountTable;
+use crate::error::Result;
 use crate::plan::Placeholder;
 use std::path::{Path, PathBuf};
 
@@ -23,6 +25,24 @@ pub(super) struct Repository {
     pub(super) frozen: Vec<PathBuf>,
     /// Frozen too, and made for the run if they are missing.
     pub(super) placeholders: Vec<Placeholder>,
+    pub(super) warnings: Vec<String>,
+}
+
+/// The search has two steps, since the first adds to the mounts that the second depends on.
+pub(super) struct Discovery(Repository);
+
+impl Discovery {
+    pub(super) fn start(workspace: &Path, machine: &Machine) -> Self {
+        Self(Repository::find(workspace, machine))
+    }
+
+    pub(super) fn outside_folder(&self) -> Option<&Path> {
+        self.0.outside.as_deref()
+    }
+
+    pub(super) fn finish(self, _mounts: &MountTable) -> Result<Repository> {
+        Ok(self.0)
+    }
 }
 
 impl Repository {
