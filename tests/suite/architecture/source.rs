@@ -28,12 +28,22 @@ pub fn rust_files(place: impl AsRef<Path>) -> Vec<PathBuf> {
     files
 }
 
-/// Whether only unit tests are compiled from the file.
+/// Whether only unit tests are compiled from the file: its parent module says so, or is such a file.
 pub fn is_test_file(path: &Path) -> bool {
-    let module = path.with_extension("");
-    module
-        .iter()
-        .any(|part| part == "tests" || part == "testing")
+    let mut module = path.with_extension("");
+    if module.ends_with("mod") {
+        module.pop();
+    }
+    let name = module.file_name().unwrap().to_str().unwrap();
+    let folder = module.parent().unwrap();
+
+    let parents = [folder.join("mod.rs"), folder.with_extension("rs")];
+    let Some(parent) = parents.iter().find(|file| checkout().join(file).is_file()) else {
+        return false;
+    };
+
+    let declarations = read(parent).replace("pub(crate) ", "");
+    declarations.contains(&format!("#[cfg(test)]\nmod {name};")) || is_test_file(parent)
 }
 
 /// A file's code, without its comments and its unit tests.
