@@ -6,7 +6,7 @@ use super::turn::{GRACE, Turn};
 use super::turn_end::TurnEnd;
 use crate::call::after;
 use crate::outcome::FailureKind;
-use crate::plan::REPLY_TIMEOUT;
+use crate::process::REPLY_TIMEOUT;
 use crate::protocol::peer::{Answer, Message, Peer};
 use crossbeam_channel::{Receiver, RecvError, never, select};
 use serde_json::Value;

@@ -2,8 +2,7 @@
 
 use crate::call::{Call, after};
 use crate::error::Result;
-use crate::plan::{Job, REPLY_TIMEOUT};
-use crate::process::{Runner, Service};
+use crate::process::{Job, REPLY_TIMEOUT, Runner, Service};
 use crate::protocol::peer::{Message, Peer, Trace};
 use crossbeam_channel::Receiver;
 use std::sync::Arc;

@@ -1,7 +1,7 @@
 //! What systemd expects of a service: taking its socket, and saying when it is ready.
 
 use crate::error::{Error, Result};
-use crate::plan::REPLY_TIMEOUT;
+use crate::process::REPLY_TIMEOUT;
 use crate::sys::entry::take_activation_socket;
 use crate::sys::socket::is_listening;
 use std::os::linux::net::SocketAddrExt;

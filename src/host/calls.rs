@@ -6,7 +6,7 @@ use super::run::Run;
 use crate::call::Call;
 use crate::error::{Error, ErrorKind};
 use crate::outcome::{CallEnd, CallError, CallOutcome};
-use crate::plan::REPLY_TIMEOUT;
+use crate::process::REPLY_TIMEOUT;
 use crate::sandbox::FileContent;
 use crate::stream::Capture;
 use crate::tools::{ToolError, within_limit};

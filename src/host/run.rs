@@ -11,7 +11,7 @@ use crate::call::after;
 use crate::error::{Error, Result};
 use crate::journal::{AbortedBy, Journal, Record};
 use crate::outcome::{RunEnd, RunOutcome};
-use crate::plan::REPLY_TIMEOUT;
+use crate::process::REPLY_TIMEOUT;
 use crate::sandbox::{LocalHandle, Sandbox};
 use crate::sys::fd::Event;
 use crate::sys::{self, lock};

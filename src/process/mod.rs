@@ -20,6 +20,9 @@ mod runner;
 mod service;
 mod status;
 
+#[cfg(any(feature = "codex", feature = "acp"))]
+pub(crate) use crate::plan::Job;
+pub(crate) use crate::plan::REPLY_TIMEOUT;
 pub(crate) use child::{Child, Step};
 pub use program::Program;
 pub(crate) use program::secret;

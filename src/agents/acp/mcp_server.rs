@@ -6,7 +6,7 @@ use crate::agents::gateway::NamedTool;
 use crate::agents::shim;
 use crate::call::Call;
 use crate::error::Result;
-use crate::plan::{Job, REPLY_TIMEOUT};
+use crate::process::{Job, REPLY_TIMEOUT};
 use crate::sandbox::LocalHandle;
 use crate::stream::Acceptor;
 use crate::sys;

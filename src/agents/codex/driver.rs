@@ -13,7 +13,7 @@ use crate::agents::gateway::Gateway;
 use crate::agents::turn_end::TurnEnd;
 use crate::call::after;
 use crate::outcome::FailureKind;
-use crate::plan::REPLY_TIMEOUT;
+use crate::process::REPLY_TIMEOUT;
 use crate::protocol::identity;
 use crate::protocol::peer::{Message, Peer};
 use crate::sandbox::{LocalHandle, Network};

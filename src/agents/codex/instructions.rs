@@ -3,7 +3,7 @@
 use crate::action::{Action, FileAccess, Via};
 use crate::call::Call;
 use crate::host::{CallRequest, Gate, Lane};
-use crate::plan::REPLY_TIMEOUT;
+use crate::process::REPLY_TIMEOUT;
 use crate::sandbox::LocalHandle;
 use std::io::Read;
 use std::path::PathBuf;

@@ -9,7 +9,7 @@ use crate::call::after;
 use crate::error::{Error, Result};
 use crate::host::AdmittedCall;
 use crate::outcome::{CallEnd, CallOutcome};
-use crate::plan::REPLY_TIMEOUT;
+use crate::process::REPLY_TIMEOUT;
 use crate::protocol::peer::{Answer, Message, Peer};
 use crate::protocol::{BROKEN, INVALID_REQUEST, RpcError};
 use crossbeam_channel::{Receiver, select};

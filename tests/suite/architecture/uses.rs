@@ -25,6 +25,9 @@ fn scan(tokens: &[TokenTree], module: &[String], uses: &mut Vec<Use>) {
 
         if let TokenTree::Group(group) = &tokens[at - 1] {
             scan(&inside(group), module, uses);
+        } else if word == "pub" && matches!(rest.first(), Some(TokenTree::Group(_))) {
+            // `pub(in crate::folder)` imports nothing.
+            at += 1;
         } else if word == "mod"
             && let [name, body @ TokenTree::Group(group), ..] = rest
             && is_block(body)
@@ -94,7 +97,7 @@ fn every_form_of_naming_another_module_is_seen() {
         use super::super::d;
         use {super::sibling::E, crate::f};
         // use crate::in_a_comment;
-        fn body() -> impl Sized + use<> {
+        pub(in crate::visibility) fn body() -> impl Sized + use<> {
             use crate::g::G;
             let text: &str = "crate::in_a_string";
             json!({"key": crate::h::make::<u8>(super::i::I)})
