@@ -78,6 +78,11 @@ pub struct Action {
     pub(crate) kind: ActionKind,
     pub(crate) via: Via,
     pub(crate) target: String,
+    /// Shell lines that will run, where the target only shows them among other things.
+    pub(crate) inner_lines: Vec<String>,
+    /// Housekeeping that runs code which the model can have written, to prepare for a command. If
+    /// it is refused, the command does that itself.
+    pub(crate) prepares_command: bool,
     pub(crate) input: Option<String>,
     pub(crate) caller: Option<Caller>,
     /// Whether the budget counts it.
@@ -90,6 +95,8 @@ impl Action {
             kind,
             via,
             target: target.into(),
+            inner_lines: Vec::new(),
+            prepares_command: false,
             input: None,
             caller: None,
             counted: kind != ActionKind::Housekeeping,

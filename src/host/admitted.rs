@@ -1,5 +1,6 @@
 //! A call in flight, as its own thread holds it: how it waits, and how it ends.
 
+use super::clock::Clock;
 use super::lane::Lane;
 use super::pool::Task;
 use super::request::CallRequest;
@@ -162,6 +163,18 @@ impl AdmittedCall {
 
     pub(super) fn lane(&self) -> Lane {
         self.lane
+    }
+
+    pub(super) fn clock(&self) -> Clock<'_> {
+        Clock::of(&self.call)
+    }
+
+    /// Why the call's clock has stopped.
+    pub(super) fn out_of_time(&self) -> CallError {
+        match self.run.end_message() {
+            Some(message) => CallError::Aborted(message),
+            None => CallError::TimedOut(self.timeout),
+        }
     }
 
     pub(super) fn can_wait(&self) -> bool {

@@ -37,7 +37,13 @@ pub(super) fn ask(
         decision: decision.verdict,
         by,
     });
-    Ok(decision)
+
+    // A record that could not be written has aborted the run. An agent that does the work itself
+    // would not notice that in time, so it must get no leave.
+    match run.end_message() {
+        Some(message) => Err(CallError::Aborted(message)),
+        None => Ok(decision),
+    }
 }
 
 /// An approver's answer, or ours if none can come any longer.

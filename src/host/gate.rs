@@ -131,7 +131,14 @@ impl Gate {
             return Ok(Decision::deny("no room to wait: descriptors have run out"));
         }
 
-        let ruled = self.0.rules.decide(&call.action, self.workspace());
+        if call.action.prepares_command && (listed.draining || self.may_refuse_commands()) {
+            return Ok(Decision::deny("it is left to a command that is allowed"));
+        }
+
+        let rules = &self.0.rules;
+        let Ok(ruled) = rules.decide(&call.action, self.workspace(), &call.clock()) else {
+            return Err(call.out_of_time());
+        };
         let Some(policy) = &self.0.policy else {
             return Ok(ruled);
         };
@@ -141,6 +148,12 @@ impl Gate {
 
         let said = consult(policy.clone(), call, hangup)?;
         Ok(ruled.or_stricter(said))
+    }
+
+    fn may_refuse_commands(&self) -> bool {
+        self.0.rules.restrict_shell()
+            || self.0.policy.is_some()
+            || self.limits().call_budget.is_some()
     }
 }
 

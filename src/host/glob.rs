@@ -1,8 +1,16 @@
 //! The patterns of rules.
 
+use super::clock::{Clock, OutOfTime};
+
+/// As [`fits`], however long it takes.
+#[cfg(any(feature = "cli", test))]
+pub(crate) fn glob(pattern: &str, text: &str) -> bool {
+    fits(pattern, text, &Clock::endless()) == Ok(true)
+}
+
 /// Whether the whole text fits the pattern. `*` is any run of characters, slashes and newlines too,
 /// and `?` is any one.
-pub(crate) fn glob(pattern: &str, text: &str) -> bool {
+pub(super) fn fits(pattern: &str, text: &str, clock: &Clock) -> Result<bool, OutOfTime> {
     let mut pattern = pattern.chars();
     let mut text = text.chars();
 
@@ -11,27 +19,29 @@ pub(crate) fn glob(pattern: &str, text: &str) -> bool {
     let mut latest_star = None;
 
     loop {
+        clock.step()?;
+
         let wanted = pattern.next();
         if wanted == Some('*') {
             if pattern.as_str().is_empty() {
-                return true;
+                return Ok(true);
             }
             latest_star = Some((pattern.clone(), text.clone()));
             continue;
         }
 
         match (wanted, text.next()) {
-            (None, None) => return true,
+            (None, None) => return Ok(true),
             (Some(wanted), Some(found)) if wanted == found || wanted == '?' => continue,
             _ => {}
         }
 
         // They differ here, so the star takes one character more.
         let Some((after_star, untaken)) = &mut latest_star else {
-            return false;
+            return Ok(false);
         };
         if untaken.next().is_none() {
-            return false;
+            return Ok(false);
         }
         pattern = after_star.clone();
         text = untaken.clone();

@@ -8,6 +8,7 @@ mod approval;
 mod approver;
 mod builder;
 mod calls;
+mod clock;
 mod gate;
 mod glob;
 mod handle;
@@ -31,6 +32,8 @@ pub use builder::HostBuilder;
 #[cfg(feature = "cli")]
 pub(crate) use calls::LiveOutput;
 pub(crate) use calls::{Execution, Stopped, ToolReply};
+#[cfg(fuzzing)]
+pub(crate) use clock::Clock;
 pub(crate) use gate::Gate;
 #[cfg(feature = "cli")]
 pub(crate) use glob::glob;

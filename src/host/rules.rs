@@ -1,8 +1,9 @@
 //! The owner's rules. The first that matches decides, and what none matches is allowed.
 
-use super::glob::glob;
+use super::clock::{Clock, OutOfTime};
+use super::glob::fits;
 use super::shell_line::for_each_command;
-use crate::action::{Action, ActionKind, Decision};
+use crate::action::{Action, ActionKind, Decision, Verdict};
 use serde_json::{Value, json};
 use std::path::Path;
 
@@ -24,44 +25,68 @@ impl Rules {
         self.0.iter().any(|rule| kinds.contains(&rule.on))
     }
 
-    pub(crate) fn decide(&self, action: &Action, workspace: Option<&Path>) -> Decision {
+    /// Whether some shell command would be denied or asked about.
+    pub(super) fn restrict_shell(&self) -> bool {
+        self.0
+            .iter()
+            .any(|rule| rule.on == ActionKind::Shell && rule.then.verdict != Verdict::Allow)
+    }
+
+    pub(crate) fn decide(
+        &self,
+        action: &Action,
+        workspace: Option<&Path>,
+        clock: &Clock,
+    ) -> Result<Decision, OutOfTime> {
         // Most runs have no rules, and need not pay for splitting a line.
         if self.0.is_empty() {
-            return Decision::allow();
+            return Ok(Decision::allow());
         }
 
         let target = action.target.as_str();
-        match action.kind {
-            ActionKind::Shell => self.decide_line(target),
+        Ok(match action.kind {
+            ActionKind::Shell => self.decide_shell(action, clock)?,
             ActionKind::Read | ActionKind::Write => {
-                let fits = |pattern: &str| path_fits(pattern, target, workspace);
-                decision_of(self.first(action.kind, fits))
+                let fits = |pattern: &str| path_fits(pattern, target, workspace, clock);
+                decision_of(self.first(action.kind, fits)?)
             }
-            ActionKind::Tool => decision_of(self.first_for(ActionKind::Tool, target)),
+            ActionKind::Tool => decision_of(self.first_for(ActionKind::Tool, target, clock)?),
             ActionKind::Unknown => self.decide_unknown(),
             ActionKind::Housekeeping => Decision::allow(),
-        }
+        })
     }
 
-    /// The line as a whole must pass, and so must each command in it. Otherwise a rule that allows
-    /// `ls *` would allow `ls; rm -r .` too.
-    fn decide_line(&self, line: &str) -> Decision {
-        let whole = self.first_for(ActionKind::Shell, line.trim());
-        let mut strictest = decision_of(whole);
+    /// The line that is shown must pass, and so must each line that it stands for.
+    fn decide_shell(&self, action: &Action, clock: &Clock) -> Result<Decision, OutOfTime> {
+        let mut strictest = Decision::allow();
+        for line in std::iter::once(&action.target).chain(&action.inner_lines) {
+            let whole = self.first_for(ActionKind::Shell, line.trim(), clock)?;
+            strictest = strictest.or_stricter(decision_of(whole));
 
-        // A rule that spells the line out means just that line, with all its commands.
-        if whole.is_some_and(|rule| rule.pattern == line.trim()) {
-            return strictest;
+            // A rule that spells the line out means just that line, with all that is in it.
+            let is_spelt_out = whole.is_some_and(|rule| rule.pattern == line.trim());
+            if !is_spelt_out {
+                strictest = strictest.or_stricter(self.decide_commands(line, clock)?);
+            } else if *line == action.target {
+                break;
+            }
         }
+        Ok(strictest)
+    }
 
-        for_each_command(line, &mut |command| {
-            if let Some(rule) = self.first_for(ActionKind::Shell, command)
+    /// Each command in a line must pass. Otherwise a rule that allows `ls *` would allow
+    /// `ls; rm -r .` too.
+    fn decide_commands(&self, line: &str, clock: &Clock) -> Result<Decision, OutOfTime> {
+        let mut strictest = Decision::allow();
+        for_each_command(line, clock, &mut |command| {
+            if let Some(rule) = self.first_for(ActionKind::Shell, command, clock)?
                 && rule.then.verdict > strictest.verdict
             {
                 strictest = rule.then.clone();
             }
-        });
-        strictest
+            Ok(())
+        })?;
+        Ok(strictest)
     }
 
     /// What could not be decoded might be any command on any file. It cannot be a tool's call.
@@ -73,14 +98,26 @@ impl Rules {
         strictest
     }
 
-    fn first_for(&self, kind: ActionKind, text: &str) -> Option<&Rule> {
-        self.first(kind, |pattern| glob(pattern, text))
+    fn first_for(
+        &self,
+        kind: ActionKind,
+        text: &str,
+        clock: &Clock,
+    ) -> Result<Option<&Rule>, OutOfTime> {
+        self.first(kind, |pattern| fits(pattern, text, clock))
     }
 
-    fn first(&self, kind: ActionKind, fits: impl Fn(&str) -> bool) -> Option<&Rule> {
-        self.0
-            .iter()
-            .find(|rule| rule.on == kind && fits(&rule.pattern))
+    fn first(
+        &self,
+        kind: ActionKind,
+        fits: impl Fn(&str) -> Result<bool, OutOfTime>,
+    ) -> Result<Option<&Rule>, OutOfTime> {
+        for rule in &self.0 {
+            if rule.on == kind && fits(&rule.pattern)? {
+                return Ok(Some(rule));
+            }
+        }
+        Ok(None)
     }
 
     /// As the journal's `start` record has them.
@@ -100,16 +137,24 @@ fn decision_of(rule: Option<&Rule>) -> Decision {
 
 /// A pattern is tried on the whole path, on the path from the workspace, and on the file's name.
 /// One that starts with `./` is tried only on the second.
-fn path_fits(pattern: &str, path: &str, workspace: Option<&Path>) -> bool {
+fn path_fits(
+    pattern: &str,
+    path: &str,
+    workspace: Option<&Path>,
+    clock: &Clock,
+) -> Result<bool, OutOfTime> {
     let from_workspace = workspace.and_then(|top| Path::new(path).strip_prefix(top).ok()?.to_str());
-    let fits_from_workspace = |pattern| from_workspace.is_some_and(|path| glob(pattern, path));
+    let fits_from_workspace = |pattern| match from_workspace {
+        Some(path) => fits(pattern, path, clock),
+        None => Ok(false),
+    };
 
     if let Some(pattern) = pattern.strip_prefix("./") {
         return fits_from_workspace(pattern);
     }
 
     let name = path.rsplit('/').next().unwrap_or(path);
-    glob(pattern, path) || fits_from_workspace(pattern) || glob(pattern, name)
+    Ok(fits(pattern, path, clock)? || fits_from_workspace(pattern)? || fits(pattern, name, clock)?)
 }
 
 #[cfg(test)]
@@ -137,12 +182,14 @@ mod tests {
     }
 
     fn decide(rules: &Rules, kind: ActionKind, target: &str) -> Decision {
-        rules.decide(&Action::new(kind, Via::Owner, target), None)
+        let action = Action::new(kind, Via::Owner, target);
+        rules.decide(&action, None, &Clock::endless()).unwrap()
     }
 
     fn verdict_on_file(rules: &Rules, access: FileAccess, path: &str) -> Verdict {
         let action = Action::on_file(access, Via::Owner, Path::new(path));
-        rules.decide(&action, Some(Path::new("/w"))).verdict
+        let decided = rules.decide(&action, Some(Path::new("/w")), &Clock::endless());
+        decided.unwrap().verdict
     }
 
     #[test]

@@ -16,6 +16,7 @@ use crate::sandbox::{LocalHandle, Sandbox};
 use crate::sys::fd::Event;
 use crate::sys::{self, lock};
 use crate::tools::Toolbox;
+use std::io;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
@@ -33,6 +34,8 @@ pub(super) struct Run {
     pub(super) started: Instant,
     /// Set once the run is over.
     pub(super) ended: Event,
+    /// Held while a record is written, so that none can overtake that of an abort.
+    pub(super) recording: Mutex<()>,
     state: Mutex<RunState>,
     /// Told when a call ends or asks, and when the run ends.
     changed: Condvar,
@@ -65,6 +68,7 @@ impl Run {
             lanes,
             started: Instant::now(),
             ended: Event::new()?,
+            recording: Mutex::default(),
             state: Mutex::default(),
             changed: Condvar::new(),
         })
@@ -132,44 +136,69 @@ impl Run {
             return true;
         }
 
-        let open_calls = self.state().open.len();
-        let Err(error) = self.journal.write(record, open_calls) else {
+        let recording = lock(&self.recording);
+        self.record_abort_if_due(&recording);
+        let written = self.write(record);
+        drop(recording);
+
+        let Err(error) = written else {
             return true;
         };
-
-        let fault = format!("the journal cannot be written: {error}");
-        self.state()
-            .journal_fault
-            .get_or_insert_with(|| fault.clone());
+        let fault = self.note_fault(&error);
         self.abort(fault, AbortedBy::Journal);
         false
     }
 
+    /// Whichever thread is the first to write after an abort writes its record, so that it comes
+    /// before the ends of the calls that it stopped.
+    fn record_abort_if_due(&self, _recording: &MutexGuard<()>) {
+        let Some(by) = self.state().unrecorded_abort.take() else {
+            return;
+        };
+
+        let message = &self.end_message().unwrap_or_default();
+        if let Err(error) = self.write(&Record::Abort { message, by }) {
+            self.note_fault(&error);
+        }
+    }
+
+    fn write(&self, record: &Record) -> io::Result<()> {
+        let open_calls = self.state().open.len();
+        self.journal.write(record, open_calls)
+    }
+
+    /// Keeps the first fault for the close to report, and returns this one in words.
+    fn note_fault(&self, error: &io::Error) -> String {
+        let fault = format!("the journal cannot be written: {error}");
+        self.state()
+            .journal_fault
+            .get_or_insert_with(|| fault.clone());
+        fault
+    }
+
     pub(super) fn abort(&self, message: String, by: AbortedBy) {
-        // This also ends the recursion if the abort's own record cannot be written.
-        if !self.mark_ended(&message) {
+        if !self.mark_ended(&message, Some(by)) {
             return;
         }
 
-        self.record(&Record::Abort {
-            message: &message,
-            by,
-        });
+        // The killing comes first, because a write can wait for the disk without a bound.
         self.cancel_calls();
-
         if let Some(sandbox) = &self.sandbox {
             sandbox.abort();
         }
         self.tools.abort();
+
+        self.record_abort_if_due(&lock(&self.recording));
     }
 
     /// Returns false if the run was over already, in which case its first message stays.
-    fn mark_ended(&self, message: &str) -> bool {
+    fn mark_ended(&self, message: &str, aborted_by: Option<AbortedBy>) -> bool {
         let mut state = self.state();
         if state.ended.is_some() {
             return false;
         }
         state.ended = Some(message.into());
+        state.unrecorded_abort = aborted_by;
         true
     }
 
@@ -217,7 +246,7 @@ impl Run {
 
         self.wait_until(grace, |state| !state.has_work());
 
-        let outcome = if self.mark_ended("the host was shut down") {
+        let outcome = if self.mark_ended("the host was shut down", None) {
             RunOutcome::Stopped
         } else {
             RunOutcome::Cancelled

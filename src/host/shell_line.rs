@@ -2,7 +2,10 @@
 //!
 //! It is no shell, and expands nothing. A line that wants to hide a command from the rules can.
 
+use super::clock::{Clock, OutOfTime};
 use std::str::Chars;
+
+type Found<'a> = &'a mut dyn FnMut(&str) -> Result<(), OutOfTime>;
 
 /// Words that can stand before a command. The last two are what is left over of `"$(`.
 const LEADING_WORDS: [&str; 15] = [
@@ -12,13 +15,14 @@ const LEADING_WORDS: [&str; 15] = [
 
 /// Tells `found` each command, with single spaces between its words, and without comments, leading
 /// keywords and leading assignments. It may tell one twice.
-pub(super) fn for_each_command(line: &str, found: &mut dyn FnMut(&str)) {
-    let quotes_were_closed = Splitter::new(Quoting::Honoured).split(line, found);
+pub(super) fn for_each_command(line: &str, clock: &Clock, found: Found) -> Result<(), OutOfTime> {
+    let quotes_were_closed = Splitter::new(Quoting::Honoured).split(line, clock, found)?;
 
     // An apostrophe in a here-document is no quote, and must not hide what follows it.
     if !quotes_were_closed || line.contains("<<") {
-        Splitter::new(Quoting::Ignored).split(line, found);
+        Splitter::new(Quoting::Ignored).split(line, clock, found)?;
     }
+    Ok(())
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -58,23 +62,25 @@ impl Splitter {
     }
 
     /// Returns false if the line ends within a quote, so that its last command was not told.
-    fn split(mut self, line: &str, found: &mut dyn FnMut(&str)) -> bool {
+    fn split(mut self, line: &str, clock: &Clock, found: Found) -> Result<bool, OutOfTime> {
         // The newline ends the last command as it does any other.
         let line = format!("{line}\n");
         let mut rest = line.chars();
 
         while let Some(character) = rest.next() {
+            clock.step()?;
+
             let ends = self.take(character, &mut rest);
             if ends != Ends::Nothing {
                 self.end_word();
             }
             if ends == Ends::Command && !self.command.is_empty() {
-                found(&self.command);
+                found(&self.command)?;
                 self.command.clear();
             }
         }
 
-        self.quote.is_none() && self.word.is_empty() && self.command.is_empty()
+        Ok(self.quote.is_none() && self.word.is_empty() && self.command.is_empty())
     }
 
     fn take(&mut self, character: char, rest: &mut Chars) -> Ends {
@@ -173,7 +179,11 @@ mod tests {
     #[track_caller]
     fn assert_commands(line: &str, expected: &[&str]) {
         let mut found = Vec::new();
-        for_each_command(line, &mut |command| found.push(command.to_owned()));
+        let mut note = |command: &str| {
+            found.push(command.to_owned());
+            Ok(())
+        };
+        for_each_command(line, &Clock::endless(), &mut note).unwrap();
         assert_eq!(found, expected);
     }
 

@@ -3,7 +3,7 @@
 use super::lane::Lane;
 use crate::action::{Action, ActionKind, Decision};
 use crate::call::Call;
-use crate::journal::AnsweredBy;
+use crate::journal::{AbortedBy, AnsweredBy};
 use crate::outcome::CallOutcome;
 use crate::sys::fd::{Event, Watch};
 use std::collections::BTreeMap;
@@ -24,6 +24,8 @@ pub(super) struct RunState {
     pub(super) draining: bool,
     /// Why the run is over, once it is.
     pub(super) ended: Option<String>,
+    /// Who aborted the run, until the journal has been told.
+    pub(super) unrecorded_abort: Option<AbortedBy>,
     pub(super) shutdown: Shutdown,
     /// Why a record is missing from the journal, if one is.
     pub(super) journal_fault: Option<String>,

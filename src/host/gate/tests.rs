@@ -562,3 +562,78 @@ fn a_shutdown_waits_its_grace_and_says_whether_the_run_was_aborted() {
     bench.host.shutdown(Duration::ZERO).unwrap();
     assert_eq!(bench.next("stop", &["outcome"]), "cancelled");
 }
+
+#[test]
+fn an_abort_kills_before_it_waits_for_the_journal_and_is_recorded_before_the_ends() {
+    let bench = Bench::new(|host| host);
+
+    scope(|threads| {
+        let running = threads.spawn(|| bench.error_of(shell("hang")));
+        bench.wait_until(|bench| bench.effects() == ["hang"]);
+
+        let slow_write = lock(&bench.gate().run().recording);
+        threads.spawn(|| bench.host.abort("Stop."));
+        bench.wait_until(|bench| bench.effects() == ["hang", "(abort)"]);
+        bench.wait_until(|bench| bench.gate().run().lanes.long.busy() == 0);
+
+        drop(slow_write);
+        assert_eq!(running.join().unwrap(), aborted("Stop."));
+    });
+
+    assert_eq!(bench.next("abort", &["message"]), "Stop.");
+    assert_eq!(bench.next("end", &["outcome"]), "aborted");
+}
+
+#[test]
+fn rules_that_run_out_of_time_give_no_leave() {
+    let bench = Bench::new(|mut host| {
+        for number in 0..200 {
+            let pattern = format!("*{}{number}*", "a;".repeat(500));
+            host = host.rule(ActionKind::Shell, pattern, Decision::deny("No."));
+        }
+        host
+    });
+    assert_eq!(bench.error_of(shell("a;")), None);
+    assert_eq!(bench.next("call", &["decision"]), "allow");
+
+    // Without a clock, even the first rule would take minutes.
+    let timeout = Duration::from_millis(100);
+    let slow = CallRequest {
+        timeout,
+        ..shell(&"a;".repeat(3 << 20))
+    };
+    assert_eq!(bench.error_of(slow), Some(CallError::TimedOut(timeout)));
+    assert_eq!(bench.next("call", &["decision"]), "deny");
+    assert_eq!(bench.effects(), ["a;"]);
+}
+
+#[test]
+fn what_prepares_a_command_runs_only_where_no_command_can_be_refused() {
+    let is_admitted = |adjust: fn(HostBuilder) -> HostBuilder| {
+        let mut request = housekeeping("login-env");
+        request.action.prepares_command = true;
+
+        let error = Bench::new(adjust).error_of(request);
+        assert!(error.is_none() || error == denied("it is left to a command that is allowed"));
+        error.is_none()
+    };
+
+    assert!(is_admitted(|host| host));
+    assert!(is_admitted(|host| host.rule(
+        ActionKind::Write,
+        "*",
+        Decision::ask()
+    )));
+    assert!(!is_admitted(asking));
+    assert!(!is_admitted(|host| host.policy(|_| Decision::allow())));
+}
+
+#[test]
+fn a_line_that_the_target_stands_for_meets_the_rules() {
+    let bench = Bench::new(|host| host.rule(ActionKind::Shell, "a | b", Decision::deny("No.")));
+    let mut request = shell("X=1 a | b");
+    request.action.inner_lines = vec!["a | b".into()];
+
+    assert_eq!(bench.error_of(request), denied("No."));
+    assert_eq!(bench.error_of(shell("X=1 a | b")), None);
+}
