@@ -26,7 +26,8 @@ for skip in "$workspace" :; do
     done
 done"#;
 
-/// Looks inside the sandbox, where the interpreter will have to run.
+/// Looks inside the sandbox, where the interpreter will have to run. If the only one is in the
+/// workspace, this runs a program that an earlier run may have written, with a command's rights.
 pub(super) fn find(sandbox: &dyn Sandbox) -> Option<String> {
     let workspace = quote(&sandbox.workspace().to_string_lossy());
     let printed = run_ungated(sandbox, &format!("workspace={workspace}{SEARCH}")).ok()?;

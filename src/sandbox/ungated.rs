@@ -11,7 +11,8 @@ use std::time::Duration;
 const TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_OUTPUT: usize = 4096;
 
-/// Runs a line that holds nothing of the agent's. Returns its stdout, or fails with its stderr.
+/// Runs a line of our own making, as confined as any other. Returns its stdout, or fails with its
+/// stderr.
 pub(crate) fn run_ungated(sandbox: &dyn Sandbox, command: &str) -> Result<String> {
     let mut stdout = Capture::new(MAX_OUTPUT);
     let mut stderr = Capture::new(MAX_OUTPUT);

@@ -1,8 +1,9 @@
 //! Runs a test for each tier, Landlock ABI and user, and checks refusals against a control.
 
 use crate::common::*;
-use agent_socket::{Isolation, LocalSandbox, Sandbox};
+use agent_socket::Isolation;
 use serde_json::{Value, json};
+use std::process::Command;
 use std::sync::OnceLock;
 
 pub const BUSY: &str = "Device or resource busy";
@@ -130,7 +131,7 @@ impl Case {
         stdout_of(command.args(argv))
     }
 
-    fn with_tier(&self, config: &Value) -> Value {
+    pub fn with_tier(&self, config: &Value) -> Value {
         let mut config = config.clone();
         if config.get("isolation").is_none() {
             config["isolation"] = json!(self.tier);
@@ -199,15 +200,15 @@ fn in_tier(tier: Isolation, abi_caps: &[u64], test: impl Fn(&mut Case)) {
     }
 }
 
+/// Asked of the kernel itself. If the product were asked, one that saw too low an ABI would switch
+/// off the very checks that should catch it.
 fn kernel_abi() -> u64 {
+    // landlock_create_ruleset has this number on both architectures, and flag 1 asks for the ABI.
+    const ASK: &str = "import ctypes; print(max(0, ctypes.CDLL(None).syscall(444, None, 0, 1)))";
+
     static ABI: OnceLock<u64> = OnceLock::new();
     *ABI.get_or_init(|| {
-        let place = Place::new();
-        let sandbox = LocalSandbox::builder(place.workspace())
-            .isolation(best_tier())
-            .python(python())
-            .start()
-            .unwrap();
-        sandbox.describe()["landlockAbi"].as_u64().unwrap()
+        let output = Command::new(python()).args(["-c", ASK]).output().unwrap();
+        stdout(&output).trim().parse().unwrap()
     })
 }

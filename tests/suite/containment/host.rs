@@ -2,7 +2,7 @@
 
 use super::case::*;
 use crate::common::*;
-use serde_json::json;
+use serde_json::{Value, json};
 use std::net::TcpListener;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener};
@@ -95,6 +95,58 @@ fn the_hosts_processes_and_sockets_are_out_of_reach() {
             refusals.push(refusal(connect_shown, DENIED));
         }
         case.refuses(&json!({"read": ["shown"]}), &refusals, Control::Outside);
+    });
+}
+
+#[test]
+fn each_sandbox_uses_the_landlock_abi_that_the_kernel_offers() {
+    everywhere(|case| {
+        case.sh_with(&json!({"journal": "journal"}), "true");
+
+        let start = &case.place.records("start")[0];
+        assert_eq!(start["policy"]["sandbox"]["landlockAbi"], case.abi);
+    });
+}
+
+/// Sends the handshake to the agent's socket in its argument, and prints the reply.
+const PLAY_THE_AGENT: &str = r#"
+import json, socket, sys
+host = socket.socket(socket.AF_UNIX)
+host.connect(sys.argv[1])
+hello = {"jsonrpc": "2.0", "id": 1, "method": "agent/initialize", "params": {"protocolVersion": 2}}
+try:
+    host.send(json.dumps(hello).encode() + b"\n")
+except BrokenPipeError:
+    pass  # The refusal came first.
+print(host.makefile().readline())
+"#;
+
+/// What a command prints when it tries the agent's socket of its own run.
+fn try_the_agents_socket(case: &Case, config: &Value) -> String {
+    let line = format!("{} -c '{PLAY_THE_AGENT}' {{socket}} 2>&1", python());
+    let params = json!({"command": line, "cwd": "/"}).to_string();
+    let config = case.place.config(case.with_tier(config));
+
+    // `call` stands in for the agent, and `run` puts the socket's path into its arguments.
+    let mut run = case.place.command(&["run", "--config", &config, "--"]);
+    let program = run.get_program().to_owned();
+    run.arg(program);
+    run.args(["call", "--socket", "{socket}", "sandbox/execute", &params]);
+    stdout_of(&mut run)
+}
+
+#[test]
+fn a_command_cannot_use_the_agents_socket() {
+    everywhere(|case| {
+        let reason = if case.is_full() || case.abi >= SOCKET_PATHS_ABI {
+            case.out_of_view()
+        } else {
+            "serves only its owner, outside the sandbox"
+        };
+        assert_has(try_the_agents_socket(case, &json!({})), reason);
+
+        let unconfined = try_the_agents_socket(case, &json!({"isolation": "none"}));
+        assert_has(unconfined, "toolTimeoutSeconds");
     });
 }
 
