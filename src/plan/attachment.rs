@@ -1,6 +1,6 @@
 //! Data that is too long for a message. It travels beside one, as JSON in a file in memory.
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::sys::fd;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -9,8 +9,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 
 pub(crate) fn write(data: &impl Serialize) -> Result<File> {
-    // This fails for a path that is not UTF-8.
-    let json = serde_json::to_vec(data).map_err(|error| Error::invalid(error.to_string()))?;
+    let json = serde_json::to_vec(data).map_err(io::Error::from)?;
     Ok(fd::memory_file(&json)?)
 }
 

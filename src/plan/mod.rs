@@ -5,6 +5,7 @@
 pub(crate) mod attachment;
 mod job;
 pub(crate) mod message;
+mod path_bytes;
 mod setup;
 pub(crate) mod tag;
 

@@ -1,5 +1,6 @@
 //! What the warden and the supervisor are to set up, as plain data. `view` decides it.
 
+use super::path_bytes::{self, HoldsNoPath};
 use crate::sys::landlock::Access;
 use crate::sys::rights::Resource;
 use serde::{Deserialize, Serialize};
@@ -26,15 +27,20 @@ pub(crate) struct Plan {
     /// The Landlock ABI to use, or 0 for none.
     pub(crate) landlock: u32,
     /// Landlock forbids whatever these do not allow.
+    #[serde(with = "path_bytes")]
     pub(crate) grants: Vec<Grant>,
     pub(crate) limits: Vec<Ceiling>,
     /// A folder on the host that the warden makes first and removes last.
+    #[serde(with = "path_bytes")]
     pub(crate) scratch: Option<PathBuf>,
     /// Private folders to make.
+    #[serde(with = "path_bytes")]
     pub(crate) folders: Vec<PathBuf>,
     /// Links to make, where nothing is yet.
+    #[serde(with = "path_bytes")]
     pub(crate) links: Vec<PlannedLink>,
     /// Files to make, where nothing is yet.
+    #[serde(with = "path_bytes")]
     pub(crate) files: Vec<PlannedFile>,
 }
 
@@ -42,6 +48,7 @@ pub(crate) struct Plan {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct View {
     /// Outermost first.
+    #[serde(with = "path_bytes")]
     pub(crate) mounts: Vec<PlannedMount>,
     /// Applied in this order, on top of the mounts.
     pub(crate) guards: Vec<Guard>,
@@ -67,20 +74,23 @@ pub(crate) enum Mount {
     Write,
 }
 
+impl HoldsNoPath for Mount {}
+
 /// A protection for a path that is in view. It can be added while the sandbox runs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Guard {
     /// It cannot be renamed or removed.
-    Pin(PathBuf),
+    Pin(#[serde(with = "path_bytes")] PathBuf),
     /// Nor changed.
-    Freeze(PathBuf),
+    Freeze(#[serde(with = "path_bytes")] PathBuf),
     /// Nor read.
-    Mask(PathBuf),
+    Mask(#[serde(with = "path_bytes")] PathBuf),
 }
 
 /// Something that must exist while the sandbox runs, because only what exists can be guarded.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Placeholder {
+    #[serde(with = "path_bytes")]
     pub(crate) path: PathBuf,
     /// A file's text, or `None` for a folder.
     pub(crate) text: Option<String>,

@@ -69,12 +69,11 @@ fn holds_a_gap(folder: &Path, gaps: &BTreeSet<PathBuf>) -> bool {
 }
 
 /// What can be granted singly in a folder. A link is left out, because its grant would go to its
-/// target, and so is a name that is not UTF-8, which the plan cannot hold.
+/// target.
 fn pieces(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     disk::entries(folder)
         .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()))
         .map(|entry| entry.path())
-        .filter(|path| path.to_str().is_some())
 }
 
 /// The grants for what is the sandbox's own under full isolation.

@@ -125,11 +125,9 @@ impl MountTable {
             return;
         };
 
-        // The plan travels as JSON, which holds only UTF-8.
-        let fits_in_the_plan = end.to_str().is_some();
         let is_the_sandboxes_own =
             end == Path::new("/") || end.starts_with("/dev") || end.starts_with("/proc");
-        if !end.exists() || !fits_in_the_plan || is_the_sandboxes_own {
+        if !end.exists() || is_the_sandboxes_own {
             return;
         }
         self.add_links(links);

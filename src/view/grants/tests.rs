@@ -52,6 +52,7 @@ fn a_folder_with_a_secret_is_granted_piece_by_piece_without_its_links() {
         "Read etc/hosts",
         "List etc/ssh",
         "Read etc/ssh/key.pub",
+        "Read etc/\u{fffd}",
         "Write ws",
     ];
     assert_eq!(granted(&sample, &mounts, &[], &["etc/ssh/key"]), expected);

@@ -2,8 +2,6 @@
 
 use super::*;
 use crate::view::sample::Sample;
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 
 #[test]
 fn the_nearest_row_decides_and_a_private_folder_shows_nothing() {
@@ -121,10 +119,7 @@ fn what_work_needs_is_shown_with_its_links() {
 fn what_is_missing_or_unfit_is_passed_over() {
     let sample = Sample::new();
     let mut mounts = sample.mounts(Isolation::Full, &[]);
-    let not_utf8 = sample.path("home").join(OsStr::from_bytes(b"\xff"));
-    std::fs::create_dir(&not_utf8).unwrap();
 
-    mounts.show_if_present(&not_utf8, Mount::Read);
     mounts.show_if_present(&sample.link("dangling", "missing"), Mount::Read);
     mounts.show_if_present(&sample.link("circle", "circle"), Mount::Read);
     for own in ["/", "/dev/null", "/proc/version"] {
