@@ -104,19 +104,12 @@ impl Gateway {
     }
 
     fn admit(&self, action: Action) -> Result<AdmittedCall, CallError> {
-        // The sandbox renews its guards before each command, but it does not see this work begin.
-        if let Some(sandbox) = self.gate.local() {
-            sandbox
-                .renew_guards()
-                .map_err(|error| CallError::Broken(error.to_string()))?;
-        }
-
         let request = CallRequest {
             hangup: Some(self.turn_hangup()),
             ..CallRequest::new(action, Lane::Long, self.gate.limits().command)
         };
         let call = self.gate.admit(request)?;
-        Ok(call.started())
+        call.started()
     }
 
     /// Calls the tool with this `namespace.name`. The closing of `hangup` cancels the call.

@@ -87,7 +87,7 @@ fn with_socket(arguments: &[OsString], socket: &Path) -> Vec<OsString> {
 /// Runs the agent on our own stdio, until it exits.
 fn run_agent(session: &mut Session, runner: &Arc<Runner>, program: &Program) -> Result<Exit> {
     let mut agent = runner.launch(
-        &program.job(),
+        &program.job()?,
         &[stdout().as_fd(), stderr().as_fd(), stdin().as_fd()],
     )?;
     let abort_message = wait_for_exit(session, &agent)?;

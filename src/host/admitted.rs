@@ -185,13 +185,18 @@ impl AdmittedCall {
         self.run.state().set_phase(self.id, phase);
     }
 
-    /// For work that the agent's own program does once it is admitted.
+    /// For work that the agent's own program does once it is admitted. Call it after every wait,
+    /// and right before that program is told to go on.
     #[cfg(any(feature = "codex", feature = "acp"))]
-    pub(crate) fn started(self) -> Self {
+    pub(crate) fn started(mut self) -> Result<Self, CallError> {
+        if let Err(error) = self.run.renew_guards() {
+            return Err(self.fail(error));
+        }
+
         self.set_phase(Phase::Running {
             since: Instant::now(),
         });
-        self
+        Ok(self)
     }
 
     /// Notes that the call ends with this error, and hands the error back.

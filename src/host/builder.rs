@@ -169,7 +169,7 @@ impl HostBuilder {
         let journal = self.open_journal(local.as_ref())?;
         self.record_start(&journal, &tools)?;
 
-        let run = Run::new(self.sandbox, tools, journal, self.limits)?;
+        let run = Run::new(self.sandbox, local.clone(), tools, journal, self.limits)?;
         let host = Host::new(Gate::new(run, self.rules, self.policy, local, offer));
 
         // From here on a failure drops the host, which records the run's end.

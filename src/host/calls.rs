@@ -270,18 +270,22 @@ fn run_tool(call: &mut AdmittedCall, hangup: Option<BorrowedFd>) -> Result<ToolR
         work.grace = REPLY_TIMEOUT;
     }
 
-    let finished = call.run_on_worker(work, hangup, move |run, call| ToolReply {
-        result: run
-            .tools
-            .call(index, action.input().unwrap_or("null"), call),
-        annotations: call.take_annotations(),
+    let finished = call.run_on_worker(work, hangup, move |run, call| {
+        run.renew_guards()?;
+
+        let input = action.input().unwrap_or("null");
+        Ok(ToolReply {
+            result: run.tools.call(index, input, call),
+            annotations: call.take_annotations(),
+        })
     });
     match finished.map_err(|unfinished| unfinished.error) {
+        Ok(reply) => reply,
         // One tool's panic is no reason to end the run.
         Err(CallError::Broken(cause)) => {
             let error = ToolError::new(format!("the tool failed: {cause}"));
             Ok(error.code("panic").into())
         }
-        other => other,
+        Err(error) => Err(error),
     }
 }

@@ -8,9 +8,9 @@ use super::limits::Limits;
 use super::pool::Workers;
 use super::state::{RunState, Shutdown};
 use crate::call::after;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{AbortedBy, Journal, Record};
-use crate::outcome::{RunEnd, RunOutcome};
+use crate::outcome::{CallError, RunEnd, RunOutcome};
 use crate::process::REPLY_TIMEOUT;
 use crate::sandbox::{LocalHandle, Sandbox};
 use crate::sys::fd::Event;
@@ -27,6 +27,8 @@ const CLOSE_ENDS_WITHIN: Duration = REPLY_TIMEOUT.saturating_mul(6);
 
 pub(super) struct Run {
     sandbox: Option<Box<dyn Sandbox>>,
+    /// The local sandbox, if the back end is one or wraps one.
+    local: Option<LocalHandle>,
     pub(super) tools: Toolbox,
     pub(super) journal: Journal,
     pub(super) limits: Limits,
@@ -44,6 +46,7 @@ pub(super) struct Run {
 impl Run {
     pub(super) fn new(
         sandbox: Option<Box<dyn Sandbox>>,
+        local: Option<LocalHandle>,
         tools: Toolbox,
         journal: Journal,
         limits: Limits,
@@ -62,6 +65,7 @@ impl Run {
 
         Ok(Self {
             sandbox,
+            local,
             tools,
             journal,
             limits,
@@ -71,6 +75,19 @@ impl Run {
             recording: Mutex::default(),
             state: Mutex::default(),
             changed: Condvar::new(),
+        })
+    }
+
+    /// Makes the sandbox's guards true, right before an effect that the sandbox does not see begin.
+    /// Before a command or a read it does so itself, since a back end that wraps it may wait too.
+    pub(super) fn renew_guards(&self) -> Result<(), CallError> {
+        let Some(local) = &self.local else {
+            return Ok(());
+        };
+
+        local.renew_guards().map_err(|error| match error.kind() {
+            ErrorKind::Denied => CallError::Denied(error.to_string()),
+            _ => CallError::Broken(error.to_string()),
         })
     }
 

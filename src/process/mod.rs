@@ -11,6 +11,7 @@
 //! host's side. The other three run the code in `jail`, and `plan::message` lists what crosses.
 
 mod child;
+mod known_file;
 mod link;
 mod output;
 mod program;
@@ -24,6 +25,7 @@ mod status;
 pub(crate) use crate::plan::Job;
 pub(crate) use crate::plan::REPLY_TIMEOUT;
 pub(crate) use child::{Child, Step};
+pub(crate) use known_file::KnownFile;
 pub use program::Program;
 pub(crate) use program::secret;
 pub(crate) use runner::Runner;

@@ -1,5 +1,6 @@
 //! A program of the owner's that runs on the host.
 
+use super::known_file::KnownFile;
 use crate::error::{Error, Result};
 use crate::plan::Job;
 use crate::shell::{find_on_path, is_executable};
@@ -28,6 +29,8 @@ pub struct Program {
     /// What is added to the inherited environment.
     pub(crate) env: BTreeMap<OsString, OsString>,
     pub(crate) dir: PathBuf,
+    /// Those of its files that lie within commands' reach.
+    pub(crate) known_files: Vec<KnownFile>,
 }
 
 impl Program {
@@ -37,6 +40,7 @@ impl Program {
             argv: vec![program.into()],
             env: BTreeMap::new(),
             dir: ".".into(),
+            known_files: Vec::new(),
         }
     }
 
@@ -100,11 +104,16 @@ impl Program {
         Ok(file)
     }
 
-    pub(crate) fn job(&self) -> Job {
+    /// Call it right before each start, since it refuses a program whose files have been replaced.
+    pub(crate) fn job(&self) -> Result<Job> {
+        for file in &self.known_files {
+            file.check()?;
+        }
+
         let mut variables = BTreeMap::new();
         variables.extend(env::vars_os());
         variables.extend(self.env.clone());
-        Job::exec(&self.dir, self.argv.clone(), &variables)
+        Ok(Job::exec(&self.dir, self.argv.clone(), &variables))
     }
 }
 
@@ -186,7 +195,7 @@ mod tests {
         let program = Program::new("tool").env("PATH", "/own");
         assert_eq!(format!("{program:?}"), r#"Program(["tool"])"#);
 
-        let Job::Exec { mut env, .. } = program.job() else {
+        let Job::Exec { mut env, .. } = program.job().unwrap() else {
             panic!("it does not run a program");
         };
         env.retain(|assignment| assignment.as_encoded_bytes().starts_with(b"PATH="));

@@ -1,9 +1,9 @@
 //! Has the warden apply what the guard table decides while a local sandbox runs.
 
 use crate::error::{Context, Error, Result};
-use crate::process::{Program, Runner};
+use crate::process::{KnownFile, Program, Runner};
 use crate::sys::lock;
-use crate::view::{GuardTable, Machine, MountTable, Precautions, Protection};
+use crate::view::{GuardTable, Isolation, Machine, MountTable, Precautions, Protection};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -61,11 +61,25 @@ impl LiveGuards {
 
         for file in &precautions.frozen {
             let name = file.display();
-            self.protect(file, Protection::Freeze)
-                .context(format_args!("cannot keep {name} from being rewritten"))?;
+            let step = format!("cannot keep {name} from being rewritten");
+            program.known_files.extend(self.know(file).context(&step)?);
+            self.protect(file, Protection::Freeze).context(&step)?;
         }
         program.env.extend(precautions.env);
         Ok(())
+    }
+
+    /// `None` if commands cannot change what the path leads to.
+    fn know(&self, file: &Path) -> Result<Option<KnownFile>> {
+        if self.mounts.tier() != Isolation::Full || !self.mounts.is_exposed(file) {
+            return Ok(None);
+        }
+
+        if self.mounts.is_exposed(&file.canonicalize()?) {
+            Ok(Some(KnownFile::by_descriptor(file)?))
+        } else {
+            Ok(Some(KnownFile::by_place(file)?))
+        }
     }
 
     /// Guards each file that has taken the place of a guarded one.

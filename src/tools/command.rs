@@ -18,7 +18,7 @@ pub(super) fn call(
     call: &Call,
 ) -> Result<Value, ToolError> {
     let caller = serde_json::to_string(&call.caller())?;
-    let job = program.clone().env("AGENT_SOCKET_CALLER", caller).job();
+    let job = program.clone().env("AGENT_SOCKET_CALLER", caller).job()?;
 
     // A file, not a pipe: the tool may read all of it, some or none, and nobody waits on it.
     let stdin = memory_file(format!("{input}\n").as_bytes())?;

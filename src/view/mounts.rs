@@ -72,7 +72,7 @@ impl MountTable {
     }
 
     /// Whether commands could change what the path leads to: the file, or any step on the way.
-    pub(super) fn is_exposed(&self, path: &Path) -> bool {
+    pub(crate) fn is_exposed(&self, path: &Path) -> bool {
         let Ok(resolved) = ResolvedPath::of(path) else {
             return false;
         };

@@ -41,7 +41,7 @@ pub(crate) fn run(
     let program = app_server(&options, sandbox.workspace(), executor.path());
 
     let runner = Runner::unconfined()?;
-    let agent = AgentProcess::start(&runner, &program.job(), conversation.trace("agent"))?;
+    let agent = AgentProcess::start(&runner, &program.job()?, conversation.trace("agent"))?;
     let mut exchange = Exchange::new(agent, turn);
 
     let mut driver = CodexDriver::new(conversation.gateway.clone(), sandbox, options.model);

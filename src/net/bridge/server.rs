@@ -170,7 +170,7 @@ impl Server {
         let settings_path = format!("/proc/{}/fd/{}", std::process::id(), settings.as_raw_fd());
 
         let arguments = curl::arguments(head, &settings_path);
-        let job = self.bridge.curl.clone().args(arguments).job();
+        let job = self.bridge.curl.clone().args(arguments).job()?;
         let child = self.runner.spawn(&job, Some(body.as_fd()))?;
         // An agent that hangs up wants no more of the reply, which costs money.
         let mut child = child.abandoned_with(agent)?;

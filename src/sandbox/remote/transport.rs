@@ -88,7 +88,7 @@ impl Transport {
         let mark = format!("=agent-socket-{:016x}=", sys::random()?);
         let script = self.script(&mark, body, afterwards);
 
-        let (child, lifeline) = self.runner.attach(&self.program.job())?;
+        let (child, lifeline) = self.runner.attach(&self.program.job()?)?;
         let deadline = after(CONNECT_TIME).min(call.deadline());
         // If this fails the transport has ended, and its own words say why.
         let _ = Timed::new(&lifeline, deadline).write_all(script.as_bytes());

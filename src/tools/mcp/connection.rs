@@ -27,7 +27,7 @@ pub(super) struct Connection {
 impl Connection {
     /// Starts the process, and agrees on a revision with it.
     pub(super) fn open(runner: &Arc<Runner>, program: &Program, call: &Call) -> Result<Self> {
-        let (service, stdin, life) = Service::start(runner, &program.job())?;
+        let (service, stdin, life) = Service::start(runner, &program.job()?)?;
         let (peer, incoming) = Peer::start(service, stdin, None)?;
         let peer = Arc::new(peer);
         let (alive, gone) = bounded(0);

@@ -1,0 +1,101 @@
+//! A file that a program on the host is made of, as it was when the program was secured.
+//!
+//! When the owner replaces a guarded file or its folder, commands can swap it until the next check.
+//! That check cannot tell whose the new file is. So only the known file may ever run.
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::sys::fd;
+use std::fs::{File, Metadata};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+#[derive(Clone)]
+pub(crate) struct KnownFile {
+    path: PathBuf,
+    known_by: KnownBy,
+}
+
+#[derive(Clone)]
+enum KnownBy {
+    /// Where the path leads, free of links.
+    Place(PathBuf),
+    Descriptor {
+        /// Holding it keeps its number from reuse.
+        file: Arc<File>,
+        /// Only for a file with another hard link, by which commands might write it in place.
+        changed_at: Option<ChangeTime>,
+    },
+}
+
+/// The kernel sets it at every write, and no program can set it back.
+#[derive(Clone, Copy, PartialEq)]
+struct ChangeTime {
+    seconds: i64,
+    nanoseconds: i64,
+}
+
+impl ChangeTime {
+    fn of(metadata: &Metadata) -> Self {
+        Self {
+            seconds: metadata.ctime(),
+            nanoseconds: metadata.ctime_nsec(),
+        }
+    }
+}
+
+impl KnownFile {
+    /// For a file in a folder that commands can write.
+    pub(crate) fn by_descriptor(path: &Path) -> io::Result<Self> {
+        let file = fd::locate(path)?;
+        let metadata = file.metadata()?;
+
+        let mut changed_at = None;
+        if metadata.is_file() && metadata.nlink() > 1 {
+            changed_at = Some(ChangeTime::of(&metadata));
+        }
+        Ok(Self {
+            path: path.into(),
+            known_by: KnownBy::Descriptor {
+                file: Arc::new(file),
+                changed_at,
+            },
+        })
+    }
+
+    /// For a file that commands cannot write, behind a link that they could swap. The owner may
+    /// upgrade such a file.
+    pub(crate) fn by_place(path: &Path) -> io::Result<Self> {
+        Ok(Self {
+            path: path.into(),
+            known_by: KnownBy::Place(path.canonicalize()?),
+        })
+    }
+
+    /// Denies the call unless the path still leads to the known file.
+    pub(super) fn check(&self) -> Result<()> {
+        let cause = match self.is_unchanged() {
+            Ok(true) => return Ok(()),
+            Ok(false) => "it has changed since the start, and commands may have done that".into(),
+            Err(error) => error.to_string(),
+        };
+
+        let message = format!("cannot run {}: {cause}", self.path.display());
+        Err(Error::new(ErrorKind::Denied, message).help("check the file, and start again"))
+    }
+
+    fn is_unchanged(&self) -> io::Result<bool> {
+        match &self.known_by {
+            KnownBy::Place(place) => Ok(self.path.canonicalize()? == *place),
+            KnownBy::Descriptor { file, changed_at } => {
+                let known = file.metadata()?;
+                let present = self.path.metadata()?;
+
+                let is_the_same = known.dev() == present.dev() && known.ino() == present.ino();
+                let was_written = changed_at.is_some_and(|time| time != ChangeTime::of(&present));
+                Ok(is_the_same && !was_written)
+            }
+        }
+    }
+}
