@@ -45,6 +45,11 @@ impl Endpoint {
         self.port
     }
 
+    /// Whether it stands for many hosts, as only an entry of the allow list may.
+    pub(super) fn is_wildcard(&self) -> bool {
+        self.host.starts_with('*')
+    }
+
     /// Whether the host is a literal address, and not a name.
     pub(super) fn is_address(&self) -> bool {
         self.host.parse::<IpAddr>().is_ok()
@@ -53,6 +58,10 @@ impl Endpoint {
 
 impl Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let is_ipv6 = self.host.contains(':');
+        if is_ipv6 {
+            return write!(f, "[{}]:{}", self.host, self.port);
+        }
         write!(f, "{}:{}", self.host, self.port)
     }
 }
@@ -82,7 +91,7 @@ mod tests {
             ("*.Example.org.:80", "*.example.org:80"),
             ("127.0.0.1:80", "127.0.0.1:80"),
             ("[::ffff:127.0.0.1]:80", "127.0.0.1:80"),
-            ("[2001:DB8:0:0::1]:80", "2001:db8::1:80"),
+            ("[2001:DB8:0:0::1]:80", "[2001:db8::1]:80"),
         ] {
             assert_eq!(Endpoint::parse(written).unwrap().to_string(), plain);
         }

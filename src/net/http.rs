@@ -76,19 +76,29 @@ impl Head {
         let header = self.headers.iter().find(|header| header.is_any(&[name]))?;
         Some(&header.value)
     }
+
+    /// Such a client knows neither chunks nor interim replies.
+    #[cfg(feature = "acp")]
+    pub(super) fn is_http_1_0(&self) -> bool {
+        self.version == "HTTP/1.0"
+    }
 }
 
 impl Header {
+    pub(super) fn new(name: &str, value: &str) -> Self {
+        Self {
+            name: name.into(),
+            value: value.into(),
+        }
+    }
+
     fn parse(line: &str) -> Option<Self> {
         let (name, value) = line.split_once(':')?;
         if !is_token(name) {
             return None;
         }
 
-        Some(Self {
-            name: name.into(),
-            value: value.trim().into(),
-        })
+        Some(Self::new(name, value.trim()))
     }
 
     /// Whether it has one of these names, in upper or lower case.
@@ -97,6 +107,17 @@ impl Header {
             .iter()
             .any(|name| self.name.eq_ignore_ascii_case(name))
     }
+}
+
+/// What all the headers of this name list between their commas, in lower case.
+pub(super) fn list_items(headers: &[Header], name: &str) -> Vec<String> {
+    let mut items = Vec::new();
+    for header in headers.iter().filter(|header| header.is_any(&[name])) {
+        for item in header.value.split(',') {
+            items.push(item.trim_ascii().to_ascii_lowercase());
+        }
+    }
+    items
 }
 
 /// Reads a line, takes its length from `bytes_left`, and returns it without its ending.
@@ -121,7 +142,7 @@ fn read_text_line(from: &mut impl BufRead, bytes_left: &mut usize) -> Result<Str
 }
 
 /// Whether HTTP allows the text as a method or as a header's name.
-fn is_token(text: &str) -> bool {
+pub(super) fn is_token(text: &str) -> bool {
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte);
     !text.is_empty() && text.bytes().all(is_allowed)
 }
@@ -140,13 +161,6 @@ mod tests {
         assert_eq!(read(bytes), Err(Refusal::bad_request(reason)));
     }
 
-    fn header(name: &str, value: &str) -> Header {
-        Header {
-            name: name.into(),
-            value: value.into(),
-        }
-    }
-
     #[test]
     fn a_head_is_read_and_its_body_is_left() {
         let mut bytes = &b"POST /a?b HTTP/1.0\r\nX-One:  a:\tb \r\nempty:\n\r\nbody"[..];
@@ -154,7 +168,7 @@ mod tests {
             method: "POST".into(),
             target: "/a?b".into(),
             version: "HTTP/1.0".into(),
-            headers: vec![header("X-One", "a:\tb"), header("empty", "")],
+            headers: vec![Header::new("X-One", "a:\tb"), Header::new("empty", "")],
         };
 
         assert_eq!(Head::read(&mut bytes), Ok(expected));

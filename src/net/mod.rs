@@ -1,14 +1,17 @@
 //! Connections that cross the sandbox's boundary: the proxy, the model bridge, and our own sockets.
 //!
 //! A request to the proxy is read by `http` and `proxy_request`, judged by `allow_list`, connected
-//! by `dial`, and then carried by `relay`. `proxy` takes those steps in turn.
+//! by `dial`, and then carried by `carry` over a `relay`. `proxy` takes those steps in turn.
 
 mod address;
 mod allow_list;
+pub(crate) mod body;
 #[cfg(feature = "acp")]
 pub(crate) mod bridge;
+mod carry;
 mod dial;
 mod endpoint;
+mod hop;
 pub(crate) mod http;
 #[cfg(test)]
 mod loopback;
@@ -16,6 +19,7 @@ pub(crate) mod proxy;
 mod proxy_request;
 mod refusal;
 mod relay;
+pub(crate) mod reply_head;
 mod socket_file;
 mod socket_peer;
 

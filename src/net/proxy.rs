@@ -3,17 +3,18 @@
 //! It listens inside the sandbox's network namespace, and connects from the host's.
 
 use super::allow_list::AllowList;
+use super::carry;
 use super::dial::{DialError, dial};
 use super::endpoint::Endpoint;
 use super::http::Head;
 use super::proxy_request::{ProxyRequest, RequestKind};
 use super::refusal::{Refusal, Status};
-use super::relay::relay;
+use super::relay::{Patience, Relay, Relays};
 use crate::call::after;
 use crate::error::Result;
 use crate::stream::{Acceptor, Timed};
 use crate::sys::fd::Event;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -23,11 +24,16 @@ use std::time::Duration;
 pub(crate) const PORT: u16 = 23128;
 
 const MAX_CONNECTIONS: usize = 128;
-/// For reading a head, and for writing one.
+const PATIENCE: Patience = Patience {
+    usual: Duration::from_secs(3600),
+    when_crowded: Duration::from_secs(5),
+    crowd: MAX_CONNECTIONS / 2,
+    check_interval: Duration::from_secs(1),
+};
+/// For reading a request's head.
 const HEAD_TIME: Duration = Duration::from_secs(30);
 const LOOPBACK_HOSTS: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
 
-const TUNNEL_IS_OPEN: &[u8] = b"HTTP/1.1 200 Connection established\r\n\r\n";
 const NOT_LISTED: &str = "it is not on the sandbox's network allow list";
 const NOT_PUBLIC: &str = "it resolves to a loopback, private or link-local address, \
                           which the allow list must give literally";
@@ -44,19 +50,29 @@ pub(crate) struct Proxy {
 struct Shared {
     allow_list: AllowList,
     on_refusal: OnceLock<OnRefusal>,
+    relays: Arc<Relays>,
 }
 
 impl Proxy {
     pub(crate) fn start(listener: TcpListener, allow_list: AllowList) -> Result<Self> {
+        Self::start_with(listener, allow_list, PATIENCE)
+    }
+
+    fn start_with(
+        listener: TcpListener,
+        allow_list: AllowList,
+        patience: Patience,
+    ) -> Result<Self> {
         let shared = Arc::new(Shared {
             allow_list,
             on_refusal: OnceLock::new(),
+            relays: Relays::new(patience),
         });
 
         let serving = Arc::clone(&shared);
         let acceptor = Acceptor::start("proxy", listener, MAX_CONNECTIONS, move |client, stop| {
             // A connection that fails is closed, which is all that its client can be told.
-            let _ = serving.serve(&client, stop);
+            let _ = serving.serve(client, stop);
         })?;
 
         Ok(Self { shared, acceptor })
@@ -99,25 +115,21 @@ impl Proxy {
 }
 
 impl Shared {
-    fn serve(&self, client: &TcpStream, stop: &Arc<Event>) -> io::Result<()> {
-        let mut from_client = BufReader::new(Timed::new(client, after(HEAD_TIME)).until(stop));
+    fn serve(&self, client: TcpStream, stop: &Arc<Event>) -> io::Result<()> {
+        let timed = Timed::new(&client, after(HEAD_TIME)).cut_off_by(stop);
+        let mut from_client = BufReader::new(timed);
         let (request, upstream) = match self.open(&mut from_client) {
             Ok(opened) => opened,
-            Err(refusal) => return refusal.send(client),
+            Err(refusal) => return refusal.send(&client),
         };
 
-        let mut first_bytes = Vec::new();
-        match request.kind {
-            RequestKind::Tunnel => {
-                Timed::new(client, after(HEAD_TIME)).write_all(TUNNEL_IS_OPEN)?
-            }
-            RequestKind::Forward { onward_head } => first_bytes.extend(onward_head.as_bytes()),
-        }
         // Reading the head may have taken some of what follows it off the socket.
-        first_bytes.extend(from_client.buffer());
-        Timed::new(&upstream, after(HEAD_TIME)).write_all(&first_bytes)?;
-
-        relay(client, &upstream, stop)
+        let early = from_client.buffer().to_vec();
+        let relay = Relay::new(client, upstream, &self.relays, stop);
+        match request.kind {
+            RequestKind::Tunnel => carry::tunnel(&relay, early),
+            RequestKind::Forward(forward) => carry::one_request(&relay, forward, early),
+        }
     }
 
     /// Reads a request, and makes the connection that it asks for.

@@ -1,19 +1,12 @@
 //! What a client asks of the proxy: where to connect, and what to send there first.
 
+use super::body::Framing;
 use super::endpoint::Endpoint;
+use super::hop::end_to_end;
 use super::http::Head;
 use super::refusal::Refusal;
 
 const HTTP_PORT: u16 = 80;
-
-/// Headers that are meant for the proxy, or that it writes itself.
-const DROPPED_HEADERS: [&str; 5] = [
-    "host",
-    "connection",
-    "keep-alive",
-    "proxy-connection",
-    "proxy-authorization",
-];
 
 #[derive(Debug, PartialEq)]
 pub(super) struct ProxyRequest {
@@ -25,44 +18,58 @@ pub(super) struct ProxyRequest {
 pub(super) enum RequestKind {
     /// `CONNECT host:port`. The proxy does not look at what passes.
     Tunnel,
-    /// A request for an `http://` address, and the head that its server is to get.
-    Forward { onward_head: String },
+    Forward(Forward),
+}
+
+/// A request for an `http://` address.
+#[derive(Debug, PartialEq)]
+pub(super) struct Forward {
+    pub(super) method: String,
+    /// The head that its server is to get.
+    pub(super) onward_head: String,
+    pub(super) framing: Framing,
 }
 
 impl ProxyRequest {
     pub(super) fn parse(head: &Head) -> Result<Self, Refusal> {
-        let request = if head.method == "CONNECT" {
-            Self::tunnel(head)
-        } else {
-            Self::forward(head)
+        if head.method == "CONNECT" {
+            return Ok(Self {
+                endpoint: one_host(&head.target).ok_or_else(unserved_target)?,
+                kind: RequestKind::Tunnel,
+            });
+        }
+        Self::forward(head)
+    }
+
+    fn forward(head: &Head) -> Result<Self, Refusal> {
+        let Some(address) = head.target.strip_prefix("http://") else {
+            return Err(unserved_target());
         };
-
-        request.ok_or_else(|| {
-            Refusal::bad_request("only CONNECT host:port and http:// addresses are served")
-        })
-    }
-
-    fn tunnel(head: &Head) -> Option<Self> {
-        Some(Self {
-            endpoint: Endpoint::parse(&head.target)?,
-            kind: RequestKind::Tunnel,
-        })
-    }
-
-    fn forward(head: &Head) -> Option<Self> {
-        let address = head.target.strip_prefix("http://")?;
         let path_start = address.find(['/', '?']).unwrap_or(address.len());
         let (authority, path) = address.split_at(path_start);
 
-        let endpoint = Endpoint::parse(authority)
-            .or_else(|| Endpoint::parse(&format!("{authority}:{HTTP_PORT}")))?;
-        let onward_head = onward_head(head, authority, path);
+        let endpoint = one_host(authority)
+            .or_else(|| one_host(&format!("{authority}:{HTTP_PORT}")))
+            .ok_or_else(unserved_target)?;
+        let forward = Forward {
+            method: head.method.clone(),
+            onward_head: onward_head(head, authority, path),
+            framing: Framing::of_request(&head.headers).map_err(Refusal::bad_request)?,
+        };
 
-        Some(Self {
+        Ok(Self {
             endpoint,
-            kind: RequestKind::Forward { onward_head },
+            kind: RequestKind::Forward(forward),
         })
     }
+}
+
+fn one_host(text: &str) -> Option<Endpoint> {
+    Endpoint::parse(text).filter(|endpoint| !endpoint.is_wildcard())
+}
+
+fn unserved_target() -> Refusal {
+    Refusal::bad_request("only CONNECT host:port and http:// addresses are served")
 }
 
 fn onward_head(head: &Head, authority: &str, path: &str) -> String {
@@ -74,8 +81,8 @@ fn onward_head(head: &Head, authority: &str, path: &str) -> String {
     // Only a connection's first request is read, so the server is asked to take no other.
     text.push_str("Connection: close\r\n");
 
-    for header in &head.headers {
-        if !header.is_any(&DROPPED_HEADERS) {
+    for header in end_to_end(&head.headers) {
+        if !header.is_any(&["host"]) {
             text.push_str(&format!("{}: {}\r\n", header.name, header.value));
         }
     }
@@ -93,12 +100,15 @@ mod tests {
         ProxyRequest::parse(&head)
     }
 
-    fn forward(endpoint: &str, onward_head: &str) -> ProxyRequest {
+    fn forward(endpoint: &str, onward_head: &str, length: u64) -> ProxyRequest {
+        let (method, _) = onward_head.split_once(' ').unwrap();
         ProxyRequest {
             endpoint: Endpoint::parse(endpoint).unwrap(),
-            kind: RequestKind::Forward {
+            kind: RequestKind::Forward(Forward {
+                method: method.into(),
                 onward_head: onward_head.into(),
-            },
+                framing: Framing::Length(length),
+            }),
         }
     }
 
@@ -126,7 +136,7 @@ mod tests {
             let head = format!("GET {path} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n");
             assert_eq!(
                 parse(&format!("GET http://{address} HTTP/1.1")),
-                Ok(forward(endpoint, &head))
+                Ok(forward(endpoint, &head, 0))
             );
         }
     }
@@ -140,7 +150,43 @@ mod tests {
         );
         let expected = "POST / HTTP/1.0\r\nHost: example.org\r\nConnection: close\r\n\
                         Accept: a\r\nContent-Length: 2\r\n\r\n";
-        assert_eq!(request, Ok(forward("example.org:80", expected)));
+        assert_eq!(request, Ok(forward("example.org:80", expected, 2)));
+    }
+
+    #[test]
+    fn what_connection_names_is_dropped_but_for_the_framing() {
+        let request = parse(
+            "POST http://example.org/ HTTP/1.1\r\nConnection: Upgrade, HTTP2-Settings\r\n\
+             Connection: content-length\r\nUpgrade: h2c\r\nHTTP2-Settings: a\r\nTE: trailers\r\n\
+             Content-Length: 2",
+        );
+        let expected = "POST / HTTP/1.1\r\nHost: example.org\r\nConnection: close\r\n\
+                        Content-Length: 2\r\n\r\n";
+        assert_eq!(request, Ok(forward("example.org:80", expected, 2)));
+    }
+
+    #[test]
+    fn a_body_whose_end_is_in_doubt_is_refused() {
+        let with = |headers| parse(&format!("POST http://example.org/ HTTP/1.1\r\n{headers}"));
+        assert!(with("Content-Length: 2\r\nContent-Length: 2").is_ok());
+        assert!(with("Transfer-Encoding: gzip, Chunked").is_ok());
+
+        let not_a_number = "the Content-Length is not one number";
+        for (headers, reason) in [
+            ("Content-Length: 2\r\nContent-Length: 3", not_a_number),
+            ("Content-Length: +2", not_a_number),
+            ("Content-Length:", not_a_number),
+            (
+                "Transfer-Encoding: chunked, gzip",
+                "the request's Transfer-Encoding must end in chunked",
+            ),
+            (
+                "Transfer-Encoding: chunked\r\nContent-Length: 2",
+                "the request has both a Transfer-Encoding and a Content-Length",
+            ),
+        ] {
+            assert_eq!(with(headers), Err(Refusal::bad_request(reason)));
+        }
     }
 
     #[test]
@@ -149,6 +195,8 @@ mod tests {
             "CONNECT example.org",
             "CONNECT http://example.org:80",
             "GET example.org:80",
+            "CONNECT *.example.org:443",
+            "GET http://*.example.org/",
             "GET /a",
             "GET https://example.org/",
             "GET http:///a",

@@ -17,6 +17,8 @@ pub(super) enum Status {
     Forbidden = 403,
     #[cfg(feature = "acp")]
     LengthRequired = 411,
+    #[cfg(feature = "acp")]
+    ContentTooLarge = 413,
     BadGateway = 502,
 }
 

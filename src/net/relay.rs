@@ -1,55 +1,208 @@
-//! Carries bytes both ways between two connections.
+//! A client's connection and its upstream's, and how long the proxy holds the two.
 
 use crate::call::after;
 use crate::stream::Timed;
-use crate::sys::{self, fd::Event};
-use std::io::{self, Read, Write};
+use crate::sys::fd::{Event, Watch, is_ready};
+use crate::sys::{self, lock};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
-/// One direction may be silent this long.
-const IDLE_TIME: Duration = Duration::from_secs(3600);
 const BUFFER_BYTES: usize = 32 << 10;
 
-/// Returns when both directions have ended.
-pub(super) fn relay(client: &TcpStream, upstream: &TcpStream, stop: &Arc<Event>) -> io::Result<()> {
-    let outward = {
-        let client = client.try_clone()?;
-        let upstream = upstream.try_clone()?;
-        let stop = Arc::clone(stop);
-        sys::thread("proxy", move || relay_one_way(&client, &upstream, &stop))?
-    };
-
-    relay_one_way(upstream, client, stop);
-    let _ = outward.join();
-    Ok(())
+/// How long a relay may carry nothing in either direction.
+#[derive(Clone, Copy)]
+pub(super) struct Patience {
+    pub(super) usual: Duration,
+    /// For a client that may have left, while room is short.
+    pub(super) when_crowded: Duration,
+    /// Room is short when more relays than this are open.
+    pub(super) crowd: usize,
+    /// How often a wait looks at the above.
+    pub(super) check_interval: Duration,
 }
 
-fn relay_one_way(from: &TcpStream, to: &TcpStream, stop: &Event) {
-    // The sender has already chosen when to send, so gathering bytes again would only add delay.
-    let _ = to.set_nodelay(true);
+/// What all the relays of one proxy share.
+pub(super) struct Relays {
+    patience: Patience,
+    open: AtomicUsize,
+}
 
-    if copy(from, to, stop).is_ok() {
-        // A clean end is passed on. An answer may still come the other way.
-        let _ = to.shutdown(Shutdown::Write);
-    } else {
-        // A fault ends both directions.
-        let _ = from.shutdown(Shutdown::Both);
-        let _ = to.shutdown(Shutdown::Both);
+impl Relays {
+    pub(super) fn new(patience: Patience) -> Arc<Self> {
+        Arc::new(Self {
+            patience,
+            open: AtomicUsize::new(0),
+        })
     }
 }
 
-fn copy(from: &TcpStream, to: &TcpStream, stop: &Event) -> io::Result<()> {
-    let mut buffer = [0; BUFFER_BYTES];
-    loop {
-        let mut reader = Timed::new(from, after(IDLE_TIME)).until(stop);
-        let count = reader.read(&mut buffer)?;
-        if count == 0 {
-            return Ok(());
+pub(super) struct Relay {
+    pub(super) client: TcpStream,
+    pub(super) upstream: TcpStream,
+    relays: Arc<Relays>,
+    stop: Arc<Event>,
+    /// One clock for both directions, since a long download is silent in one of them.
+    last_traffic: Mutex<Instant>,
+}
+
+impl Relay {
+    pub(super) fn new(
+        client: TcpStream,
+        upstream: TcpStream,
+        relays: &Arc<Relays>,
+        stop: &Arc<Event>,
+    ) -> Arc<Self> {
+        // The sender has already chosen when to send, so gathering bytes again would only add
+        // delay.
+        let _ = client.set_nodelay(true);
+        let _ = upstream.set_nodelay(true);
+
+        relays.open.fetch_add(1, Relaxed);
+        Arc::new(Self {
+            client,
+            upstream,
+            relays: Arc::clone(relays),
+            stop: Arc::clone(stop),
+            last_traffic: Mutex::new(Instant::now()),
+        })
+    }
+
+    /// Runs the two directions side by side, and returns when both have ended.
+    pub(super) fn run(
+        self: &Arc<Self>,
+        outward: impl FnOnce(&Self) -> io::Result<()> + Send + 'static,
+        inward: impl FnOnce(&Self) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let relay = Arc::clone(self);
+        let outward = sys::thread("proxy", move || {
+            relay.pass_end_on(outward(&relay), &relay.upstream);
+        })?;
+
+        self.pass_end_on(inward(self), &self.client);
+        let _ = outward.join();
+        Ok(())
+    }
+
+    fn pass_end_on(&self, outcome: io::Result<()>, receiver: &TcpStream) {
+        if outcome.is_ok() {
+            // A clean end is passed on. An answer may still come the other way.
+            let _ = receiver.shutdown(Shutdown::Write);
+        } else {
+            // A fault ends both directions.
+            let _ = self.client.shutdown(Shutdown::Both);
+            let _ = self.upstream.shutdown(Shutdown::Both);
+        }
+    }
+
+    /// `early` is what was taken off the client's socket before the relay began.
+    pub(super) fn client_reader<'a>(&'a self, early: &'a [u8]) -> impl BufRead {
+        BufReader::with_capacity(BUFFER_BYTES, early.chain(self.end(Side::Client)))
+    }
+
+    pub(super) fn upstream_reader(&self) -> impl BufRead {
+        BufReader::with_capacity(BUFFER_BYTES, self.end(Side::Upstream))
+    }
+
+    pub(super) fn client_writer(&self) -> impl Write {
+        self.end(Side::Client)
+    }
+
+    pub(super) fn upstream_writer(&self) -> impl Write {
+        self.end(Side::Upstream)
+    }
+
+    fn end(&self, side: Side) -> End<'_> {
+        End { relay: self, side }
+    }
+
+    fn should_give_up(&self, side: Side, transfer: Transfer) -> bool {
+        let patience = self.relays.patience;
+        let silence = lock(&self.last_traffic).elapsed();
+        if silence >= patience.usual || is_ready(Watch::read(&*self.stop)) {
+            return true;
         }
 
-        let mut writer = Timed::new(to, after(IDLE_TIME)).until(stop);
-        writer.write_all(&buffer[..count])?;
+        // A client that has left looks like one that has sent all and awaits its answer. And while
+        // the upstream takes nothing, the client's end cannot get through to us at all.
+        let upstream_takes_nothing = side == Side::Upstream && transfer == Transfer::Write;
+        let may_have_left = upstream_takes_nothing || is_ready(Watch::finished(&self.client));
+
+        let is_crowded = self.relays.open.load(Relaxed) > patience.crowd;
+        may_have_left && is_crowded && silence >= patience.when_crowded
+    }
+}
+
+impl Drop for Relay {
+    fn drop(&mut self) {
+        self.relays.open.fetch_sub(1, Relaxed);
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Side {
+    Client,
+    Upstream,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Transfer {
+    Read,
+    Write,
+}
+
+/// One of a relay's sockets. A read or a write times out when the relay gives up.
+struct End<'a> {
+    relay: &'a Relay,
+    side: Side,
+}
+
+impl End<'_> {
+    fn keep_trying(
+        &self,
+        transfer: Transfer,
+        mut attempt: impl FnMut(Timed<TcpStream>) -> io::Result<usize>,
+    ) -> io::Result<usize> {
+        let relay = self.relay;
+        let socket = match self.side {
+            Side::Client => &relay.client,
+            Side::Upstream => &relay.upstream,
+        };
+
+        loop {
+            let next_check = after(relay.relays.patience.check_interval);
+            let error = match attempt(Timed::new(socket, next_check).cut_off_by(&relay.stop)) {
+                Ok(count) => {
+                    *lock(&relay.last_traffic) = Instant::now();
+                    return Ok(count);
+                }
+                Err(error) => error,
+            };
+
+            // The kernel's own timeout has a number, and means that the connection is dead.
+            let is_due_check =
+                error.kind() == ErrorKind::TimedOut && error.raw_os_error().is_none();
+            if !is_due_check || relay.should_give_up(self.side, transfer) {
+                return Err(error);
+            }
+        }
+    }
+}
+
+impl Read for End<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.keep_trying(Transfer::Read, |mut socket| socket.read(buffer))
+    }
+}
+
+impl Write for End<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.keep_trying(Transfer::Write, |mut socket| socket.write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }

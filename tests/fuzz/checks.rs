@@ -5,7 +5,7 @@ use crate::cli::{report::Report, timeline::Timeline};
 use crate::config::{Config, jsonc};
 use crate::host::{Rule, Rules};
 use crate::journal::{Entry, Reader};
-use crate::net::{AllowList, http::Head};
+use crate::net::{AllowList, body::copy_content, http::Head, reply_head::ReplyHead};
 use crate::protocol::{Request, peer, write_reply};
 use crate::vibe::payload::{self, PayloadKind};
 use crate::vibe::recognise::{Command, Recogniser};
@@ -89,6 +89,8 @@ pub fn journal(file: &[u8]) {
 
 /// No part of a head that is accepted can add a line to what is sent on.
 pub fn http(mut bytes: &[u8]) {
+    http_reply(bytes);
+
     if let Ok(Head {
         method,
         target,
@@ -102,5 +104,25 @@ pub fn http(mut bytes: &[u8]) {
             .flat_map(|header| [header.name, header.value])
             .chain([method, target]);
         assert!(!parts.any(|part| part.contains(['\r', '\n', '\0'])));
+    }
+}
+
+/// The same for an upstream's reply, whose content is never more than was sent.
+fn http_reply(mut bytes: &[u8]) {
+    let Ok(head) = ReplyHead::read(&mut bytes) else {
+        return;
+    };
+
+    let breaks_line = |part: &str| part.contains(['\r', '\n', '\0']);
+    assert!(!breaks_line(&head.status_line));
+    for header in &head.headers {
+        assert!(!breaks_line(&header.name) && !breaks_line(&header.value));
+    }
+
+    if let Ok(framing) = head.framing("GET") {
+        let sent = bytes.len();
+        let mut content = Vec::new();
+        let _ = copy_content(framing, &mut bytes, &mut content);
+        assert!(content.len() + bytes.len() <= sent);
     }
 }

@@ -1,6 +1,7 @@
 //! What `curl` is told, to send one request to the upstream with the real key.
 
-use super::headers::{HOP_HEADERS, KEY_HEADERS};
+use super::headers::{CURLS_HEADERS, KEY_HEADERS, RESHAPING_HEADERS};
+use crate::net::hop::end_to_end;
 use crate::net::http::Head;
 
 /// The arguments for a request whose [`settings`] are in a file, and whose body is on stdin.
@@ -14,6 +15,10 @@ pub(super) fn arguments<'a>(head: &Head, settings_path: &'a str) -> Vec<&'a str>
         "--no-buffer",
         // Prints the reply's head before its body.
         "--include",
+        // Leaves the body in its framing. Otherwise a trailer is printed as if it were content.
+        "--raw",
+        // HTTP/2 has trailers too, and no framing that curl would print.
+        "--http1.1",
         // Brackets and braces in the agent's path must not become several requests.
         "--globoff",
         // Behind a proxy, that proxy's own head would be taken for the reply's.
@@ -37,6 +42,8 @@ pub(super) fn settings(head: &Head, upstream: &str, key: &str) -> String {
         text.push_str(&setting("header", &header));
     }
 
+    // Without this header, the upstream may choose any coding (RFC 9110, 12.5.3).
+    text.push_str(&setting("header", "Accept-Encoding: identity"));
     // An empty value keeps curl from sending its own, and then waiting for leave to send the body.
     text.push_str(&setting("header", "Expect:"));
     text.push_str(&setting("url", &format!("{upstream}{}", head.target)));
@@ -47,9 +54,11 @@ pub(super) fn settings(head: &Head, upstream: &str, key: &str) -> String {
 fn onward_headers(head: &Head, key: &str) -> Vec<String> {
     let bearer = format!("Authorization: Bearer {key}");
 
+    let headers = end_to_end(&head.headers);
+
     let mut lines = Vec::new();
-    for header in &head.headers {
-        if header.is_any(&HOP_HEADERS) {
+    for header in &headers {
+        if header.is_any(&CURLS_HEADERS) || header.is_any(&RESHAPING_HEADERS) {
             continue;
         }
 
@@ -63,10 +72,7 @@ fn onward_headers(head: &Head, key: &str) -> Vec<String> {
         }
     }
 
-    let agent_sent_key = head
-        .headers
-        .iter()
-        .any(|header| header.is_any(&KEY_HEADERS));
+    let agent_sent_key = headers.iter().any(|header| header.is_any(&KEY_HEADERS));
     if !agent_sent_key {
         lines.push(bearer);
     }
@@ -126,6 +132,7 @@ mod tests {
             settings(&head, "https://api.example.org/v1", "KEY"),
             r#"header = "d: \\\"e"
 header = "Authorization: Bearer KEY"
+header = "Accept-Encoding: identity"
 header = "Expect:"
 url = "https://api.example.org/v1/a?b=\"c\""
 "#
@@ -135,7 +142,7 @@ url = "https://api.example.org/v1/a?b=\"c\""
     #[test]
     fn only_a_post_sends_stdin() {
         let line = |start| arguments(&head(start, ""), "FILE").join(" ");
-        let common = "-q --silent --show-error --no-buffer --include --globoff \
+        let common = "-q --silent --show-error --no-buffer --include --raw --http1.1 --globoff \
                       --suppress-connect-headers --connect-timeout 30 --config FILE";
 
         assert_eq!(line("GET /"), common);

@@ -1,21 +1,22 @@
-//! The headers that the bridge does not pass on as they are.
+//! The headers of a request that the bridge does not pass on as they are.
+
+/// Where Google's API takes the key that it also takes in the query.
+pub(super) const GOOGLE_KEY_HEADER: &str = "x-goog-api-key";
 
 /// Where the makers of models expect a key.
 pub(super) const KEY_HEADERS: [&str; 4] =
-    ["authorization", "x-api-key", "api-key", "x-goog-api-key"];
+    ["authorization", "x-api-key", "api-key", GOOGLE_KEY_HEADER];
 
-/// These describe one connection, and are dropped in both directions.
-pub(super) const HOP_HEADERS: [&str; 11] = [
-    "host",
-    "connection",
-    "keep-alive",
-    "proxy-connection",
-    "proxy-authorization",
-    "upgrade",
-    "te",
-    "expect",
-    "content-length",
-    "transfer-encoding",
-    // Without this one the reply is plain, and can be searched for the key.
+/// curl writes these for its own connection.
+pub(super) const CURLS_HEADERS: [&str; 4] =
+    ["host", "expect", "content-length", "transfer-encoding"];
+
+/// These ask for a reply in another form, or in parts, in which the key could not be found.
+pub(super) const RESHAPING_HEADERS: [&str; 6] = [
     "accept-encoding",
+    "accept-charset",
+    "a-im",
+    "range",
+    "request-range",
+    "if-range",
 ];

@@ -3,8 +3,10 @@
 //!
 //! `server` has `request` check what the agent asks, `curl` send it, and `reply` bring the answer.
 
+mod blank;
 mod curl;
 mod headers;
+mod output;
 mod reply;
 mod request;
 mod server;

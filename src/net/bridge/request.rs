@@ -1,7 +1,8 @@
 //! Which requests the bridge passes on.
 
-use super::headers::KEY_HEADERS;
-use crate::net::http::Head;
+use super::headers::{GOOGLE_KEY_HEADER, KEY_HEADERS};
+use crate::net::body::Framing;
+use crate::net::http::{Head, Header};
 use crate::net::refusal::{Refusal, Status};
 
 const MAX_BODY_BYTES: u64 = 64 << 20;
@@ -29,12 +30,34 @@ impl CheckedRequest {
             return Err(Refusal::new(Status::Unauthorized, reason));
         }
 
-        let Some(body_length) = body_length(&head) else {
-            let reason = "a body needs a Content-Length of 64 MiB at most";
-            return Err(Refusal::new(Status::LengthRequired, reason));
-        };
+        let body_length = body_length(&head)?;
         Ok(Self { head, body_length })
     }
+}
+
+/// Turns `?key=PLACEHOLDER` into the header that means the same. The real key then stays out of the
+/// address, which servers log and quote.
+pub(super) fn move_key_from_query(head: &mut Head, placeholder: &str) {
+    let Some((path, query)) = head.target.split_once('?') else {
+        return;
+    };
+
+    let key_parameter = format!("key={placeholder}");
+    let mut parameters: Vec<&str> = query.split('&').collect();
+    if !parameters.contains(&key_parameter.as_str()) {
+        return;
+    }
+
+    parameters.retain(|parameter| *parameter != key_parameter);
+    head.target = if parameters.is_empty() {
+        path.to_owned()
+    } else {
+        format!("{path}?{}", parameters.join("&"))
+    };
+
+    let headers = &mut head.headers;
+    headers.retain(|header| !header.is_any(&[GOOGLE_KEY_HEADER]));
+    headers.push(Header::new(GOOGLE_KEY_HEADER, placeholder));
 }
 
 /// The target is appended to the upstream's address. Without a leading slash it could change the
@@ -52,20 +75,19 @@ fn has_key(head: &Head, key: &str) -> bool {
     values.any(|value| value.ends_with(key))
 }
 
-/// The body's length, if that is known ahead and within the bound.
-fn body_length(head: &Head) -> Option<u64> {
-    if head.header("transfer-encoding").is_some() {
-        return None;
-    }
-    let Some(text) = head.header("content-length") else {
-        return Some(0);
+/// The body's length, which must be known ahead and within the bound.
+fn body_length(head: &Head) -> Result<u64, Refusal> {
+    let framing = Framing::of_request(&head.headers).map_err(Refusal::bad_request)?;
+    let Framing::Length(length) = framing else {
+        let reason = "a body needs a Content-Length";
+        return Err(Refusal::new(Status::LengthRequired, reason));
     };
 
-    let length = text.parse().ok()?;
     if length > MAX_BODY_BYTES {
-        return None;
+        let reason = "a body may have 64 MiB at most";
+        return Err(Refusal::new(Status::ContentTooLarge, reason));
     }
-    Some(length)
+    Ok(length)
 }
 
 #[cfg(test)]
@@ -129,15 +151,24 @@ mod tests {
             assert_eq!(check("POST /", &header, None), Ok(length));
         }
 
-        for header in [
-            "Content-Length: 67108865",
-            "Content-Length: -1",
-            "Content-Length: five",
-            "Transfer-Encoding: chunked",
-            "Content-Length: 5\r\nTransfer-Encoding: chunked",
+        for (header, status, reason) in [
+            (
+                "Content-Length: 67108865",
+                Status::ContentTooLarge,
+                "a body may have 64 MiB at most",
+            ),
+            (
+                "Content-Length: -1",
+                Status::BadRequest,
+                "the Content-Length is not one number",
+            ),
+            (
+                "Transfer-Encoding: chunked",
+                Status::LengthRequired,
+                "a body needs a Content-Length",
+            ),
         ] {
-            let reason = "a body needs a Content-Length of 64 MiB at most";
-            let expected = Err(Refusal::new(Status::LengthRequired, reason));
+            let expected = Err(Refusal::new(status, reason));
             assert_eq!(check("POST /", header, None), expected, "{header}");
         }
     }

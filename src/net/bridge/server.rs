@@ -1,16 +1,19 @@
 //! The bridge's settings, and the course of one request through it.
 
+use super::blank::Spellings;
 use super::curl;
-use super::reply::{BLANKED_KEY, ReplyFilter};
-use super::request::CheckedRequest;
+use super::output::CurlOutput;
+use super::reply::CheckedReply;
+use super::request::{CheckedRequest, move_key_from_query};
 use crate::call::{Call, after};
 use crate::error::{Error, Result};
 use crate::net::http::Head;
 use crate::net::refusal::{Refusal, Status};
-use crate::process::{Program, Runner, describe_exit};
-use crate::stream::{Acceptor, Capture, Timed};
+use crate::process::{Program, Runner};
+use crate::stream::{Acceptor, Timed};
 use crate::sys;
 use crate::sys::fd::{Event, memory_file};
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, Write};
 use std::net::{TcpListener, TcpStream};
@@ -19,7 +22,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 const MAX_CONNECTIONS: usize = 16;
-const MAX_STDERR_BYTES: usize = 1024;
+const BUFFER_BYTES: usize = 32 << 10;
 const REQUEST_TIME: Duration = Duration::from_secs(60);
 const REPLY_TIME: Duration = Duration::from_secs(3600);
 
@@ -76,6 +79,7 @@ impl Bridge {
     /// Serves until the result is dropped.
     pub(crate) fn start(self, listener: TcpListener, loopback: Loopback) -> Result<Acceptor> {
         let server = Server {
+            spellings: Spellings::of(&self.key),
             bridge: self,
             loopback,
             runner: Runner::unconfined()?,
@@ -116,6 +120,8 @@ fn key_in(value: &str) -> Option<&str> {
 
 struct Server {
     bridge: Bridge,
+    /// Of the real key.
+    spellings: Spellings,
     loopback: Loopback,
     /// Runs curl on the host.
     runner: Arc<Runner>,
@@ -123,30 +129,30 @@ struct Server {
 
 impl Server {
     fn serve(&self, agent: &TcpStream, stop: &Event) -> Result<(), Refusal> {
-        let mut from_agent = BufReader::new(Timed::new(agent, after(REQUEST_TIME)).until(stop));
-        let head = Head::read(&mut from_agent)?;
-        let request = CheckedRequest::new(head, self.password())?;
+        let timed = |wait| Timed::new(agent, after(wait)).cut_off_by(stop);
 
-        let mut to_agent = Timed::new(agent, after(REPLY_TIME)).until(stop);
-        if request.head.header("expect").is_some() {
+        let mut from_agent = BufReader::new(timed(REQUEST_TIME));
+        let mut head = Head::read(&mut from_agent)?;
+        move_key_from_query(&mut head, &self.bridge.placeholder);
+        let CheckedRequest { head, body_length } = CheckedRequest::new(head, self.password())?;
+
+        let mut to_agent = timed(REPLY_TIME);
+        if head.header("expect").is_some() && !head.is_http_1_0() {
             let _ = to_agent.write_all(b"HTTP/1.1 100 Continue\r\n\r\n");
         }
         // Each piece of a streamed reply is to reach the agent at once.
         let _ = agent.set_nodelay(true);
 
-        let mut reply = ReplyFilter::new(to_agent, &self.bridge.key);
-        let outcome = read_body(from_agent, request.body_length)
-            .and_then(|body| self.run_curl(&request.head, &body, agent, &mut reply));
+        let mut body = memory_file(&[]).map_err(|error| self.bad_gateway(error))?;
+        read_body(from_agent, body_length, &mut body)?;
+        self.ask_upstream(&head, &body, agent, to_agent)
+            .map_err(|error| self.bad_gateway(error))
+    }
 
-        // A reply that was cut short needs no refusal. It lacks its last chunk, which says so.
-        if let Err(error) = outcome
-            && !reply.has_sent_head()
-        {
-            let reason = format!("cannot reach the model: {error}");
-            let reason = reason.replace(&self.bridge.key, BLANKED_KEY);
-            return Err(Refusal::new(Status::BadGateway, reason));
-        }
-        Ok(())
+    fn bad_gateway(&self, cause: impl Display) -> Refusal {
+        let reason = format!("cannot reach the model: {cause}");
+        let reason = self.spellings.blank(reason.as_bytes()).unwrap_or_default();
+        Refusal::new(Status::BadGateway, String::from_utf8_lossy(&reason))
     }
 
     /// On the host's own loopback other users can connect, so there the placeholder is a password.
@@ -157,12 +163,13 @@ impl Server {
         }
     }
 
-    fn run_curl(
+    /// After an error, the agent has been sent no part of the reply.
+    fn ask_upstream(
         &self,
         head: &Head,
         body: &File,
         agent: &TcpStream,
-        reply: &mut ReplyFilter<impl Write>,
+        to_agent: impl Write,
     ) -> Result<()> {
         // curl reads the key from our memory, so it is in no argument list and on no disk.
         let settings = curl::settings(head, &self.bridge.upstream, &self.bridge.key);
@@ -173,31 +180,31 @@ impl Server {
         let job = self.bridge.curl.clone().args(arguments).job()?;
         let child = self.runner.spawn(&job, Some(body.as_fd()))?;
         // An agent that hangs up wants no more of the reply, which costs money.
-        let mut child = child.abandoned_with(agent)?;
+        let child = child.abandoned_with(agent)?;
 
-        let mut stderr = Capture::new(MAX_STDERR_BYTES);
-        let status = child.pump(&Call::within(REPLY_TIME), reply, &mut stderr)?;
-        if status != 0 || !reply.has_sent_head() {
-            let exit = describe_exit(status, &stderr.into_text());
-            return Err(Error::io(format!("curl: {exit}")));
-        }
+        let output = CurlOutput::new(child, Call::within(REPLY_TIME));
+        let mut from_upstream = BufReader::with_capacity(BUFFER_BYTES, output);
+        let reply = CheckedReply::read(&mut from_upstream, head)?;
 
-        reply.finish()?;
+        // A reply that was cut short needs no refusal. It lacks its last chunk, which says so.
+        let _ = reply.send(head, &self.spellings, &mut from_upstream, to_agent);
         Ok(())
     }
 }
 
 /// Reads the whole body into a file in memory, so that a part of one is never sent on.
-fn read_body(from_agent: impl Read, length: u64) -> Result<File> {
-    let mut body = memory_file(&[])?;
-    let received = io::copy(&mut from_agent.take(length), &mut body)?;
-    if received < length {
-        return Err(Error::io("the request's body is incomplete"));
-    }
+fn read_body(from_agent: impl Read, length: u64, body: &mut File) -> Result<(), Refusal> {
+    let incomplete = "the request's body is incomplete";
+    let failed = |error| Refusal::bad_request(&format!("{incomplete}: {error}"));
 
-    body.rewind()?;
-    Ok(body)
+    let received = io::copy(&mut from_agent.take(length), body).map_err(failed)?;
+    if received < length {
+        return Err(Refusal::bad_request(incomplete));
+    }
+    body.rewind().map_err(failed)
 }
 
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod upstream_tests;

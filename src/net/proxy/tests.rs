@@ -1,10 +1,20 @@
 //! The proxy between a client and a server, both on loopback.
 
 use super::*;
+use crate::net::carry::TUNNEL_IS_OPEN;
 use crate::net::loopback::{ClosedPort, accept, connect, listen, read_all, try_accept};
-use std::io::Read;
+use std::io::{Read, Write};
 use std::net::{Shutdown, SocketAddr};
 use std::sync::mpsc;
+use std::thread;
+use std::time::Instant;
+
+/// The real patience, with its shorter waits cut down.
+const QUICK: Patience = Patience {
+    when_crowded: Duration::from_millis(50),
+    check_interval: Duration::from_millis(50),
+    ..PATIENCE
+};
 
 struct Running {
     proxy: Proxy,
@@ -14,8 +24,13 @@ struct Running {
 
 impl Running {
     fn allowing(entries: &[String]) -> Self {
+        Self::with_patience(entries, PATIENCE)
+    }
+
+    fn with_patience(entries: &[String], patience: Patience) -> Self {
         let (listener, address) = listen();
-        let proxy = Proxy::start(listener, AllowList::parse(entries).unwrap()).unwrap();
+        let allow_list = AllowList::parse(entries).unwrap();
+        let proxy = Proxy::start_with(listener, allow_list, patience).unwrap();
 
         let (report, reports) = mpsc::channel();
         proxy.on_refusal(Box::new(move |target, reason| {
@@ -39,6 +54,14 @@ impl Running {
     fn status_of_tunnel(&self, target: &str) -> String {
         let client = self.send(&format!("CONNECT {target} HTTP/1.1\r\n\r\n"));
         BufReader::new(client).lines().next().unwrap().unwrap()
+    }
+
+    /// Returns the client's end and the server's.
+    fn open_tunnel(&self, listener: &TcpListener) -> (TcpStream, TcpStream) {
+        let address = listener.local_addr().unwrap();
+        let mut client = self.send(&format!("CONNECT {address} HTTP/1.1\r\n\r\n"));
+        client.read_exact(&mut [0; TUNNEL_IS_OPEN.len()]).unwrap();
+        (client, accept(listener))
     }
 
     fn reports(&self) -> Vec<String> {
@@ -66,22 +89,118 @@ fn a_tunnel_carries_bytes_both_ways_and_passes_each_end_on() {
     assert!(running.reports().is_empty());
 }
 
-#[test]
-fn a_plain_request_is_sent_on_with_its_body_and_answered_by_the_server_alone() {
+/// Sends a request, and at once a second one for another host. The server gives `reply` and never
+/// closes. Returns what the server got after the first head, and all that the client got.
+fn exchange(method: &str, headers_and_body: &str, reply: &str) -> (String, String) {
     let (listener, address) = listen();
     let running = Running::allowing(&[address.to_string()]);
 
-    let client = running.send(&format!("POST http://{address}/a HTTP/1.1\r\n\r\nbody"));
-    client.shutdown(Shutdown::Write).unwrap();
+    let client = running.send(&format!(
+        "{method} http://{address}/a HTTP/1.1\r\n{headers_and_body}\
+         GET http://other.example.org/ HTTP/1.1\r\n\r\n"
+    ));
     let mut server = accept(&listener);
-    assert_eq!(
-        read_all(&server),
-        format!("POST /a HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n\r\nbody")
-    );
+    server.write_all(reply.as_bytes()).unwrap();
 
-    server.write_all(b"answer").unwrap();
+    let answer = read_all(&client);
+    drop(client);
+
+    let received = read_all(&server);
+    let start = format!("{method} /a HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n");
+    (received.strip_prefix(&start).unwrap().into(), answer)
+}
+
+#[test]
+fn a_server_gets_one_request_with_its_body_and_nothing_that_follows() {
+    for rest in [
+        "\r\n",
+        "Content-Length: 4\r\n\r\nbody",
+        "Transfer-Encoding: chunked\r\n\r\n4\r\nbody\r\n0\r\n\r\n",
+    ] {
+        let (received, _) = exchange("POST", rest, "HTTP/1.1 204 \r\n\r\n");
+        assert_eq!(received, rest);
+    }
+}
+
+#[test]
+fn a_client_gets_one_reply_and_a_close_though_the_server_stays() {
+    let interim = "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 304 Same\r\n";
+    let with_length = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n";
+    let with_chunks = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n";
+
+    for (method, head, body) in [
+        ("GET", interim, ""),
+        ("GET", with_length, "ab"),
+        ("HEAD", with_length, ""),
+        ("GET", with_chunks, "2\r\nab\r\n0\r\n\r\n"),
+    ] {
+        let hop = "Connection: keep-alive, a\r\nA: b\r\n";
+        let reply = format!("{head}{hop}\r\n{body}HTTP/1.1 200 Second\r\n\r\n");
+
+        let (_, answer) = exchange(method, "\r\n", &reply);
+        assert_eq!(answer, format!("{head}Connection: close\r\n\r\n{body}"));
+    }
+}
+
+#[test]
+fn a_reply_that_is_not_http_is_a_bad_gateway() {
+    let (_, answer) = exchange("GET", "\r\n", "nonsense\r\n");
+    assert_eq!(
+        answer.lines().next().unwrap(),
+        "HTTP/1.1 502 agent-socket: the server failed: its reply is not HTTP/1"
+    );
+}
+
+#[test]
+fn clients_that_left_a_silent_upstream_make_room_and_one_that_stays_is_kept() {
+    let (listener, address) = listen();
+    let running = Running::with_patience(&[address.to_string()], QUICK);
+    let (staying_client, mut its_server) = running.open_tunnel(&listener);
+
+    let mut silent_servers = Vec::new();
+    for _ in 0..2 * MAX_CONNECTIONS {
+        let (_client, server) = running.open_tunnel(&listener);
+        silent_servers.push(server);
+    }
+
+    its_server.write_all(b"late").unwrap();
+    drop(its_server);
+    assert_eq!(read_all(&staying_client), "late");
+}
+
+#[test]
+fn a_client_that_has_sent_all_is_waited_for_while_there_is_room() {
+    let (listener, address) = listen();
+    let running = Running::with_patience(&[address.to_string()], QUICK);
+    let (client, mut server) = running.open_tunnel(&listener);
+
+    client.shutdown(Shutdown::Write).unwrap();
+    thread::sleep(5 * QUICK.when_crowded);
+
+    server.write_all(b"late").unwrap();
     drop(server);
-    assert_eq!(read_all(&client), "answer");
+    assert_eq!(read_all(&client), "late");
+}
+
+#[test]
+fn a_tunnel_lasts_while_either_direction_carries_something() {
+    let patience = Patience {
+        usual: Duration::from_secs(1),
+        ..QUICK
+    };
+    let (listener, address) = listen();
+    let running = Running::with_patience(&[address.to_string()], patience);
+    let (mut client, mut server) = running.open_tunnel(&listener);
+
+    let start = Instant::now();
+    while start.elapsed() < 2 * patience.usual {
+        server.write_all(b"a").unwrap();
+        client.read_exact(&mut [0]).unwrap();
+        thread::sleep(Duration::from_millis(10));
+    }
+
+    // Once both are silent, it is closed.
+    assert_eq!(read_all(&client), "");
 }
 
 #[test]

@@ -45,7 +45,7 @@ fn curl_gets_the_key_in_its_settings_and_the_agent_never_sees_it() {
     let script = format!(r#"{PRINT_HEAD}; until [ "$1" = --config ]; do shift; done; cat "$2""#);
     let answer = ask(Loopback::Private, &script, GET);
 
-    assert!(answer.contains("Bearer \r\n8\r\n[secret]\r\n"), "{answer}");
+    assert!(answer.contains("Bearer [secret]"), "{answer}");
     assert!(
         answer.contains(r#"url = "https://api.example.org/a""#),
         "{answer}"
@@ -84,7 +84,7 @@ fn an_end_before_the_head_is_a_bad_gateway_without_the_key() {
     assert_eq!(status_line(&failed), format!("{start} 7: bad [secret]"));
 
     let silent = ask(Loopback::Private, "exit 0", GET);
-    assert_eq!(status_line(&silent), format!("{start} 0"));
+    assert!(status_line(&silent).ends_with("it ended before its reply's head did"));
 }
 
 #[test]
@@ -97,12 +97,12 @@ fn a_failure_after_the_head_leaves_out_the_last_chunk() {
 }
 
 #[test]
-fn a_body_that_stops_short_is_refused() {
-    let error = read_body(&b"abc"[..], 4).unwrap_err();
-    assert_eq!(error.to_string(), "the request's body is incomplete");
+fn a_body_that_stops_short_is_a_bad_request() {
+    let read = |length| read_body(&b"abc"[..], length, &mut memory_file(&[]).unwrap());
 
-    let body = read_body(&b"abc"[..], 3).unwrap();
-    assert_eq!(io::read_to_string(body).unwrap(), "abc");
+    let refusal = Refusal::bad_request("the request's body is incomplete");
+    assert_eq!(read(4), Err(refusal));
+    assert_eq!(read(3), Ok(()));
 }
 
 #[test]

@@ -1,0 +1,116 @@
+//! What the proxy carries over a relay: a tunnel's bytes, or one request and its reply.
+
+use super::body::{BodyWriter, Framing, copy_content};
+use super::hop::end_to_end;
+use super::http::Header;
+use super::proxy_request::Forward;
+use super::refusal::{Refusal, Status};
+use super::relay::Relay;
+use super::reply_head::{ReplyHead, head_bytes};
+use std::io::{self, BufRead, ErrorKind, Write};
+use std::net::Shutdown;
+use std::sync::Arc;
+
+pub(super) const TUNNEL_IS_OPEN: &[u8] = b"HTTP/1.1 200 Connection established\r\n\r\n";
+
+/// `early` is what followed the request's head, and has been read with it.
+pub(super) fn tunnel(relay: &Arc<Relay>, early: Vec<u8>) -> io::Result<()> {
+    relay.client_writer().write_all(TUNNEL_IS_OPEN)?;
+
+    let outward = move |relay: &Relay| {
+        let mut from_client = relay.client_reader(&early);
+        copy_body(
+            Framing::UntilClose,
+            &mut from_client,
+            relay.upstream_writer(),
+        )
+    };
+    let inward = |relay: &Relay| {
+        let mut from_upstream = relay.upstream_reader();
+        copy_body(
+            Framing::UntilClose,
+            &mut from_upstream,
+            relay.client_writer(),
+        )
+    };
+    relay.run(outward, inward)
+}
+
+/// Carries one request and its reply, and then closes (RFC 9112, 9.6). A second request might be
+/// meant for another host, so the upstream never sees it.
+pub(super) fn one_request(relay: &Arc<Relay>, request: Forward, early: Vec<u8>) -> io::Result<()> {
+    let head = request.onward_head.as_bytes();
+    relay.upstream_writer().write_all(head)?;
+
+    // Both run at once, because a server may answer before it has the whole body.
+    let framing = request.framing;
+    relay.run(
+        move |relay| send_body(relay, framing, &early),
+        |relay| bring_reply(relay, &request.method),
+    )
+}
+
+fn send_body(relay: &Relay, framing: Framing, early: &[u8]) -> io::Result<()> {
+    let mut from_client = relay.client_reader(early);
+
+    match copy_body(framing, &mut from_client, relay.upstream_writer()) {
+        Ok(()) => {}
+        Err(error) if error.kind() == ErrorKind::TimedOut => return Err(error),
+        // The server may still say what it makes of a part.
+        Err(_) => {
+            let _ = relay.upstream.shutdown(Shutdown::Write);
+        }
+    }
+
+    // Closing with input unread would reset the connection, and the reply might be lost.
+    copy_body(Framing::UntilClose, &mut from_client, io::sink())
+}
+
+fn bring_reply(relay: &Relay, method: &str) -> io::Result<()> {
+    let mut from_upstream = relay.upstream_reader();
+
+    loop {
+        let (head, framing) = match read_head(&mut from_upstream, method) {
+            Ok(reply) => reply,
+            Err(error) => {
+                let reason = format!("the server failed: {error}");
+                Refusal::new(Status::BadGateway, reason).send(&relay.client)?;
+                return Err(error);
+            }
+        };
+
+        let onward_head = head_for_client(&head, framing);
+        relay.client_writer().write_all(&onward_head)?;
+        if !head.is_interim() {
+            return copy_body(framing, &mut from_upstream, relay.client_writer());
+        }
+    }
+}
+
+fn read_head(from_upstream: &mut impl BufRead, method: &str) -> io::Result<(ReplyHead, Framing)> {
+    let head = ReplyHead::read(from_upstream)?;
+    let framing = head.framing(method)?;
+    Ok((head, framing))
+}
+
+fn head_for_client(head: &ReplyHead, framing: Framing) -> Vec<u8> {
+    let mut headers = end_to_end(&head.headers);
+
+    // A `Transfer-Encoding` overrides the length, which must then go (RFC 9112, 6.3).
+    if !matches!(framing, Framing::Length(_)) {
+        headers.retain(|header| !header.is_any(&["content-length"]));
+    }
+
+    let close = Header::new("Connection", "close");
+    if !head.is_interim() {
+        headers.push(&close);
+    }
+    head_bytes(&head.status_line, &headers)
+}
+
+/// Chunks are written anew, so that the receiver cannot see another end than we did.
+fn copy_body(framing: Framing, from: &mut impl BufRead, to: impl Write) -> io::Result<()> {
+    let mut body = BodyWriter::new(framing, to);
+    copy_content(framing, from, &mut body)?;
+    body.finish()
+}
