@@ -75,22 +75,37 @@ impl Child {
     /// The exit does not wait for the pipes to close, which a background job may never do.
     pub(crate) fn step(&mut self, buffer: &mut [u8], call: &Call) -> Result<Step> {
         loop {
-            if let Some(status) = self.status {
-                return self.step_after_exit(buffer, status);
-            }
-
-            match self.wait(call)? {
-                Ready::Exit => self.receive_exit()?,
-                Ready::Stdout => match self.stdout.read(buffer)? {
-                    0 => continue,
-                    count => return Ok(Step::Stdout(count)),
-                },
-                Ready::Stderr => match self.stderr.read(buffer)? {
-                    0 => continue,
-                    count => return Ok(Step::Stderr(count)),
-                },
+            if let Some(step) = self.try_step(buffer, call)? {
+                return Ok(step);
             }
         }
+    }
+
+    /// One wait of a [step](Self::step). It may find nothing to report, as at a pipe's end.
+    pub(super) fn try_step(&mut self, buffer: &mut [u8], call: &Call) -> Result<Option<Step>> {
+        if let Some(status) = self.status {
+            return self.step_after_exit(buffer, status).map(Some);
+        }
+
+        match self.wait(call)? {
+            Ready::Exit => {
+                self.receive_exit()?;
+                Ok(None)
+            }
+            Ready::Stdout => match self.stdout.read(buffer)? {
+                0 => Ok(None),
+                count => Ok(Some(Step::Stdout(count))),
+            },
+            Ready::Stderr => match self.stderr.read(buffer)? {
+                0 => Ok(None),
+                count => Ok(Some(Step::Stderr(count))),
+            },
+        }
+    }
+
+    #[cfg(any(feature = "mcp", feature = "codex", feature = "acp"))]
+    pub(super) fn has_closed_stdout(&self) -> bool {
+        self.stdout.has_ended()
     }
 
     fn step_after_exit(&mut self, buffer: &mut [u8], status: i32) -> Result<Step> {

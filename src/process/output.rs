@@ -25,6 +25,12 @@ impl OutputPipe {
         Watch::read_if(self.pipe.as_ref())
     }
 
+    /// Whether all its writers have closed it, and all is read.
+    #[cfg(any(feature = "mcp", feature = "codex", feature = "acp"))]
+    pub(super) fn has_ended(&self) -> bool {
+        self.pipe.is_none()
+    }
+
     /// Reads what is there. 0 means that nothing is, for now or for good.
     pub(super) fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let Some(pipe) = &mut self.pipe else {

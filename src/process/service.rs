@@ -14,6 +14,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 const KEPT_STDERR_BYTES: usize = 2048;
+/// How long a service that has closed its stdout gets to exit, which says more of the cause.
+const EXIT_TIME: Duration = Duration::from_secs(1);
 
 /// Reading gives its stdout and drains its stderr. Its exit is an error that quotes the latter.
 /// Dropping it kills its tree.
@@ -38,6 +40,18 @@ impl Service {
         Ok((service, stdin, lifetime))
     }
 
+    /// It can say no more, so the reading ends whether it exits or not.
+    fn read_after_stdout(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let call = Call::within(EXIT_TIME);
+        loop {
+            match self.child.step(buffer, &call) {
+                Ok(Step::Stderr(count)) => self.stderr.write_all(&buffer[..count])?,
+                Ok(Step::Exited(status)) => return Err(self.exit_error(status)),
+                Ok(Step::Stdout(_)) | Err(_) => return Ok(0),
+            }
+        }
+    }
+
     fn exit_error(&mut self, status: i32) -> io::Error {
         let stderr = mem::replace(&mut self.stderr, Capture::new(0));
         io::Error::other(describe_exit(status, &stderr.into_text()))
@@ -46,13 +60,15 @@ impl Service {
 
 impl Read for Service {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
-            let step = self.child.step(buffer, &self.lifetime);
+        while !self.child.has_closed_stdout() {
+            let step = self.child.try_step(buffer, &self.lifetime);
             match step.map_err(io::Error::other)? {
-                Step::Stdout(count) => return Ok(count),
-                Step::Stderr(count) => self.stderr.write_all(&buffer[..count])?,
-                Step::Exited(status) => return Err(self.exit_error(status)),
+                Some(Step::Stdout(count)) => return Ok(count),
+                Some(Step::Stderr(count)) => self.stderr.write_all(&buffer[..count])?,
+                Some(Step::Exited(status)) => return Err(self.exit_error(status)),
+                None => {}
             }
         }
+        self.read_after_stdout(buffer)
     }
 }
