@@ -40,6 +40,9 @@ pub fn request(line: &[u8]) {
         assert!(serde_json::from_slice::<serde::de::IgnoredAny>(&reply).is_ok());
     }
     peer::parse(line, 0);
+    if let Some(items) = peer::parse_batch(&String::from_utf8_lossy(line), 0) {
+        assert!(items.count() <= line.len());
+    }
 }
 
 /// `text` is tried as a command line, and `packed`, its zlib, as each kind of payload.

@@ -159,6 +159,48 @@ fn a_dead_server_is_started_again_each_time() {
 }
 
 #[test]
+fn a_server_that_closes_a_pipe_and_lives_on_is_started_again() {
+    for descriptors in [json!([0]), json!([1]), json!([0, 1])] {
+        let server = Place::new().serve(config(mock("none")));
+        let first_pid = mock_state(&server).pid;
+        let order = json!({"close": descriptors});
+        server.tool("my_docs.say_back", order).unwrap();
+
+        // This call may still meet the old process, and then fails at once.
+        let result = server.tool("my_docs.state", json!({})).unwrap();
+        if !result["error"].is_null() {
+            assert_has(&result["error"], "it closed its");
+        }
+
+        assert_ne!(mock_state(&server).pid, first_pid);
+    }
+}
+
+#[test]
+fn an_answer_that_is_not_json_fails_its_call_and_no_other() {
+    let server = Place::new().serve(config(mock("none")));
+    let say = |number| server.tool("my_docs.say_back", json!({"number": number}));
+
+    assert_has(
+        &say("nan").unwrap()["error"],
+        "its answer is not valid JSON",
+    );
+
+    assert_eq!(say("1.5").unwrap()["output"]["n"], 1.5);
+}
+
+#[test]
+fn a_server_that_sends_batches_is_understood_and_answered() {
+    let server = Place::new().serve(config(mock("batching")));
+
+    until("both have answers", || {
+        mock_state(&server).answers.len() == 2
+    });
+
+    assert_eq!(mock_state(&server).answers, [json!({}), json!(-32601)]);
+}
+
+#[test]
 fn a_dead_server_leaves_no_children() {
     let server = Place::new().serve(config(mock("none")));
     let first_pid = mock_state(&server).pid;

@@ -1,9 +1,10 @@
 //! Parses a peer's line, so that a damaged message is mended or fails, and is never lost.
 
+use super::outline::{Items, member};
 use crate::protocol::codes::BROKEN;
+use crate::protocol::measure::measure;
 use crate::protocol::reply::RpcError;
-use serde::Deserialize;
-use serde_json::value::RawValue;
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 use std::ops::Range;
 
@@ -17,8 +18,8 @@ const UNICODE_ESCAPE_BYTES: usize = r"\uD800".len();
 
 pub(super) type Fields = Map<String, Value>;
 
-/// The fields of a line; none if it is not JSON. A message that is too deep or too heavy to hold
-/// becomes one that fails, so that nobody is left waiting for it.
+/// The fields of a line; none if it is no message. A message that is malformed, or too deep or too
+/// heavy to hold, becomes one that fails, so that nobody is left waiting for it.
 pub(crate) fn parse(line: &[u8], weight: usize) -> Fields {
     let line = String::from_utf8_lossy(line);
 
@@ -28,6 +29,20 @@ pub(crate) fn parse(line: &[u8], weight: usize) -> Fields {
         return fields;
     }
     failure_in_place_of(&line).unwrap_or_default()
+}
+
+/// If the line is an array: the fields of each item, and that item's own weight.
+pub(crate) fn parse_batch(
+    line: &str,
+    line_weight: usize,
+) -> Option<impl Iterator<Item = (Fields, usize)>> {
+    let objects = Items::of_array(line)?.filter(|item| item.starts_with('{'));
+
+    Some(objects.map(move |object| {
+        // All the items are held at once, so it is the whole line that must not be too heavy.
+        let fields = parse(object.as_bytes(), line_weight);
+        (fields, measure(object.as_bytes()).weight)
+    }))
 }
 
 fn parse_whole(line: &str) -> Option<Fields> {
@@ -40,23 +55,23 @@ fn parse_whole(line: &str) -> Option<Fields> {
 /// A small message with the line's id. An answer becomes an error, and a request gets a method
 /// that nobody serves.
 fn failure_in_place_of(line: &str) -> Option<Fields> {
-    /// serde skips the other members without building them.
-    #[derive(Deserialize)]
-    struct Envelope {
-        id: Box<RawValue>,
-        method: Option<String>,
-    }
-
-    let envelope: Envelope = serde_json::from_str(line).ok()?;
-
     // The id itself may be what is too heavy.
-    let id = envelope.id.get();
-    let id = id.get(..id.len().min(MAX_ID_BYTES))?;
+    let id = member(line, "id").filter(|id| id.len() <= MAX_ID_BYTES)?;
     let id: Value = serde_json::from_str(id).ok()?;
 
-    let unserved = "a request that is too large or too deeply nested";
-    let method = envelope.method.and(Some(unserved));
-    let error = RpcError::new(BROKEN, "its answer is too large or too deeply nested");
+    let is_request = member(line, "method").is_some_and(|method| method.starts_with('"'));
+    let is_answer = member(line, "result").is_some() || member(line, "error").is_some();
+    if !is_request && !is_answer {
+        return None;
+    }
+
+    // Python, for one, writes `NaN`. This check builds nothing, so it takes any size.
+    let fault = match serde_json::from_str::<IgnoredAny>(line) {
+        Ok(_) => "too large or too deeply nested",
+        Err(_) => "not valid JSON",
+    };
+    let method = is_request.then(|| format!("a request that is {fault}"));
+    let error = RpcError::new(BROKEN, format!("its answer is {fault}"));
 
     let failure = json!({"id": id, "method": method, "error": error});
     failure.as_object().cloned()
@@ -132,6 +147,18 @@ mod tests {
         assert_eq!(fields["id"], 7);
         assert_eq!(fields["method"], Value::Null);
         assert_eq!(fields["error"]["code"], BROKEN);
+    }
+
+    #[test]
+    fn a_malformed_answer_becomes_an_error_and_a_malformed_log_line_does_not() {
+        for rest in ["NaN}", "[-Infinity]}", "\"a\tb\"}", "{\"cut\":\"sho"] {
+            let answer = parse(format!(r#"{{"id":7,"result":{rest}"#).as_bytes(), 0);
+            assert_eq!(answer["id"], 7);
+            assert_eq!(answer["error"]["message"], "its answer is not valid JSON");
+
+            let log_line = parse(format!(r#"{{"id":7,"note":{rest}"#).as_bytes(), 0);
+            assert_eq!(log_line, Fields::new());
+        }
     }
 
     #[test]

@@ -2,13 +2,13 @@
 
 use super::message::{Answer, Message};
 use super::reader::read_until_end;
-use super::shared::{Shared, Trace};
-use super::writer::{Outgoing, write_until_end};
+use super::shared::{DEFAULT_PATIENCE, Shared, Trace};
+use super::writer::write_until_end;
 use crate::call::after;
 use crate::protocol::codes::{BROKEN, UNKNOWN_METHOD};
 use crate::protocol::reply::RpcError;
 use crate::sys;
-use crossbeam_channel::{Receiver, SendTimeoutError, Sender, bounded};
+use crossbeam_channel::{Receiver, bounded};
 use serde_json::{Value, json};
 use std::io::{self, Read};
 use std::os::unix::net::UnixStream;
@@ -16,10 +16,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 const MAX_QUEUED_LINES: usize = 16;
-const DEFAULT_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(crate) struct Peer {
-    outgoing: Sender<Outgoing>,
     /// How long a reply or a notification waits for room in the queue, before the other side counts
     /// as gone.
     pub(crate) patience: Duration,
@@ -39,6 +37,12 @@ impl Drop for Pending {
     }
 }
 
+impl Drop for Peer {
+    fn drop(&mut self) {
+        self.finish();
+    }
+}
+
 impl Peer {
     /// The receiver gives the other side's requests and notifications, and disconnects at its end.
     pub(crate) fn start(
@@ -46,9 +50,15 @@ impl Peer {
         to: UnixStream,
         trace: Trace,
     ) -> io::Result<(Self, Receiver<Message>)> {
-        let shared = Arc::new(Shared::new(to, trace));
-
         let (outgoing, queue) = bounded(MAX_QUEUED_LINES);
+        let shared = Arc::new(Shared::new(to, outgoing, trace));
+
+        // Made before the threads, so that a failure to start one ends the other.
+        let peer = Self {
+            patience: DEFAULT_PATIENCE,
+            shared: Arc::clone(&shared),
+        };
+
         let for_writer = Arc::clone(&shared);
         sys::thread("peer-writer", move || write_until_end(&for_writer, &queue))?;
 
@@ -61,11 +71,6 @@ impl Peer {
             for_reader.end(cause);
         })?;
 
-        let peer = Self {
-            outgoing,
-            patience: DEFAULT_PATIENCE,
-            shared,
-        };
         Ok((peer, incoming))
     }
 
@@ -76,7 +81,7 @@ impl Peer {
 
     /// Closes the other side's input, after what is queued.
     pub(crate) fn finish(&self) {
-        let _ = self.outgoing.try_send(Outgoing::Finish);
+        self.shared.close_queue();
     }
 
     /// `deadline` bounds only the wait for room in the queue.
@@ -85,7 +90,7 @@ impl Peer {
         let id = self.shared.open_request(answer_to);
 
         let request = json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params});
-        if self.enqueue(&request, deadline).is_err() {
+        if !self.shared.enqueue(request.to_string(), deadline) {
             let error = RpcError::new(BROKEN, "it is not reading its input");
             self.shared.answer_request(id, Err(error));
         }
@@ -98,7 +103,9 @@ impl Peer {
     }
 
     pub(crate) fn notify(&self, method: &str, params: Value) {
-        self.send_or_end(&json!({"jsonrpc": "2.0", "method": method, "params": params}));
+        let notification = json!({"jsonrpc": "2.0", "method": method, "params": params});
+        self.shared
+            .send_or_end(notification.to_string(), after(self.patience));
     }
 
     pub(crate) fn reply(&self, id: Value, answer: Answer) {
@@ -106,7 +113,8 @@ impl Peer {
             Ok(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
             Err(error) => json!({"jsonrpc": "2.0", "id": id, "error": error}),
         };
-        self.send_or_end(&reply);
+        self.shared
+            .settle(&id, Some(reply.to_string()), after(self.patience));
     }
 
     /// Answers what nobody serves: a request with an error, and a notification with nothing.
@@ -115,24 +123,5 @@ impl Peer {
             let cause = format!("{:.100} is not served", message.method);
             self.reply(id, Err(RpcError::new(UNKNOWN_METHOD, cause)));
         }
-    }
-
-    /// Nobody would hear that a reply or a notification was lost, so that ends the peer.
-    fn send_or_end(&self, message: &Value) {
-        if self.ended().is_some() {
-            return;
-        }
-        if self.enqueue(message, after(self.patience)).is_err() {
-            self.shared.end_as_stalled();
-        }
-    }
-
-    fn enqueue(
-        &self,
-        message: &Value,
-        deadline: Instant,
-    ) -> Result<(), SendTimeoutError<Outgoing>> {
-        let line = format!("{message}\n");
-        self.outgoing.send_deadline(Outgoing::Line(line), deadline)
     }
 }

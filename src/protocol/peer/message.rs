@@ -9,7 +9,6 @@ pub(crate) type Answer = Result<Value, RpcError>;
 pub(crate) struct Message {
     pub(crate) id: Option<Value>,
     pub(crate) method: String,
-    #[cfg_attr(not(any(feature = "codex", feature = "acp")), expect(dead_code))]
     pub(crate) params: Value,
     /// About how much memory it holds.
     #[cfg_attr(not(any(feature = "codex", feature = "acp")), expect(dead_code))]

@@ -3,15 +3,19 @@
 //! One thread reads and one writes. Requests from the other side are handed to the owner of the
 //! peer, so nothing is served on the reader thread.
 
+mod batches;
 mod fields;
 mod handle;
 mod message;
+mod outline;
 mod reader;
 mod shared;
+#[cfg(test)]
+mod tests;
 mod writer;
 
 #[cfg(fuzzing)]
-pub(crate) use fields::parse;
+pub(crate) use fields::{parse, parse_batch};
 pub(crate) use handle::Peer;
 pub(crate) use message::{Answer, Message};
 #[cfg(any(feature = "codex", feature = "acp"))]

@@ -115,6 +115,15 @@ fn an_agent_that_writes_garbage_fails_as_a_broken_transport() {
 }
 
 #[test]
+fn our_mcp_server_answers_a_batch() {
+    let config = json!({"tools": [{"name": "any", "command": ["true"]}]});
+
+    let output = run_acp(&Place::new(), config, &["-p", "batch"]);
+
+    assert_has(stdout(&output), "so far, [1, 2]");
+}
+
+#[test]
 fn a_long_tool_call_reports_progress() {
     let place = Place::new();
     // The mock makes this file when it hears of progress.
