@@ -15,6 +15,7 @@ struct Details {
     /// The way out, if one is known.
     help: Option<String>,
     unsupported: bool,
+    left_running: bool,
 }
 
 /// The kinds of [`Error`].
@@ -45,6 +46,7 @@ impl Error {
             message: message.into(),
             help: None,
             unsupported: false,
+            left_running: false,
         }))
     }
 
@@ -80,6 +82,17 @@ impl Error {
     pub(crate) fn into_unsupported(mut self) -> Self {
         self.0.kind = ErrorKind::Sandbox;
         self.0.unsupported = true;
+        self
+    }
+
+    /// Whether a command could not be stopped, and may still be running.
+    pub(crate) fn is_left_running(&self) -> bool {
+        self.0.left_running
+    }
+
+    /// See [`Self::is_left_running`].
+    pub(crate) fn into_left_running(mut self) -> Self {
+        self.0.left_running = true;
         self
     }
 

@@ -74,6 +74,8 @@ impl From<CallError> for Stopped {
 #[derive(Default)]
 struct Ran {
     error: Option<CallError>,
+    /// Whether the back end could not stop it.
+    is_left_running: bool,
     output: Output,
     /// How much it printed, kept or not.
     bytes_out: u64,
@@ -95,8 +97,14 @@ pub(super) fn execute(
         error,
         output,
         bytes_out,
+        ..
     } = match finished {
         Ok(ran) => ran,
+        // A timeout would tell the agent that the command is dead.
+        Err(Unfinished {
+            error: CallError::TimedOut(_),
+            partial: Some(ran),
+        }) if ran.is_left_running => ran,
         // Why it was stopped counts, and not what the back end made of that.
         Err(Unfinished { error, partial }) => Ran {
             error: Some(error),
@@ -148,6 +156,7 @@ fn run_command(run: &Run, call: &Call, execution: Execution) -> Ran {
     };
     Ran {
         error: exited.as_ref().err().map(as_call_error),
+        is_left_running: exited.as_ref().is_err_and(Error::is_left_running),
         bytes_out: stdout.kept.total() + stderr.kept.total(),
         output: Output {
             exit_code: exited.unwrap_or(0),

@@ -1,9 +1,10 @@
 //! Remote sandboxes, whose far side is this machine. A real sshd is in `tests/agents`.
 
 use crate::common::{
-    Place, Served, assert_has, machine_has, mark, program, reply, sleeping, until,
+    Place, Served, assert_has, kill, machine_has, mark, program, reply, sleeping, until,
 };
-use serde_json::json;
+use serde_json::{Value, json};
+use std::process::Stdio;
 
 const LIKE_SSH: &str = r#"
 if [ -e down ]; then
@@ -13,6 +14,27 @@ fi
 echo Welcome
 echo warning >&2
 exec bash -c "exec bash"
+"#;
+
+/// Passes stdin on through a `cat`, and notes the pid of that, so that the test can end it.
+const DROPPING: &str = r#"
+exec 3<&0
+mkfifo "in-$$"
+cat <&3 >"in-$$" 2>&- &
+echo $! >>links
+exec "$@" <"in-$$" 3<&-
+"#;
+
+/// If the file `stall` exists, the next connection joins a far shell that the test has started on
+/// three pipes. The test holds its stdin open, so that shell never hears of a hang-up.
+const STALLING: &str = r#"
+[ -e down ] && exit 255
+[ -e stall ] || exec "$@"
+rm stall
+cat far-out &
+cat far-err >&2 &
+cat >far-in
+wait
 "#;
 
 /// The command that reaches the far side: the config's `via`.
@@ -201,6 +223,84 @@ fn a_broken_transport_is_an_error_and_not_an_exit_code() {
         assert_eq!(error.code(), -32603);
         assert_has(error.message(), "exited with 255: no route");
     });
+}
+
+fn serve_through_script(place: &Place, script: &str) -> Served {
+    place.script("link", script);
+    place.serve(json!({"via": ["./link"], "workspace": place.workspace()}))
+}
+
+#[test]
+fn a_keeper_that_drops_is_an_error_and_a_new_one_takes_over() {
+    let place = Place::new();
+    let mut server = serve_through_script(&place, DROPPING);
+    let first = mark();
+    let call = server.start_command(&format!("sleep {first}"));
+    until("the command sleeps", || sleeping(&first) == 1);
+
+    let links = place.read("links");
+    let keepers_link = links.lines().next().unwrap().parse().unwrap();
+    kill(keepers_link, "TERM");
+
+    let error = &reply(&call)["error"];
+    assert_eq!(error["code"], -32603);
+    assert_has(&error["message"], "keeps the far side dropped");
+
+    let later = mark();
+    server.sh(&format!("sleep {later} &"));
+    until("the daemon sleeps", || sleeping(&later) == 1);
+
+    // The last connection is the daemon's, and the one before it is the new keeper.
+    let links = place.read("links");
+    let new_keepers_link = links.lines().nth_back(1).unwrap().parse().unwrap();
+    kill(new_keepers_link, "TERM");
+    until("the new keeper kills", || sleeping(&later) == 0);
+    assert_eq!(server.stop(), Some(0));
+}
+
+/// Lets a command time out behind a stalled link. Returns its error, and how many of it are left.
+fn time_out_behind_a_stall(once_it_runs: impl Fn(&Place)) -> (Value, usize) {
+    let place = Place::new();
+    let server = serve_through_script(&place, STALLING);
+
+    let far_side = "mkfifo far-in far-out far-err; touch stall; exec 3<&0; \
+                    (cat <&3 >far-in &); exec sh <far-in >far-out 2>far-err 3<&-";
+    let mut far_shell = place.bare_command("sh");
+    far_shell.current_dir(place.path("")).args(["-c", far_side]);
+    let mut far_shell = far_shell.stdin(Stdio::piped()).spawn().unwrap();
+    until("the far shell is there", || place.path("stall").exists());
+
+    let mark = mark();
+    let params = json!({"command": format!("sleep {mark}"), "cwd": "/", "timeout": 2.5});
+    let call = server.start("sandbox/execute", params);
+    until("the command sleeps", || sleeping(&mark) == 1);
+    once_it_runs(&place);
+
+    let error = reply(&call)["error"].take();
+    let left = sleeping(&mark);
+
+    // This closes its stdin, which ends the stall.
+    far_shell.wait().unwrap();
+    (error, left)
+}
+
+#[test]
+fn a_timeout_behind_a_stalled_link_kills_over_a_new_one() {
+    let (error, left) = time_out_behind_a_stall(|_| {});
+
+    assert_eq!(error["code"], -32001, "{error}");
+    assert_eq!(left, 0);
+}
+
+#[test]
+fn a_command_that_cannot_be_killed_is_not_reported_as_timed_out() {
+    let (error, left) = time_out_behind_a_stall(|place| {
+        place.write("down", "");
+    });
+
+    assert_eq!(error["code"], -32603);
+    assert_has(&error["message"], "may still be running");
+    assert_eq!(left, 1);
 }
 
 #[test]

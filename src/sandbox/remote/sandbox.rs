@@ -1,27 +1,33 @@
 //! The running remote sandbox: what each of its calls asks of the far shell.
 
-use super::transport::{Afterwards, CONNECT_TIME, Connection, KILL_TIME, Transport};
+use super::keeper::Keeper;
+use super::transport::{Afterwards, Body, CONNECT_TIME, Transport};
 use crate::call::Call;
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::process::{Program, secret};
 use crate::sandbox::back_end::Sandbox;
 use crate::sandbox::file_content::FileContent;
 use crate::sandbox::python;
 use crate::shell::{quote, shell_argv};
 use crate::stream::Capture;
-use crate::sys::{fd, lock};
+use crate::sys::fd;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::time::Duration;
 
 /// Its base64 fits the line that Vibe reads.
 const MAX_FILE_BYTES: u64 = 47 << 20;
 const MAX_PROBE_OUTPUT_BYTES: usize = 4096;
 const MAX_READ_ERROR_BYTES: usize = 1024;
+
+/// What a shell reports of a command that got SIGKILL.
+const KILLED: i32 = 137;
+/// A keeper that drops kills first, and its connection ends this much later at most.
+const KEEPER_END_TIME: Duration = Duration::from_millis(500);
 
 /// Fails unless the far shell has taken its tag, without which nothing there could be killed.
 const CHECK_TAG: &str = "grep -q \"^Max file locks .* $tag \" /proc/self/limits || { \
@@ -46,8 +52,7 @@ pub struct RemoteSandbox {
     workspace: PathBuf,
     python: String,
     env: BTreeMap<String, String>,
-    /// A connection that stays open. However it ends, its far end then kills all our processes.
-    keeper: Mutex<Option<Connection>>,
+    keeper: Keeper,
     warnings: Vec<String>,
 }
 
@@ -64,7 +69,7 @@ impl RemoteSandbox {
             workspace: PathBuf::new(),
             python: String::new(),
             env,
-            keeper: Mutex::new(None),
+            keeper: Keeper::new(),
             warnings: Vec::new(),
         };
         sandbox.workspace = sandbox.open_keeper(workspace)?;
@@ -85,16 +90,15 @@ impl RemoteSandbox {
         let mut stdout = Capture::new(MAX_PROBE_OUTPUT_BYTES);
         let mut stderr = Capture::new(MAX_PROBE_OUTPUT_BYTES);
 
-        let finished = self.transport.exchange(
+        let exit_code = self.keeper.open(
+            &self.transport,
             &probe,
-            Afterwards::KillAllAtHangUp,
             &Call::within(CONNECT_TIME),
             &mut stdout,
             &mut stderr,
         )?;
-        *lock(&self.keeper) = Some(finished.connection);
 
-        if finished.exit_code != 0 {
+        if exit_code != 0 {
             let stderr = stderr.into_text();
             let cause = format!(
                 "cannot use the far workspace {workspace}: {}",
@@ -108,34 +112,41 @@ impl RemoteSandbox {
     /// Runs shell text on the far side, and returns its exit code.
     fn run(
         &self,
-        body: &str,
+        text: &str,
         call: &Call,
         stdout: &mut dyn Write,
         stderr: &mut dyn Write,
     ) -> Result<i32> {
         // The shell would drop it, and run something else than was asked for.
-        if body.contains('\0') {
+        if text.contains('\0') {
             stderr.write_all(b"agent-socket: the command holds a NUL byte\n")?;
             return Ok(1);
         }
 
-        let finished = self
-            .transport
-            .exchange(body, Afterwards::Exit, call, stdout, stderr)?;
+        let cover = self.keeper.cover(&self.transport, call)?;
+        let body = Body {
+            text,
+            tag: self.transport.new_tag(cover.family),
+            afterwards: Afterwards::Exit,
+        };
+        let finished = self.transport.exchange(&body, call, stdout, stderr)?;
+
+        // If the keeper has dropped, the exit code may be its doing, and what the command left
+        // running has nobody to end it.
+        let wait = match finished.exit_code {
+            KILLED => KEEPER_END_TIME.min(call.remaining() / 2),
+            _ => Duration::ZERO,
+        };
+        if cover.drops_within(wait) {
+            let error = Error::sandbox(
+                "the connection that keeps the far side dropped, which kills the run's processes",
+            );
+            self.transport.kill_or_say_so(body.tag, &error)?;
+            return Err(error);
+        }
+
         finished.connection.keep();
         Ok(finished.exit_code)
-    }
-
-    /// Does the keeper's work, for when that has failed.
-    fn kill_all_over_new_connection(&self) -> Result<()> {
-        let finished = self.transport.exchange(
-            ":",
-            Afterwards::KillAllAtHangUp,
-            &Call::within(KILL_TIME),
-            &mut io::sink(),
-            &mut io::sink(),
-        )?;
-        finished.connection.hang_up_and_wait()
     }
 }
 
@@ -202,9 +213,7 @@ impl Sandbox for RemoteSandbox {
     }
 
     fn abort(&self) {
-        if let Some(keeper) = &*lock(&self.keeper) {
-            let _ = keeper.hang_up();
-        }
+        self.keeper.abort();
     }
 
     fn secrets(&self) -> Vec<String> {
@@ -213,18 +222,7 @@ impl Sandbox for RemoteSandbox {
     }
 
     fn close(&self) -> Result<()> {
-        let Some(keeper) = lock(&self.keeper).take() else {
-            return Ok(());
-        };
-
-        let mut killed = keeper.hang_up_and_wait();
-        if killed.is_err() {
-            killed = self.kill_all_over_new_connection();
-        }
-
-        // Our own side is closed whether that worked or not.
-        self.transport.close()?;
-        killed.context("far processes may be left")
+        self.keeper.close(&self.transport)
     }
 
     fn describe(&self) -> Value {
