@@ -2,19 +2,18 @@
 
 use super::args::Args;
 use super::exit::Exit;
+use super::follow::JournalAtPath;
 use super::inert::inert_json;
 use super::output::warn;
 use super::report::Report;
 use super::timeline::Timeline;
 use crate::error::{Context, Result};
-use crate::journal::{Entry, Reader};
+use crate::journal::Entry;
 use serde_json::Value;
-use std::fs::File;
-use std::io::{self, BufReader, BufWriter, ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, Write};
 use std::time::Duration;
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
-const READ_BUFFER_BYTES: usize = 64 << 10;
 
 pub(super) fn main(args: Args) -> Result<Exit> {
     let [path] = args.rest.as_slice() else {
@@ -23,12 +22,11 @@ pub(super) fn main(args: Args) -> Result<Exit> {
     let mut listing = Listing::from_flags(&args)?;
 
     let cannot_read = format!("cannot read the journal {}", path.display());
-    let file = File::open(path).context(&cannot_read)?;
-    let mut reader = Reader::new(BufReader::with_capacity(READ_BUFFER_BYTES, file));
+    let mut journal = JournalAtPath::open(path.as_ref()).context(&cannot_read)?;
     let mut out = BufWriter::new(io::stdout().lock());
 
     loop {
-        let entry = reader.next(listing.follows).context(&cannot_read)?;
+        let entry = journal.next(listing.follows).context(&cannot_read)?;
         let written = match &entry {
             Some(entry) => write_lines(&mut out, &listing.lines(entry)),
             None => write_lines(&mut out, &listing.lines_at_end()).and_then(|()| out.flush()),
@@ -120,8 +118,10 @@ impl Listing {
 
         if seq <= self.after {
             // Earlier records still say what the later ones are about.
-            if let Form::Timeline(timeline) = &mut self.form {
-                timeline.skip(record);
+            match &mut self.form {
+                Form::Json => {}
+                Form::Timeline(timeline) => timeline.skip(record),
+                Form::Report(report) => report.skip(record),
             }
             return Vec::new();
         }

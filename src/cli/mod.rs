@@ -14,6 +14,7 @@ mod dispatch;
 mod doctor;
 mod exec;
 mod exit;
+mod follow;
 mod help;
 mod inert;
 mod log;

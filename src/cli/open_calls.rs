@@ -10,13 +10,20 @@ const MAX_OUTCOME_CHARS: usize = 20;
 const MAX_CAUSE_CHARS: usize = 300;
 
 /// The model's calls that have begun and not ended, each with a short description.
-#[derive(Default)]
-pub(super) struct OpenCalls {
-    by_id: BTreeMap<u64, String>,
+pub(super) struct OpenCalls<Description> {
+    by_id: BTreeMap<u64, Description>,
 }
 
-impl OpenCalls {
-    pub(super) fn begin(&mut self, call: &Value, description: String) {
+impl<Description> Default for OpenCalls<Description> {
+    fn default() -> Self {
+        Self {
+            by_id: BTreeMap::new(),
+        }
+    }
+}
+
+impl<Description> OpenCalls<Description> {
+    pub(super) fn begin(&mut self, call: &Value, description: Description) {
         if self.by_id.len() == MAX_OPEN {
             self.by_id.pop_first();
         }
@@ -24,11 +31,11 @@ impl OpenCalls {
     }
 
     /// The description of the call that this record ends, if that is open.
-    pub(super) fn end(&mut self, end: &Value) -> Option<String> {
+    pub(super) fn end(&mut self, end: &Value) -> Option<Description> {
         self.by_id.remove(&call_id(end))
     }
 
-    pub(super) fn take_all(&mut self) -> BTreeMap<u64, String> {
+    pub(super) fn take_all(&mut self) -> BTreeMap<u64, Description> {
         std::mem::take(&mut self.by_id)
     }
 }

@@ -57,10 +57,16 @@ impl Row {
     }
 }
 
+/// A call that has not had its line yet.
+struct Begun {
+    row: Row,
+    description: String,
+}
+
 #[derive(Default)]
 pub(crate) struct Report {
     is_in_run: bool,
-    open: OpenCalls,
+    open: OpenCalls<Begun>,
     totals: BTreeMap<Row, u64>,
 }
 
@@ -94,41 +100,60 @@ impl Report {
         lines
     }
 
+    /// Takes note of a record that is not to be shown. A call that it begins may end later.
+    pub(super) fn skip(&mut self, record: &Value) {
+        match record["type"].as_str().unwrap_or_default() {
+            "call" => self.call(record),
+            "end" => {
+                self.open.end(record);
+            }
+            "start" | "stop" => self.open = OpenCalls::default(),
+            _ => {}
+        }
+    }
+
     /// Closes a run that has no `stop` record.
     pub(super) fn finish(&mut self) -> Vec<String> {
         if !self.is_in_run {
+            // What was skipped belongs to no later run.
+            self.open = OpenCalls::default();
             return Vec::new();
         }
         self.close_run("The run was cut short, or is still going: its end is not in the journal.")
     }
 
-    /// A call gets its line when it ends.
+    /// A call gets its line, and is counted, when it ends.
     fn call(&mut self, record: &Value) {
         if is_housekeeping(record) {
             return;
         }
 
         let row = Row::of_call(record);
-        self.count(row);
-
         let target = quoted(record, "target");
         let description = format!("Call {}, {} {target}", call_id(record), row.label());
-        self.open.begin(record, description);
+        self.open.begin(record, Begun { row, description });
     }
 
     fn end(&mut self, record: &Value) -> Option<String> {
-        let what = self.open.end(record)?;
+        let call = self.open.end(record)?;
+        self.count(call.row, 1);
         if let Some(row) = Row::of_end(record) {
-            self.count(row);
+            self.count(row, 1);
         }
-        Some(format!("- {what}: {}", code_span(&describe_end(record))))
+
+        let ending = code_span(&describe_end(record));
+        Some(format!("- {}: {ending}", call.description))
     }
 
     fn network(&mut self, record: &Value) -> String {
-        self.count(Row::NetworkRefusals);
+        let count = record["count"].as_u64().unwrap_or(1);
+        self.count(Row::NetworkRefusals, count);
 
         let target = quoted(record, "target");
         let reason = quoted(record, "reason");
+        if count > 1 {
+            return format!("- The network refused {target} {count} more times: {reason}");
+        }
         format!("- The network refused {target}: {reason}")
     }
 
@@ -138,8 +163,9 @@ impl Report {
         self.close_run(&format!("The run ended at {time} as {outcome}."))
     }
 
-    fn count(&mut self, row: Row) {
-        *self.totals.entry(row).or_default() += 1;
+    fn count(&mut self, row: Row, more: u64) {
+        let total = self.totals.entry(row).or_default();
+        *total = total.saturating_add(more);
     }
 
     /// The calls that never ended, and the summary. The next record begins a new run.
@@ -147,8 +173,9 @@ impl Report {
         let mut run = std::mem::take(self);
         let mut lines = Vec::new();
 
-        for what in run.open.take_all().into_values() {
-            lines.push(format!("- {what}: outcome unknown"));
+        for call in run.open.take_all().into_values() {
+            run.count(call.row, 1);
+            lines.push(format!("- {}: outcome unknown", call.description));
         }
 
         lines.extend(["", "## Summary", "", ending, ""].map(String::from));

@@ -17,7 +17,7 @@ const CLOCK: Range<usize> = 11..19;
 #[derive(Default)]
 pub(crate) struct Timeline {
     is_live: bool,
-    open: OpenCalls,
+    open: OpenCalls<String>,
     held: Option<HeldLine>,
 }
 
@@ -169,7 +169,10 @@ fn observed(record: &Value) -> String {
 fn network(record: &Value) -> String {
     let target = text(record, "target");
     let reason = text(record, "reason");
-    format!("network: refused {target}: {reason}")
+    match record["count"].as_u64() {
+        Some(count) => format!("network: refused {target} {count} more times: {reason}"),
+        None => format!("network: refused {target}: {reason}"),
+    }
 }
 
 fn abort(record: &Value) -> String {

@@ -7,14 +7,17 @@ use super::rules::{Rule, Rules};
 use super::run::Run;
 use crate::action::{Action, ActionKind, Decision};
 use crate::error::{Context, Error, Result};
-use crate::journal::{Journal, JournalFile, Listener, OnRecord, Record};
-use crate::process::{Program, secret};
-use crate::sandbox::{LocalHandle, Sandbox};
+use crate::journal::{Journal, Keeper, Listener, OnRecord, Open, OpenHidden, Record};
+use crate::process::Program;
+use crate::sandbox::{LocalHandle, Sandbox, secrets_among};
 use crate::tools::{Declared, Tool, Toolbox};
 use serde_json::{Value, json};
 use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+/// A shorter key is a stand-in such as `ollama`, and blanking it would garble the text.
+const MIN_SECRET_BYTES: usize = 8;
 
 impl Host {
     /// Starts describing a host.
@@ -136,7 +139,8 @@ impl HostBuilder {
     }
 
     /// Hears each record, in order, on a thread of its own, with or without a journal file. One
-    /// that falls a second behind 256 records misses some, which shows as a gap in `seq`.
+    /// that falls a second behind 256 records, or 16 MiB of them, misses some, which shows as a gap
+    /// in `seq`.
     pub fn on_record(mut self, hear: impl FnMut(&Value) + Send + 'static) -> Self {
         self.on_record = Some(Box::new(hear));
         self
@@ -145,7 +149,10 @@ impl HostBuilder {
     /// A value of eight bytes or more to blank in records. Configured variables are blanked
     /// already.
     pub fn secret(mut self, value: impl Into<String>) -> Self {
-        self.secrets.push(value.into());
+        let value = value.into();
+        if value.len() >= MIN_SECRET_BYTES {
+            self.secrets.push(value);
+        }
         self
     }
 
@@ -220,8 +227,7 @@ impl HostBuilder {
     fn start_tools(&mut self, local: Option<&LocalHandle>) -> Result<Toolbox> {
         // Collected before `secure` adds variables of our own, which are no secrets.
         for program in self.tools.programs() {
-            self.secrets
-                .extend(program.env.values().filter_map(|value| secret(value)));
+            self.secrets.extend(secrets_among(&program.env));
         }
 
         let secure = |program: &mut Program| match local {
@@ -232,19 +238,16 @@ impl HostBuilder {
     }
 
     fn open_journal(&mut self, local: Option<&LocalHandle>) -> Result<Journal> {
-        let mut file = None;
+        let mut keeper = None;
         if let Some(path) = &self.journal {
-            let open = || JournalFile::open(path, self.journal_sync);
-            let opened = match local {
-                Some(local) => local.open_hidden(path, open),
-                None => open(),
-            };
-            file = Some(opened.context(format_args!("cannot use the journal {}", path.display()))?);
+            let opened = Keeper::open(path, self.journal_sync, local.map(hidden_from))
+                .context(format_args!("cannot use the journal {}", path.display()))?;
+            keeper = Some(opened);
         }
 
         let listener = self.on_record.take().map(Listener::start).transpose()?;
         let secrets = mem::take(&mut self.secrets);
-        Ok(Journal::new(file, listener, secrets).with_contents(self.journal_contents))
+        Ok(Journal::new(keeper, listener, secrets).with_contents(self.journal_contents))
     }
 
     fn record_start(&self, journal: &Journal, tools: &Toolbox) -> Result<()> {
@@ -268,6 +271,11 @@ impl HostBuilder {
         };
         journal.write(&start, 0).context("cannot write the journal")
     }
+}
+
+fn hidden_from(local: &LocalHandle) -> OpenHidden {
+    let local = local.clone();
+    Box::new(move |path: &Path, open: Open| local.open_hidden(path, open))
 }
 
 /// The agent is told the path in JSON, and joins its own paths to it.

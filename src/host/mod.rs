@@ -16,6 +16,7 @@ mod lane;
 mod limits;
 mod output;
 mod pool;
+mod refusals;
 mod request;
 mod rules;
 mod run;

@@ -6,6 +6,7 @@
 use super::lane::PerLane;
 use super::limits::Limits;
 use super::pool::Workers;
+use super::refusals::Refusals;
 use super::state::{RunState, Shutdown};
 use crate::call::after;
 use crate::error::{Error, ErrorKind, Result};
@@ -38,6 +39,7 @@ pub(super) struct Run {
     pub(super) ended: Event,
     /// Held while a record is written, so that none can overtake that of an abort.
     pub(super) recording: Mutex<()>,
+    refusals: Mutex<Refusals>,
     state: Mutex<RunState>,
     /// Told when a call ends or asks, and when the run ends.
     changed: Condvar,
@@ -73,6 +75,7 @@ impl Run {
             started: Instant::now(),
             ended: Event::new()?,
             recording: Mutex::default(),
+            refusals: Mutex::default(),
             state: Mutex::default(),
             changed: Condvar::new(),
         })
@@ -96,9 +99,23 @@ impl Run {
         let run = Arc::downgrade(self);
         local.on_refusal(move |target, reason| {
             if let Some(run) = run.upgrade() {
-                run.record(&Record::Network { target, reason });
+                run.record_refusal(target, reason);
             }
         });
+    }
+
+    fn record_refusal(&self, target: &str, reason: &str) {
+        let due = lock(&self.refusals).count(target, reason);
+        if let Some(due) = due {
+            self.record(&due.record());
+        }
+    }
+
+    fn record_last_refusals(&self) {
+        let unrecorded = lock(&self.refusals).take_unrecorded();
+        for due in unrecorded {
+            self.record(&due.record());
+        }
     }
 
     pub(super) fn watch_time_budget(self: &Arc<Self>) -> Result<()> {
@@ -274,6 +291,9 @@ impl Run {
         // The processes go first, so that nothing happens after the last record.
         let sandbox_closed = self.sandbox.as_deref().map_or(Ok(()), Sandbox::close);
         let tools_closed = self.tools.close();
+
+        self.journal.stop_hiding();
+        self.record_last_refusals();
         self.record(&Record::Stop(&end.unwrap_or(RunEnd::new(outcome))));
         self.journal.close();
 

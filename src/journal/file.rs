@@ -4,9 +4,9 @@ use super::record::{MAX_LINE, VERSION};
 use crate::error::{Error, Result};
 use crate::sys::fd;
 use serde::Deserialize;
-use std::fs::{File, Permissions, TryLockError};
+use std::fs::{File, Metadata, OpenOptions, Permissions, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 /// How every record begins.
@@ -20,6 +20,8 @@ const GROUP_AND_OTHERS: u32 = 0o077;
 
 pub(crate) struct JournalFile {
     file: File,
+    device: u64,
+    inode: u64,
     /// Whether each record waits for the disk.
     sync: bool,
     /// The number of the last whole record when it was opened.
@@ -32,8 +34,17 @@ pub(crate) struct JournalFile {
 }
 
 impl JournalFile {
-    pub(crate) fn open(path: &Path, sync: bool) -> Result<Self> {
-        let file = open_locked(path)?;
+    pub(super) fn open(path: &Path, sync: bool) -> Result<Self> {
+        Self::open_with(File::options().create(true), path, sync)
+    }
+
+    /// Fails if anything is at the path, even a link.
+    pub(super) fn create(path: &Path, sync: bool) -> Result<Self> {
+        Self::open_with(File::options().create_new(true), path, sync)
+    }
+
+    fn open_with(options: &mut OpenOptions, path: &Path, sync: bool) -> Result<Self> {
+        let file = open_locked(options, path)?;
 
         // Before anything about the file is changed, since a mistaken path may name the owner's work.
         if !begins_as_a_journal(&file)? {
@@ -51,8 +62,11 @@ impl JournalFile {
             File::open(absolute.parent().unwrap_or(path))?.sync_all()?;
         }
 
-        let length = file.metadata()?.len();
+        let metadata = file.metadata()?;
+        let length = metadata.len();
         Ok(Self {
+            device: metadata.dev(),
+            inode: metadata.ino(),
             last_seq: find_last_seq(&file, length)?,
             is_torn: ends_within_a_line(&file, length)?,
             file,
@@ -64,6 +78,49 @@ impl JournalFile {
 
     pub(super) fn last_seq(&self) -> u64 {
         self.last_seq
+    }
+
+    pub(super) fn is(&self, other: &Metadata) -> bool {
+        other.dev() == self.device && other.ino() == self.inode
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.length == 0
+    }
+
+    pub(super) fn is_deleted(&self) -> io::Result<bool> {
+        Ok(self.file.metadata()?.nlink() == 0)
+    }
+
+    /// Whether a new file is still empty, and has no second name.
+    pub(super) fn is_untouched(&self) -> io::Result<bool> {
+        let metadata = self.file.metadata()?;
+        Ok(metadata.len() == 0 && metadata.nlink() <= 1)
+    }
+
+    /// Takes note of the file's true length, which is another if someone has truncated it.
+    pub(super) fn go_on_from(&mut self, length: u64) -> io::Result<()> {
+        if length != self.length {
+            self.is_torn = ends_within_a_line(&self.file, length)?;
+            self.length = length;
+            // Truncating gives back the room that was set aside.
+            self.reserved = 0;
+        }
+        Ok(())
+    }
+
+    /// Fills an empty file with all of the other's bytes, or with none.
+    pub(super) fn copy_from(&mut self, other: &Self) -> io::Result<()> {
+        let mut source = &other.file;
+        source.rewind()?;
+
+        match io::copy(&mut source, &mut self.file) {
+            Ok(length) => self.go_on_from(length),
+            Err(error) => {
+                self.file.set_len(0)?;
+                Err(error)
+            }
+        }
     }
 
     /// Appends a line, unless the disk would then lack room for `more_records` small ones.
@@ -110,16 +167,15 @@ impl JournalFile {
     }
 }
 
-fn open_locked(path: &Path) -> Result<File> {
+fn open_locked(options: &mut OpenOptions, path: &Path) -> Result<File> {
     // Opening a FIFO or a device could wait, or have an effect.
     if path.metadata().is_ok_and(|existing| !existing.is_file()) {
         return Err(Error::invalid("it is not a regular file"));
     }
 
-    let file = File::options()
+    let file = options
         .read(true)
         .append(true)
-        .create(true)
         .mode(OWNER_ONLY)
         .open(path)?;
     match file.try_lock() {
@@ -194,7 +250,6 @@ fn find_last_seq(mut file: &File, mut end: u64) -> Result<u64> {
 mod tests {
     use super::*;
     use std::fs;
-    use std::os::unix::fs::MetadataExt;
     use tempfile::NamedTempFile;
 
     const SEVENTH: &str = "{\"v\":1,\"seq\":7}\n";

@@ -1,15 +1,17 @@
 //! The journal: numbered records, to a file and to a listener. `docs/journal.md` has the format.
 
 mod file;
+mod keeper;
 mod listener;
 #[cfg(feature = "cli")]
 mod reader;
 mod record;
 mod redact;
+mod spelling;
 mod time;
 mod writer;
 
-pub(crate) use file::JournalFile;
+pub(crate) use keeper::{Keeper, Open, OpenHidden};
 pub(crate) use listener::{Listener, OnRecord};
 #[cfg(feature = "cli")]
 pub(crate) use reader::{Entry, Reader};

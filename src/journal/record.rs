@@ -52,6 +52,8 @@ pub(crate) enum Record<'a> {
     Network {
         target: &'a str,
         reason: &'a str,
+        /// How many refusals the record stands for, if more than one.
+        count: Option<u64>,
     },
     Drain,
     Abort {
@@ -99,6 +101,11 @@ pub(crate) enum AbortedBy {
 }
 
 impl Record<'_> {
+    /// Whether it only says how something ended, or was answered.
+    pub(super) fn is_an_ending(&self) -> bool {
+        self.records_to_leave_room_for(0) == 0
+    }
+
     /// For how many small records the disk must still have room after this one.
     ///
     /// What begins something is refused unless it can be ended too. So a disk that fills up still
@@ -151,6 +158,7 @@ mod tests {
         let refusal = Record::Network {
             target: "example.org:443",
             reason: "",
+            count: None,
         };
 
         assert_eq!(Record::End(with_output).records_to_leave_room_for(5), 13);

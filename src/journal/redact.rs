@@ -1,62 +1,189 @@
 //! Keeps the owner's secrets out of records.
 
+use super::spelling::{letters, plain_form};
 use serde_json::{Map, Value};
-use std::cmp::Reverse;
+use std::mem;
+use std::ops::Range;
 
-/// Shorter values are too common to be secrets, and blanking them would garble the text.
-const MIN_SECRET: usize = 8;
+const BLANK: &str = "[secret]";
+/// A shorter secret is part of too many other words, so it is blanked only where it stands alone.
+const MIN_WITHIN_WORDS: usize = 4;
 /// These hold only words of our own, which stay whole whatever a secret happens to spell.
 const OUR_FIELDS: [&str; 7] = ["type", "op", "via", "decision", "outcome", "by", "kind"];
 
-pub(super) struct Secrets(Vec<String>);
+pub(super) struct Secrets {
+    as_given: Vec<String>,
+    /// By these, a secret is found however it is quoted.
+    plain_forms: Vec<String>,
+}
+
+/// Who chose the keys and the numbers of a JSON value.
+#[derive(Clone, Copy, PartialEq)]
+enum Shape {
+    Ours,
+    Theirs,
+}
 
 impl Secrets {
-    pub(super) fn new(mut secrets: Vec<String>) -> Self {
-        secrets.retain(|secret| secret.len() >= MIN_SECRET);
+    pub(super) fn new(secrets: Vec<String>) -> Self {
+        // A key that was read from a file may end in a newline, and be used without it.
+        let mut as_given: Vec<String> = secrets.iter().map(|text| text.trim().into()).collect();
+        as_given.retain(|secret| !secret.is_empty());
 
-        // The longest first, since one may be part of another.
-        secrets.sort_unstable_by_key(|secret| Reverse(secret.len()));
-        Self(secrets)
+        let mut plain_forms: Vec<_> = as_given.iter().map(|text| plain_form(text)).collect();
+        plain_forms.retain(|form| form.len() >= MIN_WITHIN_WORDS);
+        Self {
+            as_given,
+            plain_forms,
+        }
     }
 
     pub(super) fn blank_in_record(&self, fields: &mut Map<String, Value>) {
+        if self.as_given.is_empty() {
+            return;
+        }
+
         for (key, value) in fields {
-            if !OUR_FIELDS.contains(&key.as_str()) {
-                self.blank_in(value);
+            if key == "output" {
+                self.blank_in(value, Shape::Theirs);
+            } else if !OUR_FIELDS.contains(&key.as_str()) {
+                self.blank_in(value, Shape::Ours);
             }
         }
     }
 
-    fn blank_in(&self, value: &mut Value) {
+    fn blank_in(&self, value: &mut Value, shape: Shape) {
         match value {
-            Value::String(text) => self.blank_in_text(text),
+            Value::String(text) => {
+                if let Some(blanked) = self.blanked(text) {
+                    *text = blanked;
+                }
+            }
+            Value::Number(number) if shape == Shape::Theirs => {
+                if let Some(blanked) = self.blanked(&number.to_string()) {
+                    *value = blanked.into();
+                }
+            }
             Value::Array(items) => {
                 for item in items {
-                    self.blank_in(item);
+                    self.blank_in(item, shape);
                 }
             }
             Value::Object(fields) => {
                 for field in fields.values_mut() {
-                    self.blank_in(field);
+                    self.blank_in(field, shape);
+                }
+                if shape == Shape::Theirs {
+                    self.blank_in_keys(fields);
                 }
             }
             Value::Null | Value::Bool(_) | Value::Number(_) => {}
         }
     }
 
-    fn blank_in_text(&self, text: &mut String) {
-        for secret in &self.0 {
-            // Looked for first, because `replace` would copy even a text that does not hold it.
-            if text.contains(secret) {
-                *text = text.replace(secret, "[secret]");
+    fn blank_in_keys(&self, fields: &mut Map<String, Value>) {
+        for (index, (key, value)) in mem::take(fields).into_iter().enumerate() {
+            let mut key = self.blanked(&key).unwrap_or(key);
+
+            // Two keys may have become the same, and neither value is to be lost.
+            if fields.contains_key(&key) {
+                key = format!("{key} {index}");
             }
+            fields.insert(key, value);
         }
     }
+
+    /// `None` if the text holds no secret.
+    fn blanked(&self, text: &str) -> Option<String> {
+        let mut places = self.places_as_given(text);
+        places.extend(self.places_in_any_spelling(text));
+        if places.is_empty() {
+            return None;
+        }
+
+        let mut blanked = String::new();
+        let mut copied_up_to = 0;
+        for place in merged(places) {
+            blanked.push_str(&text[copied_up_to..place.start]);
+            blanked.push_str(BLANK);
+            copied_up_to = place.end;
+        }
+        blanked.push_str(&text[copied_up_to..]);
+        Some(blanked)
+    }
+
+    /// This also finds what the plain form cannot: a secret that is short or mostly quotes, and
+    /// one whose edge reads as an escape together with the text beside it.
+    fn places_as_given(&self, text: &str) -> Vec<Range<usize>> {
+        let mut places = Vec::new();
+        for secret in &self.as_given {
+            for place in places_of(secret, text) {
+                if secret.len() >= MIN_WITHIN_WORDS || stands_alone(text, &place) {
+                    places.push(place);
+                }
+            }
+        }
+        places
+    }
+
+    fn places_in_any_spelling(&self, text: &str) -> Vec<Range<usize>> {
+        let plain_text = plain_form(text);
+        let mut found = Vec::new();
+        for form in &self.plain_forms {
+            found.extend(places_of(form, &plain_text));
+        }
+
+        // The text is read once more to learn where those lie in it. A table of all its offsets
+        // would be many times its size.
+        let mut letters = letters(text);
+        let mut offset = 0;
+        let mut places = Vec::new();
+        for wanted in merged(found) {
+            let mut place = 0..0;
+            while offset < wanted.end
+                && let Some(letter) = letters.next()
+            {
+                if offset == wanted.start {
+                    place.start = letter.source.start;
+                }
+                place.end = letter.source.end;
+                offset += letter.character.len_utf8();
+            }
+            places.push(place);
+        }
+        places
+    }
+}
+
+fn places_of(wanted: &str, text: &str) -> impl Iterator<Item = Range<usize>> {
+    text.match_indices(wanted)
+        .map(|(start, found)| start..start + found.len())
+}
+
+fn stands_alone(text: &str, place: &Range<usize>) -> bool {
+    !text[..place.start].ends_with(char::is_alphanumeric)
+        && !text[place.end..].starts_with(char::is_alphanumeric)
+}
+
+/// In order, with those that overlap made one.
+fn merged(mut places: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    places.sort_unstable_by_key(|place| place.start);
+
+    let mut merged: Vec<Range<usize>> = Vec::new();
+    for place in places {
+        match merged.last_mut() {
+            Some(last) if place.start < last.end => last.end = last.end.max(place.end),
+            _ => merged.push(place),
+        }
+    }
+    merged
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::shell::quote;
+    use proptest::prelude::*;
     use serde_json::json;
 
     fn blanked(secrets: &[&str], mut record: Value) -> Value {
@@ -65,20 +192,54 @@ mod tests {
         record
     }
 
-    #[test]
-    fn a_secret_of_eight_bytes_is_blanked_at_any_depth_and_a_shorter_one_is_not() {
-        let record = json!({"output": {"lines": ["a 12345678 b abcdefg"]}});
-        let expected = json!({"output": {"lines": ["a [secret] b abcdefg"]}});
-        assert_eq!(blanked(&["12345678", "abcdefg"], record), expected);
+    fn blanked_text(secrets: &[&str], text: &str) -> String {
+        let record = blanked(secrets, json!({"target": text}));
+        record["target"].as_str().unwrap().into()
     }
 
     #[test]
-    fn a_secret_that_holds_another_is_blanked_whole() {
-        let record = blanked(
-            &["12345678", "12345678-tail"],
-            json!({"target": "12345678-tail"}),
+    fn a_secret_is_blanked_at_any_depth_and_in_the_keys_and_numbers_of_output() {
+        let output = json!({"a": ["x1234y"], "1234": 1234, "5678": 5});
+        let expected = json!({"a": ["x[secret]y"], "[secret]": "[secret]", "[secret] 1": 5});
+
+        assert_eq!(
+            blanked(&["1234", "5678"], json!({"call": 1234, "output": output})),
+            json!({"call": 1234, "output": expected})
         );
-        assert_eq!(record["target"], "[secret]");
+    }
+
+    #[test]
+    fn a_secret_of_under_four_bytes_is_blanked_where_it_stands_alone() {
+        assert_eq!(blanked_text(&["ab", ""], "ab tab abs"), "[secret] tab abs");
+    }
+
+    #[test]
+    fn secrets_that_overlap_are_blanked_whole() {
+        let secrets = ["12345678", "12345678-tail", "tail-end"];
+        assert_eq!(blanked_text(&secrets, "12345678-tail-end"), "[secret]");
+    }
+
+    #[test]
+    fn a_secret_is_blanked_however_it_is_spelt() {
+        for (secret, spelt) in [
+            ("it's mine", r"it'\''s mine"),
+            ("it's mine", r"it\'s\ mine"),
+            ("two\nlines", r"two'$'\n''lines"),
+            ("pa$$word", r"pa\$\$word"),
+            ("clé-😀-key", r"cl\\u00e9-\\ud83d\\ude00-key"),
+            ("p@ss/word", "p%40ss%2Fword"),
+            ("key\u{1}key", r"key\x01key"),
+            ("from-a-file\n", "from-a-file"),
+        ] {
+            let text = format!("<{spelt}>");
+            assert_eq!(blanked_text(&[secret], &text), "<[secret]>");
+            assert_eq!(blanked_text(&["another"], &text), text);
+        }
+    }
+
+    #[test]
+    fn the_text_before_a_secret_cannot_make_an_escape_of_it() {
+        assert_eq!(blanked_text(&["abcdef"], "%abcdef"), "%[secret]");
     }
 
     #[test]
@@ -88,5 +249,22 @@ mod tests {
             json!({"type": "approval", "target": "approval"}),
         );
         assert_eq!(record, json!({"type": "approval", "target": "[secret]"}));
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn no_layers_of_json_and_shell_quoting_hide_a_secret(
+            middle in "[\\\\'\"$%\n\t\u{1} éun0]{0,8}",
+            layers in "[js]{0,4}",
+        ) {
+            let secret = format!("QQ{middle}ZZ");
+            let mut text = format!("kept {secret} kept");
+            for layer in layers.chars() {
+                text = if layer == 'j' { json!(text).to_string() } else { quote(&text) };
+            }
+
+            prop_assert!(blanked_text(&[&secret], &text).contains("kept [secret] kept"));
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Numbers each record, and gives it to the file and then to the listener.
 
-use super::file::JournalFile;
+use super::keeper::Keeper;
 use super::listener::Listener;
 use super::record::{Record, VERSION};
 use super::redact::Secrets;
@@ -24,24 +24,24 @@ pub(crate) struct Journal {
 
 struct State {
     last_seq: u64,
-    file: Option<JournalFile>,
+    keeper: Option<Keeper>,
     listener: Option<Listener>,
 }
 
 impl Journal {
     pub(crate) fn new(
-        file: Option<JournalFile>,
+        keeper: Option<Keeper>,
         listener: Option<Listener>,
         secrets: Vec<String>,
     ) -> Self {
-        let last_seq = file.as_ref().map_or(0, JournalFile::last_seq);
+        let last_seq = keeper.as_ref().map_or(0, |keeper| keeper.file.last_seq());
         Self {
-            is_wanted: file.is_some() || listener.is_some(),
+            is_wanted: keeper.is_some() || listener.is_some(),
             keeps_contents: false,
             secrets: Secrets::new(secrets),
             state: Mutex::new(State {
                 last_seq,
-                file,
+                keeper,
                 listener,
             }),
         }
@@ -70,6 +70,13 @@ impl Journal {
         let kind = fields.remove("type").unwrap_or_default();
 
         let mut state = lock(&self.state);
+        let at_path = state.keeper.as_mut().map_or(Ok(()), Keeper::keep_at_path);
+
+        // Without a file at the path nothing may begin. The old file still learns how all ended.
+        if at_path.is_err() && !record.is_an_ending() {
+            return at_path;
+        }
+
         let seq = state.last_seq.saturating_add(1);
         let time = timestamp(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
         let envelope = [
@@ -80,7 +87,7 @@ impl Journal {
         ];
 
         // A record that fails keeps no number, so the file's numbers have no gap.
-        if let Some(file) = &mut state.file {
+        if let Some(Keeper { file, .. }) = &mut state.keeper {
             let line = line_of(&envelope, &fields)?;
             file.append(line, record.records_to_leave_room_for(open_calls))?;
         }
@@ -91,9 +98,16 @@ impl Journal {
             listener.tell(fields.into());
         }
 
-        match &state.file {
-            Some(file) => file.settle(),
-            None => Ok(()),
+        if let Some(keeper) = &state.keeper {
+            keeper.file.settle()?;
+        }
+        at_path
+    }
+
+    /// For when the sandbox has ended, so that a new file for the last records is not hidden.
+    pub(crate) fn stop_hiding(&self) {
+        if let Some(keeper) = &mut lock(&self.state).keeper {
+            keeper.stop_hiding();
         }
     }
 
@@ -115,7 +129,7 @@ impl Journal {
     /// Lets go of the file, and gives the listener a moment to hear the last records.
     pub(crate) fn close(&self) {
         let mut state = lock(&self.state);
-        state.file = None;
+        state.keeper = None;
         let listener = state.listener.take();
         drop(state);
 

@@ -27,7 +27,6 @@ pub(crate) use crate::plan::REPLY_TIMEOUT;
 pub(crate) use child::{Child, Step};
 pub(crate) use known_file::KnownFile;
 pub use program::Program;
-pub(crate) use program::secret;
 pub(crate) use runner::Runner;
 #[cfg(any(feature = "mcp", feature = "codex", feature = "acp"))]
 pub(crate) use service::Service;

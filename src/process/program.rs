@@ -124,19 +124,6 @@ impl fmt::Debug for Program {
     }
 }
 
-/// A configured variable's value, unless it is plainly a path or a list of them.
-pub(crate) fn secret(value: &OsStr) -> Option<String> {
-    let text = value.to_string_lossy();
-    let names_a_file = env::split_paths(value).any(|path| path.is_absolute() && path.exists());
-    // Split at its colons, a URL can look like a list of paths, and it may hold a password.
-    let is_url = text.contains("://");
-
-    if names_a_file && !is_url {
-        return None;
-    }
-    Some(text.into_owned())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -200,20 +187,5 @@ mod tests {
         };
         env.retain(|assignment| assignment.as_encoded_bytes().starts_with(b"PATH="));
         assert_eq!(env, ["PATH=/own"]);
-    }
-
-    #[test]
-    fn a_value_is_a_secret_unless_it_names_a_file_that_exists() {
-        for value in [
-            "sk-1234",
-            "/no/such/file",
-            ".",
-            "https://me:key@example.org:/",
-        ] {
-            assert_eq!(secret(value.as_ref()).as_deref(), Some(value));
-        }
-        for value in ["/dev/null", "/no/such/file:/dev"] {
-            assert_eq!(secret(value.as_ref()), None, "{value}");
-        }
     }
 }

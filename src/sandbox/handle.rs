@@ -3,13 +3,14 @@
 use super::commands::Commands;
 use super::facts::SandboxFacts;
 use super::live_guards::LiveGuards;
+use super::secrets::secrets_among;
 use super::standby::StandbySlot;
 use crate::call::Call;
 use crate::error::Result;
 use crate::net::AllowList;
 use crate::net::proxy::{self, Proxy};
 use crate::plan::{Job, REPLY_TIMEOUT};
-use crate::process::{Program, Runner, secret};
+use crate::process::{Program, Runner};
 use crate::shell::quote;
 use crate::view::{self, IGNORE_FILE, Isolation, Machine, Network, Options, Protection, Variables};
 use std::fs::{self, File};
@@ -110,8 +111,7 @@ impl LocalHandle {
     }
 
     pub(super) fn secrets(&self) -> Vec<String> {
-        let values = self.0.owners_env.values();
-        values.filter_map(|value| secret(value)).collect()
+        secrets_among(&self.0.owners_env)
     }
 
     /// Keeps a file of ours from commands, or fails.

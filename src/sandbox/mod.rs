@@ -10,6 +10,7 @@ mod live_guards;
 mod local;
 mod python;
 mod remote;
+mod secrets;
 mod standby;
 mod ungated;
 mod warnings;
@@ -23,5 +24,6 @@ pub use file_content::FileContent;
 pub(crate) use handle::LocalHandle;
 pub use local::LocalSandbox;
 pub use remote::{RemoteSandbox, RemoteSandboxBuilder};
+pub(crate) use secrets::secrets_among;
 #[cfg(feature = "cli")]
 pub(crate) use ungated::run_ungated;

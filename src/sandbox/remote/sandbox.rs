@@ -4,10 +4,11 @@ use super::keeper::Keeper;
 use super::transport::{Afterwards, Body, CONNECT_TIME, Transport};
 use crate::call::Call;
 use crate::error::{Error, Result};
-use crate::process::{Program, secret};
+use crate::process::Program;
 use crate::sandbox::back_end::Sandbox;
 use crate::sandbox::file_content::FileContent;
 use crate::sandbox::python;
+use crate::sandbox::secrets::secrets_among;
 use crate::shell::{quote, shell_argv};
 use crate::stream::Capture;
 use crate::sys::fd;
@@ -217,8 +218,7 @@ impl Sandbox for RemoteSandbox {
     }
 
     fn secrets(&self) -> Vec<String> {
-        let values = self.env.values();
-        values.filter_map(|value| secret(value.as_ref())).collect()
+        secrets_among(&self.env)
     }
 
     fn close(&self) -> Result<()> {

@@ -1,5 +1,7 @@
 //! The journal, and `log`.
 
+mod floods;
+mod moving;
 mod reading;
 mod recovery;
 mod support;

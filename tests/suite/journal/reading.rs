@@ -70,3 +70,17 @@ fn a_reader_can_resume_and_follow() {
     assert_eq!(resumed_at["seq"], 3);
     assert_eq!(followed["target"], "echo two");
 }
+
+#[test]
+fn a_report_has_the_calls_that_began_before_its_first_record_and_ended_after() {
+    let place = Place::new();
+    let server = place.embed(|host| host);
+    server.sh("echo earlier");
+    server.sh("echo across");
+    drop(server);
+
+    let report = log(&place, &["--report", "--after", "4"]);
+    assert_has(&report, "Call 2, shell `echo across`: `exit 0`");
+    assert_has(&report, "| shell | 1 |");
+    assert!(!report.contains("earlier"), "{report}");
+}

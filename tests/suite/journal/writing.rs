@@ -117,3 +117,41 @@ fn secrets_are_blanked_with_or_without_contents() {
         assert!(!journal.contains("hunter2"), "{journal}");
     }
 }
+
+#[test]
+fn a_secret_is_blanked_when_it_is_quoted_escaped_or_a_key() {
+    let secret = "left\"it's\nright";
+    let place = Place::new();
+    let mut server = place.serve(json!({
+        "journal": "journal",
+        "journalContents": true,
+        "env": {"TOKEN": secret},
+        "tools": [{"name": "cat", "command": ["cat"]}],
+    }));
+
+    let printed = server.sh(&format!("printf %s '{}'", secret.replace('\'', r"'\''")));
+    assert_eq!(printed, secret);
+    let input = json!({secret: json!([secret]).to_string()});
+    let result = server.tool("client.cat", input.clone());
+    assert_eq!(result.unwrap()["output"], input);
+    server.stop();
+
+    assert_eq!(place.column("call", "target")[0], "printf %s '[secret]'");
+    let blanked = json!({"[secret]": r#"["[secret]"]"#});
+    assert_eq!(place.records("call")[1]["input"], blanked.to_string());
+    assert_eq!(place.records("end")[1]["output"], blanked);
+}
+
+#[test]
+fn a_short_password_is_blanked_and_a_plain_setting_is_not() {
+    let place = Place::new();
+    let env = json!({"DB_PASSWORD": "zq7x1k", "NODE_ENV": "production"});
+    let server = place.serve(json!({"journal": "journal", "env": env}));
+
+    server.sh("echo -pzq7x1k production");
+
+    assert_eq!(
+        place.column("call", "target"),
+        ["echo -p[secret] production"]
+    );
+}

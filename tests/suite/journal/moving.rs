@@ -1,0 +1,232 @@
+//! A journal that is deleted, rotated, replaced or truncated during a run.
+
+use super::support::{log, log_complaints};
+use crate::common::{
+    Agent, EVERY_TIER, LONG, Place, Served, USER, assert_has, available, is_root, machine_has,
+    stdout, stdout_of, until,
+};
+use agent_socket::{ActionKind, Call, Decision, ErrorKind, Host, Isolation, Tool};
+use serde_json::{Value, json};
+use std::fs::{self, File};
+use std::thread;
+
+const WHOLE_RUN: [&str; 6] = ["start", "call", "end", "call", "end", "stop"];
+
+/// A place for the test's own user, and one for an ordinary user if that is another.
+fn places() -> Vec<Place> {
+    let mut places = vec![Place::new()];
+    if machine_has("root, to become another user", is_root()) {
+        let mut place = Place::new();
+        place.user = Some(USER);
+        places.push(place);
+    }
+    places
+}
+
+/// The stdout of a command that must succeed. The place's user sends it, since a server serves no
+/// other.
+#[track_caller]
+fn sh_as_user(place: &Place, command: &str) -> String {
+    let params = json!({"command": command, "cwd": "."}).to_string();
+    let words = [
+        "call",
+        "--socket",
+        "../run/socket",
+        "sandbox/execute",
+        &params,
+    ];
+
+    let result: Value = serde_json::from_str(&stdout_of(&mut place.command(&words))).unwrap();
+    assert_eq!(result["exitCode"], 0, "{command}: {result}");
+    result["stdout"].as_str().unwrap().into()
+}
+
+/// A server that has written three records.
+fn serve_one_call(place: &Place) -> Served {
+    let server = place.serve(json!({"journal": "journal"}));
+    server.sh("echo one");
+    server
+}
+
+#[track_caller]
+fn assert_aborted(agent: &Agent, place: &Place, cause: &str) {
+    let error = agent.execute("touch ran", 60).unwrap_err();
+    assert_has(&error, "the journal cannot be written");
+    assert_has(&error, cause);
+    assert!(!place.path("ws/ran").exists());
+}
+
+#[test]
+fn a_deleted_journal_is_made_again_with_all_its_records() {
+    for tier in available(&EVERY_TIER) {
+        for place in places() {
+            let mut server = place.serve(json!({"journal": "journal", "isolation": tier}));
+            sh_as_user(&place, "echo one");
+
+            place.outside("rm ../journal");
+            sh_as_user(&place, "echo two");
+            assert_eq!(place.column("call", "target"), ["echo one", "echo two"]);
+
+            // Only the last record is left to notice this.
+            place.outside("rm ../journal");
+            assert_eq!(server.stop(), Some(0));
+            assert_eq!(place.column("", "type"), WHOLE_RUN);
+            assert_eq!(log_complaints(&place), "");
+        }
+    }
+}
+
+#[test]
+fn a_rotated_journal_keeps_its_records_and_the_numbers_go_on_at_the_path() {
+    for rotate in [
+        "mv ../journal ../old",
+        "mv ../journal ../old; touch ../journal",
+        "cp ../journal ../old; : >../journal",
+    ] {
+        let place = Place::new();
+        let mut server = serve_one_call(&place);
+
+        place.outside(rotate);
+        server.sh("echo two");
+        server.stop();
+
+        assert_eq!(place.column("", "seq"), ["4", "5", "6"], "{rotate}");
+        assert_has(log(&place, &[]), "echo two  -> exit 0");
+        assert_has(
+            stdout(&place.run(&["log", "../old"])),
+            "echo one  -> exit 0",
+        );
+        assert_eq!(log_complaints(&place), "");
+    }
+}
+
+#[test]
+fn a_journal_that_is_truncated_within_a_line_loses_no_later_record() {
+    let place = Place::new();
+    let mut server = serve_one_call(&place);
+
+    place.outside("truncate -s -10 ../journal");
+    server.sh("echo two");
+    server.stop();
+
+    assert_eq!(place.column("", "seq"), ["1", "2", "4", "5", "6"]);
+}
+
+#[test]
+fn an_edited_copy_in_its_place_is_set_aside() {
+    let place = Place::new();
+    let mut server = serve_one_call(&place);
+
+    place.outside("sed -i 's/echo one/forged/' ../journal");
+    server.sh("echo two");
+    server.stop();
+
+    assert_eq!(place.column("call", "target"), ["echo one", "echo two"]);
+    assert_has(place.outside("cat ../journal.replaced-*"), "forged");
+}
+
+#[test]
+fn the_new_file_is_hidden_before_anything_runs_and_the_old_one_stays_hidden() {
+    for tier in available(&[Isolation::Full]) {
+        for place in places() {
+            let _server = place.serve(json!({"journal": "ws/journal", "isolation": tier}));
+
+            for change in [
+                "rm journal",
+                "mv journal old",
+                "mv journal older; : >journal",
+            ] {
+                place.outside(&format!("{change}; echo seen >control"));
+
+                let attack = "cat journal old*; echo forged >>journal; rm journal; cat control";
+                assert_eq!(sh_as_user(&place, attack), "seen\n", "{change}");
+                assert_eq!(place.outside("tail -n1 journal | cut -c1-5"), "{\"v\":\n");
+                assert_has(place.read("ws/journal"), "cat control");
+            }
+        }
+    }
+}
+
+#[test]
+fn what_is_no_journal_in_its_place_is_left_alone_and_the_run_is_aborted() {
+    for (replace, cause) in [
+        ("cp ../notes ../journal", "not a journal"),
+        ("ln -s notes ../journal", "a link has taken its place"),
+        ("mkdir ../journal", "not a regular file"),
+    ] {
+        let place = Place::new();
+        place.write("notes", "my notes");
+        let mut server = serve_one_call(&place);
+
+        place.outside(&format!("mv ../journal ../old; {replace}"));
+        assert_aborted(&server, &place, cause);
+        server.stop();
+
+        assert_eq!(place.read("notes"), "my notes");
+        assert_has(place.read("old"), r#""type":"abort""#);
+        assert_has(place.read("old"), r#""type":"stop""#);
+    }
+}
+
+#[test]
+fn an_approval_whose_record_fails_is_no_leave() {
+    let place = Place::new();
+    let server = place.embed(|host| host.rule(ActionKind::Shell, "*", Decision::ask()));
+    let approver = server.host.approver();
+
+    let run_approved = |command: &str, meanwhile: &str| {
+        thread::scope(|threads| {
+            let call = threads.spawn(|| server.host.execute(command, LONG));
+            let (id, _) = approver.wait().unwrap();
+            place.outside(meanwhile);
+            approver.approve(id).unwrap();
+            call.join().unwrap()
+        })
+    };
+
+    run_approved("true", "true").unwrap();
+    let error = run_approved("touch ran", "rm ../journal; mkdir ../journal").unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Aborted);
+    assert!(!place.path("ws/ran").exists());
+}
+
+#[test]
+fn a_host_without_a_sandbox_keeps_its_journal_too() {
+    let place = Place::new();
+    let tool = Tool::new("t", "idle", |_: Value, _: &Call| Ok(()));
+    let server = place.embed_only(Host::builder().tool(tool));
+
+    fs::remove_file(place.path("journal")).unwrap();
+    server.tool("t.idle", json!({})).unwrap();
+
+    assert_eq!(place.column("", "type"), ["start", "call", "end"]);
+}
+
+#[test]
+fn a_follower_gets_each_record_once_whatever_becomes_of_the_file() {
+    let place = Place::new();
+    let server = serve_one_call(&place);
+    let mut command = place.command(&["log", "../journal", "--json", "--follow"]);
+    let followed = File::create(place.path("followed")).unwrap();
+    let mut follower = command.stdout(followed).spawn().unwrap();
+
+    let mut records = 3;
+    let wait_for = |records: usize| {
+        until("the follower has caught up", || {
+            place.read("followed").lines().count() >= records
+        });
+    };
+    for change in ["rm ../journal", ": >../journal", "mv ../journal ../old"] {
+        wait_for(records);
+        place.outside(change);
+        server.sh("true");
+        records += 2;
+    }
+    wait_for(records);
+    follower.kill().unwrap();
+    follower.wait().unwrap();
+
+    for (index, line) in place.read("followed").lines().enumerate() {
+        assert_has(line, &format!(r#""seq":{},"#, index + 1));
+    }
+}
