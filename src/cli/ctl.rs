@@ -42,8 +42,10 @@ fn parse_action(args: &Args) -> Result<ControlRequest> {
         ["abort", message @ ..] => Ok(ControlRequest::Abort {
             message: sentence(message),
         }),
-        _ => Err(args
-            .mistake("the action is status, pending, approve ID, deny ID, drain or abort MESSAGE")),
+        _ => Err(args.mistake(
+            "the action is status, pending, approve ID, deny ID [REASON], \
+             drain or abort [MESSAGE]",
+        )),
     }
 }
 

@@ -3,6 +3,7 @@
 use super::args::Args;
 use super::configure::{host_builder, load_config};
 use super::exit::Exit;
+use super::output::say;
 use super::session::{CallLines, Session};
 use super::signals::hangup_on_signal;
 use crate::action::{Action, ActionKind, Via};
@@ -36,7 +37,12 @@ pub(super) fn main(args: Args) -> Result<Exit> {
             // Without a signal, it was our output that nobody reads any longer.
             Exit::of_signal(session.signals.take().unwrap_or(SIGPIPE))
         }
-        Err(error) => return Err(error.into()),
+        Err(error) => {
+            // It is not returned, because the journal's last record needs the exit code.
+            let error = Error::from(error);
+            say(format_args!("error: {error}"));
+            Exit::of_error(&error)
+        }
     };
     Ok(session.finish(None, Some(exit)))
 }

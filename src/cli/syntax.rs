@@ -120,7 +120,7 @@ pub(super) const SERVE: Syntax = Syntax {
 
 pub(super) const EXEC: Syntax = Syntax {
     name: "exec",
-    summary: "Run one command in the sandbox, to try a policy",
+    summary: "Run one command in the sandbox, to try a config",
     synopsis: "[OPTIONS] -- COMMAND [ARG...]",
     own_flags: &[],
     config_flags: CONFIG_FLAGS,
@@ -171,7 +171,7 @@ pub(super) const CTL: Syntax = Syntax {
   approve ID          Let one run
   deny ID [REASON]    Refuse one
   drain               Let running calls finish, then end the run
-  abort MESSAGE       Stop running calls and end the run now",
+  abort [MESSAGE]     Stop running calls and end the run now",
     ),
 };
 

@@ -30,7 +30,7 @@ pub(crate) struct Config {
     pub(crate) read_only: bool,
     pub(super) read: Vec<PathBuf>,
     pub(super) write: Vec<PathBuf>,
-    pub(super) hide: Vec<PathBuf>,
+    pub(crate) hide: Vec<PathBuf>,
     #[serde(deserialize_with = "checked_network")]
     pub(super) network: Option<Network>,
     pub(crate) env: BTreeMap<String, String>,

@@ -1,6 +1,6 @@
 //! The steps of `doctor`, in the order in which it prints them.
 
-use super::isolation::print_isolation;
+use super::isolation::{print_absent_paths, print_isolation};
 use super::lines::{list, print_finding};
 use super::memory::print_memory;
 use super::trials::{Health, run_trials};
@@ -21,6 +21,7 @@ pub(in crate::cli) fn main(args: Args) -> Result<Exit> {
     let gate = host.gate();
 
     print_isolation(gate)?;
+    print_absent_paths(&config.hide)?;
     let health = run_trials(gate, &config)?;
     print_finding("tools", list(gate.tools().iter().map(Tool::full_name)))?;
     print_memory(gate)?;

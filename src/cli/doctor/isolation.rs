@@ -30,6 +30,17 @@ pub(super) fn print_isolation(gate: &Gate) -> Result<()> {
     }
 }
 
+/// A path may be hidden before it exists, so a mistyped one is no error, and would go unnoticed.
+pub(super) fn print_absent_paths(to_hide: &[PathBuf]) -> Result<()> {
+    let mut absent = to_hide.to_vec();
+    absent.retain(|path| matches!(path.try_exists(), Ok(false)));
+
+    if absent.is_empty() {
+        return Ok(());
+    }
+    print_paths("not there yet", &absent)
+}
+
 fn print_remote(sandbox: &dyn Sandbox) -> Result<()> {
     let description = sandbox.describe();
     let words: Vec<String> = serde_json::from_value(description["via"].clone()).unwrap_or_default();

@@ -20,17 +20,27 @@ fn host_memory(limits: &Limits) -> String {
 }
 
 fn sandbox_memory(facts: &SandboxFacts) -> String {
-    let tmp = facts.tmp_mib.unwrap_or(0);
+    let temporary_files = match facts.tmp_mib {
+        Some(mib) => format!("{mib} MiB of temporary files"),
+        None => "no bound on temporary files".into(),
+    };
     let (Some(each), Some(processes)) = (facts.memory_mib, facts.processes) else {
         return format!(
-            "unbounded, and {tmp} MiB of temporary files; \
+            "unbounded, and {temporary_files}; \
              set limits.memoryMiB and limits.processes, or systemd's MemoryMax="
         );
     };
 
-    let total = each.saturating_mul(processes).saturating_add(tmp);
-    format!(
-        "at most {total} MiB: {processes} processes of {each} MiB, \
-         and {tmp} MiB of temporary files; shared mappings are extra"
-    )
+    let total = each
+        .saturating_mul(processes)
+        .saturating_add(facts.tmp_mib.unwrap_or(0));
+    let parts = format!("{processes} processes of {each} MiB");
+    match facts.tmp_mib {
+        Some(_) => format!(
+            "at most {total} MiB: {parts}, and {temporary_files}; shared mappings are extra"
+        ),
+        None => format!(
+            "at most {total} MiB: {parts}; shared mappings are extra, with {temporary_files}"
+        ),
+    }
 }

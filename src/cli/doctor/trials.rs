@@ -7,7 +7,10 @@ use crate::error::Result;
 use crate::host::Gate;
 use crate::sandbox::{LocalHandle, run_ungated};
 use crate::shell::quote;
+use std::fs::{self, File};
+use std::io;
 use std::path::Path;
+use std::process;
 
 const SHOW_VERSION: &str = "import sys; assert sys.version_info >= (3, 11), 'too old'; \
                             print(sys.executable, sys.version.split()[0])";
@@ -29,6 +32,10 @@ pub(super) fn run_trials(gate: &Gate, config: &Config) -> Result<Health> {
         for trial in trials(sandbox, config) {
             results.push(trial.run(sandbox)?);
         }
+    }
+
+    if let Some(journal) = &config.journal {
+        results.push(try_journal(journal)?);
     }
 
     if let Some(local) = gate.local() {
@@ -110,4 +117,33 @@ fn try_hiding(local: &LocalHandle, topic: &str, path: &Path) -> Result<Health> {
     let finding = format!("FAILED: {}: {cause_and_fix}", path.display());
     print_finding(topic, finding)?;
     Ok(Health::Failed)
+}
+
+/// Prints a line only if a run could not open the journal.
+fn try_journal(path: &Path) -> Result<Health> {
+    let Err(error) = can_append(path) else {
+        return Ok(Health::Works);
+    };
+
+    let path = item(&path.to_string_lossy());
+    let fix = "name a file that you can write, in a folder that exists";
+    print_finding("journal", format!("FAILED: {path}: {error}; fix: {fix}"))?;
+    Ok(Health::Failed)
+}
+
+/// Neither makes, locks nor changes the file, since a server may be using it or about to.
+fn can_append(path: &Path) -> io::Result<()> {
+    match path.metadata() {
+        Ok(existing) if existing.is_file() => {
+            File::options().read(true).append(true).open(path)?;
+            Ok(())
+        }
+        Ok(_) => Err(io::Error::other("it is not a regular file")),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            let neighbour = path.with_file_name(format!(".agent-socket-doctor-{}", process::id()));
+            File::create_new(&neighbour)?;
+            fs::remove_file(&neighbour)
+        }
+        Err(error) => Err(error),
+    }
 }

@@ -1,6 +1,6 @@
 //! What `doctor` reports, and what is said of a machine that lacks something.
 
-use crate::common::{Place, assert_has, machine_has, program, stderr, stdout, works};
+use crate::common::{Place, assert_has, is_root, machine_has, program, stderr, stdout, works};
 use agent_socket::Isolation;
 use serde_json::json;
 use std::process::Output;
@@ -59,4 +59,64 @@ fn a_missing_python_is_warned_of_and_fails_the_doctor() {
     let output = place.run(&["doctor"]);
     assert_has(report(&output), "python FAILED");
     assert_eq!(output.status.code(), Some(2));
+}
+
+#[test]
+fn a_journal_that_cannot_be_opened_fails_the_doctor() {
+    let place = Place::new();
+    let examine = |journal: &str| {
+        let config = place.config(json!({"journal": journal}));
+        place.run(&["doctor", "--config", &config])
+    };
+
+    for (journal, cause) in [("nodir/j", "No such file"), ("ws", "not a regular file")] {
+        let output = examine(journal);
+        assert_has(report(&output), "journal FAILED");
+        assert_has(report(&output), cause);
+        assert_eq!(output.status.code(), Some(2));
+    }
+
+    assert!(examine("journal").status.success());
+    assert!(!place.path("journal").exists());
+
+    place.write("journal", "");
+    assert!(examine("journal").status.success());
+    assert_eq!(place.read("journal"), "");
+}
+
+#[test]
+fn doctor_gives_no_size_for_temporary_files_that_have_no_bound() {
+    if !machine_has("Landlock", works(Isolation::Landlock)) {
+        return;
+    }
+    let place = Place::new();
+    let mut cases = vec![json!({})];
+    // Under Landlock, a limit on root's processes is refused.
+    if !is_root() {
+        cases.push(json!({"memoryMiB": 100, "processes": 100}));
+    }
+
+    for limits in cases {
+        let config = place.config(json!({"isolation": "landlock", "limits": limits}));
+        let report = report(&place.run(&["doctor", "--config", &config]));
+
+        assert_has(&report, "no bound on temporary files");
+        assert!(!report.contains("MiB of temporary files"), "{report}");
+    }
+}
+
+#[test]
+fn doctor_lists_the_paths_to_hide_that_do_not_exist() {
+    if !machine_has("full isolation", works(Isolation::Full)) {
+        return;
+    }
+    let place = Place::new();
+    let config = place.config(json!({"hide": [".evn"]}));
+    let examine = || report(&place.run(&["doctor", "--config", &config]));
+
+    let path = place.path("ws/.evn");
+    assert_has(examine(), &format!("not there yet {}", path.display()));
+
+    place.write("ws/.evn", "");
+    assert!(!examine().contains("not there yet"));
 }

@@ -53,3 +53,28 @@ fn a_program_started_through_the_loader_needs_the_helper() {
     let output = place.run(&["exec", "--config", &config, "--", "echo", "hi"]);
     assert_eq!(stdout(&output), "hi\n", "{}", stderr(&output));
 }
+
+#[test]
+fn the_last_record_has_the_outcome_and_the_exit_code() {
+    let denial = json!({"rules": [{"on": "shell", "then": "deny"}]});
+    let timeout = json!({"limits": {"commandSeconds": 1}});
+    let abort = json!({"budget": {"seconds": 1}});
+
+    for (mut config, seconds, outcome, code) in [
+        (json!({}), "0", "completed", 0),
+        (denial, "0", "failed", 1),
+        (timeout, "60", "failed", 3),
+        (abort, "60", "cancelled", 4),
+    ] {
+        let place = Place::new();
+        config["journal"] = json!("journal");
+        let config = place.config(config);
+
+        let output = place.run(&["exec", "--config", &config, "--", "sleep", seconds]);
+
+        assert_eq!(output.status.code(), Some(code), "{}", stderr(&output));
+        assert_eq!(stderr(&output).contains("error: "), code != 0);
+        assert_eq!(place.column("stop", "outcome"), [outcome]);
+        assert_eq!(place.column("stop", "exitCode"), [code.to_string()]);
+    }
+}
