@@ -1,6 +1,7 @@
 //! One connection: one request in, one reply out.
 
 use super::encode;
+use super::full_disk::LostUploads;
 use super::known::KnownHashes;
 use super::methods::Methods;
 use super::receive::{Incoming, LargeRequests};
@@ -28,12 +29,14 @@ pub(super) struct Service {
     gate: Gate,
     known: &'static KnownHashes,
     large_requests: LargeRequests,
+    lost_uploads: LostUploads,
 }
 
 impl Service {
     pub(super) fn new(gate: Gate, known: &'static KnownHashes) -> Self {
         Self {
             large_requests: LargeRequests::new(gate.limits()),
+            lost_uploads: LostUploads::default(),
             gate,
             known,
         }
@@ -81,6 +84,7 @@ impl Service {
         let methods = Methods {
             gate: &self.gate,
             known: self.known,
+            lost_uploads: &self.lost_uploads,
             since,
             hangup: stream.as_fd(),
             bytes_in: line.len(),

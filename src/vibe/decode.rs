@@ -1,6 +1,8 @@
 //! From a command line to what the gate is told of it: an action, and a lane.
 
 use super::answer::AnswerFormat;
+use super::full_disk::{self, UploadStep};
+use super::git_probe;
 use super::housekeeping::Housekeeping;
 use super::payload::{self, FileOperation, FileTool, Operation, PayloadKind, Undecodable};
 use super::recognise::{Command, Delivery, HelperCall, Recogniser, is_upload};
@@ -18,6 +20,7 @@ pub(super) type ReadUpload<'a> = &'a dyn Fn(&Path, u64) -> Result<Option<FileCon
 
 pub(super) struct Decoder<'a> {
     pub(super) recogniser: Recogniser<'a>,
+    pub(super) workspace: &'a Path,
     /// The commands' home folder, if we know it.
     pub(super) home: Option<&'a Path>,
     pub(super) read_upload: ReadUpload<'a>,
@@ -29,6 +32,9 @@ pub(super) struct Decoded {
     pub(super) format: AnswerFormat,
     /// The helper call, if it is one that is worth a spare interpreter.
     pub(super) for_spare: Option<HelperCall>,
+    /// What to run, where that is not the line as it was sent.
+    pub(super) amended_line: Option<String>,
+    pub(super) upload: Option<UploadStep>,
 }
 
 /// Why a helper call gave no operation.
@@ -48,9 +54,21 @@ impl From<Undecodable> for NoOperation {
 impl Decoder<'_> {
     /// Fails only if the reading of an upload is stopped.
     pub(super) fn decode(&self, line: &str) -> Result<Decoded, CallError> {
+        let mut amended_line = None;
+        let mut upload = None;
+
         let (action, lane) = match self.recogniser.recognise(line) {
             Command::Helper(call) => return self.decode_helper_call(call, line),
-            Command::Housekeeping(housekeeping) => (housekeeping.action(), Lane::Short),
+            Command::Housekeeping(housekeeping) => {
+                if housekeeping == Housekeeping::GitProbe {
+                    amended_line = Some(git_probe::disarmed(line));
+                }
+                (housekeeping.action(), Lane::Short)
+            }
+            Command::Upload(step) => {
+                upload = Some(step);
+                (Housekeeping::Upload.action(), Lane::Short)
+            }
             Command::Plain => (shell_action(Via::Execute, line), Lane::Long),
         };
         Ok(Decoded {
@@ -58,11 +76,20 @@ impl Decoder<'_> {
             lane,
             format: AnswerFormat::ExitCode,
             for_spare: None,
+            amended_line,
+            upload,
         })
     }
 
-    fn decode_helper_call(&self, call: HelperCall, line: &str) -> Result<Decoded, CallError> {
+    fn decode_helper_call(&self, mut call: HelperCall, line: &str) -> Result<Decoded, CallError> {
         let operation = self.operation_of(&call);
+        let amended_line = full_disk::tolerate(&mut call, self.recogniser.python);
+        let upload = match call.delivery {
+            Delivery::Inline => None,
+            Delivery::Upload => Some(UploadStep::Use {
+                path: call.argument.clone(),
+            }),
+        };
 
         // Nobody waits for a poll, so it must not use up the spare.
         let for_spare = match operation {
@@ -71,7 +98,7 @@ impl Decoder<'_> {
         };
 
         let (action, lane) = match operation {
-            Ok(operation) => action_and_lane(operation),
+            Ok(operation) => action_and_lane(operation, self.workspace),
             Err(NoOperation::Undecodable(why)) => (unknown_action(why, line), Lane::Long),
             Err(NoOperation::Stopped(error)) => return Err(error),
         };
@@ -80,6 +107,8 @@ impl Decoder<'_> {
             lane,
             format: AnswerFormat::HelperJson,
             for_spare,
+            amended_line: Some(amended_line),
+            upload,
         })
     }
 
@@ -131,7 +160,7 @@ impl Decoder<'_> {
     }
 }
 
-/// The operations that run and change nothing of the model's choosing, whatever their payloads say.
+/// The operations in whose payloads the model chooses no command and no path.
 fn housekeeping_named(operation: &str) -> Option<Housekeeping> {
     match operation {
         "login-env" => Some(Housekeeping::LoginEnv),
@@ -143,10 +172,10 @@ fn housekeeping_named(operation: &str) -> Option<Housekeeping> {
 }
 
 /// Only `bash` waits for the model's command to end, so only it takes the long lane.
-fn action_and_lane(operation: Operation) -> (Action, Lane) {
+fn action_and_lane(operation: Operation, workspace: &Path) -> (Action, Lane) {
     match operation {
         Operation::Bash(command) => (shell_action(Via::Bash, command), Lane::Long),
-        Operation::ProcessStart(command) => (shell_action(Via::ProcessStart, command), Lane::Short),
+        Operation::ProcessStart(start) => (start.action(workspace), Lane::Short),
         Operation::ProcessWrite(typed) => (shell_action(Via::ProcessWrite, typed), Lane::Short),
         Operation::File(file) => (file_action(file), Lane::Short),
         Operation::Housekeeping(housekeeping) => (housekeeping.action(), Lane::Short),

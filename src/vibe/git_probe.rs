@@ -6,6 +6,11 @@
 use super::words;
 
 const GIT: &str = "git -c core.fsmonitor= --no-optional-locks ";
+/// Git's config can have `log` run a program that checks signatures.
+const NO_SIGNATURES: &str = "-c log.showSignature=false -c format.pretty=medium ";
+/// It can also have a missing object fetched, by a command that it names. This list of protocols
+/// has none that exists, and wins over every config.
+const NO_FETCHING: &str = "GIT_ALLOW_PROTOCOL=none ";
 const MAX_ARGUMENTS: usize = 16;
 
 /// Each of these changes only what is listed, or how.
@@ -26,6 +31,11 @@ const MARK_END: &str = r#" %s\n' "$?""#;
 /// Whether the line is one query, or several that are joined with marks between them.
 pub(super) fn is_git_probe(line: &str) -> bool {
     line.split("; ").all(|part| is_query(part) || is_mark(part))
+}
+
+/// The same probe, but one that runs no program which the model has named in git's config.
+pub(super) fn disarmed(probe: &str) -> String {
+    probe.replace(GIT, &format!("{NO_FETCHING}{GIT}{NO_SIGNATURES}"))
 }
 
 fn is_query(command: &str) -> bool {

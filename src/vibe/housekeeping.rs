@@ -26,7 +26,11 @@ pub(crate) enum Housekeeping {
 
 impl Housekeeping {
     pub(super) fn action(self) -> Action {
-        Action::new(ActionKind::Housekeeping, Via::Execute, self.journal_name())
+        let mut action = Action::new(ActionKind::Housekeeping, Via::Execute, self.journal_name());
+
+        // It runs the login profile, which a file tool can write.
+        action.prepares_command = self == Self::LoginEnv;
+        action
     }
 
     fn journal_name(self) -> &'static str {

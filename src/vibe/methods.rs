@@ -2,6 +2,7 @@
 
 use super::answer::AnswerFormat;
 use super::decode::Decoder;
+use super::full_disk::{LostUploads, NO_ROOM, UploadStep};
 use super::housekeeping::Housekeeping;
 use super::known::KnownHashes;
 use super::recognise::Recogniser;
@@ -10,7 +11,7 @@ use super::spare;
 use super::wire::{self, Method};
 use crate::action::{Action, ActionKind, FileAccess, Via};
 use crate::call::Caller;
-use crate::host::{CallRequest, Execution, Gate, Lane};
+use crate::host::{CallRequest, Execution, Gate, Lane, Output};
 use crate::journal::Record;
 use crate::outcome::CallError;
 use crate::protocol::{ABORTED, INVALID_PARAMS, Request, RpcError, UNKNOWN_METHOD};
@@ -31,6 +32,7 @@ const INSTRUCTIONS_FILE: &str = "AGENTS.md";
 pub(super) struct Methods<'a> {
     pub(super) gate: &'a Gate,
     pub(super) known: &'a KnownHashes,
+    pub(super) lost_uploads: &'a LostUploads,
     /// When the connection was accepted. A call's timeout counts from then.
     pub(super) since: Instant,
     /// The connection. Vibe cancels a call by closing it.
@@ -96,6 +98,7 @@ impl Methods<'_> {
                 known: self.known,
                 python: self.python(),
             },
+            workspace,
             home: self.home(),
             read_upload: &read_upload,
         };
@@ -108,18 +111,37 @@ impl Methods<'_> {
             }
         };
 
+        if let Some(output) = self.answer_if_lost(decoded.upload.as_ref()) {
+            return Ok(Reply::Output(output));
+        }
+
+        let line = decoded.amended_line.unwrap_or(params.command);
         let mut request = self.call_request(decoded.action, decoded.lane, timeout);
         if let Some(call) = &decoded.for_spare
             && self.can_use_spare(&cwd)
         {
-            request.standby = Some(spare::standby(call, &params.command, self.python()));
+            request.standby = Some(spare::standby(call, &line, self.python()));
         }
 
-        let execution = Execution::new(params.command, cwd).judged_by(decoded.format.judge());
+        let execution = Execution::new(line, cwd).judged_by(decoded.format.judge());
         Ok(match self.gate.execute(request, execution) {
-            Ok(output) => Reply::Output(output),
+            Ok(output) => Reply::Output(match decoded.upload {
+                Some(step) => self.lost_uploads.excuse(step, output),
+                None => output,
+            }),
             Err(stopped) => reply::to_stopped_command(stopped, decoded.format, asked),
         })
+    }
+
+    /// Once an upload has found no room, nothing more runs for it.
+    fn answer_if_lost(&self, step: Option<&UploadStep>) -> Option<Output> {
+        match step? {
+            UploadStep::Append { path } if self.lost_uploads.has(path) => Some(Output::default()),
+            UploadStep::Use { path } if self.lost_uploads.has(path) => {
+                Some(AnswerFormat::HelperJson.refusal(NO_ROOM))
+            }
+            _ => None,
+        }
     }
 
     fn read_file(&self, workspace: &Path, params: wire::ReadFile) -> Reply {

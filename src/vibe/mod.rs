@@ -10,18 +10,20 @@
 //! Vibe does its shell and file work through a Python script, its *helper*, so the command that it
 //! sends is not the one that the model wrote. `recognise.rs` tells a call of the helper from any
 //! other line, `payload.rs` reads the model's operation from it, and `answer.rs` reads how that
-//! went. Decoding changes only what the rules and the journal see: the line runs as it was sent.
+//! went. A line runs as it was sent, but for what `git_probe.rs` and `full_disk.rs` add to it.
 
 mod answer;
 mod connection;
 mod decode;
 mod encode;
+mod full_disk;
 mod git_probe;
 mod housekeeping;
 pub(crate) mod inflate;
 pub(crate) mod known;
 mod methods;
 pub(crate) mod payload;
+mod process_start;
 mod receive;
 pub(crate) mod recognise;
 mod reply;

@@ -2,12 +2,12 @@
 
 use super::housekeeping::Housekeeping;
 use super::inflate::{InflateError, inflate};
+use super::process_start::ProcessStart;
 use crate::sys::lock;
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE};
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -45,7 +45,7 @@ pub(crate) enum Operation {
     /// A shell line to run to its end.
     Bash(String),
     /// A shell line to start in the background.
-    ProcessStart(String),
+    ProcessStart(ProcessStart),
     /// Text to type into a background process, which may well be a shell.
     ProcessWrite(String),
     File(FileOperation),
@@ -133,16 +133,15 @@ pub(crate) fn decode(kind: PayloadKind, payload: &[u8]) -> Result<Operation, Und
 fn interpret(kind: PayloadKind, json: &[u8]) -> Result<Operation, Undecodable> {
     let json = str::from_utf8(json).map_err(|_| Undecodable::NotUtf8)?;
     let operation = match kind {
-        PayloadKind::Bash => Operation::Bash(parse::<ShellRequest>(json)?.command),
+        PayloadKind::Bash => Operation::Bash(parse::<BashRequest>(json)?.command),
         PayloadKind::File => Operation::File(file_operation(parse(json)?)?),
         PayloadKind::Process => process_operation(parse(json)?)?,
         PayloadKind::Unknown => return Err(Undecodable::UnknownOperation),
     };
 
     let target_bytes = match &operation {
-        Operation::Bash(text) | Operation::ProcessStart(text) | Operation::ProcessWrite(text) => {
-            text.len()
-        }
+        Operation::Bash(text) | Operation::ProcessWrite(text) => text.len(),
+        Operation::ProcessStart(start) => start.bytes(),
         Operation::File(file) => file.path.as_os_str().len(),
         Operation::Housekeeping(_) => 0,
     };
@@ -219,11 +218,10 @@ struct ProcessRequest<'a> {
     payload: Option<&'a RawValue>,
 }
 
-/// What `bash` is given, and the start of a process too.
+/// Its other fields, such as `shell` and `cwd`, come from Vibe's config and not from the model.
 #[derive(Deserialize)]
-struct ShellRequest {
+struct BashRequest {
     command: String,
-    env: Option<BTreeMap<String, String>>,
 }
 
 #[derive(Deserialize)]
@@ -235,25 +233,13 @@ struct WriteRequest {
 fn process_operation(request: ProcessRequest) -> Result<Operation, Undecodable> {
     let details = request.payload.map_or("{}", RawValue::get);
     match request.operation.as_str() {
-        "start" => Ok(Operation::ProcessStart(line_with_env(parse(details)?))),
+        "start" => Ok(Operation::ProcessStart(parse(details)?)),
         "write" => Ok(Operation::ProcessWrite(typed_text(parse(details)?)?)),
         "poll" => Ok(Operation::Housekeeping(Housekeeping::Poll)),
         "stop" => Ok(Operation::Housekeeping(Housekeeping::ProcessStop)),
         "shutdown" => Ok(Operation::Housekeeping(Housekeeping::ProcessShutdown)),
         _ => Err(Undecodable::UnknownProcessOperation),
     }
-}
-
-/// Variables change what a command does, so they are shown as a shell line would have them.
-fn line_with_env(request: ShellRequest) -> String {
-    let mut line = String::new();
-    for (name, value) in request.env.unwrap_or_default() {
-        let value = value.replace('\'', r"'\''");
-        line.push_str(&format!("{name}='{value}' "));
-    }
-
-    line.push_str(&request.command);
-    line
 }
 
 fn typed_text(request: WriteRequest) -> Result<String, Undecodable> {

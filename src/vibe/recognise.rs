@@ -3,6 +3,7 @@
 //! Most have the form `PYTHON -I -c SCRIPT ARGUMENTS`. What is recognised is not shown to the rules
 //! as a shell line, so a line must match to the letter. Any other is a plain command.
 
+use super::full_disk::UploadStep;
 use super::git_probe::is_git_probe;
 use super::housekeeping::Housekeeping;
 use super::known::KnownHashes;
@@ -21,6 +22,8 @@ pub(crate) enum Command {
     Plain,
     /// Vibe's own business, done without the helper.
     Housekeeping(Housekeeping),
+    /// The storing of a payload that is too long for a command line.
+    Upload(UploadStep),
     Helper(HelperCall),
 }
 
@@ -105,13 +108,13 @@ impl Recogniser<'_> {
                 Some(Command::Housekeeping(Housekeeping::HelperInstall))
             }
             [chunk] if hash == self.known.create_upload && is_base64(chunk) => {
-                Some(Command::Housekeeping(Housekeeping::Upload))
+                Some(Command::Upload(UploadStep::Create))
             }
             // With any path or any text, this would be a way to write files past the rules.
             [path, chunk]
                 if hash == self.known.append_upload && is_upload(path) && is_base64(chunk) =>
             {
-                Some(Command::Housekeeping(Housekeeping::Upload))
+                Some(Command::Upload(UploadStep::Append { path: path.clone() }))
             }
             _ => None,
         }

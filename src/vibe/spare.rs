@@ -34,7 +34,7 @@ pub(super) fn standby(call: &HelperCall, line: &str, python: &str) -> Standby {
 /// same.
 fn spare_script(script: &str) -> String {
     let one_line = prelude().replace('\n', "\\n");
-    format!("exec(\"{one_line}\", {{}}){script}")
+    format!("exec(\"{one_line}\", {{}});{script}")
 }
 
 /// Vibe's script checks and loads the helper, and only then takes `sys.argv[2:]`. This makes that

@@ -35,6 +35,7 @@ fn decoder() -> Decoder<'static> {
             known: &KNOWN,
             python: PYTHON,
         },
+        workspace: Path::new("/work"),
         home: Some(Path::new("/home/user")),
         read_upload: &|path, _| panic!("{path:?} was read"),
     }
