@@ -16,7 +16,8 @@ const SECRET_WORDS: [&str; 4] = ["PW", "PIN", "PAT", "OTP"];
 const SWITCHES: [&str; 8] = ["0", "1", "true", "false", "yes", "no", "on", "off"];
 
 const MAX_WORD_BYTES: usize = 15;
-const MAX_NUMBER_BYTES: usize = 7;
+/// A longer number, or a longer path that does not exist, may well be a key.
+const MAX_SHORT_BYTES: usize = 7;
 
 pub(crate) fn secrets_among(
     variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
@@ -39,7 +40,10 @@ fn is_secret(name: &str, value: &str) -> bool {
         // As in `KEY_FILE`. A password could have a path in it by chance, so every part must be one.
         return !env::split_paths(value).all(|path| path.is_absolute() && path.exists());
     }
-    !is_plain_word(value) && !is_list_of_paths(value)
+
+    // Such as `/app`, which may exist only in the sandbox.
+    let is_short_path = value.starts_with('/') && value.len() <= MAX_SHORT_BYTES;
+    !is_plain_word(value) && !is_short_path && !is_list_of_paths(value)
 }
 
 fn sounds_secret(name: &str) -> bool {
@@ -53,7 +57,7 @@ fn sounds_secret(name: &str) -> bool {
 fn is_plain_word(value: &str) -> bool {
     let is_number = value.bytes().all(|byte| b"0123456789.".contains(&byte));
     if is_number {
-        return value.len() <= MAX_NUMBER_BYTES;
+        return value.len() <= MAX_SHORT_BYTES;
     }
 
     let is_letters = value.bytes().all(|byte| byte.is_ascii_alphabetic());
@@ -79,6 +83,7 @@ mod tests {
             ("TZ", "UTC"),
             ("GIT_AUTHOR_NAME", "Alice"),
             ("PORT", "8080"),
+            ("HOME", "/home/u"),
             ("PATH", "/no/such/file:/dev"),
             ("KEY_FILE", "/dev/null"),
             ("USE_AUTH", "True"),
