@@ -193,9 +193,15 @@ impl AdmittedCall {
             return Err(self.fail(error));
         }
 
-        self.set_phase(Phase::Running {
-            since: Instant::now(),
-        });
+        // It will not wait again, and one edit may hold thousands of such calls open.
+        self.wake = Arc::new(Wake::never());
+
+        if let Some(open) = self.run.state().open.get_mut(&self.id) {
+            open.wake = self.wake.clone();
+            open.phase = Phase::Running {
+                since: Instant::now(),
+            };
+        }
         Ok(self)
     }
 

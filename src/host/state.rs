@@ -132,7 +132,8 @@ impl RunState {
 
 impl OpenCall {
     fn may_take_long(&self) -> bool {
-        self.lane != Lane::Short || self.phase == Phase::Asking
+        // No thread waits for a call that cannot be woken, so it holds no connection.
+        self.wake.works() && (self.lane != Lane::Short || self.phase == Phase::Asking)
     }
 }
 
@@ -145,6 +146,11 @@ pub(super) struct Wake(Option<Event>);
 impl Wake {
     pub(super) fn new() -> Self {
         Self(Event::new().ok())
+    }
+
+    #[cfg(any(feature = "codex", feature = "acp"))]
+    pub(super) fn never() -> Self {
+        Self(None)
     }
 
     pub(super) fn works(&self) -> bool {
