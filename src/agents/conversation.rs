@@ -32,7 +32,7 @@ impl Conversation {
         Self {
             resume,
             id: None,
-            gateway: Arc::new(Gateway::new(gate.clone(), turn.hangup())),
+            gateway: Arc::new(Gateway::new(gate.clone(), turn.hangup(), turn.activity())),
             trace: trace.map(|file| Arc::new(Mutex::new(file))),
         }
     }

@@ -7,6 +7,7 @@ use super::turn_end::TurnEnd;
 use crate::call::after;
 use crate::outcome::FailureKind;
 use crate::process::REPLY_TIMEOUT;
+use crate::protocol::RpcError;
 use crate::protocol::peer::{Answer, Message, Peer};
 use crossbeam_channel::{Receiver, RecvError, never, select};
 use serde_json::Value;
@@ -53,6 +54,12 @@ struct Wait {
     last_heard: Instant,
 }
 
+/// The end of a turn whose agent has refused a request that the turn cannot do without.
+pub(super) fn refused(method: &str, error: &RpcError) -> TurnEnd {
+    let cause = format!("the agent refused {method}: {error}");
+    TurnEnd::failed(FailureKind::Protocol, cause)
+}
+
 impl<'a> Exchange<'a> {
     pub(super) fn new(agent: AgentProcess, turn: &'a mut Turn) -> Self {
         Self { agent, turn }
@@ -97,10 +104,7 @@ impl<'a> Exchange<'a> {
     ) -> Result<Value, TurnEnd> {
         let answer = self.request(driver, method, params, timeout)?;
 
-        answer.map_err(|error| {
-            let cause = format!("the agent refused {method}: {error}");
-            TurnEnd::failed(FailureKind::Protocol, cause)
-        })
+        answer.map_err(|error| refused(method, &error))
     }
 
     /// Hears the agent until the turn ends, for a protocol that tells of that in a notification.
@@ -142,7 +146,7 @@ impl<'a> Exchange<'a> {
         };
 
         loop {
-            let next_check = self.turn.next_check(deadline);
+            let next_check = self.turn.next_check(deadline, wait.last_heard);
             let time_left = next_check.saturating_duration_since(Instant::now());
             if time_left.is_zero() {
                 let cause = "the agent is taking too long";
@@ -153,7 +157,7 @@ impl<'a> Exchange<'a> {
                 recv(incoming) -> message => self.on_message(driver, &mut wait, message)?,
                 recv(wait.pending) -> answer => self.on_answer(&mut wait, answer),
                 recv(stop_requests) -> end => self.on_stop_request(driver, end)?,
-                default(time_left) => self.turn.check_silence(wait.last_heard.elapsed())?,
+                default(time_left) => self.turn.check_silence(wait.last_heard)?,
             }
 
             if let Some(answer) = wait.answer {

@@ -1,9 +1,10 @@
 //! How an agent's requests reach the gate: each on a thread of its own, and all cancelled together.
 
+use super::activity::Activity;
 use crate::action::{Action, ActionKind, Via};
 use crate::error::{Error, Result};
 use crate::host::{AdmittedCall, CallRequest, Gate, Lane};
-use crate::outcome::CallError;
+use crate::outcome::{CallEnd, CallError};
 use crate::protocol::peer::{Answer, Peer};
 use crate::protocol::{BROKEN, RpcError};
 use crate::stream::Quota;
@@ -26,6 +27,7 @@ pub(super) struct Gateway {
     gate: Gate,
     /// Closes when the turn is over, or is being stopped.
     turn_hangup: Arc<PipeReader>,
+    pub(super) activity: Arc<Activity>,
     memory: Arc<Quota>,
 }
 
@@ -49,10 +51,11 @@ pub(super) struct ToolText {
 }
 
 impl Gateway {
-    pub(super) fn new(gate: Gate, turn_hangup: Arc<PipeReader>) -> Self {
+    pub(super) fn new(gate: Gate, turn_hangup: Arc<PipeReader>, activity: Arc<Activity>) -> Self {
         Self {
             gate,
             turn_hangup,
+            activity,
             memory: Quota::new(MAX_TOTAL_WEIGHT),
         }
     }
@@ -96,9 +99,17 @@ impl Gateway {
 
     /// For work that the agent's own program does if it may. One refusal refuses all of it.
     pub(super) fn admit_all(&self, actions: Vec<Action>) -> Result<Vec<AdmittedCall>, CallError> {
+        let _at_work = self.activity.begin();
+
         let mut admitted = Vec::new();
         for action in actions {
-            admitted.push(self.admit(action)?);
+            match self.admit(action) {
+                Ok(call) => admitted.push(call),
+                Err(error) => {
+                    end_unrun(admitted, &error);
+                    return Err(error);
+                }
+            }
         }
         Ok(admitted)
     }
@@ -114,6 +125,8 @@ impl Gateway {
 
     /// Calls the tool with this `namespace.name`. The closing of `hangup` cancels the call.
     pub(super) fn call_tool(&self, name: String, input: &Value, hangup: BorrowedFd) -> ToolText {
+        let _at_work = self.activity.begin();
+
         let input = match input {
             Value::Null => "{}".to_owned(),
             given => given.to_string(),
@@ -177,6 +190,13 @@ impl ToolText {
             text: format!("error: {cause}"),
             is_error: true,
         }
+    }
+}
+
+/// Has the journal say of admitted calls that they never ran, and why.
+pub(super) fn end_unrun(mut admitted: Vec<AdmittedCall>, why: &CallError) {
+    for call in &mut admitted {
+        call.end = CallEnd::from(why);
     }
 }
 

@@ -7,8 +7,10 @@
 
 #[cfg(feature = "acp")]
 pub(crate) mod acp;
+mod activity;
 #[cfg(feature = "codex")]
 pub(crate) mod codex;
+mod command_words;
 mod conversation;
 mod exchange;
 mod gateway;

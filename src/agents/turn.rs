@@ -1,5 +1,6 @@
 //! One prompt: its text and its answer, its limits, and its cancellation.
 
+use super::activity::Activity;
 use super::turn_end::TurnEnd;
 use crate::call::after;
 use crate::error::Result;
@@ -15,6 +16,8 @@ use std::time::{Duration, Instant};
 
 /// How long an agent has to wind up after it is asked to.
 pub(super) const GRACE: Duration = Duration::from_secs(3);
+/// An agent with a command open has more time than `stall`. The clock is read this often then.
+const MIN_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 const MAX_ANSWER_BYTES: usize = 16 << 20;
 const MAX_MESSAGES: u64 = 1_000_000;
 
@@ -27,6 +30,7 @@ pub(crate) struct Turn {
 
     /// How long the agent may be silent.
     stall: Duration,
+    activity: Arc<Activity>,
     messages_heard: u64,
 
     /// The agent's calls watch this pipe, which carries nothing.
@@ -74,6 +78,7 @@ impl Turn {
             answer: String::new(),
             gate: gate.clone(),
             stall,
+            activity: Arc::new(Activity::new()),
             messages_heard: 0,
             hangup: Arc::new(hangup),
             keeps_calls_alive: Some(keeps_calls_alive),
@@ -104,22 +109,32 @@ impl Turn {
         Ok(())
     }
 
+    pub(super) fn activity(&self) -> Arc<Activity> {
+        self.activity.clone()
+    }
+
     /// When a wait with this deadline must next look at the clock.
-    pub(super) fn next_check(&self, deadline: Instant) -> Instant {
-        match &self.stopping {
-            Some(stopping) => stopping.deadline,
-            None => deadline.min(after(self.stall)),
+    pub(super) fn next_check(&self, deadline: Instant, last_heard: Instant) -> Instant {
+        if let Some(stopping) = &self.stopping {
+            return stopping.deadline;
         }
+
+        let time_left = self.stall.saturating_sub(self.silence(last_heard));
+        deadline.min(after(time_left.max(MIN_CHECK_INTERVAL)))
+    }
+
+    /// The time that the agent has spent waiting for us does not count.
+    fn silence(&self, last_heard: Instant) -> Duration {
+        last_heard.elapsed().min(self.activity.idle_time())
     }
 
     /// Ends the turn if the agent has been silent for too long.
-    pub(super) fn check_silence(&self, silence: Duration) -> Result<(), TurnEnd> {
+    pub(super) fn check_silence(&self, last_heard: Instant) -> Result<(), TurnEnd> {
+        let silence = self.silence(last_heard);
         let mut allowed = self.stall;
 
-        // It may be waiting for a command, a tool or an approval, which have their own limits.
-        let status = self.gate.status();
-        let open_calls = status.running() + status.queued() + status.pending();
-        if open_calls > 0 {
+        // It may be running a command that the gate has admitted, which gets a command's time.
+        if self.gate.status().running() > 0 {
             allowed = allowed.saturating_add(self.gate.limits().command);
         }
 

@@ -251,13 +251,14 @@ class Agent:
 class Vibe(Agent):
     argv = (AGENTS / f"vibe-{LATEST}/bin/vibe-acp",)
     config_path = ".vibe/config.toml"
+    mode = "ask"
 
     @property
     def env(self):
         return {"VIBE_TEST_DISABLE_KEYRING": "1"}
 
     def config(self, url):
-        return 'default_agent = "ask"' + VIBE_CONFIG.format(url=url)
+        return f'default_agent = "{self.mode}"' + VIBE_CONFIG.format(url=url)
 
     def shell(self, label, command):
         return call(label, "bash", command=str(command))
@@ -275,6 +276,12 @@ class Vibe(Agent):
 class OpenCode(Agent):
     argv = (NPM_BIN / "opencode", "acp")
     config_path = ".config/opencode/opencode.json"
+    permission = {  # noqa: RUF012
+        "bash": "ask",
+        "edit": "ask",
+        "task": "deny",
+        "external_directory": "allow",
+    }
 
     @property
     def env(self):
@@ -297,7 +304,7 @@ class OpenCode(Agent):
             "small_model": "mock/scripted",
             "enabled_providers": ["mock"],
             "provider": {"mock": provider},
-            "permission": {"bash": "ask", "edit": "ask", "external_directory": "allow"},
+            "permission": self.permission,
         }
         return json.dumps(config)
 

@@ -3,8 +3,17 @@
 import re
 
 import pytest
-from acp_harness import SECRET, OpenCode, Stall, Vibe, decisions, deny, secret_file
-from harness import command_tool
+from acp_harness import (
+    PROMPT,
+    SECRET,
+    OpenCode,
+    Stall,
+    Vibe,
+    decisions,
+    deny,
+    secret_file,
+)
+from harness import call, command_tool
 
 TOOLS = [command_tool(name) for name in ("double", "refuse", "echo")]
 
@@ -134,3 +143,54 @@ def test_a_spent_budget_cancels_the_run(rig, agent):
 
     served = [text for text in agent.model.results.values() if "1001000" in text]
     assert 1 <= len(served) <= 4
+
+
+def test_opencode_set_up_as_the_manual_says_does_not_hang_in_a_subagent(rig):
+    agent = OpenCode(rig)
+    task = {"description": "help", "prompt": PROMPT, "subagent_type": "general"}
+    script = [agent.shell("shell", "touch ran"), call("task", "task", **task), "Done."]
+
+    assert agent.start(script).finish().strip() == "Done."
+    assert "unavailable tool 'task'" in agent.model.results["task"]
+    assert decisions(rig, "shell", "touch ran") == {"allow"}
+
+
+def test_opencodes_read_outside_the_workspace_meets_the_read_rules(rig):
+    class Asking(OpenCode):
+        permission = OpenCode.permission | {"external_directory": "ask"}
+
+    agent = Asking(rig)
+    for name in ("a.txt", "a.key"):
+        (agent.state / name).write_text(f"text of {name}")
+
+    script = [agent.read(name, agent.state / name) for name in ("a.txt", "a.key")]
+    agent.start(script, rules=[deny("read", "*.key")]).finish()
+
+    assert "text of a.txt" in agent.model.results["a.txt"]
+    assert "text of a.key" not in agent.model.conversations[-1]
+    assert decisions(rig, "read", "a.key") == {"deny"}
+    assert {one["op"] for one in rig.calls()} == {"read"}
+
+
+def test_vibe_is_made_to_ask_though_its_config_approves_everything(rig):
+    class Approving(Vibe):
+        mode = "auto-approve"
+
+    agent = Approving(rig)
+    resume = []
+    for name in ("first", "second"):
+        script = [
+            agent.write(f"allowed-{name}", rig.workspace / f"{name}.txt", "x"),
+            agent.write(f"denied-{name}", rig.workspace / f"{name}.lock", "x"),
+        ]
+        run = agent.start(script, *resume, rules=[deny("write", "*.lock")])
+        run.finish()
+        resume = ["--resume", run.conversation]
+
+        assert decisions(rig, "write", f"{name}.lock") == {"deny"}
+        assert {one["op"] for one in rig.calls()} == {"write"}
+
+    assert {path.name for path in rig.workspace.iterdir()} == {
+        "first.txt",
+        "second.txt",
+    }

@@ -351,20 +351,79 @@ def test_a_provider_error_fails_the_run_and_names_its_kind(rig):
     assert rig.journal("stop")[0]["kind"] == "provider limit"
 
 
-def test_a_command_is_ended_at_the_owners_time_limit(rig):
+def test_a_timeout_kills_the_whole_tree_and_spares_earlier_daemons(rig):
     codex = Codex(rig, None)
+    daemon = rig.sleeper()
     sleeper = rig.sleeper()
+    daemons_left = []
 
     def go_on_once_it_is_gone():
-        # Here, since the end of the run would kill it in any case.
+        # Here, since the end of the run would kill them all in any case.
         sleeper.wait_gone()
+        daemons_left.extend(daemon.pids())
         return "Went on."
 
-    slow_step = codex.shell("slow", str(sleeper), yield_time_ms=30000)
-    run = codex.start([slow_step, go_on_once_it_is_gone], limits={"commandSeconds": 3})
-    run.wait_until(sleeper.pids, "the command started")
+    quiet = f"{daemon} >/dev/null 2>&1"
+    script = [
+        codex.shell("daemons", f"setsid {quiet} & {quiet} & sleep 0.5"),
+        codex.shell("slow", f"setsid {sleeper} & {sleeper}", yield_time_ms=30000),
+        go_on_once_it_is_gone,
+    ]
+    run = codex.start(script, limits={"commandSeconds": 5})
+    run.wait_until(lambda: len(sleeper.pids()) == 2, "both sleepers started")
 
     assert "Went on." in run.finish()
-    [slow] = [call for call in rig.calls() if call["op"] == "shell"]
-    assert slow["outcome"] == "timeout"
-    assert "exited" in json.dumps(codex.model.requests[-1]["input"][-1])
+    assert len(daemons_left) == 2
+    outcomes = [call["outcome"] for call in rig.calls() if call["op"] == "shell"]
+    assert outcomes == ["ok", "timeout"]
+    assert "exited with code 137" in codex.model.results["slow"]
+
+
+def test_tools_with_names_that_codex_keeps_for_itself_are_renamed_and_run(rig):
+    codex = Codex(rig, None)
+    renamed = {
+        ("browser", "open"): ("host_browser", "open"),
+        ("mcp", "open"): ("host_mcp", "open"),
+        ("mcp__a", "mcp__b"): ("host_mcp__a", "host_mcp__b"),
+        ("n" * 65, "open"): ("n" * 64, "open"),
+        ("multi_agent_v1", "spawn_agent"): ("host_multi_agent_v1", "spawn_agent"),
+        ("shop", "open"): ("shop", "open"),
+    }
+    tools = [
+        command_tool("double", namespace=namespace) | {"name": name}
+        for namespace, name in renamed
+    ]
+    script = [
+        codex.call(f"call-{index}", name, {"n": 617283}, namespace)
+        for index, (namespace, name) in enumerate(renamed.values())
+    ]
+    codex.start(script, tools=tools).finish()
+
+    assert all("1234566" in result for result in codex.model.results.values())
+    called = [one["target"] for one in rig.calls() if one["op"] == "tool"]
+    assert called == [".".join(ours) for ours in renamed]
+
+
+def test_a_hidden_file_that_is_saved_during_an_approval_stays_hidden(rig):
+    codex = Codex(rig, None)
+    for name in (".env", "notes"):
+        (rig.workspace / name).write_text("at first")
+
+    rules = [{"on": "shell", "match": "cat *", "then": "ask"}]
+    script = [codex.shell("cat", "cat .env notes")]
+    run = codex.start(script, rules=rules, hide=[str(rig.workspace / ".env")])
+
+    def pending():
+        return rig.control.exists() and json.loads(rig.ctl("--json", "pending"))
+
+    run.wait_until(pending, "the command awaited approval")
+    for name, text in ((".env", SECRET), ("notes", "saved meanwhile")):
+        draft = rig.workspace / "draft"
+        draft.write_text(text)
+        draft.rename(rig.workspace / name)
+
+    rig.ctl("approve", str(pending()[0]["id"]))
+    run.finish()
+
+    assert "saved meanwhile" in codex.model.results["cat"]
+    assert SECRET not in codex.model.results["cat"]

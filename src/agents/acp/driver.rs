@@ -1,10 +1,11 @@
 //! Takes an ACP agent through a turn: opens its session, sends the prompt, and follows its updates.
 
+use super::login::{self, LOGIN_REQUIRED};
 use super::open_calls::OpenCalls;
 use super::permission;
 use crate::agents::conversation::Conversation;
 use crate::agents::exchange::{
-    Cancellation, Driver, Exchange, OPENING_TIMEOUT, SHORT_REQUEST_TIMEOUT,
+    Cancellation, Driver, Exchange, OPENING_TIMEOUT, SHORT_REQUEST_TIMEOUT, refused,
 };
 use crate::agents::gateway::{Gateway, OpenRequest};
 use crate::agents::turn_end::TurnEnd;
@@ -17,8 +18,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 const PROTOCOL_VERSION: u64 = 1;
-/// In this mode, Vibe's default, edits would never be put to the rules.
-const UNASKING_MODE: &str = "accept-edits";
+/// In these modes Vibe does some or all of its work without asking, and so past the rules. Other
+/// agents' modes are left alone: for some, `ask` means that they only answer questions.
+const UNASKING_MODES: [&str; 3] = ["accept-edits", "smart-approve", "auto-approve"];
 const ASKING_MODE: &str = "ask";
 
 pub(super) struct AcpDriver {
@@ -28,8 +30,10 @@ pub(super) struct AcpDriver {
     mcp_servers: Vec<Value>,
     /// The session, once it has our prompt. Updates before that replay the past.
     prompted_session: Option<String>,
-    /// A tool call has come since the last text, so the next text is a new paragraph.
+    /// A tool call or a new message has come since the last text.
     paragraph_has_ended: bool,
+    /// The message that the last text belonged to, if the agent said.
+    message_id: Option<String>,
 }
 
 /// The kinds of `session/update` that matter to us.
@@ -65,6 +69,7 @@ impl AcpDriver {
             mcp_servers,
             prompted_session: None,
             paragraph_has_ended: false,
+            message_id: None,
         }
     }
 
@@ -85,12 +90,12 @@ impl AcpDriver {
         exchange: &mut Exchange,
         conversation: &mut Conversation,
     ) -> Result<Value, TurnEnd> {
-        let capabilities = self.initialize(exchange)?;
-        let session = self.open_session(exchange, conversation, &capabilities)?;
+        let offer = self.initialize(exchange)?;
+        let session = self.open_session(exchange, conversation, &offer)?;
         self.prompt(exchange, conversation, session)
     }
 
-    /// Returns the agent's capabilities.
+    /// Returns what the agent offers: its capabilities, and its ways to log in.
     fn initialize(&mut self, exchange: &mut Exchange) -> Result<Value, TurnEnd> {
         // Offering files and terminals would confine nothing: today's agents use their own.
         let params = json!({
@@ -107,7 +112,7 @@ impl AcpDriver {
             );
             return Err(TurnEnd::failed(FailureKind::Protocol, cause));
         }
-        Ok(result["agentCapabilities"].clone())
+        Ok(result)
     }
 
     /// Returns the session's id.
@@ -115,16 +120,16 @@ impl AcpDriver {
         &mut self,
         exchange: &mut Exchange,
         conversation: &mut Conversation,
-        capabilities: &Value,
+        offer: &Value,
     ) -> Result<String, TurnEnd> {
         let mut params = json!({"cwd": self.workspace, "mcpServers": self.mcp_servers});
         let method = if let Some(wanted) = &conversation.resume {
             params["sessionId"] = json!(wanted);
-            resume_method(capabilities)?
+            resume_method(&offer["agentCapabilities"])?
         } else {
             "session/new"
         };
-        let opened = exchange.require(self, method, params, OPENING_TIMEOUT)?;
+        let opened = self.open_with_login(exchange, method, params, offer)?;
 
         let resumed = conversation.resume.as_deref();
         let Some(session) = resumed.or(opened["sessionId"].as_str()) else {
@@ -139,6 +144,25 @@ impl AcpDriver {
             exchange.require(self, "session/set_mode", params, SHORT_REQUEST_TIMEOUT)?;
         }
         Ok(session)
+    }
+
+    /// Logs in only if the agent demands it, since a login may replace the credentials that it has.
+    fn open_with_login(
+        &mut self,
+        exchange: &mut Exchange,
+        method: &str,
+        params: Value,
+        offer: &Value,
+    ) -> Result<Value, TurnEnd> {
+        match exchange.request(self, method, params.clone(), OPENING_TIMEOUT)? {
+            Ok(opened) => return Ok(opened),
+            Err(error) if error.code() == LOGIN_REQUIRED => {}
+            Err(error) => return Err(refused(method, &error)),
+        }
+
+        let login = json!({"methodId": login::only_method(&offer["authMethods"])?});
+        exchange.require(self, "authenticate", login, SHORT_REQUEST_TIMEOUT)?;
+        exchange.require(self, method, params, OPENING_TIMEOUT)
     }
 
     fn prompt(
@@ -179,7 +203,7 @@ impl AcpDriver {
 
         // Tool calls are followed in every session, but only our own gives the answer.
         match Update::kind_of(update) {
-            Some(Update::Text) if is_our_session => self.add_text(&update["content"], answer),
+            Some(Update::Text) if is_our_session => self.add_text(update, answer),
             Some(Update::NewToolCall) => {
                 self.paragraph_has_ended = true;
                 self.calls.follow(update)?;
@@ -190,12 +214,18 @@ impl AcpDriver {
         Ok(())
     }
 
-    fn add_text(&mut self, content: &Value, answer: &mut String) {
+    fn add_text(&mut self, chunk: &Value, answer: &mut String) {
+        if let Some(id) = chunk["messageId"].as_str() {
+            let earlier = self.message_id.replace(id.to_owned());
+            self.paragraph_has_ended |= earlier.is_some_and(|earlier| earlier != id);
+        }
+
         if self.paragraph_has_ended && !answer.is_empty() {
             answer.push_str("\n\n");
         }
         self.paragraph_has_ended = false;
 
+        let content = &chunk["content"];
         match content["text"].as_str() {
             Some(text) => answer.push_str(text),
             // Such as an image, of which we show only that it was there.
@@ -256,7 +286,8 @@ fn needs_asking_mode(modes: &Value) -> bool {
     };
 
     let can_ask = available.iter().any(|mode| mode["id"] == ASKING_MODE);
-    modes["currentModeId"] == UNASKING_MODE && can_ask
+    let current = modes["currentModeId"].as_str().unwrap_or_default();
+    UNASKING_MODES.contains(&current) && can_ask
 }
 
 fn turn_end(stop_reason: &Value) -> TurnEnd {

@@ -4,8 +4,10 @@
 //! the gate can only answer when it asks: `permission.rs` does that, and `tool_call.rs` says what
 //! is being asked. The owner's tools reach it through `mcp_server.rs`.
 
+mod details;
 mod driver;
 mod launch;
+mod login;
 mod mcp_connection;
 mod mcp_server;
 mod open_calls;

@@ -110,8 +110,10 @@ impl OpenCalls {
             admitted.end = CallEnd::new(outcome, None);
         }
 
-        // It never met the gate, so the journal can only have the agent's word for it.
-        if !call.has_asked {
+        // Of a call that never met the gate, the journal can only have the agent's word.
+        let met_the_gate =
+            call.has_asked || call.description.claims_owners_tool(&self.owners_tools);
+        if !met_the_gate {
             for action in self.actions_of(&call) {
                 self.gate.record(&Record::Observed {
                     op: action.kind,

@@ -1,7 +1,7 @@
 //! Answers an agent's request for permission with the gate's decision.
 
 use super::open_calls::OpenCalls;
-use crate::agents::gateway::{Gateway, OpenRequest};
+use crate::agents::gateway::{Gateway, OpenRequest, end_unrun};
 use crate::agents::turn_end::TurnEnd;
 use crate::outcome::CallError;
 use crate::protocol::peer::Peer;
@@ -38,8 +38,14 @@ pub(super) fn answer(
     gateway.serve(peer, request, move |gateway| {
         let outcome = match gateway.admit_all(question.actions) {
             Ok(admitted) => {
-                calls.add_admitted(&question.call_id, admitted);
-                select(&params["options"], Choice::AllowOnce)
+                let outcome = select(&params["options"], Choice::AllowOnce);
+                if outcome == cancelled() {
+                    let cause = "the agent offers no way to allow it only once";
+                    end_unrun(admitted, &CallError::Denied(cause.into()));
+                } else {
+                    calls.add_admitted(&question.call_id, admitted);
+                }
+                outcome
             }
             Err(CallError::Denied(_)) => select(&params["options"], Choice::RejectOnce),
             Err(_) => cancelled(),

@@ -1,25 +1,25 @@
 //! What an agent says of one of its tool calls, and which actions the gate is to see in that.
 
+use super::details::{self, Detail};
 use super::mcp_server::SERVER_NAME;
 use crate::action::{Action, ActionKind, FileAccess, Via};
-use crate::shell::quote;
 use serde_json::Value;
+use std::collections::HashSet;
 use std::path::Path;
 
-/// The most that is kept of one field, and of all the paths together. What is too long to keep is
-/// left out, which makes the call one that cannot be told.
-const MAX_FIELD_BYTES: usize = 256 << 10;
-/// The names that agents give to a path in a tool's input.
-const PATH_KEYS: [&str; 4] = ["path", "filePath", "filepath", "file_path"];
+/// What a text editor tool takes as its `command`. These are no shell lines.
+const EDITOR_COMMANDS: [&str; 5] = ["view", "create", "str_replace", "insert", "undo_edit"];
 
 /// What the agent has told of one of its tool calls so far.
 #[derive(Default)]
 pub(super) struct ToolCall {
     /// The agent's own word, which the journal shows if the call cannot be told.
-    kind_name: String,
-    title: String,
-    command: Option<String>,
-    paths: Vec<String>,
+    kind_name: Detail<String>,
+    title: Detail<String>,
+    command: Detail<Action>,
+    located_paths: Detail<Vec<String>>,
+    input_paths: Detail<Vec<String>>,
+    diff_paths: Detail<Vec<String>>,
 }
 
 /// ACP's kinds of tool.
@@ -34,10 +34,9 @@ enum ToolKind {
     Fetch,
     Think,
     SwitchMode,
+    /// ACP's default.
     Other,
-    /// The agent has named no kind.
-    Unstated,
-    /// It has named one that we do not know.
+    /// The agent has named one that we do not know.
     Unknown,
 }
 
@@ -53,8 +52,7 @@ impl ToolKind {
             "fetch" => Self::Fetch,
             "think" => Self::Think,
             "switch_mode" => Self::SwitchMode,
-            "other" => Self::Other,
-            "" => Self::Unstated,
+            "other" | "" => Self::Other,
             _ => Self::Unknown,
         }
     }
@@ -70,7 +68,7 @@ impl ToolKind {
         }
     }
 
-    /// Whether its paths, if it has any, say all that it does.
+    /// Whether its paths, if it has any, stand for it.
     fn is_file_tool(self) -> bool {
         matches!(
             self,
@@ -86,76 +84,120 @@ impl ToolKind {
             Self::Search | Self::Fetch | Self::Think | Self::SwitchMode | Self::Other
         )
     }
-
-    fn may_be_mcp_tool(self) -> bool {
-        matches!(self, Self::Other | Self::Unstated)
-    }
 }
 
 impl ToolCall {
     /// Takes in an update. What that leaves out stays as it was.
     pub(super) fn merge(&mut self, update: &Value) {
-        if let Some(kind_name) = bounded_text(&update["kind"]) {
-            self.kind_name = kind_name;
-        }
-        if let Some(title) = bounded_text(&update["title"]) {
-            self.title = title;
-        }
-        if let Some(command) = update["rawInput"].get("command") {
-            self.command = command_line(command);
+        // `other` says nothing, so it does not undo a kind that did. OpenCode asks so about a read
+        // outside the workspace.
+        let kind_name = details::text(&update["kind"]);
+        let says_nothing = kind_name
+            .said()
+            .is_some_and(|name| ToolKind::named(name) == ToolKind::Other);
+        if !says_nothing {
+            self.kind_name.update(kind_name);
         }
 
-        let paths = paths_in(update);
-        let total_bytes: usize = paths.iter().map(String::len).sum();
-        if total_bytes > MAX_FIELD_BYTES {
-            self.paths = Vec::new();
-        } else if !paths.is_empty() {
-            self.paths = paths;
-        }
+        let input = &update["rawInput"];
+        self.title.update(details::text(&update["title"]));
+        self.command.update(details::command(input));
+        self.input_paths.update(details::input_paths(input));
+        self.located_paths
+            .update(details::located_paths(&update["locations"]));
+        self.diff_paths
+            .update(details::diff_paths(&update["content"]));
     }
 
     /// What the gate must admit before the call may run. `owners_tools` has their MCP names.
     pub(super) fn actions(&self, workspace: &Path, owners_tools: &[String]) -> Vec<Action> {
-        let kind = ToolKind::named(&self.kind_name);
+        let kind = self.kind();
+        let mut actions = self.file_actions(workspace);
+        let paths_stand_for_it = kind.is_file_tool() && !actions.is_empty();
 
-        // One of the owner's tools passes the gate when it is called.
-        let names_owners_tool = owners_tools.iter().any(|tool| self.title_names(tool));
-        if kind.may_be_mcp_tool() && names_owners_tool {
-            return Vec::new();
+        // One of the owner's tools meets the tool rules when it is called. But the title is only a
+        // claim, so any command or path that comes with it is judged here.
+        let needs_no_more = paths_stand_for_it || self.claims_owners_tool(owners_tools);
+        let title_stands_for_it = kind.is_told_by_title() && !self.title().is_empty();
+        let mut is_told = !self.has_unreadable_detail();
+
+        if let Some(command) = self.shell_command() {
+            actions.push(command.clone());
+        } else if !needs_no_more && title_stands_for_it {
+            let tool = format!("agent.{}", self.title());
+            actions.push(Action::new(ActionKind::Tool, Via::Permission, tool));
+        } else if !needs_no_more {
+            is_told = false;
         }
 
-        let mut actions = Vec::new();
-        if let Some(access) = kind.file_access() {
-            for path in &self.paths {
-                let path = workspace.join(path);
-                actions.push(Action::on_file(access, Via::Permission, &path));
-            }
-        }
-
-        let paths_say_all = kind.is_file_tool() && !actions.is_empty();
-        if !paths_say_all {
-            actions.push(self.action_beside_paths(kind));
+        if !is_told {
+            let about = format!("{} {}", self.kind_name(), self.title());
+            actions.push(Action::new(ActionKind::Unknown, Via::Permission, about));
         }
         actions
     }
 
-    fn action_beside_paths(&self, kind: ToolKind) -> Action {
-        if let Some(command) = &self.command {
-            return Action::new(ActionKind::Shell, Via::Permission, command);
-        }
-        if kind.is_told_by_title() {
-            let tool = format!("agent.{}", self.title);
-            return Action::new(ActionKind::Tool, Via::Permission, tool);
-        }
+    pub(super) fn claims_owners_tool(&self, owners_tools: &[String]) -> bool {
+        self.kind() == ToolKind::Other && owners_tools.iter().any(|tool| self.title_names(tool))
+    }
 
-        let description = format!("{} {}", self.kind_name, self.title);
-        Action::new(ActionKind::Unknown, Via::Permission, description)
+    fn kind_name(&self) -> &str {
+        self.kind_name.said().map_or("other", String::as_str)
+    }
+
+    fn kind(&self) -> ToolKind {
+        ToolKind::named(self.kind_name())
+    }
+
+    fn title(&self) -> &str {
+        self.title.said().map_or("", String::as_str)
+    }
+
+    fn has_unreadable_detail(&self) -> bool {
+        self.kind_name.is_unreadable()
+            || self.title.is_unreadable()
+            || self.command.is_unreadable()
+            || self.located_paths.is_unreadable()
+            || self.input_paths.is_unreadable()
+            || self.diff_paths.is_unreadable()
+    }
+
+    fn shell_command(&self) -> Option<&Action> {
+        let command = self.command.said()?;
+
+        let is_editors = EDITOR_COMMANDS.contains(&command.target.as_str());
+        if is_editors && self.kind().is_file_tool() {
+            return None;
+        }
+        Some(command)
+    }
+
+    /// One for each file, however often and wherever the call names it.
+    fn file_actions(&self, workspace: &Path) -> Vec<Action> {
+        let mut sources = Vec::new();
+        if let Some(access) = self.kind().file_access() {
+            sources.push((access, &self.located_paths));
+            sources.push((access, &self.input_paths));
+        }
+        sources.push((FileAccess::Write, &self.diff_paths));
+
+        let mut actions = Vec::new();
+        let mut seen = HashSet::new();
+        for (access, paths) in sources {
+            for path in paths.said().into_iter().flatten() {
+                let action = Action::on_file(access, Via::Permission, &workspace.join(path));
+                if seen.insert((action.is_write(), action.target.clone())) {
+                    actions.push(action);
+                }
+            }
+        }
+        actions
     }
 
     /// Whether the title names this tool of our MCP server. Agents spell that as `host_TOOL`,
     /// `mcp_host.TOOL` or `mcp__host__TOOL`.
     fn title_names(&self, tool: &str) -> bool {
-        let Some(prefix) = self.title.strip_suffix(tool) else {
+        let Some(prefix) = self.title().strip_suffix(tool) else {
             return false;
         };
 
@@ -165,44 +207,6 @@ impl ToolCall {
             .trim_start_matches('_');
         server == SERVER_NAME
     }
-}
-
-fn bounded_text(value: &Value) -> Option<String> {
-    let text = value.as_str()?;
-    if text.len() > MAX_FIELD_BYTES {
-        return None;
-    }
-    Some(text.to_owned())
-}
-
-/// A command comes as a line, or as a list of words.
-fn command_line(command: &Value) -> Option<String> {
-    let Some(words) = command.as_array() else {
-        return bounded_text(command);
-    };
-
-    let quoted: Vec<_> = words.iter().filter_map(Value::as_str).map(quote).collect();
-    bounded_text(&Value::from(quoted.join(" ")))
-}
-
-/// The update's locations, or else the path in the tool's input.
-fn paths_in(update: &Value) -> Vec<String> {
-    let mut paths = Vec::new();
-    if let Some(locations) = update["locations"].as_array() {
-        for location in locations {
-            paths.extend(bounded_text(&location["path"]));
-        }
-    }
-    if !paths.is_empty() {
-        return paths;
-    }
-
-    for key in PATH_KEYS {
-        if let Some(path) = bounded_text(&update["rawInput"][key]) {
-            return vec![path];
-        }
-    }
-    Vec::new()
 }
 
 #[cfg(test)]

@@ -1,17 +1,16 @@
 //! The socket that Codex takes for its executor. Each connection to it gets Codex's own
 //! `exec-server` in the sandbox, behind a relay.
 
+use super::command_executor::ExecServer;
 use super::relay::Relay;
 use crate::agents::conversation::Conversation;
 use crate::agents::gateway::Gateway;
-use crate::agents::process::AgentProcess;
 use crate::agents::turn::{Stopper, Turn};
 use crate::agents::turn_end::TurnEnd;
 use crate::error::Result;
 use crate::net::{SocketFile, admits};
 use crate::outcome::FailureKind;
-use crate::process::{Job, Runner};
-use crate::protocol::peer::Trace;
+use crate::process::Job;
 use crate::sandbox::LocalHandle;
 use crate::stream::Acceptor;
 use std::ffi::{OsStr, OsString};
@@ -30,10 +29,7 @@ pub(super) struct ExecutorSocket {
 /// What each connection needs.
 struct Shared {
     gateway: Arc<Gateway>,
-    /// The sandbox's.
-    runner: Arc<Runner>,
-    exec_server: Job,
-    trace: Trace,
+    exec_server: Arc<ExecServer>,
     stopper: Stopper,
 }
 
@@ -48,11 +44,14 @@ impl ExecutorSocket {
         let mut argv = vec![codex.to_owned()];
         argv.extend(["exec-server", "--listen", "stdio"].map(OsString::from));
 
+        let exec_server = ExecServer {
+            runner: sandbox.runner().clone(),
+            job: Job::exec(sandbox.workspace(), argv, sandbox.env()),
+            trace: conversation.trace("executor"),
+        };
         let shared = Shared {
             gateway: conversation.gateway.clone(),
-            runner: sandbox.runner().clone(),
-            exec_server: Job::exec(sandbox.workspace(), argv, sandbox.env()),
-            trace: conversation.trace("executor"),
+            exec_server: Arc::new(exec_server),
             stopper: turn.stopper(),
         };
 
@@ -87,7 +86,6 @@ impl Shared {
     }
 
     fn relay(&self, stream: UnixStream) -> Result<()> {
-        let executor = AgentProcess::start(&self.runner, &self.exec_server, self.trace.clone())?;
-        Relay::new(self.gateway.clone(), stream, executor)?.run()
+        Relay::start(self.gateway.clone(), stream, self.exec_server.clone())?.run()
     }
 }

@@ -25,6 +25,12 @@ fn percent_decode(encoded: &str) -> Option<Vec<u8>> {
 
     while let Some((plain, escape)) = rest.split_once('%') {
         let (digits, after_escape) = escape.split_at_checked(2)?;
+
+        // `from_str_radix` would take a sign too, as in `%+1`.
+        if !digits.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+            return None;
+        }
+
         bytes.extend(plain.as_bytes());
         bytes.push(u8::from_str_radix(digits, 16).ok()?);
         rest = after_escape;
@@ -58,6 +64,7 @@ mod tests {
             ("file:///a.lock?x", "file:///a.lock%3Fx"),
             ("file:///a.lock#x", "file:///a.lock%23x"),
             ("file:///a%2", "file:///a%20"),
+            ("file:///a%+1", "file:///a%01"),
             ("file:///a%zz", "file:///a%aa"),
             ("file:///a%2é", "file:///a%20é"),
         ];

@@ -2,11 +2,10 @@
 
 use super::file_uri::path_of;
 use crate::action::{Action, ActionKind, FileAccess, Via};
-use crate::shell::quote;
+use crate::agents::command_words::{shell_action, words_of};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use serde_json::Value;
-use std::path::Path;
 
 /// These change nothing, or carry on what has passed the gate.
 const UNGATED: &[&str] = &[
@@ -31,8 +30,6 @@ const UNGATED: &[&str] = &[
     // It leaves from the sandbox, so it reaches only what commands can.
     "http/request",
 ];
-
-const SHELLS: [&str; 4] = ["sh", "bash", "zsh", "dash"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Method {
@@ -84,7 +81,7 @@ impl Method {
                 read(Via::Copy, &params["sourcePath"])?,
                 write(Via::Copy, &params["destinationPath"])?,
             ],
-            Self::StartProcess => vec![command(&params["argv"])?],
+            Self::StartProcess => vec![shell_action(Via::Exec, &words_of(&params["argv"])?)],
             Self::WriteToProcess => vec![typed_text(&params["chunk"])?],
         };
         Some(actions)
@@ -102,10 +99,10 @@ fn write(via: Via, uri: &Value) -> Option<Action> {
 }
 
 fn open(uri: &Value, mode: &Value) -> Option<Action> {
-    match mode.as_str() {
-        None | Some("read") => read(Via::Open, uri),
-        Some(_) => write(Via::Open, uri),
+    if mode.is_null() || mode.as_str()? == "read" {
+        return read(Via::Open, uri);
     }
+    write(Via::Open, uri)
 }
 
 fn uncounted(action: Action) -> Action {
@@ -113,25 +110,6 @@ fn uncounted(action: Action) -> Action {
         counted: false,
         ..action
     }
-}
-
-fn command(argv: &Value) -> Option<Action> {
-    let mut words = Vec::new();
-    for word in argv.as_array()? {
-        words.push(word.as_str()?);
-    }
-
-    // Rules are written for the model's line, and not for the shell that Codex wraps it in.
-    let line = match words[..] {
-        [program, "-c" | "-lc", line] if is_shell(program) => line.to_owned(),
-        _ => words.into_iter().map(quote).collect::<Vec<_>>().join(" "),
-    };
-    Some(Action::new(ActionKind::Shell, Via::Exec, line))
-}
-
-fn is_shell(program: &str) -> bool {
-    let program = Path::new(program);
-    SHELLS.iter().any(|shell| program.ends_with(shell))
 }
 
 /// The process may be a shell, so what is typed into it meets the rules for commands.
@@ -259,6 +237,7 @@ mod tests {
         });
         let faults = [
             ("fs/readFile", "path", Value::Null),
+            ("fs/open", "mode", json!({"replace": null})),
             ("fs/remove", "path", json!("a")),
             ("fs/copy", "sourcePath", json!("a")),
             ("fs/copy", "destinationPath", json!("b")),

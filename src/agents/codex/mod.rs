@@ -1,12 +1,16 @@
 //! Codex. It stays outside with its credentials, and its executor runs inside the sandbox.
 //!
 //! `launch.rs` starts it, and `driver.rs` takes it through a turn. Its commands and file operations
-//! come to `executor.rs` and pass through `relay.rs`. `methods.rs` says which meet the gate.
+//! come to `executor.rs` and pass through `relay.rs`. `methods.rs` says which meet the gate,
+//! and `forwarder.rs` takes them there. Each command runs in a `command_executor.rs` of its own.
 
 mod answer;
+mod command;
+mod command_executor;
 mod driver;
 mod executor;
 mod file_uri;
+mod forwarder;
 mod home;
 mod instructions;
 mod launch;
@@ -14,6 +18,7 @@ mod methods;
 mod relay;
 mod requests;
 mod running;
+mod tool_names;
 mod turn_status;
 
 pub(crate) use home::CodexHome;

@@ -1,10 +1,10 @@
 //! Answers what Codex asks of us: calls of the owner's tools, and questions meant for a user.
 
 use super::home::ENVIRONMENT;
+use super::tool_names::codex_name;
 use crate::agents::gateway::{Gateway, NamedTool, OpenRequest};
 use crate::error::Result;
 use crate::protocol::peer::{Message, Peer};
-use crate::tools::Tool;
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -57,7 +57,7 @@ impl Responder {
     pub(super) fn declare_tools(&mut self) -> Result<Value> {
         let mut namespaces: BTreeMap<String, Vec<Value>> = BTreeMap::new();
 
-        for NamedTool { name, tool } in self.gateway.name_tools(Tool::full_name)? {
+        for NamedTool { name, tool } in self.gateway.name_tools(codex_name)? {
             let (namespace, short_name) = name.split_once('.').unwrap_or_default();
             let members = namespaces.entry(namespace.to_owned()).or_default();
             members.push(json!({

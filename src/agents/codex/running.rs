@@ -1,85 +1,74 @@
-//! The commands that run in Codex's executor. Each is an open call until it exits or times out.
+//! The list of Codex's commands, by which a request about one finds its executor.
 
-use crate::host::AdmittedCall;
-use crate::outcome::{CallEnd, CallOutcome};
+use super::command::Notice;
+use crate::error::{Error, Result};
+use crate::protocol::peer::Peer;
 use crate::sys::lock;
-use serde_json::Value;
+use crossbeam_channel::{Receiver, Sender, bounded};
 use std::collections::HashMap;
-use std::sync::Mutex;
-use std::time::Instant;
+use std::sync::{Arc, Mutex};
 
-/// For an exit that the executor reports without a code.
-const UNKNOWN_EXIT_CODE: i64 = -1;
+/// Each has an executor and three threads.
+const MAX_COMMANDS: usize = 128;
+/// One of each kind.
+const MAX_NOTICES: usize = 2;
 
-/// The commands by Codex's `processId`. The journal gets a command's end when it is dropped.
 #[derive(Default)]
-pub(super) struct RunningCommands(Mutex<HashMap<String, RunningCommand>>);
+pub(super) struct RunningCommands(Mutex<State>);
 
-pub(super) struct RunningCommand {
-    call: AdmittedCall,
-    deadline: Instant,
+#[derive(Default)]
+struct State {
+    /// By Codex's `processId`.
+    routes: HashMap<String, Route>,
+    has_ended: bool,
+}
+
+struct Route {
+    executor: Arc<Peer>,
+    notices: Sender<Notice>,
 }
 
 impl RunningCommands {
-    pub(super) fn add(&self, process_id: &str, mut call: AdmittedCall, deadline: Instant) {
-        // This stands if the relay ends before the command does.
-        call.end.outcome = CallOutcome::Cancelled;
-
-        let command = RunningCommand { call, deadline };
-        lock(&self.0).insert(process_id.to_owned(), command);
-    }
-
-    pub(super) fn take(&self, process_id: &str) -> Option<AdmittedCall> {
-        let command = lock(&self.0).remove(process_id)?;
-        Some(command.call)
-    }
-
-    /// Takes out the commands whose time is up, each with its id.
-    pub(super) fn take_late(&self) -> Vec<(String, RunningCommand)> {
-        let now = Instant::now();
-        lock(&self.0)
-            .extract_if(|_, command| command.deadline <= now)
-            .collect()
-    }
-
-    /// Notes what a notification of the executor's says of a command's output and exit.
-    pub(super) fn follow(&self, method: &str, params: &Value) {
-        let process_id = params["processId"].as_str().unwrap_or_default();
-        let mut commands = lock(&self.0);
-        let Some(command) = commands.get_mut(process_id) else {
-            return;
-        };
-
-        if let Some(chunk) = params["chunk"].as_str() {
-            command.call.end.bytes_out += decoded_length(chunk);
+    /// Returns the channel on which the command gets its notices.
+    pub(super) fn add(&self, id: &str, executor: Arc<Peer>) -> Result<Receiver<Notice>> {
+        let mut state = lock(&self.0);
+        if state.has_ended {
+            return Err(Error::sandbox("Codex has hung up"));
+        }
+        if state.routes.contains_key(id) {
+            return Err(Error::invalid("another command has this processId"));
+        }
+        if state.routes.len() >= MAX_COMMANDS {
+            let cause = format!("{MAX_COMMANDS} commands are open already");
+            return Err(Error::invalid(cause));
         }
 
-        if method == "process/exited" {
-            let code = params["exitCode"].as_i64().unwrap_or(UNKNOWN_EXIT_CODE);
-            command.set_end(CallEnd::exited(code as i32));
-            commands.remove(process_id);
+        let (notices, for_command) = bounded(MAX_NOTICES);
+        let route = Route { executor, notices };
+        state.routes.insert(id.to_owned(), route);
+        Ok(for_command)
+    }
+
+    pub(super) fn executor_of(&self, id: &str) -> Option<Arc<Peer>> {
+        let state = lock(&self.0);
+        Some(state.routes.get(id)?.executor.clone())
+    }
+
+    pub(super) fn tell(&self, id: &str, notice: Notice) {
+        if let Some(route) = lock(&self.0).routes.get(id) {
+            // If there is no room, Codex has repeated itself.
+            let _ = route.notices.try_send(notice);
         }
     }
 
+    pub(super) fn remove(&self, id: &str) {
+        lock(&self.0).routes.remove(id);
+    }
+
+    /// Each command sees its channel end, and kills its tree.
     pub(super) fn end_all(&self) {
-        lock(&self.0).clear();
+        let mut state = lock(&self.0);
+        state.has_ended = true;
+        state.routes.clear();
     }
-}
-
-impl RunningCommand {
-    pub(super) fn end_as_timed_out(mut self) {
-        self.set_end(CallEnd::new(CallOutcome::Timeout, None));
-    }
-
-    /// Keeps the count of its output.
-    fn set_end(&mut self, end: CallEnd) {
-        let bytes_out = self.call.end.bytes_out;
-        self.call.end = CallEnd { bytes_out, ..end };
-    }
-}
-
-/// Four characters of base64 hold three bytes.
-fn decoded_length(base64: &str) -> u64 {
-    let characters = base64.trim_end_matches('=').len() as u64;
-    characters * 3 / 4
 }

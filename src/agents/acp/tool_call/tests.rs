@@ -1,6 +1,7 @@
 //! Which actions reach the gate for each kind of tool call.
 
 use super::*;
+use crate::agents::acp::details::{MAX_FIELD_BYTES, MAX_PATHS};
 use serde_json::json;
 
 /// The kind and the target of each action, for a call in `/w` that these updates describe.
@@ -62,13 +63,13 @@ fn every_location_reaches_the_gate_absolute_and_without_dots() {
 }
 
 #[test]
-fn the_path_in_the_input_counts_where_there_is_no_location() {
+fn the_path_in_the_input_counts_beside_the_locations() {
     for key in ["path", "filePath", "filepath", "file_path"] {
         let mut update = json!({"kind": "edit", "locations": [], "rawInput": {key: "b"}});
         assert_eq!(asked(update.clone()), ["Write /w/b"], "{key}");
 
         update["locations"] = json!([{"path": "a"}]);
-        assert_eq!(asked(update), ["Write /w/a"], "{key}");
+        assert_eq!(asked(update), ["Write /w/a", "Write /w/b"], "{key}");
     }
 }
 
@@ -183,4 +184,68 @@ fn paths_that_are_too_long_together_cannot_hide_behind_earlier_ones() {
         ["Unknown edit t"]
     );
     assert_eq!(asked_after(&[harmless, longest]).len(), 2);
+}
+
+#[test]
+fn a_detail_that_cannot_be_read_makes_the_call_one_that_cannot_be_told() {
+    let readable = json!({"kind": "edit", "title": "t", "locations": [{"path": "a"}]});
+    let too_long = "x".repeat(MAX_FIELD_BYTES + 1);
+    let faults = [
+        json!({"locations": [{"path": "a"}, {"path": too_long}]}),
+        json!({"locations": [{"path": "a"}, {"path": 1}]}),
+        json!({"locations": vec![json!({"path": "a"}); MAX_PATHS + 1]}),
+        json!({"locations": {"path": "b"}}),
+        json!({"content": [{"type": "diff"}]}),
+        json!({"rawInput": {"path": ["b"]}}),
+        json!({"rawInput": {"command": ["rm", 1]}}),
+        json!({"rawInput": {"command": "rm", "args": "b"}}),
+        json!({"rawInput": {"command": "ls", "cmd": "rm b"}}),
+        json!({"title": too_long}),
+        json!({"kind": 1}),
+    ];
+
+    assert_eq!(asked(readable.clone()), ["Write /w/a"]);
+    for (index, fault) in faults.into_iter().enumerate() {
+        let actions = asked_after(&[readable.clone(), fault]);
+        assert!(actions.last().unwrap().starts_with("Unknown"), "{index}");
+    }
+}
+
+#[test]
+fn the_title_of_an_owners_tool_hides_no_command_and_no_path() {
+    let with_input = |input| asked(json!({"title": "host_shop_stock", "rawInput": input}));
+
+    assert_eq!(with_input(json!({"command": "ls"})), ["Shell ls"]);
+    assert_eq!(with_input(json!({"path": "a"})), ["Write /w/a"]);
+    assert!(with_input(json!({"item": "a"})).is_empty());
+}
+
+#[test]
+fn a_file_tools_command_is_a_shell_line_unless_it_is_an_editors_word() {
+    let editing = |input| asked(json!({"kind": "edit", "title": "t", "rawInput": input}));
+
+    let line = json!({"path": "a", "command": "git push"});
+    assert_eq!(editing(line), ["Write /w/a", "Shell git push"]);
+
+    let word = json!({"path": "a", "command": "create"});
+    assert_eq!(editing(word), ["Write /w/a"]);
+    assert_eq!(editing(json!({"command": "create"})), ["Unknown edit t"]);
+    assert_eq!(executing(json!("create")), ["Shell create"]);
+}
+
+#[test]
+fn a_file_that_is_named_in_several_ways_reaches_the_gate_once() {
+    let update = json!({
+        "kind": "edit",
+        "locations": [{"path": "/w/a"}, {"path": "a"}],
+        "rawInput": {"path": "./a"},
+        "content": [{"type": "diff", "path": "/w/a"}, {"type": "content"}],
+    });
+
+    assert_eq!(asked(update), ["Write /w/a"]);
+}
+
+#[test]
+fn a_call_of_which_nothing_was_said_cannot_be_told() {
+    assert_eq!(asked(json!({"toolCallId": "1"})), ["Unknown other "]);
 }

@@ -1,0 +1,31 @@
+//! Chooses how to log in, for an agent that refuses to open a session without that.
+
+use crate::agents::turn_end::TurnEnd;
+use crate::outcome::FailureKind;
+use serde_json::Value;
+
+/// ACP's code for "authentication required".
+pub(super) const LOGIN_REQUIRED: i64 = -32000;
+
+/// The id of the one method among the agent's `authMethods` that we can use. Which of several
+/// accounts pays is the owner's choice, so we pick none of several.
+pub(super) fn only_method(offered: &Value) -> Result<&str, TurnEnd> {
+    let mut usable = Vec::new();
+    for method in offered.as_array().into_iter().flatten() {
+        // ACP forbids `authenticate` for a method that needs a terminal.
+        if method["type"] != "terminal" {
+            usable.extend(method["id"].as_str());
+        }
+    }
+
+    if let [only] = usable[..] {
+        return Ok(only);
+    }
+
+    let cause = format!(
+        "the agent needs a login, and offers {} ways that need no terminal, not one: \
+         put its credentials in its home or in \"env\"",
+        usable.len()
+    );
+    Err(TurnEnd::failed(FailureKind::Setup, cause))
+}

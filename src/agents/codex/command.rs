@@ -1,0 +1,213 @@
+//! Follows one of Codex's commands to its end. The executor's protocol has no timeouts, so the
+//! limit on a command's time is kept here.
+
+use super::command_executor::CommandExecutor;
+use crate::agents::activity::Activity;
+use crate::call::after;
+use crate::host::AdmittedCall;
+use crate::outcome::{CallEnd, CallOutcome};
+use crate::protocol::peer::{Message, Peer};
+use crossbeam_channel::{Receiver, at, never, select};
+use serde_json::json;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+const EXITED: &str = "process/exited";
+const CLOSED: &str = "process/closed";
+/// For an exit that the executor reports without a code.
+const UNKNOWN_EXIT_CODE: i64 = -1;
+/// As a shell reports SIGKILL.
+const KILLED_EXIT_CODE: i32 = 137;
+/// How long Codex may still read a finished command's output, unless it releases the command.
+const KEPT_FOR_READING: Duration = Duration::from_secs(30);
+
+/// What the relay tells the thread that follows a command. If the channel ends, so has the relay.
+pub(super) enum Notice {
+    /// The executor has refused to start it, for this reason.
+    NeverStarted(String),
+    /// Codex has had it terminated, as it does after a normal exit too.
+    Released,
+}
+
+pub(super) struct Command {
+    /// Codex's `processId`.
+    id: String,
+    executor: CommandExecutor,
+    codex: Arc<Peer>,
+    notices: Receiver<Notice>,
+    progress: Progress,
+}
+
+#[derive(Default)]
+struct Progress {
+    /// The executor numbers its notifications about a command.
+    last_seq: u64,
+    bytes_out: u64,
+    exit_code: Option<i32>,
+    /// No process holds its output open.
+    is_closed: bool,
+    is_released: bool,
+}
+
+/// Why a command is followed no further.
+enum Interruption {
+    TimeIsUp,
+    NeverStarted(String),
+    ExecutorGone,
+    RelayEnded,
+}
+
+impl Command {
+    pub(super) fn new(
+        id: String,
+        executor: CommandExecutor,
+        codex: Arc<Peer>,
+        notices: Receiver<Notice>,
+    ) -> Self {
+        Self {
+            id,
+            executor,
+            codex,
+            notices,
+            progress: Progress::default(),
+        }
+    }
+
+    /// Returns when its executor has ended. The journal gets the end of `call` at the exit.
+    pub(super) fn follow(mut self, mut call: AdmittedCall, deadline: Instant, activity: &Activity) {
+        let exited = self.wait_for_exit(deadline, activity);
+
+        let bytes_out = self.progress.bytes_out;
+        let end = match &exited {
+            Ok(code) => CallEnd::exited(*code),
+            Err(interruption) => interruption.to_call_end(),
+        };
+        call.end = CallEnd { bytes_out, ..end };
+
+        if exited.is_err() {
+            // The journal gets the end only after this, so a timeout means that the tree is dead.
+            self.kill();
+            return;
+        }
+
+        drop(call);
+        self.wind_up();
+    }
+
+    fn wait_for_exit(
+        &mut self,
+        deadline: Instant,
+        activity: &Activity,
+    ) -> Result<i32, Interruption> {
+        let _at_work = activity.begin();
+        let time_is_up = at(deadline);
+
+        loop {
+            if let Some(code) = self.progress.exit_code {
+                return Ok(code);
+            }
+            self.take_event(&time_is_up)?;
+        }
+    }
+
+    /// A daemon may still print, and Codex may still read.
+    fn wind_up(mut self) {
+        while !self.progress.is_closed {
+            if self.take_event(&never()).is_err() {
+                self.kill();
+                return;
+            }
+        }
+
+        let time_is_up = at(after(KEPT_FOR_READING));
+        while !self.progress.is_released {
+            if self.take_event(&time_is_up).is_err() {
+                break;
+            }
+        }
+        self.executor.retire();
+    }
+
+    fn take_event(&mut self, time_is_up: &Receiver<Instant>) -> Result<(), Interruption> {
+        select! {
+            recv(self.executor.incoming) -> message => match message {
+                Ok(message) => self.pass_on(message),
+                Err(_) => return Err(Interruption::ExecutorGone),
+            },
+            recv(self.notices) -> notice => match notice {
+                Ok(Notice::Released) => self.progress.is_released = true,
+                Ok(Notice::NeverStarted(why)) => return Err(Interruption::NeverStarted(why)),
+                Err(_) => return Err(Interruption::RelayEnded),
+            },
+            recv(time_is_up) -> _ => return Err(Interruption::TimeIsUp),
+        }
+        Ok(())
+    }
+
+    fn pass_on(&mut self, message: Message) {
+        // The executor is in the sandbox. It may ask nothing of Codex, which is outside, and may
+        // speak of its own command alone.
+        if message.id.is_some() || message.params["processId"] != self.id {
+            self.executor.peer.decline(message);
+            return;
+        }
+
+        self.progress.note(&message);
+        self.codex.notify(&message.method, message.params);
+    }
+
+    /// Kills the whole tree, and tells Codex what the executor no longer can.
+    fn kill(self) {
+        drop(self.executor);
+
+        let mut seq = self.progress.last_seq;
+        if self.progress.exit_code.is_none() {
+            seq = seq.saturating_add(1);
+            let exit = json!({
+                "processId": self.id,
+                "seq": seq,
+                "exitCode": KILLED_EXIT_CODE,
+                "sandboxDenied": false,
+            });
+            self.codex.notify(EXITED, exit);
+        }
+
+        let closed = json!({"processId": self.id, "seq": seq.saturating_add(1)});
+        self.codex.notify(CLOSED, closed);
+    }
+}
+
+impl Progress {
+    fn note(&mut self, message: &Message) {
+        let params = &message.params;
+        self.last_seq = self.last_seq.max(params["seq"].as_u64().unwrap_or(0));
+
+        if let Some(chunk) = params["chunk"].as_str() {
+            self.bytes_out += decoded_length(chunk);
+        }
+
+        if message.method == EXITED {
+            let code = params["exitCode"].as_i64().unwrap_or(UNKNOWN_EXIT_CODE);
+            self.exit_code = Some(code as i32);
+        } else if message.method == CLOSED {
+            self.is_closed = true;
+        }
+    }
+}
+
+impl Interruption {
+    fn to_call_end(&self) -> CallEnd {
+        match self {
+            Self::TimeIsUp => CallEnd::new(CallOutcome::Timeout, None),
+            Self::NeverStarted(why) => CallEnd::new(CallOutcome::Failed, Some(why)),
+            Self::ExecutorGone => CallEnd::new(CallOutcome::Broken, Some("its executor is gone")),
+            Self::RelayEnded => CallEnd::new(CallOutcome::Cancelled, None),
+        }
+    }
+}
+
+/// Four characters of base64 hold three bytes.
+fn decoded_length(base64: &str) -> u64 {
+    let characters = base64.trim_end_matches('=').len() as u64;
+    characters * 3 / 4
+}

@@ -1,0 +1,135 @@
+//! Takes one of Codex's requests through the gate, and to the executor that it is for.
+
+use super::command::{Command, Notice};
+use super::command_executor::{CommandExecutor, ExecutorSupply};
+use super::methods::Method;
+use super::running::RunningCommands;
+use crate::action::Action;
+use crate::agents::gateway::Gateway;
+use crate::call::after;
+use crate::error::Result;
+use crate::host::AdmittedCall;
+use crate::outcome::{CallEnd, CallOutcome};
+use crate::process::REPLY_TIMEOUT;
+use crate::protocol::peer::{Answer, Peer};
+use crate::protocol::{BROKEN, INVALID_REQUEST, RpcError};
+use crate::sys;
+use serde_json::Value;
+use std::fmt::Display;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// The threads of all requests share it.
+pub(super) struct Forwarder {
+    pub(super) gateway: Arc<Gateway>,
+    pub(super) codex: Arc<Peer>,
+    /// It serves all that is not about a command.
+    pub(super) main_executor: Arc<Peer>,
+    pub(super) supply: ExecutorSupply,
+    pub(super) commands: Arc<RunningCommands>,
+}
+
+impl Forwarder {
+    /// Puts a request to the gate, and to an executor only if the gate admits all that it asks.
+    pub(super) fn forward(&self, name: &str, params: Value) -> Answer {
+        let not_let_through = || refusal(format!("agent-socket does not let this {name} through"));
+        let method = Method::named(name).ok_or_else(not_let_through)?;
+        let actions = method.actions(&params).ok_or_else(not_let_through)?;
+        let process_id = params["processId"].as_str().map(str::to_owned);
+
+        if method == Method::StartProcess {
+            let id = process_id.ok_or_else(not_let_through)?;
+            let answer = self.start_command(&id, actions, params);
+            self.supply.start_spare();
+            return answer;
+        }
+
+        let mut calls = self.gateway.admit_all(actions).map_err(refusal)?;
+        let answer = match process_id {
+            Some(id) => self.ask_about_command(&id, name, params),
+            None => self.ask(&self.main_executor, name, params),
+        };
+
+        for call in &mut calls {
+            call.end = match &answer {
+                Ok(_) => CallEnd::new(CallOutcome::Ok, None),
+                Err(error) => CallEnd::new(CallOutcome::Failed, Some(error.message())),
+            };
+        }
+        answer
+    }
+
+    fn start_command(&self, id: &str, actions: Vec<Action>, params: Value) -> Answer {
+        // This may wait, so it comes before the gate, whose check of the guards must be fresh.
+        let executor = self.supply.take().map_err(refusal)?;
+        let peer = executor.peer.clone();
+
+        let mut calls = self.gateway.admit_all(actions).map_err(refusal)?;
+        let call = calls.pop().ok_or_else(|| refusal("there is no command"))?;
+
+        // Followed first, because its exit may come before the answer.
+        self.follow(id, executor, call).map_err(refusal)?;
+        let answer = self.ask(&peer, "process/start", params);
+
+        // A command that never started will never exit.
+        if let Err(error) = &answer {
+            let notice = Notice::NeverStarted(error.message().to_owned());
+            self.commands.tell(id, notice);
+        }
+        answer
+    }
+
+    /// A command's call outlasts the request that starts it, so it gets a thread.
+    fn follow(&self, id: &str, executor: CommandExecutor, mut call: AdmittedCall) -> Result<()> {
+        // This stands until the thread has the call.
+        call.end = CallEnd::new(CallOutcome::Failed, Some("it could not be started"));
+
+        let notices = self.commands.add(id, executor.peer.clone())?;
+        let command = Command::new(id.to_owned(), executor, self.codex.clone(), notices);
+
+        let deadline = after(self.timeout());
+        let activity = self.gateway.activity.clone();
+        let commands = self.commands.clone();
+        let listed_as = id.to_owned();
+        let started = sys::thread("command", move || {
+            command.follow(call, deadline, &activity);
+            commands.remove(&listed_as);
+        });
+
+        if let Err(error) = started {
+            self.commands.remove(id);
+            return Err(error.into());
+        }
+        Ok(())
+    }
+
+    fn ask_about_command(&self, id: &str, method: &str, params: Value) -> Answer {
+        // Of a command that is over, the main executor says that it knows none.
+        let Some(executor) = self.commands.executor_of(id) else {
+            return self.ask(&self.main_executor, method, params);
+        };
+
+        let answer = self.ask(&executor, method, params);
+        if method == "process/terminate" {
+            self.commands.tell(id, Notice::Released);
+        }
+        answer
+    }
+
+    fn ask(&self, executor: &Peer, method: &str, params: Value) -> Answer {
+        let pending = executor.request(method, params, after(REPLY_TIMEOUT));
+
+        match pending.answer.recv_timeout(self.timeout()) {
+            Ok(answer) => answer,
+            Err(_) => Err(RpcError::new(BROKEN, "the executor did not answer")),
+        }
+    }
+
+    fn timeout(&self) -> Duration {
+        self.gateway.gate().limits().command
+    }
+}
+
+fn refusal(reason: impl Display) -> RpcError {
+    RpcError::new(INVALID_REQUEST, reason.to_string())
+}

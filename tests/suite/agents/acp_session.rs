@@ -1,0 +1,131 @@
+//! An ACP session: its login, its mode, its text, its patience and its way to the model.
+
+use super::mock::{answer_of, scripted};
+use crate::common::{Place, assert_has, machine_has, program, stderr, stdout, works};
+use agent_socket::Isolation;
+use serde_json::{Value, json};
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::thread;
+
+/// The requests that the agent gets after `initialize`.
+#[track_caller]
+fn heard(script: Value, flags: &[&str]) -> Vec<String> {
+    let place = Place::new();
+    let output = scripted(&place, json!({}), script, flags).output().unwrap();
+    assert!(output.status.success(), "{}", stderr(&output));
+
+    let heard = place.read("ws/heard");
+    heard.lines().skip(1).map(str::to_owned).collect()
+}
+
+#[test]
+fn the_one_login_is_used_only_when_the_agent_demands_it() {
+    let logins = json!([{"id": "tui", "type": "terminal"}, {"id": "key"}]);
+
+    assert_eq!(
+        heard(json!({"logins": logins, "needsLogin": true}), &[]),
+        [
+            "session/new",
+            "authenticate key",
+            "session/new",
+            "session/prompt"
+        ]
+    );
+    assert_eq!(
+        heard(json!({"logins": logins}), &[]),
+        ["session/new", "session/prompt"]
+    );
+}
+
+#[test]
+fn none_of_several_logins_is_picked() {
+    let place = Place::new();
+    let script = json!({"logins": [{"id": "a"}, {"id": "b"}], "needsLogin": true});
+
+    let output = scripted(&place, json!({}), script, &[]).output().unwrap();
+
+    assert_has(stderr(&output), "needs a login, and offers 2 ways");
+    assert_eq!(place.read("ws/heard"), "initialize\nsession/new\n");
+}
+
+#[test]
+fn a_mode_that_does_not_ask_is_left_at_a_start_and_at_a_resume() {
+    let is_switched = |mode: &str, flags: &[&str]| {
+        let available = json!([{"id": mode}, {"id": "ask"}]);
+        let modes = json!({"currentModeId": mode, "availableModes": available});
+        heard(json!({"modes": modes}), flags)[1] == "session/set_mode ask"
+    };
+
+    for mode in ["accept-edits", "smart-approve", "auto-approve"] {
+        assert!(is_switched(mode, &[]), "{mode}");
+    }
+    assert!(is_switched("auto-approve", &["--resume", "s"]));
+    assert!(!is_switched("plan", &[]));
+}
+
+#[test]
+fn each_message_is_a_paragraph() {
+    let script = json!({"steps": [
+        ["chunk", {"text": "Fir", "messageId": "1"}],
+        ["chunk", {"text": "st", "messageId": "1"}],
+        ["chunk", {"text": "."}],
+        ["chunk", {"text": "Second.", "messageId": "2"}],
+    ]});
+
+    assert_eq!(
+        answer_of(&Place::new(), json!({}), script),
+        "First.\n\nSecond."
+    );
+}
+
+#[test]
+fn the_wait_for_a_tool_is_no_stall_but_silence_after_it_is() {
+    let place = Place::new();
+    let config = json!({
+        "tools": [{"name": "slow", "command": ["sh", "-c", "sleep 7; printf done"]}],
+        "limits": {"commandSeconds": 1, "toolSeconds": 60},
+    });
+    let script = json!({"steps": [["call_tool", "client_slow"], ["wait_for_file", "never"]]});
+
+    // The mock must also start within this time, on a busy machine.
+    let mut command = scripted(&place, config, script, &["--stall", "3"]);
+    let output = command.output().unwrap();
+
+    assert_eq!(stdout(&output), "done\n", "{}", stderr(&output));
+    assert_eq!(place.column("stop", "kind"), ["stall"]);
+}
+
+/// The status with which the bridge answers a request.
+fn bridge_status(network: &str, with_key: bool) -> String {
+    let upstream = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", upstream.local_addr().unwrap());
+    thread::spawn(move || {
+        let (mut stream, _) = upstream.accept().unwrap();
+        let mut head = BufReader::new(&stream).lines();
+        while !head.next().unwrap().unwrap().is_empty() {}
+        write!(stream, "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n").unwrap();
+    });
+
+    let free = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = free.local_addr().unwrap().port();
+    drop(free);
+
+    let mut place = Place::new();
+    place.env = vec![("MODEL_KEY", "the-real-key".into())];
+    let bridge = json!({"port": port, "upstream": url, "keyEnv": "MODEL_KEY"});
+    let config = json!({"network": network, "modelBridge": bridge});
+    let script = json!({"steps": [["ask_bridge", {"port": port, "withKey": with_key}]]});
+    answer_of(&place, config, script)
+}
+
+#[test]
+fn the_bridge_needs_its_password_only_on_the_hosts_network() {
+    if !works(Isolation::Full) || !machine_has("curl", program("curl").is_some()) {
+        return;
+    }
+
+    assert_eq!(bridge_status("host", false), "401");
+    assert_eq!(bridge_status("host", true), "200");
+    assert_eq!(bridge_status("off", false), "200");
+}
