@@ -427,3 +427,19 @@ def test_a_hidden_file_that_is_saved_during_an_approval_stays_hidden(rig):
 
     assert "saved meanwhile" in codex.model.results["cat"]
     assert SECRET not in codex.model.results["cat"]
+
+
+def test_finished_commands_leave_no_executors_behind(rig):
+    codex = Codex(rig, None)
+    counts = []
+
+    def count_processes():
+        counts.append(len(run.running_processes()))
+        return codex.shell(f"count-{len(counts)}", "true")
+
+    run = codex.start([count_processes] * 12)
+    run.finish()
+
+    # Each executor that stayed would add two, with its wrapper. A few may be ending.
+    assert len(counts) == 12
+    assert counts[-1] < counts[0] + 12, counts

@@ -176,8 +176,9 @@ fn a_command_that_is_too_long_cannot_hide_behind_an_earlier_one() {
 fn paths_that_are_too_long_together_cannot_hide_behind_earlier_ones() {
     let harmless = json!({"kind": "edit", "title": "t", "locations": [{"path": "a"}]});
     let half = json!({"path": "x".repeat(MAX_FIELD_BYTES / 2)});
-    let too_long = json!({"locations": [half, half, {"path": "b"}]});
-    let longest = json!({"locations": [half, half]});
+    let other_half = json!({"path": "y".repeat(MAX_FIELD_BYTES / 2)});
+    let too_long = json!({"locations": [half, other_half, {"path": "b"}]});
+    let longest = json!({"locations": [half, other_half]});
 
     assert_eq!(
         asked_after(&[harmless.clone(), too_long]),
