@@ -3,6 +3,7 @@
 //! It has a command's rights from the start. So what it opens for the host is what a command could
 //! have opened, and no path is checked with one set of rights and used with another.
 
+use super::proc_settings::{self, SavedSetting};
 use crate::plan::Job;
 use crate::plan::message::{Message, Reply, ToJob};
 use crate::plan::tag::Tag;
@@ -33,6 +34,7 @@ pub(super) struct JobSettings {
     /// Lets a tag past the seccomp filter. It is gone from memory once a program runs.
     pub(super) cookie: u64,
     pub(super) limits: Vec<JobLimit>,
+    pub(super) saved: Vec<SavedSetting>,
 }
 
 pub(super) struct JobLimit {
@@ -62,6 +64,7 @@ fn wait_for_job(hand_over: &Channel, tag: Tag, settings: &JobSettings) -> io::Re
     tag.put_on_this_process(settings.cookie)?;
     // The warden blocked some, and a program would inherit that.
     signal::block_only(&[])?;
+    let in_proc = proc_settings::open(&settings.saved)?;
 
     let Some(packet) = hand_over.receive()? else {
         return Ok(None);
@@ -76,6 +79,9 @@ fn wait_for_job(hand_over: &Channel, tag: Tag, settings: &JobSettings) -> io::Re
     for (stream, fd) in STDIO_ORDER.into_iter().zip(fds) {
         fd::replace_stdio(stream, fd.as_fd())?;
     }
+
+    // An earlier command may have changed them while we waited.
+    proc_settings::restore(in_proc)?;
 
     // Only now, because a lower limit on descriptors might have kept those above from arriving.
     for job_limit in &settings.limits {

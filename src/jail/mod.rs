@@ -20,6 +20,7 @@ mod guard;
 mod internal_dir;
 mod job;
 mod kill;
+mod proc_settings;
 mod proc_stat;
 mod reply;
 mod supervisor;

@@ -14,6 +14,8 @@ pub(super) enum Verdict {
     Refuse,
     /// It fails with `ENOSYS`, as if the kernel lacked it.
     Absent,
+    /// It waits for the answer of whoever holds the filter's listener.
+    Refer,
     KillProcess,
 }
 
@@ -120,6 +122,7 @@ fn give(verdict: Verdict) -> sock_filter {
         Verdict::Allow => libc::SECCOMP_RET_ALLOW,
         Verdict::Refuse => libc::SECCOMP_RET_ERRNO | libc::EPERM as u32,
         Verdict::Absent => libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32,
+        Verdict::Refer => libc::SECCOMP_RET_USER_NOTIF,
         Verdict::KillProcess => libc::SECCOMP_RET_KILL_PROCESS,
     };
     instruction(libc::BPF_RET | libc::BPF_K, action)

@@ -14,6 +14,7 @@ pub(crate) mod landlock;
 pub(crate) mod mount;
 mod pid;
 pub(crate) mod process;
+pub(crate) mod referral;
 pub(crate) mod rights;
 pub(crate) mod seccomp;
 pub(crate) mod signal;

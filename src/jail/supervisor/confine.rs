@@ -10,13 +10,13 @@ use crate::jail::guard;
 use crate::plan::{Plan, View};
 use crate::sys::fd::{self, Stdio};
 use crate::sys::landlock::Ruleset;
-use crate::sys::{mount, rights, seccomp};
+use crate::sys::{mount, rights};
 use std::fs::File;
 use std::os::fd::AsFd;
 use std::path::Path;
 
 /// Confines this process for good. Returns its new mount namespace, if it has one.
-pub(super) fn apply(plan: &Plan, cookie: u64) -> Result<Option<File>> {
+pub(super) fn apply(plan: &Plan) -> Result<Option<File>> {
     let mut mount_namespace = None;
     if let Some(view) = &plan.view {
         root::enter(view)?;
@@ -31,7 +31,7 @@ pub(super) fn apply(plan: &Plan, cookie: u64) -> Result<Option<File>> {
     // Commands run as the same user, and must not read the cookie or take our descriptors.
     rights::forbid_tracing()?;
     if plan.confined {
-        give_up_rights(plan, cookie)?;
+        give_up_rights(plan)?;
     }
     Ok(mount_namespace)
 }
@@ -48,16 +48,16 @@ fn seal_view(view: &View) -> Result<()> {
     Ok(())
 }
 
-fn give_up_rights(plan: &Plan, cookie: u64) -> Result<()> {
+fn give_up_rights(plan: &Plan) -> Result<()> {
     // Made while we still have the right to reach every path.
     let ruleset = landlock_ruleset(plan)?;
 
-    // This also sets no_new_privs, without which the kernel refuses the next two steps.
+    // This also sets no_new_privs, without which the kernel refuses Landlock and the filter.
     rights::drop_all().context("cannot drop capabilities")?;
     if let Some(ruleset) = ruleset {
         ruleset.enforce().context("cannot apply Landlock")?;
     }
-    seccomp::install(cookie).context("cannot install the seccomp filter")
+    Ok(())
 }
 
 fn landlock_ruleset(plan: &Plan) -> Result<Option<Ruleset>> {

@@ -10,6 +10,7 @@ mod confine;
 mod drains;
 mod files;
 mod jobs;
+mod referee;
 mod root;
 mod serve;
 mod start;

@@ -2,12 +2,14 @@
 
 use super::drains::Drains;
 use super::jobs::Jobs;
+use super::referee::{self, NewestChild};
 use crate::jail::job::{self, JobSettings};
 use crate::jail::reply;
 use crate::plan::message::{Message, ToSupervisor};
 use crate::plan::tag::TagCounter;
 use crate::sys::fd::{self, Watch};
 use crate::sys::process::{self, Fork, SingleThreaded};
+use crate::sys::referral::Referrals;
 use crate::sys::signal::Signals;
 use crate::sys::socket::Channel;
 use std::io;
@@ -19,6 +21,9 @@ pub(super) struct Supervisor {
     settings: JobSettings,
     jobs: Jobs,
     drains: Drains,
+    /// The filter's listener, if there is one.
+    referrals: Option<Referrals>,
+    newest_child: Option<NewestChild>,
 }
 
 /// What one wait found.
@@ -26,6 +31,7 @@ struct Events {
     warden_ended: bool,
     child_changed: bool,
     host_spoke: bool,
+    call_referred: bool,
     /// One for each job, in order.
     job_channels: Vec<Watch>,
     /// One for each drained pipe, in order.
@@ -43,6 +49,7 @@ impl Supervisor {
         single_threaded: SingleThreaded,
         tags: TagCounter,
         settings: JobSettings,
+        referrals: Option<Referrals>,
     ) -> Self {
         Self {
             single_threaded,
@@ -50,6 +57,8 @@ impl Supervisor {
             settings,
             jobs: Jobs::default(),
             drains: Drains::default(),
+            referrals,
+            newest_child: None,
         }
     }
 
@@ -87,12 +96,23 @@ impl Supervisor {
                 }
             }
 
+            if events.call_referred
+                && let Some(referrals) = &self.referrals
+            {
+                referee::answer_next(referrals, self.newest_child);
+            }
+
             self.jobs.kill_condemned();
         }
     }
 
     fn wait(&self, host: &Channel, warden: &OwnedFd, signals: &Signals) -> io::Result<Events> {
-        let mut watches = vec![Watch::read(warden), Watch::read(signals), Watch::read(host)];
+        let mut watches = vec![
+            Watch::read(warden),
+            Watch::read(signals),
+            Watch::read(host),
+            Watch::read_if(self.referrals.as_ref()),
+        ];
         let first_job = watches.len();
         watches.extend(self.jobs.watches());
         let first_drain = watches.len();
@@ -106,6 +126,7 @@ impl Supervisor {
             warden_ended: watches[0].ready(),
             child_changed: watches[1].ready(),
             host_spoke: watches[2].ready(),
+            call_referred: watches[3].ready(),
             job_channels,
             drains,
         })
@@ -137,6 +158,7 @@ impl Supervisor {
         match self.single_threaded.fork()? {
             Fork::Parent { child } => {
                 self.jobs.add(child, tag, our_end);
+                self.newest_child = Some(NewestChild { pid: child, tag });
                 Ok(host_ends)
             }
             Fork::Child => {
@@ -145,6 +167,7 @@ impl Supervisor {
                 drop(our_end);
                 self.jobs = Jobs::default();
                 self.drains = Drains::default();
+                self.referrals = None;
 
                 process::exit(job::main(&childs_end, tag, &self.settings))
             }

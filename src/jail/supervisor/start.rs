@@ -4,14 +4,14 @@ use super::confine;
 use super::serve::Supervisor;
 use crate::error::{Context, Result};
 use crate::jail::job::{JobLimit, JobSettings};
-use crate::jail::{kill, reply};
+use crate::jail::{kill, proc_settings, reply};
 use crate::plan::Plan;
 use crate::plan::tag::TagCounter;
-use crate::sys;
 use crate::sys::process::{self, SingleThreaded};
 use crate::sys::rights::{self, Resource, THIS_PROCESS};
 use crate::sys::signal::{SIGCHLD, Signals};
 use crate::sys::socket::Channel;
+use crate::sys::{self, seccomp};
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
@@ -55,11 +55,23 @@ fn build(single_threaded: SingleThreaded, plan: &Plan) -> Result<Built> {
     let limits = prepare_limits(plan)?;
     process::adopt_orphans()?;
 
-    let mount_namespace = confine::apply(plan, cookie)?;
+    let mount_namespace = confine::apply(plan)?;
+
+    let mut referrals = None;
+    let mut saved = Vec::new();
+    if plan.confined {
+        referrals = seccomp::install(cookie).context("cannot install the seccomp filter")?;
+        saved = proc_settings::save().context("cannot read our settings in /proc")?;
+    }
+    let settings = JobSettings {
+        cookie,
+        limits,
+        saved,
+    };
 
     let child_signals = Signals::new(&[SIGCHLD]).context("cannot watch for children")?;
     Ok(Built {
-        supervisor: Supervisor::new(single_threaded, tags, JobSettings { cookie, limits }),
+        supervisor: Supervisor::new(single_threaded, tags, settings, referrals),
         child_signals,
         mount_namespace,
     })

@@ -3,11 +3,12 @@
 //! Every number here is written out from the kernel's headers, and none is taken from `libc` or
 //! from the filter, so that a mistake there is not repeated here.
 
-use super::{bpf, rules};
+use super::{Verdict, bpf, rules};
 
 const ALLOWED: u32 = 0x7fff_0000;
 const EPERM: u32 = 0x0005_0001;
 const ENOSYS: u32 = 0x0005_0026;
+const REFERRED: u32 = 0x7fc0_0000;
 const KILLED: u32 = 0x8000_0000;
 
 const X86_64: u32 = 0xC000_003E;
@@ -21,6 +22,10 @@ const CLONE: u32 = native(56, 220);
 const UNSHARE: u32 = native(272, 97);
 const IOCTL: u32 = native(16, 29);
 const SOCKET: u32 = native(41, 198);
+const SOCKETPAIR: u32 = native(53, 199);
+const SECCOMP: u32 = native(317, 277);
+const SETPRIORITY: u32 = native(141, 140);
+const IOPRIO_SET: u32 = native(251, 30);
 const SETRLIMIT: u32 = native(160, 164);
 const PRLIMIT: u32 = native(302, 261);
 
@@ -94,7 +99,7 @@ fn verdict_on(architecture: u32, number: u32, arguments: &[u64]) -> u32 {
     const JUMP_IF_ANY_BIT: u16 = 0x45;
     const RETURN: u16 = 0x06;
 
-    let program = bpf::compile(&rules(COOKIE));
+    let program = bpf::compile(&rules(COOKIE, Verdict::Refer));
     let data = describe_call(architecture, number, arguments);
     let mut word = 0;
     let mut position = 0;
@@ -151,6 +156,7 @@ fn each_absent_call_fails_with_enosys() {
 fn every_other_call_is_allowed() {
     let mut listed = REFUSED.to_vec();
     listed.extend(ABSENT);
+    listed.extend([("socket", SOCKET), ("socketpair", SOCKETPAIR)]);
     for number in 0..1024 {
         if listed.iter().all(|&(_, other)| other != number) {
             assert_eq!(verdict(number, &[]), ALLOWED, "call {number}");
@@ -200,17 +206,67 @@ fn input_cannot_be_put_on_a_terminal() {
 }
 
 #[test]
-fn vsock_is_refused_and_everyday_sockets_are_not() {
-    const AF_UNIX: u64 = 1;
-    const AF_INET: u64 = 2;
-    const AF_INET6: u64 = 10;
-    const AF_NETLINK: u64 = 16;
-    const AF_VSOCK: u64 = 40;
-    assert_eq!(verdict(SOCKET, &[AF_VSOCK]), EPERM);
-    assert_eq!(verdict(SOCKET, &[AF_VSOCK | HIGH_BIT]), EPERM);
-    for family in [AF_UNIX, AF_INET, AF_INET6, AF_NETLINK] {
-        assert_eq!(verdict(SOCKET, &[family]), ALLOWED, "family {family}");
+fn only_unix_ip_and_netlink_sockets_can_be_made() {
+    const EVERYDAY: [u64; 4] = [1, 2, 10, 16];
+    for call in [SOCKET, SOCKETPAIR] {
+        for family in 0..256 {
+            let is_everyday = EVERYDAY.contains(&family);
+            let expected = if is_everyday { ALLOWED } else { EPERM };
+            assert_eq!(verdict(call, &[family]), expected, "{family}");
+            assert_eq!(verdict(call, &[family | HIGH_BIT]), expected, "{family}");
+        }
     }
+}
+
+#[test]
+fn an_ip_socket_cannot_stand_for_one_of_another_family() {
+    const AF_INET: u64 = 2;
+    const SOCK_PACKET: u64 = 10;
+    const CLOEXEC_AND_NONBLOCK: u64 = 0x8_0800;
+    const IPPROTO_SMC: u64 = 256;
+    for call in [SOCKET, SOCKETPAIR] {
+        let packet = SOCK_PACKET | CLOEXEC_AND_NONBLOCK;
+        assert_eq!(verdict(call, &[AF_INET, packet]), EPERM);
+        assert_eq!(verdict(call, &[AF_INET, 1, IPPROTO_SMC]), EPERM);
+        for kind in 1..=5 {
+            let kind = kind | CLOEXEC_AND_NONBLOCK;
+            assert_eq!(verdict(call, &[AF_INET, kind, 6]), ALLOWED);
+        }
+    }
+}
+
+#[test]
+fn scheduling_a_named_thread_is_referred() {
+    let calls = [
+        ("sched_setaffinity", native(203, 122)),
+        ("sched_setattr", native(314, 274)),
+        ("sched_setparam", native(142, 118)),
+        ("sched_setscheduler", native(144, 119)),
+    ];
+    for (name, number) in calls {
+        assert_eq!(verdict(number, &[1]), REFERRED, "{name}");
+        assert_eq!(verdict(number, &[0, POINTER]), ALLOWED, "{name}");
+    }
+}
+
+#[test]
+fn a_priority_is_referred_for_a_named_process_or_group_and_refused_for_a_user() {
+    for (call, [process, group, user]) in [(SETPRIORITY, [0, 1, 2]), (IOPRIO_SET, [1, 2, 3])] {
+        for kind in [process, group] {
+            assert_eq!(verdict(call, &[kind, 0]), ALLOWED);
+            assert_eq!(verdict(call, &[kind, 1]), REFERRED);
+        }
+        assert_eq!(verdict(call, &[user, 0]), EPERM);
+        assert_eq!(verdict(call, &[user | HIGH_BIT, 1000]), EPERM);
+    }
+}
+
+#[test]
+fn a_command_can_add_a_filter_but_no_listener() {
+    const SET_MODE_FILTER: u64 = 1;
+    const NEW_LISTENER: u64 = 8;
+    assert_eq!(verdict(SECCOMP, &[SET_MODE_FILTER, NEW_LISTENER]), EPERM);
+    assert_eq!(verdict(SECCOMP, &[SET_MODE_FILTER, !NEW_LISTENER]), ALLOWED);
 }
 
 #[test]
@@ -241,8 +297,8 @@ fn prlimit_only_reads_when_both_halves_of_its_pointer_are_null() {
 }
 
 #[test]
-fn prlimit_sets_no_limit_of_another_process() {
-    assert_eq!(prlimit(1, RLIMIT_NOFILE, POINTER, 0), EPERM);
+fn prlimit_on_a_pid_is_referred_unless_it_would_set_the_tag() {
+    assert_eq!(prlimit(1, RLIMIT_NOFILE, POINTER, 0), REFERRED);
     assert_eq!(prlimit(1, RLIMIT_LOCKS, POINTER, COOKIE), EPERM);
     assert_eq!(prlimit(0, RLIMIT_NOFILE, POINTER, 0), ALLOWED);
 }

@@ -5,6 +5,7 @@ mod case;
 mod files;
 mod git;
 mod host;
+mod inheritance;
 mod limits;
 mod system;
 mod system_calls;

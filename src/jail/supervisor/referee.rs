@@ -1,0 +1,85 @@
+//! Deciding whose priority, affinity and limits a command may set.
+//!
+//! The kernel lets it set those of any process of its user. Later commands would inherit what it
+//! did to the supervisor or to the child that waits for the next job, and under Landlock alone the
+//! host is within reach too. A filter cannot tell whose a pid is, so it refers the call to us.
+
+use crate::jail::proc_stat::ProcStat;
+use crate::plan::tag::Tag;
+use crate::sys::Pid;
+use crate::sys::referral::{Referral, Referrals, Setting};
+use std::path::Path;
+use std::{fs, process};
+
+/// A process that lies deeper below the supervisor counts as a stranger.
+const MAX_GENERATIONS: usize = 256;
+
+/// The child that was forked last, which may still wait for its job.
+#[derive(Clone, Copy)]
+pub(super) struct NewestChild {
+    pub(super) pid: Pid,
+    pub(super) tag: Tag,
+}
+
+/// Answers one call. `referrals` must be readable.
+pub(super) fn answer_next(referrals: &Referrals, newest: Option<NewestChild>) {
+    let Ok(referral) = referrals.receive() else {
+        return; // Its caller was killed or interrupted.
+    };
+
+    if is_allowed(&referral, newest) {
+        referrals.allow(referral);
+    } else if Path::new(&format!("/proc/{}", referral.target)).exists() {
+        referrals.refuse(referral);
+    } else {
+        referrals.report_no_such_process(referral);
+    }
+}
+
+fn is_allowed(referral: &Referral, newest: Option<NewestChild>) -> bool {
+    if referral.target == referral.caller {
+        return true;
+    }
+
+    match referral.setting {
+        // A limit can kill. Another process might end after this check and leave its pid to a
+        // stranger, but the caller's own cannot.
+        Setting::Limit => process_of(referral.caller) == Some(referral.target),
+        Setting::Scheduling => is_below_us(referral.target) && !aims_at_next_job(referral, newest),
+    }
+}
+
+fn process_of(thread: Pid) -> Option<Pid> {
+    // The thread's name is in there, with its line breaks escaped. It need not be UTF-8.
+    let status = fs::read(format!("/proc/{thread}/status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+
+    let number = status.lines().find_map(|line| line.strip_prefix("Tgid:"))?;
+    number.trim().parse().ok()
+}
+
+/// Every job has a session of its own, so the group of such a process holds no stranger either.
+fn is_below_us(target: Pid) -> bool {
+    let supervisor = process::id() as Pid;
+
+    let mut current = target;
+    for _ in 0..MAX_GENERATIONS {
+        let Some(parent) = ProcStat::read(current).ok().and_then(|stat| stat.parent()) else {
+            return false;
+        };
+        if parent == supervisor {
+            return true;
+        }
+        current = parent;
+    }
+    false
+}
+
+fn aims_at_next_job(referral: &Referral, newest: Option<NewestChild>) -> bool {
+    let Some(newest) = newest else {
+        return false;
+    };
+
+    // The newest child may have its job before we hear of that. A caller with its tag proves it.
+    referral.target == newest.pid && Tag::of(referral.caller).ok() != Some(newest.tag)
+}
