@@ -1,8 +1,9 @@
 //! The supervisor: it builds the sandbox around itself, and then forks and kills the jobs in it.
 //!
 //! **Rights:** `start`, `confine`, `root` and `files` run with the warden's, before any job exists.
-//! `confine` ends by giving those up for good. `serve`, `jobs` and `drains` run with a command's
-//! rights, and with one more: they know the cookie that lets a fork set its tag.
+//! `confine` ends by giving those up for good, and `start` then installs the filter. `serve`,
+//! `jobs`, `drains` and `referee` run with a command's rights, and with two more: they know the
+//! cookie that lets a fork set its tag, and they answer the calls that the filter refers.
 //!
 //! It has one thread and one loop, and never waits for a job, so no job can wedge it.
 

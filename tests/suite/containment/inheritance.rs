@@ -4,9 +4,14 @@ use super::case::*;
 use crate::common::*;
 use serde_json::json;
 
-/// Sets `$waiting` to the child that waits for the next job, once there is one.
+/// Sets `$supervisor`, and `$waiting` to its child that waits for the next job, once there is one.
 const FIND_WAITING_CHILD: &str = r#"
-until waiting=$(tr ' ' '\n' </proc/$PPID/task/$PPID/children | grep -vx $$); do sleep 0.01; done
+parent_of() { cut -d' ' -f4 /proc/$1/stat; }
+job=$$
+until [ $(cat /proc/$(parent_of $job)/comm) = agent-sandbox ]; do job=$(parent_of $job); done
+supervisor=$(parent_of $job)
+others() { tr ' ' '\n' </proc/$supervisor/task/$supervisor/children | grep -vx $job; }
+until waiting=$(others); do sleep 0.01; done
 "#;
 
 /// Each takes a pid.
@@ -51,7 +56,7 @@ fn a_command_cannot_tune_the_supervisor_or_the_next_job() {
     everywhere(|case| {
         let mut script = FIND_WAITING_CHILD.to_owned();
         for tuner in TUNERS {
-            script += &format!("{tuner} $PPID 2>&1 >/dev/null || true\n");
+            script += &format!("{tuner} $supervisor 2>&1 >/dev/null || true\n");
             script += &format!("{tuner} $waiting 2>&1 >/dev/null || true\n");
         }
         // It has its own group only once it has run.
@@ -90,7 +95,7 @@ fn a_command_can_tune_its_own_processes_and_threads() {
 fn what_a_command_writes_in_proc_does_not_reach_later_commands() {
     const SHOW: &str = "cat /proc/self/oom_score_adj /proc/self/coredump_filter";
     const CHANGE: &str = "
-        for pid in $PPID $waiting $$; do
+        for pid in $supervisor $waiting $$; do
             echo 777 >/proc/$pid/oom_score_adj && echo 0x1 >/proc/$pid/coredump_filter
         done
     ";
