@@ -1,8 +1,9 @@
 //! What a process may do: its user, capabilities and resource limits.
 
-use super::ffi::check;
+use super::ffi::{c_string, check};
 use super::pid::Pid;
 use serde::{Deserialize, Serialize};
+use std::path::Path;
 use std::{io, ptr};
 
 /// Stands for the caller where a limit is read or set.
@@ -36,6 +37,22 @@ pub(crate) fn uid() -> u32 {
 pub(crate) fn gid() -> u32 {
     // SAFETY: getegid takes nothing and cannot fail.
     unsafe { libc::getegid() }
+}
+
+/// Whether this process may read or enter `path`. Only the kernel's clear refusal counts as no.
+pub(crate) fn may_read_or_enter(path: &Path) -> bool {
+    let is_denied = |right| {
+        let answer = check_access(path, right);
+        answer.is_err_and(|error| error.raw_os_error() == Some(libc::EACCES))
+    };
+    !is_denied(libc::R_OK) || !is_denied(libc::X_OK)
+}
+
+fn check_access(path: &Path, right: i32) -> io::Result<()> {
+    let path = c_string(path)?;
+    // SAFETY: `path` is a C string.
+    check(unsafe { libc::faccessat(libc::AT_FDCWD, path.as_ptr(), right, libc::AT_EACCESS) })?;
+    Ok(())
 }
 
 /// Only for options whose argument is an integer.

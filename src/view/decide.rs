@@ -106,7 +106,7 @@ fn confine(
     if let Some(rust) = &rust {
         protections.hide_cargo_credentials(asked, &rust.cargo, &mounts)?;
     }
-    let secrets = system::secrets_open_to_root(asked, machine, &mounts);
+    let secrets = system::secrets(asked, machine, &mounts);
     protections.hide_system_secrets(&secrets, plan.landlock, &mounts)?;
 
     plan.grants = grants::for_shown(&mounts, protections.table.hidden(), &secrets);

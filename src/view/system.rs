@@ -1,10 +1,12 @@
-//! Which of the system's own files commands get, and which are kept even from root's commands.
+//! Which of the system's own files commands get, and which are kept from them as secrets.
 
 use super::disk;
 use super::machine::Machine;
 use super::mounts::MountTable;
 use super::options::{Isolation, Network, Options};
 use crate::plan::{Guard, Mount};
+use crate::sys::rights;
+use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -33,6 +35,7 @@ const SHARED_DEVICES: [&str; 9] = [
 ];
 const FOLDERS_WITH_SECRETS: [&str; 3] = ["/etc", "/usr/etc", "/usr/local/etc"];
 
+const GROUP_RIGHTS: u32 = 0o070;
 const OTHERS_READ: u32 = 0o004;
 const OTHERS_ENTER: u32 = 0o001;
 
@@ -82,26 +85,18 @@ fn is_home_within_a_shown_folder(machine: &Machine, mounts: &MountTable) -> bool
     is_ours && mounts.is_shown(home) && !is_a_system_folder
 }
 
-/// The system's files that are closed to ordinary users. Root's commands own them, so they need no
-/// capability to read them. What the owner asked to show is not among them.
-pub(super) fn secrets_open_to_root(
-    asked: &Options,
-    machine: &Machine,
-    mounts: &MountTable,
-) -> Vec<PathBuf> {
+/// The system's files that are closed to other users and open to this one. Its commands would need
+/// no capability to read them. What the owner asked to show is not among them.
+pub(super) fn secrets(asked: &Options, machine: &Machine, mounts: &MountTable) -> Vec<PathBuf> {
     let mut secrets = Vec::new();
-    if !machine.is_root() {
-        return secrets;
-    }
-
     for folder in FOLDERS_WITH_SECRETS {
-        find_closed_to_others(&machine.system_path(folder), &mut secrets);
+        find_secrets(&machine.system_path(folder), machine, &mut secrets);
     }
     secrets.retain(|secret| !asked.names_part_of(secret) && !mounts.is_writable(secret));
     secrets
 }
 
-fn find_closed_to_others(folder: &Path, found: &mut Vec<PathBuf>) {
+fn find_secrets(folder: &Path, machine: &Machine, found: &mut Vec<PathBuf>) {
     for entry in disk::entries(folder) {
         if disk::is_link(&entry) {
             continue;
@@ -115,12 +110,27 @@ fn find_closed_to_others(folder: &Path, found: &mut Vec<PathBuf>) {
         } else {
             OTHERS_READ
         };
-        if metadata.mode() & opening_bit == 0 {
-            found.push(entry.path());
+        let is_closed_to_others = metadata.mode() & opening_bit == 0;
+        if is_closed_to_others {
+            if is_open_to_user(&entry.path(), &metadata, machine) {
+                found.push(entry.path());
+            }
         } else if metadata.is_dir() {
-            find_closed_to_others(&entry.path(), found);
+            find_secrets(&entry.path(), machine, found);
         }
     }
+}
+
+/// What the user cannot open anyway needs no guard, and most users then need none at all.
+fn is_open_to_user(path: &Path, metadata: &Metadata, machine: &Machine) -> bool {
+    // An owner can change the mode.
+    if machine.is_root() || metadata.uid() == machine.uid {
+        return true;
+    }
+
+    // These bits also bound what an access list gives.
+    let is_shared = metadata.mode() & GROUP_RIGHTS != 0;
+    is_shared && rights::may_read_or_enter(path)
 }
 
 /// The guards for the sandbox's own `/proc`, under full isolation.

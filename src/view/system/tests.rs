@@ -12,14 +12,14 @@ fn shown(sample: &Sample, tier: Isolation, named: &[(&str, Mount)]) -> Vec<Strin
 
 fn secrets(sample: &Sample, rows: &[(&str, Mount)]) -> Vec<String> {
     let mounts = sample.mounts(Isolation::Full, rows);
-    let mut secrets = secrets_open_to_root(&sample.asked, &sample.machine, &mounts);
+    let mut secrets = super::secrets(&sample.asked, &sample.machine, &mounts);
     secrets.sort();
     sample.names(secrets)
 }
 
 fn closed_file(sample: &Sample, name: &str) {
     sample.file(name, "");
-    sample.set_mode(name, 0o640);
+    sample.set_mode(name, 0o600);
 }
 
 #[test]
@@ -86,7 +86,7 @@ fn a_home_in_a_system_folder_is_replaced_if_it_is_the_users_own_and_was_not_name
 }
 
 #[test]
-fn what_others_cannot_read_or_enter_is_a_secret_for_root_alone() {
+fn what_others_cannot_read_or_enter_is_a_secret_for_its_owner_and_for_root() {
     let mut sample = Sample::new();
     sample.file("etc/hosts", "");
     sample.folder("etc/ssh");
@@ -98,15 +98,17 @@ fn what_others_cannot_read_or_enter_is_a_secret_for_root_alone() {
     ] {
         closed_file(&sample, name);
     }
-    sample.set_mode("etc/closed", 0o754);
+    sample.set_mode("etc/closed", 0o704);
     sample.folder("etc/unlisted");
     sample.set_mode("etc/unlisted", 0o751);
     sample.link("etc/link", "ssh/key");
     assert_eq!(secrets(&sample, &[]), NOTHING);
 
-    sample.machine.uid = 0;
-    let expected = ["etc/closed", "etc/ssh/key", "usr/local/etc/key"];
-    assert_eq!(secrets(&sample, &[]), expected);
+    for uid in [sample.owner(), 0] {
+        sample.machine.uid = uid;
+        let expected = ["etc/closed", "etc/ssh/key", "usr/local/etc/key"];
+        assert_eq!(secrets(&sample, &[]), expected);
+    }
 }
 
 #[test]

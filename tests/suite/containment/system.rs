@@ -66,6 +66,52 @@ fn the_systems_secrets_and_the_kernels_settings_are_closed_even_to_root() {
 }
 
 #[test]
+fn an_ordinary_users_own_secrets_in_etc_are_closed_too() {
+    let can_run = is_root() && program("setpriv").is_some();
+    if !machine_has_namespaces() || !machine_has("root and setpriv", can_run) {
+        return;
+    }
+
+    everywhere(|case| {
+        // The wrapper needs root, and becomes the user itself.
+        if case.place.user.is_some() {
+            return;
+        }
+        for name in ["motd", "own", "groups", "folder/key", "roots"] {
+            case.place.write(&format!("etc/{name}"), "open");
+        }
+        case.place.outside(&format!(
+            "cp {BIN} ../agent-socket
+             chown -R {USER} ..
+             cd ../etc
+             chmod -R a+rX .
+             chown 0:{USER} groups
+             chown 0:0 roots
+             chmod 640 own groups roots
+             chmod 700 folder"
+        ));
+        case.place.wrapper = Some(format!(
+            r#"shift; exec unshare --mount sh -ec '
+                mount --bind ../etc /etc
+                exec setpriv --reuid {USER} --regid {USER} --clear-groups ../agent-socket "$@"
+            ' sh "$@""#
+        ));
+
+        assert_eq!(case.sh("cat /etc/motd"), "open");
+        let named = json!({"read": ["/etc/own"]});
+        assert_eq!(case.sh_with(&named, "cat /etc/own"), "open");
+
+        let refusals = [
+            refusal("cat /etc/own", DENIED),
+            refusal("cat /etc/groups", DENIED),
+            refusal("cat /etc/folder/key", DENIED),
+        ];
+        let control = Control::Sandbox(json!({"isolation": "none"}));
+        case.refuses(&json!({}), &refusals, control);
+    });
+}
+
+#[test]
 fn a_home_in_a_system_folder_is_private_too() {
     if !machine_has_namespaces() {
         return;
