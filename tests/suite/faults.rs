@@ -178,8 +178,70 @@ fn when_the_supervisor_is_killed_nothing_is_left() {
 }
 
 #[test]
-fn when_the_supervisor_is_stopped_nothing_is_left() {
-    assert_nothing_is_left_after(|server| kill(supervisor_of(server), "STOP"));
+fn a_run_goes_on_after_its_processes_are_stopped_and_continued_in_any_order() {
+    const ORDERS: [[usize; 3]; 6] = [
+        [0, 1, 2],
+        [0, 2, 1],
+        [1, 0, 2],
+        [1, 2, 0],
+        [2, 0, 1],
+        [2, 1, 0],
+    ];
+
+    for tier in available(&EVERY_TIER) {
+        let place = Place::new();
+        let server = place.serve(json!({"isolation": tier}));
+        let ours = [
+            server.child.id(),
+            warden_of(&server),
+            supervisor_of(&server),
+        ];
+        let call = server.start_command("mkfifo fifo; cat fifo");
+        until("the call runs", || place.path("ws/fifo").exists());
+
+        for stops in ORDERS {
+            for continues in ORDERS {
+                let jobs = children(ours[2]);
+                let mut line = String::new();
+                for (signal, order) in [("STOP", stops), ("CONT", continues)] {
+                    for pid in order.map(|index| ours[index]) {
+                        line += &format!("kill -{signal} {pid}\n");
+                    }
+                    for job in &jobs {
+                        // One of a finished call may have gone since.
+                        line += &format!("kill -{signal} {job} || true\n");
+                    }
+                }
+                place.outside(&line);
+                assert_eq!(server.sh("echo on"), "on\n");
+            }
+        }
+
+        server.sh("echo done >fifo");
+        assert_eq!(reply(&call)["result"]["stdout"], "done\n");
+    }
+}
+
+#[test]
+fn a_command_that_stops_the_supervisor_does_not_outlive_its_timeout() {
+    const TIMED_OUT: i64 = -32001;
+
+    for tier in available(&EVERY_TIER) {
+        let place = Place::new();
+        let server = place.serve(json!({"isolation": tier}));
+        let mark = mark();
+
+        let once = format!("kill -STOP $PPID; setsid sleep {mark} & sleep {mark}");
+        assert_eq!(server.execute(&once, 0.3).unwrap_err().code(), TIMED_OUT);
+        assert_eq!(sleeping(&mark), 0);
+        assert_eq!(server.sh("echo on"), "on\n");
+
+        // This one may cost the sandbox its life.
+        let for_ever = format!("setsid sleep {mark} & while kill -STOP $PPID; do :; done");
+        let code = server.execute(&for_ever, 0.3).unwrap_err().code();
+        assert!([TIMED_OUT, INTERNAL_ERROR].contains(&code), "{code}");
+        assert_eq!(sleeping(&mark), 0);
+    }
 }
 
 #[test]

@@ -6,7 +6,7 @@ use crate::plan::message::{Message, ToWarden};
 use crate::plan::{Guard, attachment};
 use crate::sys::fd::{self, Watch};
 use crate::sys::process::{self, Change, Fork, SingleThreaded};
-use crate::sys::signal::Signals;
+use crate::sys::signal::{SIGCONT, Signals};
 use crate::sys::socket::Channel;
 use crate::sys::{Pid, mount, rights};
 use std::io;
@@ -75,14 +75,23 @@ impl Watcher {
 
 /// Reaps the children that have ended, and returns whether the supervisor is still at work.
 fn reap_and_check_on(supervisor: Pid) -> bool {
+    let mut saw_a_stop = false;
     loop {
         match process::reap_any() {
-            Change::Nothing => return true,
+            Change::Nothing => break,
+            Change::Stopped => saw_a_stop = true,
             Change::Ended(pid, _) if pid != supervisor => {}
-            // A stopped supervisor enforces no timeout, so it is as bad as a dead one.
-            Change::Ended(..) | Change::Stopped | Change::NoChildren => return false,
+            Change::Ended(..) | Change::NoChildren => return false,
         }
     }
+
+    // A stopped supervisor enforces no timeout. If a command keeps stopping it, the host gets no
+    // answer in time and ends the sandbox. This comes last, so that such a command cannot keep us
+    // in the loop above.
+    if saw_a_stop {
+        process::kill(supervisor, SIGCONT);
+    }
+    true
 }
 
 fn add_guards(fds: Vec<OwnedFd>) -> Result<()> {
