@@ -96,6 +96,12 @@ impl Error {
         self
     }
 
+    /// Says that this came of working round what the machine lacks. It keeps its kind.
+    pub(crate) fn after_unsupported(mut self) -> Self {
+        self.0.unsupported = true;
+        self
+    }
+
     /// Blames what was asked for.
     pub(crate) fn into_invalid(mut self) -> Self {
         self.0.kind = ErrorKind::Invalid;

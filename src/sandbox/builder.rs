@@ -148,7 +148,7 @@ impl LocalSandboxBuilder {
         let why = format!("full isolation is not available ({cause})");
         let mut sandbox = self
             .start_in(Isolation::Landlock)
-            .map_err(|error| error.during(&why).help(HOW_TO_GET_FULL))?;
+            .map_err(|error| error.during(&why).help(HOW_TO_GET_FULL).after_unsupported())?;
 
         let shortfall = warnings::landlock_shortfall(sandbox.handle().facts().landlock_abi);
         let warning = format!(

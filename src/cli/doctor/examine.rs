@@ -12,9 +12,6 @@ use crate::config::Config;
 use crate::error::Result;
 use crate::{Host, HostBuilder, Isolation, Tool};
 
-/// The sandbox's error has these words when the machine refuses what full isolation takes.
-const LACKS_FULL_ISOLATION: &str = "full isolation needs";
-
 pub(in crate::cli) fn main(args: Args) -> Result<Exit> {
     let config = load_config(&args)?;
     let host = build_host(&config)?;
@@ -43,7 +40,7 @@ fn build_host(config: &Config) -> Result<Host> {
 
     if let Err(error) = &built
         && config.is_local()
-        && error.to_string().contains(LACKS_FULL_ISOLATION)
+        && error.is_unsupported()
     {
         // The sandbox's error matters more than one in printing.
         let _ = print_finding("isolation", "FAILED");

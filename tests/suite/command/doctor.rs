@@ -120,3 +120,27 @@ fn doctor_lists_the_paths_to_hide_that_do_not_exist() {
     place.write("ws/.evn", "");
     assert!(!examine().contains("not there yet"));
 }
+
+#[test]
+fn advice_on_namespaces_is_given_only_when_the_machine_lacks_them() {
+    const ADVICE: &str = "To allow full isolation";
+    let can_run = works(Isolation::Full) && program("unshare").is_some();
+    if !machine_has("full isolation and unshare", can_run) {
+        return;
+    }
+    let mut place = Place::new();
+
+    let config = place.config(json!({"workspace": "full isolation needs"}));
+    let output = place.run(&["doctor", "--config", &config]);
+    assert_has(stderr(&output), "full isolation needs");
+    assert!(!stdout(&output).contains(ADVICE));
+
+    // A user that has no mapping cannot make another user namespace.
+    place.wrapper = Some(r#"exec unshare --user "$@""#.into());
+    for isolation in ["full", "auto"] {
+        let config = place.config(json!({"isolation": isolation, "network": "off"}));
+        let output = place.run(&["doctor", "--config", &config]);
+        assert_has(report(&output), "isolation FAILED");
+        assert_has(stdout(&output), ADVICE);
+    }
+}
