@@ -12,6 +12,8 @@ use crate::sys::{Pid, process};
 use std::env;
 use std::ffi::OsStr;
 use std::hint::black_box;
+use std::io::{self, Write};
+use std::os::unix::process::parent_id;
 use std::path::PathBuf;
 
 /// In the warden's environment, with the host's pid.
@@ -25,24 +27,36 @@ before_main!(DIVERT, divert);
 
 /// Runs at every start of the program. With the marker set, it never returns.
 extern "C" fn divert() {
-    if let Some(marker) = env::var_os(MARKER) {
-        process::exit(run_warden(&marker));
-    }
-}
-
-fn run_warden(marker: &OsStr) -> i32 {
-    // Whoever set the marker has fewer rights than we do, and must not give us jobs.
-    if is_privileged_exec() {
-        return WARDEN_FAILED;
-    }
-    let Ok(host) = marker.to_string_lossy().parse::<Pid>() else {
-        return WARDEN_FAILED;
+    let Some(marker) = env::var_os(MARKER) else {
+        return;
+    };
+    let Err(error) = run_warden(&marker) else {
+        process::exit(0);
     };
 
-    match warden::main(host) {
-        Ok(()) => 0,
-        Err(_) => WARDEN_FAILED,
+    // Going on to `main` would start a second host if this is a warden whose host has just died.
+    // A true warden has no stderr, so only someone who set the marker by mistake reads this.
+    let _ = writeln!(
+        io::stderr(),
+        "error: {MARKER} is set, but this process cannot be a sandbox's warden: {error}\n\
+         help: unset it; it is for agent-socket's own use"
+    );
+    process::exit(WARDEN_FAILED);
+}
+
+fn run_warden(marker: &OsStr) -> io::Result<()> {
+    // Whoever set the marker has fewer rights than we do, and must not give us jobs.
+    if is_privileged_exec() {
+        return Err(io::Error::other(
+            "its program gained rights when it started",
+        ));
     }
+
+    let parent = parent_id() as Pid;
+    if marker.to_string_lossy().parse() != Ok(parent) {
+        return Err(io::Error::other("the value is not its parent's pid"));
+    }
+    warden::main(parent)
 }
 
 /// The program to start as the warden: our own, if running it again would reach [`divert`].

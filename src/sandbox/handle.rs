@@ -12,6 +12,7 @@ use crate::net::proxy::{self, Proxy};
 use crate::plan::{Job, REPLY_TIMEOUT};
 use crate::process::{Program, Runner};
 use crate::shell::quote;
+use crate::sys::remove_tree;
 use crate::view::{self, IGNORE_FILE, Isolation, Machine, Network, Options, Protection, Variables};
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -220,7 +221,7 @@ impl LocalHandle {
 
         // The warden has removed it, unless the warden was killed.
         if let Some(scratch) = &self.0.scratch {
-            let _ = fs::remove_dir_all(scratch);
+            let _ = remove_tree(scratch);
         }
         self.0.commands.standby.discard();
         if let Some(proxy) = &self.0.proxy {

@@ -15,6 +15,7 @@ pub(crate) mod mount;
 mod pid;
 pub(crate) mod process;
 pub(crate) mod referral;
+mod remove;
 pub(crate) mod rights;
 pub(crate) mod seccomp;
 pub(crate) mod signal;
@@ -23,4 +24,5 @@ mod threads;
 
 pub(crate) use entropy::random;
 pub(crate) use pid::Pid;
+pub(crate) use remove::remove_tree;
 pub(crate) use threads::{lock, thread};

@@ -2,16 +2,17 @@
 
 use super::ffi::{c_string, check, own};
 use std::ffi::CStr;
-use std::io;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::path::Path;
 use std::ptr::null;
+use std::{io, mem};
 
 pub(crate) use libc::{
     CLONE_NEWIPC, CLONE_NEWNET, CLONE_NEWNS, CLONE_NEWPID, CLONE_NEWUSER, CLONE_NEWUTS,
 };
 
 const MOUNT_ATTR_RDONLY: u64 = 1;
+const ST_RELATIME: libc::c_ulong = 4096;
 const OPEN_TREE_CLONE: i32 = 1;
 const MOVE_MOUNT_F_EMPTY_PATH: i32 = 4;
 
@@ -71,7 +72,9 @@ impl FileSystem {
         let flags = match self {
             // Terminals are devices.
             Self::Devpts => libc::MS_NOSUID,
-            Self::Overlay | Self::Proc | Self::Tmpfs => libc::MS_NOSUID | libc::MS_NODEV,
+            Self::Overlay | Self::Tmpfs => libc::MS_NOSUID | libc::MS_NODEV,
+            // In a user namespace, the kernel refuses one whose times differ from the host's.
+            Self::Proc => libc::MS_NOSUID | libc::MS_NODEV | access_time_flags(c"/proc")?,
         };
         let name = self.name().as_ptr();
         let at = c_string(at)?;
@@ -81,6 +84,27 @@ impl FileSystem {
         check(unsafe { libc::mount(name, at.as_ptr(), name, flags, options.as_ptr().cast()) })?;
         Ok(())
     }
+}
+
+/// The flags that make a new mount keep access times as the one at `path` does.
+fn access_time_flags(path: &CStr) -> io::Result<libc::c_ulong> {
+    // SAFETY: all zeroes is a valid statvfs.
+    let mut mount: libc::statvfs = unsafe { mem::zeroed() };
+    // SAFETY: `path` is a C string, and the call writes one statvfs.
+    check(unsafe { libc::statvfs(path.as_ptr(), &mut mount) })?;
+    let has = |flag| mount.f_flag & flag != 0;
+
+    let mut flags = if has(libc::ST_NOATIME) {
+        libc::MS_NOATIME
+    } else if has(ST_RELATIME) {
+        libc::MS_RELATIME
+    } else {
+        libc::MS_STRICTATIME
+    };
+    if has(libc::ST_NODIRATIME) {
+        flags |= libc::MS_NODIRATIME;
+    }
+    Ok(flags)
 }
 
 /// Makes one mount read-only, and not those below it.

@@ -1,10 +1,12 @@
 //! Files: those in memory, those that are found but not opened, and their room on the disk.
 
 use crate::sys::ffi::{c_string, check, own, retry};
+use crate::sys::rights::{self, Resource, THIS_PROCESS};
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::mem;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
@@ -18,6 +20,8 @@ struct OpenHow {
 
 /// A nameless file in memory that holds `content`, positioned at its start.
 pub(crate) fn memory_file(content: &[u8]) -> io::Result<File> {
+    check_file_size_limit(content.len() as u64)?;
+
     let name = c"agent-socket";
     // SAFETY: the name is a C string, and the call returns a new descriptor.
     let fd = unsafe { own(libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC)) }?;
@@ -27,20 +31,48 @@ pub(crate) fn memory_file(content: &[u8]) -> io::Result<File> {
     Ok(file)
 }
 
+/// The limit binds files in memory too, and a write past it brings a signal that kills.
+fn check_file_size_limit(bytes: u64) -> io::Result<()> {
+    let most = rights::limit(THIS_PROCESS, Resource::FileSize)?.soft;
+    if bytes <= most {
+        return Ok(());
+    }
+
+    let cause = format!(
+        "the limit on the size of files (ulimit -f) is {most} bytes, \
+         and agent-socket needs a file in memory of {bytes}"
+    );
+    Err(io::Error::new(io::ErrorKind::FileTooLarge, cause))
+}
+
 /// A handle on whatever is at `path`, without opening it or following `/proc`'s magic links.
 pub(crate) fn locate(path: &Path) -> io::Result<File> {
-    let path = c_string(path)?;
     let how = OpenHow {
         flags: (libc::O_PATH | libc::O_CLOEXEC) as u64,
         mode: 0,
         resolve: libc::RESOLVE_NO_MAGICLINKS,
     };
+    open_at(libc::AT_FDCWD, path.as_os_str(), how)
+}
+
+/// A handle on a folder in `parent`. It fails for a link and for a mount point.
+pub(crate) fn locate_folder_in(parent: &File, name: &OsStr) -> io::Result<File> {
+    let how = OpenHow {
+        flags: (libc::O_PATH | libc::O_DIRECTORY | libc::O_CLOEXEC) as u64,
+        mode: 0,
+        resolve: libc::RESOLVE_BENEATH | libc::RESOLVE_NO_SYMLINKS | libc::RESOLVE_NO_XDEV,
+    };
+    open_at(parent.as_raw_fd(), name, how)
+}
+
+fn open_at(start: RawFd, path: &OsStr, how: OpenHow) -> io::Result<File> {
+    let path = c_string(path)?;
 
     // SAFETY: `how` has the layout of `open_how`, `path` is a C string, and the descriptor is new.
     let fd = unsafe {
         own(libc::syscall(
             libc::SYS_openat2,
-            libc::AT_FDCWD,
+            start,
             path.as_ptr(),
             &how,
             size_of_val(&how),

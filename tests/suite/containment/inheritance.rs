@@ -80,7 +80,8 @@ fn a_command_can_tune_its_own_processes_and_threads() {
 
     everywhere(|case| {
         let printed = case.sh(
-            "{ renice -n 18 -p $$; renice -n 19 -g $$; chrt --batch -p 0 $$; ionice -c 3 -p $$
+            "{ renice -n 18 -p $$; renice -n 19 -g $(cut -d' ' -f5 /proc/$$/stat)
+               chrt --batch -p 0 $$; ionice -c 3 -p $$
                taskset -p $(taskset -p $$ | cut -d: -f2) $$; ulimit -n 60; } >/dev/null
              nice; ionice; ulimit -n; chrt -p $$ | grep -o SCHED_BATCH",
         );

@@ -7,6 +7,7 @@ mod git;
 mod host;
 mod inheritance;
 mod limits;
+mod machines;
 mod system;
 mod system_calls;
 mod tags;
