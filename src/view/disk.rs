@@ -1,11 +1,16 @@
-//! Reads folders and files that others may have written. What cannot be read counts as empty.
+//! Reads folders and files that others may have written: within bounds, and never waiting.
 
-use std::fs::{self, DirEntry, File};
-use std::io::{BufRead, BufReader, Read};
+use super::path::ResolvedPath;
+use crate::sys::fd;
+use std::fs::{self, DirEntry};
+use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
-const MAX_TEXT_BYTES: u64 = 1 << 20;
+const MAX_TEXT_BYTES: usize = 1 << 20;
+/// Forty links can make a way of 80,000 steps, which would take seconds to follow.
+const MAX_STEPS: usize = 256;
 
+/// What cannot be read counts as empty.
 pub(super) fn entries(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
     let listing = fs::read_dir(folder).into_iter().flatten();
     listing.filter_map(Result::ok)
@@ -15,38 +20,55 @@ pub(super) fn is_link(entry: &DirEntry) -> bool {
     entry.file_type().is_ok_and(|kind| kind.is_symlink())
 }
 
-/// Opens only a regular file, since opening a FIFO would wait for ever.
-pub(super) fn open_regular(path: &Path) -> Option<File> {
-    if !path.is_file() {
-        return None;
-    }
-    File::open(path).ok()
+/// Follows a path whose links a command may have made.
+pub(super) fn resolve(path: &Path) -> io::Result<ResolvedPath> {
+    ResolvedPath::within(path, MAX_STEPS)
 }
 
-/// The lines at the start of a regular file, trimmed.
-pub(super) fn first_lines(path: &Path) -> Vec<String> {
-    let Some(file) = open_regular(path) else {
-        return Vec::new();
-    };
+/// Whether the error says that nothing is there, and not that we could not look.
+pub(super) fn is_absence(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
 
-    BufReader::new(file.take(MAX_TEXT_BYTES))
-        .split(b'\n')
-        .map_while(Result::ok)
-        .map(|line| String::from_utf8_lossy(&line).trim().to_owned())
-        .collect()
+/// The start of a regular file.
+pub(super) fn read_start(path: &Path, most_bytes: usize) -> io::Result<Vec<u8>> {
+    let irregular = || io::Error::other("it is not a regular file");
+
+    // Merely opening a device can have effects.
+    if !path.metadata()?.is_file() {
+        return Err(irregular());
+    }
+    // A command of another run may have put a FIFO there since.
+    let file = fd::open_without_waiting(path)?;
+    if !file.metadata()?.is_file() {
+        return Err(irregular());
+    }
+
+    let mut start = Vec::new();
+    file.take(most_bytes as u64).read_to_end(&mut start)?;
+    Ok(start)
+}
+
+/// The lines at the start of a regular file, trimmed. What cannot be read counts as empty.
+pub(super) fn first_lines(path: &Path) -> Vec<Vec<u8>> {
+    let text = read_start(path, MAX_TEXT_BYTES).unwrap_or_default();
+    let lines = text.split_inclusive(|&byte| byte == b'\n');
+    lines.map(|line| line.trim_ascii().to_vec()).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::view::sample::Sample;
+    use std::process::Command;
 
     #[test]
     fn lines_are_trimmed_and_need_not_be_utf8() {
         let sample = Sample::new();
         fs::write(sample.path("text"), b" a \r\n\n\xff").unwrap();
 
-        assert_eq!(first_lines(&sample.path("text")), ["a", "", "\u{fffd}"]);
+        let expected: [&[u8]; 3] = [b"a", b"", b"\xff"];
+        assert_eq!(first_lines(&sample.path("text")), expected);
     }
 
     #[test]
@@ -55,15 +77,29 @@ mod tests {
         let long_line = "a".repeat(1024 * 1024 - 2);
         let file = sample.file("long", &format!("{long_line}\nbc\nd\n"));
 
-        assert_eq!(first_lines(&file)[1..], ["b"]);
+        assert_eq!(first_lines(&file)[1..], [b"b"]);
     }
 
     #[test]
-    fn only_a_regular_file_is_opened() {
+    fn only_a_regular_file_is_read() {
         let sample = Sample::new();
+        let made = Command::new("mkfifo").arg(sample.path("fifo")).status();
+        assert!(made.unwrap().success());
 
-        assert!(open_regular(&sample.path("ws")).is_none());
-        assert!(open_regular(&sample.path("missing")).is_none());
-        assert!(open_regular(&sample.file("file", "")).is_some());
+        for name in ["ws", "fifo"] {
+            let error = read_start(&sample.path(name), 1).unwrap_err();
+            assert_eq!(error.to_string(), "it is not a regular file");
+        }
+        assert!(fd::open_without_waiting(&sample.path("fifo")).is_ok());
+        assert_eq!(read_start(&sample.file("file", "ab"), 1).unwrap(), b"a");
+    }
+
+    #[test]
+    fn a_way_of_too_many_steps_is_not_followed() {
+        let sample = Sample::new();
+        assert!(resolve(&sample.link("short", "a/../".repeat(200))).is_ok());
+
+        let error = resolve(&sample.link("long", "a/../".repeat(300))).err();
+        assert_eq!(error.unwrap().to_string(), "the way to it is too long");
     }
 }

@@ -1,6 +1,6 @@
 //! Commands' own home and temporary folders, and the files that the home starts with.
 
-use super::git_config;
+use super::git;
 use super::machine::Machine;
 use super::mounts::MountTable;
 use super::options::{Isolation, Options};
@@ -106,9 +106,9 @@ pub(super) fn plan_home_files(
     rust: Option<&RustHomes>,
     plan: &mut Plan,
 ) {
-    let config = git_config::for_private_home(machine, IGNORE_FILE);
+    let config = git::config_for_commands(machine, IGNORE_FILE);
     plan.files.push((home.join(".gitconfig"), config));
-    let ignores = git_config::user_ignores(machine);
+    let ignores = git::ignores_for_commands(asked, machine);
     plan.files.push((home.join(IGNORE_FILE), ignores));
 
     // A lasting home is the agent's to change, so nothing is made below its top.

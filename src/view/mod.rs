@@ -11,7 +11,6 @@ mod decide;
 mod disk;
 mod environment;
 mod git;
-mod git_config;
 mod grants;
 mod guards;
 mod home;

@@ -23,18 +23,22 @@ pub(super) struct Link {
 
 impl ResolvedPath {
     pub(super) fn of(path: &Path) -> io::Result<Self> {
+        Self::within(path, usize::MAX)
+    }
+
+    pub(super) fn within(path: &Path, max_steps: usize) -> io::Result<Self> {
         let mut resolved = Self {
             steps: Vec::new(),
             links: Vec::new(),
             end: "/".into(),
         };
 
-        resolved.follow(&std::path::absolute(path)?)?;
+        resolved.follow(&std::path::absolute(path)?, max_steps)?;
         resolved.steps.retain(|step| *step != resolved.end);
         Ok(resolved)
     }
 
-    fn follow(&mut self, path: &Path) -> io::Result<()> {
+    fn follow(&mut self, path: &Path, max_steps: usize) -> io::Result<()> {
         for part in path.components() {
             match part {
                 Component::RootDir => self.end = "/".into(),
@@ -42,10 +46,13 @@ impl ResolvedPath {
                     self.end.pop();
                 }
                 Component::Normal(name) => {
+                    if self.steps.len() == max_steps {
+                        return Err(io::Error::other("the way to it is too long"));
+                    }
                     self.end.push(name);
                     self.steps.push(self.end.clone());
                     if let Ok(target) = self.end.read_link() {
-                        self.follow_link(&target)?;
+                        self.follow_link(&target, max_steps)?;
                     }
                 }
                 Component::CurDir | Component::Prefix(_) => {}
@@ -55,7 +62,7 @@ impl ResolvedPath {
     }
 
     /// Goes on from the link that `end` has reached.
-    fn follow_link(&mut self, target: &Path) -> io::Result<()> {
+    fn follow_link(&mut self, target: &Path, max_steps: usize) -> io::Result<()> {
         if self.links.len() == MAX_LINKS {
             return Err(io::Error::other("too many levels of links"));
         }
@@ -66,7 +73,7 @@ impl ResolvedPath {
 
         // A relative target starts in the folder that holds the link.
         self.end.pop();
-        self.follow(target)
+        self.follow(target, max_steps)
     }
 }
 

@@ -12,6 +12,7 @@ use super::path::ResolvedPath;
 use crate::plan::Mount;
 use crate::shell::{find_on_path, is_executable};
 use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
@@ -72,6 +73,10 @@ const DISTRIBUTION_FOLDERS: [&str; 2] = ["/usr/bin", "/usr/sbin"];
 const SHARED_FOLDERS: [&str; 2] = ["/tmp", "/var/tmp"];
 /// How many entries of one folder on the path are looked at.
 const MAX_ENTRIES: usize = 4096;
+/// How many links are followed in a folder that commands can write. A virtualenv has a few.
+const MAX_PLANTED_LINKS: usize = 64;
+/// How many entries of `lib` are looked at for Python's standard library.
+const MAX_LIBRARIES: usize = 16_384;
 
 /// Where rustup and Cargo keep their files on the host. Neither folder need exist.
 pub(super) struct RustHomes {
@@ -136,21 +141,22 @@ struct Toolchains<'a> {
 impl Toolchains<'_> {
     /// Shows a folder of the path, and the installations that its links lead to.
     fn show_folder(&mut self, folder: &Path) {
-        let Ok(real_folder) = folder.canonicalize() else {
+        let Some(real_folder) = real_path(folder) else {
             return;
         };
         if self.is_the_distributions(&real_folder) || self.is_too_wide(&real_folder) {
             return;
         }
 
+        let mut max_links = MAX_PLANTED_LINKS;
         if !self.mounts.is_exposed(folder) {
+            max_links = MAX_ENTRIES;
             self.mounts.show_if_present(folder, Mount::Read);
             self.show_installation(&real_folder);
         }
-        for entry in disk::entries(folder).take(MAX_ENTRIES) {
-            if disk::is_link(&entry) {
-                self.show_program(&entry.path());
-            }
+        let entries = disk::entries(&real_folder).take(MAX_ENTRIES);
+        for link in entries.filter(disk::is_link).take(max_links) {
+            self.show_program(&folder.join(link.file_name()));
         }
 
         // A virtualenv may hold a copy of its interpreter, and not a link to it.
@@ -163,7 +169,12 @@ impl Toolchains<'_> {
 
     /// Shows a program of the owner's naming, with its interpreter.
     fn show_named(&mut self, program: &Path) {
-        if !self.mounts.is_exposed(program) {
+        if disk::resolve(program).is_err() {
+            return;
+        }
+
+        let may_be_planted = self.mounts.is_exposed(program);
+        if !may_be_planted {
             if let Ok(real_program) = program.canonicalize()
                 && let Some(folder) = real_program.parent()
             {
@@ -173,7 +184,11 @@ impl Toolchains<'_> {
         }
 
         self.show_with_virtualenvs(program);
-        if let Some(interpreter) = interpreter(program, self.machine) {
+        let Some(interpreter) = interpreter(program, self.machine) else {
+            return;
+        };
+        // A `#!` line that a command may have written is trusted no further than its links.
+        if !may_be_planted || leads_to_python(&interpreter) {
             self.show_with_virtualenvs(&interpreter);
         }
     }
@@ -181,9 +196,12 @@ impl Toolchains<'_> {
     /// Shows a program, and each virtualenv that it or a link on the way to it lies in.
     fn show_with_virtualenvs(&mut self, program: &Path) {
         self.show_program(program);
-        let Ok(resolved) = ResolvedPath::of(program) else {
+        let Ok(resolved) = disk::resolve(program) else {
             return;
         };
+        if self.mounts.is_exposed(program) && !leads_to_python(program) {
+            return;
+        }
 
         let links = resolved.links.iter().map(|link| &link.path);
         for place in links.chain([&resolved.end]) {
@@ -197,7 +215,7 @@ impl Toolchains<'_> {
 
     /// Shows the executable file that `program` leads to, with its installation.
     fn show_program(&mut self, program: &Path) {
-        let Ok(ResolvedPath { end: file, .. }) = ResolvedPath::of(program) else {
+        let Ok(ResolvedPath { end: file, .. }) = disk::resolve(program) else {
             return;
         };
         let Some(folder) = file.parent() else {
@@ -242,7 +260,7 @@ impl Toolchains<'_> {
 
         for name in self.parts_of(root) {
             let part = root.join(name);
-            if let Ok(real_part) = part.canonicalize()
+            if let Some(real_part) = real_path(&part)
                 && !self.is_too_wide(&real_part)
                 && !self.mounts.is_exposed(&part)
             {
@@ -308,6 +326,25 @@ impl Toolchains<'_> {
     }
 }
 
+/// Where a path leads, if something is there.
+fn real_path(path: &Path) -> Option<PathBuf> {
+    let resolved = disk::resolve(path).ok()?;
+    Some(resolved.end).filter(|end| end.exists())
+}
+
+/// Whether the program is a Python, of an installation or copied into a virtualenv.
+fn leads_to_python(program: &Path) -> bool {
+    let Some(file) = real_path(program) else {
+        return false;
+    };
+    let Some(folder) = file.parent() else {
+        return false;
+    };
+
+    let name = file.file_name().unwrap_or_default().as_bytes();
+    is_pythons_bin(folder) || (is_virtualenvs_bin(folder) && name.starts_with(b"python"))
+}
+
 fn outermost_node_modules(folder: &Path) -> Option<&Path> {
     let above = folder.ancestors();
     above.filter(|above| above.ends_with("node_modules")).last()
@@ -315,7 +352,7 @@ fn outermost_node_modules(folder: &Path) -> Option<&Path> {
 
 /// Whether `folder` holds the programs of an installation of Python, with its standard library.
 fn is_pythons_bin(folder: &Path) -> bool {
-    let mut libraries = disk::entries(&folder.with_file_name("lib"));
+    let mut libraries = disk::entries(&folder.with_file_name("lib")).take(MAX_LIBRARIES);
     libraries.any(|library| library.path().join("os.py").exists())
 }
 
@@ -326,8 +363,19 @@ fn is_virtualenvs_bin(folder: &Path) -> bool {
 /// The folder of the Python that a virtualenv was made from, if `folder` is a virtualenv's `bin`.
 fn virtualenv_base(folder: &Path) -> Option<PathBuf> {
     let lines = disk::first_lines(&folder.with_file_name("pyvenv.cfg"));
-    let base = lines.iter().find_map(|line| line.strip_prefix("home = "))?;
+    let base = lines.iter().find_map(|line| base_in_line(line))?;
     Some(base.into())
+}
+
+/// The folder in a line of `pyvenv.cfg` such as `home = /usr/bin`.
+pub(super) fn base_in_line(line: &[u8]) -> Option<&Path> {
+    let after_key = line.strip_prefix(b"home")?.trim_ascii_start();
+    let value = after_key.strip_prefix(b"=")?.trim_ascii_start();
+
+    // With `..`, the folder that is checked need not be the one that is shown.
+    let base = Path::new(OsStr::from_bytes(value));
+    let is_plain = base.is_absolute() && !base.iter().any(|part| part == "..");
+    is_plain.then_some(base)
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io;
 use std::mem;
 use std::os::fd::{AsRawFd, RawFd};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 
 /// The kernel's `open_how`.
@@ -43,6 +43,12 @@ fn check_file_size_limit(bytes: u64) -> io::Result<()> {
          and agent-socket needs a file in memory of {bytes}"
     );
     Err(io::Error::new(io::ErrorKind::FileTooLarge, cause))
+}
+
+/// Opens a file for reading. It returns at once even for a FIFO that has no writer.
+pub(crate) fn open_without_waiting(path: &Path) -> io::Result<File> {
+    let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
+    File::options().read(true).custom_flags(flags).open(path)
 }
 
 /// A handle on whatever is at `path`, without opening it or following `/proc`'s magic links.

@@ -6,7 +6,9 @@ mod stream;
 mod wait;
 
 pub(crate) use event::Event;
-pub(crate) use file::{is_on_procfs, locate, locate_folder_in, memory_file, reserve};
+pub(crate) use file::{
+    is_on_procfs, locate, locate_folder_in, memory_file, open_without_waiting, reserve,
+};
 #[cfg(feature = "cli")]
 pub(crate) use stream::discard_typed;
 pub(crate) use stream::{Stdio, pipe, replace_stdio, unread};

@@ -122,7 +122,7 @@ fn the_home_starts_with_a_git_config_and_the_users_ignores() {
     let home = Path::new("/private/home");
     plan_home_files(&sample.asked, &sample.machine, home, None, &mut plan);
 
-    let config = git_config::for_private_home(&sample.machine, ".agent-socket-ignore");
+    let config = git::config_for_commands(&sample.machine, ".agent-socket-ignore");
     let expected = [
         (home.join(".gitconfig"), config),
         (home.join(".agent-socket-ignore"), "*.swp\n".into()),

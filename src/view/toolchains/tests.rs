@@ -289,3 +289,37 @@ fn rusts_toolchains_and_downloads_are_shown_if_cargo_is_on_the_path() {
     ];
     assert_eq!(shown(&sample, &["home/.cargo/bin"]), expected);
 }
+
+#[test]
+fn a_first_line_that_a_command_may_have_written_shows_only_a_python() {
+    let mut sample = Sample::new();
+    let private = format!("#!{}", sample.program("private/bin/tool").display());
+    sample.asked.programs = vec![sample.file("agent", &private)];
+    assert_eq!(shown(&sample, &[]), ["Read agent", "Read private/bin"]);
+
+    sample.asked.programs = vec![sample.file("ws/agent", &private)];
+    assert_eq!(shown(&sample, &[]), NOTHING);
+
+    let python = install_python(&sample, "python");
+    sample.file("ws/agent", &format!("#!{}", python.display()));
+    assert_eq!(shown(&sample, &[]), ["Read python/bin", "Read python/lib"]);
+}
+
+#[test]
+fn a_planted_link_to_no_python_opens_no_virtualenv() {
+    let mut sample = Sample::new();
+    make_virtualenv(&sample, "other", &install_python(&sample, "python"));
+
+    sample.asked.programs = vec![sample.link("ws/agent", sample.path("other/bin/missing"))];
+    assert_eq!(shown(&sample, &[]), NOTHING);
+}
+
+#[test]
+fn a_virtualenvs_base_is_a_plain_absolute_path_in_bytes() {
+    let base = base_in_line(b"home=/\xff").unwrap();
+    assert_eq!(base.as_os_str().as_bytes(), b"/\xff");
+
+    for line in ["home = bin", "home = /a/b/..", "homes = /a"] {
+        assert_eq!(base_in_line(line.as_bytes()), None, "{line}");
+    }
+}

@@ -1,0 +1,23 @@
+//! Finds what the owner's own git would later run or obey. `docs/git.md` states the result.
+//!
+//! Start at `discovery.rs`. It only lists paths, which `protections.rs` enters into the guard
+//! table. All that it reads may be a command's work, so it reads through `reader.rs`, within the
+//! bounds of `bounds.rs`.
+
+mod bounds;
+mod command_line;
+mod configs;
+mod discovery;
+mod hooks;
+mod meaning;
+mod nested;
+mod outside;
+mod owner;
+mod private_home;
+mod reader;
+mod repository;
+mod syntax;
+
+pub(super) use discovery::Discovery;
+pub(super) use private_home::{config_for_commands, ignores_for_commands};
+pub(super) use repository::Repository;
