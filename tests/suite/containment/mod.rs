@@ -4,6 +4,7 @@
 mod case;
 mod files;
 mod git;
+mod git_discovery;
 mod host;
 mod inheritance;
 mod limits;
