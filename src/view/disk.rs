@@ -35,9 +35,15 @@ pub(super) fn read_start(path: &Path, most_bytes: usize) -> io::Result<Vec<u8>> 
     let irregular = || io::Error::other("it is not a regular file");
 
     // Merely opening a device can have effects.
-    if !path.metadata()?.is_file() {
+    let metadata = path.metadata()?;
+    if !metadata.is_file() {
         return Err(irregular());
     }
+    // So can reading a file of the kernel's, such as `/proc/kmsg`. Those claim to be empty.
+    if metadata.len() == 0 {
+        return Ok(Vec::new());
+    }
+
     // A command of another run may have put a FIFO there since.
     let file = fd::open_without_waiting(path)?;
     if !file.metadata()?.is_file() {
@@ -90,6 +96,7 @@ mod tests {
             let error = read_start(&sample.path(name), 1).unwrap_err();
             assert_eq!(error.to_string(), "it is not a regular file");
         }
+        assert_eq!(read_start(Path::new("/proc/self/status"), 1).unwrap(), b"");
         assert!(fd::open_without_waiting(&sample.path("fifo")).is_ok());
         assert_eq!(read_start(&sample.file("file", "ab"), 1).unwrap(), b"a");
     }

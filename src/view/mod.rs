@@ -30,6 +30,8 @@ mod toolchains;
 
 pub(crate) use decide::{Decision, decide};
 pub(crate) use environment::{Variables, check_variable};
+#[cfg(fuzzing)]
+pub(crate) use git::fuzz;
 pub(crate) use guards::{GuardTable, Protection};
 pub(crate) use home::IGNORE_FILE;
 pub(crate) use machine::Machine;

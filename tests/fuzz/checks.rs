@@ -13,6 +13,8 @@ use crate::vibe::{known, wire};
 use crate::{Action, ActionKind, Caller, Decision, vibe};
 use base64::Engine;
 
+pub use crate::view::fuzz::{git_config, git_folder, pointers};
+
 pub fn inflate(packed: &[u8], most: usize) -> Result<Vec<u8>, String> {
     vibe::inflate::inflate(packed, most).map_err(|error| format!("{error:?}"))
 }

@@ -61,7 +61,7 @@ impl<'a> Discovery<'a> {
             explored: BTreeSet::new(),
         };
         search.run()?;
-        Ok(search.survey.found)
+        search.survey.finish()
     }
 }
 

@@ -8,6 +8,9 @@ mod bounds;
 mod command_line;
 mod configs;
 mod discovery;
+#[cfg(fuzzing)]
+#[path = "../../../tests/fuzz/view_checks.rs"]
+pub(crate) mod fuzz;
 mod hooks;
 mod meaning;
 mod nested;

@@ -8,7 +8,7 @@ use crate::view::disk;
 use crate::view::machine::Machine;
 use crate::view::mounts::MountTable;
 use crate::view::path::ResolvedPath;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::fs::Metadata;
 use std::io;
@@ -39,6 +39,10 @@ pub(super) struct Survey<'a> {
     pub(super) reader: Reader,
     pub(super) found: Repository,
     considered: BTreeSet<PathBuf>,
+    /// What the guards will freeze or pin, apart from the folders on the way.
+    held: BTreeSet<PathBuf>,
+    /// The links on the way to a path that leads nowhere, each with that path.
+    loose_links: BTreeMap<PathBuf, PathBuf>,
     guards: Allowance,
 }
 
@@ -50,6 +54,8 @@ impl<'a> Survey<'a> {
             reader,
             found: Repository::default(),
             considered: BTreeSet::new(),
+            held: BTreeSet::new(),
+            loose_links: BTreeMap::new(),
             guards: bounds::GUARDS,
         }
     }
@@ -71,9 +77,15 @@ impl<'a> Survey<'a> {
             return Err(refusal(path, cause).help("keep the hooks in a folder of their own"));
         }
 
+        for step in &resolved.steps {
+            self.guard_step(step, &resolved.end)?;
+        }
+
         // Nothing can be made below a file, for as long as that stays.
-        if let Some(file) = file_on_the_way(&resolved.end) {
-            self.found.frozen.push(file.into());
+        let is_below_file = resolved.end.ancestors().skip(1).any(is_no_folder);
+        let can_be_made = is_writable && !is_below_file;
+        self.note_links(path, &resolved, can_be_made || resolved.end.exists());
+        if is_below_file {
             return Ok(());
         }
 
@@ -90,6 +102,47 @@ impl<'a> Survey<'a> {
             text,
         });
         Ok(())
+    }
+
+    /// Guards a step at which the way ends today, and could be made to go on.
+    fn guard_step(&mut self, step: &Path, end: &Path) -> Result<()> {
+        if !self.mounts.is_replaceable(step) || step.is_symlink() {
+            return Ok(());
+        }
+
+        // A missing step that `..` leaves again could be made as a link.
+        let is_missing_detour = !end.starts_with(step) && !step.exists();
+        if is_no_folder(step) {
+            self.guard(step, IfMissing::Nothing)?;
+        } else if is_missing_detour {
+            self.guard(step, IfMissing::Folder)?;
+        }
+        Ok(())
+    }
+
+    /// The links on the way to a path are pinned only if something is at its end.
+    fn note_links(&mut self, path: &Path, resolved: &ResolvedPath, has_an_end: bool) {
+        if has_an_end {
+            self.held.insert(resolved.end.clone());
+        }
+
+        for link in &resolved.links {
+            if has_an_end {
+                self.held.insert(link.path.clone());
+            } else if self.mounts.is_replaceable(&link.path) {
+                self.loose_links.insert(link.path.clone(), path.into());
+            }
+        }
+    }
+
+    pub(super) fn finish(self) -> Result<Repository> {
+        for (link, path) in &self.loose_links {
+            if !link.ancestors().any(|above| self.held.contains(above)) {
+                let cause = "it leads nowhere, through a link that commands could replace";
+                return Err(refusal(path, cause).help("mend or remove the link"));
+            }
+        }
+        Ok(self.found)
     }
 
     fn is_exposed(&self, resolved: &ResolvedPath) -> bool {
@@ -163,10 +216,6 @@ impl<'a> Survey<'a> {
     }
 }
 
-fn file_on_the_way(path: &Path) -> Option<&Path> {
-    let nearest = path.ancestors().skip(1).find(|above| above.exists())?;
-    if nearest.is_dir() {
-        return None;
-    }
-    Some(nearest)
+fn is_no_folder(path: &Path) -> bool {
+    path.metadata().is_ok_and(|metadata| !metadata.is_dir())
 }

@@ -184,6 +184,9 @@ fn a_link_that_leads_git_out_of_the_workspace_cannot_be_swapped() {
              git config core.hooksPath dangling",
         );
 
+        assert_has(case.refused_start(&json!({})), "dangling: it leads nowhere");
+
+        case.place.outside("mkdir ~/missing");
         let refusals = [refusal("rm .git/hooks", BUSY), refusal("rm dangling", BUSY)];
         case.refuses(&json!({}), &refusals, Control::Outside);
     });

@@ -162,6 +162,28 @@ fn hooks_below_a_file_are_guarded_by_that_file() {
 }
 
 #[test]
+fn a_missing_folder_that_a_path_goes_in_and_out_of_cannot_be_made() {
+    let sample = with_config("[core]\nhooksPath = missing/../hooks");
+
+    assert_eq!(in_checkout(&sample), ["ws/hooks", "ws/missing"]);
+}
+
+#[test]
+fn a_link_to_nothing_is_refused_unless_another_guard_holds_it() {
+    let sample = Sample::new();
+    sample.file("store/config", "");
+    sample.link("ws/.git", "../store");
+    sample.link("ws/hooks/pre-commit", "../../missing");
+    sample.file("home/.gitconfig", "[core]\nhooksPath = hooks");
+    assert_guards(&sample, &["store/config", "ws/hooks"]);
+
+    sample.link("ws/loose", "../missing");
+    sample.file("home/.gitconfig", "[core]\nhooksPath = loose");
+    let reason = "ws/loose: it leads nowhere, through a link that commands could replace";
+    assert_refused(&sample, reason);
+}
+
+#[test]
 fn hooks_at_the_top_of_the_workspace_are_refused() {
     assert_refused(
         &with_config("[core]\nhooksPath = ."),
