@@ -46,7 +46,8 @@ impl JournalFile {
     fn open_with(options: &mut OpenOptions, path: &Path, sync: bool) -> Result<Self> {
         let file = open_locked(options, path)?;
 
-        // Before anything about the file is changed, since a mistaken path may name the owner's work.
+        // Before anything about the file is changed, since a mistaken path may name the owner's
+        // work.
         if !begins_as_a_journal(&file)? {
             let error = Error::invalid("it holds something that is not a journal");
             return Err(error.help("name another file"));

@@ -37,7 +37,7 @@ fn is_secret(name: &str, value: &str) -> bool {
         return false;
     }
     if sounds_secret(name) {
-        // As in `KEY_FILE`. A password could have a path in it by chance, so every part must be one.
+        // As in `KEY_FILE`. A password may hold a path by chance, so every part must be one.
         return !env::split_paths(value).all(|path| path.is_absolute() && path.exists());
     }
 

@@ -637,3 +637,30 @@ fn a_line_that_the_target_stands_for_meets_the_rules() {
     assert_eq!(bench.error_of(request), denied("No."));
     assert_eq!(bench.error_of(shell("X=1 a | b")), None);
 }
+
+#[test]
+fn a_call_is_not_admitted_if_its_approval_cannot_be_recorded() {
+    let folder = tempfile::tempdir().unwrap();
+    let journal = folder.path().join("journal");
+    let bench = Bench::new(|host| asking(host).journal(&journal));
+    let approver = bench.host.approver();
+
+    // Only admitted, as for an agent that does the work itself.
+    let refusal_after = |meanwhile: &dyn Fn()| {
+        scope(|threads| {
+            let call = threads.spawn(|| bench.gate().admit(shell("ask")).err());
+            let (id, _) = approver.wait().unwrap();
+            meanwhile();
+            approver.approve(id).unwrap();
+            call.join().unwrap()
+        })
+    };
+    assert_eq!(refusal_after(&|| {}), None);
+
+    let refusal = refusal_after(&|| std::fs::remove_dir_all(&folder).unwrap()).unwrap();
+    assert!(
+        refusal
+            .to_string()
+            .contains("the journal cannot be written")
+    );
+}
