@@ -1,11 +1,11 @@
 //! From a command line to what the gate is told of it: an action, and a lane.
 
 use super::answer::AnswerFormat;
-use super::full_disk::{self, UploadStep};
+use super::full_disk;
 use super::git_probe;
 use super::housekeeping::Housekeeping;
 use super::payload::{self, FileOperation, FileTool, Operation, PayloadKind, Undecodable};
-use super::recognise::{Command, Delivery, HelperCall, Recogniser, is_upload};
+use super::recognise::{Command, Delivery, HelperCall, Recogniser, UploadStep, is_upload};
 use crate::action::{Action, ActionKind, FileAccess, Via};
 use crate::host::Lane;
 use crate::outcome::CallError;

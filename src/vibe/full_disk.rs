@@ -4,7 +4,7 @@
 //! folder at all, so the helper would crash before it could run `rm`. And Vibe gives up on a
 //! sandbox in which an upload fails.
 
-use super::recognise::HelperCall;
+use super::recognise::{HelperCall, UploadStep};
 use crate::host::Output;
 use crate::shell::quote;
 use crate::sys::lock;
@@ -47,18 +47,6 @@ pub(super) fn tolerate(call: &mut HelperCall, python: &str) -> String {
         &call.argument,
     ];
     words.map(quote).join(" ")
-}
-
-/// What a command has to do with an upload.
-pub(crate) enum UploadStep {
-    Create,
-    Append {
-        path: String,
-    },
-    /// The helper call that the upload was for.
-    Use {
-        path: String,
-    },
 }
 
 /// The paths of uploads that found no room. Vibe is told that they went well, and the call that

@@ -2,10 +2,10 @@
 
 use super::answer::AnswerFormat;
 use super::decode::Decoder;
-use super::full_disk::{LostUploads, NO_ROOM, UploadStep};
+use super::full_disk::{LostUploads, NO_ROOM};
 use super::housekeeping::Housekeeping;
 use super::known::KnownHashes;
-use super::recognise::Recogniser;
+use super::recognise::{Recogniser, UploadStep};
 use super::reply::{self, Reply};
 use super::spare;
 use super::wire::{self, Method};

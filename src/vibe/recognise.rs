@@ -3,7 +3,6 @@
 //! Most have the form `PYTHON -I -c SCRIPT ARGUMENTS`. What is recognised is not shown to the rules
 //! as a shell line, so a line must match to the letter. Any other is a plain command.
 
-use super::full_disk::UploadStep;
 use super::git_probe::is_git_probe;
 use super::housekeeping::Housekeeping;
 use super::known::KnownHashes;
@@ -25,6 +24,18 @@ pub(crate) enum Command {
     /// The storing of a payload that is too long for a command line.
     Upload(UploadStep),
     Helper(HelperCall),
+}
+
+/// What a command has to do with an upload.
+pub(crate) enum UploadStep {
+    Create,
+    Append {
+        path: String,
+    },
+    /// The helper call that the upload was for.
+    Use {
+        path: String,
+    },
 }
 
 /// A call of the helper, word by word.
