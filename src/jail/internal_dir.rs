@@ -7,7 +7,7 @@ pub(super) const INTERNAL_DIR: &str = "/.agent-socket";
 pub(super) const FOLDER_MASK: &str = "/.agent-socket/folder";
 /// An empty file that nobody may read, to cover anything else with.
 pub(super) const FILE_MASK: &str = "/.agent-socket/file";
-/// Where the mounts that pin paths are stacked.
+/// Where the mounts that pin paths have their slots.
 pub(super) const PINS: &str = "/.agent-socket/pins";
 /// The temporary space: one file system of bounded size, behind all private folders and caches.
 pub(super) const SPACE: &str = "/.agent-socket/space";

@@ -6,7 +6,7 @@
 //! | `warden/` | The warden | The owner |
 //! | `supervisor/` | The supervisor | The owner while it builds the sandbox, then a command |
 //! | `job` | A fork of the supervisor | A command |
-//! | `guard` | The supervisor as it builds, and later a fork of the warden | The owner |
+//! | `guard`, `masks`, `pins` | The supervisor as it builds, then forks of the warden | The owner |
 //! | `kill`, `reply` | The warden and the supervisor | Whichever of the two calls it |
 //!
 //! Under full isolation, the owner's rights include the capabilities of the sandbox's own user
@@ -20,6 +20,8 @@ mod guard;
 mod internal_dir;
 mod job;
 mod kill;
+mod masks;
+mod pins;
 mod proc_settings;
 mod proc_stat;
 mod reply;

@@ -13,7 +13,7 @@ pub(crate) fn write(data: &impl Serialize) -> Result<File> {
     Ok(fd::memory_file(&json)?)
 }
 
-/// It reads without a bound, so it is only for files that the host wrote.
+/// It reads without a bound, so it is only for files that were written beyond commands' reach.
 pub(crate) fn read<T: DeserializeOwned>(file: OwnedFd) -> io::Result<T> {
     let json = io::read_to_string(File::from(file))?;
     Ok(serde_json::from_str(&json)?)

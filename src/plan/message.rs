@@ -18,9 +18,9 @@
 //!
 //! | Channel | Occasion | Descriptors |
 //! |---|---|---|
-//! | Supervisor | The sandbox is set up | Its mount namespace, if it has one |
+//! | Supervisor | The sandbox is set up | With a view: its mount namespace, root and findings |
 //! | Supervisor | A child is forked | That child's hand-over channel, then its job channel |
-//! | Warden | Guards are added | None |
+//! | Warden | Guards are applied | A list of `Finding`, as an attachment |
 //! | Result | The job has opened it | The file or the listening socket |
 //!
 //! An unknown message is an error that ends the sandbox. On the two channels that lead to a job it
@@ -88,9 +88,9 @@ pub(crate) enum ToWarden {
     /// Descriptors: the `Plan` as an attachment, then the far end of the supervisor's channel. The
     /// reply comes on that channel, from the warden if it cannot start a supervisor.
     SetUp,
-    /// Protect more paths in the running sandbox.
+    /// Make rows of the guard table true in the running sandbox.
     ///
-    /// Descriptors: a list of `Guard` as an attachment, then the sandbox's mount namespace.
+    /// Descriptors: a `GuardRequest` as an attachment, the sandbox's mount namespace, its root.
     AddGuards,
 }
 

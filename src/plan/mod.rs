@@ -3,12 +3,14 @@
 //! Start with `setup`, which says what a sandbox is, and `message`, which lists every channel.
 
 pub(crate) mod attachment;
+mod guards;
 mod job;
 pub(crate) mod message;
 mod path_bytes;
 mod setup;
 pub(crate) mod tag;
 
+pub(crate) use guards::{Finding, Guard, GuardRequest, Placeholder};
 pub(crate) use job::{Job, assignment};
 pub(crate) use message::REPLY_TIMEOUT;
-pub(crate) use setup::{Guard, Mount, Placeholder, Plan, View};
+pub(crate) use setup::{Mount, Plan, View};

@@ -1,5 +1,6 @@
 //! What the warden and the supervisor are to set up, as plain data. `view` decides it.
 
+use super::guards::{Guard, GuardRequest};
 use super::path_bytes::{self, HoldsNoPath};
 use crate::sys::landlock::Access;
 use crate::sys::rights::Resource;
@@ -50,9 +51,10 @@ pub(crate) struct View {
     /// Outermost first.
     #[serde(with = "path_bytes")]
     pub(crate) mounts: Vec<PlannedMount>,
-    /// Applied in this order, on top of the mounts.
+    /// The rows that the guard table starts with. They go on top of the mounts.
+    pub(crate) rows: GuardRequest,
+    /// Guards that have no row, since nothing that the owner does can undo them.
     pub(crate) guards: Vec<Guard>,
-    pub(crate) placeholders: Vec<Placeholder>,
     /// A network with nothing but a loopback interface, in place of the host's.
     pub(crate) private_network: bool,
     /// The size of the temporary space, which all private folders and caches share.
@@ -75,23 +77,3 @@ pub(crate) enum Mount {
 }
 
 impl HoldsNoPath for Mount {}
-
-/// A protection for a path that is in view. It can be added while the sandbox runs.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Guard {
-    /// It cannot be renamed or removed.
-    Pin(#[serde(with = "path_bytes")] PathBuf),
-    /// Nor changed.
-    Freeze(#[serde(with = "path_bytes")] PathBuf),
-    /// Nor read.
-    Mask(#[serde(with = "path_bytes")] PathBuf),
-}
-
-/// Something that must exist while the sandbox runs, because only what exists can be guarded.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Placeholder {
-    #[serde(with = "path_bytes")]
-    pub(crate) path: PathBuf,
-    /// A file's text, or `None` for a folder.
-    pub(crate) text: Option<String>,
-}

@@ -5,18 +5,21 @@ use crate::call::after;
 use crate::error::{Context, Error, Result};
 use crate::jail::entry;
 use crate::plan::message::{Message, ToJob, ToSupervisor, ToWarden, reply_deadline};
-use crate::plan::{Guard, Plan, REPLY_TIMEOUT, assignment, attachment};
+use crate::plan::{Finding, GuardRequest, Plan, REPLY_TIMEOUT, assignment, attachment};
 use crate::sys::fd::{self, Watch};
 use crate::sys::socket::Channel;
 use crate::sys::{Pid, exec, lock, process};
 use std::env;
+use std::fs::File;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 const SET_UP_TIMEOUT: Duration = Duration::from_secs(30);
 /// Longer than other waits, because the supervisor competes with all that commands have started.
 const FORK_TIMEOUT: Duration = REPLY_TIMEOUT.saturating_mul(3);
+/// Added to the wait for each guard of a request. It is many times what one takes.
+const TIME_FOR_A_GUARD: Duration = Duration::from_millis(5);
 
 /// The runner and each of its children share it. The sandbox ends when the last lets go.
 pub(super) struct Link {
@@ -28,6 +31,8 @@ pub(super) struct Link {
     launch_turn: Mutex<()>,
     /// The sandbox's mount namespace. The lock also gives guards their turns.
     namespace: Mutex<Option<OwnedFd>>,
+    /// The root folder in that namespace.
+    root: Mutex<Option<Arc<File>>>,
 }
 
 impl Link {
@@ -46,12 +51,14 @@ impl Link {
             to_supervisor,
             launch_turn: Mutex::new(()),
             namespace: Mutex::new(None),
+            root: Mutex::new(None),
         };
         Ok((link, supervisors_end))
     }
 
-    /// Has the sandbox built, and waits until it is.
-    pub(super) fn set_up(&self, plan: &Plan, supervisors_end: Channel) -> Result<()> {
+    /// Has the sandbox built, and waits until it is. Returns the findings for the plan's rows.
+    pub(super) fn set_up(&self, plan: &Plan, supervisors_end: Channel) -> Result<Vec<Finding>> {
+        let has_view = plan.view.is_some();
         let plan = attachment::write(plan)?;
         ToWarden::SetUp
             .send(&self.to_warden, &[plan.as_fd(), supervisors_end.as_fd()])
@@ -59,13 +66,25 @@ impl Link {
         // While we hold a copy, the supervisor's death would not end its channel.
         drop(supervisors_end);
 
-        match reply::receive(&self.to_supervisor, after(SET_UP_TIMEOUT))? {
-            Answer::Done(mut fds) => {
-                *lock(&self.namespace) = fds.pop();
-                Ok(())
-            }
-            Answer::Refused(reason) => Err(Error::sandbox(reason)),
+        let fds = match reply::receive(&self.to_supervisor, after(SET_UP_TIMEOUT))? {
+            Answer::Done(fds) => fds,
+            Answer::Refused(reason) => return Err(Error::sandbox(reason)),
+        };
+        if !has_view {
+            return Ok(Vec::new());
         }
+
+        let Ok([namespace, root, findings]) = <[OwnedFd; 3]>::try_from(fds) else {
+            return Err(Error::io("descriptors have run out"));
+        };
+        *lock(&self.namespace) = Some(namespace);
+        *lock(&self.root) = Some(Arc::new(root.into()));
+        // No command has run yet, so the supervisor can be believed.
+        Ok(attachment::read(findings)?)
+    }
+
+    pub(super) fn root(&self) -> Result<Arc<File>> {
+        lock(&self.root).clone().ok_or_else(sandbox_ended)
     }
 
     /// Hands a job to the child that waits for one, and asks for the next child.
@@ -83,18 +102,27 @@ impl Link {
         started
     }
 
-    pub(super) fn add_guards(&self, guards: &[Guard]) -> Result<()> {
+    /// Only an error of the kind `Sandbox` means that the sandbox has ended.
+    pub(super) fn add_guards(&self, request: &GuardRequest) -> Result<Vec<Finding>> {
         let turn = lock(&self.namespace);
-        let guards = attachment::write(&guards)?;
         let namespace = turn.as_ref().ok_or_else(sandbox_ended)?;
+        let root = self.root()?;
+        let attached = attachment::write(request)?;
         ToWarden::AddGuards
-            .send(&self.to_warden, &[guards.as_fd(), namespace.as_fd()])
+            .send(
+                &self.to_warden,
+                &[attached.as_fd(), namespace.as_fd(), root.as_fd()],
+            )
             .map_err(|_| sandbox_ended())?;
 
-        match self.receive_or_end_sandbox(&self.to_warden, reply_deadline())? {
-            Answer::Done(_) => Ok(()),
-            Answer::Refused(reason) => Err(Error::sandbox(reason)),
-        }
+        let count = u32::try_from(request.guards.len()).unwrap_or(u32::MAX);
+        let deadline = after(REPLY_TIMEOUT + TIME_FOR_A_GUARD * count);
+        let findings = match self.receive_or_end_sandbox(&self.to_warden, deadline)? {
+            Answer::Done(mut fds) => fds.pop(),
+            Answer::Refused(reason) => return Err(Error::io(reason)),
+        };
+        let findings = findings.ok_or_else(|| Error::io("descriptors have run out"))?;
+        Ok(attachment::read(findings)?)
     }
 
     pub(super) fn kill_leftovers(&self) {
@@ -119,8 +147,9 @@ impl Link {
 
     /// Kills every process and waits for that. It fails if they are not known to be gone.
     pub(super) fn close(&self) -> Result<()> {
-        // The descriptor would keep the sandbox's mounts, and their memory, alive.
+        // These descriptors would keep the sandbox's mounts, and their memory, alive.
         *lock(&self.namespace) = None;
+        *lock(&self.root) = None;
         self.end_sandbox();
 
         if !becomes_ready(Watch::read(&self.warden)) {

@@ -5,9 +5,10 @@ use super::link::Link;
 use super::reply::{self, Answer};
 use crate::call::Call;
 use crate::error::{Error, Result};
-use crate::plan::{Guard, Job, Plan};
+use crate::plan::{Finding, GuardRequest, Job, Plan};
 use crate::sys::fd;
 use crate::sys::socket::Channel;
+use std::fs::File;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 /// One sandbox. It ends when it is closed, or when the runner and all its children are dropped.
 pub(crate) struct Runner {
     link: Arc<Link>,
+    findings_at_start: Vec<Finding>,
 }
 
 impl Runner {
@@ -38,9 +40,10 @@ impl Runner {
             }
         };
 
-        link.set_up(&plan, supervisors_end)?;
+        let findings_at_start = link.set_up(&plan, supervisors_end)?;
         let runner = Self {
             link: Arc::new(link),
+            findings_at_start,
         };
         Ok((Arc::new(runner), plan, decided))
     }
@@ -95,9 +98,19 @@ impl Runner {
             .ok_or_else(|| Error::io("no descriptor is left to receive it"))
     }
 
-    /// Adds protections to the running sandbox's view.
-    pub(crate) fn guard(&self, guards: &[Guard]) -> Result<()> {
-        self.link.add_guards(guards)
+    /// What became of the rows in the plan's view.
+    pub(crate) fn findings_at_start(&self) -> &[Finding] {
+        &self.findings_at_start
+    }
+
+    /// The root folder of the plan's view.
+    pub(crate) fn root(&self) -> Result<Arc<File>> {
+        self.link.root()
+    }
+
+    /// Applies guards in the running sandbox's view, and returns a finding for each.
+    pub(crate) fn guard(&self, request: &GuardRequest) -> Result<Vec<Finding>> {
+        self.link.add_guards(request)
     }
 
     /// Starts killing the processes that finished calls left behind.

@@ -2,6 +2,7 @@
 
 use super::commands::Commands;
 use super::facts::SandboxFacts;
+use super::ignore;
 use super::live_guards::LiveGuards;
 use super::secrets::secrets_among;
 use super::standby::StandbySlot;
@@ -48,7 +49,6 @@ impl LocalHandle {
 
         let decide = || view::decide(asked, tier, &Machine::current());
         let (runner, plan, mut decision) = Runner::start(decide)?;
-        decision.guards.remember_files();
 
         let mut proxy = None;
         if let Some(allowed) = allowed {
@@ -62,9 +62,11 @@ impl LocalHandle {
         }
 
         let facts = SandboxFacts::new(asked, &plan, &decision);
+        let rows = plan.view.as_ref().map(|view| &view.rows);
+        let guards = LiveGuards::start(runner.clone(), decision.mounts, decision.guards, rows)?;
         let sandbox = Self(Arc::new(Inner {
             runner: runner.clone(),
-            guards: LiveGuards::new(runner.clone(), decision.mounts, decision.guards),
+            guards,
             commands: Commands {
                 runner,
                 env: decision.env,
@@ -154,6 +156,7 @@ impl LocalHandle {
     }
 
     /// A guard is lost when the host puts a new file in its place, as editors and `git config` do.
+    /// So this comes before every effect. An error of the kind `Denied` refuses that one call.
     pub(crate) fn renew_guards(&self) -> Result<()> {
         self.0.guards.renew()
     }
@@ -163,10 +166,8 @@ impl LocalHandle {
     fn ignore_in_git(&self, hidden: &[PathBuf]) {
         let mut patterns = Vec::new();
         for path in hidden {
-            if let Ok(inside) = path.strip_prefix(self.workspace())
-                && let Some(inside) = inside.to_str()
-            {
-                patterns.push(quote(&format!("/{inside}")));
+            if let Ok(inside) = path.strip_prefix(self.workspace()) {
+                patterns.push(quote(&ignore::pattern_for(inside)));
             }
         }
         if patterns.is_empty() || self.isolation() != Isolation::Full {

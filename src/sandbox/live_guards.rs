@@ -1,11 +1,18 @@
-//! Has the warden apply what the guard table decides while a local sandbox runs.
+//! Makes the guard table true while a local sandbox runs.
 
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, ErrorKind, Result};
+use crate::plan::GuardRequest;
 use crate::process::{KnownFile, Program, Runner};
-use crate::sys::lock;
-use crate::view::{GuardTable, Isolation, Machine, MountTable, Precautions, Protection};
+use crate::sys::{fd, lock};
+use crate::view::{GuardTable, Isolation, Machine, MountTable, Precautions, Protection, Sight};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::Duration;
+
+/// The pauses before each further try at a row that is unknown. A save takes less than their sum.
+const RETRY_PAUSES_MS: [u64; 5] = [0, 1, 4, 15, 30];
 
 pub(super) struct LiveGuards {
     runner: Arc<Runner>,
@@ -15,13 +22,26 @@ pub(super) struct LiveGuards {
 }
 
 impl LiveGuards {
-    /// For a sandbox that has just started, with the table's guards in its plan.
-    pub(super) fn new(runner: Arc<Runner>, mounts: MountTable, table: GuardTable) -> Self {
-        Self {
+    /// For a sandbox that has just started, with `planned` in its plan. It fails unless the table
+    /// can be made true.
+    pub(super) fn start(
+        runner: Arc<Runner>,
+        mounts: MountTable,
+        mut table: GuardTable,
+        planned: Option<&GuardRequest>,
+    ) -> Result<Self> {
+        if let Some(planned) = planned {
+            // A row that stays unknown is tried again below, and named if that fails too.
+            let _ = table.record(planned, runner.findings_at_start());
+        }
+
+        let guards = Self {
             runner,
             mounts,
             table: Mutex::new(table),
-        }
+        };
+        guards.renew().map_err(into_failure)?;
+        Ok(guards)
     }
 
     pub(super) fn mounts(&self) -> &MountTable {
@@ -32,21 +52,75 @@ impl LiveGuards {
         lock(&self.table).hidden().iter().cloned().collect()
     }
 
-    pub(super) fn protect(&self, path: &Path, protection: Protection) -> Result<()> {
+    /// Sees to it that every row is guarded or absent. If one cannot be, the error names its path
+    /// and is of the kind `Denied`. Any other kind means that the sandbox has ended.
+    pub(super) fn renew(&self) -> Result<()> {
         let mut table = lock(&self.table);
-        let guards = table.while_running(&self.mounts, path, protection)?;
-        if guards.is_empty() {
+        if table.is_empty() {
             return Ok(());
         }
 
-        self.runner.guard(&guards)?;
-        table.watch(path, protection)
+        let root = self.root()?;
+        let sight = self.sight(&root);
+        if table.is_true(sight) {
+            return Ok(());
+        }
+        self.make_true(&mut table, sight)
+    }
+
+    fn make_true(&self, table: &mut GuardTable, sight: Sight) -> Result<()> {
+        let mut pauses = RETRY_PAUSES_MS.into_iter();
+        loop {
+            let error = match self.guard_changed_rows(table, sight) {
+                Ok(()) => return Ok(()),
+                Err(error) if error.kind() == ErrorKind::Sandbox => return Err(error),
+                Err(error) => error,
+            };
+
+            let Some(pause) = pauses.next() else {
+                return Err(Error::new(ErrorKind::Denied, error.to_string()));
+            };
+            thread::sleep(Duration::from_millis(pause));
+        }
+    }
+
+    fn guard_changed_rows(&self, table: &mut GuardTable, sight: Sight) -> Result<()> {
+        let request = table.renewal(sight)?;
+        let Some(first) = request.guards.first() else {
+            return Ok(());
+        };
+
+        let path = first.path().display();
+        let findings = self
+            .runner
+            .guard(&request)
+            .context(format_args!("cannot protect {path}"))?;
+        table.record(&request, &findings)
+    }
+
+    /// Adds a protection for good. If it fails, the table is as it was.
+    pub(super) fn protect(&self, path: &Path, protection: Protection) -> Result<()> {
+        let mut table = lock(&self.table);
+        let root = self.root()?;
+        let sight = self.sight(&root);
+
+        let count = table.count();
+        if !table.while_running(sight, path, protection)? {
+            return Ok(());
+        }
+
+        let made_true = self.make_true(&mut table, sight);
+        if made_true.is_err() {
+            table.forget_since(count);
+        }
+        made_true.map_err(into_failure)
     }
 
     /// Fails if the tier could not protect the path, and changes nothing.
     #[cfg(feature = "cli")]
     pub(super) fn check(&self, path: &Path, protection: Protection) -> Result<()> {
-        lock(&self.table).check(&self.mounts, path, protection)
+        let root = self.root()?;
+        lock(&self.table).check(self.sight(&root), path, protection)
     }
 
     /// Freezes the program's files, and gives it variables by which it loads nothing of commands'.
@@ -60,8 +134,8 @@ impl LiveGuards {
         )?;
 
         for file in &precautions.frozen {
-            let name = file.display();
-            let step = format!("cannot keep {name} from being rewritten");
+            let step = format!("cannot keep {} from being rewritten", file.display());
+            // Known before it is frozen, so that a file which comes in between never runs.
             program.known_files.extend(self.know(file).context(&step)?);
             self.protect(file, Protection::Freeze).context(&step)?;
         }
@@ -82,24 +156,26 @@ impl LiveGuards {
         }
     }
 
-    /// Guards each file that has taken the place of a guarded one.
-    pub(super) fn renew(&self) -> Result<()> {
-        let mut table = lock(&self.table);
-        for row in table.rows() {
-            if let Err(error) = self.renew_row(&mut table, row) {
-                let path = table.path_of(row).display();
-                let cause = format!("cannot protect {path} again: {error}");
-                return Err(Error::sandbox(cause));
-            }
+    /// The root folder that commands have.
+    fn root(&self) -> Result<Arc<File>> {
+        if self.mounts.tier() == Isolation::Full {
+            return self.runner.root();
         }
-        Ok(())
+        Ok(Arc::new(fd::locate(Path::new("/"))?))
     }
 
-    fn renew_row(&self, table: &mut GuardTable, row: usize) -> Result<()> {
-        if let Some(renewal) = table.stale(&self.mounts, row)? {
-            self.runner.guard(&renewal.guards)?;
-            table.renewed(renewal);
+    fn sight<'a>(&'a self, root: &'a File) -> Sight<'a> {
+        Sight {
+            mounts: &self.mounts,
+            root,
         }
-        Ok(())
     }
+}
+
+/// Where no call is being made, there is none to deny.
+fn into_failure(error: Error) -> Error {
+    if error.kind() != ErrorKind::Denied {
+        return error;
+    }
+    Error::sandbox(error.to_string())
 }

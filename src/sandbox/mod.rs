@@ -6,6 +6,7 @@ mod commands;
 mod facts;
 mod file_content;
 mod handle;
+mod ignore;
 mod live_guards;
 mod local;
 mod python;

@@ -36,6 +36,8 @@ pub(super) fn about_the_workspace(
         return warnings;
     }
 
+    // The workspace's path is free of links, and the home's need not be.
+    let home = home.map(|home| home.canonicalize().unwrap_or(home.into()));
     if home.is_some_and(|home| home.starts_with(&facts.workspace)) {
         warnings.push(
             "the workspace holds your home folder, so commands can read and change your keys and \
@@ -116,6 +118,11 @@ mod tests {
                         your keys and start-up files";
 
         assert_eq!(warnings(&sample, Isolation::Full, "ws/me", uid), [expected]);
+        sample.link("linked", sample.folder("ws/me"));
+        assert_eq!(
+            warnings(&sample, Isolation::Full, "linked", uid),
+            [expected]
+        );
         assert_eq!(warnings(&sample, Isolation::Full, "home", uid), NOTHING);
         assert_eq!(warnings(&sample, Isolation::None, "ws/me", uid), NOTHING);
 

@@ -2,6 +2,7 @@
 
 use super::ffi::{c_string, check, own};
 use std::ffi::CStr;
+use std::fs::File;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::path::Path;
 use std::ptr::null;
@@ -15,6 +16,7 @@ const MOUNT_ATTR_RDONLY: u64 = 1;
 const ST_RELATIME: libc::c_ulong = 4096;
 const OPEN_TREE_CLONE: i32 = 1;
 const MOVE_MOUNT_F_EMPTY_PATH: i32 = 4;
+const MOVE_MOUNT_T_EMPTY_PATH: i32 = 0x40;
 
 /// The kernel's `mount_attr`.
 #[derive(Default)]
@@ -137,15 +139,32 @@ pub(crate) struct Tree(OwnedFd);
 impl Tree {
     /// A copy that can be written wherever the original can. A link is copied, not followed.
     pub(crate) fn copy(path: &Path) -> io::Result<Self> {
-        let path = c_string(path)?;
-        let flags =
-            OPEN_TREE_CLONE | libc::O_CLOEXEC | libc::AT_RECURSIVE | libc::AT_SYMLINK_NOFOLLOW;
+        Self::open(libc::AT_FDCWD, &c_string(path)?, libc::AT_RECURSIVE)
+    }
 
+    pub(crate) fn copy_read_only(path: &Path) -> io::Result<Self> {
+        Self::copy(path)?.read_only()
+    }
+
+    pub(crate) fn copy_of(file: &File) -> io::Result<Self> {
+        Self::open(
+            file.as_raw_fd(),
+            c"",
+            libc::AT_EMPTY_PATH | libc::AT_RECURSIVE,
+        )
+    }
+
+    pub(crate) fn copy_without_mounts_below(file: &File) -> io::Result<Self> {
+        Self::open(file.as_raw_fd(), c"", libc::AT_EMPTY_PATH)
+    }
+
+    fn open(start: RawFd, path: &CStr, flags: i32) -> io::Result<Self> {
+        let flags = flags | OPEN_TREE_CLONE | libc::O_CLOEXEC | libc::AT_SYMLINK_NOFOLLOW;
         // SAFETY: `path` is a C string, and the call returns a new descriptor.
         let tree = unsafe {
             own(libc::syscall(
                 libc::SYS_open_tree,
-                libc::AT_FDCWD,
+                start,
                 path.as_ptr(),
                 flags,
             ))
@@ -153,30 +172,51 @@ impl Tree {
         Ok(Self(tree))
     }
 
-    /// A copy in which every mount is read-only.
-    pub(crate) fn copy_read_only(path: &Path) -> io::Result<Self> {
-        let tree = Self::copy(path)?;
+    /// Makes every mount in it read-only.
+    pub(crate) fn read_only(self) -> io::Result<Self> {
         let whole_tree = libc::AT_EMPTY_PATH | libc::AT_RECURSIVE;
-        set_read_only_at(tree.0.as_raw_fd(), c"", whole_tree)?;
-        Ok(tree)
+        set_read_only_at(self.0.as_raw_fd(), c"", whole_tree)?;
+        Ok(self)
     }
 
     /// Mounts it at `at`. A link there is covered, not followed.
     pub(crate) fn attach(self, at: &Path) -> io::Result<()> {
-        let at = c_string(at)?;
+        self.move_to(libc::AT_FDCWD, &c_string(at)?, 0)
+    }
+
+    /// Like `attach`, and returns a handle on what is then at `at`.
+    pub(crate) fn attach_and_keep(self, at: &Path) -> io::Result<File> {
+        self.move_to(libc::AT_FDCWD, &c_string(at)?, 0)?;
+        Ok(self.0.into())
+    }
+
+    /// Mounts it on this very file, whatever its path leads to by now.
+    pub(crate) fn attach_onto(self, file: &File) -> io::Result<()> {
+        self.move_to(file.as_raw_fd(), c"", MOVE_MOUNT_T_EMPTY_PATH)
+    }
+
+    fn move_to(&self, start: RawFd, path: &CStr, flags: i32) -> io::Result<()> {
         // SAFETY: both paths are C strings.
         check(unsafe {
             libc::syscall(
                 libc::SYS_move_mount,
                 self.0.as_raw_fd(),
                 c"".as_ptr(),
-                libc::AT_FDCWD,
-                at.as_ptr(),
-                MOVE_MOUNT_F_EMPTY_PATH,
+                start,
+                path.as_ptr(),
+                MOVE_MOUNT_F_EMPTY_PATH | flags,
             )
         })?;
         Ok(())
     }
+}
+
+/// Removes the topmost mount at `at`, with those below it. A link there is not followed.
+pub(crate) fn detach(at: &Path) -> io::Result<()> {
+    let at = c_string(at)?;
+    // SAFETY: the pointer is a C string.
+    check(unsafe { libc::umount2(at.as_ptr(), libc::MNT_DETACH | libc::UMOUNT_NOFOLLOW) })?;
+    Ok(())
 }
 
 /// Makes the current folder the root, and lets go of the old root.

@@ -8,8 +8,8 @@ use super::machine::Machine;
 use super::mounts::MountTable;
 use super::options::{Isolation, Network, Options};
 use super::protections::Protections;
-use super::{grants, limits, refusals, system, toolchains};
-use crate::error::{Context, Error, Result};
+use super::{grants, limits, named, refusals, system, toolchains};
+use crate::error::{Error, Result};
 use crate::plan::{Mount, Plan, View};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -88,12 +88,12 @@ fn confine(
         plan.landlock = machine.landlock_abi;
     }
     let git = Discovery::start(mounts.workspace(), machine);
-    let mut protections = Protections::default();
+    let mut protections = Protections::new()?;
 
     // What the owner named comes first, since it says which links commands could have made.
-    show_named(asked, &git, &mut mounts)?;
+    named::show(asked, git.outside_folder(), &mut mounts)?;
     system::show_devices(machine, &mut mounts);
-    protections.pin_read_only_paths(&mounts)?;
+    protections.freeze_read_only_paths(&mounts)?;
 
     // What ordinary work needs.
     system::show_folders(asked, machine, &mut mounts);
@@ -116,7 +116,7 @@ fn confine(
         warnings.append(&mut repository.warnings);
         protections.freeze_repository(repository, &mounts)?;
         protections.guards.extend(system::proc_guards(machine));
-        plan_own_root(asked, machine, &mounts, &folders, &mut protections, plan);
+        plan_own_root(asked, machine, &mounts, &folders, &mut protections, plan)?;
     } else {
         plan.grants.push(grants::for_shared_proc());
     }
@@ -129,37 +129,8 @@ fn confine(
     })
 }
 
-/// Shows the workspace and the paths that the owner named. A path that is named twice is shown in
-/// the later way, so `read` wins over `write`.
-fn show_named(asked: &Options, git: &Discovery, mounts: &mut MountTable) -> Result<()> {
-    let mut show = |what: &str, path: &Path, mount| {
-        mounts
-            .show(path, mount)
-            .context(format_args!("cannot use {what} {}", path.display()))
-            .map_err(Error::into_invalid)
-    };
-
-    let workspace_mount = if asked.read_only {
-        Mount::Read
-    } else {
-        Mount::Write
-    };
-    show("the workspace", &asked.workspace, workspace_mount)?;
-    if let Some(folder) = git.outside_folder() {
-        show("the git folder", folder, workspace_mount)?;
-    }
-
-    for path in asked.write.iter().chain(&asked.home) {
-        show("the \"write\" path", path, Mount::Write)?;
-    }
-    for path in &asked.read {
-        show("the \"read\" path", path, Mount::Read)?;
-    }
-    Ok(())
-}
-
 /// Under full isolation commands have a root folder of their own, which holds only what is planned
-/// here. It takes the guards and the placeholders out of `protections`.
+/// here. It takes the guards out of `protections`.
 fn plan_own_root(
     asked: &Options,
     machine: &Machine,
@@ -167,7 +138,7 @@ fn plan_own_root(
     folders: &OwnFolders,
     protections: &mut Protections,
     plan: &mut Plan,
-) {
+) -> Result<()> {
     let private_folders = home::private_folders(&folders.home, mounts);
     plan.grants.extend(grants::for_own_root(&private_folders));
     plan.links.extend(mounts.links().clone());
@@ -181,11 +152,12 @@ fn plan_own_root(
     plan.view = Some(View {
         mounts: all_mounts.into_iter().collect(),
         guards: std::mem::take(&mut protections.guards),
-        placeholders: std::mem::take(&mut protections.placeholders),
+        rows: protections.first_request(mounts)?,
         private_network: asked.network != Some(Network::Host),
         private_bytes: limits::temporary_bytes(asked, machine),
         pids: limits::pid_namespace_size(asked, machine),
     });
+    Ok(())
 }
 
 #[cfg(test)]

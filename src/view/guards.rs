@@ -1,283 +1,288 @@
 //! The table of paths that commands must not read or change, though they lie in what is shown.
 //!
 //! Under full isolation a protection becomes mounts, which are called guards: one over the path,
-//! and a pin on each folder on the way that commands could otherwise rename. The Landlock tier has
-//! no mounts. It can only leave a path out of its grants, and only at the start.
+//! and a pin on each folder on the way that commands could otherwise rename. Each has a row. The
+//! kernel drops a mount when the owner replaces its file, so the rows are checked before every call.
 //!
-//! The table decides, and its caller applies the guards that it returns.
+//! The Landlock tier has no mounts. It can only leave a path out of its grants, and only at the
+//! start. It has no rows.
+//!
+//! The table decides, and its caller has the warden carry out its requests.
 
 use super::mounts::MountTable;
 use super::options::Isolation;
 use super::path::ResolvedPath;
-use crate::error::{Error, Result};
-use crate::plan::Guard;
-use crate::sys::fd;
+use super::protected::{Needs, Protected, Protection, guard_for};
+use super::rows::Rows;
+use super::sight::{Sight, lies_below};
+use crate::error::{Context, Error, Result};
+use crate::plan::{Finding, Guard, GuardRequest, Placeholder};
+use crate::sys::fd::{FileId, Status};
 use std::collections::BTreeSet;
-use std::fs::File;
-use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Protection {
-    /// Commands can read it, and cannot change, move or remove it.
-    Freeze,
-    /// Nor can they read it.
-    Hide,
-}
-
 #[derive(Default)]
 pub(crate) struct GuardTable {
-    /// What to guard again if the host puts a new file in its place, in the order of guarding. A
-    /// path that is both hidden and frozen has two rows.
-    entries: Vec<Protected>,
+    protected: Vec<Protected>,
+    /// What those come to.
+    rows: Rows,
     /// What is hidden within the view, free of links.
     hidden: BTreeSet<PathBuf>,
-    pinned: BTreeSet<PathBuf>,
+    /// The part of it that Landlock's grants leave out, which no replacement can undo.
+    hidden_for_good: BTreeSet<PathBuf>,
+    /// The workspace, if it lies in a shown folder. Only then can it move within the view.
+    movable_workspace: Option<FileId>,
 }
 
-struct Protected {
-    /// As it was named, so that its links are followed anew.
-    path: PathBuf,
-    protection: Protection,
-    /// The file that was guarded, if there was one. Holding it keeps its number from reuse.
-    file: Option<File>,
-}
-
-/// The guards for a row whose file has been replaced.
-pub(crate) struct Renewal {
-    pub(crate) guards: Vec<Guard>,
-    row: usize,
-    file: Option<File>,
-}
-
-/// What one protection comes to.
-struct Needed {
-    resolved: ResolvedPath,
-    /// `None` if the mounts already keep commands from the path itself. The way to it may still
-    /// need pins.
-    guard: Option<Guard>,
-}
-
+/// Adding protections.
 impl GuardTable {
-    pub(crate) fn hidden(&self) -> &BTreeSet<PathBuf> {
-        &self.hidden
-    }
-
-    /// Protects a path before any command has run, and returns the guards for the plan.
+    /// Protects a path before any command has run.
     pub(super) fn at_start(
         &mut self,
-        mounts: &MountTable,
+        sight: Sight,
         path: &Path,
         protection: Protection,
-    ) -> Result<Vec<Guard>> {
-        let Some(needed) = self.examine(mounts, path, protection)? else {
-            return Ok(Vec::new());
-        };
-
-        if mounts.tier() == Isolation::Landlock {
+    ) -> Result<()> {
+        if sight.mounts.tier() != Isolation::Full {
             // The grants are made afterwards, and leave out what is hidden.
-            if needed.guard.is_some() {
-                self.hidden.insert(needed.resolved.end);
+            if let Some(gap) = self.gap_in_grants(sight.mounts, path, protection)? {
+                self.hide_for_good(gap);
             }
-            return Ok(Vec::new());
+            return Ok(());
         }
 
+        let mut protected = Protected::new(path, protection)?;
+        protected.follow(sight, &self.hidden)?;
+
         // A mask covers one name, and a hard link is another name.
-        let target = &needed.resolved.end;
-        if protection == Protection::Hide && mounts.is_writable(target) && has_other_names(target) {
+        let target = &protected.needs.target;
+        let is_masked = protection == Protection::Hide && !lies_below(target, &self.hidden);
+        if is_masked && sight.mounts.is_writable(target) && has_other_names(target) {
             return Err(Error::invalid(
                 "it has another hard link, by which commands might reach it",
             ));
         }
-        Ok(self.cover(mounts, needed))
+        self.push(protected);
+        Ok(())
     }
 
-    /// Protects a path in a running sandbox, and returns the guards to apply.
+    /// Freezes a path under full isolation, with a placeholder whenever nothing is there.
+    pub(super) fn reserve(&mut self, sight: Sight, wanted: Placeholder) -> Result<()> {
+        let mut protected = Protected::with_placeholder(wanted)?;
+        protected.follow(sight, &self.hidden)?;
+        self.push(protected);
+        Ok(())
+    }
+
+    /// Notes a path, free of links, that is hidden by other means than a row.
+    pub(super) fn hide_for_good(&mut self, path: PathBuf) {
+        self.hidden.insert(path.clone());
+        self.hidden_for_good.insert(path);
+    }
+
+    /// Protects a path in a running sandbox. Returns whether that needs rows, which the next
+    /// [`Self::renewal`] then asks for.
     pub(crate) fn while_running(
         &mut self,
-        mounts: &MountTable,
+        sight: Sight,
         path: &Path,
         protection: Protection,
-    ) -> Result<Vec<Guard>> {
-        match self.examine_while_running(mounts, path, protection)? {
-            Some(needed) => Ok(self.cover(mounts, needed)),
-            None => Ok(Vec::new()),
+    ) -> Result<bool> {
+        let Some(protected) = self.examine_while_running(sight, path, protection)? else {
+            return Ok(false);
+        };
+
+        let is_known = |known: &Protected| known.path == path && known.protection == protection;
+        if !self.protected.iter().any(is_known) {
+            self.push(protected);
         }
+        Ok(true)
     }
 
     /// Fails as `while_running` would, and changes nothing.
     #[cfg(any(feature = "cli", test))]
-    pub(crate) fn check(
-        &self,
-        mounts: &MountTable,
-        path: &Path,
-        protection: Protection,
-    ) -> Result<()> {
-        self.examine_while_running(mounts, path, protection)?;
+    pub(crate) fn check(&self, sight: Sight, path: &Path, protection: Protection) -> Result<()> {
+        self.examine_while_running(sight, path, protection)?;
         Ok(())
     }
 
-    /// What both tiers have in common. `None` means that there is nothing to do.
-    fn examine(
-        &self,
-        mounts: &MountTable,
-        path: &Path,
-        protection: Protection,
-    ) -> Result<Option<Needed>> {
-        let resolved = ResolvedPath::of(path)?;
-        let target = &resolved.end;
-        let is_below_hidden = target.parent().is_some_and(|parent| self.hides(parent));
-        if mounts.tier() == Isolation::None || is_below_hidden {
-            return Ok(None);
-        }
-
-        let restricts = protection == Protection::Hide || mounts.is_writable(target);
-        if restricts && mounts.workspace().starts_with(target) {
-            return Err(Error::invalid(
-                "it cannot be protected, because the workspace lies in it",
-            ));
-        }
-        if mounts.tier() == Isolation::Landlock && mounts.is_exposed(path) {
-            return Err(beyond_landlock());
-        }
-
-        let guard = match protection {
-            Protection::Hide if mounts.is_partly_shown(target) => Some(Guard::Mask(target.clone())),
-            Protection::Freeze if mounts.is_writable(target) => Some(Guard::Freeze(target.clone())),
-            _ => None,
-        };
-        Ok(Some(Needed { resolved, guard }))
+    /// How many protections there are, for [`Self::forget_since`].
+    pub(crate) fn count(&self) -> usize {
+        self.protected.len()
     }
 
+    /// Takes back the protections that could not be enforced, so that they deny no later call.
+    pub(crate) fn forget_since(&mut self, count: usize) {
+        self.protected.truncate(count);
+        self.list_hidden();
+    }
+
+    /// `None` means that there is nothing to do.
     fn examine_while_running(
         &self,
+        sight: Sight,
+        path: &Path,
+        protection: Protection,
+    ) -> Result<Option<Protected>> {
+        if sight.mounts.tier() != Isolation::Full {
+            // Landlock cannot take a grant back.
+            return match self.gap_in_grants(sight.mounts, path, protection)? {
+                Some(_) => Err(beyond_landlock()),
+                None => Ok(None),
+            };
+        }
+
+        let mut protected = Protected::new(path, protection)?;
+        protected.follow(sight, &self.hidden)?;
+
+        let Needs { guard, pins, .. } = &protected.needs;
+        if guard.is_none() && pins.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(protected))
+    }
+
+    /// What the grants must leave out, in a tier without mounts, beside what they leave out already.
+    fn gap_in_grants(
+        &self,
         mounts: &MountTable,
         path: &Path,
         protection: Protection,
-    ) -> Result<Option<Needed>> {
-        let Some(needed) = self.examine(mounts, path, protection)? else {
+    ) -> Result<Option<PathBuf>> {
+        if mounts.tier() == Isolation::None {
             return Ok(None);
-        };
-        if mounts.tier() != Isolation::Landlock {
-            return Ok(Some(needed));
         }
 
-        // Landlock cannot take a grant back.
-        let was_granted = needed.guard.is_some() && !self.hidden.contains(&needed.resolved.end);
-        if was_granted {
+        let resolved = ResolvedPath::of(path)?;
+        let target = resolved.end;
+        if lies_below(&target, &self.hidden) {
+            return Ok(None);
+        }
+        let guard = guard_for(&target, protection, mounts)?;
+
+        // Grants add up, so what lies in a writable folder is writable however it is shown.
+        if mounts.is_exposed(path) || mounts.is_replaceable(&target) {
             return Err(beyond_landlock());
         }
-        Ok(None)
-    }
-
-    /// Records a protection under full isolation, and returns its pins and its guard.
-    fn cover(&mut self, mounts: &MountTable, needed: Needed) -> Vec<Guard> {
-        // Only what exists can be mounted over.
-        if !needed.resolved.end.exists() {
-            return Vec::new();
-        }
-        if let Some(Guard::Mask(target)) = &needed.guard {
-            self.hidden.insert(target.clone());
+        // It might be a link, and commands can open a folder that its mode closes.
+        if let Some(folder) = resolved.closed_folder
+            && mounts.is_shown(&folder)
+        {
+            let folder = folder.display();
+            return Err(Error::invalid(format!("cannot look into {folder}")));
         }
 
-        let mut guards = self.pin_the_way(mounts, &needed.resolved);
-        guards.extend(needed.guard);
-        guards
-    }
-
-    /// The guards that keep a path leading where it does. No step is pinned twice.
-    pub(super) fn pin_the_way(&mut self, mounts: &MountTable, path: &ResolvedPath) -> Vec<Guard> {
-        let mut pins = Vec::new();
-        for step in &path.steps {
-            let needs_a_pin = mounts.is_replaceable(step) && step.symlink_metadata().is_ok();
-            if needs_a_pin && !self.pinned.contains(step) {
-                self.pinned.insert(step.clone());
-                pins.push(Guard::Pin(step.clone()));
-            }
-        }
-        pins
-    }
-
-    /// Whether the path is hidden, or lies in a hidden folder.
-    pub(super) fn hides(&self, path: &Path) -> bool {
-        path.ancestors().any(|above| self.hidden.contains(above))
-    }
-
-    /// Adds a row for `stale` to look at, once `remember_files` has been called.
-    pub(super) fn watch_from_start(&mut self, path: PathBuf, protection: Protection) {
-        self.entries.push(Protected {
-            path,
-            protection,
-            file: None,
-        });
-    }
-
-    /// Notes the file at each path. Call it when the sandbox has started, since the placeholders
-    /// exist only then.
-    pub(crate) fn remember_files(&mut self) {
-        for entry in &mut self.entries {
-            entry.file = fd::locate(&entry.path).ok();
-        }
-    }
-
-    /// Adds a row for a path whose guards have just been applied.
-    pub(crate) fn watch(&mut self, path: &Path, protection: Protection) -> Result<()> {
-        self.entries.push(Protected {
-            path: std::path::absolute(path)?,
-            protection,
-            file: fd::locate(path).ok(),
-        });
-        Ok(())
-    }
-
-    pub(crate) fn rows(&self) -> Range<usize> {
-        0..self.entries.len()
-    }
-
-    /// The path of one of `rows`.
-    pub(crate) fn path_of(&self, row: usize) -> &Path {
-        &self.entries[row].path
-    }
-
-    /// The guards that one of `rows` needs, if the host has put a new file in its place. The kernel
-    /// drops a mount when that happens.
-    ///
-    /// The row stays stale until `renewed` is called, so a failure to apply them is not forgotten.
-    pub(crate) fn stale(&mut self, mounts: &MountTable, row: usize) -> Result<Option<Renewal>> {
-        let entry = &self.entries[row];
-        if !entry.was_replaced() {
+        if guard.is_none() || self.hidden.contains(&target) {
             return Ok(None);
         }
-
-        // Located before it is guarded, so that a file which comes in between is stale next time.
-        let file = fd::locate(&entry.path).ok();
-        let path = entry.path.clone();
-        let guards = self.while_running(mounts, &path, entry.protection)?;
-        Ok(Some(Renewal { guards, row, file }))
+        Ok(Some(target))
     }
 
-    /// Records that the renewal's guards have been applied.
-    pub(crate) fn renewed(&mut self, renewal: Renewal) {
-        self.entries[renewal.row].file = renewal.file;
+    fn push(&mut self, protected: Protected) {
+        self.hidden.extend(masked(&protected.needs));
+        self.protected.push(protected);
+    }
+
+    fn list_hidden(&mut self) {
+        self.hidden = self.hidden_for_good.clone();
+        for protected in &self.protected {
+            self.hidden.extend(masked(&protected.needs));
+        }
+    }
+
+    pub(crate) fn hidden(&self) -> &BTreeSet<PathBuf> {
+        &self.hidden
     }
 }
 
-impl Protected {
-    fn was_replaced(&self) -> bool {
-        let Ok(present) = self.path.metadata() else {
-            return false;
-        };
-        let Some(file) = &self.file else {
-            // A link in a place that was empty is a command's, and what it leads to was never
-            // meant.
-            return !self.path.is_symlink();
+/// Keeping the rows true.
+impl GuardTable {
+    /// The request that goes with the plan. Call it once every protection of the start is added.
+    pub(super) fn first_request(&mut self, sight: Sight) -> Result<GuardRequest> {
+        let workspace = sight.mounts.workspace();
+        if workspace
+            .parent()
+            .is_some_and(|above| sight.mounts.is_shown(above))
+        {
+            self.movable_workspace = Some(Status::at(sight.root, workspace)?.identity.file);
+        }
+
+        self.rows = self.needed_rows(sight.mounts);
+        Ok(self.rows.request())
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.protected.is_empty()
+    }
+
+    /// Whether every row is guarded or absent. Otherwise it is time for a [`Self::renewal`].
+    pub(crate) fn is_true(&self, sight: Sight) -> bool {
+        self.rows.are_true(sight, &self.hidden)
+    }
+
+    /// Follows every protected path anew, and returns the request for the rows that do not hold.
+    /// They stay unknown until [`Self::record`] hears otherwise.
+    pub(crate) fn renewal(&mut self, sight: Sight) -> Result<GuardRequest> {
+        self.refuse_moved_workspace(sight)?;
+
+        for protected in &mut self.protected {
+            let followed = protected.follow(sight, &self.hidden);
+            followed.context(format_args!("cannot protect {}", protected.path.display()))?;
+        }
+        self.list_hidden();
+
+        let mut rows = self.needed_rows(sight.mounts);
+        rows.keep_what_holds(&self.rows, sight.root);
+        self.rows = rows;
+        Ok(self.rows.request())
+    }
+
+    /// Takes the answer to a request. It fails, naming the path, if a row is still unknown.
+    pub(crate) fn record(&mut self, request: &GuardRequest, findings: &[Finding]) -> Result<()> {
+        self.rows.record(&request.guards, findings)
+    }
+
+    fn needed_rows(&self, mounts: &MountTable) -> Rows {
+        let mut rows = Rows::default();
+        for protected in &self.protected {
+            rows.add(&protected.needs, &self.hidden);
+        }
+
+        // Its row shows when the owner moves it, and commands must not move it themselves.
+        if self.movable_workspace.is_some() && !rows.is_empty() {
+            let workspace = mounts.workspace();
+            let mut way = Needs::default();
+            for step in workspace.ancestors() {
+                if step == workspace || mounts.is_replaceable(step) {
+                    way.pins.push(step.into());
+                }
+            }
+            rows.add(&way, &self.hidden);
+        }
+        rows
+    }
+
+    /// Commands would find its files under the new name, where no row looks for them.
+    fn refuse_moved_workspace(&self, sight: Sight) -> Result<()> {
+        let Some(known) = self.movable_workspace else {
+            return Ok(());
         };
 
-        let is_the_same = file
-            .metadata()
-            .is_ok_and(|guarded| guarded.dev() == present.dev() && guarded.ino() == present.ino());
-        !is_the_same
+        let workspace = sight.mounts.workspace();
+        let step = format!("cannot protect what lies in {}", workspace.display());
+        match sight.look(workspace).context(&step)? {
+            Some(found) if found.identity.file == known => Ok(()),
+            _ => Err(Error::io(format!("{step}: it has been moved"))),
+        }
+    }
+}
+
+/// What a protection hides within the view.
+fn masked(needs: &Needs) -> Option<PathBuf> {
+    match &needs.guard {
+        Some(Guard::Mask(target)) if !needs.is_absent => Some(target.clone()),
+        _ => None,
     }
 }
 

@@ -18,13 +18,17 @@ mod interpreter;
 mod limits;
 mod machine;
 mod mounts;
+mod named;
 mod options;
 mod path;
 mod programs;
+mod protected;
 mod protections;
 mod refusals;
+mod rows;
 #[cfg(test)]
 pub(crate) mod sample;
+mod sight;
 mod system;
 mod toolchains;
 
@@ -32,10 +36,12 @@ pub(crate) use decide::{Decision, decide};
 pub(crate) use environment::{Variables, check_variable};
 #[cfg(fuzzing)]
 pub(crate) use git::fuzz;
-pub(crate) use guards::{GuardTable, Protection};
+pub(crate) use guards::GuardTable;
 pub(crate) use home::IGNORE_FILE;
 pub(crate) use machine::Machine;
 pub(crate) use mounts::MountTable;
 pub(crate) use options::Options;
 pub use options::{Isolation, Network};
 pub(crate) use programs::Precautions;
+pub(crate) use protected::Protection;
+pub(crate) use sight::Sight;

@@ -74,7 +74,8 @@ impl MountTable {
     /// Whether commands could change what the path leads to: the file, or any step on the way.
     pub(crate) fn is_exposed(&self, path: &Path) -> bool {
         let Ok(resolved) = ResolvedPath::of(path) else {
-            return false;
+            // Links that go round in a circle may be commands' own, and lead somewhere later.
+            return true;
         };
 
         let can_redirect = resolved.steps.iter().any(|step| self.is_replaceable(step));
@@ -109,9 +110,6 @@ impl MountTable {
         if is_the_sandboxes_own {
             return Err(Error::invalid("the sandbox has its own /, /dev and /proc")
                 .help("name the folders or devices in it that are needed"));
-        }
-        if !self.is_shown(&end) {
-            self.refuse_planted_links(path)?;
         }
 
         self.add_links(links);

@@ -1,10 +1,13 @@
 //! Follows a path on the host one step at a time, as the kernel would.
 
-use std::io;
+use crate::sys::fd;
+use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
 
 /// As many as Linux follows in one path.
 const MAX_LINKS: usize = 40;
+/// For a path that is followed again and again, while commands may plant long links on its way.
+const MAX_STEPS_WHILE_RUNNING: usize = 4096;
 
 pub(super) struct ResolvedPath {
     /// Every folder and link passed on the way. Swapping any of them changes where the path leads.
@@ -13,6 +16,18 @@ pub(super) struct ResolvedPath {
     pub(super) links: Vec<Link>,
     /// Where it leads, free of links. That need not exist.
     pub(super) end: PathBuf,
+    /// The first folder on the way that we could not look into. What lies in it was taken not to be
+    /// a link, and may be one.
+    pub(super) closed_folder: Option<PathBuf>,
+}
+
+type ReadLink<'a> = &'a dyn Fn(&Path) -> io::Result<PathBuf>;
+
+/// How a path is followed.
+#[derive(Clone, Copy)]
+struct Walk<'a> {
+    read_link: ReadLink<'a>,
+    max_steps: usize,
 }
 
 pub(super) struct Link {
@@ -27,18 +42,41 @@ impl ResolvedPath {
     }
 
     pub(super) fn within(path: &Path, max_steps: usize) -> io::Result<Self> {
+        let read_link = &Path::read_link;
+        Self::by(
+            path,
+            Walk {
+                read_link,
+                max_steps,
+            },
+        )
+    }
+
+    pub(super) fn reading_links_with(path: &Path, read_link: ReadLink) -> io::Result<Self> {
+        let max_steps = MAX_STEPS_WHILE_RUNNING;
+        Self::by(
+            path,
+            Walk {
+                read_link,
+                max_steps,
+            },
+        )
+    }
+
+    fn by(path: &Path, walk: Walk) -> io::Result<Self> {
         let mut resolved = Self {
             steps: Vec::new(),
             links: Vec::new(),
             end: "/".into(),
+            closed_folder: None,
         };
 
-        resolved.follow(&std::path::absolute(path)?, max_steps)?;
+        resolved.follow(&std::path::absolute(path)?, walk)?;
         resolved.steps.retain(|step| *step != resolved.end);
         Ok(resolved)
     }
 
-    fn follow(&mut self, path: &Path, max_steps: usize) -> io::Result<()> {
+    fn follow(&mut self, path: &Path, walk: Walk) -> io::Result<()> {
         for part in path.components() {
             match part {
                 Component::RootDir => self.end = "/".into(),
@@ -46,13 +84,14 @@ impl ResolvedPath {
                     self.end.pop();
                 }
                 Component::Normal(name) => {
-                    if self.steps.len() == max_steps {
+                    if self.steps.len() == walk.max_steps {
                         return Err(io::Error::other("the way to it is too long"));
                     }
                     self.end.push(name);
                     self.steps.push(self.end.clone());
-                    if let Ok(target) = self.end.read_link() {
-                        self.follow_link(&target, max_steps)?;
+                    match (walk.read_link)(&self.end) {
+                        Ok(target) => self.follow_link(&target, walk)?,
+                        Err(error) => self.note_if_closed(&error),
                     }
                 }
                 Component::CurDir | Component::Prefix(_) => {}
@@ -61,8 +100,15 @@ impl ResolvedPath {
         Ok(())
     }
 
+    fn note_if_closed(&mut self, error: &io::Error) {
+        let is_no_link = error.kind() == ErrorKind::InvalidInput || fd::means_absent(error);
+        if !is_no_link && self.closed_folder.is_none() {
+            self.closed_folder = self.end.parent().map(Path::to_owned);
+        }
+    }
+
     /// Goes on from the link that `end` has reached.
-    fn follow_link(&mut self, target: &Path, max_steps: usize) -> io::Result<()> {
+    fn follow_link(&mut self, target: &Path, walk: Walk) -> io::Result<()> {
         if self.links.len() == MAX_LINKS {
             return Err(io::Error::other("too many levels of links"));
         }
@@ -73,7 +119,7 @@ impl ResolvedPath {
 
         // A relative target starts in the folder that holds the link.
         self.end.pop();
-        self.follow(target, max_steps)
+        self.follow(target, walk)
     }
 }
 

@@ -1,28 +1,40 @@
 //! Enters into the guard table all that is protected from the start.
 
 use super::git::Repository;
-use super::guards::{GuardTable, Protection};
+use super::guards::GuardTable;
 use super::mounts::MountTable;
 use super::options::{Isolation, Options};
 use super::path::ResolvedPath;
+use super::protected::Protection;
+use super::sight::{Sight, lies_below};
 use crate::error::{Context, Error, Result};
-use crate::plan::{Guard, Mount, Placeholder};
+use crate::plan::{Guard, GuardRequest, Mount};
+use crate::sys::fd;
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 const CARGO_CREDENTIALS: [&str; 2] = ["credentials", "credentials.toml"];
+const WILDCARDS: [u8; 2] = [b'*', b'?'];
 
-#[derive(Default)]
 pub(super) struct Protections {
     pub(super) table: GuardTable,
-    /// In the order in which they are to be applied.
+    /// The guards that need no row, because nothing that the owner does can undo them.
     pub(super) guards: Vec<Guard>,
-    pub(super) placeholders: Vec<Placeholder>,
+    host_root: File,
 }
 
 impl Protections {
-    /// What is read-only within something writable must stay where it is.
-    pub(super) fn pin_read_only_paths(&mut self, mounts: &MountTable) -> Result<()> {
+    pub(super) fn new() -> Result<Self> {
+        Ok(Self {
+            table: GuardTable::default(),
+            guards: Vec::new(),
+            host_root: fd::locate(Path::new("/"))?,
+        })
+    }
+
+    /// What is read-only within something writable must stay so, and stay where it is.
+    pub(super) fn freeze_read_only_paths(&mut self, mounts: &MountTable) -> Result<()> {
         for (path, &mount) in mounts.shown() {
             if mount == Mount::Read && mounts.is_replaceable(path) {
                 self.protect(mounts, path, Protection::Freeze)
@@ -42,12 +54,12 @@ impl Protections {
         for path in paths {
             refuse_wildcards(&path)?;
             self.hide(mounts, &path)?;
-            self.watch(mounts, path, Protection::Hide);
         }
         Ok(())
     }
 
-    /// An installation of Cargo in a system folder has its credentials in view.
+    /// An installation of Cargo in a system folder has its credentials in view, and so are those
+    /// that the owner's `cargo login` writes during the run.
     pub(super) fn hide_cargo_credentials(
         &mut self,
         asked: &Options,
@@ -56,8 +68,11 @@ impl Protections {
     ) -> Result<()> {
         for name in CARGO_CREDENTIALS {
             let file = cargo_home.join(name);
-            if file.exists() && !mounts.is_exposed(&file) && !asked.names_part_of(&file) {
-                self.protect(mounts, &file, Protection::Hide)?;
+            if mounts.is_exposed(&file) || asked.names_part_of(&file) {
+                continue;
+            }
+            if mounts.is_shown(&ResolvedPath::of(&file)?.end) {
+                self.hide(mounts, &file)?;
             }
         }
         Ok(())
@@ -69,12 +84,19 @@ impl Protections {
         landlock_abi: u32,
         mounts: &MountTable,
     ) -> Result<()> {
-        for secret in secrets {
-            self.hide(mounts, secret)?;
+        // Landlock's grants leave these out too, and that holds when the host replaces one.
+        let needs_no_rows = mounts.tier() == Isolation::Full && landlock_abi != 0;
 
-            // Landlock's grants leave these out too, and that holds when the host replaces one.
-            if landlock_abi == 0 {
-                self.watch(mounts, secret.clone(), Protection::Hide);
+        for secret in secrets {
+            if !needs_no_rows {
+                self.hide(mounts, secret)?;
+                continue;
+            }
+
+            let target = ResolvedPath::of(secret)?.end;
+            if mounts.is_partly_shown(&target) && !lies_below(&target, self.table.hidden()) {
+                self.guards.push(Guard::Mask(target.clone()));
+                self.table.hide_for_good(target);
             }
         }
         Ok(())
@@ -86,43 +108,30 @@ impl Protections {
         repository: Repository,
         mounts: &MountTable,
     ) -> Result<()> {
-        let mut to_freeze = Vec::new();
-        let mut placeholder_guards = Vec::new();
+        let sight = Sight {
+            mounts,
+            root: &self.host_root,
+        };
+
         for wanted in repository.placeholders {
-            let resolved = ResolvedPath::of(&wanted.path)?;
-            let place = outermost_missing(&resolved.end);
-            if !self.needs_placeholder(mounts, place) {
-                continue;
+            let step = format!("cannot protect {}", wanted.path.display());
+            let target = ResolvedPath::of(&wanted.path).context(&step)?.end;
+            if target != mounts.workspace() {
+                self.table.reserve(sight, wanted).context(&step)?;
             }
-
-            // The table passes over what does not exist yet, so these guards are made here.
-            if !place.exists() {
-                placeholder_guards.push(Guard::Freeze(place.into()));
-            }
-            placeholder_guards.extend(self.table.pin_the_way(mounts, &resolved));
-
-            // What stands in for a missing folder on the way is itself a folder.
-            let text = wanted.text.filter(|_| place == resolved.end);
-            self.placeholders.push(Placeholder {
-                path: place.into(),
-                text,
-            });
-            to_freeze.push(wanted.path);
         }
 
-        to_freeze.extend(repository.frozen);
-        for path in to_freeze {
+        for path in repository.frozen {
             self.protect(mounts, &path, Protection::Freeze)
                 .context(format_args!("cannot protect {}", path.display()))?;
-            self.watch(mounts, path, Protection::Freeze);
         }
-
-        self.guards.extend(placeholder_guards);
         Ok(())
     }
 
-    fn needs_placeholder(&self, mounts: &MountTable, place: &Path) -> bool {
-        mounts.is_writable(place) && place != mounts.workspace() && !self.table.hides(place)
+    /// The rows that the sandbox starts with.
+    pub(super) fn first_request(&mut self, mounts: &MountTable) -> Result<GuardRequest> {
+        let root = &self.host_root;
+        self.table.first_request(Sight { mounts, root })
     }
 
     fn hide(&mut self, mounts: &MountTable, path: &Path) -> Result<()> {
@@ -131,33 +140,24 @@ impl Protections {
     }
 
     fn protect(&mut self, mounts: &MountTable, path: &Path, protection: Protection) -> Result<()> {
-        let guards = self.table.at_start(mounts, path, protection)?;
-        self.guards.extend(guards);
-        Ok(())
-    }
-
-    /// Only full isolation has guards that could be renewed.
-    fn watch(&mut self, mounts: &MountTable, path: PathBuf, protection: Protection) {
-        if mounts.tier() == Isolation::Full {
-            self.table.watch_from_start(path, protection);
-        }
+        let root = &self.host_root;
+        self.table
+            .at_start(Sight { mounts, root }, path, protection)
     }
 }
 
 /// A pattern would hide nothing, while its owner believed otherwise.
 fn refuse_wildcards(path: &Path) -> Result<()> {
-    let name = path.file_name().unwrap_or_default();
-    if name.as_encoded_bytes().contains(&b'*') && !path.exists() {
-        let cause = format!("cannot hide {}: there are no wildcards", path.display());
-        return Err(Error::invalid(cause).help("name each file, or their folder"));
+    for part in path.ancestors() {
+        let name = part.file_name().unwrap_or_default().as_encoded_bytes();
+        let looks_like_a_pattern = name.iter().any(|byte| WILDCARDS.contains(byte));
+
+        if looks_like_a_pattern && !part.exists() {
+            let cause = format!("cannot hide {}: there are no wildcards", path.display());
+            return Err(Error::invalid(cause).help("name each file, or their folder"));
+        }
     }
     Ok(())
-}
-
-/// The first part of the path that does not exist, or the whole of it if all do.
-fn outermost_missing(path: &Path) -> &Path {
-    let missing = path.ancestors().take_while(|above| !above.exists());
-    missing.last().unwrap_or(path)
 }
 
 #[cfg(test)]

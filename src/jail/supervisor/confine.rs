@@ -6,8 +6,8 @@
 use super::files::create_planned_files;
 use super::root;
 use crate::error::{Context, Result};
-use crate::jail::guard;
-use crate::plan::{Plan, View};
+use crate::jail::guard::Mounter;
+use crate::plan::{Plan, View, attachment};
 use crate::sys::fd::{self, Stdio};
 use crate::sys::landlock::Ruleset;
 use crate::sys::{mount, rights};
@@ -15,37 +15,42 @@ use std::fs::File;
 use std::os::fd::AsFd;
 use std::path::Path;
 
-/// Confines this process for good. Returns its new mount namespace, if it has one.
-pub(super) fn apply(plan: &Plan) -> Result<Option<File>> {
-    let mut mount_namespace = None;
+/// Confines this process for good. Returns the descriptors with which the host keeps the guards
+/// true: the new mount namespace, its root, and the findings. Without a view there are none.
+pub(super) fn apply(plan: &Plan) -> Result<Vec<File>> {
     if let Some(view) = &plan.view {
         root::enter(view)?;
-        mount_namespace = Some(File::open("/proc/self/ns/mnt")?);
     }
 
     create_planned_files(plan).context("cannot make the private folders")?;
-    if let Some(view) = &plan.view {
-        seal_view(view)?;
-    }
+    let for_the_host = match &plan.view {
+        Some(view) => seal_view(view)?,
+        None => Vec::new(),
+    };
 
     // Commands run as the same user, and must not read the cookie or take our descriptors.
     rights::forbid_tracing()?;
     if plan.confined {
         give_up_rights(plan)?;
     }
-    Ok(mount_namespace)
+    Ok(for_the_host)
 }
 
-fn seal_view(view: &View) -> Result<()> {
+fn seal_view(view: &View) -> Result<Vec<File>> {
+    let namespace = File::open("/proc/self/ns/mnt")?;
+    let root = fd::locate(Path::new("/"))?;
     mount::set_read_only(Path::new("/")).context("cannot make the root read-only")?;
-    guard::apply_all(&view.guards)?;
+
+    let mut mounter = Mounter::new(&root)?;
+    mounter.apply_for_good(&view.guards)?;
+    let findings = attachment::write(&mounter.apply_and_confirm(&view.rows))?;
 
     // Jobs inherit these. Through the host's /dev/null, root's could change that device's mode.
     let null = File::options().read(true).write(true).open("/dev/null")?;
     for stream in [Stdio::In, Stdio::Out, Stdio::Err] {
         fd::replace_stdio(stream, null.as_fd())?;
     }
-    Ok(())
+    Ok(vec![namespace, root, findings])
 }
 
 fn give_up_rights(plan: &Plan) -> Result<()> {

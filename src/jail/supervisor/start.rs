@@ -20,7 +20,7 @@ use std::os::fd::{AsFd, OwnedFd};
 struct Built {
     supervisor: Supervisor,
     child_signals: Signals,
-    mount_namespace: Option<File>,
+    for_the_host: Vec<File>,
 }
 
 /// Returns when the sandbox has ended. `warden` is a pidfd.
@@ -34,15 +34,17 @@ pub(crate) fn main(single_threaded: SingleThreaded, plan: &Plan, host: &Channel,
         }
     };
 
-    // The host keeps the namespace for adding guards. Ours is closed here, before the first fork.
-    match built.mount_namespace {
-        Some(namespace) => reply::done(host, &[namespace.as_fd()]),
-        None => reply::done(host, &[]),
-    }
+    report_built(host, built.for_the_host);
 
     // However serving ends, by an error too, the sandbox ends with it.
     let _ = built.supervisor.serve(host, warden, &built.child_signals);
     kill::kill_all(&built.child_signals);
+}
+
+/// Our copies of the descriptors are closed here, before the first fork.
+fn report_built(host: &Channel, for_the_host: Vec<File>) {
+    let fds: Vec<_> = for_the_host.iter().map(File::as_fd).collect();
+    reply::done(host, &fds);
 }
 
 fn build(single_threaded: SingleThreaded, plan: &Plan) -> Result<Built> {
@@ -55,7 +57,7 @@ fn build(single_threaded: SingleThreaded, plan: &Plan) -> Result<Built> {
     let limits = prepare_limits(plan)?;
     process::adopt_orphans()?;
 
-    let mount_namespace = confine::apply(plan)?;
+    let for_the_host = confine::apply(plan)?;
 
     let mut referrals = None;
     let mut saved = Vec::new();
@@ -73,7 +75,7 @@ fn build(single_threaded: SingleThreaded, plan: &Plan) -> Result<Built> {
     Ok(Built {
         supervisor: Supervisor::new(single_threaded, tags, settings, referrals),
         child_signals,
-        mount_namespace,
+        for_the_host,
     })
 }
 

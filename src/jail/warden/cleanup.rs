@@ -6,32 +6,33 @@ use super::placeholders::Placeholders;
 use super::scratch;
 use crate::error::{Context, Result};
 use crate::plan::Plan;
-use std::path::PathBuf;
+use crate::sys::fd;
+use std::path::{Path, PathBuf};
 
 /// Dropping it removes nothing, so a fork can let go of its copy.
 #[derive(Default)]
 pub(super) struct HostCleanup {
     scratch: Option<PathBuf>,
-    placeholders: Placeholders,
+    pub(super) placeholders: Placeholders,
 }
 
 impl HostCleanup {
     /// Makes the scratch folder and the placeholders. After a failure it knows what was made.
-    pub(super) fn create_planned(&mut self, plan: &Plan) -> Result<()> {
+    pub(super) fn create_planned(&mut self, plan: &mut Plan) -> Result<()> {
         if let Some(folder) = &plan.scratch {
             scratch::create(folder).context(format_args!("cannot make {}", folder.display()))?;
             // Not before: a folder that was there already is someone else's.
             self.scratch = Some(folder.clone());
         }
 
-        let Some(view) = &plan.view else {
-            return Ok(());
-        };
-        for placeholder in &view.placeholders {
-            let path = placeholder.path.display();
-            self.placeholders
-                .add(placeholder)
-                .context(format_args!("cannot protect {path}"))?;
+        if let Some(view) = &mut plan.view
+            && !view.rows.placeholders.is_empty()
+        {
+            // One that is missing leaves its row unknown. The host then asks again, and hears why.
+            let root = fd::locate(Path::new("/"))?;
+            let _ = self
+                .placeholders
+                .add_all(&root, &mut view.rows.placeholders);
         }
         Ok(())
     }
@@ -48,9 +49,8 @@ impl HostCleanup {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::{Placeholder, View};
+    use crate::plan::{GuardRequest, Placeholder, View};
     use std::fs;
-    use std::path::Path;
 
     fn plan_in(folder: &Path, placeholders: &[&str]) -> Plan {
         let placeholders = placeholders.iter().map(|name| Placeholder {
@@ -62,7 +62,10 @@ mod tests {
             view: Some(View {
                 mounts: Vec::new(),
                 guards: Vec::new(),
-                placeholders: placeholders.collect(),
+                rows: GuardRequest {
+                    placeholders: placeholders.collect(),
+                    ..GuardRequest::default()
+                },
                 private_network: false,
                 private_bytes: 0,
                 pids: None,
@@ -74,12 +77,10 @@ mod tests {
     #[test]
     fn what_was_made_before_a_failure_is_removed() {
         let folder = tempfile::tempdir().unwrap();
-        let plan = plan_in(folder.path(), &["hooks", "missing/hooks"]);
+        let mut plan = plan_in(folder.path(), &["hooks", "missing/hooks"]);
         let mut cleanup = HostCleanup::default();
 
-        let error = cleanup.create_planned(&plan).unwrap_err().to_string();
-        assert!(error.starts_with("cannot protect "), "{error}");
-        assert!(error.contains("missing/hooks: No such file"), "{error}");
+        cleanup.create_planned(&mut plan).unwrap();
         assert_eq!(fs::read_dir(&folder).unwrap().count(), 2);
 
         cleanup.remove_all();
@@ -89,11 +90,11 @@ mod tests {
     #[test]
     fn a_scratch_folder_that_exists_is_neither_used_nor_removed() {
         let folder = tempfile::tempdir().unwrap();
-        let plan = plan_in(folder.path(), &[]);
-        HostCleanup::default().create_planned(&plan).unwrap();
+        let mut plan = plan_in(folder.path(), &[]);
+        HostCleanup::default().create_planned(&mut plan).unwrap();
 
         let mut second = HostCleanup::default();
-        let error = second.create_planned(&plan).unwrap_err().to_string();
+        let error = second.create_planned(&mut plan).unwrap_err().to_string();
         assert!(error.contains("scratch: File exists"), "{error}");
 
         second.remove_all();

@@ -7,6 +7,7 @@
 //! `start` is its life from first to last. It spends most of that in `watch`.
 
 mod cleanup;
+mod guard_requests;
 mod placeholders;
 mod scratch;
 mod start;

@@ -3,79 +3,144 @@
 //! Removing one would free its path in every sandbox that guards it. So each sandbox holds a shared
 //! lock on the placeholder's folder, and only the last to end removes what is there.
 
+use crate::error::{Context, Result};
 use crate::plan::Placeholder;
+use crate::sys::fd::{self, FileId, Status};
 use crate::sys::{self, rights};
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::fs::{self, DirBuilder, File, Permissions};
-use std::io::{self, ErrorKind};
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
 
-/// The sticky bit marks a placeholder as ours, even to a sandbox that starts after a power cut.
-const STICKY: u32 = 0o1000;
-const FOLDER_MODE: u32 = 0o1755;
-const FILE_MODE: u32 = 0o1644;
 /// No placeholder's text is longer, so a longer file holds something of the owner's.
 const MAX_TEXT_BYTES: u64 = 3;
+/// A sandbox that ends holds a folder's lock only for a moment. Anyone else may hold it for ever.
+const LOCK_TRIES: u32 = 100;
+const LOCK_PAUSE: Duration = Duration::from_millis(2);
 
 #[derive(Default)]
 pub(super) struct Placeholders {
-    folders: BTreeMap<PathBuf, LockedFolder>,
+    folders: BTreeMap<FileId, LockedFolder>,
 }
 
+/// Known by its descriptor, so the placeholders are found wherever the owner moves it.
 struct LockedFolder {
     lock: File,
-    /// The paths in it that this sandbox needs, whoever made them.
-    paths: Vec<PathBuf>,
+    depth: usize,
+    /// The names in it that this sandbox needs, whoever made them.
+    names: BTreeSet<OsString>,
+}
+
+#[derive(PartialEq)]
+enum Outcome {
+    Present,
+    /// Nothing is there, and no command could put anything there.
+    Needless,
 }
 
 impl Placeholders {
-    /// Sees to it that something is at the path, unless no command could put anything there.
-    pub(super) fn add(&mut self, placeholder: &Placeholder) -> io::Result<()> {
-        let path = &placeholder.path;
-        let folder = path.parent().unwrap_or(path);
-        self.lock(folder)?.paths.push(path.clone());
-        if path.symlink_metadata().is_ok() {
-            return Ok(());
+    /// Sees to it that something is at each path below `root`. Those that are needless are taken
+    /// off the list, so whatever stays on it must exist.
+    pub(super) fn add_all(&mut self, root: &File, wanted: &mut Vec<Placeholder>) -> Result<()> {
+        self.forget_removed_folders();
+
+        let mut needless = BTreeSet::<PathBuf>::new();
+        for placeholder in wanted.iter() {
+            let path = &placeholder.path;
+            let lacks_its_folder = path.parent().is_some_and(|above| needless.contains(above));
+            let step = format!("cannot make {}", path.display());
+
+            if lacks_its_folder || self.add(root, placeholder).context(step)? == Outcome::Needless {
+                needless.insert(path.clone());
+            }
         }
 
+        wanted.retain(|placeholder| !needless.contains(&placeholder.path));
+        Ok(())
+    }
+
+    fn add(&mut self, root: &File, placeholder: &Placeholder) -> io::Result<Outcome> {
+        let (Some(above), Some(name)) = (placeholder.path.parent(), placeholder.path.file_name())
+        else {
+            return Err(ErrorKind::InvalidInput.into());
+        };
+        let found = fd::find(root, above)?.ok_or(ErrorKind::NotFound)?;
+        let status = Status::of(&found)?;
+        // A file is in the way, and its pin keeps it there.
+        if !status.is_folder() {
+            return Ok(Outcome::Needless);
+        }
+
+        let folder = fd::path_through_proc(&found);
+        let locked = match self.folders.entry(status.identity.file) {
+            Entry::Occupied(locked) => locked.into_mut(),
+            Entry::Vacant(slot) => slot.insert(LockedFolder {
+                lock: lock_shared(&folder)?,
+                depth: above.iter().count(),
+                names: BTreeSet::new(),
+            }),
+        };
+        locked.names.insert(name.into());
+
+        let path = folder.join(name);
+        if path.symlink_metadata().is_ok() {
+            return Ok(Outcome::Present);
+        }
         let created = match &placeholder.text {
-            Some(text) => create_file(folder, path, text),
-            None => DirBuilder::new().mode(FOLDER_MODE).create(path),
+            Some(text) => create_file(&folder, &path, text),
+            None => DirBuilder::new()
+                .mode(Placeholder::FOLDER_MODE)
+                .create(path),
         };
         match created {
-            Err(error) if is_harmless(&error, folder)? => Ok(()),
-            created => created,
+            Ok(()) => Ok(Outcome::Present),
+            Err(error) => after_failure(error, &folder),
         }
     }
 
-    fn lock(&mut self, folder: &Path) -> io::Result<&mut LockedFolder> {
-        match self.folders.entry(folder.to_owned()) {
-            Entry::Occupied(locked) => Ok(locked.into_mut()),
-            Entry::Vacant(slot) => {
-                let lock = File::open(folder)?;
-                lock.lock_shared()?;
-                Ok(slot.insert(LockedFolder {
-                    lock,
-                    paths: Vec::new(),
-                }))
-            }
-        }
+    /// Or each folder that the owner replaces would cost a descriptor for the rest of the run.
+    fn forget_removed_folders(&mut self) {
+        self.folders.retain(|_, folder| {
+            let status = Status::of(&folder.lock);
+            !status.is_ok_and(|status| status.links == 0)
+        });
     }
 
     /// Removes the placeholders of each folder that no other sandbox uses.
     pub(super) fn remove_unused(&self) {
-        for folder in self.folders.values() {
+        // Innermost first, since a folder may be a placeholder itself.
+        let mut folders: Vec<_> = self.folders.values().collect();
+        folders.sort_by_key(|folder| folder.depth);
+
+        for folder in folders.into_iter().rev() {
             let is_last_user = folder.lock.try_lock().is_ok();
             if !is_last_user {
                 continue;
             }
-            for path in &folder.paths {
-                remove_if_ours(path);
+            for name in &folder.names {
+                remove_if_ours(&folder.lock, Path::new(name));
             }
+            // A sandbox that starts is waiting for it.
+            let _ = folder.lock.unlock();
         }
     }
+}
+
+fn lock_shared(folder: &Path) -> io::Result<File> {
+    let lock = File::open(folder)?;
+    for _ in 0..LOCK_TRIES {
+        match lock.try_lock_shared() {
+            Ok(()) => return Ok(lock),
+            Err(TryLockError::WouldBlock) => thread::sleep(LOCK_PAUSE),
+            Err(TryLockError::Error(error)) => return Err(error),
+        }
+    }
+    Err(io::Error::other("another program has locked its folder"))
 }
 
 /// The file is linked into place, so that the owner's git never finds it half written.
@@ -87,38 +152,45 @@ fn create_file(folder: &Path, path: &Path, text: &str) -> io::Result<()> {
 }
 
 fn write_and_link(draft: &Path, path: &Path, text: &str) -> io::Result<()> {
-    fs::write(draft, text)?;
-    fs::set_permissions(draft, Permissions::from_mode(FILE_MODE))?;
+    // Commands may be running. A link or a FIFO that one puts at this name must not be opened.
+    let mut file = File::create_new(draft)?;
+    file.write_all(text.as_bytes())?;
+    file.set_permissions(Permissions::from_mode(Placeholder::FILE_MODE))?;
     fs::hard_link(draft, path)
 }
 
-/// Whether the path is safe although we could not make its placeholder in `folder`.
-fn is_harmless(error: &io::Error, folder: &Path) -> io::Result<bool> {
+/// Passes the failure on, unless the path is safe although we could not make it in `folder`.
+fn after_failure(error: io::Error, folder: &Path) -> io::Result<Outcome> {
     match error.kind() {
         // Another sandbox was quicker.
-        ErrorKind::AlreadyExists => Ok(true),
+        ErrorKind::AlreadyExists => Ok(Outcome::Present),
         // Commands cannot write there either.
-        ErrorKind::ReadOnlyFilesystem => Ok(true),
+        ErrorKind::ReadOnlyFilesystem => Ok(Outcome::Needless),
         // Nor can they write a folder of someone else's. One of our own they could chmod.
-        ErrorKind::PermissionDenied => Ok(folder.metadata()?.uid() != rights::uid()),
-        _ => Ok(false),
+        ErrorKind::PermissionDenied if folder.metadata()?.uid() != rights::uid() => {
+            Ok(Outcome::Needless)
+        }
+        _ => Err(error),
     }
 }
 
 /// One that the owner has filled meanwhile stays.
-fn remove_if_ours(path: &Path) {
-    let Ok(metadata) = path.symlink_metadata() else {
+fn remove_if_ours(folder: &File, name: &Path) {
+    let Ok(status) = Status::at(folder, name) else {
         return;
     };
-    let is_marked = metadata.mode() & STICKY != 0;
-    if !is_marked {
+    if !Placeholder::is_marked(&status) {
         return;
     }
 
-    if metadata.is_dir() {
+    let path = fd::path_through_proc(folder).join(name);
+    if status.is_folder() {
         // This fails unless it is empty.
         let _ = fs::remove_dir(path);
-    } else if metadata.len() <= MAX_TEXT_BYTES {
+    } else if path
+        .metadata()
+        .is_ok_and(|file| file.len() <= MAX_TEXT_BYTES)
+    {
         let _ = fs::remove_file(path);
     }
 }
@@ -126,6 +198,10 @@ fn remove_if_ours(path: &Path) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn root() -> File {
+        File::open("/").unwrap()
+    }
 
     /// What one sandbox does: it asks for the file `commondir` and the folder `hooks`.
     fn start_in(folder: &Path) -> Placeholders {
@@ -135,7 +211,9 @@ mod tests {
                 path: folder.join(name),
                 text: text.map(String::from),
             };
-            placeholders.add(&placeholder).unwrap();
+            placeholders
+                .add_all(&root(), &mut vec![placeholder])
+                .unwrap();
         }
         placeholders
     }
@@ -203,7 +281,7 @@ mod tests {
     #[test]
     fn a_failure_is_passed_over_only_if_commands_could_do_no_better() {
         let own_folder = tempfile::tempdir().unwrap();
-        let harmless = |kind: ErrorKind| is_harmless(&kind.into(), own_folder.path()).unwrap();
+        let harmless = |kind: ErrorKind| after_failure(kind.into(), own_folder.path()).is_ok();
         assert!(harmless(ErrorKind::AlreadyExists));
         assert!(harmless(ErrorKind::ReadOnlyFilesystem));
         assert!(!harmless(ErrorKind::PermissionDenied));
@@ -218,8 +296,13 @@ mod tests {
             text: Some(String::new()),
         };
 
-        let error = Placeholders::default().add(&placeholder).unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::InvalidFilename);
+        let error = Placeholders::default()
+            .add_all(&root(), &mut vec![placeholder])
+            .unwrap_err();
+        assert!(
+            error.to_string().contains("xx: File name too long"),
+            "{error}"
+        );
         assert!(names_in(folder.path()).is_empty());
     }
 }

@@ -7,6 +7,7 @@ use crate::jail::{kill, reply, supervisor};
 use crate::plan::message::{Message, ToWarden};
 use crate::plan::{Plan, attachment};
 use crate::sys::process::{self, Fork, SingleThreaded};
+use crate::sys::rights::Resource;
 use crate::sys::signal::{self, SIGCHLD, SIGHUP, SIGINT, SIGPIPE, SIGTERM, Signals};
 use crate::sys::socket::Channel;
 use crate::sys::{Pid, entry, mount, rights};
@@ -79,9 +80,9 @@ fn receive_set_up(host: &Channel) -> io::Result<Option<SetUp>> {
     }))
 }
 
-fn run_sandbox(set_up: SetUp, watcher: Watcher) {
+fn run_sandbox(mut set_up: SetUp, watcher: Watcher) {
     let mut cleanup = HostCleanup::default();
-    let forked = match fork_supervisor(&set_up.plan, &mut cleanup) {
+    let forked = match fork_supervisor(&mut set_up.plan, &mut cleanup) {
         Ok(forked) => forked,
         Err(error) => {
             reply::failed(&set_up.supervisor_channel, &error);
@@ -108,19 +109,27 @@ fn run_sandbox(set_up: SetUp, watcher: Watcher) {
             drop(set_up);
 
             // However the watch ends, by an error too, the sandbox ends with it.
-            let _ = watcher.watch(supervisor, forked.single_threaded);
+            let _ = watcher.watch(
+                supervisor,
+                &mut cleanup.placeholders,
+                forked.single_threaded,
+            );
             kill::kill_all(&watcher.child_signals);
             cleanup.remove_all();
         }
     }
 }
 
-fn fork_supervisor(plan: &Plan, cleanup: &mut HostCleanup) -> Result<Forked> {
+fn fork_supervisor(plan: &mut Plan, cleanup: &mut HostCleanup) -> Result<Forked> {
     let single_threaded = SingleThreaded::check()?;
-    cleanup.create_planned(plan)?;
     if plan.view.is_some() {
         enter_user_namespace().map_err(Error::into_unsupported)?;
     }
+
+    // We hold a descriptor for each folder that has a placeholder.
+    let inherited_open_files = rights::raise_open_files()?;
+    // In the user namespace, so that we make nothing that we will lack the right to remove.
+    cleanup.create_planned(plan)?;
 
     // If the supervisor dies, what ran below it comes to us.
     process::adopt_orphans()?;
@@ -128,6 +137,10 @@ fn fork_supervisor(plan: &Plan, cleanup: &mut HostCleanup) -> Result<Forked> {
     let warden_process = process::pidfd(std::process::id() as Pid)?;
 
     let side = single_threaded.fork().context("cannot fork")?;
+    if let Fork::Child = side {
+        // The supervisor passes on to commands the limit that it finds.
+        rights::set_limit(Resource::OpenFiles, inherited_open_files)?;
+    }
     Ok(Forked {
         side,
         single_threaded,

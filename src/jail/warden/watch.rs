@@ -1,14 +1,14 @@
 //! The warden's loop: it waits for the host or the supervisor to end, and adds guards until then.
 
-use crate::error::{Context, Error, Result};
-use crate::jail::{guard, reply};
+use super::guard_requests;
+use super::placeholders::Placeholders;
+use crate::jail::reply;
 use crate::plan::message::{Message, ToWarden};
-use crate::plan::{Guard, attachment};
 use crate::sys::fd::{self, Watch};
-use crate::sys::process::{self, Change, Fork, SingleThreaded};
+use crate::sys::process::{self, Change, SingleThreaded};
 use crate::sys::signal::{SIGCONT, Signals};
 use crate::sys::socket::Channel;
-use crate::sys::{Pid, mount, rights};
+use crate::sys::{Pid, rights};
 use std::io;
 use std::os::fd::OwnedFd;
 
@@ -23,7 +23,12 @@ pub(super) struct Watcher {
 
 impl Watcher {
     /// Returns when the sandbox must end.
-    pub(super) fn watch(&self, supervisor: Pid, single_threaded: SingleThreaded) -> io::Result<()> {
+    pub(super) fn watch(
+        &self,
+        supervisor: Pid,
+        placeholders: &mut Placeholders,
+        single_threaded: SingleThreaded,
+    ) -> io::Result<()> {
         rights::forbid_tracing()?;
 
         loop {
@@ -48,28 +53,25 @@ impl Watcher {
                 return Ok(()); // The host has finished.
             };
             match ToWarden::decode(&packet.bytes)? {
-                ToWarden::AddGuards => self.add_guards_in_a_child(packet.fds, single_threaded)?,
+                ToWarden::AddGuards => {
+                    self.serve_guard_request(packet.fds, placeholders, single_threaded);
+                }
                 ToWarden::SetUp => return Err(io::Error::other("the sandbox is set up already")),
             }
         }
     }
 
-    /// The supervisor has given up the right to mount, so this falls to us. A child does it, so
-    /// that we stay out of the sandbox's mount namespace.
-    fn add_guards_in_a_child(
+    /// A failure is the host's to hear of, and does not end the sandbox.
+    fn serve_guard_request(
         &self,
         fds: Vec<OwnedFd>,
+        placeholders: &mut Placeholders,
         single_threaded: SingleThreaded,
-    ) -> io::Result<()> {
-        if let Fork::Parent { .. } = single_threaded.fork()? {
-            return Ok(());
+    ) {
+        let served = guard_requests::serve(fds, placeholders, single_threaded, &self.host_channel);
+        if let Err(error) = served {
+            reply::failed(&self.host_channel, &error);
         }
-
-        match add_guards(fds) {
-            Ok(()) => reply::done(&self.host_channel, &[]),
-            Err(error) => reply::failed(&self.host_channel, &error),
-        }
-        process::exit(0)
     }
 }
 
@@ -92,14 +94,4 @@ fn reap_and_check_on(supervisor: Pid) -> bool {
         process::kill(supervisor, SIGCONT);
     }
     true
-}
-
-fn add_guards(fds: Vec<OwnedFd>) -> Result<()> {
-    let Ok([guards, namespace]) = <[OwnedFd; 2]>::try_from(fds) else {
-        return Err(Error::io("out of descriptors"));
-    };
-    mount::join(&namespace).context("cannot join the sandbox's mounts")?;
-
-    let guards: Vec<Guard> = attachment::read(guards)?;
-    guard::apply_all(&guards)
 }

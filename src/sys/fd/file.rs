@@ -71,6 +71,16 @@ pub(crate) fn locate_folder_in(parent: &File, name: &OsStr) -> io::Result<File> 
     open_at(parent.as_raw_fd(), name, how)
 }
 
+/// A handle on what is at `path`, which may be a link. A link on the way is an error.
+pub(super) fn locate_without_links(start: &File, path: &OsStr) -> io::Result<File> {
+    let how = OpenHow {
+        flags: (libc::O_PATH | libc::O_NOFOLLOW | libc::O_CLOEXEC) as u64,
+        mode: 0,
+        resolve: libc::RESOLVE_NO_SYMLINKS,
+    };
+    open_at(start.as_raw_fd(), path, how)
+}
+
 fn open_at(start: RawFd, path: &OsStr, how: OpenHow) -> io::Result<File> {
     let path = c_string(path)?;
 

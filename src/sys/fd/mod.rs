@@ -2,12 +2,16 @@
 
 mod event;
 mod file;
+mod lookup;
 mod stream;
 mod wait;
 
 pub(crate) use event::Event;
 pub(crate) use file::{
     is_on_procfs, locate, locate_folder_in, memory_file, open_without_waiting, reserve,
+};
+pub(crate) use lookup::{
+    FileId, Identity, Status, find, is_read_only, means_absent, path_through_proc, read_link,
 };
 #[cfg(feature = "cli")]
 pub(crate) use stream::discard_typed;

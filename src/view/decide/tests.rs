@@ -69,7 +69,7 @@ fn the_landlock_tier_has_grants_and_no_view() {
 
     assert!(plan.confined);
     assert!(plan.view.is_none());
-    assert!(decision.guards.rows().is_empty());
+    assert!(decision.guards.is_empty());
     let scratch = sample.text(plan.scratch.unwrap().display());
     let grants = [
         "Write ws",
@@ -151,7 +151,7 @@ fn a_git_folder_outside_is_as_writable_as_the_workspace() {
 
     sample.asked.read_only = true;
     assert_eq!(shown(&sample), ["Read store", "Read ws"]);
-    assert!(view_of(&sample).placeholders.is_empty());
+    assert!(view_of(&sample).rows.placeholders.is_empty());
 }
 
 #[test]
@@ -171,19 +171,20 @@ fn every_kind_of_guard_reaches_the_plan() {
 
     let view = view_of(&sample);
 
-    let expected = [
+    let rows = [
+        "Pin ws/.git",
         "Pin ws/a",
-        "Mask ws/.env",
-        "Mask usr/cargo/credentials",
-        "Mask etc/shadow",
+        "Freeze ws/.git/commondir",
         "Freeze ws/.git/config",
         "Freeze ws/.git/hooks",
-        "Pin ws/.git",
-        "Freeze ws/.git/commondir",
-        "Freeze /proc/sys",
+        "Freeze ws/a/docs",
+        "Mask usr/cargo/credentials",
+        "Mask ws/.env",
     ];
-    assert_eq!(sample.guards(&view.guards), expected);
-    assert_eq!(view.placeholders.len(), 3);
+    assert_eq!(sample.guards(&view.rows.guards), rows);
+    assert_eq!(view.rows.placeholders.len(), 3);
+    let without_rows = ["Mask etc/shadow", "Freeze /proc/sys"];
+    assert_eq!(sample.guards(&view.guards), without_rows);
 }
 
 #[test]
@@ -234,4 +235,32 @@ fn what_the_tier_cannot_enforce_gets_no_plan() {
         "Invalid: \"readOnly\" cannot be enforced with isolation none"
     );
     assert_eq!(shown(&sample), ["Read ws"]);
+}
+
+#[test]
+fn a_link_that_commands_can_change_opens_nothing_new_in_any_order() {
+    let mut sample = Sample::new();
+    let link = sample.link("out/link", "../home");
+    let out = sample.path("out");
+    let expected = "Invalid: cannot use the \"write\" path out/link: it leads through out/link, a \
+                    link that commands can change";
+
+    for tier in [Isolation::Full, Isolation::Landlock] {
+        for order in [[&link, &out], [&out, &link]] {
+            sample.asked.write = order.map(PathBuf::clone).into();
+            assert_eq!(sample.refusal(sample.decide(tier)), expected);
+        }
+    }
+    sample.decide(Isolation::None).unwrap();
+
+    // What is shown anyway may be named so, unless that would make it writable.
+    sample.asked.read = sample.paths(["home"]);
+    assert_eq!(sample.refusal(sample.decide(Isolation::Full)), expected);
+    sample.asked.write = vec![out];
+    sample.asked.read = vec![link.clone(), sample.path("home")];
+    assert_eq!(shown(&sample), ["Read home", "Write out", "Write ws"]);
+
+    sample.asked.write.clear();
+    sample.asked.read = vec![link];
+    assert_eq!(shown(&sample), ["Read home", "Write ws"]);
 }

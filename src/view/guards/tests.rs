@@ -4,15 +4,17 @@ use super::Protection::{Freeze, Hide};
 use super::*;
 use crate::plan::Mount;
 use crate::view::sample::{NOTHING, Sample};
-use std::fs;
+use std::fs::{self, File};
 
 const BEYOND_LANDLOCK: &str =
     "Invalid: commands can reach it, and Landlock alone cannot prevent that";
 
-/// A table for a view with the writable `ws` and the read-only `docs`.
+/// A table for a view with the writable `ws` and the read-only `docs`. Nothing is mounted, so the
+/// host's root stands in for the sandbox's.
 struct Case {
     sample: Sample,
     mounts: MountTable,
+    root: File,
     table: GuardTable,
 }
 
@@ -30,48 +32,74 @@ impl Case {
         }
         Self {
             mounts: sample.mounts(tier, &[("docs", Mount::Read)]),
+            root: File::open("/").unwrap(),
             table: GuardTable::default(),
             sample,
         }
     }
 
+    fn sight(&self) -> Sight<'_> {
+        Sight {
+            mounts: &self.mounts,
+            root: &self.root,
+        }
+    }
+
+    fn with_table<T>(&mut self, work: impl FnOnce(&mut GuardTable, Sight) -> T) -> T {
+        let sight = Sight {
+            mounts: &self.mounts,
+            root: &self.root,
+        };
+        work(&mut self.table, sight)
+    }
+
     fn at_start(&mut self, name: &str, protection: Protection) -> Result<Vec<String>> {
         let path = self.sample.path(name);
-        let guards = self.table.at_start(&self.mounts, &path, protection)?;
-        Ok(self.sample.guards(&guards))
+        self.with_table(|table, sight| table.at_start(sight, &path, protection))?;
+        Ok(self.renew())
     }
 
     fn while_running(&mut self, name: &str, protection: Protection) -> Result<Vec<String>> {
         let path = self.sample.path(name);
-        let guards = self.table.while_running(&self.mounts, &path, protection)?;
-        Ok(self.sample.guards(&guards))
+        self.with_table(|table, sight| table.while_running(sight, &path, protection))?;
+        Ok(self.renew())
     }
 
     fn check(&self, name: &str) -> Result<()> {
         self.table
-            .check(&self.mounts, &self.sample.path(name), Hide)
+            .check(self.sight(), &self.sample.path(name), Hide)
     }
 
     fn hidden(&self) -> Vec<String> {
         self.sample.names(self.table.hidden())
     }
 
-    fn watch_from_start(&mut self, name: &str, protection: Protection) {
-        self.table
-            .watch_from_start(self.sample.path(name), protection);
-        self.table.remember_files();
+    fn is_true(&self) -> bool {
+        self.table.is_true(self.sight())
     }
 
-    /// The guards of every stale row, which then count as applied.
+    /// The guards that the table asks for, which then count as applied.
     fn renew(&mut self) -> Vec<String> {
-        let mut guards = Vec::new();
-        for row in self.table.rows() {
-            if let Some(renewal) = self.table.stale(&self.mounts, row).unwrap() {
-                guards.extend(self.sample.guards(&renewal.guards));
-                self.table.renewed(renewal);
-            }
+        let request = self.with_table(GuardTable::renewal).unwrap();
+
+        let mut findings = Vec::new();
+        for guard in &request.guards {
+            findings.push(match self.sight().look(guard.path()).unwrap() {
+                Some(found) => Finding::Guarded(found.identity),
+                None => Finding::Absent,
+            });
         }
-        guards
+
+        self.table.record(&request, &findings).unwrap();
+        assert!(self.is_true());
+        self.sample.guards(&request.guards)
+    }
+
+    /// Like `renew`, for a change that the table must have noticed.
+    #[track_caller]
+    fn notices(&mut self) -> Vec<String> {
+        assert!(!self.is_true());
+        self.renew()
     }
 }
 
@@ -118,19 +146,17 @@ fn what_is_missing_gets_no_guard_and_no_pin() {
     assert_eq!(case.at_start("ws/a/missing", Hide).unwrap(), NOTHING);
     assert_eq!(case.hidden(), NOTHING);
 
-    let way = ResolvedPath::of(&case.sample.path("ws/a/missing/file")).unwrap();
-    let pins = case.table.pin_the_way(&case.mounts, &way);
-    assert_eq!(case.sample.guards(&pins), ["Pin ws/a"]);
+    case.sample.file("ws/a/missing", "");
+    assert_eq!(case.notices(), ["Pin ws/a", "Mask ws/a/missing"]);
 }
 
 #[test]
-fn what_lies_in_a_hidden_folder_needs_no_guard_but_the_folder_can_get_another() {
+fn what_lies_in_a_hidden_folder_needs_no_guard() {
     let mut case = Case::new(Isolation::Full);
     case.at_start("ws/a", Hide).unwrap();
 
     assert_eq!(case.at_start("ws/a/b/key", Hide).unwrap(), NOTHING);
     assert_eq!(case.while_running("ws/a/other", Freeze).unwrap(), NOTHING);
-    assert_eq!(case.while_running("ws/a", Hide).unwrap(), ["Mask ws/a"]);
 }
 
 #[test]
@@ -225,50 +251,94 @@ fn a_check_refuses_alike_and_changes_nothing() {
 #[test]
 fn a_replaced_file_is_guarded_again_and_an_edited_one_is_not() {
     let mut case = Case::new(Isolation::Full);
-    case.watch_from_start("ws/.env", Hide);
-    let tool = case.sample.program("ws/tool");
-    case.table.watch(&tool, Freeze).unwrap();
-    assert_eq!(case.table.path_of(1), tool);
+    case.at_start("ws/.env", Hide).unwrap();
+    case.while_running("ws/a/other", Freeze).unwrap();
 
     case.sample.file("ws/.env", "edited in place");
-    assert_eq!(case.renew(), NOTHING);
+    assert!(case.is_true());
 
     case.sample.replace("ws/.env");
-    case.sample.replace("ws/tool");
-    assert_eq!(case.renew(), ["Mask ws/.env", "Freeze ws/tool"]);
-    assert_eq!(case.renew(), NOTHING);
+    case.sample.replace("ws/a/other");
+    assert_eq!(case.notices(), ["Freeze ws/a/other", "Mask ws/.env"]);
 }
 
 #[test]
-fn a_row_stays_stale_until_its_guards_are_applied() {
+fn a_replaced_folder_is_pinned_again_though_its_file_is_the_same() {
     let mut case = Case::new(Isolation::Full);
-    case.watch_from_start("ws/.env", Hide);
+    case.at_start("ws/a/other", Freeze).unwrap();
+
+    let path = |name| case.sample.path(name);
+    fs::rename(path("ws/a"), path("ws/old")).unwrap();
+    fs::rename(
+        path("ws/old/other"),
+        case.sample.folder("ws/a").join("other"),
+    )
+    .unwrap();
+    assert_eq!(case.notices(), ["Pin ws/a"]);
+}
+
+#[test]
+fn a_row_is_unknown_until_a_finding_says_otherwise() {
+    let mut case = Case::new(Isolation::Full);
+    case.at_start("ws/.env", Hide).unwrap();
     case.sample.replace("ws/.env");
 
-    assert!(case.table.stale(&case.mounts, 0).unwrap().is_some());
-    assert_eq!(case.renew(), ["Mask ws/.env"]);
+    let request = case.with_table(GuardTable::renewal).unwrap();
+    assert!(!case.is_true());
+
+    let recorded = case
+        .table
+        .record(&request, &[Finding::Unknown("why".into())]);
+    assert_eq!(
+        case.sample.refusal(recorded),
+        "Io: cannot protect ws/.env: why"
+    );
+    assert_eq!(case.notices(), ["Mask ws/.env"]);
 }
 
 #[test]
-fn a_file_that_appears_is_guarded_and_a_link_that_appears_is_not() {
+fn a_link_that_appears_in_an_empty_place_is_not_followed_and_a_later_file_is_guarded() {
     let mut case = Case::new(Isolation::Full);
-    case.watch_from_start("ws/file", Hide);
-    case.watch_from_start("ws/link", Hide);
-    assert_eq!(case.renew(), NOTHING);
+    case.at_start("ws/later", Hide).unwrap();
 
-    case.sample.file("ws/file", "");
-    case.sample.link("ws/link", ".env");
-    assert_eq!(case.renew(), ["Mask ws/file"]);
+    case.sample.link("ws/later", ".");
+    assert_eq!(case.notices(), NOTHING);
+
+    case.sample.replace("ws/later");
+    assert_eq!(case.notices(), ["Mask ws/later"]);
 }
 
 #[test]
-fn a_link_that_the_host_puts_in_a_guarded_files_place_is_followed() {
+fn a_link_that_the_owner_puts_in_a_guarded_files_place_is_followed() {
     let mut case = Case::new(Isolation::Full);
-    case.watch_from_start("ws/.env", Hide);
+    case.at_start("ws/.env", Hide).unwrap();
 
     fs::remove_file(case.sample.path("ws/.env")).unwrap();
-    assert_eq!(case.renew(), NOTHING);
+    assert_eq!(case.notices(), NOTHING);
 
     case.sample.link("ws/.env", "../docs/key");
-    assert_eq!(case.renew(), ["Pin ws/.env", "Mask docs/key"]);
+    assert_eq!(case.notices(), ["Pin ws/.env", "Mask docs/key"]);
+}
+
+#[test]
+fn a_link_that_needs_no_pin_is_followed_anew_when_the_owner_changes_it() {
+    let mut case = Case::new(Isolation::Full);
+    let link = case.sample.link("home/current", "../docs/key");
+    case.at_start("home/current", Hide).unwrap();
+
+    fs::remove_file(link).unwrap();
+    case.sample.link("home/current", "../ws/.env");
+    assert_eq!(case.notices(), ["Mask ws/.env"]);
+}
+
+#[test]
+fn a_protection_that_is_taken_back_leaves_no_row() {
+    let mut case = Case::new(Isolation::Full);
+    let count = case.table.count();
+    case.while_running("ws/.env", Hide).unwrap();
+
+    case.table.forget_since(count);
+    case.sample.replace("ws/.env");
+    assert_eq!(case.renew(), NOTHING);
+    assert_eq!(case.hidden(), NOTHING);
 }

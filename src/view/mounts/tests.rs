@@ -44,7 +44,7 @@ fn a_path_is_exposed_if_its_end_or_any_step_can_be_changed() {
     assert!(mounts.is_exposed(&sample.link("ws/out", "../home")));
     assert!(!mounts.is_exposed(&sample.path("home")));
     assert!(!mounts.is_exposed(&sample.path("ws/../home")));
-    assert!(!mounts.is_exposed(&sample.link("circle", "circle")));
+    assert!(mounts.is_exposed(&sample.link("circle", "circle")));
 }
 
 #[test]
@@ -84,23 +84,6 @@ fn the_sandboxes_own_folders_cannot_be_named_but_a_device_can() {
         );
     }
     mounts.show(Path::new("/dev/null"), Mount::Write).unwrap();
-}
-
-#[test]
-fn a_link_that_commands_can_change_opens_nothing_new() {
-    let sample = Sample::new();
-    let link = sample.link("ws/link", "../home");
-    let show_link = |tier, rows| sample.mounts(tier, rows).show(&link, Mount::Read);
-
-    for tier in [Isolation::Full, Isolation::Landlock] {
-        assert_eq!(
-            sample.refusal(show_link(tier, &[])),
-            "Invalid: it leads through ws/link, a link that commands can change"
-        );
-    }
-    show_link(Isolation::Full, &[("home", Mount::Read)]).unwrap();
-    show_link(Isolation::Full, &[("ws", Mount::Read)]).unwrap();
-    show_link(Isolation::None, &[]).unwrap();
 }
 
 #[test]

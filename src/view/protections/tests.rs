@@ -1,15 +1,16 @@
 //! What is protected from the start.
 
 use super::*;
+use crate::plan::Placeholder;
 use crate::view::sample::{NOTHING, Sample};
 
-fn watched(sample: &Sample, protections: &Protections) -> Vec<String> {
-    let table = &protections.table;
-    sample.names(table.rows().map(|row| table.path_of(row)))
+/// The rows that a sandbox would start with.
+fn rows(sample: &Sample, protections: &mut Protections, mounts: &MountTable) -> Vec<String> {
+    sample.guards(&protections.first_request(mounts).unwrap().guards)
 }
 
 fn hide_named(sample: &Sample, tier: Isolation) -> Result<Protections> {
-    let mut protections = Protections::default();
+    let mut protections = Protections::new().unwrap();
     let mounts = sample.mounts(tier, &[("docs", Mount::Read)]);
     protections.hide_named(&sample.asked, &mounts)?;
     Ok(protections)
@@ -27,22 +28,25 @@ fn wanting(sample: &Sample, names: &[&str]) -> Repository {
     repository
 }
 
-fn placeholders(sample: &Sample, protections: &Protections) -> Vec<String> {
-    let planned = protections.placeholders.iter();
+fn placeholders(sample: &Sample, request: &GuardRequest) -> Vec<String> {
+    let planned = request.placeholders.iter();
     sample.rows(planned.map(|placeholder| (&placeholder.path, &placeholder.text)))
 }
 
 #[test]
-fn the_way_to_a_read_only_path_in_a_writable_one_is_pinned() {
+fn a_read_only_path_in_a_writable_one_has_a_row_and_its_way_is_pinned() {
     let sample = Sample::new();
-    let rows = [("ws/a/docs", Mount::Read), ("ws/b/out", Mount::Write)];
+    let shown = [("ws/a/docs", Mount::Read), ("ws/b/out", Mount::Write)];
     sample.folder("ws/a/docs");
     sample.folder("ws/b/out");
-    let mounts = sample.mounts(Isolation::Full, &rows);
+    let mounts = sample.mounts(Isolation::Full, &shown);
 
-    let mut protections = Protections::default();
-    protections.pin_read_only_paths(&mounts).unwrap();
-    assert_eq!(sample.guards(&protections.guards), ["Pin ws/a"]);
+    let mut protections = Protections::new().unwrap();
+    protections.freeze_read_only_paths(&mounts).unwrap();
+    assert_eq!(
+        rows(&sample, &mut protections, &mounts),
+        ["Pin ws/a", "Freeze ws/a/docs"]
+    );
 }
 
 #[test]
@@ -50,7 +54,7 @@ fn landlock_cannot_keep_a_path_read_only_within_a_writable_one() {
     let sample = Sample::new();
     let pin = |name| {
         let mounts = sample.mounts(Isolation::Landlock, &[(name, Mount::Read)]);
-        Protections::default().pin_read_only_paths(&mounts)
+        Protections::new().unwrap().freeze_read_only_paths(&mounts)
     };
 
     assert_eq!(
@@ -58,31 +62,35 @@ fn landlock_cannot_keep_a_path_read_only_within_a_writable_one() {
         "Invalid: cannot make ws/a/docs read-only: commands can reach it, and Landlock alone \
          cannot prevent that"
     );
+    assert!(
+        sample
+            .refusal(pin("ws/docs"))
+            .contains("commands can reach it")
+    );
     pin("docs").unwrap();
 }
 
 #[test]
-fn named_and_private_paths_are_hidden_outermost_first_and_all_are_watched() {
+fn named_and_private_paths_are_hidden_and_what_lies_in_them_needs_no_row() {
     let mut sample = Sample::new();
     sample.file("ws/keys/one", "");
     sample.asked.hide = vec!["keys/one".into(), "keys".into(), "later".into()];
     sample.asked.private = vec![sample.file("docs/config", "")];
 
-    let protections = hide_named(&sample, Isolation::Full).unwrap();
+    let mut protections = hide_named(&sample, Isolation::Full).unwrap();
 
-    let guards = sample.guards(&protections.guards);
+    let mounts = sample.mounts(Isolation::Full, &[("docs", Mount::Read)]);
+    let guards = rows(&sample, &mut protections, &mounts);
     assert_eq!(guards, ["Mask docs/config", "Mask ws/keys"]);
-    let expected = ["docs/config", "ws/keys", "ws/keys/one", "ws/later"];
-    assert_eq!(watched(&sample, &protections), expected);
 }
 
 #[test]
-fn landlock_watches_nothing_and_names_what_it_cannot_hide() {
+fn landlock_has_no_rows_and_names_what_it_cannot_hide() {
     let mut sample = Sample::new();
     sample.asked.hide = vec![sample.file("docs/key", "")];
     let protections = hide_named(&sample, Isolation::Landlock).unwrap();
     assert_eq!(sample.names(protections.table.hidden()), ["docs/key"]);
-    assert_eq!(watched(&sample, &protections), NOTHING);
+    assert!(protections.table.is_empty());
 
     sample.asked.hide = vec![".env".into()];
     let refusal = sample.refusal(hide_named(&sample, Isolation::Landlock));
@@ -91,17 +99,19 @@ fn landlock_watches_nothing_and_names_what_it_cannot_hide() {
 }
 
 #[test]
-fn a_star_is_refused_unless_a_file_has_that_name() {
-    let mut sample = Sample::new();
-    sample.asked.hide = vec!["*.key".into()];
-    assert_eq!(
-        sample.refusal(hide_named(&sample, Isolation::Full)),
-        "Invalid: cannot hide ws/*.key: there are no wildcards"
-    );
+fn a_pattern_is_refused_unless_a_file_has_that_name() {
+    for name in ["*.key", "*/key", "a?"] {
+        let mut sample = Sample::new();
+        sample.asked.hide = vec![name.into()];
+        assert_eq!(
+            sample.refusal(hide_named(&sample, Isolation::Full)),
+            format!("Invalid: cannot hide ws/{name}: there are no wildcards")
+        );
 
-    sample.file("ws/*.key", "");
-    let protections = hide_named(&sample, Isolation::Full).unwrap();
-    assert_eq!(sample.guards(&protections.guards), ["Mask ws/*.key"]);
+        let file = sample.file(&format!("ws/{name}"), "");
+        let protections = hide_named(&sample, Isolation::Full).unwrap();
+        assert!(protections.table.hidden().contains(&file));
+    }
 }
 
 #[test]
@@ -109,7 +119,7 @@ fn cargos_credentials_are_hidden_unless_the_owner_gave_them_away() {
     let mut sample = Sample::new();
     let hidden = |sample: &Sample, cargo_home| {
         let mounts = sample.mounts(Isolation::Landlock, &[("usr", Mount::Read)]);
-        let mut protections = Protections::default();
+        let mut protections = Protections::new().unwrap();
         protections
             .hide_cargo_credentials(&sample.asked, &sample.path(cargo_home), &mounts)
             .unwrap();
@@ -117,7 +127,8 @@ fn cargos_credentials_are_hidden_unless_the_owner_gave_them_away() {
     };
 
     sample.file("usr/cargo/credentials", "");
-    assert_eq!(hidden(&sample, "usr/cargo"), ["usr/cargo/credentials"]);
+    let present_or_not = ["usr/cargo/credentials", "usr/cargo/credentials.toml"];
+    assert_eq!(hidden(&sample, "usr/cargo"), present_or_not);
 
     sample.file("usr/cargo/credentials.toml", "");
     sample.asked.read = sample.paths(["usr/cargo/credentials"]);
@@ -128,57 +139,53 @@ fn cargos_credentials_are_hidden_unless_the_owner_gave_them_away() {
 }
 
 #[test]
-fn the_systems_secrets_are_watched_only_where_there_is_no_landlock() {
+fn the_systems_secrets_have_rows_only_where_there_is_no_landlock() {
     let sample = Sample::new();
     let secrets = [sample.file("etc/shadow", "")];
     let mounts = sample.mounts(Isolation::Full, &[("etc", Mount::Read)]);
-
-    for (abi, expected) in [(0, &["etc/shadow"][..]), (6, &[])] {
-        let mut protections = Protections::default();
+    let hide = |abi| {
+        let mut protections = Protections::new().unwrap();
         protections
             .hide_system_secrets(&secrets, abi, &mounts)
             .unwrap();
+        protections
+    };
 
-        assert_eq!(sample.guards(&protections.guards), ["Mask etc/shadow"]);
-        assert_eq!(watched(&sample, &protections), expected);
-    }
+    assert_eq!(rows(&sample, &mut hide(0), &mounts), ["Mask etc/shadow"]);
+    assert_eq!(rows(&sample, &mut hide(6), &mounts), NOTHING);
+    assert_eq!(sample.guards(&hide(6).guards), ["Mask etc/shadow"]);
 }
 
 #[test]
-fn the_outermost_missing_part_of_a_path_gets_the_placeholder() {
+fn each_placeholder_has_a_row_whoever_made_it_and_missing_folders_are_made() {
     let sample = Sample::new();
     sample.file("ws/a/present", "");
-    let wanted = ["ws/a/present", "ws/a/missing", "ws/b/c/missing"];
-    let mut repository = wanting(&sample, &wanted);
+    sample.folder("ws/b");
+    sample.set_mode("ws/b", Placeholder::FOLDER_MODE);
+    let mut repository = wanting(&sample, &["ws/a/present", "ws/b/c/missing"]);
     repository.frozen.push(sample.file("ws/pointer", ""));
 
-    let mut protections = Protections::default();
+    let mut protections = Protections::new().unwrap();
     let mounts = sample.mounts(Isolation::Full, &[]);
     protections.freeze_repository(repository, &mounts).unwrap();
+    let request = protections.first_request(&mounts).unwrap();
 
-    assert_eq!(
-        placeholders(&sample, &protections),
-        [
-            "Some(\"x\") ws/a/present",
-            "Some(\"x\") ws/a/missing",
-            "None ws/b"
-        ]
-    );
     let expected = [
-        "Freeze ws/a/present",
-        "Freeze ws/pointer",
+        "Some(\"x\") ws/a/present",
+        "None ws/b",
+        "None ws/b/c",
+        "Some(\"x\") ws/b/c/missing",
+    ];
+    assert_eq!(placeholders(&sample, &request), expected);
+    let expected = [
         "Pin ws/a",
-        "Freeze ws/a/missing",
-        "Freeze ws/b",
+        "Pin ws/b",
+        "Pin ws/b/c",
+        "Freeze ws/a/present",
+        "Freeze ws/b/c/missing",
+        "Freeze ws/pointer",
     ];
-    assert_eq!(sample.guards(&protections.guards), expected);
-    let expected = [
-        "ws/a/present",
-        "ws/a/missing",
-        "ws/b/c/missing",
-        "ws/pointer",
-    ];
-    assert_eq!(watched(&sample, &protections), expected);
+    assert_eq!(sample.guards(&request.guards), expected);
 }
 
 #[test]
@@ -186,20 +193,12 @@ fn no_placeholder_is_made_where_commands_cannot_write_or_for_the_workspace() {
     let mut sample = Sample::new();
     sample.asked.hide = vec![sample.folder("ws/hidden")];
     let mut protections = hide_named(&sample, Isolation::Full).unwrap();
-    let wanted = [
-        "home/config",
-        "ws",
-        "ws/hidden",
-        "ws/hidden/config",
-        "ws/config",
-    ];
+    let wanted = ["home/config", "ws", "ws/hidden/config", "ws/config"];
 
     let mounts = sample.mounts(Isolation::Full, &[]);
     let repository = wanting(&sample, &wanted);
     protections.freeze_repository(repository, &mounts).unwrap();
 
-    assert_eq!(
-        placeholders(&sample, &protections),
-        ["Some(\"x\") ws/config"]
-    );
+    let request = protections.first_request(&mounts).unwrap();
+    assert_eq!(placeholders(&sample, &request), ["Some(\"x\") ws/config"]);
 }

@@ -162,19 +162,11 @@ fn what_a_command_left_in_the_workspace_cannot_lower_the_next_runs_tier() {
     }
 
     with_full_isolation(|case| {
-        // This gets in the way of the placeholders, which only full isolation needs.
+        // This is meant to get in the way of the placeholders, which only full isolation needs.
         case.place.outside("git init -q .");
         case.sh("chmod a-w .git");
 
         let auto = json!({"isolation": "auto"});
-        if !case.is_root() {
-            // An ordinary user cannot make them there, so the run must not start.
-            let complaint = case.refused_start(&auto);
-            assert_has(&complaint, ".git/commondir: Permission denied");
-            assert!(!complaint.contains("Landlock"), "{complaint}");
-            case.place.outside("chmod u+w .git");
-        }
-
         let plant_hook = "chmod u+w .git; echo >.git/hooks/pre-commit";
         let refusals = [refusal(plant_hook, READ_ONLY)];
         case.refuses(&auto, &refusals, Control::Outside);
