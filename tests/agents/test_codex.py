@@ -404,6 +404,20 @@ def test_tools_with_names_that_codex_keeps_for_itself_are_renamed_and_run(rig):
     assert called == [".".join(ours) for ours in renamed]
 
 
+def test_no_tool_of_the_owners_joins_a_namespace_of_codexs_own(codex):
+    def namespaces_after(**config):
+        codex.start([], **config).finish()
+        request = json.dumps(codex.model.requests[-1])
+        return set(re.findall(r'"type": "namespace", "name": "(\w+)"', request))
+
+    own = namespaces_after()
+    assert own
+
+    namespaces_after(tools=[command_tool("double", namespace=name) for name in own])
+    for name in own:
+        assert f"host_{name}" in json.dumps(codex.model.requests[-1])
+
+
 def test_a_hidden_file_that_is_saved_during_an_approval_stays_hidden(rig):
     codex = Codex(rig, None)
     for name in (".env", "notes"):

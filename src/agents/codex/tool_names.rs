@@ -25,11 +25,9 @@ const RESERVED_NAMESPACES: &[&str] = &[
     // Codex accepts these, but has tools of its own in them, which would run in place of ours.
     "clock",
     "collaboration",
-    "history",
-    "memories",
+    "goals",
+    "message_user",
     "multi_agent_v1",
-    "notes",
-    "skills",
 ];
 
 /// As `namespace.name`.

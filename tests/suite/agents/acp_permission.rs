@@ -140,7 +140,8 @@ fn approve(place: &Place, before_approval: impl FnOnce(u32)) -> Option<i32> {
         "control": "control",
         "rules": [{"on": "tool", "match": "*", "then": "ask"}],
     });
-    let host = start(place, config, json!({"steps": [["ask", {"title": "t"}]]}));
+    let script = json!({"steps": [["ask", {"kind": "other", "title": "t"}]]});
+    let host = start(place, config, script);
     let ctl = |args: &[&str]| place.run(&[&["ctl", "--control", "../control"], args].concat());
 
     until("it is pending", || {
