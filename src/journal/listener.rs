@@ -1,4 +1,5 @@
-//! Hands records to the embedder's closure on a thread of its own, so that it cannot stall a call.
+//! Hands records to the embedder's closure on a thread of its own. One that falls behind holds up
+//! the journal, and so every call, once for a second. After that it misses records.
 
 use crate::sys::{self, lock};
 use crossbeam_channel::{Receiver, Sender, bounded};

@@ -113,7 +113,8 @@ impl Record<'_> {
     pub(super) fn records_to_leave_room_for(&self, open_calls: usize) -> usize {
         const ABORT_AND_STOP: usize = 2;
         const DRAIN: usize = 1;
-        const APPROVAL_AND_END: usize = 2;
+        // An end counts twice, since its cause may grow sixfold when it is escaped.
+        const APPROVAL_AND_END: usize = 3;
 
         match self {
             // Output is large, so an end that has it may not use up the room of the others.
@@ -161,7 +162,7 @@ mod tests {
             count: None,
         };
 
-        assert_eq!(Record::End(with_output).records_to_leave_room_for(5), 13);
+        assert_eq!(Record::End(with_output).records_to_leave_room_for(5), 18);
         assert_eq!(refusal.records_to_leave_room_for(5), 2);
         assert_eq!(Record::End(end).records_to_leave_room_for(5), 0);
     }
