@@ -65,6 +65,8 @@ mod call;
 #[cfg(feature = "cli")]
 mod cli;
 #[cfg(feature = "cli")]
+mod command_words;
+#[cfg(feature = "cli")]
 mod config;
 #[cfg(feature = "cli")]
 mod control;

@@ -10,7 +10,6 @@ pub(crate) mod acp;
 mod activity;
 #[cfg(feature = "codex")]
 pub(crate) mod codex;
-mod command_words;
 mod conversation;
 mod exchange;
 mod gateway;

@@ -6,18 +6,18 @@ use super::exit::Exit;
 use super::output::say;
 use super::session::{CallLines, Session};
 use super::signals::hangup_on_signal;
-use crate::action::{Action, ActionKind, Via};
+use crate::action::{Action, Via};
+use crate::command_words;
 use crate::error::{Error, Result};
 use crate::host::{CallRequest, Execution, Gate, Lane, LiveOutput};
 use crate::outcome::CallError;
-use crate::shell::quote;
 use crate::sys::signal::SIGPIPE;
 use std::io::{stderr, stdout};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
 
 pub(super) fn main(args: Args) -> Result<Exit> {
-    let line = shell_line(&args)?;
+    let action = action_of(&args)?;
     let config = load_config(&args)?;
     if config.serves_tools_only() {
         return Err(Error::invalid(
@@ -30,7 +30,7 @@ pub(super) fn main(args: Args) -> Result<Exit> {
 
     // A signal cancels the call as a hang-up does.
     let hangup = hangup_on_signal(&session.signals)?;
-    let exit = match execute(session.host.gate(), line, hangup.as_fd()) {
+    let exit = match execute(session.host.gate(), action, hangup.as_fd()) {
         Ok(exit) => exit,
         Err(CallError::Cancelled) => {
             session.interrupted = true;
@@ -47,19 +47,19 @@ pub(super) fn main(args: Args) -> Result<Exit> {
     Ok(session.finish(None, Some(exit)))
 }
 
-/// The command's words, quoted so that the shell passes them on as they are.
-fn shell_line(args: &Args) -> Result<String> {
+/// Its target is the command's words, quoted so that the shell passes them on as they are.
+fn action_of(args: &Args) -> Result<Action> {
     let words = args.words()?;
     if words.is_empty() {
         return Err(args.mistake("exec needs a command"));
     }
 
-    let quoted: Vec<String> = words.iter().map(|word| quote(word)).collect();
-    Ok(quoted.join(" "))
+    let words: Vec<_> = words.iter().map(String::as_str).collect();
+    Ok(command_words::as_given(Via::Exec, &words))
 }
 
-fn execute(gate: &Gate, line: String, hangup: BorrowedFd) -> Result<Exit, CallError> {
-    let action = Action::new(ActionKind::Shell, Via::Exec, &line);
+fn execute(gate: &Gate, action: Action, hangup: BorrowedFd) -> Result<Exit, CallError> {
+    let line = action.target.clone();
     let mut request = CallRequest::new(action, Lane::Long, gate.limits().command);
     request.hangup = Some(hangup);
 

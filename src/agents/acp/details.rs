@@ -1,7 +1,7 @@
 //! Reads the command and the paths out of an update about a tool call.
 
 use crate::action::{Action, ActionKind, Via};
-use crate::agents::command_words::{shell_action, words_of};
+use crate::command_words::{shell_action, words_of};
 use serde_json::Value;
 
 /// The most that is kept of one text, and of one list of paths or words.

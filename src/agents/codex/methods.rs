@@ -2,7 +2,7 @@
 
 use super::file_uri::path_of;
 use crate::action::{Action, ActionKind, FileAccess, Via};
-use crate::agents::command_words::{shell_action, words_of};
+use crate::command_words::{shell_action, words_of};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use serde_json::Value;

@@ -78,3 +78,17 @@ fn the_last_record_has_the_outcome_and_the_exit_code() {
         assert_eq!(place.column("stop", "exitCode"), [code.to_string()]);
     }
 }
+
+#[test]
+fn the_rules_judge_the_line_that_exec_hands_to_a_shell() {
+    let place = Place::new();
+    let rule = json!({"on": "shell", "match": "touch denied*", "then": "deny", "reason": "No."});
+    let config = place.config(json!({"rules": [rule]}));
+    let exec = |line| place.run(&["exec", "--config", &config, "--", "sh", "-c", line]);
+
+    assert_has(stderr(&exec("cd . && touch denied")), "denied: No.");
+    assert!(!place.path("ws/denied").exists());
+
+    assert!(exec("cd . && touch allowed").status.success());
+    assert!(place.path("ws/allowed").exists());
+}

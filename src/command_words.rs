@@ -2,25 +2,31 @@
 
 use crate::action::{Action, ActionKind, Via};
 use crate::shell::quote;
-use serde_json::Value;
 use std::path::Path;
 
 const SHELLS: [&str; 6] = ["sh", "bash", "zsh", "dash", "ash", "ksh"];
 
 /// `None` unless this is a list of strings, since a word that is left out might be the one that a
 /// rule is about.
-pub(super) fn words_of(list: &Value) -> Option<Vec<&str>> {
-    list.as_array()?.iter().map(Value::as_str).collect()
+#[cfg(any(feature = "codex", feature = "acp"))]
+pub(crate) fn words_of(list: &serde_json::Value) -> Option<Vec<&str>> {
+    list.as_array()?.iter().map(|word| word.as_str()).collect()
 }
 
-pub(super) fn shell_action(via: Via, words: &[&str]) -> Action {
+/// For the words that an agent sends.
+#[cfg(any(feature = "codex", feature = "acp"))]
+pub(crate) fn shell_action(via: Via, words: &[&str]) -> Action {
     // Rules are written for the model's line, and not for the shell that an agent wraps it in.
     if let [program, "-c" | "-lc", line] = words
         && is_shell(program)
     {
         return Action::new(ActionKind::Shell, via, *line);
     }
+    as_given(via, words)
+}
 
+/// The words as one line. Whatever they hand to a shell must pass the rules too.
+pub(crate) fn as_given(via: Via, words: &[&str]) -> Action {
     let mut action = Action::new(ActionKind::Shell, via, quoted(words));
     action.inner_lines.extend(first_word_as_line(words));
     action.inner_lines.extend(lines_given_to_a_shell(words));
