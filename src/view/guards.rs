@@ -2,7 +2,7 @@
 //!
 //! Under full isolation a protection becomes mounts, which are called guards: one over the path,
 //! and a pin on each folder on the way that commands could otherwise rename. Each has a row. The
-//! kernel drops a mount when the owner replaces its file, so the rows are checked before every call.
+//! kernel drops a mount when the owner replaces its file, so each call checks the rows first.
 //!
 //! The Landlock tier has no mounts. It can only leave a path out of its grants, and only at the
 //! start. It has no rows.
@@ -143,7 +143,7 @@ impl GuardTable {
         Ok(Some(protected))
     }
 
-    /// What the grants must leave out, in a tier without mounts, beside what they leave out already.
+    /// What the grants must leave out, in a tier without mounts, unless they do so already.
     fn gap_in_grants(
         &self,
         mounts: &MountTable,

@@ -9,6 +9,7 @@ mod config;
 mod containment;
 mod faults;
 mod journal;
+mod live_guards;
 mod mcp;
 mod network;
 mod ordinary_work;

@@ -5,6 +5,7 @@ mod case;
 mod files;
 mod git;
 mod git_discovery;
+mod guards;
 mod host;
 mod inheritance;
 mod limits;

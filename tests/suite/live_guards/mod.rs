@@ -1,0 +1,7 @@
+//! The guards of full isolation on a workspace that its owner goes on changing.
+
+mod model;
+mod owner;
+mod programs;
+mod run;
+mod world;
