@@ -1,7 +1,8 @@
-//! One request to a server. Replies are drained and checked, but not parsed, which would be slow.
+//! One request to a server. Replies are checked, but large ones are not parsed, which is slow.
 
+use serde::Deserialize;
 use serde_json::{Value, json};
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
@@ -11,9 +12,36 @@ pub const EXITED_WITH_0: &str = r#""exitCode":0"#;
 const HTTP_OK: &str = "200 OK";
 /// How much of a reply's start is checked.
 const CHECKED_BYTES: usize = 300;
+/// What Vibe gives its `bash` tool.
+const LONG_TIMEOUT_SECONDS: u32 = 150;
 
 pub trait Stream: Read + Write {}
 impl<T: Read + Write> Stream for T {}
+
+/// The result of `sandbox/execute`.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Executed {
+    pub exit_code: i32,
+    stdout: String,
+    stderr: String,
+}
+
+impl Executed {
+    pub fn receive(stream: Box<dyn Stream>) -> Self {
+        let mut line = String::new();
+        BufReader::new(stream).read_line(&mut line).unwrap();
+
+        let reply: Value = serde_json::from_str(&line).unwrap();
+        Self::deserialize(&reply["result"]).unwrap_or_else(|_| panic!("no result in {reply}"))
+    }
+
+    /// The stdout of a command that must have succeeded.
+    pub fn output(&self) -> &str {
+        assert_eq!(self.exit_code, 0, "{}{}", self.stdout, self.stderr);
+        &self.stdout
+    }
+}
 
 /// Where a server listens, and so how to speak to it.
 pub enum Client {
@@ -79,6 +107,17 @@ impl Client {
                 self.ask("execute", params, HTTP_OK)
             }
         }
+    }
+
+    /// Sends a command in Vibe's protocol. `Executed::receive` waits for its end.
+    pub fn begin(&self, command: &str) -> Box<dyn Stream> {
+        let params = json!({"command": command, "cwd": "/", "timeout": LONG_TIMEOUT_SECONDS});
+        self.send("sandbox/execute", params)
+    }
+
+    /// Runs a command in Vibe's protocol, and parses the reply.
+    pub fn run(&self, command: &str) -> Executed {
+        Executed::receive(self.begin(command))
     }
 
     /// Reads a file, and returns the reply's length.

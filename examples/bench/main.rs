@@ -3,7 +3,7 @@
 //! `cargo run --release --example bench [-- SECTION...]`; `docs/performance.md` explains it.
 //!
 //! To compare two builds, name the other one's binary in `AGENT_SOCKET_BASELINE`. It then takes
-//! its turns as `baseline` in the sections `calls`, `files`, `start`, `idle` and `helper`.
+//! its turns as `baseline` in each section that has the asyncio server.
 
 mod client;
 mod embedded;
@@ -15,6 +15,7 @@ mod scale;
 mod servers;
 mod setup;
 mod vibe_helper;
+mod vibe_run;
 
 use setup::Bench;
 use std::env;
@@ -28,13 +29,16 @@ const fn section(name: &'static str, run: fn(&Bench)) -> Section {
     Section { name, run }
 }
 
-const SECTIONS: [Section; 8] = [
+const SECTIONS: [Section; 11] = [
     section("calls", peers::calls),
     section("files", peers::files),
     section("start", peers::start),
     section("idle", peers::idle),
     section("deadline", peers::deadline),
-    section("helper", vibe_helper::tools),
+    section("helper", vibe_helper::bursts),
+    section("crowd", vibe_helper::crowd),
+    section("first", vibe_helper::first_call),
+    section("run", vibe_run::whole_run),
     section("hosts", scale::hosts),
     section("growth", scale::growth),
 ];

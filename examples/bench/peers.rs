@@ -8,7 +8,7 @@ use crate::{memory, probe};
 use serde_json::json;
 use std::cell::RefCell;
 use std::fs::{self, Permissions};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
+use std::os::unix::fs::{PermissionsExt, chown};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::thread::sleep;
@@ -138,8 +138,7 @@ pub fn start(bench: &Bench) {
 
 /// Copies our binary to a folder of `NOBODY`'s, if we are root.
 fn install_for_nobody(bench: &Bench) -> Option<PathBuf> {
-    let is_root = bench.scratch().metadata().unwrap().uid() == 0;
-    if !is_root {
+    if !bench.is_root() {
         return None;
     }
 

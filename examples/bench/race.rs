@@ -5,48 +5,80 @@ use std::time::{Duration, Instant};
 
 pub struct Entrant<'a> {
     name: &'static str,
-    work: Box<dyn Fn() + 'a>,
-    samples: Vec<f64>,
+    /// Does the work once, and returns its milliseconds.
+    sample: Box<dyn Fn() -> f64 + 'a>,
 }
 
 impl<'a> Entrant<'a> {
+    /// All of `work` is timed.
     pub fn new(name: &'static str, work: impl Fn() + 'a) -> Self {
+        Self::self_timed(name, move || millis(&work))
+    }
+
+    /// For work with preparations or checks that must not count.
+    pub fn self_timed(name: &'static str, sample: impl Fn() -> f64 + 'a) -> Self {
         Self {
             name,
-            work: Box::new(work),
-            samples: Vec::new(),
+            sample: Box::new(sample),
         }
     }
 }
 
-pub struct Race {
-    pub title: &'static str,
+/// The times of one entrant.
+pub struct Samples {
+    name: &'static str,
+    millis: Vec<f64>,
+}
+
+impl Samples {
+    pub fn new(name: &'static str) -> Self {
+        Self {
+            name,
+            millis: Vec::new(),
+        }
+    }
+
+    pub fn push(&mut self, millis: f64) {
+        self.millis.push(millis);
+    }
+}
+
+pub struct Race<'a> {
+    pub title: &'a str,
     pub rounds: usize,
     /// Before each sample. It keeps one entrant's tidying up out of the next one's time.
     pub rest: Duration,
 }
 
-impl Race {
+impl Race<'_> {
     /// Times each entrant in every round, in a new order each time, and prints the medians.
-    /// Ratios are to the first entrant.
-    pub fn run(&self, mut entrants: Vec<Entrant>) {
+    pub fn run(&self, entrants: Vec<Entrant>) {
+        let mut table: Vec<Samples> = entrants.iter().map(|one| Samples::new(one.name)).collect();
         let mut order: Vec<usize> = (0..entrants.len()).collect();
         let mut shuffler = Shuffler { state: 1 };
         for _ in 0..self.rounds {
             shuffler.shuffle(&mut order);
             for &index in &order {
-                let entrant = &mut entrants[index];
                 sleep(self.rest);
-                entrant.samples.push(millis(&entrant.work));
+                table[index].push((entrants[index].sample)());
             }
         }
 
-        println!("\n{} (median of {})", self.title, self.rounds);
-        let first_time = median(&entrants[0].samples);
-        for Entrant { name, samples, .. } in &entrants {
-            let time = median(samples);
-            println!("  {name:24}{time:9.3} ms {:7.2} x", time / first_time);
-        }
+        print_medians(self.title, &table);
+    }
+}
+
+/// Ratios are to the first entrant. The range shows whether the machine was quiet enough.
+pub fn print_medians(title: &str, table: &[Samples]) {
+    let first = &table[0].millis;
+    println!("\n{title} (median of {})", first.len());
+
+    for Samples { name, millis } in table {
+        let time = median(millis);
+        let ratio = time / median(first);
+        let least = millis.iter().copied().fold(f64::INFINITY, f64::min);
+        let most = millis.iter().copied().fold(0.0, f64::max);
+        println!("  {name:24}{time:9.3} ms {ratio:7.2} x   ({least:.1} to {most:.1})");
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::client::{Client, HTTP_TOKEN};
 use crate::race::Entrant;
-use crate::setup::{Bench, PYTHON};
+use crate::setup::{Bench, source_file};
 use serde_json::json;
 use std::env;
 use std::net::TcpListener;
@@ -15,10 +15,6 @@ use std::time::Duration;
 
 /// The user and the group of `Kind::Unprivileged`.
 pub const NOBODY: u32 = 65534;
-const ASYNCIO_PEER: &str = concat!(
-    env!("CARGO_MANIFEST_DIR"),
-    "/examples/bench/asyncio_peer.py"
-);
 /// Short, because the start is timed.
 const POLL_INTERVAL: Duration = Duration::from_micros(200);
 
@@ -80,8 +76,8 @@ impl Kind<'_> {
             Self::Embedded => embedded_command(bench, 0),
             Self::EmbeddedInLargeProcess => embedded_command(bench, 2048),
             Self::Asyncio => {
-                let mut command = bench.command(PYTHON);
-                command.arg(ASYNCIO_PEER);
+                let mut command = bench.command(&bench.python);
+                command.arg(source_file("asyncio_peer.py"));
                 command
             }
             Self::SweRex(program) => bench.command(program),
@@ -193,7 +189,8 @@ impl Drop for Server {
 fn serve_command(bench: &Bench, binary: &Path) -> Command {
     let mut command = bench.command(binary);
     command.args(["serve", "--quiet"]);
-    command.args(["--isolation", "full", "--python", PYTHON]);
+    command.args(["--isolation", "full"]);
+    command.arg("--python").arg(&bench.python);
     command
 }
 

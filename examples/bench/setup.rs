@@ -1,13 +1,20 @@
 //! What every section needs: the programs to measure, and a scratch folder to run them in.
 
+use serde::de::DeserializeOwned;
 use std::ffi::OsStr;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::{env, fs};
 use tempfile::TempDir;
 
 pub const PYTHON: &str = "/usr/bin/python3";
 const BASELINE_VARIABLE: &str = "AGENT_SOCKET_BASELINE";
+
+// The folders in the scratch folder.
+const WORKSPACE: &str = "ws";
+const HOME: &str = "home";
+const TMP: &str = "tmp";
 
 pub struct Bench {
     /// The release build of this checkout.
@@ -15,19 +22,42 @@ pub struct Bench {
     /// Another build of agent-socket, to measure beside it.
     pub baseline: Option<PathBuf>,
     pub swe_rex: Option<PathBuf>,
+    /// Runs the asyncio server, and Vibe's helper on every server.
+    pub python: PathBuf,
     scratch: TempDir,
 }
 
 impl Bench {
     pub fn prepare() -> Self {
-        let bench = Self {
+        Self {
             baseline: baseline(),
             binary: build_release(),
             swe_rex: installed("swerex-remote"),
-            scratch: tempfile::tempdir_in("/tmp").unwrap(),
-        };
-        fs::create_dir(bench.workspace()).unwrap();
-        bench
+            python: PathBuf::from(PYTHON),
+            scratch: new_scratch(),
+        }
+    }
+
+    pub fn with_new_scratch(&self) -> Self {
+        Self {
+            baseline: self.baseline.clone(),
+            binary: self.binary.clone(),
+            swe_rex: self.swe_rex.clone(),
+            python: self.python.clone(),
+            scratch: new_scratch(),
+        }
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.scratch().metadata().unwrap().uid() == 0
+    }
+
+    pub fn empty_home_and_tmp(&self) {
+        for name in [HOME, TMP] {
+            let folder = self.scratch().join(name);
+            fs::remove_dir_all(&folder).unwrap();
+            fs::create_dir(&folder).unwrap();
+        }
     }
 
     pub fn scratch(&self) -> &Path {
@@ -35,7 +65,7 @@ impl Bench {
     }
 
     pub fn workspace(&self) -> PathBuf {
-        self.scratch().join("ws")
+        self.scratch().join(WORKSPACE)
     }
 
     /// Every program gets the same small environment, so there is no toolchain to discover.
@@ -45,10 +75,52 @@ impl Bench {
             .env_clear()
             .env("PATH", "/usr/bin:/bin")
             .env("LANG", "C.UTF-8")
-            .env("HOME", self.scratch())
-            .env("TMPDIR", self.scratch());
+            .env("HOME", self.scratch().join(HOME))
+            .env("TMPDIR", self.scratch().join(TMP));
         command
     }
+}
+
+fn new_scratch() -> TempDir {
+    let scratch = tempfile::tempdir_in("/tmp").unwrap();
+    for name in [WORKSPACE, HOME, TMP] {
+        fs::create_dir(scratch.path().join(name)).unwrap();
+    }
+    scratch
+}
+
+/// The installed Vibe.
+pub struct Vibe {
+    pub program: PathBuf,
+}
+
+impl Vibe {
+    pub fn find() -> Option<Self> {
+        let program = installed("vibe")?.canonicalize().unwrap();
+        Some(Self { program })
+    }
+
+    pub fn python_with_packages(&self) -> PathBuf {
+        self.program.with_file_name("python")
+    }
+
+    /// The same interpreter, outside Vibe's virtual environment.
+    pub fn bare_python(&self) -> PathBuf {
+        self.python_with_packages().canonicalize().unwrap()
+    }
+}
+
+/// One of the benchmark's own files.
+pub fn source_file(name: &str) -> PathBuf {
+    let checkout = Path::new(env!("CARGO_MANIFEST_DIR"));
+    checkout.join("examples/bench").join(name)
+}
+
+/// Runs a program that must succeed, and parses what it prints.
+pub fn json_from<T: DeserializeOwned>(mut command: Command) -> T {
+    let output = command.stderr(Stdio::inherit()).output().unwrap();
+    assert!(output.status.success(), "{command:?} has failed");
+    serde_json::from_slice(&output.stdout).unwrap()
 }
 
 /// Finds a program on `PATH`, and says so if it is missing.
