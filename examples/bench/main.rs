@@ -8,9 +8,11 @@
 mod client;
 mod embedded;
 mod memory;
+mod ordinary_work;
 mod peers;
 mod probe;
 mod race;
+mod sandbox_runtime;
 mod scale;
 mod servers;
 mod setup;
@@ -29,8 +31,9 @@ const fn section(name: &'static str, run: fn(&Bench)) -> Section {
     Section { name, run }
 }
 
-const SECTIONS: [Section; 11] = [
+const SECTIONS: [Section; 15] = [
     section("calls", peers::calls),
+    section("srt", peers::sandbox_runtime),
     section("files", peers::files),
     section("start", peers::start),
     section("idle", peers::idle),
@@ -39,6 +42,9 @@ const SECTIONS: [Section; 11] = [
     section("crowd", vibe_helper::crowd),
     section("first", vibe_helper::first_call),
     section("run", vibe_run::whole_run),
+    section("build", ordinary_work::c_build),
+    section("git", ordinary_work::git_status),
+    section("download", ordinary_work::download),
     section("hosts", scale::hosts),
     section("growth", scale::growth),
 ];

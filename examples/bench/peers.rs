@@ -2,6 +2,7 @@
 
 use crate::client::Client;
 use crate::race::{Entrant, Race, median_millis};
+use crate::sandbox_runtime::SandboxRuntime;
 use crate::servers::{Kind, NOBODY, Server, entrants, start_all, usual_kinds};
 use crate::setup::{Bench, installed};
 use crate::{memory, probe};
@@ -43,6 +44,30 @@ pub fn calls(bench: &Bench) {
         title: "`true`",
         rounds: 1001,
         rest: Duration::from_millis(2),
+    };
+    race.run(entrants);
+}
+
+/// It has a race of its own, because it is too slow for a thousand rounds.
+pub fn sandbox_runtime(bench: &Bench) {
+    // It searches the workspace for each command, so other sections' files must not be there.
+    let bench = &bench.with_new_scratch();
+    let Some(peer) = SandboxRuntime::find(bench) else {
+        return;
+    };
+
+    let servers = start_all(bench, &[Kind::Ours, Kind::SandboxRuntime(&peer)]);
+    let execute_true = |client: &Client| {
+        client.execute("true");
+    };
+    let mut entrants = entrants(&servers, &execute_true);
+    let with_cli = || run_true(peer.cli_command(bench));
+    entrants.push(Entrant::new("sandbox-runtime CLI", with_cli));
+
+    let race = Race {
+        title: "`true`, beside sandbox-runtime",
+        rounds: 15,
+        rest: Duration::from_millis(20),
     };
     race.run(entrants);
 }
@@ -117,6 +142,11 @@ pub fn start(bench: &Bench) {
     let mut kinds = usual_kinds(bench);
     if let Some(binary) = &nobodys_copy {
         kinds.insert(1, Kind::Unprivileged(binary));
+    }
+
+    let sandbox_runtime = SandboxRuntime::find(bench);
+    if let Some(peer) = &sandbox_runtime {
+        kinds.push(Kind::SandboxRuntime(peer));
     }
 
     // They are kept until the race is over, so that stopping them is not timed.

@@ -2,6 +2,7 @@
 
 use crate::client::{Client, HTTP_TOKEN};
 use crate::race::Entrant;
+use crate::sandbox_runtime::SandboxRuntime;
 use crate::setup::{Bench, source_file};
 use serde_json::json;
 use std::env;
@@ -34,6 +35,8 @@ pub enum Kind<'a> {
     EmbeddedInLargeProcess,
     Asyncio,
     SweRex(&'a Path),
+    /// Its library, behind a small server.
+    SandboxRuntime(&'a SandboxRuntime),
 }
 
 impl Kind<'_> {
@@ -46,6 +49,7 @@ impl Kind<'_> {
             Self::EmbeddedInLargeProcess => "embedded in 2 GiB",
             Self::Asyncio => "asyncio",
             Self::SweRex(_) => "SWE-ReX",
+            Self::SandboxRuntime(_) => "sandbox-runtime library",
         }
     }
 
@@ -81,6 +85,15 @@ impl Kind<'_> {
                 command
             }
             Self::SweRex(program) => bench.command(program),
+            Self::SandboxRuntime(peer) => peer.server_command(bench),
+        }
+    }
+
+    /// A server that must tidy up gets a pipe, and stops when that is closed.
+    fn stdin(self) -> Stdio {
+        match self {
+            Self::SandboxRuntime(_) => Stdio::piped(),
+            _ => Stdio::null(),
         }
     }
 }
@@ -118,7 +131,7 @@ pub fn entrants<'a>(servers: &'a [Server], work: &'a dyn Fn(&Client)) -> Vec<Ent
     entrants
 }
 
-/// A running server. It is killed when dropped.
+/// A running server. It is stopped when dropped.
 pub struct Server {
     pub name: &'static str,
     pub client: Client,
@@ -141,7 +154,7 @@ impl Server {
             }
         }
         command
-            .stdin(Stdio::null())
+            .stdin(kind.stdin())
             .stdout(Stdio::null())
             .stderr(Stdio::null());
 
@@ -180,7 +193,9 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        if self.process.kill().is_ok() {
+        // `wait` closes the pipe.
+        let stops_by_itself = self.process.stdin.is_some();
+        if stops_by_itself || self.process.kill().is_ok() {
             let _ = self.process.wait();
         }
     }

@@ -9,6 +9,7 @@ use std::{env, fs};
 use tempfile::TempDir;
 
 pub const PYTHON: &str = "/usr/bin/python3";
+pub const SYSTEM_PATH: &str = "/usr/bin:/bin";
 const BASELINE_VARIABLE: &str = "AGENT_SOCKET_BASELINE";
 
 // The folders in the scratch folder.
@@ -73,7 +74,7 @@ impl Bench {
         let mut command = Command::new(program);
         command
             .env_clear()
-            .env("PATH", "/usr/bin:/bin")
+            .env("PATH", SYSTEM_PATH)
             .env("LANG", "C.UTF-8")
             .env("HOME", self.scratch().join(HOME))
             .env("TMPDIR", self.scratch().join(TMP));
