@@ -10,7 +10,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-const BUFFER_BYTES: usize = 32 << 10;
+const CLIENT_BUFFER_BYTES: usize = 32 << 10;
+/// Larger, because most bytes come this way, and each piece costs five system calls.
+const UPSTREAM_BUFFER_BYTES: usize = 128 << 10;
 
 /// How long a relay may carry nothing in either direction.
 #[derive(Clone, Copy)]
@@ -99,11 +101,11 @@ impl Relay {
 
     /// `early` is what was taken off the client's socket before the relay began.
     pub(super) fn client_reader<'a>(&'a self, early: &'a [u8]) -> impl BufRead {
-        BufReader::with_capacity(BUFFER_BYTES, early.chain(self.end(Side::Client)))
+        BufReader::with_capacity(CLIENT_BUFFER_BYTES, early.chain(self.end(Side::Client)))
     }
 
     pub(super) fn upstream_reader(&self) -> impl BufRead {
-        BufReader::with_capacity(BUFFER_BYTES, self.end(Side::Upstream))
+        BufReader::with_capacity(UPSTREAM_BUFFER_BYTES, self.end(Side::Upstream))
     }
 
     pub(super) fn client_writer(&self) -> impl Write {
