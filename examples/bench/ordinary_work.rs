@@ -15,7 +15,7 @@ use std::time::Duration;
 
 const REST: Duration = Duration::from_millis(50);
 
-const C_FILES: usize = 48;
+const C_FILES: usize = 40;
 const FUNCTIONS_IN_A_FILE: usize = 8;
 const C_HEADERS: &str = "#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n";
 /// With `-pipe`, since the sandbox's temporary folder is in memory and ours may not be.
@@ -65,8 +65,10 @@ impl Work {
 }
 
 fn output_outside(bench: &Bench, line: &str) -> String {
-    let mut shell = bench.command("/bin/sh");
-    shell.args(["-c", line]).current_dir(bench.workspace());
+    // Linux may share the CPUs out by session, and a command inside has one of its own.
+    let mut shell = bench.command("setsid");
+    shell.args(["--wait", "/bin/sh", "-c", line]);
+    shell.current_dir(bench.workspace());
 
     let output = shell.stderr(Stdio::inherit()).output().unwrap();
     assert!(output.status.success(), "`{line}` has failed");
