@@ -152,3 +152,23 @@ fn line_of(envelope: &[(&str, Value)], fields: &Map<String, Value>) -> io::Resul
     line.push(b'\n');
     Ok(line)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn records_are_wanted_only_if_someone_hears_them() {
+        assert!(!Journal::new(None, None, Vec::new()).is_wanted());
+
+        let listener = Listener::start(Box::new(|_| {})).unwrap();
+        assert!(Journal::new(None, Some(listener), Vec::new()).is_wanted());
+    }
+
+    #[test]
+    fn contents_are_kept_only_on_request() {
+        let journal = Journal::new(None, None, Vec::new());
+        assert!(!journal.keeps_contents());
+        assert!(journal.with_contents(true).keeps_contents());
+    }
+}

@@ -26,3 +26,6 @@ pub(crate) use entropy::random;
 pub(crate) use pid::Pid;
 pub(crate) use remove::remove_tree;
 pub(crate) use threads::{lock, thread};
+
+#[cfg(test)]
+mod tests;
