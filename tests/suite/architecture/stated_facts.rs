@@ -66,7 +66,8 @@ fn code_spans(text: &str) -> impl Iterator<Item = &str> {
 
 #[test]
 fn every_test_that_the_security_page_names_exists() {
-    let tests: String = rust_files("tests/suite").into_iter().map(read).collect();
+    let files = [rust_files("tests/suite"), rust_files("src")].concat();
+    let tests: String = files.into_iter().map(read).collect();
     let page = read("docs/security.md");
 
     let is_test_name = |word: &&str| word.matches('_').count() >= 4 && !word.contains([' ', ':']);

@@ -212,20 +212,20 @@ fn assert_the_owners_git_works(case: &Case, init_options: &str) {
 
     let config = case.place.config(json!({"isolation": case.tier}));
     let script = "touch started
-                  read -r _ || true
+                  until [ -e .git/go-on ]; do sleep 0.02; done
                   for tree in . clone lib; do git -C $tree commit -qm inside --allow-empty; done
                   if git config a.b c; then exit 1; fi
                   if touch .git/hooks/pre-commit; then exit 1; fi";
     let argv = ["exec", "--config", &config, "--", "sh", "-ec", script];
     let mut command = case.place.command(&argv);
-    command.stdin(Stdio::piped()).stderr(Stdio::piped());
+    command.stderr(Stdio::piped());
     let run = command.spawn().unwrap();
     until("the run has started", || {
         case.place.workspace().join("started").exists()
     });
 
     work_everywhere("during");
-    // This closes the command's input, so that it goes on.
+    case.place.write("ws/.git/go-on", "");
     let output = run.wait_with_output().unwrap();
     assert!(output.status.success(), "{}", stderr(&output));
     assert_has(stderr(&output), BUSY);
