@@ -57,23 +57,31 @@ impl Caller {
     }
 }
 
-/// A way to run a command faster: by a process that was started before the command was known.
+/// A way to run a command faster: in a fork of a server that has done the slow part already.
 ///
 /// The front end that recognises the command names one. The local sandbox may use it or not.
-pub(crate) struct Standby {
-    /// The command line that this does the same as.
+pub(crate) struct Forkable {
+    /// The command line that this does the same as. It is one program with its arguments.
     pub(crate) instead_of: String,
     /// Where both run.
     pub(crate) cwd: PathBuf,
-    /// A waiting process serves only the calls that have its key.
-    pub(crate) key: String,
-    /// The command line that starts a waiting process.
-    pub(crate) command: String,
-    /// What makes a waiting process do this call.
+    /// What makes a fork do this call.
     pub(crate) input: Vec<u8>,
+    /// `None` if the call is not worth a server of its own.
+    pub(crate) server: Option<ServerStart>,
 }
 
-impl Standby {
+/// How a fork server is started.
+pub(crate) struct ServerStart {
+    /// One program with its arguments, as a shell line.
+    pub(crate) command: String,
+    /// The first message on its stdin.
+    pub(crate) program: &'static str,
+    /// The second.
+    pub(crate) settings: Vec<u8>,
+}
+
+impl Forkable {
     pub(crate) fn stands_for(&self, command: &str, cwd: &Path) -> bool {
         self.instead_of == command && self.cwd == cwd
     }
@@ -100,7 +108,7 @@ impl Standby {
 pub struct Call {
     deadline: Instant,
     caller: Option<Caller>,
-    standby: Option<Standby>,
+    forkable: Option<Forkable>,
     /// Never carries a message: it disconnects when the call is cancelled.
     cancelled: Receiver<()>,
     state: Mutex<State>,
@@ -118,12 +126,16 @@ struct State {
 }
 
 impl Call {
-    pub(crate) fn new(deadline: Instant, caller: Option<Caller>, standby: Option<Standby>) -> Self {
+    pub(crate) fn new(
+        deadline: Instant,
+        caller: Option<Caller>,
+        forkable: Option<Forkable>,
+    ) -> Self {
         let (live, cancelled) = crossbeam_channel::bounded(0);
         Self {
             deadline,
             caller,
-            standby,
+            forkable,
             cancelled,
             state: Mutex::new(State {
                 live: Some(live),
@@ -186,8 +198,8 @@ impl Call {
         std::mem::take(&mut lock(&self.state).annotations)
     }
 
-    pub(crate) fn standby(&self) -> Option<&Standby> {
-        self.standby.as_ref()
+    pub(crate) fn forkable(&self) -> Option<&Forkable> {
+        self.forkable.as_ref()
     }
 
     pub(crate) fn deadline(&self) -> Instant {

@@ -21,6 +21,11 @@ pub(crate) fn quote(word: &str) -> String {
     format!("'{}'", word.replace('\'', r#"'"'"'"#))
 }
 
+/// Whether the text can be given to a program as one argument.
+pub(crate) fn fits_one_argument(text: &str) -> bool {
+    text.len() <= MAX_ARGUMENT_BYTES && !text.contains('\0')
+}
+
 /// The arguments that make `sh` run `command`, however long that is.
 pub(crate) fn shell_argv(command: &str) -> Vec<OsString> {
     let mut argv = vec![SHELL.into(), "-c".into()];

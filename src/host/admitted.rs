@@ -92,11 +92,11 @@ impl AdmittedCall {
             timeout,
             since,
             bytes_in,
-            standby,
+            forkable,
             ..
         } = request;
         let deadline = after(timeout.saturating_sub(since.elapsed()));
-        let call = Arc::new(Call::new(deadline, action.caller.clone(), standby));
+        let call = Arc::new(Call::new(deadline, action.caller.clone(), forkable));
         let action = Arc::new(action);
         let wake = Arc::new(Wake::new());
 

@@ -2,7 +2,7 @@
 
 use super::lane::Lane;
 use crate::action::Action;
-use crate::call::Standby;
+use crate::call::Forkable;
 use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
@@ -21,7 +21,7 @@ pub(crate) struct CallRequest<'a> {
     /// The agent's program does this of its own accord. It meets the rules, and if they allow it,
     /// the journal has it as housekeeping.
     pub(crate) routine: bool,
-    pub(crate) standby: Option<Standby>,
+    pub(crate) forkable: Option<Forkable>,
 }
 
 impl CallRequest<'_> {
@@ -34,7 +34,7 @@ impl CallRequest<'_> {
             since: Instant::now(),
             hangup: None,
             routine: false,
-            standby: None,
+            forkable: None,
         }
     }
 

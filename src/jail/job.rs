@@ -8,7 +8,7 @@ use crate::plan::Job;
 use crate::plan::message::{Message, Reply, ToJob};
 use crate::plan::tag::Tag;
 use crate::sys::fd::{self, Stdio};
-use crate::sys::rights::{self, Limit, Resource};
+use crate::sys::rights::{self, Limit, Resource, THIS_PROCESS};
 use crate::sys::socket::Channel;
 use crate::sys::{exec, process, signal};
 use std::env;
@@ -61,7 +61,7 @@ pub(super) fn main(hand_over: &Channel, tag: Tag, settings: &JobSettings) -> i32
 fn wait_for_job(hand_over: &Channel, tag: Tag, settings: &JobSettings) -> io::Result<Option<Job>> {
     // Whatever does not depend on the job is done before it comes, off the call's path.
     process::new_session()?;
-    tag.put_on_this_process(settings.cookie)?;
+    tag.put_on(THIS_PROCESS, settings.cookie)?;
     // The warden blocked some, and a program would inherit that.
     signal::block_only(&[])?;
     let in_proc = proc_settings::open(&settings.saved)?;

@@ -57,7 +57,7 @@ pub(super) fn kill_all(child_signals: &Signals) {
     while Instant::now() < deadline {
         match process::reap_any() {
             Change::NoChildren => return,
-            Change::Ended(..) | Change::Stopped => {}
+            Change::Ended(..) | Change::Stopped(_) => {}
             Change::Nothing => {
                 for child in children() {
                     kill_child(child);

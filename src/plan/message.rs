@@ -49,6 +49,8 @@ const KEEP: u8 = 6;
 const SIGNAL: u8 = 7;
 const EXITED: u8 = 8;
 const KILLED: u8 = 9;
+const SERVES_FORKS: u8 = 20;
+const ADOPT: u8 = 21;
 const DONE: u8 = b'+';
 const REFUSED: u8 = b'-';
 const UNSUPPORTED: u8 = b'!';
@@ -168,6 +170,13 @@ pub(crate) enum AboutJob {
     Keep,
     /// Send this signal to the job's first process. It has no descriptors.
     Signal(u8),
+    /// The job is a fork server, from which later jobs inherit. It has no descriptors.
+    ServesForks,
+    /// Make a job of one of this job's forks.
+    ///
+    /// Descriptors: a socket that the fork has made, then the far end of the new job's channel. A
+    /// [`Reply`] without descriptors is the first message on that channel.
+    Adopt,
 }
 
 impl Message for AboutJob {
@@ -175,6 +184,8 @@ impl Message for AboutJob {
         match *self {
             Self::Keep => vec![KEEP],
             Self::Signal(signal) => vec![SIGNAL, signal],
+            Self::ServesForks => vec![SERVES_FORKS],
+            Self::Adopt => vec![ADOPT],
         }
     }
 
@@ -182,6 +193,8 @@ impl Message for AboutJob {
         match *bytes {
             [KEEP] => Ok(Self::Keep),
             [SIGNAL, signal] => Ok(Self::Signal(signal)),
+            [SERVES_FORKS] => Ok(Self::ServesForks),
+            [ADOPT] => Ok(Self::Adopt),
             _ => Err(unknown("message about a job")),
         }
     }

@@ -24,9 +24,9 @@ impl Tag {
         Ok(Self(limit.hard))
     }
 
-    /// Tags this process and its future descendants. `cookie` is the seccomp filter's.
-    pub(crate) fn put_on_this_process(self, cookie: u64) -> io::Result<()> {
-        rights::set_limit_with_cookie(Resource::Locks, Limit::fixed(self.0), cookie)
+    /// Tags a process and its future descendants. `cookie` is the seccomp filter's.
+    pub(crate) fn put_on(self, pid: Pid, cookie: u64) -> io::Result<()> {
+        rights::set_limit_with_cookie(pid, Resource::Locks, Limit::fixed(self.0), cookie)
     }
 }
 
@@ -83,11 +83,6 @@ impl TagCounter {
         self.latest = Tag(number);
         Ok(self.latest)
     }
-
-    /// The tag that was given out last. Before the first, it is one that no job will have.
-    pub(crate) fn latest(&self) -> Tag {
-        self.latest
-    }
 }
 
 #[cfg(test)]
@@ -101,7 +96,6 @@ mod tests {
         let mut counter = TagCounter::confined_below(UNLIMITED).unwrap();
         for expected in [Tag(0xffff_ffff_ffff), Tag(0xffff_ffff_fffe)] {
             assert_eq!(counter.take_next().unwrap(), expected);
-            assert_eq!(counter.latest(), expected);
             assert!(counts_as_confined(Ok(expected)));
         }
     }

@@ -2,7 +2,7 @@
 
 use super::link::Link;
 use super::output::OutputPipe;
-use super::reply::sandbox_ended;
+use super::reply::{self, Answer, sandbox_ended};
 use super::status::status_of;
 use crate::call::Call;
 use crate::error::{Error, ErrorKind, Result};
@@ -57,7 +57,7 @@ impl Child {
         }
     }
 
-    pub(super) fn reading(mut self, stdout: PipeReader, stderr: PipeReader) -> Self {
+    pub(crate) fn reading(mut self, stdout: PipeReader, stderr: PipeReader) -> Self {
         self.stdout = OutputPipe::new(stdout);
         self.stderr = OutputPipe::new(stderr);
         self
@@ -188,6 +188,30 @@ impl Child {
     pub(crate) fn signal(&self, signal: i32) {
         // If the supervisor is gone, so is the job.
         let _ = AboutJob::Signal(signal as u8).send(&self.channel, &[]);
+    }
+
+    /// Starts killing the tree, and does not wait for that.
+    pub(crate) fn condemn(&self) {
+        self.channel.finish();
+    }
+
+    /// Has the supervisor keep commands from changing what this job's forks would inherit.
+    pub(crate) fn mark_as_fork_server(&self) -> Result<()> {
+        Ok(AboutJob::ServesForks.send(&self.channel, &[])?)
+    }
+
+    /// Makes a job of the fork of this one that made the socket `proof`. `None` if it is refused.
+    pub(crate) fn adopt(&self, proof: OwnedFd) -> Result<Option<Self>> {
+        let (channel, supervisors_end) = Channel::pair()?;
+        AboutJob::Adopt.send(&self.channel, &[proof.as_fd(), supervisors_end.as_fd()])?;
+        // While we hold a copy, the supervisor's death would not end the channel.
+        drop(supervisors_end);
+
+        // If the reply is late, dropping the channel has the supervisor kill the new job.
+        match reply::receive(&channel, reply_deadline())? {
+            Answer::Done(_) => Ok(Some(Self::new(self.link.clone(), channel))),
+            Answer::Refused(_) => Ok(None),
+        }
     }
 
     /// Lets the tree live until shutdown. The supervisor discards what it prints from now on.

@@ -121,7 +121,7 @@ impl LocalSandboxBuilder {
     }
 
     /// Keeps a Python interpreter (about 25 MiB) ready while Vibe is at work, which makes its tool
-    /// calls several times as fast. The default is off.
+    /// calls about ten times as fast. The default is off.
     pub fn warm_helper(mut self, warm_helper: bool) -> Self {
         self.options.warm_helper = warm_helper;
         self

@@ -1,11 +1,12 @@
 //! Runs shell lines in a local sandbox.
 
-use super::standby::StandbySlot;
-use crate::call::Call;
+use super::fork_server::{Fork, ForkServer};
+use super::server_slot::ServerSlot;
+use crate::call::{Call, Forkable};
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::Job;
 use crate::process::{Child, Runner, exit_code};
-use crate::shell::shell_argv;
+use crate::shell::{fits_one_argument, shell_argv};
 use crate::view::Variables;
 use std::io::Write;
 use std::path::Path;
@@ -14,9 +15,9 @@ use std::sync::Arc;
 pub(super) struct Commands {
     pub(super) runner: Arc<Runner>,
     pub(super) env: Variables,
-    /// Whether the owner allows a process to be started ahead of its call.
+    /// Whether the owner allows a fork server.
     pub(super) warm_helper: bool,
-    pub(super) standby: StandbySlot,
+    pub(super) server: ServerSlot,
 }
 
 impl Commands {
@@ -28,40 +29,81 @@ impl Commands {
         stdout: &mut dyn Write,
         stderr: &mut dyn Write,
     ) -> Result<i32> {
-        // A back end that wraps us may have changed the command since the standby was named.
-        let standby = call
-            .standby()
-            .filter(|standby| self.warm_helper && standby.stands_for(command, cwd));
-        let warm = match standby {
-            Some(standby) => self.standby.hand_over(standby, call)?,
-            None => None,
-        };
-        let mut child = match warm {
-            Some(child) => child,
-            None => self.spawn(command, cwd, call).map_err(deny_if_no_room)?,
-        };
+        // A back end that wraps us may have changed the command since the front end saw it.
+        let forkable = call
+            .forkable()
+            .filter(|forkable| forkable.stands_for(command, cwd));
 
-        let code = exit_code(child.pump(call, stdout, stderr)?);
-        child.keep();
-
-        // After a failure the standby would most likely fail to load too.
-        if let Some(standby) = standby
-            && code == 0
+        if let Some(forkable) = forkable
+            && let Some(mut fork) = self.fork(forkable, call)?
         {
-            let job = self.shell_job(&standby.command, &standby.cwd);
-            self.standby.prepare(&self.runner, &standby.key, &job);
+            let status = fork.job.pump(call, stdout, stderr)?;
+            if fork.receipt.was_taken() {
+                fork.job.keep();
+                return Ok(exit_code(status));
+            }
         }
-        Ok(code)
+
+        let job = match forkable {
+            Some(_) => self.program_job(command, cwd),
+            None => self.shell_job(command, cwd),
+        };
+        let mut child = self.spawn(&job, call).map_err(deny_if_no_room)?;
+
+        let status = child.pump(call, stdout, stderr)?;
+        child.keep();
+        Ok(exit_code(status))
     }
 
-    fn spawn(&self, command: &str, cwd: &Path, call: &Call) -> Result<Child> {
+    /// `None` means that nothing has run, and that the call must start cold.
+    fn fork(&self, forkable: &Forkable, call: &Call) -> Result<Option<Fork>> {
+        let Some(server) = self.server_for(forkable) else {
+            return Ok(None);
+        };
+
+        match server.fork(&forkable.input, call) {
+            Ok(Some(fork)) => return Ok(Some(fork)),
+            Ok(None) if !call.is_cancelled() => self.server.retire(&server),
+            // The server is not to blame. What we lack, a cold start will name.
+            Ok(None) | Err(_) => {}
+        }
+
+        if call.is_cancelled() {
+            let cause = "the program was stopped before it began";
+            return Err(Error::new(ErrorKind::TimedOut, cause));
+        }
+        Ok(None)
+    }
+
+    fn server_for(&self, forkable: &Forkable) -> Option<Arc<ForkServer>> {
+        // With a NUL in a word, or one too long, `exec` fails, and the call must fail as it does.
+        if !self.warm_helper || !fits_one_argument(&forkable.instead_of) {
+            return None;
+        }
+        let Some(start) = &forkable.server else {
+            return self.server.running();
+        };
+
+        self.server.running_or_new(|| {
+            let job = self.program_job(&start.command, &forkable.cwd);
+            ForkServer::start(&self.runner, &job, start)
+        })
+    }
+
+    fn spawn(&self, job: &Job, call: &Call) -> Result<Child> {
         // Waiting needs this descriptor, so it is made while nothing has run yet.
         call.cancel_event()?;
-        self.runner.spawn(&self.shell_job(command, cwd), None)
+        self.runner.spawn(job, None)
     }
 
     fn shell_job(&self, command: &str, cwd: &Path) -> Job {
         Job::exec(cwd, shell_argv(command), &self.env)
+    }
+
+    /// For a line that is one program. No shell stays above it, as none is above a fork. Such a
+    /// shell would add a report of a signal to stderr, and would hold a server's channel.
+    fn program_job(&self, command: &str, cwd: &Path) -> Job {
+        self.shell_job(&format!("exec {command}"), cwd)
     }
 }
 

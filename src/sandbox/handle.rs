@@ -5,7 +5,7 @@ use super::facts::SandboxFacts;
 use super::ignore;
 use super::live_guards::LiveGuards;
 use super::secrets::secrets_among;
-use super::standby::StandbySlot;
+use super::server_slot::ServerSlot;
 use crate::call::Call;
 use crate::error::Result;
 use crate::net::AllowList;
@@ -71,7 +71,7 @@ impl LocalHandle {
                 runner,
                 env: decision.env,
                 warm_helper: asked.warm_helper,
-                standby: StandbySlot::default(),
+                server: ServerSlot::default(),
             },
             proxy,
             facts_at_start: facts,
@@ -93,11 +93,6 @@ impl LocalHandle {
     /// The variables that every command gets.
     pub(crate) fn env(&self) -> &Variables {
         &self.0.commands.env
-    }
-
-    /// Whether it would use a standby that a call names.
-    pub(crate) fn uses_standbys(&self) -> bool {
-        self.0.facts_at_start.warm_helper
     }
 
     /// Starts jobs in the sandbox.
@@ -214,6 +209,7 @@ impl LocalHandle {
 
     /// Starts killing what finished commands left running.
     pub(super) fn kill_leftovers(&self) {
+        self.0.commands.server.condemn();
         self.0.runner.sweep();
     }
 
@@ -224,7 +220,7 @@ impl LocalHandle {
         if let Some(scratch) = &self.0.scratch {
             let _ = remove_tree(scratch);
         }
-        self.0.commands.standby.discard();
+        self.0.commands.server.discard();
         if let Some(proxy) = &self.0.proxy {
             proxy.stop();
         }

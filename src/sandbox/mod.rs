@@ -5,6 +5,7 @@ mod builder;
 mod commands;
 mod facts;
 mod file_content;
+mod fork_server;
 mod handle;
 mod ignore;
 mod live_guards;
@@ -12,7 +13,7 @@ mod local;
 mod python;
 mod remote;
 mod secrets;
-mod standby;
+mod server_slot;
 mod ungated;
 mod warnings;
 

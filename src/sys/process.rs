@@ -107,7 +107,7 @@ pub(crate) enum Exit {
 /// What became of a child.
 pub(crate) enum Change {
     Ended(Pid, Exit),
-    Stopped,
+    Stopped(Pid),
     /// There are children, and none has news.
     Nothing,
     NoChildren,
@@ -126,7 +126,7 @@ pub(crate) fn reap_any() -> Change {
     if pid == 0 {
         Change::Nothing
     } else if libc::WIFSTOPPED(status) {
-        Change::Stopped
+        Change::Stopped(pid)
     } else if libc::WIFSIGNALED(status) {
         Change::Ended(pid, Exit::Signal(libc::WTERMSIG(status) as u8))
     } else {

@@ -143,11 +143,12 @@ pub(crate) fn limit(pid: Pid, resource: Resource) -> io::Result<Limit> {
 
 /// Sets a limit of this process.
 pub(crate) fn set_limit(resource: Resource, limit: Limit) -> io::Result<()> {
-    set_limit_with_cookie(resource, limit, 0)
+    set_limit_with_cookie(THIS_PROCESS, resource, limit, 0)
 }
 
 /// Passes `cookie` as a fifth argument, which the kernel ignores and a seccomp filter can test.
 pub(crate) fn set_limit_with_cookie(
+    pid: Pid,
     resource: Resource,
     limit: Limit,
     cookie: u64,
@@ -156,7 +157,7 @@ pub(crate) fn set_limit_with_cookie(
     check(unsafe {
         libc::syscall(
             libc::SYS_prlimit64,
-            THIS_PROCESS,
+            pid,
             resource as u32,
             &limit,
             ptr::null_mut::<Limit>(),

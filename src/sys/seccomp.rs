@@ -223,7 +223,6 @@ fn limit_rules(cookie: u64, for_named_process: Verdict) -> Vec<Rule> {
         prlimit(for_named_process)
             .when(IsNot(Low(PID), 0))
             .when(IsNot(Low(RESOURCE), TAG_RESOURCE)),
-        prlimit(Refuse).when(IsNot(Low(PID), 0)),
         prlimit(Allow).when(IsNot(Low(RESOURCE), TAG_RESOURCE)),
         // Only the supervisor knows the cookie, and its forks until they run a program.
         prlimit(Allow)

@@ -5,7 +5,9 @@ use super::full_disk;
 use super::git_probe;
 use super::housekeeping::Housekeeping;
 use super::payload::{self, FileOperation, FileTool, Operation, PayloadKind, Undecodable};
-use super::recognise::{Command, Delivery, HelperCall, Recogniser, UploadStep, is_upload};
+use super::recognise::{
+    Command, Delivery, HelperCall, Recogniser, ScriptCall, UploadStep, is_upload,
+};
 use crate::action::{Action, ActionKind, FileAccess, Via};
 use crate::host::Lane;
 use crate::outcome::CallError;
@@ -30,8 +32,8 @@ pub(super) struct Decoded {
     pub(super) action: Action,
     pub(super) lane: Lane,
     pub(super) format: AnswerFormat,
-    /// The helper call, if it is one that is worth a spare interpreter.
-    pub(super) for_spare: Option<HelperCall>,
+    /// What runs, if the line is one of Vibe's scripts.
+    pub(super) script_call: Option<ScriptCall>,
     /// What to run, where that is not the line as it was sent.
     pub(super) amended_line: Option<String>,
     pub(super) upload: Option<UploadStep>,
@@ -56,6 +58,7 @@ impl Decoder<'_> {
     pub(super) fn decode(&self, line: &str) -> Result<Decoded, CallError> {
         let mut amended_line = None;
         let mut upload = None;
+        let mut script_call = None;
 
         let (action, lane) = match self.recogniser.recognise(line) {
             Command::Helper(call) => return self.decode_helper_call(call, line),
@@ -63,10 +66,14 @@ impl Decoder<'_> {
                 if housekeeping == Housekeeping::GitProbe {
                     amended_line = Some(git_probe::disarmed(line));
                 }
+                if housekeeping == Housekeeping::HelperInstall {
+                    script_call = self.recogniser.script_call(line);
+                }
                 (housekeeping.action(), Lane::Short)
             }
             Command::Upload(step) => {
                 upload = Some(step);
+                script_call = self.recogniser.script_call(line);
                 (Housekeeping::Upload.action(), Lane::Short)
             }
             Command::Plain => (shell_action(Via::Execute, line), Lane::Long),
@@ -75,7 +82,7 @@ impl Decoder<'_> {
             action,
             lane,
             format: AnswerFormat::ExitCode,
-            for_spare: None,
+            script_call,
             amended_line,
             upload,
         })
@@ -91,12 +98,6 @@ impl Decoder<'_> {
             }),
         };
 
-        // Nobody waits for a poll, so it must not use up the spare.
-        let for_spare = match operation {
-            Ok(Operation::Housekeeping(Housekeeping::Poll)) => None,
-            _ => Some(call),
-        };
-
         let (action, lane) = match operation {
             Ok(operation) => action_and_lane(operation, self.workspace),
             Err(NoOperation::Undecodable(why)) => (unknown_action(why, line), Lane::Long),
@@ -106,7 +107,7 @@ impl Decoder<'_> {
             action,
             lane,
             format: AnswerFormat::HelperJson,
-            for_spare,
+            script_call: Some(call.into_script_call()),
             amended_line: Some(amended_line),
             upload,
         })

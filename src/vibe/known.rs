@@ -12,6 +12,9 @@ pub(crate) struct KnownHashes {
     pub(super) append_upload: &'static str,
     /// Not a script but a whole shell line, which lists `.vibe/` at the start of a run.
     pub(super) project_probe: &'static str,
+    /// The helpers that we have read. Loading one has no effect and makes no state that two calls
+    /// could not share, and its `bash` starts the shell under `_SESSION_GUARD`.
+    pub(super) helpers: &'static [&'static str],
 }
 
 /// The scripts are the same in Vibe 2.26.1, 3.0.1 and 3.0.3.
@@ -21,4 +24,12 @@ pub(crate) const VIBE: KnownHashes = KnownHashes {
     create_upload: "607185483ef026f9d7179371dcd70a5dc97e840c97477db801a0725fdc23631c",
     append_upload: "cc7f7f3d5ce02e4ef64cdd282f7844eab1c5fec47dceb3eece905571dc32ca96",
     project_probe: "08e4c848052998e96fd16f5ae7d39eade32e3fea1cd163d7e525a21eee37048f",
+    helpers: &[
+        // 2.26.1
+        "10526afbf5402170e4dcea190ec50090d2886ceb5352de416b7191cb8048d8c3",
+        // 3.0.1
+        "50accaf6766a25f1150a79934527677f6448618042de115746738142335b66ce",
+        // 3.0.3
+        "a7329fc5161afbaa44e4b8b75bbe99e1d7006b7c0719ab46110c094a1f355315",
+    ],
 };

@@ -2,12 +2,12 @@
 
 use super::answer::AnswerFormat;
 use super::decode::Decoder;
+use super::fork_server;
 use super::full_disk::{LostUploads, NO_ROOM};
 use super::housekeeping::Housekeeping;
 use super::known::KnownHashes;
 use super::recognise::{Recogniser, UploadStep};
 use super::reply::{self, Reply};
-use super::spare;
 use super::wire::{self, Method};
 use crate::action::{Action, ActionKind, FileAccess, Via};
 use crate::call::Caller;
@@ -15,7 +15,7 @@ use crate::host::{CallRequest, Execution, Gate, Lane, Output};
 use crate::journal::Record;
 use crate::outcome::CallError;
 use crate::protocol::{ABORTED, INVALID_PARAMS, Request, RpcError, UNKNOWN_METHOD};
-use crate::sandbox::{FileContent, LocalHandle};
+use crate::sandbox::FileContent;
 use crate::tools::Tool;
 use serde_json::{Value, json};
 use std::ffi::OsStr;
@@ -117,10 +117,11 @@ impl Methods<'_> {
 
         let line = decoded.amended_line.unwrap_or(params.command);
         let mut request = self.call_request(decoded.action, decoded.lane, timeout);
-        if let Some(call) = &decoded.for_spare
-            && self.can_use_spare(&cwd)
+        if let Some(call) = &decoded.script_call
+            && self.may_be_forked(&cwd)
         {
-            request.standby = Some(spare::standby(call, &line, self.python()));
+            let forkable = fork_server::forkable(call, &line, self.python(), self.known);
+            request.forkable = Some(forkable);
         }
 
         let execution = Execution::new(line, cwd).judged_by(decoded.format.judge());
@@ -217,9 +218,8 @@ impl Methods<'_> {
         Some(Path::new(home))
     }
 
-    /// Naming a standby copies the whole command, which is wasted where none can be used.
-    fn can_use_spare(&self, cwd: &Path) -> bool {
-        let is_offered = self.gate.local().is_some_and(LocalHandle::uses_standbys);
-        is_offered && cwd == Path::new(spare::CWD)
+    /// Describing a fork copies the whole command, which is wasted where nobody reads that.
+    fn may_be_forked(&self, cwd: &Path) -> bool {
+        self.gate.local().is_some() && cwd == Path::new(fork_server::CWD)
     }
 }

@@ -11,11 +11,13 @@
 //! sends is not the one that the model wrote. `recognise.rs` tells a call of the helper from any
 //! other line, `payload.rs` reads the model's operation from it, and `answer.rs` reads how that
 //! went. A line runs as it was sent, but for what `git_probe.rs` and `full_disk.rs` add to it.
+//! `fork_server.rs` names a quicker way to run it, which a local sandbox may take.
 
 mod answer;
 mod connection;
 mod decode;
 mod encode;
+mod fork_server;
 mod full_disk;
 mod git_probe;
 mod housekeeping;
@@ -28,7 +30,6 @@ mod receive;
 pub(crate) mod recognise;
 mod reply;
 mod server;
-mod spare;
 pub(crate) mod wire;
 mod words;
 

@@ -50,6 +50,25 @@ pub(crate) struct HelperCall {
     pub(super) argument: String,
 }
 
+impl HelperCall {
+    pub(super) fn into_script_call(self) -> ScriptCall {
+        let option = self.delivery.option().into();
+        ScriptCall {
+            script: self.script,
+            arguments: vec![self.digest.clone(), self.operation, option, self.argument],
+            helper_digest: Some(self.digest),
+        }
+    }
+}
+
+/// A line of the form `PYTHON -I -c SCRIPT ARGUMENTS`.
+pub(super) struct ScriptCall {
+    pub(super) script: String,
+    pub(super) arguments: Vec<String>,
+    /// The helper that the script loads, if it does.
+    pub(super) helper_digest: Option<String>,
+}
+
 /// How a payload gets to the helper.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Delivery {
@@ -95,7 +114,8 @@ impl Recogniser<'_> {
         Command::Plain
     }
 
-    fn known_script(&self, line: &str) -> Option<Command> {
+    /// Splits a line that runs a script with our Python, whether or not we know the script.
+    pub(super) fn script_call(&self, line: &str) -> Option<ScriptCall> {
         let words = words::split(line, MAX_WORDS)?;
         let [program, isolated, dash_c, script, arguments @ ..] = words.as_slice() else {
             return None;
@@ -104,8 +124,19 @@ impl Recogniser<'_> {
             return None;
         }
 
+        Some(ScriptCall {
+            script: script.clone(),
+            arguments: arguments.to_vec(),
+            helper_digest: None,
+        })
+    }
+
+    fn known_script(&self, line: &str) -> Option<Command> {
+        let call = self.script_call(line)?;
+        let script = &call.script;
+
         let hash = sha256::hex(script.as_bytes());
-        match arguments {
+        match call.arguments.as_slice() {
             [digest, operation, option, argument] if hash == self.known.run_helper => {
                 Some(Command::Helper(HelperCall {
                     delivery: Delivery::from_option(option)?,

@@ -15,10 +15,18 @@ pub(super) const PYTHON: &str = "python3";
 pub(super) const DIGEST: &str = "d1";
 pub(super) const UPLOAD: &str = "/tmp/mistralai-vibe-request-1";
 
-/// Like Vibe's, it has an empty first line. It prints how it was started, and its arguments.
+/// Like Vibe's, it has an empty first line, and loads a helper. For a digest it takes that helper's
+/// path, and on stderr it says how it was started.
 pub(super) const RUN: &str = "
 import sys
-print('cold' if type(sys.argv) is list else 'warm', *sys.argv[2:])
+import builtins, os
+os.write(2, b'cold\\n' if compile is builtins.compile else b'forked\\n')
+if not os.path.exists(sys.argv[1]):
+    sys.exit(87)
+helper = {}
+with open(sys.argv[1]) as source:
+    exec(compile(source.read(), sys.argv[1], 'exec'), helper)
+sys.exit(helper['main'](sys.argv[2:]))
 ";
 pub(super) const INSTALL: &str = "print('install')";
 pub(super) const CREATE: &str = "print('create')";
@@ -31,6 +39,7 @@ pub(super) static KNOWN: LazyLock<KnownHashes> = LazyLock::new(|| KnownHashes {
     create_upload: hash(CREATE),
     append_upload: hash(APPEND),
     project_probe: hash(PROJECT_PROBE),
+    helpers: &[],
 });
 
 fn hash(text: &str) -> &'static str {

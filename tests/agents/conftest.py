@@ -7,7 +7,7 @@ import struct
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "helper_harness")
 
 SIOCGIFFLAGS = 0x8913
 IFF_UP = 1

@@ -1,17 +1,12 @@
-"""Vibe's real helper command lines, sent with no model: decoding, lanes and spares."""
+"""Vibe's real helper command lines, sent with no model: decoding and lanes."""
 
 import base64
-import contextlib
 import json
-import os
-import shlex
-import signal
-import subprocess
 import zlib
-from pathlib import Path
 
 import pytest
-from harness import AGENTS, FIXTURES, LATEST, environment_of, noise, processes, wait_for
+from harness import LATEST, noise
+from helper_harness import Helper, installed_vibe
 
 NO_SHELL = {"on": "shell", "match": "*", "then": "deny", "reason": "No shell today."}
 NOT_ZLIB = "bm90IHpsaWI="
@@ -20,123 +15,8 @@ LONG_WORKERS = 32
 
 @pytest.fixture(scope="module")
 def vibe():
-    """Evaluates a function or a constant of the installed Vibe."""
-    argv = [AGENTS / f"vibe-{LATEST}/bin/python", "-I", FIXTURES / "vibe_commands.py"]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(argv, env={}, text=True, **pipes) as process:
-
-        def evaluate(name, *arguments):
-            print(json.dumps([name, arguments]), file=process.stdin, flush=True)
-            return json.loads(process.stdout.readline())
-
+    with installed_vibe(LATEST) as evaluate:
         yield evaluate
-
-
-class Helper:
-    """A server, and the command lines that Vibe would send to it."""
-
-    def __init__(self, rig, vibe, **config):
-        self.vibe = vibe
-        self.workspace = str(rig.workspace)
-        # The variable tells this server's spares from any other's.
-        self.server = rig.serve(env={"RIG": str(rig.root)}, **config)
-        self.mark = f"RIG={rig.root}"
-        self.python = self.server.handshake["python"]
-
-    def install(self):
-        installed = self.server.execute(self.vibe("materialize_command", self.python))
-        assert installed["exitCode"] == 0, installed
-        return self
-
-    def line(self, operation, argument, option="--request-base64"):
-        return self.vibe("helper_command", self.python, operation, option, argument)
-
-    def command(self, operation, /, **request):
-        return self.line(operation, self.vibe("encode_request", request))
-
-    def bash_payload(self, command):
-        request = {"command": command, "timeout_seconds": 300, "cwd": self.workspace}
-        return self.vibe("encode_request", request | {"login_env": False})
-
-    def bash(self, command):
-        return self.line("bash", self.bash_payload(command))
-
-    def file(self, tool, **arguments):
-        policy = {"cwd": self.workspace, "roots": [], "roots_are_a_boundary": False}
-        return self.command("file", tool=tool, arguments=arguments, policy=policy)
-
-    def process(self, operation, **payload):
-        ids = {"sessionId": "test", "owner": "0" * 32}
-        return self.command("process", operation=operation, payload=payload, **ids)
-
-    def upload(self, payload):
-        """Sends `payload` in chunks, and returns the path of the request file."""
-
-        def run(script, *words):
-            argv = [self.python, "-I", "-c", self.vibe(script), *words]
-            result = self.server.execute(shlex.join(argv))
-            assert result["exitCode"] == 0, result
-            return result["stdout"]
-
-        size = self.vibe("REQUEST_CHUNK_BYTES")
-        assert len(payload) > size
-        path = run("_CREATE_REQUEST_FILE", payload[:size])
-        for start in range(size, len(payload), size):
-            run("_APPEND_REQUEST_CHUNK", path, payload[start : start + size])
-        return path
-
-    def result(self, command):
-        answer = json.loads(self.server.execute(command)["stdout"])
-        assert answer["ok"], answer
-        return answer["result"]
-
-    def spares(self):
-        """This server's spares, and whether each is ready."""
-        found = {}
-        for pid in processes(is_spare):
-            if self.mark in environment_of(pid):
-                with contextlib.suppress(OSError):  # It may have ended.
-                    found[pid] = is_asleep(pid)
-        return found
-
-    def ready_spares(self):
-        """Waits until there are spares and all are ready, and returns their ids."""
-
-        def ids_if_ready():
-            spares = self.spares()
-            return set(spares) if all(spares.values()) else None
-
-        return wait_for(ids_if_ready, "a spare to be ready")
-
-    def execute_warm(self, command):
-        ready = self.ready_spares()
-        result = self.server.execute(command)
-        assert ready - set(self.spares()), "no spare was used"
-        return result
-
-
-def is_spare(argv):
-    return argv[1:3] == ["-I", "-c"] and "agent-socket-spare" in " ".join(argv)
-
-
-def stat(pid):
-    """The fields of /proc/PID/stat after the name, which may itself hold a bracket."""
-    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-
-
-def is_asleep(pid):
-    state, *_ = stat(pid)
-    return state == "S"
-
-
-def parent_of(pid):
-    _state, parent, *_ = stat(pid)
-    return int(parent)
-
-
-def ancestors(pid):
-    while pid := parent_of(pid):
-        yield pid
 
 
 def assert_soft_refusal(result, reason):
@@ -261,70 +141,6 @@ def test_a_poll_and_a_read_are_answered_while_every_long_worker_is_busy(rig, vib
     assert len(busy.pids()) == LONG_WORKERS
 
 
-def test_warm_output_is_byte_for_byte_the_cold_output(rig, vibe):
-    (rig.workspace / "note").write_text("é ✓\n")
-    cold = Helper(rig, vibe, warmHelper=False).install()
-    commands = [
-        cold.bash(r"printf 'é\377\0'; echo oops >&2; exit 3"),
-        cold.bash("pwd; umask; cat; env | sort; ls /proc/self/fd"),
-        cold.bash("grep -E '^(Sig(Blk|Ign)|NoNewPrivs|CapEff)' /proc/self/status"),
-        cold.bash("seq 200000"),
-        cold.file("read_file", path="note", offset=0, limit=10),
-        cold.file("read_file", path="missing", offset=0, limit=10),
-        cold.command(
-            "file", tool="read_file", arguments={"path": "note"}, policy={"cwd": "/"}
-        ),
-    ]
-    expected = [cold.server.execute(command) for command in commands]
-    assert [result["exitCode"] for result in expected] == [0] * 6 + [1]
-    assert "Traceback" in expected[-1]["stderr"]
-    assert not cold.spares()
-    assert cold.server.stop() == 0
-
-    warm = Helper(rig, vibe).install()
-    warm.result(warm.bash("true"))
-    assert [warm.execute_warm(command) for command in commands] == expected
-
-
-def test_a_spare_exists_only_between_the_first_helper_call_and_shutdown(rig, vibe):
-    helper = Helper(rig, vibe)
-    assert helper.server.execute("true")["exitCode"] == 0
-    assert not helper.spares()
-
-    helper.install().result(helper.bash("true"))
-    assert helper.ready_spares()
-    assert helper.server.stop() == 0
-    assert not helper.spares()
-
-
-def test_a_warm_call_that_times_out_leaves_no_process(rig, vibe):
-    helper = Helper(rig, vibe).install()
-    sleeper = rig.sleeper()
-    helper.result(helper.bash("true"))
-    ready = helper.ready_spares()
-    pending = helper.server.start(
-        helper.bash(f"setsid {sleeper} & {sleeper}"), timeout=4
-    )
-    sleeper.wait_started(2)
-    [used] = ready & set(ancestors(sleeper.pids()[0]))
-
-    assert pending.error()["code"] == -32001
-    assert not sleeper.pids()
-    assert used not in helper.spares()
-
-
-def test_a_call_whose_spare_was_killed_runs_cold_and_runs_once(rig, vibe):
-    helper = Helper(rig, vibe).install()
-    helper.result(helper.bash("true"))
-    killed = helper.ready_spares()
-    for pid in killed:
-        os.kill(pid, signal.SIGKILL)
-    wait_for(lambda: not killed & set(helper.spares()), "the spare to die")
-
-    assert helper.result(helper.bash("echo ran >>log; cat log"))["stdout"] == "ran\n"
-    assert helper.execute_warm(helper.bash("true"))["exitCode"] == 0
-
-
 def test_rules_see_the_path_behind_a_tilde(rig, vibe):
     rules = [{"on": "read", "match": "secret/*", "then": "deny", "reason": "Seen."}]
     helper = Helper(rig, vibe, rules=rules).install()
@@ -341,13 +157,3 @@ def test_rules_see_the_path_behind_a_tilde(rig, vibe):
     read("~/../workspace/public/key")
     decisions = [one["decision"] for one in rig.calls() if one["op"] == "read"]
     assert decisions == ["deny", "allow"]
-
-
-def test_a_spare_leaves_after_a_quiet_spell_and_the_next_call_runs_cold(rig, vibe):
-    helper = Helper(rig, vibe).install()
-    helper.result(helper.bash("true"))
-    assert helper.ready_spares()
-    wait_for(lambda: not helper.spares(), "the spare to leave")
-
-    assert helper.result(helper.bash("echo cold"))["stdout"] == "cold\n"
-    assert helper.ready_spares()

@@ -3,6 +3,7 @@
 //! Orphans come to the supervisor, and every process of a tree has its job's tag. So a tree is
 //! empty exactly when none of the supervisor's children, living or not yet reaped, has that tag.
 
+use super::adoption::{Adoption, Server};
 use super::drains::Drains;
 use crate::jail::kill;
 use crate::plan::message::{AboutJob, JobExit, Message};
@@ -13,6 +14,7 @@ use crate::sys::process::{self, Change, Exit};
 use crate::sys::signal::{SIGCONT, Signals};
 use crate::sys::socket::Channel;
 use std::io;
+use std::os::fd::OwnedFd;
 
 /// A bound on one round of reaping, so that a stream of orphans cannot hold up a kill.
 const MAX_REAPS_IN_A_ROUND: usize = 4096;
@@ -31,6 +33,8 @@ struct FollowedJob {
     first_process: Option<Pid>,
     /// Whether its tree is to be killed.
     condemned: bool,
+    /// Whether it is a fork server.
+    serves_forks: bool,
 }
 
 impl FollowedJob {
@@ -61,6 +65,7 @@ impl Jobs {
             tag,
             first_process: Some(first_process),
             condemned: false,
+            serves_forks: false,
         });
     }
 
@@ -71,31 +76,41 @@ impl Jobs {
         }
     }
 
+    /// Whether the process is a fork server, or a fork of one that is not a job yet.
+    pub(super) fn belongs_to_a_server(&self, pid: Pid) -> bool {
+        let tag = Tag::of(pid).ok();
+        let mut servers = self.followed.iter().filter(|job| job.serves_forks);
+        servers.any(|server| server.owns(pid, tag))
+    }
+
     pub(super) fn watches(&self) -> impl Iterator<Item = Watch> {
         self.followed.iter().map(FollowedJob::watch)
     }
 
     /// Takes one message from each channel that is ready. `polled` came from [`Self::watches`].
+    ///
+    /// Returns the requests that it cannot carry out by itself.
     pub(super) fn take_messages(
         &mut self,
         polled: &[Watch],
         drains: &mut Drains,
-    ) -> io::Result<()> {
+    ) -> io::Result<Vec<Adoption>> {
+        let mut adoptions = Vec::new();
         // Backwards, so that removing a job moves only those that were seen to already.
         for (index, watch) in polled.iter().enumerate().rev() {
             if watch.ready() {
-                self.take_message(index, drains)?;
+                adoptions.extend(self.take_message(index, drains)?);
             }
         }
-        Ok(())
+        Ok(adoptions)
     }
 
-    fn take_message(&mut self, index: usize, drains: &mut Drains) -> io::Result<()> {
+    fn take_message(&mut self, index: usize, drains: &mut Drains) -> io::Result<Option<Adoption>> {
         let job = &mut self.followed[index];
         let Ok(Some(packet)) = job.channel.receive() else {
             // The host has let go of the job without asking to keep it.
             job.condemned = true;
-            return Ok(());
+            return Ok(None);
         };
 
         match AboutJob::decode(&packet.bytes)? {
@@ -104,8 +119,22 @@ impl Jobs {
                 self.followed.swap_remove(index);
                 drains.add(packet.fds);
             }
+            AboutJob::ServesForks => job.serves_forks = true,
+            AboutJob::Adopt => {
+                // If descriptors have run out, the host finds the new channel ended.
+                if let Ok([proof, channel]) = <[OwnedFd; 2]>::try_from(packet.fds) {
+                    return Ok(Some(Adoption {
+                        server: Server {
+                            tag: job.tag,
+                            first_process: job.first_process,
+                        },
+                        proof,
+                        channel: channel.into(),
+                    }));
+                }
+            }
         }
-        Ok(())
+        Ok(None)
     }
 
     /// Reaps children, and tells the host of each job's exit.
@@ -126,7 +155,9 @@ impl Jobs {
         for _ in 0..MAX_REAPS_IN_A_ROUND {
             match process::reap_any() {
                 Change::Ended(pid, exit) => self.report_exit(pid, exit),
-                Change::Stopped => {}
+                // Calls would wait for it in vain. Its death makes them start cold at once.
+                Change::Stopped(pid) if self.belongs_to_a_server(pid) => kill::kill_child(pid),
+                Change::Stopped(_) => {}
                 Change::Nothing | Change::NoChildren => return true,
             }
         }

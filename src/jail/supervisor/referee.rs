@@ -1,9 +1,11 @@
 //! Deciding whose priority, affinity and limits a command may set.
 //!
 //! The kernel lets it set those of any process of its user. Later commands would inherit what it
-//! did to the supervisor or to the child that waits for the next job, and under Landlock alone the
-//! host is within reach too. A filter cannot tell whose a pid is, so it refers the call to us.
+//! did to the supervisor, to the child that waits for the next job or to a fork server. Under
+//! Landlock alone the host is within reach too. A filter cannot tell whose a pid is, so it refers
+//! the call to us.
 
+use super::jobs::Jobs;
 use crate::jail::proc_stat::ProcStat;
 use crate::plan::tag::Tag;
 use crate::sys::Pid;
@@ -22,12 +24,12 @@ pub(super) struct NewestChild {
 }
 
 /// Answers one call. `referrals` must be readable.
-pub(super) fn answer_next(referrals: &Referrals, newest: Option<NewestChild>) {
+pub(super) fn answer_next(referrals: &Referrals, newest: Option<NewestChild>, jobs: &Jobs) {
     let Ok(referral) = referrals.receive() else {
         return; // Its caller was killed or interrupted.
     };
 
-    if is_allowed(&referral, newest) {
+    if is_allowed(&referral, newest, jobs) {
         referrals.allow(referral);
     } else if Path::new(&format!("/proc/{}", referral.target)).exists() {
         referrals.refuse(referral);
@@ -36,7 +38,7 @@ pub(super) fn answer_next(referrals: &Referrals, newest: Option<NewestChild>) {
     }
 }
 
-fn is_allowed(referral: &Referral, newest: Option<NewestChild>) -> bool {
+fn is_allowed(referral: &Referral, newest: Option<NewestChild>, jobs: &Jobs) -> bool {
     if referral.target == referral.caller {
         return true;
     }
@@ -45,7 +47,11 @@ fn is_allowed(referral: &Referral, newest: Option<NewestChild>) -> bool {
         // A limit can kill. Another process might end after this check and leave its pid to a
         // stranger, but the caller's own cannot.
         Setting::Limit => process_of(referral.caller) == Some(referral.target),
-        Setting::Scheduling => is_below_us(referral.target) && !aims_at_next_job(referral, newest),
+        Setting::Scheduling => {
+            is_below_us(referral.target)
+                && !aims_at_next_job(referral, newest)
+                && !jobs.belongs_to_a_server(referral.target)
+        }
     }
 }
 

@@ -1,12 +1,14 @@
 //! The supervisor's loop: it forks a child ahead of every job, and does what the host asks.
 
+use super::adoption::{self, Adoption, Server};
 use super::drains::Drains;
 use super::jobs::Jobs;
 use super::referee::{self, NewestChild};
 use crate::jail::job::{self, JobSettings};
 use crate::jail::reply;
-use crate::plan::message::{Message, ToSupervisor};
-use crate::plan::tag::TagCounter;
+use crate::plan::message::{Message, Reply, ToSupervisor};
+use crate::plan::tag::{Tag, TagCounter};
+use crate::sys::Pid;
 use crate::sys::fd::{self, Watch};
 use crate::sys::process::{self, Fork, SingleThreaded};
 use crate::sys::referral::Referrals;
@@ -79,8 +81,13 @@ impl Supervisor {
 
             // These two come first, while the lists are still as they were for the wait.
             self.drains.discard_output(&events.drains);
-            self.jobs
+            let adoptions = self
+                .jobs
                 .take_messages(&events.job_channels, &mut self.drains)?;
+
+            for adoption in adoptions {
+                self.adopt(adoption);
+            }
 
             if events.child_changed {
                 self.jobs.reap(child_signals);
@@ -99,7 +106,7 @@ impl Supervisor {
             if events.call_referred
                 && let Some(referrals) = &self.referrals
             {
-                referee::answer_next(referrals, self.newest_child);
+                referee::answer_next(referrals, self.newest_child, &self.jobs);
             }
 
             self.jobs.kill_condemned();
@@ -132,12 +139,37 @@ impl Supervisor {
         })
     }
 
+    /// A reply that cannot be sent is dropped, since the host has then let go of the job.
+    fn adopt(&mut self, adoption: Adoption) {
+        let channel = adoption.channel;
+        match self.tag_fork(adoption.proof, adoption.server) {
+            Ok((fork, tag)) => {
+                let _ = Reply::Done.send_without_waiting(&channel);
+                self.jobs.add(fork, tag, channel);
+            }
+            Err(error) => {
+                let _ = Reply::Refused(error.to_string()).send_without_waiting(&channel);
+                channel.finish();
+            }
+        }
+    }
+
+    fn tag_fork(&mut self, proof: OwnedFd, server: Server) -> io::Result<(Pid, Tag)> {
+        let fork = adoption::find_fork(proof, server)?;
+        // Tags count down, so this one is below the server's and can be set.
+        let tag = self.tags.take_next()?;
+        adoption::prepare(fork, tag, &self.settings)?;
+        Ok((fork, tag))
+    }
+
     /// Forks a child to wait for a job, and sends the host the means to give it one and follow it.
     ///
     /// Forking ahead takes the fork off the call's path.
     fn fork_next(&mut self, host: &Channel) {
         // The host has just used the last child, which a command may have stopped while it waited.
-        self.jobs.resume(self.tags.latest());
+        if let Some(used) = self.newest_child {
+            self.jobs.resume(used.tag);
+        }
 
         match self.fork_job() {
             Ok(ends) => reply::done(host, &[ends.hand_over.as_fd(), ends.job_channel.as_fd()]),

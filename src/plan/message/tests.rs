@@ -36,6 +36,8 @@ fn every_message_survives_its_encoding() {
     assert_round_trip(ToSupervisor::KillLeftovers);
     assert_round_trip(ToJob::Run);
     assert_round_trip(AboutJob::Keep);
+    assert_round_trip(AboutJob::ServesForks);
+    assert_round_trip(AboutJob::Adopt);
     assert_round_trip(AboutJob::Signal(15));
     assert_round_trip(JobExit(Exit::Code(255)));
     assert_round_trip(JobExit(Exit::Signal(9)));
@@ -55,7 +57,7 @@ fn no_other_short_packet_is_a_message() {
     assert_eq!(count_known::<ToJob>("unknown message to a job"), 1);
     assert_eq!(
         count_known::<AboutJob>("unknown message about a job"),
-        1 + 256
+        3 + 256
     );
     assert_eq!(
         count_known::<JobExit>("unknown report of a job's exit"),

@@ -299,6 +299,7 @@ fn prlimit_only_reads_when_both_halves_of_its_pointer_are_null() {
 #[test]
 fn prlimit_on_a_pid_is_referred_unless_it_would_set_the_tag() {
     assert_eq!(prlimit(1, RLIMIT_NOFILE, POINTER, 0), REFERRED);
-    assert_eq!(prlimit(1, RLIMIT_LOCKS, POINTER, COOKIE), EPERM);
+    assert_eq!(prlimit(1, RLIMIT_LOCKS, POINTER, COOKIE ^ 1), EPERM);
+    assert_eq!(prlimit(1, RLIMIT_LOCKS, POINTER, COOKIE), ALLOWED);
     assert_eq!(prlimit(0, RLIMIT_NOFILE, POINTER, 0), ALLOWED);
 }

@@ -1,5 +1,7 @@
 //! Helper calls over a socket, through the gate, to a back end and back.
 
+mod forks;
+
 use super::*;
 use crate::action::{ActionKind, Decision};
 use crate::call::Call;
@@ -16,8 +18,8 @@ use tempfile::TempDir;
 /// What a helper prints when the model's command exits with 3.
 const HELPER_ANSWER: &str = r#"{"ok":true,"result":{"returncode":3}}"#;
 
-/// A back end that runs nothing. It prints [`HELPER_ANSWER`], and on stderr whether the call named
-/// a standby. Its one file is an upload.
+/// A back end that runs nothing. It prints [`HELPER_ANSWER`], and on stderr whether the call can
+/// be forked. Its one file is an upload.
 struct Scripted {
     local: Option<LocalSandbox>,
 }
@@ -44,8 +46,8 @@ impl Sandbox for Scripted {
         stderr: &mut dyn Write,
     ) -> Result<i32> {
         stdout.write_all(HELPER_ANSWER.as_bytes())?;
-        if call.standby().is_some() {
-            stderr.write_all(b"standby")?;
+        if call.forkable().is_some() {
+            stderr.write_all(b"forkable")?;
         }
         Ok(0)
     }
@@ -77,7 +79,10 @@ impl Served {
 
     /// Returns the whole reply.
     fn execute_in(&self, cwd: &str, command: &str) -> Value {
-        let params = json!({"command": command, "cwd": cwd, "timeout": 60});
+        self.execute_with(json!({"command": command, "cwd": cwd, "timeout": 60}))
+    }
+
+    fn execute_with(&self, params: Value) -> Value {
         let request =
             json!({"jsonrpc": "2.0", "id": 1, "method": "sandbox/execute", "params": params});
         let (mut client, stream) = UnixStream::pair().unwrap();
@@ -164,39 +169,15 @@ fn a_tilde_is_the_home_of_the_local_sandbox() {
 }
 
 #[test]
-fn a_standby_is_named_only_where_a_local_sandbox_could_use_it() {
+fn a_fork_is_described_only_where_a_local_sandbox_could_use_it() {
     let workspace = TempDir::new().unwrap();
-    let names_standby = |local: Option<LocalSandboxBuilder>, cwd: &str| {
+    let is_forkable = |local: Option<LocalSandboxBuilder>, cwd: &str| {
         let served = Served::new(scripted(local.map(|local| local.start().unwrap())));
-        served.execute_in(cwd, &bash_call("ls"))["result"]["stderr"] == "standby"
+        served.execute_in(cwd, &bash_call("ls"))["result"]["stderr"] == "forkable"
     };
     let local = || local_builder(&workspace);
 
-    assert!(names_standby(Some(local()), "/"));
-    assert!(!names_standby(Some(local()), "/work"));
-    assert!(!names_standby(Some(local().warm_helper(false)), "/"));
-    assert!(!names_standby(None, "/"));
-}
-
-#[test]
-fn a_spare_gets_the_arguments_that_a_cold_start_gets() {
-    let workspace = TempDir::new().unwrap();
-    let local = local_builder(&workspace).start().unwrap();
-    let served = Served::new(Host::builder().sandbox(local));
-
-    let line = inline_call("login-env", "a b");
-    let cold = "cold login-env --request-base64 a b\n";
-    let warm = "warm login-env --request-base64 a b\n";
-    assert_eq!(served.result_of(&line)["stdout"], cold);
-
-    // Calls start cold until the spare has loaded.
-    let deadline = after(Duration::from_secs(20));
-    loop {
-        let stdout = served.result_of(&line)["stdout"].take();
-        if stdout == warm {
-            break;
-        }
-        assert_eq!(stdout, cold);
-        assert!(Instant::now() < deadline, "no spare was used");
-    }
+    assert!(is_forkable(Some(local()), "/"));
+    assert!(!is_forkable(Some(local()), "/work"));
+    assert!(!is_forkable(None, "/"));
 }

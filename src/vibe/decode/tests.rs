@@ -419,12 +419,14 @@ fn a_payload_may_unpack_to_32_mib_and_no_more() {
 }
 
 #[test]
-fn every_helper_call_but_a_poll_is_worth_a_spare() {
-    let is_for_spare = |line: &str| decode(line).for_spare.is_some();
+fn only_vibes_scripts_can_be_forked_and_only_the_helpers_starts_a_server() {
+    let digest_of = |line: &str| decode(line).script_call.map(|call| call.helper_digest);
 
-    assert!(is_for_spare(&bash_call("ls")));
-    assert!(is_for_spare(&process_call("stop", json!({}))));
-    assert!(!is_for_spare(&process_call("poll", json!({}))));
-    assert!(!is_for_spare(&script_line(CREATE, &["aZ9"])));
-    assert!(!is_for_spare("ls"));
+    for line in [bash_call("ls"), process_call("poll", json!({}))] {
+        assert_eq!(digest_of(&line), Some(Some(DIGEST.into())));
+    }
+    assert_eq!(digest_of(&script_line(CREATE, &["aZ9"])), Some(None));
+    assert_eq!(digest_of(&script_line(INSTALL, &["d", "s"])), Some(None));
+    assert_eq!(digest_of(&script_line("print(1)", &[])), None);
+    assert_eq!(digest_of("ls"), None);
 }

@@ -43,7 +43,8 @@ impl Fixture {
     fn take_messages(&mut self) -> io::Result<()> {
         let mut watches: Vec<_> = self.jobs.watches().collect();
         fd::poll(&mut watches, Some(Instant::now())).unwrap();
-        self.jobs.take_messages(&watches, &mut self.drains)
+        self.jobs.take_messages(&watches, &mut self.drains)?;
+        Ok(())
     }
 }
 

@@ -1,0 +1,254 @@
+//! The real fork server in a real sandbox, with a small helper of our own.
+
+use super::*;
+use std::{env, fs, thread};
+
+const ALL_TIERS: [Isolation; 3] = [Isolation::Full, Isolation::Landlock, Isolation::None];
+const CONFINED_TIERS: [Isolation; 2] = [Isolation::Full, Isolation::Landlock];
+
+/// Its payload is a shell line. The first process to load it, which is the server, notes its pid.
+const HELPER: &str = "
+import os, subprocess
+if not os.path.exists(WORKSPACE + '/server'):
+    with open(WORKSPACE + '/server', 'w') as note:
+        note.write(str(os.getpid()))
+def main(argv):
+    return subprocess.call(['sh', '-c', argv[2]], cwd=WORKSPACE)
+";
+
+/// Sets `$server`, and `$waiting` to the fork that waits for the next call.
+const FIND_SERVER: &str = r#"
+server=$(cat server)
+supervisor=$(cut -d' ' -f4 /proc/$server/stat)
+tag=$(grep locks /proc/$server/limits)
+until [ "$waiting" ]; do
+    for child in $(cat /proc/$supervisor/task/$supervisor/children); do
+        childs_tag=$(grep -s locks /proc/$child/limits)
+        [ $child != $server ] && [ "$childs_tag" = "$tag" ] && waiting=$child
+    done
+done
+"#;
+
+struct Fixture {
+    served: Served,
+    workspace: TempDir,
+}
+
+/// Runs `test` in each of these tiers that the machine has.
+fn in_tiers(tiers: &[Isolation], test: impl Fn(&Fixture)) {
+    for &tier in tiers {
+        if let Some(fixture) = Fixture::start(tier, |builder| builder) {
+            test(&fixture);
+        }
+    }
+}
+
+impl Fixture {
+    fn start(
+        tier: Isolation,
+        configure: impl FnOnce(LocalSandboxBuilder) -> LocalSandboxBuilder,
+    ) -> Option<Self> {
+        eprintln!("in the tier {tier:?}");
+        let workspace = TempDir::new().unwrap();
+        let source = format!("WORKSPACE = {:?}{HELPER}", workspace.path());
+        fs::write(workspace.path().join("helper"), source).unwrap();
+
+        let builder = local_builder(&workspace).env("PATH", "/usr/bin:/bin");
+        let local = match configure(builder.isolation(tier)).start() {
+            Ok(local) => local,
+            Err(error) => {
+                assert!(env::var_os("CI").is_none(), "{error}");
+                eprintln!("SKIPPED, wholly or in part: it needs the tier {tier:?}");
+                return None;
+            }
+        };
+        Some(Self {
+            served: Served::new(Host::builder().sandbox(local)),
+            workspace,
+        })
+    }
+
+    fn line(&self, shell_line: &str) -> String {
+        let helper = self.workspace.path().join("helper");
+        let helper = helper.to_str().unwrap();
+        script_line(RUN, &[helper, "login-env", "--request-base64", shell_line])
+    }
+
+    fn call(&self, shell_line: &str) -> Value {
+        self.served.result_of(&self.line(shell_line))
+    }
+
+    /// The stdout of a call that a fork has served.
+    #[track_caller]
+    fn forked(&self, shell_line: &str) -> String {
+        let result = self.call(shell_line);
+        assert_eq!(result["stderr"], "forked\n", "{result}");
+        result["stdout"].as_str().unwrap().into()
+    }
+
+    /// The stdout of a command that is no helper call.
+    fn plain(&self, shell_line: &str) -> String {
+        let reply = self.served.execute_in(".", shell_line);
+        reply["result"]["stdout"].as_str().unwrap().into()
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.workspace.path().join(name)).unwrap()
+    }
+}
+
+#[test]
+fn the_first_call_is_served_with_its_own_output_and_exit_code() {
+    in_tiers(&ALL_TIERS, |fixture| {
+        let result = fixture.call("echo 'a  é'; echo b >&2; cat; exit 3");
+        let expected = json!({"exitCode": 3, "stdout": "a  é\n", "stderr": "forked\nb\n"});
+        assert_eq!(result, expected);
+    });
+}
+
+#[test]
+fn each_fork_is_the_supervisors_child_with_a_session_and_a_tag_of_its_own() {
+    in_tiers(&ALL_TIERS, |fixture| {
+        let line = r#"set -- $(cat /proc/$PPID/stat); helpers_parent=$4; session=$6
+            set -- $(cat /proc/$(cat server)/stat)
+            echo $((helpers_parent == $4)) $((session == PPID)) $(ls /proc/$PPID/fd)"#;
+        assert_eq!(fixture.forked(line), "1 1 0 1 2\n");
+
+        let own_tag = "grep locks /proc/self/limits";
+        let servers_tag = fixture.forked("grep locks /proc/$(cat server)/limits");
+        let mut tags = vec![
+            servers_tag,
+            fixture.forked(own_tag),
+            fixture.forked(own_tag),
+            fixture.plain(own_tag),
+        ];
+        tags.sort();
+        tags.dedup();
+        assert_eq!(tags.len(), 4, "{tags:?}");
+    });
+}
+
+#[test]
+fn a_timeout_kills_a_forks_tree_and_spares_the_server_and_earlier_daemons() {
+    in_tiers(&ALL_TIERS, |fixture| {
+        fixture.forked("setsid sleep 600 >/dev/null 2>&1 & echo $! >earlier");
+
+        let line = fixture.line("setsid sleep 600 & echo $! >later; sleep 600");
+        let reply = fixture
+            .served
+            .execute_with(json!({"command": line, "cwd": "/", "timeout": 3}));
+        assert_eq!(reply["error"]["code"], -32001);
+
+        assert!(!fixture.read("later").is_empty());
+        let living = "for name in earlier later server; do
+            [ -e /proc/$(cat $name) ] && echo $name; done";
+        assert_eq!(fixture.forked(living), "earlier\nserver\n");
+    });
+}
+
+#[test]
+fn calls_that_come_together_are_all_served_and_not_mixed_up() {
+    in_tiers(&ALL_TIERS, |fixture| {
+        thread::scope(|scope| {
+            for number in 0..12 {
+                scope.spawn(move || {
+                    let printed = fixture.forked(&format!("echo {number}"));
+                    assert_eq!(printed, format!("{number}\n"));
+                });
+            }
+        });
+    });
+}
+
+#[test]
+fn a_server_that_is_killed_or_stopped_is_replaced_and_no_call_runs_twice() {
+    for harm in [
+        "-KILL $server",
+        "-STOP $server",
+        "-KILL $waiting",
+        "-STOP $waiting",
+    ] {
+        in_tiers(&ALL_TIERS, |fixture| {
+            fixture.forked("true");
+            fixture.plain(&format!("{FIND_SERVER} kill {harm}"));
+
+            // One fork may still be waiting, and then one call may start cold.
+            for _ in 0..2 {
+                assert_eq!(fixture.call("echo ran >>log")["exitCode"], 0, "{harm}");
+            }
+            assert_eq!(fixture.read("log"), "ran\nran\n", "{harm}");
+            assert_eq!(
+                fixture.forked("[ -e /proc/$(cat server) ] || echo gone"),
+                "gone\n"
+            );
+        });
+    }
+}
+
+#[test]
+fn a_fork_that_dies_during_its_call_is_not_run_again() {
+    in_tiers(&ALL_TIERS, |fixture| {
+        let result = fixture.call("echo ran >>log; kill -KILL $PPID");
+        let expected = json!({"exitCode": 137, "stdout": "", "stderr": "forked\n"});
+        assert_eq!(result, expected);
+        assert_eq!(fixture.read("log"), "ran\n");
+    });
+}
+
+#[test]
+fn commands_can_neither_open_nor_slow_the_server_or_its_waiting_fork() {
+    in_tiers(&CONFINED_TIERS, |fixture| {
+        let tries = r#"
+            sleep 600 >/dev/null 2>&1 & other=$!
+            for pid in $server $waiting $other; do
+                ( : </proc/$pid/mem ) 2>/dev/null && printf 'memory '
+                readlink /proc/$pid/fd/0 >/dev/null && printf 'descriptors '
+                renice -n 19 -p $pid >/dev/null 2>&1 && printf 'priority '
+                echo .
+            done"#;
+        let allowed = fixture.forked(&format!("{FIND_SERVER}{tries}"));
+
+        // Yama may close the memory of any process that is not a descendant.
+        let allowed = allowed.replace("\nmemory descriptors priority", "\ndescriptors priority");
+        assert_eq!(allowed, ".\n.\ndescriptors priority .\n");
+    });
+}
+
+#[test]
+fn what_a_command_writes_to_the_servers_settings_reaches_no_later_call() {
+    in_tiers(&CONFINED_TIERS, |fixture| {
+        let score = "cat /proc/self/oom_score_adj";
+        let before = fixture.forked(score);
+
+        // Only root's commands can write these, and only under full isolation.
+        let write = "for pid in $server $waiting; do echo 777 >/proc/$pid/oom_score_adj; done";
+        fixture.plain(&format!("{FIND_SERVER}{write}"));
+        for _ in 0..2 {
+            assert_eq!(fixture.forked(score), before);
+        }
+    });
+}
+
+#[test]
+fn a_file_that_appears_after_the_server_started_is_hidden_from_its_forks() {
+    let Some(fixture) = Fixture::start(Isolation::Full, |builder| builder.hide("key")) else {
+        return;
+    };
+    fixture.forked("true");
+
+    for name in ["key", "note"] {
+        fs::write(fixture.workspace.path().join(name), name).unwrap();
+    }
+    assert_eq!(fixture.forked("cat key note 2>/dev/null"), "note");
+}
+
+#[test]
+fn a_helper_that_changes_or_goes_is_noticed_by_the_next_call() {
+    in_tiers(&[Isolation::None], |fixture| {
+        fixture.forked("echo 'main = lambda argv: 5' >helper");
+        assert_eq!(fixture.call("true")["exitCode"], 5);
+
+        fixture.plain("rm helper");
+        assert_eq!(fixture.call("true")["exitCode"], 87);
+    });
+}
