@@ -242,7 +242,8 @@ impl HostBuilder {
         if let Some(path) = &self.journal {
             let opened = Keeper::open(path, self.journal_sync, local.map(hidden_from))
                 .context(format_args!("cannot use the journal {}", path.display()))?;
-            keeper = Some(opened);
+            let workspace = self.sandbox.as_deref().map(Sandbox::workspace);
+            keeper = Some(opened.with_workspace(workspace));
         }
 
         let listener = self.on_record.take().map(Listener::start).transpose()?;

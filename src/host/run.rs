@@ -210,6 +210,20 @@ impl Run {
         fault
     }
 
+    /// The file may have been deleted after the first fault, which then does not say where it went.
+    fn note_saved_journal(&self) {
+        let Some(path) = self.journal.saved_in() else {
+            return;
+        };
+
+        let path = path.display().to_string();
+        if let Some(fault) = &mut self.state().journal_fault
+            && !fault.contains(&path)
+        {
+            fault.push_str(&format!("\nhelp: its records are saved in {path}"));
+        }
+    }
+
     pub(super) fn abort(&self, message: String, by: AbortedBy) {
         if !self.mark_ended(&message, Some(by)) {
             return;
@@ -295,6 +309,7 @@ impl Run {
         self.journal.stop_hiding();
         self.record_last_refusals();
         self.record(&Record::Stop(&end.unwrap_or(RunEnd::new(outcome))));
+        self.note_saved_journal();
         self.journal.close();
 
         let mut state = self.state();

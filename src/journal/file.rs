@@ -174,11 +174,15 @@ fn open_locked(options: &mut OpenOptions, path: &Path) -> Result<File> {
         return Err(Error::invalid("it is not a regular file"));
     }
 
-    let file = options
-        .read(true)
-        .append(true)
-        .mode(OWNER_ONLY)
-        .open(path)?;
+    let file = match options.read(true).append(true).mode(OWNER_ONLY).open(path) {
+        Ok(file) => file,
+        // A missing file would have been made.
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            return Err(Error::invalid("its folder does not exist").help("make the folder first"));
+        }
+        Err(error) => return Err(error.into()),
+    };
+
     match file.try_lock() {
         Ok(()) => Ok(file),
         Err(TryLockError::WouldBlock) => Err(Error::invalid("another server is writing to it")

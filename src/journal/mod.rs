@@ -1,6 +1,7 @@
 //! The journal: numbered records, to a file and to a listener. `docs/journal.md` has the format.
 
 mod file;
+mod folder;
 mod keeper;
 mod listener;
 #[cfg(feature = "cli")]

@@ -8,6 +8,7 @@ use super::time::timestamp;
 use crate::sys::lock;
 use serde_json::{Map, Value, json};
 use std::io;
+use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::SystemTime;
 
@@ -109,6 +110,11 @@ impl Journal {
         if let Some(keeper) = &mut lock(&self.state).keeper {
             keeper.stop_hiding();
         }
+    }
+
+    /// Where the records were saved, if the file was deleted and could not be made again.
+    pub(crate) fn saved_in(&self) -> Option<PathBuf> {
+        lock(&self.state).keeper.as_ref()?.saved_in.clone()
     }
 
     /// The record's fields that have a value, without the owner's secrets.

@@ -3,11 +3,12 @@
 use super::support::{log, log_complaints};
 use crate::common::{
     Agent, EVERY_TIER, LONG, Place, Served, USER, assert_has, available, is_root, machine_has,
-    stdout, stdout_of, until,
+    stderr, stdout, stdout_of, until,
 };
 use agent_socket::{ActionKind, Call, Decision, ErrorKind, Host, Isolation, Tool};
 use serde_json::{Value, json};
 use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
 use std::thread;
 
 const WHOLE_RUN: [&str; 6] = ["start", "call", "end", "call", "end", "stop"];
@@ -166,6 +167,92 @@ fn what_is_no_journal_in_its_place_is_left_alone_and_the_run_is_aborted() {
         assert_has(place.read("old"), r#""type":"abort""#);
         assert_has(place.read("old"), r#""type":"stop""#);
     }
+}
+
+#[test]
+fn a_deleted_folder_is_made_again_with_all_the_records_and_the_journal_is_hidden() {
+    for tier in available(&[Isolation::Full]) {
+        for place in places() {
+            place.outside("git init -q .; mkdir -p logs/deep");
+            let config = json!({"journal": "ws/logs/deep/journal", "isolation": tier});
+            let _server = place.serve(config);
+            sh_as_user(&place, "echo one");
+
+            place.outside("git clean -qfdx; test ! -e logs; echo seen >control");
+            let attack = "cat logs/deep/journal; mv logs moved; cat control";
+            assert_eq!(sh_as_user(&place, attack), "seen\n");
+
+            let journal = place.read("ws/logs/deep/journal");
+            assert_has(&journal, "echo one");
+            assert_eq!(journal.lines().count(), 5);
+        }
+    }
+}
+
+#[test]
+fn a_deleted_journal_whose_path_cannot_be_used_is_saved_in_a_private_file() {
+    for tier in available(&[Isolation::Full]) {
+        for (change, cause) in [
+            ("rm -r logs; ln -s ../other logs", "a link"),
+            (
+                "rm -r logs; touch logs",
+                "a file has taken its folder's place",
+            ),
+            (
+                "rm -r logs; mv ../ws ../moved",
+                "the workspace has been moved",
+            ),
+        ] {
+            let mut place = Place::new();
+            place.outside("mkdir -p logs/deep ../other ../spare");
+            let spare = place.path("spare").display().to_string();
+            place.env.push(("TMPDIR", spare));
+            let config = json!({"journal": "ws/logs/deep/journal", "isolation": tier});
+            let mut server = place.serve(config);
+            server.sh("echo one");
+
+            place.outside(change);
+            let error = server.execute("true", 60).unwrap_err().to_string();
+            server.stop();
+            assert_has(&error, cause);
+            assert!(!place.path("other/deep").exists());
+            assert!(!place.path("ws/logs/deep").exists());
+
+            let (_, rest) = error.split_once("help: its records are saved in ").unwrap();
+            let (saved, _) = rest.split_once(';').unwrap();
+            assert_eq!(fs::metadata(saved).unwrap().mode() & 0o777, 0o600);
+            let records = fs::read_to_string(saved).unwrap();
+            for wanted in ["echo one", r#""type":"abort""#, r#""type":"stop""#] {
+                assert_has(&records, wanted);
+            }
+        }
+    }
+}
+
+#[test]
+fn renaming_the_workspace_around_the_journal_aborts_the_run_with_advice() {
+    for tier in available(&[Isolation::Full]) {
+        let place = Place::new();
+        let mut server = place.serve(json!({"journal": "ws/journal", "isolation": tier}));
+        server.sh("echo one");
+
+        place.outside("mv ../ws ../moved");
+        assert_aborted(&server, &place, "help: keep the journal outside");
+        server.stop();
+
+        assert!(!place.workspace().exists());
+        assert_has(place.read("moved/journal"), r#""type":"stop""#);
+    }
+}
+
+#[test]
+fn a_folder_that_is_missing_at_the_start_is_named_as_the_cause() {
+    let place = Place::new();
+    let run = || place.run(&["exec", "--journal", "../logs/journal", "--", "true"]);
+    assert_has(stderr(&run()), "logs/journal: its folder does not exist");
+
+    place.outside("mkdir ../logs");
+    assert!(run().status.success());
 }
 
 #[test]

@@ -1,0 +1,57 @@
+//! Makes the journal's folder again.
+
+use crate::error::{Error, Result};
+use crate::sys::fd::{self, Status};
+use std::fs::{DirBuilder, File};
+use std::io::ErrorKind;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+const OWNER_ONLY: u32 = 0o700;
+
+/// Makes what is missing of an absolute path that was free of links.
+///
+/// Commands may be running. So each folder is made in the open folder above it, and no link is
+/// followed.
+pub(super) fn make_again(folder: &Path, workspace: Option<&Path>) -> Result<()> {
+    let mut path = PathBuf::from("/");
+    let mut above = fd::locate(&path)?;
+
+    for name in folder.iter().skip(1) {
+        path.push(name);
+        let name = Path::new(name);
+
+        if fd::find(&above, name)?.is_none() {
+            // A new one would not be the sandbox's, and would be in the owner's way.
+            if workspace.is_some_and(|workspace| workspace.starts_with(&path)) {
+                return Err(Error::invalid("the workspace has been moved or removed"));
+            }
+            make_in(&above, name)?;
+        }
+        above = enter(&above, name)?;
+    }
+    Ok(())
+}
+
+fn make_in(above: &File, name: &Path) -> Result<()> {
+    let path = fd::path_through_proc(above).join(name);
+    match DirBuilder::new().mode(OWNER_ONLY).create(path) {
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+fn enter(above: &File, name: &Path) -> Result<File> {
+    let Some(found) = fd::find(above, name)? else {
+        return Err(Error::invalid("its folder does not exist"));
+    };
+
+    let status = Status::of(&found)?;
+    if status.is_link() {
+        return Err(Error::invalid("a link has taken its place"));
+    }
+    if !status.is_folder() {
+        return Err(Error::invalid("a file has taken its folder's place"));
+    }
+    Ok(found)
+}
