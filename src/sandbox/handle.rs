@@ -78,7 +78,7 @@ impl LocalHandle {
             owners_env: asked.env.clone(),
             scratch: plan.scratch,
         }));
-        sandbox.ignore_in_git(&sandbox.0.facts_at_start.hidden);
+        sandbox.ignore_in_git(&sandbox.0.guards.paths_to_hide());
         Ok(sandbox)
     }
 

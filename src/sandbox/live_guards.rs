@@ -52,6 +52,11 @@ impl LiveGuards {
         lock(&self.table).hidden().iter().cloned().collect()
     }
 
+    /// What is hidden, and what will be as soon as it exists.
+    pub(super) fn paths_to_hide(&self) -> Vec<PathBuf> {
+        lock(&self.table).paths_to_hide().into_iter().collect()
+    }
+
     /// Sees to it that every row is guarded or absent. If one cannot be, the error names its path
     /// and is of the kind `Denied`. Any other kind means that the sandbox has ended.
     pub(super) fn renew(&self) -> Result<()> {

@@ -194,6 +194,17 @@ impl GuardTable {
     pub(crate) fn hidden(&self) -> &BTreeSet<PathBuf> {
         &self.hidden
     }
+
+    /// What is hidden, and what will be as soon as it exists.
+    pub(crate) fn paths_to_hide(&self) -> BTreeSet<PathBuf> {
+        let mut paths = self.hidden.clone();
+        for protected in &self.protected {
+            if let Some(Guard::Mask(target)) = &protected.needs.guard {
+                paths.insert(target.clone());
+            }
+        }
+        paths
+    }
 }
 
 /// Keeping the rows true.

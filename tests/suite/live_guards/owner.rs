@@ -304,3 +304,15 @@ fn any_name_can_be_hidden_and_commands_git_passes_over_just_that_name() {
         assert_eq!(place.outside(r"cat $(printf '\377/\376')"), "secret");
     });
 }
+
+#[test]
+fn commands_git_passes_over_a_hidden_path_that_the_owner_makes_during_the_run() {
+    as_each_user(|| {
+        let place = Place::new();
+        place.outside("git init -q .");
+        let run = Run::start(sandbox(&place.workspace()).hide(".env").hide("conf/key"));
+
+        place.outside("mkdir conf; echo secret | tee .env conf/key conf/open");
+        assert_eq!(run.sh("git add -A; git ls-files"), "conf/open\n");
+    });
+}
