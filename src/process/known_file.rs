@@ -2,6 +2,9 @@
 //!
 //! When the owner replaces a guarded file or its folder, commands can swap it until the next check.
 //! That check cannot tell whose the new file is. So only the known file may ever run.
+//!
+//! Equal bytes would not make a new file safe. A command that opened it before it was frozen, even
+//! only to read, can open it again through `/proc` and write it after any comparison.
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::sys::fd;
@@ -10,6 +13,8 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+const BY_WHOM: &str = "since the start, and commands may have done that";
 
 #[derive(Clone)]
 pub(crate) struct KnownFile {
@@ -45,6 +50,12 @@ impl ChangeTime {
     }
 }
 
+enum Change {
+    Replaced,
+    /// In place, while it had another hard link.
+    Written,
+}
+
 impl KnownFile {
     /// For a file in a folder that commands can write.
     pub(crate) fn by_descriptor(path: &Path) -> io::Result<Self> {
@@ -75,9 +86,10 @@ impl KnownFile {
 
     /// Denies the call unless the path still leads to the known file.
     pub(super) fn check(&self) -> Result<()> {
-        let cause = match self.is_unchanged() {
-            Ok(true) => return Ok(()),
-            Ok(false) => "it has changed since the start, and commands may have done that".into(),
+        let cause = match self.change() {
+            Ok(None) => return Ok(()),
+            Ok(Some(Change::Replaced)) => format!("it was replaced {BY_WHOM}"),
+            Ok(Some(Change::Written)) => format!("it has changed {BY_WHOM}"),
             Err(error) => error.to_string(),
         };
 
@@ -85,17 +97,26 @@ impl KnownFile {
         Err(Error::new(ErrorKind::Denied, message).help("check the file, and start again"))
     }
 
-    fn is_unchanged(&self) -> io::Result<bool> {
+    fn change(&self) -> io::Result<Option<Change>> {
         match &self.known_by {
-            KnownBy::Place(place) => Ok(self.path.canonicalize()? == *place),
+            KnownBy::Place(place) => {
+                if self.path.canonicalize()? != *place {
+                    return Ok(Some(Change::Replaced));
+                }
+            }
             KnownBy::Descriptor { file, changed_at } => {
                 let known = file.metadata()?;
                 let present = self.path.metadata()?;
 
                 let is_the_same = known.dev() == present.dev() && known.ino() == present.ino();
-                let was_written = changed_at.is_some_and(|time| time != ChangeTime::of(&present));
-                Ok(is_the_same && !was_written)
+                if !is_the_same {
+                    return Ok(Some(Change::Replaced));
+                }
+                if changed_at.is_some_and(|time| time != ChangeTime::of(&present)) {
+                    return Ok(Some(Change::Written));
+                }
             }
         }
+        Ok(None)
     }
 }

@@ -5,6 +5,7 @@ use crate::common::*;
 use agent_socket::{Host, Program, Tool};
 use serde_json::json;
 
+const REPLACED: &str = "tools/tool: it was replaced since the start";
 const CHANGED: &str = "tools/tool: it has changed since the start";
 
 fn run_with_tool(place: &Place) -> Run {
@@ -21,7 +22,7 @@ fn a_tool_whose_folder_the_owner_has_replaced_is_refused_and_commands_go_on() {
         assert_eq!(run.tool("owner.tool")["output"], 1);
 
         place.outside("cp -r tools new; rm -r tools; mv new tools");
-        assert_has(run.tool("owner.tool").to_string(), CHANGED);
+        assert_has(run.tool("owner.tool").to_string(), REPLACED);
 
         // The next run will trust the new file, so commands must not get at it.
         assert_has(run.fails("mv tools x"), BUSY);
@@ -39,7 +40,7 @@ fn a_program_that_a_command_plants_where_a_tools_was_never_runs() {
 
         place.outside("rm -r tools");
         run.sh(r"mkdir tools; printf '#!/bin/sh\necho 2' >tools/tool; chmod +x tools/tool");
-        assert_has(run.tool("owner.tool").to_string(), CHANGED);
+        assert_has(run.tool("owner.tool").to_string(), REPLACED);
         assert_eq!(place.outside("tools/tool"), "2\n");
     });
 }
@@ -79,5 +80,5 @@ fn an_mcp_server_whose_program_has_changed_is_not_started_again() {
 
     place.outside("cp tools/tool draft; mv draft tools/tool");
     call("docs.die");
-    assert_has(call("docs.state").to_string(), CHANGED);
+    assert_has(call("docs.state").to_string(), REPLACED);
 }
