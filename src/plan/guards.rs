@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 const STICKY: u32 = 0o1000;
 /// With this too, it is a shared folder of the owner's, as `/tmp` is.
 const OTHERS_WRITE: u32 = 0o002;
+const GROUP_WRITE: u32 = 0o020;
 
 /// A protection for a path that is in view, and that has no link on its way.
 ///
@@ -47,6 +48,15 @@ impl Placeholder {
     /// Whether some sandbox made the file as a placeholder.
     pub(crate) fn is_marked(status: &Status) -> bool {
         status.mode & (STICKY | OTHERS_WRITE) == STICKY
+    }
+
+    /// The mode for a placeholder that the owner has filled.
+    pub(crate) fn mode_without_mark(status: &Status) -> u32 {
+        // Where a group can write, the bit keeps its members from removing each other's files.
+        if status.mode & GROUP_WRITE != 0 {
+            return status.mode;
+        }
+        status.mode & !STICKY
     }
 }
 

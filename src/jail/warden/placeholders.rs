@@ -123,7 +123,8 @@ impl Placeholders {
                 continue;
             }
             for name in &folder.names {
-                remove_if_ours(&folder.lock, Path::new(name));
+                // One that is left does no harm, and the next sandbox tries again.
+                let _ = remove_if_ours(&folder.lock, Path::new(name));
             }
             // A sandbox that starts is waiting for it.
             let _ = folder.lock.unlock();
@@ -174,25 +175,28 @@ fn after_failure(error: io::Error, folder: &Path) -> io::Result<Outcome> {
     }
 }
 
-/// One that the owner has filled meanwhile stays.
-fn remove_if_ours(folder: &File, name: &Path) {
-    let Ok(status) = Status::at(folder, name) else {
-        return;
+/// One that the owner has filled meanwhile stays, and becomes the owner's.
+fn remove_if_ours(folder: &File, name: &Path) -> io::Result<()> {
+    let Some(found) = fd::find(folder, name)? else {
+        return Ok(());
     };
+    let status = Status::of(&found)?;
     if !Placeholder::is_marked(&status) {
-        return;
+        return Ok(());
     }
 
     let path = fd::path_through_proc(folder).join(name);
     if status.is_folder() {
-        // This fails unless it is empty.
-        let _ = fs::remove_dir(path);
-    } else if path
-        .metadata()
-        .is_ok_and(|file| file.len() <= MAX_TEXT_BYTES)
-    {
-        let _ = fs::remove_file(path);
+        match fs::remove_dir(path) {
+            Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => {}
+            removed => return removed,
+        }
+    } else if found.metadata()?.len() <= MAX_TEXT_BYTES {
+        return fs::remove_file(path);
     }
+
+    let mode = Permissions::from_mode(Placeholder::mode_without_mark(&status));
+    fs::set_permissions(fd::path_through_proc(&found), mode)
 }
 
 #[cfg(test)]
@@ -216,6 +220,10 @@ mod tests {
                 .unwrap();
         }
         placeholders
+    }
+
+    fn mode_of(path: &Path) -> u32 {
+        path.metadata().unwrap().mode() & 0o7777
     }
 
     fn names_in(folder: &Path) -> Vec<String> {
@@ -267,15 +275,28 @@ mod tests {
     }
 
     #[test]
-    fn one_that_the_owner_has_filled_stays() {
+    fn one_that_the_owner_has_filled_stays_and_loses_the_mark() {
         let temporary = tempfile::tempdir().unwrap();
         let folder = temporary.path();
         let placeholders = start_in(folder);
         fs::write(folder.join("commondir"), "../\n").unwrap();
         fs::write(folder.join("hooks/pre-commit"), "").unwrap();
+        let modes = || ["commondir", "hooks"].map(|name| mode_of(&folder.join(name)));
+        let marked = modes();
 
         placeholders.remove_unused();
-        assert_eq!(names_in(folder), ["commondir", "hooks"]);
+        assert_eq!(modes().map(|mode| mode + 0o1000), marked);
+    }
+
+    #[test]
+    fn a_folder_that_a_group_shares_keeps_its_sticky_bit() {
+        let folder = tempfile::tempdir().unwrap();
+        let hooks = folder.path().join("hooks");
+        fs::create_dir_all(hooks.join("filled")).unwrap();
+        fs::set_permissions(&hooks, Permissions::from_mode(0o1770)).unwrap();
+
+        start_in(folder.path()).remove_unused();
+        assert_eq!(mode_of(&hooks), 0o1770);
     }
 
     #[test]
