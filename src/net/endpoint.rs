@@ -54,6 +54,15 @@ impl Endpoint {
     pub(super) fn is_address(&self) -> bool {
         self.host.parse::<IpAddr>().is_ok()
     }
+
+    /// Whether the host, as it is written, means the machine of whoever asks.
+    pub(super) fn is_loopback(&self) -> bool {
+        match self.host.parse::<IpAddr>() {
+            // Servers print `0.0.0.0` as their address, and Linux takes it to mean loopback.
+            Ok(address) => address.is_loopback() || address.is_unspecified(),
+            Err(_) => self.host == "localhost" || self.host.ends_with(".localhost"),
+        }
+    }
 }
 
 impl Display for Endpoint {
@@ -79,6 +88,28 @@ fn is_label(label: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn loopback_is_known_in_each_spelling() {
+        let is_loopback = |host| {
+            Endpoint::parse(&format!("{host}:80"))
+                .unwrap()
+                .is_loopback()
+        };
+
+        for host in [
+            "127.0.0.2",
+            "[::1]",
+            "0.0.0.0",
+            "LOCALHOST",
+            "app.localhost",
+        ] {
+            assert!(is_loopback(host), "{host}");
+        }
+        for host in ["192.0.2.1", "localhost.example.org"] {
+            assert!(!is_loopback(host), "{host}");
+        }
+    }
 
     #[test]
     fn each_host_has_one_spelling() {

@@ -37,6 +37,8 @@ const LOOPBACK_HOSTS: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
 const NOT_LISTED: &str = "it is not on the sandbox's network allow list";
 const NOT_PUBLIC: &str = "it resolves to a loopback, private or link-local address, \
                           which the allow list must give literally";
+const LOOPBACK_HINT: &str =
+    "; a server inside the sandbox is reached as localhost, without the proxy";
 
 /// Is told the `host:port` that was refused, and the reason.
 type OnRefusal = Box<dyn Fn(&str, &str) + Send + Sync>;
@@ -162,8 +164,11 @@ impl Shared {
             tell(&endpoint.to_string(), reason);
         }
 
-        let reason = format!("{endpoint} is refused: {reason}");
-        Refusal::new(Status::Forbidden, reason)
+        let mut answer = format!("{endpoint} is refused: {reason}");
+        if endpoint.is_loopback() {
+            answer.push_str(LOOPBACK_HINT);
+        }
+        Refusal::new(Status::Forbidden, answer)
     }
 }
 

@@ -212,7 +212,7 @@ fn an_unlisted_endpoint_is_refused_and_reported_and_never_connected_to() {
     let reason = "it is not on the sandbox's network allow list";
     assert_eq!(
         running.status_of_tunnel(&unlisted.to_string()),
-        format!("HTTP/1.1 403 agent-socket: {unlisted} is refused: {reason}")
+        format!("HTTP/1.1 403 agent-socket: {unlisted} is refused: {reason}{LOOPBACK_HINT}")
     );
     assert_eq!(running.reports(), [format!("{unlisted} | {reason}")]);
     assert!(try_accept(&unlisted_listener).is_none());
@@ -233,7 +233,7 @@ fn a_listed_name_that_leads_to_loopback_is_refused_and_reported() {
                   which the allow list must give literally";
     assert_eq!(
         running.status_of_tunnel(&name),
-        format!("HTTP/1.1 403 agent-socket: {name} is refused: {reason}")
+        format!("HTTP/1.1 403 agent-socket: {name} is refused: {reason}{LOOPBACK_HINT}")
     );
     assert_eq!(running.reports(), [format!("{name} | {reason}")]);
 
