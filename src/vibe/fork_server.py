@@ -5,16 +5,20 @@ side, and lists the messages.
 
 A fork does what `python -I -c SCRIPT ARGUMENTS` would do. It runs the call's own script,
 which finds the helper and checks its digest as in a cold start. Only the script's
-`compile` and `exec` are ours, and they skip what the server has done already.
+`compile` is ours, and it remembers. For a helper that we know, and whose file has not
+changed, a fork skips straight to the script's last step.
+
+Most of a call's time goes to forking, and to copying each page that the fork touches.
 """
 
 # Running scripts is this file's job.
 # ruff: noqa: S102
 
+import ast
 import atexit
-import builtins
 import contextlib
 import ctypes
+import fcntl
 import functools
 import gc
 import importlib
@@ -24,14 +28,17 @@ import select
 import signal
 import socket
 import sys
+import termios
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from types import CodeType, TracebackType
 from typing import Any, NamedTuple, NoReturn
 
 # With no call for this long, the server leaves.
 QUIET_MILLISECONDS = 30_000
 MAX_MESSAGE_BYTES = 65_536
+# The first call of a batch waits for all its forks.
+MAX_BATCH = 16
 
 # The messages to the host, and the one from a fork to the server.
 OFFER = b"o"
@@ -44,9 +51,9 @@ SCRIPT_NAME = "<string>"
 # Linux allows no less for a program's arguments and environment together.
 SURE_TO_FIT_BYTES = 128 * 1024
 # What a call would otherwise import as it runs.
-LATE_IMPORTS = ("encodings.ascii", "encodings.idna", "fcntl")
+LATE_IMPORTS = ("encodings.ascii", "encodings.idna")
 
-PRCTL = ctypes.CDLL(None).prctl
+LIBC = ctypes.PyDLL(None)
 
 Namespace = dict[str, Any]
 
@@ -59,85 +66,135 @@ class Call(NamedTuple):
 class Loaded(BaseException):
     """Ends a script once it has loaded the helper, and before it calls it."""
 
+    def __init__(self, namespace: Namespace) -> None:
+        self.namespace = namespace
+
+
+class Program(NamedTuple):
+    code: CodeType
+    variables: Namespace
+
+
+class Shortcut(NamedTuple):
+    """The step of a script that calls the helper, which is loaded from this file."""
+
+    last_step: Program
+    path: str
+    stamp: tuple[int, ...] | None
+
 
 class Helper:
     """What the server keeps of the helper, for its forks to use."""
 
-    def __init__(self, loader: Call, *, is_known: bool) -> None:
-        self.loader = loader
-        # Only of a known helper can we say that a fork may share its loaded state.
+    def __init__(self, script: str, digest: str, *, is_known: bool) -> None:
+        self.script = script
+        self.digest = digest
+        # Only of a known helper can we say that forks may share its loaded state.
         self.is_known = is_known
-        self.compiled: dict[tuple[str | bytes, str], CodeType] = {}
-        self.code: CodeType | None = None
-        self.namespace: Namespace = {}
+        self.is_loaded = False
+        self.shortcut: Shortcut | None = None
 
     def try_to_load(self) -> None:
         """Does nothing if the helper is not installed yet."""
-        sys.argv = ["-c", *self.loader.arguments]
-        script = self.compile(self.loader.script, SCRIPT_NAME, "exec")
-        with contextlib.suppress(SystemExit, Loaded):
-            builtins.exec(script, self.globals_for_script(self.exec_and_stop))
+        sys.argv = ["-c", self.digest]
+        variables = new_variables() | {"exec": exec_and_stop}
+        try:
+            exec(compile_once(self.script, SCRIPT_NAME, "exec"), variables)
+        except SystemExit:
+            return
+        except Loaded as loaded:
+            namespace = loaded.namespace
 
-        # Each call chooses its own temporary folder, since that may have filled up.
+        if self.is_known:
+            path = namespace["__file__"]
+            last_step = Program(compile_last_step(self.script), variables)
+            self.shortcut = Shortcut(last_step, path, stamp_of(path))
+            fork_session_guards(namespace)
+        prepare_for_forks()
+        self.is_loaded = True
+
+    def program_for(self, call: Call) -> Program:
+        is_ours = call.script == self.script and call.arguments[:1] == [self.digest]
+        shortcut = self.shortcut
+        if is_ours and shortcut and stamp_of(shortcut.path) == shortcut.stamp:
+            return shortcut.last_step
+
+        # The folder that the server chose may be full or gone.
         if "tempfile" in sys.modules:
             vars(sys.modules["tempfile"])["tempdir"] = None
+        return whole_script(call.script)
 
-        if self.code is not None:
-            self.prepare_for_forks()
 
-    def prepare_for_forks(self) -> None:
-        for name in LATE_IMPORTS:
-            importlib.import_module(name)
-        if self.is_known:
-            fork_session_guards(self)
+@functools.cache
+def compile_once(source: str | bytes, path: str, mode: str) -> Any:
+    return compile(source, path, mode)
 
-        flush_output()
-        # A collection in a fork would copy every page that holds an object.
-        gc.freeze()
 
-    def globals_for_script(self, run: Callable[[Any, Namespace], None]) -> Namespace:
-        return {"__name__": "__main__", "compile": self.compile, "exec": run}
+def new_variables() -> Namespace:
+    return {"__name__": "__main__", "compile": compile_once}
 
-    def compile(self, source: str | bytes, path: str, mode: str) -> CodeType:
-        key = (source, path)
-        if key not in self.compiled:
-            self.compiled[key] = builtins.compile(source, path, mode)
-        return self.compiled[key]
 
-    def exec_and_stop(self, code: str | CodeType, namespace: Namespace) -> None:
-        builtins.exec(code, namespace)
-        # What comes as text is not the helper, which the script compiles first.
-        if isinstance(code, CodeType):
-            self.code = code
-            self.namespace = namespace
-            raise Loaded
+def whole_script(script: str) -> Program:
+    return Program(compile_once(script, SCRIPT_NAME, "exec"), new_variables())
 
-    def exec(self, code: str | CodeType, namespace: Namespace) -> None:
-        if self.is_known and code is self.code:
-            namespace.update(self.namespace)
-        else:
-            builtins.exec(code, namespace)
+
+def exec_and_stop(code: str | CodeType, namespace: Namespace) -> None:
+    exec(code, namespace)
+    # What comes as text is not the helper, which the script compiles first.
+    if isinstance(code, CodeType):
+        raise Loaded(namespace)
+
+
+def compile_last_step(script: str) -> CodeType:
+    """The call of the helper keeps its line number, so a traceback is the same."""
+    nodes = ast.walk(ast.parse(script))
+    statements = [node for node in nodes if isinstance(node, ast.Expr)]
+    [step] = [one for one in statements if ".main(" in ast.unparse(one)]
+    return compile(ast.Module([step], type_ignores=[]), SCRIPT_NAME, "exec")
+
+
+def stamp_of(path: str) -> tuple[int, ...] | None:
+    """Changes when the file is written, replaced, hidden or removed."""
+    try:
+        facts = os.stat(path)
+    except OSError:
+        return None
+    return facts.st_dev, facts.st_ino, facts.st_size, facts.st_ctime_ns
+
+
+def prepare_for_forks() -> None:
+    for name in LATE_IMPORTS:
+        importlib.import_module(name)
+    flush_output()
+
+    # A collection in a fork would copy every page that holds an object.
+    gc.freeze()
+    # Compiling has left much memory free, and each page of it slows a fork.
+    if hasattr(LIBC, "malloc_trim"):
+        LIBC.malloc_trim(0)
 
 
 def main() -> NoReturn:
     # A command that could trace us could have us start processes without its tag.
     set_traceable(False)
+    # Compiling makes many objects and no cycles, so collecting would only take time.
+    gc.disable()
 
     host = socket.socket(fileno=0)
     script, digest, standing = split_words(host.recv(MAX_MESSAGE_BYTES))
-    helper = Helper(Call(script, [digest]), is_known=standing == "known")
+    helper = Helper(script, digest, is_known=standing == "known")
 
     while True:
-        if helper.code is None:
+        if not helper.is_loaded:
             # Vibe installs the helper after its first call, so we look before each.
             wait_for_request(host)
             helper.try_to_load()
-        fork_for_next_call(host, helper)
+        fork_batch(host, helper)
 
 
 def set_traceable(traceable: bool) -> None:
     """Also opens or closes this process's memory and descriptors to other processes."""
-    if PRCTL(PR_SET_DUMPABLE, ctypes.c_ulong(traceable)) != 0:
+    if LIBC.prctl(PR_SET_DUMPABLE, ctypes.c_ulong(traceable)) != 0:
         raise OSError("cannot set whether this process can be traced")
 
 
@@ -154,26 +211,41 @@ def wait_for_request(host: socket.socket) -> None:
         os._exit(0)
 
 
-def fork_for_next_call(host: socket.socket, helper: Helper) -> None:
-    """Returns once the fork has a request. If it ends without one, so does the server."""
-    to_fork, to_server = socket.socketpair()
+def count_requests(host: socket.socket) -> int:
+    """Each has one byte."""
+    unread_bytes = fcntl.ioctl(host, termios.FIONREAD, bytes(4))
+    return int.from_bytes(unread_bytes, sys.byteorder)
 
-    # The first fork leaves at once, so that the second falls to the supervisor.
-    first = os.fork()
-    if first == 0:
+
+def fork_batch(host: socket.socket, helper: Helper) -> None:
+    """Makes a fork for each request that waits, or else one for the next.
+
+    Returns once each has its request. If one ends without, so does the server.
+    """
+    count = min(max(count_requests(host), 1), MAX_BATCH)
+    to_forks, to_server = socket.socketpair()
+
+    # Their parent leaves at once, so that they fall to the supervisor. It has no need of
+    # the repairs that make `os.fork` slow, since we have one thread.
+    parent = LIBC.fork()
+    if parent < 0:
+        os._exit(1)
+    if parent == 0:
         try:
-            if os.fork() == 0:
-                to_fork.close()
-                run_script(take_call(host, to_server), helper)
+            to_forks.close()
+            for _ in range(count):
+                if os.fork() == 0:
+                    call = take_call(host, to_server)
+                    run(call, helper.program_for(call))
         finally:
             os._exit(0)
 
     to_server.close()
-    os.waitpid(first, 0)
-    with to_fork:
-        # This tells the fork that it is the supervisor's child.
-        to_fork.shutdown(socket.SHUT_WR)
-        if to_fork.recv(1) != CALLED:
+    os.waitpid(parent, 0)
+    with to_forks:
+        # This tells the forks that they are the supervisor's children.
+        to_forks.shutdown(socket.SHUT_WR)
+        if to_forks.recv(count, socket.MSG_WAITALL) != CALLED * count:
             os._exit(0)
 
 
@@ -207,17 +279,17 @@ def take_call(host: socket.socket, server: socket.socket) -> Call:
         caller.send(TAKEN)
 
     set_traceable(True)
+    gc.enable()
     return Call(script, arguments)
 
 
-def run_script(call: Call, helper: Helper) -> NoReturn:
+def run(call: Call, program: Program) -> NoReturn:
     """Runs a script and ends as `python -c` does, without the slow freeing of memory."""
     sys.argv = ["-c", *call.arguments]
 
     status = 0
     try:
-        code = helper.compile(call.script, SCRIPT_NAME, "exec")
-        builtins.exec(code, helper.globals_for_script(helper.exec))
+        exec(program.code, program.variables)
     except SystemExit as request:
         status = status_for(request)
     except BaseException as error:  # noqa: BLE001
@@ -270,17 +342,17 @@ def flush_output() -> None:
             stream.flush()
 
 
-def fork_session_guards(helper: Helper) -> None:
+def fork_session_guards(helper: Namespace) -> None:
     """Has the helper's session guard run in a fork, and not in a second interpreter.
 
     The guard is the shell's parent. It leads the shell's session, and kills the shell's
     group if the helper dies. It stays, with its own text, because commands can tell.
     """
-    guard = helper.namespace["_SESSION_GUARD"]
-    helper.compile(guard, SCRIPT_NAME, "exec")
+    guard = helper["_SESSION_GUARD"]
+    program = whole_script(guard)
     guards_words = (sys.executable, "-I", "-S", "-c", guard)
 
-    asyncio = helper.namespace["asyncio"]
+    asyncio = helper["asyncio"]
     start_process = asyncio.create_subprocess_exec
 
     def start_process_or_guard(*argv: str, **options: Any) -> Any:
@@ -288,11 +360,13 @@ def fork_session_guards(helper: Helper) -> None:
         # What may be too long is left to `exec`, so that it fails in the same words.
         if is_guard and is_sure_to_fit(argv, options["env"]):
             call = Call(guard, list(argv[len(guards_words) :]))
-            become = functools.partial(become_guard, call, options["env"], helper)
+            become = functools.partial(become_guard, call, program, options["env"])
             options["preexec_fn"] = become
         return start_process(*argv, **options)
 
     asyncio.create_subprocess_exec = start_process_or_guard
+    # The first event loop sets up what all later ones use.
+    asyncio.run(asyncio.sleep(0))
 
 
 def is_sure_to_fit(argv: Sequence[str], env: Mapping[str, str]) -> bool:
@@ -301,7 +375,7 @@ def is_sure_to_fit(argv: Sequence[str], env: Mapping[str, str]) -> bool:
     return len(os.fsencode("\0".join(words))) + pointers < SURE_TO_FIT_BYTES
 
 
-def become_guard(call: Call, env: Mapping[str, str], helper: Helper) -> NoReturn:
+def become_guard(call: Call, program: Program, env: Mapping[str, str]) -> NoReturn:
     """Does what `exec` and a new interpreter would, in the child that was to `exec`."""
     try:
         os.environ.clear()
@@ -313,7 +387,7 @@ def become_guard(call: Call, env: Mapping[str, str], helper: Helper) -> NoReturn
         # One of these is the pipe by whose end the helper knows that we have started.
         open_fds = [int(name) for name in os.listdir("/proc/self/fd")]
         os.closerange(3, max(open_fds) + 1)
-        run_script(call, helper)
+        run(call, program)
     finally:
         os._exit(1)
 

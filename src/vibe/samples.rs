@@ -15,18 +15,20 @@ pub(super) const PYTHON: &str = "python3";
 pub(super) const DIGEST: &str = "d1";
 pub(super) const UPLOAD: &str = "/tmp/mistralai-vibe-request-1";
 
-/// Like Vibe's, it has an empty first line, and loads a helper. For a digest it takes that helper's
-/// path, and on stderr it says how it was started.
+/// The digest of a helper that is known. [`DIGEST`] is not.
+pub(super) const KNOWN_DIGEST: &str = "d2";
+
+/// Like Vibe's, it has an empty first line, and loads a helper. That is the file `$HELPER`.
 pub(super) const RUN: &str = "
 import sys
-import builtins, os
-os.write(2, b'cold\\n' if compile is builtins.compile else b'forked\\n')
-if not os.path.exists(sys.argv[1]):
+import os, types
+helper = types.ModuleType('helper')
+helper.__file__ = os.environ['HELPER']
+if not os.path.exists(helper.__file__):
     sys.exit(87)
-helper = {}
-with open(sys.argv[1]) as source:
-    exec(compile(source.read(), sys.argv[1], 'exec'), helper)
-sys.exit(helper['main'](sys.argv[2:]))
+with open(helper.__file__) as source:
+    exec(compile(source.read(), helper.__file__, 'exec'), vars(helper))
+sys.exit(helper.main(sys.argv[2:]))
 ";
 pub(super) const INSTALL: &str = "print('install')";
 pub(super) const CREATE: &str = "print('create')";
@@ -39,7 +41,7 @@ pub(super) static KNOWN: LazyLock<KnownHashes> = LazyLock::new(|| KnownHashes {
     create_upload: hash(CREATE),
     append_upload: hash(APPEND),
     project_probe: hash(PROJECT_PROBE),
-    helpers: &[],
+    helpers: &[KNOWN_DIGEST],
 });
 
 fn hash(text: &str) -> &'static str {

@@ -6,15 +6,32 @@ use std::{env, fs, thread};
 const ALL_TIERS: [Isolation; 3] = [Isolation::Full, Isolation::Landlock, Isolation::None];
 const CONFINED_TIERS: [Isolation; 2] = [Isolation::Full, Isolation::Landlock];
 
-/// Its payload is a shell line. The first process to load it, which is the server, notes its pid.
-const HELPER: &str = "
-import os, subprocess
+/// Its payload is a shell line, and on stderr it says how it was started. The first process to load
+/// it, which is the server, notes its pid.
+const HELPER: &str = r"
+import os, subprocess, sys
+WORKSPACE = os.path.dirname(__file__)
 if not os.path.exists(WORKSPACE + '/server'):
     with open(WORKSPACE + '/server', 'w') as note:
         note.write(str(os.getpid()))
 def main(argv):
+    os.write(2, b'cold\n' if argv[2] in sys.orig_argv else b'forked\n')
     return subprocess.call(['sh', '-c', argv[2]], cwd=WORKSPACE)
 ";
+
+/// Says who loaded it and how its guard was started, and then crashes.
+const GUARDED_HELPER: &str = r#"
+import asyncio, os, sys
+LOADED_BY = os.getpid()
+_SESSION_GUARD = "import sys; print(sys.argv[1], 'new' if '-S' in sys.orig_argv else 'forked')"
+async def guarded():
+    argv = [sys.executable, '-I', '-S', '-c', _SESSION_GUARD, 'guard']
+    await (await asyncio.create_subprocess_exec(*argv, env={})).wait()
+def main(argv):
+    print('loaded anew' if LOADED_BY == os.getpid() else 'shared', flush=True)
+    asyncio.run(guarded())
+    raise KeyError(argv[2])
+"#;
 
 /// Sets `$server`, and `$waiting` to the fork that waits for the next call.
 const FIND_SERVER: &str = r#"
@@ -50,10 +67,12 @@ impl Fixture {
     ) -> Option<Self> {
         eprintln!("in the tier {tier:?}");
         let workspace = TempDir::new().unwrap();
-        let source = format!("WORKSPACE = {:?}{HELPER}", workspace.path());
-        fs::write(workspace.path().join("helper"), source).unwrap();
+        let helper = workspace.path().join("helper");
+        fs::write(&helper, HELPER).unwrap();
 
-        let builder = local_builder(&workspace).env("PATH", "/usr/bin:/bin");
+        let builder = local_builder(&workspace)
+            .env("PATH", "/usr/bin:/bin")
+            .env("HELPER", helper);
         let local = match configure(builder.isolation(tier)).start() {
             Ok(local) => local,
             Err(error) => {
@@ -68,14 +87,8 @@ impl Fixture {
         })
     }
 
-    fn line(&self, shell_line: &str) -> String {
-        let helper = self.workspace.path().join("helper");
-        let helper = helper.to_str().unwrap();
-        script_line(RUN, &[helper, "login-env", "--request-base64", shell_line])
-    }
-
     fn call(&self, shell_line: &str) -> Value {
-        self.served.result_of(&self.line(shell_line))
+        self.served.result_of(&inline_call("login-env", shell_line))
     }
 
     /// The stdout of a call that a fork has served.
@@ -133,7 +146,7 @@ fn a_timeout_kills_a_forks_tree_and_spares_the_server_and_earlier_daemons() {
     in_tiers(&ALL_TIERS, |fixture| {
         fixture.forked("setsid sleep 600 >/dev/null 2>&1 & echo $! >earlier");
 
-        let line = fixture.line("setsid sleep 600 & echo $! >later; sleep 600");
+        let line = inline_call("login-env", "setsid sleep 600 & echo $! >later; sleep 600");
         let reply = fixture
             .served
             .execute_with(json!({"command": line, "cwd": "/", "timeout": 3}));
@@ -242,13 +255,46 @@ fn a_file_that_appears_after_the_server_started_is_hidden_from_its_forks() {
     assert_eq!(fixture.forked("cat key note 2>/dev/null"), "note");
 }
 
+fn call_with_digest(fixture: &Fixture, digest: &str) -> Value {
+    let line = script_line(RUN, &[digest, "login-env", "--request-base64", "oops"]);
+    fixture.served.result_of(&line)
+}
+
+#[test]
+fn only_a_known_helper_is_shared_and_has_its_guard_forked_and_no_traceback_shows_it() {
+    let result_of = |digest, warm_helper| {
+        let configure = |builder: LocalSandboxBuilder| builder.warm_helper(warm_helper);
+        let fixture = Fixture::start(Isolation::None, configure).unwrap();
+        fs::write(fixture.workspace.path().join("helper"), GUARDED_HELPER).unwrap();
+
+        let result = call_with_digest(&fixture, digest).to_string();
+        let workspace = fixture.workspace.path().to_str().unwrap();
+        serde_json::from_str::<Value>(&result.replace(workspace, "")).unwrap()
+    };
+
+    let mut cold = result_of(KNOWN_DIGEST, false);
+    assert_eq!(cold["stdout"], "loaded anew\nguard new\n");
+    assert!(cold["stderr"].as_str().unwrap().starts_with("Traceback"));
+    assert_eq!(result_of(DIGEST, true), cold);
+
+    cold["stdout"] = "shared\nguard forked\n".into();
+    assert_eq!(result_of(KNOWN_DIGEST, true), cold);
+}
+
 #[test]
 fn a_helper_that_changes_or_goes_is_noticed_by_the_next_call() {
-    in_tiers(&[Isolation::None], |fixture| {
-        fixture.forked("echo 'main = lambda argv: 5' >helper");
-        assert_eq!(fixture.call("true")["exitCode"], 5);
+    for digest in [DIGEST, KNOWN_DIGEST] {
+        let fixture = Fixture::start(Isolation::None, |builder| builder).unwrap();
+        let helper = fixture.workspace.path().join("helper");
+        let exit_code = || call_with_digest(&fixture, digest)["exitCode"].take();
 
-        fixture.plain("rm helper");
-        assert_eq!(fixture.call("true")["exitCode"], 87);
-    });
+        fs::write(&helper, GUARDED_HELPER).unwrap();
+        assert_eq!(exit_code(), 1);
+
+        fs::write(&helper, "main = lambda argv: 5").unwrap();
+        assert_eq!(exit_code(), 5);
+
+        fs::remove_file(&helper).unwrap();
+        assert_eq!(exit_code(), 87);
+    }
 }
