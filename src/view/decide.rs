@@ -110,7 +110,7 @@ fn confine(
     protections.hide_system_secrets(&secrets, plan.landlock, &mounts)?;
 
     plan.grants = grants::for_shown(&mounts, protections.table.hidden(), &secrets);
-    let mut warnings = Vec::new();
+    let mut warnings = std::mem::take(&mut protections.warnings);
     if mounts.tier() == Isolation::Full {
         let mut repository = git.finish(&mounts)?;
         warnings.append(&mut repository.warnings);

@@ -21,6 +21,7 @@ use crate::sys::fd::{FileId, Status};
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 #[derive(Default)]
 pub(crate) struct GuardTable {
@@ -68,8 +69,13 @@ impl GuardTable {
     }
 
     /// Freezes a path under full isolation, with a placeholder whenever nothing is there.
-    pub(super) fn reserve(&mut self, sight: Sight, wanted: Placeholder) -> Result<()> {
-        let mut protected = Protected::with_placeholder(wanted)?;
+    pub(super) fn reserve(
+        &mut self,
+        sight: Sight,
+        wanted: Placeholder,
+        repository_folders: Arc<BTreeSet<PathBuf>>,
+    ) -> Result<()> {
+        let mut protected = Protected::with_placeholder(wanted, repository_folders)?;
         protected.follow(sight, &self.hidden)?;
         self.push(protected);
         Ok(())

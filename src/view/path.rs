@@ -30,6 +30,7 @@ struct Walk<'a> {
     max_steps: usize,
 }
 
+#[derive(Clone)]
 pub(super) struct Link {
     pub(super) path: PathBuf,
     /// As it is written in the link, so it may be relative.

@@ -7,6 +7,7 @@ use crate::error::{Error, Result};
 use crate::plan::{Guard, Placeholder};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Protection {
@@ -21,16 +22,28 @@ pub(super) struct Protected {
     pub(super) path: PathBuf,
     pub(super) protection: Protection,
     stand_in: Option<StandIn>,
-    has_existed: bool,
+    history: History,
     pub(super) needs: Needs,
+}
+
+/// What has been found at a protected path so far.
+enum History {
+    NotFollowed,
+    /// Nothing pins the way to a missing file, so commands can put a link at any step of it.
+    AlwaysEmpty {
+        /// Where the path led, free of links.
+        place: PathBuf,
+    },
+    HasExisted,
 }
 
 /// What to put at a protected path when nothing is there.
 struct StandIn {
     /// A file's text, or `None` for a folder.
     text: Option<String>,
-    /// Whether to make the missing folders on the way too.
-    makes_folders: bool,
+    /// These are never made. A repository that the owner removes during the run must stay removed,
+    /// or it would be in the way of their next clone or worktree.
+    repository_folders: Arc<BTreeSet<PathBuf>>,
 }
 
 /// What a protection comes to.
@@ -56,48 +69,81 @@ impl Protected {
             path: std::path::absolute(path)?,
             protection,
             stand_in: None,
-            has_existed: false,
+            history: History::NotFollowed,
             needs: Needs::default(),
         })
     }
 
     /// A frozen path that commands must not be able to make either.
-    pub(super) fn with_placeholder(wanted: Placeholder) -> Result<Self> {
+    pub(super) fn with_placeholder(
+        wanted: Placeholder,
+        repository_folders: Arc<BTreeSet<PathBuf>>,
+    ) -> Result<Self> {
         let mut protected = Self::new(&wanted.path, Protection::Freeze)?;
-
-        // A git folder that the owner removes during the run must stay removed. Made again, it
-        // would be in the way of their next clone or worktree.
-        let folder = protected.path.parent().unwrap_or(&protected.path);
-        let is_in_git_folder = folder.iter().any(|name| name == ".git");
         protected.stand_in = Some(StandIn {
             text: wanted.text,
-            makes_folders: !(is_in_git_folder && folder.is_dir()),
+            repository_folders,
         });
         Ok(protected)
     }
 
     /// Follows the path anew, and notes what it needs.
     pub(super) fn follow(&mut self, sight: Sight, hidden: &BTreeSet<PathBuf>) -> Result<()> {
-        let read_link = |path: &Path| sight.read_link(path, hidden);
-
-        // A link in a place that was always empty is a command's, and what it leads to was never
-        // meant. It is watched, in case the owner puts a file there.
-        let was_always_empty = self.needs.is_absent && !self.has_existed;
-        if was_always_empty
-            && sight.mounts.is_replaceable(&self.needs.target)
-            && let Ok(target) = read_link(&self.needs.target)
+        if let History::AlwaysEmpty { place } = &self.history
+            && let Some(link) = first_replaceable_link(place, sight, hidden)
         {
-            let path = self.needs.target.clone();
-            self.needs.guard = None;
-            self.needs.links.retain(|link| link.path != path);
-            self.needs.links.push(Link { path, target });
+            self.needs = self.needs_with_new_link(link, place, sight, hidden);
             return Ok(());
         }
 
-        let resolved = ResolvedPath::reading_links_with(&self.path, &read_link)?;
-        self.needs = self.needs_at(resolved, sight)?;
-        self.has_existed |= !self.needs.is_absent;
+        self.needs = self.present_needs(sight, hidden)?;
+        if self.needs.is_absent && !matches!(self.history, History::HasExisted) {
+            let place = self.needs.target.clone();
+            self.history = History::AlwaysEmpty { place };
+        } else {
+            self.history = History::HasExisted;
+        }
         Ok(())
+    }
+
+    /// A link on the way to a place that was always empty may be a command's. So it must neither
+    /// deny calls, nor turn the guard on something that was never meant.
+    fn needs_with_new_link(
+        &self,
+        link: Link,
+        place: &Path,
+        sight: Sight,
+        hidden: &BTreeSet<PathBuf>,
+    ) -> Needs {
+        // If it only stands for a folder, the owner's file would be saved behind it.
+        if link.path != place
+            && let Ok(needs) = self.present_needs(sight, hidden)
+            && needs.target.file_name() == place.file_name()
+        {
+            return needs;
+        }
+
+        // It is watched, in case the owner puts something else there.
+        let mut links = self.needs.links.clone();
+        links.retain(|known| {
+            sight
+                .read_link(&known.path, hidden)
+                .is_ok_and(|to| to == known.target)
+        });
+        links.retain(|known| known.path != link.path);
+        links.push(link);
+        Needs {
+            target: place.into(),
+            is_absent: true,
+            links,
+            ..Needs::default()
+        }
+    }
+
+    fn present_needs(&self, sight: Sight, hidden: &BTreeSet<PathBuf>) -> Result<Needs> {
+        let read_link = |path: &Path| sight.read_link(path, hidden);
+        let resolved = ResolvedPath::reading_links_with(&self.path, &read_link)?;
+        self.needs_at(resolved, sight)
     }
 
     fn needs_at(&self, resolved: ResolvedPath, sight: Sight) -> Result<Needs> {
@@ -135,7 +181,7 @@ impl Protected {
         let Some(stand_in) = &self.stand_in else {
             return Vec::new();
         };
-        if !sight.mounts.is_writable(target) {
+        if !sight.mounts.is_writable(target) || stand_in.repository_folders.contains(target) {
             return Vec::new();
         }
 
@@ -148,7 +194,7 @@ impl Protected {
                 break;
             }
             match sight.look(folder) {
-                Ok(None) if !stand_in.makes_folders => return Vec::new(),
+                Ok(None) if stand_in.repository_folders.contains(folder) => return Vec::new(),
                 Ok(None) => {}
                 Ok(Some(found)) if found.is_folder() && Placeholder::is_marked(&found) => {}
                 Ok(Some(_)) | Err(_) => break,
@@ -162,6 +208,20 @@ impl Protected {
         placeholders.reverse();
         placeholders
     }
+}
+
+/// The outermost step of the path that is a link which commands could have made.
+fn first_replaceable_link(path: &Path, sight: Sight, hidden: &BTreeSet<PathBuf>) -> Option<Link> {
+    let mut step = PathBuf::new();
+    for part in path {
+        step.push(part);
+        if sight.mounts.is_replaceable(&step)
+            && let Ok(target) = sight.read_link(&step, hidden)
+        {
+            return Some(Link { path: step, target });
+        }
+    }
+    None
 }
 
 /// The guard for a target that is free of links, unless the mounts already keep commands from it.

@@ -13,6 +13,7 @@ use crate::sys::fd;
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 const CARGO_CREDENTIALS: [&str; 2] = ["credentials", "credentials.toml"];
 const WILDCARDS: [u8; 2] = [b'*', b'?'];
@@ -21,6 +22,7 @@ pub(super) struct Protections {
     pub(super) table: GuardTable,
     /// The guards that need no row, because nothing that the owner does can undo them.
     pub(super) guards: Vec<Guard>,
+    pub(super) warnings: Vec<String>,
     host_root: File,
 }
 
@@ -29,6 +31,7 @@ impl Protections {
         Ok(Self {
             table: GuardTable::default(),
             guards: Vec::new(),
+            warnings: Vec::new(),
             host_root: fd::locate(Path::new("/"))?,
         })
     }
@@ -46,6 +49,15 @@ impl Protections {
 
     /// Hides what the owner named, and our own files.
     pub(super) fn hide_named(&mut self, asked: &Options, mounts: &MountTable) -> Result<()> {
+        // The other tiers refuse every link that commands can replace.
+        if mounts.tier() == Isolation::Full {
+            for name in &asked.hide {
+                let path = mounts.workspace().join(name);
+                self.examine_links(&path, mounts)
+                    .context(format_args!("cannot hide {}", path.display()))?;
+            }
+        }
+
         // Sorted, so that a folder is hidden before what lies in it.
         let mut paths = BTreeSet::new();
         paths.extend(asked.hide.iter().map(|path| mounts.workspace().join(path)));
@@ -54,6 +66,38 @@ impl Protections {
         for path in paths {
             refuse_wildcards(&path)?;
             self.hide(mounts, &path)?;
+        }
+        Ok(())
+    }
+
+    /// An earlier run's command may have put a link on the way, to have something else hidden.
+    fn examine_links(&mut self, path: &Path, mounts: &MountTable) -> Result<()> {
+        let resolved = ResolvedPath::of(path).map_err(|error| {
+            let is_suspect = |step: &&Path| step.is_symlink() && mounts.is_replaceable(step);
+            match path.ancestors().find(is_suspect) {
+                Some(link) => Error::from(error).help(format!("remove the link {link:?}")),
+                None => Error::from(error),
+            }
+        })?;
+
+        let mut links = resolved.links.iter().map(|link| &link.path);
+        let Some(link) = links.find(|link| mounts.is_replaceable(link)) else {
+            return Ok(());
+        };
+        let target = &resolved.end;
+        if !mounts.is_partly_shown(target) {
+            return Ok(());
+        }
+
+        // Quoted and escaped, since a command may have chosen the names.
+        let finding = format!("{link:?} is a link that commands can change, and leads to");
+        if !mounts.is_writable(target) {
+            let cause = format!("{finding} {target:?}, outside the writable folders");
+            return Err(Error::invalid(cause).help("remove the link, or name its target instead"));
+        }
+        if target.is_dir() {
+            let warning = format!("{finding} the folder {target:?}, all of which is hidden");
+            self.warnings.push(warning);
         }
         Ok(())
     }
@@ -113,11 +157,14 @@ impl Protections {
             root: &self.host_root,
         };
 
+        let folders = Arc::new(repository.folders);
         for wanted in repository.placeholders {
             let step = format!("cannot protect {}", wanted.path.display());
             let target = ResolvedPath::of(&wanted.path).context(&step)?.end;
             if target != mounts.workspace() {
-                self.table.reserve(sight, wanted).context(&step)?;
+                self.table
+                    .reserve(sight, wanted, Arc::clone(&folders))
+                    .context(&step)?;
             }
         }
 

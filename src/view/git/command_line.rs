@@ -3,16 +3,23 @@
 //! This is no shell. It knows quotes, the marks between commands, and a few spellings of the home
 //! and of the checkout's top.
 
+use std::iter::once;
 use std::mem::take;
 
+/// How often a shell's `-c` within another's is read.
+const MAX_DEPTH: usize = 8;
 /// What follows these is the command.
-const PREFIXES: [&[u8]; 8] = [
-    b"{", b"do", b"else", b"env", b"exec", b"if", b"nice", b"then",
+const KEYWORDS: [&[u8]; 9] = [
+    b"!", b"{", b"do", b"elif", b"else", b"if", b"then", b"until", b"while",
 ];
-/// These run the file that their first argument names. A version may follow the name.
-const INTERPRETERS: [&[u8]; 11] = [
-    b"", b"bash", b"dash", b"node", b"perl", b"php", b"python", b"ruby", b"sh", b"source", b"zsh",
+/// These run a command that follows their own arguments.
+const PREFIXES: [&[u8]; 12] = [
+    b"command", b"env", b"exec", b"flock", b"ionice", b"nice", b"nohup", b"setsid", b"stdbuf",
+    b"time", b"timeout", b"xargs",
 ];
+const SHELLS: [&[u8]; 4] = [b"bash", b"dash", b"sh", b"zsh"];
+/// Like the shells, these run a file that an argument names. A version may follow the name.
+const INTERPRETERS: [&[u8]; 7] = [b"", b"node", b"perl", b"php", b"python", b"ruby", b"source"];
 /// Git runs a command at the top of the checkout.
 const KNOWN_FOLDERS: [(&[u8], u8); 5] = [
     (b"$(git rev-parse --show-toplevel)", b'.'),
@@ -39,36 +46,83 @@ pub(super) fn programs(line: &[u8]) -> Vec<Program> {
     if line.contains(&b'/') && line.contains(&b' ') {
         found.push(Program::Possible(line.into()));
     }
-    for words in split_commands(&replace_known_folders(line)) {
-        add_programs(&words, &mut found);
-    }
+    add_line(&replace_known_folders(line), 0, &mut found);
     found
 }
 
-fn add_programs(words: &[Vec<u8>], found: &mut Vec<Program>) {
+fn add_line(line: &[u8], depth: usize, found: &mut Vec<Program>) {
+    if depth > MAX_DEPTH {
+        return;
+    }
+    for words in split_commands(line) {
+        add_command(&words, depth, found);
+    }
+}
+
+fn add_command(words: &[Vec<u8>], depth: usize, found: &mut Vec<Program>) {
     let mut words = words.iter().skip_while(|word| precedes_the_command(word));
-    let Some(program) = words.next() else {
+    let Some(mut program) = words.next() else {
         return;
     };
-    if is_plain_path(program) {
-        found.push(Program::Certain(program.clone()));
+    add_if_path(program, found);
+    if !is_prefix(program) && !is_interpreter(program) {
+        return;
     }
 
-    if is_interpreter(program)
-        && let Some(script) = words.find(|word| !word.starts_with(b"-"))
-    {
-        if is_plain_path(script) {
-            found.push(Program::Certain(script.clone()));
-        } else {
-            found.push(Program::Possible(script.clone()));
-        }
+    // We do not know which options take a value, so any word may be the one that is run.
+    for word in words.clone().filter(|word| !is_option(word)) {
+        found.push(Program::Possible(word.clone()));
+    }
+
+    while is_prefix(program) {
+        let Some(next) = words.find(|word| !is_option(word) && !precedes_the_command(word)) else {
+            return;
+        };
+        program = next;
+        add_if_path(program, found);
+    }
+
+    // What was taken for the program may have been an option's value.
+    let mut rest = once(program).chain(words);
+    if let Some(interpreter) = rest.find(|word| is_interpreter(word)) {
+        let arguments: Vec<&[u8]> = rest.map(Vec::as_slice).collect();
+        add_script(interpreter, &arguments, depth, found);
+    }
+}
+
+fn add_script(interpreter: &[u8], arguments: &[&[u8]], depth: usize, found: &mut Vec<Program>) {
+    let is_shell = SHELLS.contains(&name_without_version(interpreter));
+    let letters_for_code: &[u8] = if is_shell { b"c" } else { b"ceE" };
+    let announces_code = |word: &[u8]| {
+        let is_short_option = is_option(word) && !word.starts_with(b"--");
+        is_short_option && word.iter().any(|letter| letters_for_code.contains(letter))
+    };
+
+    let mut before_code = arguments.iter().take_while(|word| !announces_code(word));
+    if let Some(script) = before_code.find(|word| !is_option(word)) {
+        add_if_path(script, found);
+    }
+
+    let mut from_code = arguments.iter().skip_while(|word| !announces_code(word));
+    if is_shell && let Some(line) = from_code.find(|word| !is_option(word)) {
+        add_line(line, depth + 1, found);
+    }
+}
+
+fn add_if_path(word: &[u8], found: &mut Vec<Program>) {
+    if is_plain_path(word) {
+        found.push(Program::Certain(word.into()));
     }
 }
 
 fn precedes_the_command(word: &[u8]) -> bool {
     let mut signs = word.iter().filter(|&&byte| byte == b'=' || byte == b'/');
     let is_assignment = signs.next() == Some(&b'=');
-    is_assignment || PREFIXES.contains(&word)
+    is_assignment || KEYWORDS.contains(&word)
+}
+
+fn is_option(word: &[u8]) -> bool {
+    word.starts_with(b"-")
 }
 
 /// A name without a slash is looked up on the path.
@@ -76,13 +130,28 @@ fn is_plain_path(word: &[u8]) -> bool {
     word.contains(&b'/') && !word.iter().any(|byte| b"$`*?".contains(byte))
 }
 
+fn is_prefix(program: &[u8]) -> bool {
+    PREFIXES.contains(&base_name(program))
+}
+
 fn is_interpreter(program: &[u8]) -> bool {
-    let mut name = program.rsplit(|&byte| byte == b'/').next();
-    // This leaves nothing of the shell's `.`, which is why the list has an empty name.
-    while let Some([rest @ .., b'0'..=b'9' | b'.']) = name {
-        name = Some(rest);
+    let name = name_without_version(program);
+    let is_number = name.is_empty() && program != b".";
+    !is_number && (SHELLS.contains(&name) || INTERPRETERS.contains(&name))
+}
+
+fn base_name(program: &[u8]) -> &[u8] {
+    let mut parts = program.rsplit(|&byte| byte == b'/');
+    parts.next().unwrap_or_default()
+}
+
+/// This leaves nothing of the shell's `.`, which is why `INTERPRETERS` has an empty name.
+fn name_without_version(program: &[u8]) -> &[u8] {
+    let mut name = base_name(program);
+    while let [rest @ .., b'0'..=b'9' | b'.'] = name {
+        name = rest;
     }
-    name.is_some_and(|name| INTERPRETERS.contains(&name))
+    name
 }
 
 fn replace_known_folders(mut line: &[u8]) -> Vec<u8> {
@@ -158,6 +227,9 @@ mod tests {
             ("\"$(git rev-parse --show-toplevel)/a\"", vec!["./a"]),
             ("$HOME/a\\ b; $OTHER/c", vec!["~/a b"]),
             ("git add docs/a", vec![]),
+            ("!sh -c \"./t/c --x\"", vec!["./t/c"]),
+            ("nice -n 5 bash -ec 'sh -c \"t/a b\"'", vec!["t/a"]),
+            ("perl -pe s/a/b/", vec![]),
         ] {
             assert_eq!(certain(line), expected, "{line}");
         }

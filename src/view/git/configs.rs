@@ -1,6 +1,6 @@
 //! Follows configs through their includes, and guards them and what they name.
 
-use super::bounds::MAX_PATH_BYTES;
+use super::bounds::{MAX_PATH_BYTES, printable};
 use super::command_line::Program;
 use super::hooks::Hooks;
 use super::meaning::{Named, named_by};
@@ -90,6 +90,27 @@ pub(super) fn guard_named(
         }
     }
     Ok(())
+}
+
+/// A command can make a repository whose config has any of the owner's files frozen in later runs.
+/// This looks at the survey's targets from number `first` on.
+pub(super) fn warn_of_guards_outside(
+    own_folders: &[PathBuf],
+    config: &Path,
+    first: usize,
+    survey: &mut Survey,
+) {
+    let is_own = |target: &Path| own_folders.iter().any(|own| target.starts_with(own));
+    let mut targets = survey.targets.iter().skip(first);
+
+    if let Some(target) = targets.find(|target| !is_own(target)) {
+        survey.found.warnings.push(format!(
+            "{} is read-only because of the repository of {}, though it lies outside that \
+             repository; if a command made the repository, remove it",
+            printable(target),
+            printable(config)
+        ));
+    }
 }
 
 fn guard_program(program: &Program, checkout: Option<&Path>, survey: &mut Survey) -> Result<()> {

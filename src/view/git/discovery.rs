@@ -100,8 +100,7 @@ impl Search<'_> {
         for folder in workspace.ancestors() {
             self.queue(Place::Checkout(folder.into()));
         }
-        let is_bare = workspace.join("HEAD").is_file() && workspace.join("objects").is_dir();
-        if is_bare {
+        if self.is_bare(workspace)? {
             self.queue(Place::GitFolder(workspace.into()));
         }
 
@@ -123,6 +122,22 @@ impl Search<'_> {
             }
         }
         Ok(())
+    }
+
+    fn is_bare(&mut self, folder: &Path) -> Result<bool> {
+        if !folder.join("HEAD").is_file() || !folder.join("objects").is_dir() {
+            return Ok(false);
+        }
+
+        let dot_git = folder.join(".git");
+        let is_checkout = dot_git.is_file() || dot_git.join("HEAD").is_file();
+        if !is_checkout {
+            return Ok(true);
+        }
+
+        // Commands can make a `.git` in a bare repository, but cannot change its config.
+        let config = self.survey.reader.config(&folder.join("config"))?;
+        Ok(config.is_true("core.bare"))
     }
 
     fn queue(&mut self, place: Place) {
@@ -160,11 +175,17 @@ impl Search<'_> {
         let real_folder = self.survey.reader.resolve(folder)?.end;
         let main_folder = self.main_folder_of(&real_folder)?;
         let common = main_folder.as_deref().unwrap_or(folder);
+
+        let first_target = self.survey.targets.len();
+        let config_file = common.join("config");
+        let mut own_folders = vec![real_folder.clone()];
+        own_folders.extend(checkout.map(PathBuf::from));
+
         self.hooks
             .guard(&common.join("hooks"), checkout, &mut self.survey)?;
 
-        let config = self.survey.reader.config(&common.join("config"))?;
-        let mut files = vec![common.join("config")];
+        let config = self.survey.reader.config(&config_file)?;
+        let mut files = vec![config_file.clone()];
         let own_config = folder.join("config.worktree");
         if config.is_true("extensions.worktreeconfig") || own_config.exists() {
             files.push(own_config);
@@ -183,6 +204,7 @@ impl Search<'_> {
                 self.survey.guard(&folder.join(name), IfMissing::Nothing)?;
             }
             let main_folder = self.survey.reader.resolve(&main_folder)?.end;
+            own_folders.push(main_folder.clone());
             self.queue(Place::GitFolder(main_folder));
         } else {
             let named_checkout = self.named_checkout(&real_folder, &config)?;
@@ -190,8 +212,25 @@ impl Search<'_> {
             if let Some(named_checkout) = named_checkout {
                 let checkout = Some(named_checkout.as_path());
                 self.guard_named(&named, Bases { checkout, ..bases })?;
+
+                // A config can name any folder as its checkout.
+                self.survey.note_folder(&named_checkout);
+                if named_checkout.join(".git").is_file() {
+                    own_folders.push(named_checkout.clone());
+                }
                 self.queue(Place::Checkout(named_checkout));
             }
+        }
+
+        for own in &own_folders {
+            self.survey.note_folder(own);
+        }
+        let workspace = self.survey.mounts.workspace();
+        let top = checkout.unwrap_or(&real_folder);
+        let is_nested = top != workspace && top.starts_with(workspace);
+        if is_nested {
+            let survey = &mut self.survey;
+            configs::warn_of_guards_outside(&own_folders, &config_file, first_target, survey);
         }
 
         if self.explored.insert(real_folder.clone()) {

@@ -11,38 +11,57 @@ const HUSKY_FOLDER: &str = "_";
 /// How far into a hook we look for a manager's sign.
 const SIGN_WITHIN_BYTES: usize = 2048;
 
-/// A hook manager that takes its commands from files at the top of the checkout.
-struct Manager {
-    /// What the hooks that it installs contain.
-    sign: &'static str,
-    files: &'static [&'static str],
+const PRE_COMMIT_CONFIG: &str = ".pre-commit-config.yaml";
+const LEFTHOOK_PREFIXES: [&str; 3] = ["", ".", ".config/"];
+const LEFTHOOK_NAMES: [&str; 2] = ["lefthook", "lefthook-local"];
+const LEFTHOOK_ENDINGS: [&str; 5] = ["yml", "yaml", "toml", "json", "jsonc"];
+
+/// A hook manager that takes its commands from files in the checkout.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Manager {
+    PreCommit,
+    Lefthook,
 }
 
-const MANAGERS: [Manager; 2] = [
-    Manager {
-        sign: ".pre-commit-config.yaml",
-        files: &[".pre-commit-config.yaml"],
-    },
-    Manager {
-        sign: "lefthook",
-        files: &[
-            ".lefthook",
-            ".lefthook-local",
-            ".lefthook.yaml",
-            ".lefthook.yml",
-            "lefthook-local.yml",
-            "lefthook.json",
-            "lefthook.toml",
-            "lefthook.yaml",
-            "lefthook.yml",
-        ],
-    },
-];
+impl Manager {
+    const ALL: [Self; 2] = [Self::PreCommit, Self::Lefthook];
+
+    /// What the hooks that it installs contain.
+    fn sign(self) -> &'static str {
+        match self {
+            Self::PreCommit => PRE_COMMIT_CONFIG,
+            Self::Lefthook => "lefthook",
+        }
+    }
+
+    /// Each costs the start a system call, but only where the manager is installed.
+    fn files(self) -> Vec<String> {
+        match self {
+            Self::PreCommit => vec![PRE_COMMIT_CONFIG.into()],
+            Self::Lefthook => lefthook_files(),
+        }
+    }
+}
+
+fn lefthook_files() -> Vec<String> {
+    let mut files = Vec::new();
+    for prefix in LEFTHOOK_PREFIXES {
+        for name in LEFTHOOK_NAMES {
+            files.extend(LEFTHOOK_ENDINGS.map(|ending| format!("{prefix}{name}.{ending}")));
+
+            // Its folders of scripts.
+            if !prefix.is_empty() {
+                files.push(format!("{prefix}{name}"));
+            }
+        }
+    }
+    files
+}
 
 #[derive(Default)]
 pub(super) struct Hooks {
-    /// The managers' files, for each folder that has been read.
-    managed: BTreeMap<PathBuf, BTreeSet<&'static str>>,
+    /// The managers that have hooks in each folder that has been read.
+    managed: BTreeMap<PathBuf, BTreeSet<Manager>>,
 }
 
 impl Hooks {
@@ -74,14 +93,15 @@ impl Hooks {
 
         let real_folder = survey.reader.resolve(folder)?.end;
         if !self.managed.contains_key(&real_folder) {
-            let files = read_hooks(&real_folder, survey)?;
-            self.managed.insert(real_folder.clone(), files);
+            let managers = read_hooks(&real_folder, survey)?;
+            self.managed.insert(real_folder.clone(), managers);
         }
 
         let Some(checkout) = checkout else {
             return Ok(());
         };
-        for name in self.managed.get(&real_folder).into_iter().flatten() {
+        let managers = self.managed.get(&real_folder).into_iter().flatten();
+        for name in managers.flat_map(|manager| manager.files()) {
             // A stand-in for a missing one would be taken for the manager's config.
             let file = checkout.join(name);
             if survey.look_at(&file)?.is_some() {
@@ -92,12 +112,12 @@ impl Hooks {
     }
 }
 
-/// Guards the hooks that are links, and returns the files of the managers that have hooks here.
-fn read_hooks(folder: &Path, survey: &mut Survey) -> Result<BTreeSet<&'static str>> {
+/// Guards the hooks that are links, and returns the managers that have hooks here.
+fn read_hooks(folder: &Path, survey: &mut Survey) -> Result<BTreeSet<Manager>> {
     let is_in_use = |entry: &DirEntry| !entry.file_name().as_encoded_bytes().ends_with(b".sample");
     let listing = survey.reader.list(folder, is_in_use)?;
 
-    let mut files = BTreeSet::new();
+    let mut managers = BTreeSet::new();
     for hook in survey.accept_listing(folder, listing)? {
         // Freezing the folder does not freeze what its links lead to. Git passes over the
         // stand-in, which is not executable.
@@ -108,11 +128,11 @@ fn read_hooks(folder: &Path, survey: &mut Survey) -> Result<BTreeSet<&'static st
         let start = survey.reader.read_start(&hook, SIGN_WITHIN_BYTES)?;
         let start = start.unwrap_or_default();
         let text = String::from_utf8_lossy(&start);
-        for manager in &MANAGERS {
-            if text.contains(manager.sign) {
-                files.extend(manager.files);
+        for manager in Manager::ALL {
+            if text.contains(manager.sign()) {
+                managers.insert(manager);
             }
         }
     }
-    Ok(files)
+    Ok(managers)
 }

@@ -21,6 +21,8 @@ pub(in crate::view) struct Repository {
     pub(in crate::view) frozen: Vec<PathBuf>,
     /// Frozen too, and made for the run if they are missing.
     pub(in crate::view) placeholders: Vec<Placeholder>,
+    /// Each checkout and git folder, and all that lies above one. They are free of links.
+    pub(in crate::view) folders: BTreeSet<PathBuf>,
     pub(in crate::view) warnings: Vec<String>,
 }
 
@@ -38,6 +40,8 @@ pub(super) struct Survey<'a> {
     pub(super) mounts: &'a MountTable,
     pub(super) reader: Reader,
     pub(super) found: Repository,
+    /// Where each guarded path leads, in the order in which they were listed.
+    pub(super) targets: Vec<PathBuf>,
     considered: BTreeSet<PathBuf>,
     /// What the guards will freeze or pin, apart from the folders on the way.
     held: BTreeSet<PathBuf>,
@@ -53,10 +57,20 @@ impl<'a> Survey<'a> {
             mounts,
             reader,
             found: Repository::default(),
+            targets: Vec::new(),
             considered: BTreeSet::new(),
             held: BTreeSet::new(),
             loose_links: BTreeMap::new(),
             guards: bounds::GUARDS,
+        }
+    }
+
+    /// Notes a checkout or a git folder, whose path is free of links.
+    pub(super) fn note_folder(&mut self, folder: &Path) {
+        for above in folder.ancestors() {
+            if !self.found.folders.insert(above.into()) {
+                break;
+            }
         }
     }
 
@@ -70,6 +84,7 @@ impl<'a> Survey<'a> {
             return Ok(());
         }
         self.guards.spend(1, path)?;
+        self.targets.push(resolved.end.clone());
 
         let is_writable = self.mounts.is_writable(&resolved.end);
         if is_writable && self.mounts.workspace().starts_with(&resolved.end) {

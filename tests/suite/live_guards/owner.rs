@@ -183,6 +183,22 @@ fn a_placeholder_that_the_owner_removes_is_made_again_but_not_a_removed_reposito
 }
 
 #[test]
+fn no_placeholder_brings_back_a_clone_or_a_bare_repository_that_the_owner_removed() {
+    as_each_user(|| {
+        let place = Place::new();
+        let make = "git init -q a/cl; git -C a/cl config core.hooksPath .githooks";
+        place.outside(&format!("{make}; git init -q --bare b.git"));
+        let run = Run::start(sandbox(&place.workspace()));
+
+        place.outside("rm -rf a b.git");
+        assert_eq!(run.sh("ls -A"), "");
+
+        place.outside(make);
+        assert_has(run.fails("touch a/cl/.githooks/x"), READ_ONLY);
+    });
+}
+
+#[test]
 fn a_folder_that_the_owner_replaces_is_pinned_and_a_read_path_frozen_again() {
     as_each_user(|| {
         let place = Place::new();

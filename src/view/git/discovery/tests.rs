@@ -224,7 +224,7 @@ fn a_hook_managers_files_are_guarded_once_it_is_installed() {
 fn programs_and_templates_are_guarded_and_a_missing_folder_of_programs_stays_free() {
     let sample = with_config(
         "[core]\nfsmonitor = tools/missing\npager = node_modules/.bin/pager\n\
-         [filter \"a\"]\nclean = sh clean.sh data\nsmudge = python -m smudge\n\
+         [filter \"a\"]\nclean = sh clean.sh | cat data\nsmudge = python -m smudge\n\
          [init]\ntemplateDir = ~/../ws/template",
     );
     sample.folder("ws/tools");
@@ -444,4 +444,64 @@ fn a_read_only_folder_is_not_searched() {
     assert_refused(&sample, "ws/data/a/.git: too many levels of links");
 
     assert!(discover(&sample, &[("ws/data", Mount::Read)]).is_ok());
+}
+
+#[test]
+fn a_script_is_guarded_behind_a_prefix_an_option_or_another_shell() {
+    for line in [
+        r#"!sh -c './t/a \"$@\"' -"#,
+        "!/usr/bin/env python3 t/a",
+        r#"!sh -c \"./t/a --x\""#,
+        "!bash -o pipefail t/a",
+        "!bash -o pipefail -c 't/a | cat'",
+        "!nice -n 5 t/a",
+    ] {
+        let sample = with_config(&format!("[alias]\na = {line}"));
+        sample.file("ws/t/a", "");
+        sample.file("ws/t/other", "");
+        assert_eq!(in_checkout(&sample), ["ws/t/a"], "{line}");
+    }
+}
+
+#[test]
+fn lefthooks_configs_are_guarded_in_every_spelling() {
+    let sample = with_config("");
+    sample.file("ws/.git/hooks/a", "call_lefthook run");
+    let configs = [
+        "ws/.config/lefthook.jsonc",
+        "ws/.lefthook-local.toml",
+        "ws/lefthook-local.json",
+    ];
+    for name in configs {
+        sample.file(name, "");
+    }
+    sample.file("ws/.config/other.yml", "");
+
+    assert_eq!(in_checkout(&sample), configs);
+}
+
+#[test]
+fn a_checkout_cannot_be_passed_off_as_bare_nor_a_bare_repository_as_a_checkout() {
+    let sample = with_config("");
+    for name in ["ws/.git/HEAD", "ws/HEAD", "ws/objects/a", "ws/config/a"] {
+        sample.file(name, "");
+    }
+    assert_eq!(in_checkout(&sample), NOTHING);
+
+    fs::remove_dir_all(sample.path("ws/config")).unwrap();
+    sample.file("ws/config", "[core]\nbare = true");
+    assert_guards(&sample, &basics("ws"));
+}
+
+#[test]
+fn a_nested_repository_that_guards_something_outside_itself_is_named() {
+    let sample = with_config("");
+    sample.file("ws/a/.git/config", "[core]\nhooksPath = hooks");
+    assert_eq!(discover(&sample, &[]).unwrap().warnings, NOTHING);
+
+    sample.file("ws/a/.git/config", "[core]\nhooksPath = ../src");
+    let warnings = discover(&sample, &[]).unwrap().warnings;
+    assert_eq!(warnings.len(), 1);
+    assert!(warnings[0].contains("ws/src is read-only"), "{warnings:?}");
+    assert!(warnings[0].contains("ws/a/.git/config"), "{warnings:?}");
 }
