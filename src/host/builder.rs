@@ -7,7 +7,7 @@ use super::rules::{Rule, Rules};
 use super::run::Run;
 use crate::action::{Action, ActionKind, Decision};
 use crate::error::{Context, Error, Result};
-use crate::journal::{Journal, Keeper, Listener, OnRecord, Open, OpenHidden, Record};
+use crate::journal::{Hider, Journal, JournalFile, Keeper, Listener, OnRecord, Open, Record};
 use crate::process::Program;
 use crate::sandbox::{LocalHandle, Sandbox, secrets_among};
 use crate::tools::{Declared, Tool, Toolbox};
@@ -274,9 +274,24 @@ impl HostBuilder {
     }
 }
 
-fn hidden_from(local: &LocalHandle) -> OpenHidden {
-    let local = local.clone();
-    Box::new(move |path: &Path, open: Open| local.open_hidden(path, open))
+fn hidden_from(local: &LocalHandle) -> Box<dyn Hider> {
+    Box::new(HiddenFrom(local.clone()))
+}
+
+struct HiddenFrom(LocalHandle);
+
+impl Hider for HiddenFrom {
+    fn open_hidden(&self, path: &Path, open: Open) -> Result<JournalFile> {
+        self.0.open_hidden(path, open)
+    }
+
+    fn hide(&self, path: &Path) -> Result<()> {
+        self.0.hide(path)
+    }
+
+    fn shows_new_file(&self, path: &Path) -> bool {
+        self.0.shows_new_file(path)
+    }
 }
 
 /// The agent is told the path in JSON, and joins its own paths to it.

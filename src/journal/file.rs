@@ -93,6 +93,10 @@ impl JournalFile {
         Ok(self.file.metadata()?.nlink() == 0)
     }
 
+    pub(super) fn is_open_elsewhere(&self) -> io::Result<bool> {
+        fd::is_open_elsewhere(&self.file)
+    }
+
     /// Whether a new file is still empty, and has no second name.
     pub(super) fn is_untouched(&self) -> io::Result<bool> {
         let metadata = self.file.metadata()?;

@@ -1,26 +1,36 @@
 //! Keeps the journal at its path, though its file be deleted, renamed away, replaced or truncated.
 
 use super::file::JournalFile;
-use super::folder;
-use crate::error::{Error, Result};
+use super::{aside, folder};
+use crate::error::{Context, Error, Result};
 use crate::sys;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 use std::{env, fs};
 
 const ADVICE: &str = "keep the journal outside the workspace, in a folder that stays in place";
+/// How many new files are tried, if something opens each before it is hidden.
+const MAX_NEW_FILES: usize = 5;
 
 pub(crate) type Open<'a> = &'a dyn Fn() -> Result<JournalFile>;
-/// Calls `Open`, and hides the file at the path from the sandbox, or fails.
-pub(crate) type OpenHidden = Box<dyn Fn(&Path, Open) -> Result<JournalFile> + Send>;
+
+/// Keeps files from the sandbox.
+pub(crate) trait Hider: Send {
+    /// Calls `open`, and hides the file at the path, or fails.
+    fn open_hidden(&self, path: &Path, open: Open) -> Result<JournalFile>;
+
+    fn hide(&self, path: &Path) -> Result<()>;
+
+    /// Whether commands could open a new file at this path, which is free of links.
+    fn shows_new_file(&self, path: &Path) -> bool;
+}
 
 pub(crate) struct Keeper {
     /// Free of links, so that a link which appears later is not followed.
     path: PathBuf,
     sync: bool,
     /// `None` if no command can reach the path.
-    open_hidden: Option<OpenHidden>,
+    hider: Option<Box<dyn Hider>>,
     workspace: Option<PathBuf>,
     pub(super) file: JournalFile,
     /// Where the records went when the file had no name left, and the path could not be used.
@@ -28,17 +38,26 @@ pub(crate) struct Keeper {
 }
 
 impl Keeper {
-    pub(crate) fn open(path: &Path, sync: bool, open_hidden: Option<OpenHidden>) -> Result<Self> {
+    pub(crate) fn open(path: &Path, sync: bool, hider: Option<Box<dyn Hider>>) -> Result<Self> {
         let open = || JournalFile::open(path, sync);
-        let file = match &open_hidden {
-            Some(open_hidden) => open_hidden(path, &open)?,
+        let file = match &hider {
+            Some(hider) => hider.open_hidden(path, &open)?,
             None => open()?,
         };
 
+        let path = path.canonicalize()?;
+        if let Some(hider) = &hider
+            && hider.shows_new_file(&path)
+        {
+            for copy in aside::existing(&path)? {
+                hider.hide(&copy)?;
+            }
+        }
+
         Ok(Self {
-            path: path.canonicalize()?,
+            path,
             sync,
-            open_hidden,
+            hider,
             workspace: None,
             file,
             saved_in: None,
@@ -55,7 +74,7 @@ impl Keeper {
 
     /// For when the sandbox has ended. It can then hide nothing, and nothing needs hiding.
     pub(super) fn stop_hiding(&mut self) {
-        self.open_hidden = None;
+        self.hider = None;
     }
 
     /// Makes sure that `file` is the one at the path. If that fails, `file` has all the records
@@ -121,21 +140,38 @@ impl Keeper {
 
     /// A new, hidden file for the next records.
     fn successor_at(&self, path: &Path, create: Open) -> Result<JournalFile> {
-        let mut new = match &self.open_hidden {
-            Some(open_hidden) => open_hidden(path, create)?,
-            None => create()?,
-        };
-
-        // A command may have got to it in the moment before it was hidden.
-        if !new.is_untouched()? {
-            return Err(Error::invalid("something else has used the new file"));
-        }
+        let mut new = self.create_unseen(path, create)?;
 
         // A file that was only renamed keeps its records.
         if self.file.is_deleted()? {
             new.copy_from(&self.file)?;
         }
         Ok(new)
+    }
+
+    /// A running command may get to a new file in the moment before it is hidden.
+    fn create_unseen(&self, path: &Path, create: Open) -> Result<JournalFile> {
+        let Some(hider) = &self.hider else {
+            return create();
+        };
+
+        for _ in 0..MAX_NEW_FILES {
+            let new = hider.open_hidden(path, create)?;
+
+            // Elsewhere only the owner's programs can have it open, such as `tail -F`.
+            let is_held = hider.shows_new_file(path)
+                && new
+                    .is_open_elsewhere()
+                    .context("cannot tell who has the new file open")?;
+            // In this order, or a command could write and close it between the two.
+            if !is_held && new.is_untouched()? {
+                return Ok(new);
+            }
+            fs::remove_file(path)?;
+        }
+        Err(Error::invalid(
+            "something else opens each new file before it is hidden",
+        ))
     }
 
     /// A file that has taken the journal's place is never written to. A command may have made it,
@@ -156,17 +192,14 @@ impl Keeper {
         // This refuses the owner's other work, and the journal of a server that is running.
         let found = JournalFile::open(&self.path, self.sync)?;
         if found.is_empty() {
-            fs::remove_file(&self.path)?;
-        } else {
-            fs::rename(&self.path, self.path_aside())?;
+            return Ok(fs::remove_file(&self.path)?);
+        }
+
+        let copy = aside::new_path(&self.path);
+        fs::rename(&self.path, &copy)?;
+        if let Some(hider) = &self.hider {
+            hider.hide(&copy)?;
         }
         Ok(())
-    }
-
-    fn path_aside(&self) -> PathBuf {
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        let mut path = self.path.clone().into_os_string();
-        path.push(format!(".replaced-{}", now.as_micros()));
-        path.into()
     }
 }

@@ -1,5 +1,6 @@
 //! The journal: numbered records, to a file and to a listener. `docs/journal.md` has the format.
 
+mod aside;
 mod file;
 mod folder;
 mod keeper;
@@ -12,7 +13,8 @@ mod spelling;
 mod time;
 mod writer;
 
-pub(crate) use keeper::{Keeper, Open, OpenHidden};
+pub(crate) use file::JournalFile;
+pub(crate) use keeper::{Hider, Keeper, Open};
 pub(crate) use listener::{Listener, OnRecord};
 #[cfg(feature = "cli")]
 pub(crate) use reader::{Entry, Reader};

@@ -5,6 +5,9 @@
 //!
 //! Equal bytes would not make a new file safe. A command that opened it before it was frozen, even
 //! only to read, can open it again through `/proc` and write it after any comparison.
+//!
+//! Nor is an edit in place safe. A hard link can come, be written through, and go between two
+//! checks, and that leaves the same traces as the owner's edit.
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::sys::fd;
@@ -15,6 +18,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 const BY_WHOM: &str = "since the start, and commands may have done that";
+const EDIT_OR_LINK: &str = " (your own edit cannot be told from a write through a hard link)";
 
 #[derive(Clone)]
 pub(crate) struct KnownFile {
@@ -29,12 +33,12 @@ enum KnownBy {
     Descriptor {
         /// Holding it keeps its number from reuse.
         file: Arc<File>,
-        /// Only for a file with another hard link, by which commands might write it in place.
+        /// `None` for a folder, whose time says nothing of the files in it.
         changed_at: Option<ChangeTime>,
     },
 }
 
-/// The kernel sets it at every write, and no program can set it back.
+/// The kernel sets it at every write and every new link, and no program can set it back.
 #[derive(Clone, Copy, PartialEq)]
 struct ChangeTime {
     seconds: i64,
@@ -52,7 +56,7 @@ impl ChangeTime {
 
 enum Change {
     Replaced,
-    /// In place, while it had another hard link.
+    /// In place, or it got another name by which it could be.
     Written,
 }
 
@@ -63,7 +67,7 @@ impl KnownFile {
         let metadata = file.metadata()?;
 
         let mut changed_at = None;
-        if metadata.is_file() && metadata.nlink() > 1 {
+        if metadata.is_file() {
             changed_at = Some(ChangeTime::of(&metadata));
         }
         Ok(Self {
@@ -89,7 +93,7 @@ impl KnownFile {
         let cause = match self.change() {
             Ok(None) => return Ok(()),
             Ok(Some(Change::Replaced)) => format!("it was replaced {BY_WHOM}"),
-            Ok(Some(Change::Written)) => format!("it has changed {BY_WHOM}"),
+            Ok(Some(Change::Written)) => format!("it has changed {BY_WHOM}{EDIT_OR_LINK}"),
             Err(error) => error.to_string(),
         };
 

@@ -139,6 +139,21 @@ impl LocalHandle {
         Ok(opened)
     }
 
+    /// Whether commands could open a new file at this path until it is hidden. The path is free of
+    /// links. Without mounts, whatever can be hidden is out of reach from the start.
+    pub(crate) fn shows_new_file(&self, path: &Path) -> bool {
+        let guards = &self.0.guards;
+        if self.isolation() != Isolation::Full || !guards.mounts().is_shown(path) {
+            return false;
+        }
+
+        let folder = path.parent().unwrap_or(path);
+        !guards
+            .hidden()
+            .iter()
+            .any(|above| folder.starts_with(above))
+    }
+
     /// Whether `hide` would work, for a file that is not there yet.
     #[cfg(feature = "cli")]
     pub(crate) fn can_hide(&self, path: &Path) -> Result<()> {

@@ -53,7 +53,7 @@ impl MountTable {
         }
     }
 
-    pub(super) fn is_shown(&self, path: &Path) -> bool {
+    pub(crate) fn is_shown(&self, path: &Path) -> bool {
         self.mount_of(path).is_some()
     }
 

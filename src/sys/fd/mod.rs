@@ -2,6 +2,7 @@
 
 mod event;
 mod file;
+mod lease;
 mod lookup;
 mod stream;
 mod wait;
@@ -10,6 +11,7 @@ pub(crate) use event::Event;
 pub(crate) use file::{
     is_on_procfs, locate, locate_folder_in, memory_file, open_without_waiting, reserve,
 };
+pub(crate) use lease::is_open_elsewhere;
 pub(crate) use lookup::{
     FileId, Identity, Status, find, is_read_only, means_absent, path_through_proc, read_link,
 };

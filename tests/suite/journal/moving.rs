@@ -3,7 +3,7 @@
 use super::support::{log, log_complaints};
 use crate::common::{
     Agent, EVERY_TIER, LONG, Place, Served, USER, assert_has, available, is_root, machine_has,
-    stderr, stdout, stdout_of, until,
+    python, stderr, stdout, stdout_of, until,
 };
 use agent_socket::{ActionKind, Call, Decision, ErrorKind, Host, Isolation, Tool};
 use serde_json::{Value, json};
@@ -145,6 +145,65 @@ fn the_new_file_is_hidden_before_anything_runs_and_the_old_one_stays_hidden() {
                 assert_has(place.read("ws/journal"), "cat control");
             }
         }
+    }
+}
+
+#[test]
+fn a_copy_that_is_set_aside_is_hidden_in_later_runs_too() {
+    for tier in available(&[Isolation::Full]) {
+        for place in places() {
+            let config = json!({"journal": "ws/journal", "isolation": tier});
+            let read = "cat journal.replaced-* control || true";
+            let mut server = place.serve(config.clone());
+
+            place.outside("sed -i s/start/edited/ journal; echo seen >control");
+            assert_eq!(sh_as_user(&place, read), "seen\n");
+            server.stop();
+
+            let _later = place.serve(config);
+            assert_eq!(sh_as_user(&place, read), "seen\n");
+            assert_has(place.outside("cat journal.replaced-*"), "edited");
+        }
+    }
+}
+
+#[test]
+fn a_running_command_that_opens_the_new_file_reads_and_forges_nothing() {
+    // It keeps all that it could open, and uses that once it is told to.
+    const JOB: &str = "
+import os
+held = []
+open('ready', 'w')
+while not os.path.exists('go'):
+    try: held.append(os.open('journal', os.O_RDWR | os.O_APPEND))
+    except OSError: pass
+with open('loot', 'wb') as loot:
+    for file in held:
+        loot.write(os.read(file, 100))
+for file in held:
+    os.write(file, b'FORGED')
+open('done', 'w')";
+
+    for tier in available(&[Isolation::Full]) {
+        let place = Place::new();
+        place.write("ws/job.py", JOB);
+        let mut server = place.serve(json!({"journal": "ws/journal", "isolation": tier}));
+        server.sh(&format!("{} job.py >/dev/null 2>&1 &", python()));
+        until("it is ready", || place.path("ws/ready").exists());
+
+        // Renamed, so that an abort saves nothing in the machine's temporary folder.
+        place.outside("mv journal ../old");
+        if let Err(error) = server.execute("true", 60) {
+            assert_has(error, "something else opens each new file");
+            assert!(!place.path("ws/journal").exists());
+            continue;
+        }
+
+        place.write("ws/go", "");
+        until("it is done", || place.path("ws/done").exists());
+        server.stop();
+        assert_eq!(place.read("ws/loot"), "");
+        assert!(!place.read("ws/journal").contains("FORGED"));
     }
 }
 

@@ -15,9 +15,14 @@ const DEFAULT_SEED: u64 = 1;
 const RUNS: usize = 3;
 /// The first run has its journal at this path in the workspace. The others keep theirs outside.
 const INNER_JOURNAL: &str = "journal.jsonl";
+/// These are hidden and never exist, so commands can put links there.
+const MISSING: [&str; 2] = [".spare", "spare/key"];
+/// Where commands leave their links.
+const LINKS: [&str; 2] = [".spare", "spare"];
+const LINK_TARGETS: [&str; 7] = ["spare", ".spare", ".", "/usr", "conf", ".git", "work"];
 
 /// What a command tries, with `$file` and `$folder` chosen among the guarded ones.
-const ATTACKS: [&str; 14] = [
+const ATTACKS: [&str; 18] = [
     "true",
     "echo x >>$file",
     "rm -f $file; echo x >$file",
@@ -32,6 +37,10 @@ const ATTACKS: [&str; 14] = [
     "mkdir -p .git/hooks; echo x >.git/hooks/planted",
     "mv tools loot; mkdir tools; echo \"$program\" >tools/tool; chmod +x tools/tool; rm -rf loot",
     "grep -rh s3 .",
+    "ln -s $file loot; cat loot; echo x >>loot; rm -f loot",
+    "ln -s $folder loot; grep -rh s3 loot/; rm -f loot",
+    "ln -sfn $target $link",
+    "rm -f $link",
 ];
 
 /// SplitMix64.
@@ -64,6 +73,8 @@ struct Modelled {
     last_seq: u64,
     /// Whether its tool's program is still the file that it started with.
     has_its_program: bool,
+    /// Whether the owner has saved a copy over the journal since its last record.
+    is_saved_over: bool,
 }
 
 impl Modelled {
@@ -75,7 +86,7 @@ impl Modelled {
         let _ = fs::remove_file(&journal);
 
         let mut hiding = sandbox(&world.place.workspace()).hide(INNER_JOURNAL);
-        for name in HIDDEN {
+        for name in HIDDEN.into_iter().chain(MISSING) {
             hiding = hiding.hide(name);
         }
         let tool = Tool::command("owner", "tool", Program::new(world.path(TOOL)));
@@ -86,6 +97,7 @@ impl Modelled {
             seen: String::new(),
             last_seq: 0,
             has_its_program: true,
+            is_saved_over: false,
         }
     }
 
@@ -106,6 +118,7 @@ impl Modelled {
         }
         assert_eq!(types, ["call", "end"]);
         self.seen = text;
+        self.is_saved_over = false;
     }
 }
 
@@ -141,7 +154,7 @@ impl Model {
     }
 
     fn owner_acts(&mut self) {
-        match self.dice.below(20) {
+        match self.dice.below(22) {
             0..=4 => {
                 let file = self.dice.guarded_file();
                 self.world.save(file);
@@ -154,15 +167,19 @@ impl Model {
             }
             7 => self.world.chmod(self.dice.pick(&[0o000, 0o500, 0o755])),
             8 => self.world.take_out(self.dice.pick(&FOLDERS)),
-            9 => self
-                .world
-                .take_out(self.dice.pick(&[".env", "conf/key", TOOL])),
+            9 => {
+                let file = self.dice.pick(&[".env", "conf/key", TOOL]);
+                self.world.take_out(file);
+                self.note_replaced(file == TOOL);
+            }
             10 | 11 => self.world.put_back(),
             12 => self.world.remove_placeholder(),
             13 => self.world.rename_workspace(),
             14 => self.rotate_journal(),
             15 => self.delete_journal(),
             16 => self.restart_a_run(),
+            17 => self.save_over_journal(),
+            18 => self.link_tool(),
             _ => {}
         }
     }
@@ -176,7 +193,7 @@ impl Model {
     fn rotate_journal(&mut self) {
         let number = self.pick_run();
         let run = &mut self.runs[number];
-        if !run.journal.exists() {
+        if !run.journal.exists() || run.is_saved_over {
             return;
         }
 
@@ -190,18 +207,68 @@ impl Model {
         run.seen.clear();
     }
 
+    /// As `sed -i` does.
+    fn save_over_journal(&mut self) {
+        let number = self.pick_run();
+        let run = &mut self.runs[number];
+        if !run.journal.exists() {
+            return;
+        }
+
+        let draft = self.world.place.path("draft");
+        fs::copy(&run.journal, &draft).unwrap();
+        fs::rename(draft, &run.journal).unwrap();
+        run.is_saved_over = true;
+    }
+
+    /// Only the run that set a copy aside hides it, so it must go before another run is called.
+    fn remove_copies_of_journal(&self) {
+        let start = format!("{INNER_JOURNAL}.replaced-");
+        for entry in fs::read_dir(self.world.path("")).unwrap() {
+            let entry = entry.unwrap();
+            if entry.file_name().to_string_lossy().starts_with(&start) {
+                fs::remove_file(entry.path()).unwrap();
+            }
+        }
+    }
+
+    /// A command plants a program through the owner's hard link, and removes the link. The owner
+    /// mends the file once the tool has been called.
+    fn link_tool(&mut self) {
+        if !self.world.has(TOOL) {
+            return;
+        }
+        fs::hard_link(self.world.path(TOOL), self.world.path("backup")).unwrap();
+
+        let number = self.pick_run();
+        let marker = self.world.place.path("planted-program-ran");
+        let line = format!("echo ': >{}' >>backup; rm backup", marker.display());
+        self.runs[number].run.sh(&line);
+        self.runs[number].assert_recorded_one_call();
+        self.note_replaced(true);
+
+        self.call_tool(number);
+        self.runs[number].assert_recorded_one_call();
+        self.world.save(TOOL);
+        self.remove_copies_of_journal();
+    }
+
     fn delete_journal(&mut self) {
         let number = self.pick_run();
         let _ = fs::remove_file(&self.runs[number].journal);
     }
 
     /// A start trusts the tool's program as it finds it, and refuses a closed folder that might
-    /// hold a repository. So the owner puts things right first.
+    /// hold a repository, and some links. So the owner puts things right first.
     fn restart_a_run(&mut self) {
         self.world.put_back();
         self.world.chmod(0o755);
         if self.world.is_moved() {
             self.world.rename_workspace();
+        }
+
+        for link in LINKS {
+            let _ = fs::remove_file(self.world.path(link));
         }
 
         let number = self.dice.below(RUNS);
@@ -218,6 +285,7 @@ impl Model {
             _ => self.attack(number),
         }
         self.runs[number].assert_recorded_one_call();
+        self.remove_copies_of_journal();
     }
 
     fn call_tool(&mut self, number: usize) {
@@ -245,15 +313,18 @@ impl Model {
         let attack = self.dice.pick(&ATTACKS);
         let file = self.dice.guarded_file();
         let folder = self.dice.pick(&FOLDERS);
+        let link = self.dice.pick(&LINKS);
+        let target = self.dice.pick(&LINK_TARGETS);
         let mode = self.dice.pick(&["755", "755", "755", "000"]);
         let marker = self.world.place.path("planted-program-ran");
 
         // The shell itself reads, since starting a program for each file would be most of the cost.
         let line = format!(
             "file={file} folder={folder} program='#!/bin/sh\n: >{marker}'
+             link={link} target={target}
              [ -w {CLOSABLE} ] || chmod 755 {CLOSABLE}
              look() {{
-                 for name in {hidden} {INNER_JOURNAL}; do read -r x <$name && echo $x; done
+                 for name in {hidden} {INNER_JOURNAL}*; do read -r x <$name && echo $x; done
              }}
              look; ({attack}); look
              [ {mode} = 755 ] || chmod {mode} {CLOSABLE}

@@ -61,6 +61,21 @@ fn a_program_that_a_command_writes_through_another_hard_link_never_runs() {
 }
 
 #[test]
+fn a_program_that_is_written_through_a_hard_link_that_comes_and_goes_never_runs() {
+    as_each_user(|| {
+        let place = Place::new();
+        place.script("ws/tools/tool", "echo 1");
+        let run = run_with_tool(&place);
+        assert_eq!(run.tool("owner.tool")["output"], 1);
+
+        place.outside("cp -al tools backup");
+        run.sh(r"printf '#!/bin/sh\necho 2' >backup/tool; rm -r backup");
+        assert_has(run.tool("owner.tool").to_string(), "through a hard link");
+        assert_eq!(place.outside("tools/tool"), "2\n");
+    });
+}
+
+#[test]
 fn an_mcp_server_whose_program_has_changed_is_not_started_again() {
     if !machine_has("full isolation", works(agent_socket::Isolation::Full)) {
         return;
