@@ -5,6 +5,19 @@ use crate::shell::quote;
 use std::path::Path;
 
 const SHELLS: [&str; 6] = ["sh", "bash", "zsh", "dash", "ash", "ksh"];
+/// Not all of `/usr`, since a workspace may lie in `/usr/src`.
+#[cfg(any(feature = "codex", feature = "acp"))]
+const SYSTEM_FOLDERS: [&str; 6] = [
+    "/bin",
+    "/sbin",
+    "/usr/bin",
+    "/usr/sbin",
+    "/usr/local/bin",
+    "/run/current-system/sw/bin",
+];
+/// Each package has a folder of its own below these.
+#[cfg(any(feature = "codex", feature = "acp"))]
+const PACKAGE_STORES: [&str; 2] = ["/nix/store", "/gnu/store"];
 
 /// `None` unless this is a list of strings, since a word that is left out might be the one that a
 /// rule is about.
@@ -18,7 +31,7 @@ pub(crate) fn words_of(list: &serde_json::Value) -> Option<Vec<&str>> {
 pub(crate) fn shell_action(via: Via, words: &[&str]) -> Action {
     // Rules are written for the model's line, and not for the shell that an agent wraps it in.
     if let [program, "-c" | "-lc", line] = words
-        && is_shell(program)
+        && is_systems_shell(program)
     {
         return Action::new(ActionKind::Shell, via, *line);
     }
@@ -62,6 +75,20 @@ fn is_shell(program: &str) -> bool {
     SHELLS.iter().any(|shell| program.ends_with(shell))
 }
 
+/// Any other program with a shell's name may be the agent's own, and do anything with the line.
+#[cfg(any(feature = "codex", feature = "acp"))]
+fn is_systems_shell(program: &str) -> bool {
+    let Some((folder, name)) = program.rsplit_once('/') else {
+        return SHELLS.contains(&program);
+    };
+
+    let is_in_store = PACKAGE_STORES
+        .iter()
+        .any(|store| Path::new(folder).starts_with(store));
+    let climbs_out = folder.contains("..");
+    SHELLS.contains(&name) && (SYSTEM_FOLDERS.contains(&folder) || (is_in_store && !climbs_out))
+}
+
 /// As `-c` and `-euc` have, and `--norc` has not.
 fn has_option_c(word: &str) -> bool {
     word.starts_with('-') && !word.starts_with("--") && word.contains('c')
@@ -80,6 +107,31 @@ mod tests {
         assert_eq!(inner_lines(&["bash", "--norc", "-euc", "a b"]), ["a b"]);
         assert_eq!(inner_lines(&["env", "A=1", "sh", "-c", "a b"]), ["a b"]);
         assert_eq!(inner_lines(&["sh", "-c", "a b", "c"]), ["a b", "c"]);
+    }
+
+    #[test]
+    fn only_a_shell_of_the_system_is_left_out_of_the_target() {
+        let action = |shell| shell_action(Via::Exec, &[shell, "-c", "ls"]);
+
+        for shell in [
+            "sh",
+            "/bin/sh",
+            "/usr/bin/zsh",
+            "/nix/store/a-bash/bin/bash",
+        ] {
+            assert_eq!(action(shell).target, "ls");
+        }
+        for shell in [
+            "./mine/sh",
+            "bin/sh",
+            "/tmp/sh",
+            "/usr/src/app/sh",
+            "/bin/../tmp/sh",
+            "/nix/store/../../tmp/sh",
+        ] {
+            assert_eq!(action(shell).target, format!("{shell} -c ls"));
+            assert_eq!(action(shell).inner_lines, ["ls"]);
+        }
     }
 
     #[test]
