@@ -1,14 +1,24 @@
 //! Takes the key out of what goes to the agent. An upstream may quote it, as in an error's message.
 
 use crate::stream::Finder;
+use std::cmp::Reverse;
 use std::io::{self, Write};
 
 /// What the agent sees in place of the key.
 const BLANKED_KEY: &[u8] = b"[secret]";
 /// A shorter key, such as `ollama`, is no secret, and may be a word of the reply.
 const MIN_SECRET_BYTES: usize = 8;
+/// Many keys start so, and a reply may well speak of that.
+const PUBLIC_PREFIXES: [&str; 6] = [
+    "sk-proj-",
+    "sk-svcacct-",
+    "sk-admin-",
+    "sk-ant-api03-",
+    "sk-ant-oat01-",
+    "sk-or-v1-",
+];
 
-/// The ways in which a reply may write the key.
+/// The ways in which a reply may write the key, and then the parts of it that every way shares.
 pub(super) struct Spellings(Vec<String>);
 
 impl Spellings {
@@ -28,6 +38,13 @@ impl Spellings {
         ];
         spellings.sort();
         spellings.dedup();
+
+        // These come last, so that a key in one of the spellings above is blanked whole.
+        for run in unreserved_runs(key) {
+            if !spellings.iter().any(|spelling| spelling == run) {
+                spellings.push(run.to_owned());
+            }
+        }
         Self(spellings)
     }
 
@@ -39,10 +56,24 @@ impl Spellings {
     }
 }
 
+/// Encoders differ in which of the other characters they escape, and how, but leave these alone.
+/// The longest comes first, since it may hold a shorter one.
+fn unreserved_runs(key: &str) -> Vec<&str> {
+    let mut runs: Vec<&str> = key.split(|character| !is_unreserved(character)).collect();
+    runs.retain(|run| run.len() >= MIN_SECRET_BYTES && !PUBLIC_PREFIXES.contains(run));
+    runs.sort_by_key(|run| Reverse(run.len()));
+    runs
+}
+
+/// As RFC 3986 has it.
+fn is_unreserved(character: char) -> bool {
+    character.is_ascii_alphanumeric() || "-._~".contains(character)
+}
+
 fn percent_encoded(key: &str) -> String {
     let mut text = String::new();
     for byte in key.bytes() {
-        if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) {
+        if is_unreserved(char::from(byte)) {
             text.push(char::from(byte));
         } else {
             text.push_str(&format!("%{byte:02X}"));
@@ -128,6 +159,22 @@ mod tests {
             let expected = b"a[secret] [secret] [secret] [secret] ab/c";
             assert_eq!(blanker.finish().unwrap(), expected);
         }
+    }
+
+    #[test]
+    fn a_long_part_of_the_key_is_blanked_however_the_rest_is_escaped() {
+        let spellings = Spellings::of("sk-proj-+b/c=REALKEY9");
+        let blanked = |text: String| spellings.blank(text.as_bytes()).unwrap();
+
+        for start in [
+            r"sk-proj-\u002Bb/c\u003d",
+            "sk-proj-%2bb%2fc%3d",
+            "sk-proj-%2Bb/c=",
+        ] {
+            let expected = format!("{start}[secret]");
+            assert_eq!(blanked(format!("{start}REALKEY9")), expected.as_bytes());
+        }
+        assert_eq!(blanked("sk-proj-+b/c=REALKEY9".into()), b"[secret]");
     }
 
     #[test]

@@ -86,7 +86,7 @@ fn unsearchable_form(head: &ReplyHead) -> Option<&'static str> {
 
     let content_is_plain = items("content-encoding")
         .iter()
-        .all(|name| name == "identity");
+        .all(|name| name.is_empty() || name == "identity");
     let transfer_codings = items("transfer-encoding");
     let transfer_is_plain = transfer_codings.is_empty() || transfer_codings == ["chunked"];
     if !content_is_plain || !transfer_is_plain || head.status == IM_USED {

@@ -59,11 +59,13 @@ fn a_reply_that_cannot_be_searched_for_the_key_is_withheld() {
 
     let plain = "200 OK\r\nContent-Encoding: Identity\r\nContent-Type: a/b; charset=\"UTF-8\"";
     assert!(answer_to(plain).contains("body"));
+    assert!(answer_to("200 OK\r\nContent-Encoding:").contains("body"));
 
     for (start, form) in [
         ("200 OK\r\nContent-Encoding: gzip", "encoded"),
         ("401 No\r\ncontent-encoding: identity, br", "encoded"),
         ("200 OK\r\nContent-Encoding:\r\n gzip", "encoded"),
+        ("200 OK\r\nContent-Encoding: , gzip", "encoded"),
         ("200 OK\r\nTransfer-Encoding: gzip", "encoded"),
         ("206 Part", "a range"),
         ("200 OK\r\nContent-Range: bytes 0-3/9", "a range"),
