@@ -19,4 +19,6 @@ pub(crate) use listener::{Listener, OnRecord};
 #[cfg(feature = "cli")]
 pub(crate) use reader::{Entry, Reader};
 pub(crate) use record::{AbortedBy, AnsweredBy, EndRecord, Record};
+#[cfg(fuzzing)]
+pub(crate) use redact::Secrets;
 pub(crate) use writer::Journal;

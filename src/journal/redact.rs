@@ -1,20 +1,24 @@
 //! Keeps the owner's secrets out of records.
 
-use super::spelling::{letters, plain_form};
+use super::spelling::{ends_in_escape, letters, plain_form};
 use serde_json::{Map, Value};
 use std::mem;
 use std::ops::Range;
 
 const BLANK: &str = "[secret]";
 /// A shorter secret is part of too many other words, so it is blanked only where it stands alone.
-const MIN_WITHIN_WORDS: usize = 4;
+const MIN_WITHIN_WORDS: usize = 8;
+/// A shorter plain form has lost too much of its secret to stand for it.
+const MIN_PLAIN_FORM_BYTES: usize = 4;
 /// These hold only words of our own, which stay whole whatever a secret happens to spell.
 const OUR_FIELDS: [&str; 7] = ["type", "op", "via", "decision", "outcome", "by", "kind"];
 
-pub(super) struct Secrets {
+pub(crate) struct Secrets {
     as_given: Vec<String>,
     /// By these, a secret is found however it is quoted.
     plain_forms: Vec<String>,
+    /// The same for the secrets that count only where they stand alone.
+    short_plain_forms: Vec<String>,
 }
 
 /// Who chose the keys and the numbers of a JSON value.
@@ -25,20 +29,33 @@ enum Shape {
 }
 
 impl Secrets {
-    pub(super) fn new(secrets: Vec<String>) -> Self {
+    pub(crate) fn new(secrets: Vec<String>) -> Self {
         // A key that was read from a file may end in a newline, and be used without it.
         let mut as_given: Vec<String> = secrets.iter().map(|text| text.trim().into()).collect();
         as_given.retain(|secret| !secret.is_empty());
 
-        let mut plain_forms: Vec<_> = as_given.iter().map(|text| plain_form(text)).collect();
-        plain_forms.retain(|form| form.len() >= MIN_WITHIN_WORDS);
+        let mut plain_forms = Vec::new();
+        let mut short_plain_forms = Vec::new();
+        for secret in &as_given {
+            let form = plain_form(secret);
+            if form.len() < MIN_PLAIN_FORM_BYTES {
+                continue;
+            }
+
+            if secret.len() >= MIN_WITHIN_WORDS {
+                plain_forms.push(form);
+            } else {
+                short_plain_forms.push(form);
+            }
+        }
         Self {
             as_given,
             plain_forms,
+            short_plain_forms,
         }
     }
 
-    pub(super) fn blank_in_record(&self, fields: &mut Map<String, Value>) {
+    pub(crate) fn blank_in_record(&self, fields: &mut Map<String, Value>) {
         if self.as_given.is_empty() {
             return;
         }
@@ -96,7 +113,14 @@ impl Secrets {
     /// `None` if the text holds no secret.
     fn blanked(&self, text: &str) -> Option<String> {
         let mut places = self.places_as_given(text);
-        places.extend(self.places_in_any_spelling(text));
+
+        let plain_text = plain_form(text);
+        places.extend(places_in_any_spelling(&self.plain_forms, text, &plain_text));
+        for place in places_in_any_spelling(&self.short_plain_forms, text, &plain_text) {
+            if stands_alone(text, &place) {
+                places.push(place);
+            }
+        }
         if places.is_empty() {
             return None;
         }
@@ -125,34 +149,33 @@ impl Secrets {
         }
         places
     }
+}
 
-    fn places_in_any_spelling(&self, text: &str) -> Vec<Range<usize>> {
-        let plain_text = plain_form(text);
-        let mut found = Vec::new();
-        for form in &self.plain_forms {
-            found.extend(places_of(form, &plain_text));
-        }
-
-        // The text is read once more to learn where those lie in it. A table of all its offsets
-        // would be many times its size.
-        let mut letters = letters(text);
-        let mut offset = 0;
-        let mut places = Vec::new();
-        for wanted in merged(found) {
-            let mut place = 0..0;
-            while offset < wanted.end
-                && let Some(letter) = letters.next()
-            {
-                if offset == wanted.start {
-                    place.start = letter.source.start;
-                }
-                place.end = letter.source.end;
-                offset += letter.character.len_utf8();
-            }
-            places.push(place);
-        }
-        places
+fn places_in_any_spelling(forms: &[String], text: &str, plain_text: &str) -> Vec<Range<usize>> {
+    let mut found = Vec::new();
+    for form in forms {
+        found.extend(places_of(form, plain_text));
     }
+
+    // The text is read once more to learn where those lie in it. A table of all its offsets
+    // would be many times its size.
+    let mut letters = letters(text);
+    let mut offset = 0;
+    let mut places = Vec::new();
+    for wanted in merged(found) {
+        let mut place = 0..0;
+        while offset < wanted.end
+            && let Some(letter) = letters.next()
+        {
+            if offset == wanted.start {
+                place.start = letter.source.start;
+            }
+            place.end = letter.source.end;
+            offset += letter.character.len_utf8();
+        }
+        places.push(place);
+    }
+    places
 }
 
 fn places_of(wanted: &str, text: &str) -> impl Iterator<Item = Range<usize>> {
@@ -161,8 +184,17 @@ fn places_of(wanted: &str, text: &str) -> impl Iterator<Item = Range<usize>> {
 }
 
 fn stands_alone(text: &str, place: &Range<usize>) -> bool {
-    !text[..place.start].ends_with(char::is_alphanumeric)
-        && !text[place.end..].starts_with(char::is_alphanumeric)
+    let before = &text[..place.start];
+    let starts_a_word = !before.ends_with(char::is_alphanumeric)
+        || ends_in_escape(before)
+        || ends_in_short_option(before);
+    starts_a_word && !text[place.end..].starts_with(char::is_alphanumeric)
+}
+
+/// As `mysql -p` does, which the password follows without a space.
+fn ends_in_short_option(text: &str) -> bool {
+    let before_letter = text.strip_suffix(|last: char| last.is_ascii_alphabetic());
+    before_letter.is_some_and(|before| before.ends_with(" -"))
 }
 
 /// In order, with those that overlap made one.
@@ -199,8 +231,8 @@ mod tests {
 
     #[test]
     fn a_secret_is_blanked_at_any_depth_and_in_the_keys_and_numbers_of_output() {
-        let output = json!({"a": ["x1234y"], "1234": 1234, "5678": 5});
-        let expected = json!({"a": ["x[secret]y"], "[secret]": "[secret]", "[secret] 1": 5});
+        let output = json!({"a": ["x=1234"], "1234": 1234, "5678": 5});
+        let expected = json!({"a": ["x=[secret]"], "[secret]": "[secret]", "[secret] 1": 5});
 
         assert_eq!(
             blanked(&["1234", "5678"], json!({"call": 1234, "output": output})),
@@ -209,7 +241,15 @@ mod tests {
     }
 
     #[test]
-    fn a_secret_of_under_four_bytes_is_blanked_where_it_stands_alone() {
+    fn a_secret_of_under_eight_bytes_is_blanked_where_it_stands_alone() {
+        assert_eq!(blanked_text(&["4096"], "4096 140960"), "[secret] 140960");
+        assert_eq!(blanked_text(&["1234567"], "a1234567"), "a1234567");
+        assert_eq!(blanked_text(&["12345678"], "a12345678"), "a[secret]");
+        assert_eq!(blanked_text(&["a@b:c"], "=a%40b%3Ac&"), "=[secret]&");
+        for before in [r"a\n", "a%20", r"a\u0022", "mysql -p"] {
+            let blanked = blanked_text(&["zq7x1k"], &format!("{before}zq7x1k"));
+            assert_eq!(blanked, format!("{before}[secret]"));
+        }
         assert_eq!(blanked_text(&["ab", ""], "ab tab abs"), "[secret] tab abs");
     }
 
@@ -228,6 +268,9 @@ mod tests {
             ("pa$$word", r"pa\$\$word"),
             ("clé-😀-key", r"cl\\u00e9-\\ud83d\\ude00-key"),
             ("p@ss/word", "p%40ss%2Fword"),
+            ("p@ss/word", "p%2540ss%252Fword"),
+            ("ab%41cd#9x", "ab%2541cd%239x"),
+            (r"ab\x41cd#9x", "ab%5Cx41cd%239x"),
             ("key\u{1}key", r"key\x01key"),
             ("from-a-file\n", "from-a-file"),
         ] {

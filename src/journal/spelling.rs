@@ -9,6 +9,9 @@ use std::ops::Range;
 /// What quoting adds. The dollar is that of a shell's `$'…'`.
 const QUOTING: [char; 4] = ['\\', '\'', '"', '$'];
 
+/// As `\u0022` has.
+const MAX_ESCAPE_BYTES: usize = 6;
+
 /// A character of the plain form.
 pub(super) struct Letter {
     pub(super) character: char,
@@ -38,22 +41,46 @@ pub(super) fn letters(text: &str) -> impl Iterator<Item = Letter> {
     })
 }
 
+/// Whether the text ends as `\n` and `%20` do: in a letter or a digit that is part of an escape.
+pub(super) fn ends_in_escape(text: &str) -> bool {
+    for length in 2..=MAX_ESCAPE_BYTES.min(text.len()) {
+        let Some(end) = text.get(text.len() - length..) else {
+            continue;
+        };
+        if matches!(first_character(end), Some((_, ""))) && end.starts_with(['\\', '%']) {
+            return true;
+        }
+    }
+    false
+}
+
 /// The first character that the text spells, after any backslashes, and the rest of the text.
 fn first_character(text: &str) -> Option<(char, &str)> {
-    let unescaped = text.trim_start_matches('\\');
-    let is_escaped = unescaped.len() < text.len();
+    let (mut character, mut rest) = split_first(text)?;
+    let mut is_escaped = false;
 
-    let mut characters = unescaped.chars();
+    // What an escape spells may begin another, as in `%2541`.
+    loop {
+        let spelt = match character {
+            '\\' => Some(split_first(rest)?),
+            'u' if is_escaped => utf16_character(rest),
+            'x' if is_escaped => byte_character(rest),
+            '%' => byte_character(rest),
+            _ => None,
+        };
+        let Some(spelt) = spelt else {
+            return Some((character, rest));
+        };
+
+        is_escaped = character == '\\';
+        (character, rest) = spelt;
+    }
+}
+
+fn split_first(text: &str) -> Option<(char, &str)> {
+    let mut characters = text.chars();
     let first = characters.next()?;
-    let rest = characters.as_str();
-
-    let numbered = match first {
-        'u' if is_escaped => utf16_character(rest),
-        'x' if is_escaped => byte_character(rest),
-        '%' => byte_character(rest),
-        _ => None,
-    };
-    Some(numbered.unwrap_or((first, rest)))
+    Some((first, characters.as_str()))
 }
 
 /// Reads `00e9`, or the pair `d83d\ude00`.

@@ -16,7 +16,7 @@ const SECRET_WORDS: [&str; 4] = ["PW", "PIN", "PAT", "OTP"];
 const SWITCHES: [&str; 8] = ["0", "1", "true", "false", "yes", "no", "on", "off"];
 
 const MAX_WORD_BYTES: usize = 15;
-/// A longer number, or a longer path that does not exist, may well be a key.
+/// A value so short, such as `./src`, `*` or `8080`, is a setting unless its name says otherwise.
 const MAX_SHORT_BYTES: usize = 7;
 
 pub(crate) fn secrets_among(
@@ -41,9 +41,7 @@ fn is_secret(name: &str, value: &str) -> bool {
         return !env::split_paths(value).all(|path| path.is_absolute() && path.exists());
     }
 
-    // Such as `/app`, which may exist only in the sandbox.
-    let is_short_path = value.starts_with('/') && value.len() <= MAX_SHORT_BYTES;
-    !is_plain_word(value) && !is_short_path && !is_list_of_paths(value)
+    value.len() > MAX_SHORT_BYTES && !is_plain_word(value) && !is_list_of_paths(value)
 }
 
 fn sounds_secret(name: &str) -> bool {
@@ -53,13 +51,8 @@ fn sounds_secret(name: &str) -> bool {
     })
 }
 
-/// Such as `production`, `UTC`, `Alice`, `8080` or `3.11`.
+/// Such as `production` or `Margaret`.
 fn is_plain_word(value: &str) -> bool {
-    let is_number = value.bytes().all(|byte| b"0123456789.".contains(&byte));
-    if is_number {
-        return value.len() <= MAX_SHORT_BYTES;
-    }
-
     let is_letters = value.bytes().all(|byte| byte.is_ascii_alphabetic());
     let is_lower_case = value.bytes().skip(1).all(|byte| byte.is_ascii_lowercase());
     let is_upper_case = value.bytes().all(|byte| byte.is_ascii_uppercase());
@@ -67,9 +60,9 @@ fn is_plain_word(value: &str) -> bool {
 }
 
 fn is_list_of_paths(value: &str) -> bool {
-    // Split at its colons, a URL can look like a list of paths, and it may hold a password.
-    let is_url = value.contains("://");
-    !is_url && env::split_paths(value).any(|path| path.is_absolute() && path.exists())
+    // Split at its colons, a URL or a login may end in a path, and it may hold a password.
+    let has_only_paths = env::split_paths(value).all(|path| path.is_absolute());
+    has_only_paths && env::split_paths(value).any(|path| path.exists())
 }
 
 #[cfg(test)]
@@ -77,12 +70,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_plain_word_or_a_path_is_spared_under_a_plain_name() {
+    fn a_short_value_a_plain_word_or_a_path_is_spared_under_a_plain_name() {
         for (name, value) in [
             ("NODE_ENV", "production"),
             ("TZ", "UTC"),
             ("GIT_AUTHOR_NAME", "Alice"),
             ("PORT", "8080"),
+            ("PYTHONPATH", "./src"),
+            ("NO_PROXY", "*"),
             ("HOME", "/home/u"),
             ("PATH", "/no/such/file:/dev"),
             ("KEY_FILE", "/dev/null"),
@@ -99,7 +94,8 @@ mod tests {
             ("apiKey", "word"),
             ("CARD_PIN", "123"),
             ("PASSWORD", "word:/"),
-            ("X", "zq7x1k"),
+            ("X", "zq7x1k-8"),
+            ("DSN", "admin:hunter2pw:/tmp"),
             ("X", "two words"),
             ("X", "qZkTwmPb"),
             ("X", "correcthorsebattery"),

@@ -155,3 +155,17 @@ fn a_short_password_is_blanked_and_a_plain_setting_is_not() {
         ["echo -p[secret] production"]
     );
 }
+
+#[test]
+fn short_settings_leave_a_command_readable() {
+    let place = Place::new();
+    let env = json!({"PYTHONPATH": "./src", "NO_PROXY": "*", "MAX_TOKENS": "4096"});
+    let server = place.serve(json!({"journal": "journal", "env": env}));
+
+    server.sh("echo ./src '*' 140960 4096");
+
+    assert_eq!(
+        place.column("call", "target"),
+        ["echo ./src '*' 140960 [secret]"]
+    );
+}
