@@ -4,6 +4,8 @@ use crate::call::Caller;
 use serde::Serialize;
 use std::path::{Component, Path, PathBuf};
 
+const AFTER_ADDED_CD: &str = " && ";
+
 /// The kinds of [`Action`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -80,6 +82,8 @@ pub struct Action {
     pub(crate) target: String,
     /// Shell lines that will run, where the target only shows them among other things.
     pub(crate) inner_lines: Vec<String>,
+    /// The `cd FOLDER` that we have put before the line in the target, to show where it runs.
+    pub(crate) added_cd: Option<String>,
     /// Housekeeping that runs code which the model can have written, to prepare for a command. If
     /// it is refused, the command does that itself.
     pub(crate) prepares_command: bool,
@@ -96,6 +100,7 @@ impl Action {
             via,
             target: target.into(),
             inner_lines: Vec::new(),
+            added_cd: None,
             prepares_command: false,
             input: None,
             caller: None,
@@ -109,6 +114,21 @@ impl Action {
             FileAccess::Write => ActionKind::Write,
         };
         Self::new(kind, via, without_dots(path).to_string_lossy())
+    }
+
+    /// Shows that a shell line runs in this folder, which is quoted as for a shell.
+    pub(crate) fn show_folder(&mut self, folder: &str) {
+        let cd = format!("cd {folder}");
+        self.target = format!("{cd}{AFTER_ADDED_CD}{}", self.target);
+        self.added_cd = Some(cd);
+    }
+
+    /// The target without what [`Self::show_folder`] has added.
+    pub(crate) fn own_line(&self) -> &str {
+        match &self.added_cd {
+            Some(cd) => &self.target[cd.len() + AFTER_ADDED_CD.len()..],
+            None => &self.target,
+        }
     }
 
     /// Which kind of action this is.

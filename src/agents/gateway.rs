@@ -101,6 +101,11 @@ impl Gateway {
     pub(super) fn admit_all(&self, actions: Vec<Action>) -> Result<Vec<AdmittedCall>, CallError> {
         let _at_work = self.activity.begin();
 
+        // The guards are renewed with each action. Work that needs none must not go without that.
+        if actions.is_empty() {
+            self.gate.renew_guards()?;
+        }
+
         let mut admitted = Vec::new();
         for action in actions {
             match self.admit(action) {

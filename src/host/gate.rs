@@ -85,10 +85,14 @@ impl Gate {
     pub(crate) fn admit(&self, request: CallRequest) -> Result<AdmittedCall, CallError> {
         let hangup = request.hangup;
         let routine = request.routine;
+        let refusal = request.refusal;
         let (mut call, listed) = AdmittedCall::list(self.run(), request)?;
 
         // A call that is stopped while the policy thinks is recorded too.
-        let decided = self.decide(&mut call, &listed, hangup);
+        let decided = match refusal {
+            Some(reason) if listed.spent_budget.is_none() => Ok(Decision::deny(reason)),
+            _ => self.decide(&mut call, &listed, hangup),
+        };
         let decision = match &decided {
             Ok(decision) => decision.clone(),
             Err(error) => Decision::deny(format!("no decision: {error}")),
@@ -109,6 +113,12 @@ impl Gate {
             Ok(()) => Ok(call),
             Err(error) => Err(call.fail(error)),
         }
+    }
+
+    /// For work of the agent's own program that needs no call to be admitted.
+    #[cfg(any(feature = "codex", feature = "acp"))]
+    pub(crate) fn renew_guards(&self) -> Result<(), CallError> {
+        self.run().renew_guards()
     }
 
     fn decide(

@@ -21,6 +21,8 @@ pub(crate) struct CallRequest<'a> {
     /// The agent's program does this of its own accord. It meets the rules, and if they allow it,
     /// the journal has it as housekeeping.
     pub(crate) routine: bool,
+    /// Why the front end cannot have it run. The gate records it, and denies it for this reason.
+    pub(crate) refusal: Option<&'static str>,
     pub(crate) forkable: Option<Forkable>,
 }
 
@@ -34,6 +36,7 @@ impl CallRequest<'_> {
             since: Instant::now(),
             hangup: None,
             routine: false,
+            refusal: None,
             forkable: None,
         }
     }

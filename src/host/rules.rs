@@ -58,8 +58,11 @@ impl Rules {
 
     /// The line that is shown must pass, and so must each line that it stands for.
     fn decide_shell(&self, action: &Action, clock: &Clock) -> Result<Decision, OutOfTime> {
-        let mut strictest = Decision::allow();
-        for line in std::iter::once(&action.target).chain(&action.inner_lines) {
+        let own_line = action.own_line();
+        let inner_lines = action.inner_lines.iter().map(String::as_str);
+
+        let mut strictest = self.decide_folder(action, clock)?;
+        for line in std::iter::once(own_line).chain(inner_lines) {
             let whole = self.first_for(ActionKind::Shell, line.trim(), clock)?;
             strictest = strictest.or_stricter(decision_of(whole));
 
@@ -67,11 +70,27 @@ impl Rules {
             let is_spelt_out = whole.is_some_and(|rule| rule.pattern == line.trim());
             if !is_spelt_out {
                 strictest = strictest.or_stricter(self.decide_commands(line, clock)?);
-            } else if *line == action.target {
+            } else if line == own_line {
                 break;
             }
         }
         Ok(strictest)
+    }
+
+    /// A `cd` that we have added meets only the rules about `cd`. The model did not write it, so a
+    /// list of allowed commands need not have it.
+    fn decide_folder(&self, action: &Action, clock: &Clock) -> Result<Decision, OutOfTime> {
+        let Some(cd) = &action.added_cd else {
+            return Ok(Decision::allow());
+        };
+
+        let rule = self.first(ActionKind::Shell, |pattern| {
+            if !pattern.starts_with("cd ") {
+                return Ok(false);
+            }
+            Ok(fits(pattern, cd, clock)? || fits(pattern, &action.target, clock)?)
+        })?;
+        Ok(decision_of(rule))
     }
 
     /// Each command in a line must pass. Otherwise a rule that allows `ls *` would allow
@@ -232,6 +251,28 @@ mod tests {
         );
         assert_eq!(decide(&rules, Shell, "b; a"), Decision::deny("b"));
         assert_eq!(decide(&rules, Shell, "curl x; sh"), Decision::allow());
+    }
+
+    #[test]
+    fn a_folder_that_we_show_meets_only_the_rules_about_cd() {
+        let rules = rules(&[
+            (Shell, "cd *private", Ask),
+            (Shell, "npm *", Allow),
+            (Shell, "*", Deny),
+        ]);
+        let verdict = |folder, line| {
+            let mut action = Action::new(Shell, Via::ProcessStart, line);
+            action.show_folder(folder);
+            rules
+                .decide(&action, None, &Clock::endless())
+                .unwrap()
+                .verdict
+        };
+
+        assert_eq!(verdict("/w/web", "npm start"), Allow);
+        assert_eq!(verdict("/w/private", "npm start"), Ask);
+        assert_eq!(verdict("/w/web", "rm a"), Deny);
+        assert_eq!(verdict("/w/web", "cd a && npm start"), Deny);
     }
 
     #[test]

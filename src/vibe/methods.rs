@@ -111,12 +111,18 @@ impl Methods<'_> {
             }
         };
 
-        if let Some(output) = self.answer_if_lost(decoded.upload.as_ref()) {
-            return Ok(Reply::Output(output));
-        }
+        // Once an upload has found no room, nothing more runs for it.
+        let refusal = match &decoded.upload {
+            Some(UploadStep::Append { path }) if self.lost_uploads.has(path) => {
+                return Ok(Reply::Output(Output::default()));
+            }
+            Some(UploadStep::Use { path }) if self.lost_uploads.has(path) => Some(NO_ROOM),
+            _ => None,
+        };
 
         let line = decoded.amended_line.unwrap_or(params.command);
         let mut request = self.call_request(decoded.action, decoded.lane, timeout);
+        request.refusal = refusal;
         if let Some(call) = &decoded.script_call
             && self.may_be_forked(&cwd)
         {
@@ -132,17 +138,6 @@ impl Methods<'_> {
             }),
             Err(stopped) => reply::to_stopped_command(stopped, decoded.format, asked),
         })
-    }
-
-    /// Once an upload has found no room, nothing more runs for it.
-    fn answer_if_lost(&self, step: Option<&UploadStep>) -> Option<Output> {
-        match step? {
-            UploadStep::Append { path } if self.lost_uploads.has(path) => Some(Output::default()),
-            UploadStep::Use { path } if self.lost_uploads.has(path) => {
-                Some(AnswerFormat::HelperJson.refusal(NO_ROOM))
-            }
-            _ => None,
-        }
     }
 
     fn read_file(&self, workspace: &Path, params: wire::ReadFile) -> Reply {

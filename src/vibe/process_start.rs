@@ -38,7 +38,7 @@ impl ProcessStart {
     /// The rules also get the command alone, because what stands before it in the line could keep
     /// a pattern from fitting.
     pub(super) fn action(&self, workspace: &Path) -> Action {
-        let mut action = Action::new(ActionKind::Shell, Via::ProcessStart, self.line(workspace));
+        let mut action = Action::new(ActionKind::Shell, Via::ProcessStart, self.line());
         if action.target != self.command {
             action.inner_lines.push(self.command.clone());
         }
@@ -48,18 +48,18 @@ impl ProcessStart {
                 action.inner_lines.push(value.clone());
             }
         }
-        action
-    }
 
-    /// The folder and the variables change what a command does, so they are shown as a shell line
-    /// would have them.
-    fn line(&self, workspace: &Path) -> String {
-        let mut line = String::new();
         if let Some(cwd) = &self.cwd
             && Path::new(cwd) != workspace
         {
-            line.push_str(&format!("cd {} && ", quote(cwd)));
+            action.show_folder(&quote(cwd));
         }
+        action
+    }
+
+    /// The variables change what a command does, so they are shown as a shell line would have them.
+    fn line(&self) -> String {
+        let mut line = String::new();
 
         // A shell can assign only to a plain name. Any other would read as a command or a comment.
         if !self.variables().all(|(name, _)| is_plain_name(name)) {
@@ -108,7 +108,7 @@ mod tests {
     #[test]
     fn a_folder_is_shown_unless_it_is_the_workspace() {
         assert_lines(json!({"cwd": "/work/"}), "make", &[]);
-        assert_lines(json!({"cwd": "/a b"}), "cd '/a b' && make", &["make"]);
+        assert_lines(json!({"cwd": "/a b"}), "cd '/a b' && make", &[]);
     }
 
     #[test]

@@ -90,4 +90,5 @@ def test_a_full_temporary_folder_can_be_emptied(rig, version):
     assert "No space left" in results["fill"]
     assert "42" in results["look2"]
     assert "temporary folder" in results["large"]
+    assert any("temporary folder" in call.get("reason", "") for call in rig.calls())
     assert "42" in results["after"]

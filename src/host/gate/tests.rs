@@ -639,6 +639,21 @@ fn a_line_that_the_target_stands_for_meets_the_rules() {
 }
 
 #[test]
+fn a_call_that_its_front_end_refuses_is_recorded_as_denied() {
+    let folder = tempfile::tempdir().unwrap();
+    let journal = folder.path().join("journal");
+    let bench = Bench::new(|host| host.journal(&journal));
+    let mut request = shell("a");
+    request.refusal = Some("It is lost.");
+
+    assert_eq!(bench.error_of(request), denied("It is lost."));
+    let records = std::fs::read_to_string(&journal).unwrap();
+    assert!(records.contains(r#""reason":"It is lost.""#), "{records}");
+
+    assert_eq!(bench.error_of(shell("a")), None);
+}
+
+#[test]
 fn a_call_is_not_admitted_if_its_approval_cannot_be_recorded() {
     let folder = tempfile::tempdir().unwrap();
     let journal = folder.path().join("journal");
