@@ -454,6 +454,7 @@ def test_finished_commands_leave_no_executors_behind(rig):
     run = codex.start([count_processes] * 12)
     run.finish()
 
-    # Each executor that stayed would add two, with its wrapper. A few may be ending.
+    # An executor is two processes with its wrapper. The least of several counts leaves out those
+    # that are just ending, and the spare may not be there yet in the first ones.
     assert len(counts) == 12
-    assert counts[-1] < counts[0] + 12, counts
+    assert min(counts[-3:]) <= min(counts[1:4]) + 2, counts

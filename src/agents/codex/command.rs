@@ -27,6 +27,8 @@ pub(super) enum Notice {
     NeverStarted(String),
     /// Codex has had it terminated, as it does after a normal exit too.
     Released,
+    /// It has exited, and its place in the list is needed.
+    Evicted,
 }
 
 pub(super) struct Command {
@@ -55,6 +57,7 @@ enum Interruption {
     NeverStarted(String),
     ExecutorGone,
     RelayEnded,
+    Evicted,
 }
 
 impl Command {
@@ -74,7 +77,13 @@ impl Command {
     }
 
     /// Returns when its executor has ended. The journal gets the end of `call` at the exit.
-    pub(super) fn follow(mut self, mut call: AdmittedCall, deadline: Instant, activity: &Activity) {
+    pub(super) fn follow(
+        mut self,
+        mut call: AdmittedCall,
+        deadline: Instant,
+        activity: &Activity,
+        on_exit: impl FnOnce(),
+    ) {
         let exited = self.wait_for_exit(deadline, activity);
 
         let bytes_out = self.progress.bytes_out;
@@ -91,6 +100,7 @@ impl Command {
         }
 
         drop(call);
+        on_exit();
         self.wind_up();
     }
 
@@ -113,9 +123,10 @@ impl Command {
     /// A daemon may still print, and Codex may still read.
     fn wind_up(mut self) {
         while !self.progress.is_closed {
-            if self.take_event(&never()).is_err() {
-                self.kill();
-                return;
+            match self.take_event(&never()) {
+                Ok(()) => {}
+                Err(Interruption::Evicted) => return self.leave_to_its_daemons(),
+                Err(_) => return self.kill(),
             }
         }
 
@@ -128,6 +139,15 @@ impl Command {
         self.executor.retire();
     }
 
+    /// Codex hears no more of what they print.
+    fn leave_to_its_daemons(self) {
+        self.executor.retire();
+
+        let seq = self.progress.last_seq.saturating_add(1);
+        self.codex
+            .notify(CLOSED, json!({"processId": self.id, "seq": seq}));
+    }
+
     fn take_event(&mut self, time_is_up: &Receiver<Instant>) -> Result<(), Interruption> {
         select! {
             recv(self.executor.incoming) -> message => match message {
@@ -136,6 +156,7 @@ impl Command {
             },
             recv(self.notices) -> notice => match notice {
                 Ok(Notice::Released) => self.progress.is_released = true,
+                Ok(Notice::Evicted) => return Err(Interruption::Evicted),
                 Ok(Notice::NeverStarted(why)) => return Err(Interruption::NeverStarted(why)),
                 Err(_) => return Err(Interruption::RelayEnded),
             },
@@ -201,7 +222,7 @@ impl Interruption {
             Self::TimeIsUp => CallEnd::new(CallOutcome::Timeout, None),
             Self::NeverStarted(why) => CallEnd::new(CallOutcome::Failed, Some(why)),
             Self::ExecutorGone => CallEnd::new(CallOutcome::Broken, Some("its executor is gone")),
-            Self::RelayEnded => CallEnd::new(CallOutcome::Cancelled, None),
+            Self::RelayEnded | Self::Evicted => CallEnd::new(CallOutcome::Cancelled, None),
         }
     }
 }

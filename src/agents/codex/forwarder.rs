@@ -19,6 +19,8 @@ use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
+const TERMINATE: &str = "process/terminate";
+
 /// The threads of all requests share it.
 pub(super) struct Forwarder {
     pub(super) gateway: Arc<Gateway>,
@@ -44,7 +46,12 @@ impl Forwarder {
             return answer;
         }
 
-        let mut calls = self.gateway.admit_all(actions).map_err(refusal)?;
+        // A guard that cannot be renewed is no reason to keep a command running.
+        let mut calls = Vec::new();
+        if name != TERMINATE {
+            calls = self.gateway.admit_all(actions).map_err(refusal)?;
+        }
+
         let answer = match process_id {
             Some(id) => self.ask_about_command(&id, name, params),
             None => self.ask(&self.main_executor, name, params),
@@ -92,7 +99,7 @@ impl Forwarder {
         let commands = self.commands.clone();
         let listed_as = id.to_owned();
         let started = sys::thread("command", move || {
-            command.follow(call, deadline, &activity);
+            command.follow(call, deadline, &activity, || commands.note_exit(&listed_as));
             commands.remove(&listed_as);
         });
 
@@ -110,7 +117,7 @@ impl Forwarder {
         };
 
         let answer = self.ask(&executor, method, params);
-        if method == "process/terminate" {
+        if method == TERMINATE {
             self.commands.tell(id, Notice::Released);
         }
         answer
