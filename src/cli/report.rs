@@ -222,7 +222,10 @@ fn approval(record: &Value) -> String {
 
 fn observed(record: &Value) -> String {
     let op = quoted(record, "op");
-    let target = quoted(record, "target");
+    let target = match record["count"].as_u64() {
+        Some(count) => format!("{count} more"),
+        None => quoted(record, "target"),
+    };
     let outcome = quoted(record, "outcome");
     format!("- Without asking, {op} {target}: {outcome}")
 }

@@ -161,7 +161,10 @@ fn approval(record: &Value) -> String {
 
 fn observed(record: &Value) -> String {
     let op = text(record, "op");
-    let target = text(record, "target");
+    let target = match record["count"].as_u64() {
+        Some(count) => format!("{count} more"),
+        None => text(record, "target").to_string(),
+    };
     let outcome = text(record, "outcome");
     format!("{op:5} {target}  -> {outcome} (the agent did not ask)")
 }

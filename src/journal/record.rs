@@ -47,6 +47,8 @@ pub(crate) enum Record<'a> {
         op: ActionKind,
         target: &'a str,
         outcome: CallOutcome,
+        /// How many actions the record stands for, if its target names none.
+        count: Option<u64>,
     },
     /// The proxy has refused a connection.
     Network {

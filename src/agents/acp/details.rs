@@ -3,6 +3,7 @@
 use crate::action::{Action, ActionKind, Via};
 use crate::command_words::{shell_action, words_of};
 use serde_json::Value;
+use std::borrow::Cow;
 
 /// The most that is kept of one text, and of one list of paths or words.
 pub(super) const MAX_FIELD_BYTES: usize = 256 << 10;
@@ -12,6 +13,25 @@ pub(super) const MAX_PATHS: usize = 4096;
 /// The names that agents give to a path, and to a command, in a tool's input.
 const PATH_KEYS: [&str; 4] = ["path", "filePath", "filepath", "file_path"];
 const COMMAND_KEYS: [&str; 3] = ["command", "cmd", "argv"];
+/// The names of the two ends of a move. In another tool's input they need not be paths.
+const MOVE_KEYS: [&str; 16] = [
+    "source",
+    "destination",
+    "src",
+    "dst",
+    "dest",
+    "target",
+    "from",
+    "to",
+    "source_path",
+    "destination_path",
+    "sourcePath",
+    "destinationPath",
+    "old_path",
+    "new_path",
+    "oldPath",
+    "newPath",
+];
 
 /// One thing that an agent may say of a tool call.
 #[derive(Default)]
@@ -31,6 +51,17 @@ impl<T> Detail<T> {
         }
     }
 
+    /// For a part of the input, when a new input takes the place of the old. If that no longer says
+    /// what the old one did, it may say it in a way that we do not know.
+    pub(super) fn replace(&mut self, newer: Self) {
+        let is_taken_back = matches!(newer, Self::Unsaid) && !matches!(self, Self::Unsaid);
+        *self = if is_taken_back {
+            Self::Unreadable
+        } else {
+            newer
+        };
+    }
+
     pub(super) fn said(&self) -> Option<&T> {
         match self {
             Self::Said(value) => Some(value),
@@ -48,6 +79,24 @@ pub(super) fn text(value: &Value) -> Detail<String> {
         Value::Null => Detail::Unsaid,
         Value::String(text) if text.len() <= MAX_FIELD_BYTES => Detail::Said(text.clone()),
         _ => Detail::Unreadable,
+    }
+}
+
+/// A tool's input, as an object that is not empty. OpenCode sends an empty one for "no news".
+pub(super) fn input(raw: &Value) -> Detail<Cow<'_, Value>> {
+    let input = match raw {
+        Value::Null => return Detail::Unsaid,
+        // The object may come as JSON in a string.
+        Value::String(json) if json.len() <= MAX_FIELD_BYTES => {
+            Cow::Owned(serde_json::from_str(json).unwrap_or_default())
+        }
+        _ => Cow::Borrowed(raw),
+    };
+
+    match input.as_object() {
+        Some(fields) if fields.is_empty() => Detail::Unsaid,
+        Some(_) => Detail::Said(input),
+        None => Detail::Unreadable,
     }
 }
 
@@ -111,7 +160,15 @@ pub(super) fn diff_paths(content: &Value) -> Detail<Vec<String>> {
 }
 
 pub(super) fn input_paths(input: &Value) -> Detail<Vec<String>> {
-    let values = PATH_KEYS.iter().map(|key| &input[key]);
+    paths_under(&PATH_KEYS, input)
+}
+
+pub(super) fn move_paths(input: &Value) -> Detail<Vec<String>> {
+    paths_under(&MOVE_KEYS, input)
+}
+
+fn paths_under(keys: &[&str], input: &Value) -> Detail<Vec<String>> {
+    let values = keys.iter().map(|key| &input[key]);
     paths(values.filter(|value| !value.is_null()))
 }
 

@@ -10,8 +10,11 @@ mod launch;
 mod login;
 mod mcp_connection;
 mod mcp_server;
+mod observed;
 mod open_calls;
 mod permission;
 mod tool_call;
 
 pub(crate) use launch::{Options, run};
+#[cfg(fuzzing)]
+pub(crate) use tool_call::ToolCall;

@@ -1,19 +1,27 @@
 //! Follows each of an agent's tool calls from its first mention to its end, for the journal.
 
+use super::details::MAX_PATHS;
+use super::observed::Observations;
 use super::tool_call::ToolCall;
-use crate::action::Action;
+use crate::action::{Action, ActionKind};
 use crate::agents::turn_end::TurnEnd;
 use crate::host::{AdmittedCall, Gate};
-use crate::journal::Record;
 use crate::outcome::{CallEnd, CallOutcome, FailureKind};
+use crate::stream::{Quota, Share};
 use crate::sys::lock;
 use serde_json::Value;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::mem::{self, Discriminant};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 const MAX_OPEN_CALLS: usize = 1024;
 const MAX_ID_CHARS: usize = 200;
+/// How many actions may be asked about or allowed, over all tool calls that have not ended.
+const MAX_OPEN_ACTIONS: usize = 2 * MAX_PATHS;
+/// An action with a longer target counts as several.
+const BYTES_PER_ACTION: usize = 4096;
 
 pub(super) struct OpenCalls {
     gate: Gate,
@@ -21,6 +29,8 @@ pub(super) struct OpenCalls {
     /// By their MCP names.
     owners_tools: Vec<String>,
     by_id: Mutex<HashMap<String, OpenCall>>,
+    room_for_actions: Arc<Quota>,
+    observations: Mutex<Observations>,
 }
 
 #[derive(Default)]
@@ -30,12 +40,26 @@ struct OpenCall {
     has_asked: bool,
     /// What it has been allowed. The journal gets the end of each when it is dropped.
     admitted: Vec<AdmittedCall>,
+    /// The same, to look up.
+    allowed: HashSet<ActionKey>,
+    /// The room that those take up.
+    shares: Vec<Share>,
+}
+
+/// All that the rules look at in an action.
+#[derive(PartialEq, Eq, Hash)]
+struct ActionKey {
+    kind: Discriminant<ActionKind>,
+    target: String,
+    inner_lines: Vec<String>,
 }
 
 /// What a request for permission puts to the gate.
 pub(super) struct Question {
     pub(super) call_id: String,
     pub(super) actions: Vec<Action>,
+    /// The room for them, which is taken before the gate sees any.
+    pub(super) share: Share,
 }
 
 impl OpenCalls {
@@ -45,6 +69,8 @@ impl OpenCalls {
             workspace: workspace.to_owned(),
             owners_tools,
             by_id: Mutex::default(),
+            room_for_actions: Quota::new(MAX_OPEN_ACTIONS),
+            observations: Mutex::new(Observations::new(Instant::now())),
         }
     }
 
@@ -80,16 +106,38 @@ impl OpenCalls {
 
         // An agent may ask twice about one thing.
         let mut actions = self.actions_of(call);
-        actions.retain(|action| !call.was_allowed(action));
+        actions.retain(|action| !call.allowed.contains(&ActionKey::of(action)));
 
-        Ok(Question { call_id, actions })
+        let needed = actions.iter().map(room_needed_by).sum();
+        let Some(share) = self.room_for_actions.take(needed, Instant::now()) else {
+            let cause = format!("the agent has more than {MAX_OPEN_ACTIONS} actions open");
+            return Err(TurnEnd::failed(FailureKind::Protocol, cause));
+        };
+        Ok(Question {
+            call_id,
+            actions,
+            share,
+        })
     }
 
     /// Keeps what the gate has admitted open until the tool call ends, if it has not yet.
-    pub(super) fn add_admitted(&self, call_id: &str, admitted: Vec<AdmittedCall>) {
-        if let Some(call) = lock(&self.by_id).get_mut(call_id) {
-            call.admitted.extend(admitted);
+    pub(super) fn add_admitted(&self, call_id: &str, admitted: Vec<AdmittedCall>, share: Share) {
+        if admitted.is_empty() {
+            return;
         }
+        let mut calls = lock(&self.by_id);
+        let Some(call) = calls.get_mut(call_id) else {
+            return;
+        };
+
+        for one in &admitted {
+            // Two things that cannot be told may look the same and differ.
+            if one.action.kind != ActionKind::Unknown {
+                call.allowed.insert(ActionKey::of(&one.action));
+            }
+        }
+        call.admitted.extend(admitted);
+        call.shares.push(share);
     }
 
     /// This stands for each call whose end the agent does not report.
@@ -103,6 +151,10 @@ impl OpenCalls {
 
     pub(super) fn end_all(&self) {
         lock(&self.by_id).clear();
+
+        if let Some(due) = lock(&self.observations).take_unrecorded() {
+            self.gate.record(&due.record());
+        }
     }
 
     fn end(&self, mut call: OpenCall, outcome: CallOutcome) {
@@ -113,14 +165,13 @@ impl OpenCalls {
         // Of a call that never met the gate, the journal can only have the agent's word.
         let met_the_gate =
             call.has_asked || call.description.claims_owners_tool(&self.owners_tools);
-        if !met_the_gate {
-            for action in self.actions_of(&call) {
-                self.gate.record(&Record::Observed {
-                    op: action.kind,
-                    target: &action.target,
-                    outcome,
-                });
-            }
+        if met_the_gate {
+            return;
+        }
+
+        let actions = self.actions_of(&call);
+        for due in lock(&self.observations).count(actions, outcome, Instant::now()) {
+            self.gate.record(&due.record());
         }
     }
 
@@ -130,12 +181,18 @@ impl OpenCalls {
     }
 }
 
-impl OpenCall {
-    fn was_allowed(&self, action: &Action) -> bool {
-        self.admitted.iter().any(|admitted| {
-            admitted.action.kind == action.kind && admitted.action.target == action.target
-        })
+impl ActionKey {
+    fn of(action: &Action) -> Self {
+        Self {
+            kind: mem::discriminant(&action.kind),
+            target: action.target.clone(),
+            inner_lines: action.inner_lines.clone(),
+        }
     }
+}
+
+fn room_needed_by(action: &Action) -> usize {
+    1 + action.target.len() / BYTES_PER_ACTION
 }
 
 fn call_id(update: &Value) -> String {

@@ -43,7 +43,7 @@ pub(super) fn answer(
                     let cause = "the agent offers no way to allow it only once";
                     end_unrun(admitted, &CallError::Denied(cause.into()));
                 } else {
-                    calls.add_admitted(&question.call_id, admitted);
+                    calls.add_admitted(&question.call_id, admitted, question.share);
                 }
                 outcome
             }

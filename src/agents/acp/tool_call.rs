@@ -9,16 +9,20 @@ use std::path::Path;
 
 /// What a text editor tool takes as its `command`. These are no shell lines.
 const EDITOR_COMMANDS: [&str; 5] = ["view", "create", "str_replace", "insert", "undo_edit"];
+/// A move changes the file that it takes, and the one that it makes.
+const PATHS_OF_A_MOVE: usize = 2;
 
 /// What the agent has told of one of its tool calls so far.
 #[derive(Default)]
-pub(super) struct ToolCall {
+pub(crate) struct ToolCall {
     /// The agent's own word, which the journal shows if the call cannot be told.
     kind_name: Detail<String>,
     title: Detail<String>,
     command: Detail<Action>,
     located_paths: Detail<Vec<String>>,
     input_paths: Detail<Vec<String>>,
+    /// These count only if it is a move.
+    move_paths: Detail<Vec<String>>,
     diff_paths: Detail<Vec<String>>,
 }
 
@@ -88,7 +92,7 @@ impl ToolKind {
 
 impl ToolCall {
     /// Takes in an update. What that leaves out stays as it was.
-    pub(super) fn merge(&mut self, update: &Value) {
+    pub(crate) fn merge(&mut self, update: &Value) {
         // `other` says nothing, so it does not undo a kind that did. OpenCode asks so about a read
         // outside the workspace.
         let kind_name = details::text(&update["kind"]);
@@ -99,18 +103,31 @@ impl ToolCall {
             self.kind_name.update(kind_name);
         }
 
-        let input = &update["rawInput"];
         self.title.update(details::text(&update["title"]));
-        self.command.update(details::command(input));
-        self.input_paths.update(details::input_paths(input));
+        self.merge_input(&update["rawInput"]);
         self.located_paths
             .update(details::located_paths(&update["locations"]));
         self.diff_paths
             .update(details::diff_paths(&update["content"]));
     }
 
+    fn merge_input(&mut self, raw: &Value) {
+        match details::input(raw) {
+            Detail::Unsaid => {}
+            Detail::Said(input) => {
+                self.command.replace(details::command(&input));
+                self.input_paths.replace(details::input_paths(&input));
+                self.move_paths.replace(details::move_paths(&input));
+            }
+            Detail::Unreadable => {
+                self.command = Detail::Unreadable;
+                self.input_paths = Detail::Unreadable;
+            }
+        }
+    }
+
     /// What the gate must admit before the call may run. `owners_tools` has their MCP names.
-    pub(super) fn actions(&self, workspace: &Path, owners_tools: &[String]) -> Vec<Action> {
+    pub(crate) fn actions(&self, workspace: &Path, owners_tools: &[String]) -> Vec<Action> {
         let kind = self.kind();
         let mut actions = self.file_actions(workspace);
         let paths_stand_for_it = kind.is_file_tool() && !actions.is_empty();
@@ -119,7 +136,8 @@ impl ToolCall {
         // claim, so any command or path that comes with it is judged here.
         let needs_no_more = paths_stand_for_it || self.claims_owners_tool(owners_tools);
         let title_stands_for_it = kind.is_told_by_title() && !self.title().is_empty();
-        let mut is_told = !self.has_unreadable_detail();
+        let lacks_an_end = kind == ToolKind::Move && actions.len() < PATHS_OF_A_MOVE;
+        let mut is_told = !self.has_unreadable_detail() && !lacks_an_end;
 
         if let Some(command) = self.shell_command() {
             actions.push(command.clone());
@@ -160,6 +178,7 @@ impl ToolCall {
             || self.located_paths.is_unreadable()
             || self.input_paths.is_unreadable()
             || self.diff_paths.is_unreadable()
+            || (self.kind() == ToolKind::Move && self.move_paths.is_unreadable())
     }
 
     fn shell_command(&self) -> Option<&Action> {
@@ -178,6 +197,9 @@ impl ToolCall {
         if let Some(access) = self.kind().file_access() {
             sources.push((access, &self.located_paths));
             sources.push((access, &self.input_paths));
+        }
+        if self.kind() == ToolKind::Move {
+            sources.push((FileAccess::Write, &self.move_paths));
         }
         sources.push((FileAccess::Write, &self.diff_paths));
 

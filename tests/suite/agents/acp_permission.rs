@@ -1,7 +1,10 @@
 //! What an ACP agent asks leave for meets the rules, in whatever shape it is described.
 
 use super::mock::{answer_of, scripted};
-use crate::common::{Place, machine_has, program, stdout, stdout_of, until};
+use crate::common::{
+    Place, assert_has, machine_has, program, stderr, stdout, stdout_of, until, works,
+};
+use agent_socket::Isolation;
 use serde_json::{Value, json};
 use std::fs;
 use std::process::{Child, Command, Stdio};
@@ -172,4 +175,114 @@ fn an_approval_that_cannot_be_recorded_gives_no_leave() {
     assert_ne!(code, Some(0));
     assert!(place.records("approval").is_empty());
     assert_eq!(place.read("ws/choice"), "cancelled");
+}
+
+#[test]
+fn a_program_that_is_only_named_like_a_shell_meets_the_rules_itself() {
+    let call = json!({"kind": "execute", "rawInput": {"command": ["./mine/sh", "-c", "ls"]}});
+    assert_meets_rule("shell", "./mine/*", call);
+}
+
+#[test]
+fn ever_new_questions_under_one_id_fail_the_turn() {
+    // Each of these counts as 62 actions, which spares the test thousands of calls.
+    let question = |number: usize| {
+        let line = format!("{number}{}", "x".repeat(250_000));
+        json!(["ask", {"kind": "execute", "rawInput": {"command": line}}])
+    };
+    let run = |steps: Vec<Value>| {
+        let place = Place::new();
+        let host = start(&place, json!({}), json!({"steps": steps}));
+        (
+            host.wait_with_output().unwrap(),
+            place.records("call").len(),
+        )
+    };
+
+    let (output, calls) = run((0..140).map(question).collect());
+    assert_has(stderr(&output), "more than 8192 actions open");
+    assert_eq!(calls, 132);
+
+    let (output, calls) = run(vec![question(0); 3]);
+    assert!(output.status.success(), "{}", stderr(&output));
+    assert_eq!(calls, 1);
+}
+
+#[test]
+fn the_first_paths_of_an_unasked_call_are_recorded_and_the_rest_are_counted() {
+    let mut call = edit_of((1..=4096).map(|number| format!("{number}.txt")));
+    call["status"] = json!("completed");
+    let place = Place::new();
+
+    answer_of(&place, json!({}), json!({"steps": [["announce", call]]}));
+
+    let records = place.records("observed");
+    assert_eq!(records.len(), 11);
+    assert_has(&records[9]["target"], "/10.txt");
+    assert_eq!(records[9].get("count"), None);
+    assert_eq!(records[10]["count"], 4086);
+}
+
+/// Starts an agent that takes these steps and then shows `.env`, which is hidden, and `notes`.
+fn start_with_hidden_file(place: &Place, mut config: Value, mut steps: Vec<Value>) -> Child {
+    place.write("ws/notes", "at first");
+    config["hide"] = json!([place.write("ws/.env", "at first")]);
+
+    steps.push(json!(["show_file", ".env"]));
+    steps.push(json!(["show_file", "notes"]));
+    start(place, config, json!({"steps": steps}))
+}
+
+/// As an editor does, which takes the guard off the hidden one.
+fn save_both_files(place: &Place) {
+    for name in ["ws/.env", "ws/notes"] {
+        let draft = place.write("ws/draft", "saved");
+        fs::rename(draft, place.path(name)).unwrap();
+    }
+}
+
+#[track_caller]
+fn assert_only_the_notes_were_shown(host: Child) {
+    let output = host.wait_with_output().unwrap();
+    assert_has(stdout(&output), "allow_once .env= notes=saved");
+}
+
+#[test]
+fn a_hidden_file_that_is_saved_during_an_approval_stays_hidden() {
+    if !works(Isolation::Full) {
+        return;
+    }
+    let place = Place::new();
+    let config = json!({
+        "control": "control",
+        "rules": [{"on": "tool", "match": "*", "then": "ask"}],
+    });
+    let host = start_with_hidden_file(&place, config, vec![json!(["ask", {"title": "t"}])]);
+    let ctl = |args: &[&str]| place.run(&[&["ctl", "--control", "../control"], args].concat());
+
+    until("it is pending", || {
+        stdout(&ctl(&["pending"])).contains("agent.t")
+    });
+    save_both_files(&place);
+    ctl(&["approve", "1"]);
+
+    assert_only_the_notes_were_shown(host);
+}
+
+#[test]
+fn a_hidden_file_that_is_saved_before_a_repeated_question_stays_hidden() {
+    if !works(Isolation::Full) {
+        return;
+    }
+    let place = Place::new();
+    let question = json!(["ask", {"title": "t"}]);
+    let steps = vec![question.clone(), json!(["wait_for_file", "go"]), question];
+    let host = start_with_hidden_file(&place, json!({}), steps);
+
+    until("it is answered", || place.path("ws/choice").exists());
+    save_both_files(&place);
+    place.write("ws/go", "");
+
+    assert_only_the_notes_were_shown(host);
+    assert_eq!(place.records("call").len(), 1);
 }

@@ -39,8 +39,8 @@ fn reading_and_searching_a_path_are_reads() {
 }
 
 #[test]
-fn editing_deleting_and_moving_a_path_are_writes() {
-    for kind in ["edit", "delete", "move"] {
+fn editing_and_deleting_a_path_are_writes() {
+    for kind in ["edit", "delete"] {
         assert_eq!(with_path(kind), ["Write /w/a"], "{kind}");
     }
 }
@@ -249,4 +249,41 @@ fn a_file_that_is_named_in_several_ways_reaches_the_gate_once() {
 #[test]
 fn a_call_of_which_nothing_was_said_cannot_be_told() {
     assert_eq!(asked(json!({"toolCallId": "1"})), ["Unknown other "]);
+}
+
+#[test]
+fn a_move_is_judged_by_both_its_ends_or_cannot_be_told() {
+    let input = json!({"source": "a", "destination": "b"});
+    let of_kind = |kind| asked(json!({"kind": kind, "title": "t", "rawInput": input}));
+
+    assert_eq!(of_kind("move"), ["Write /w/a", "Write /w/b"]);
+    assert_eq!(of_kind("fetch"), ["Tool agent.t"]);
+    assert_eq!(with_path("move"), ["Write /w/a", "Unknown move t"]);
+}
+
+#[test]
+fn an_input_that_we_cannot_read_does_not_hide_behind_an_earlier_one() {
+    let harmless = json!({"kind": "execute", "title": "t", "rawInput": {"command": "ls"}});
+    let replaced_by = |input| asked_after(&[harmless.clone(), json!({"rawInput": input})]);
+
+    for input in [
+        json!("git push"),
+        json!(["git"]),
+        json!({"script": "git push"}),
+    ] {
+        assert_eq!(replaced_by(input), ["Unknown execute t"]);
+    }
+    assert_eq!(replaced_by(json!({})), ["Shell ls"]);
+    assert_eq!(replaced_by(json!(r#"{"command": "id"}"#)), ["Shell id"]);
+
+    let edit = json!({"kind": "edit", "title": "t", "rawInput": {"path": "a"}});
+    let elsewhere = json!({"rawInput": {"file": "b"}});
+    assert_eq!(asked_after(&[edit, elsewhere]), ["Unknown edit t"]);
+}
+
+#[test]
+fn a_title_does_not_stand_for_an_input_that_is_no_object() {
+    let update = json!({"kind": "other", "title": "t", "rawInput": "git push"});
+
+    assert_eq!(asked(update), ["Tool agent.t", "Unknown other t"]);
 }
