@@ -1,17 +1,22 @@
 //! What must hold for any input to each parser. The library compiles this in when it is fuzzed.
 
 use crate::action::Via;
+use crate::agents::acp::ToolCall;
 use crate::cli::{report::Report, timeline::Timeline};
+use crate::command_words::shell_action;
 use crate::config::{Config, jsonc};
 use crate::host::{Rule, Rules};
-use crate::journal::{Entry, Reader};
+use crate::journal::{Entry, Reader, Secrets};
 use crate::net::{AllowList, body::copy_content, http::Head, reply_head::ReplyHead};
 use crate::protocol::{Request, peer, write_reply};
+use crate::shell::quote;
 use crate::vibe::payload::{self, PayloadKind};
 use crate::vibe::recognise::{Command, Recogniser};
 use crate::vibe::{known, wire};
 use crate::{Action, ActionKind, Caller, Decision, vibe};
 use base64::Engine;
+use serde_json::{Map, Value, json};
+use std::path::Path;
 
 pub use crate::view::fuzz::{git_config, git_folder, pointers};
 
@@ -21,6 +26,11 @@ pub fn inflate(packed: &[u8], most: usize) -> Result<Vec<u8>, String> {
 
 /// Whatever the line, the reply is one line of JSON.
 pub fn request(line: &[u8]) {
+    let text = String::from_utf8_lossy(line);
+    tool_call(&text);
+    command_words(&text);
+    redaction(&text);
+
     let line = line.split(|&byte| byte == b'\n').next().unwrap_or_default();
     let id = Request::parse(line).map_or_else(
         |(id, _)| Some(id),
@@ -45,6 +55,62 @@ pub fn request(line: &[u8]) {
     if let Some(items) = peer::parse_batch(&String::from_utf8_lossy(line), 0) {
         assert!(items.count() <= line.len());
     }
+}
+
+/// Each line is an update. The gate always gets something, and never a command that a later input
+/// has taken back.
+fn tool_call(text: &str) {
+    const EARLIER: &str = "an earlier command";
+
+    let mut call = ToolCall::default();
+    call.merge(&json!({"kind": "execute", "rawInput": {"command": EARLIER}}));
+
+    for line in text.lines() {
+        let update: Value = serde_json::from_str(line).unwrap_or_default();
+        call.merge(&update);
+
+        let actions = call.actions(Path::new("/w"), &[]);
+        assert!(!actions.is_empty());
+
+        let input = &update["rawInput"];
+        let has_fields = input.as_object().is_some_and(|fields| !fields.is_empty());
+        let is_new_input = has_fields || input.is_array();
+        if is_new_input && !input.to_string().contains(EARLIER) {
+            assert!(actions.iter().all(|action| action.target != EARLIER));
+        }
+    }
+}
+
+/// Each line is a word. A shell's line is always judged, and so is a program in the workspace.
+fn command_words(text: &str) {
+    let words: Vec<&str> = text.lines().collect();
+    shell_action(Via::Exec, &words);
+
+    let [folder, line, ..] = words[..] else {
+        return;
+    };
+    let program = format!("./{folder}/sh");
+    let action = shell_action(Via::Exec, &[&program, "-c", line]);
+    assert!(action.target.starts_with(&quote(&program)));
+    assert!(action.inner_lines.iter().any(|inner| inner == line));
+}
+
+/// The first line is a secret, and the rest is what surrounds it in a record.
+fn redaction(text: &str) {
+    let (middle, around) = text.split_once('\n').unwrap_or((text, ""));
+    let blanked = |secret: &str, target: String| {
+        let mut record = Map::from_iter([("target".to_owned(), target.into())]);
+        Secrets::new(vec![secret.to_owned()]).blank_in_record(&mut record);
+        record["target"].as_str().unwrap_or_default().to_owned()
+    };
+
+    // Any secret, however short, must be searched for without a panic.
+    blanked(middle, around.to_owned());
+
+    let secret = format!("QQQQ{middle}ZZZZ");
+    let target = format!("{around}{secret}{around}");
+    assert!(blanked(&secret, target).contains("[secret]"));
+    assert_eq!(blanked(&secret, secret.clone()), "[secret]");
 }
 
 /// `text` is tried as a command line, and `packed`, its zlib, as each kind of payload.

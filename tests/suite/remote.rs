@@ -230,10 +230,8 @@ fn serve_through_script(place: &Place, script: &str) -> Served {
     place.serve(json!({"via": ["./link"], "workspace": place.workspace()}))
 }
 
-#[test]
-fn a_keeper_that_drops_is_an_error_and_a_new_one_takes_over() {
-    let place = Place::new();
-    let mut server = serve_through_script(&place, DROPPING);
+/// Drops the keeper under a command, and then starts a daemon. Returns the daemon's mark.
+fn start_daemon_under_a_new_keeper(place: &Place, server: &Served) -> String {
     let first = mark();
     let call = server.start_command(&format!("sleep {first}"));
     until("the command sleeps", || sleeping(&first) == 1);
@@ -249,6 +247,25 @@ fn a_keeper_that_drops_is_an_error_and_a_new_one_takes_over() {
     let later = mark();
     server.sh(&format!("sleep {later} &"));
     until("the daemon sleeps", || sleeping(&later) == 1);
+    later
+}
+
+#[test]
+fn a_killed_host_takes_the_far_jobs_of_a_new_keeper_with_it() {
+    let place = Place::new();
+    let server = serve_through_script(&place, DROPPING);
+    let later = start_daemon_under_a_new_keeper(&place, &server);
+
+    kill(server.child.id(), "KILL");
+
+    until("the daemon is gone", || sleeping(&later) == 0);
+}
+
+#[test]
+fn a_keeper_that_drops_is_an_error_and_a_new_one_takes_over() {
+    let place = Place::new();
+    let mut server = serve_through_script(&place, DROPPING);
+    let later = start_daemon_under_a_new_keeper(&place, &server);
 
     // The last connection is the daemon's, and the one before it is the new keeper.
     let links = place.read("links");

@@ -169,6 +169,32 @@ fn clients_that_left_a_silent_upstream_make_room_and_one_that_stays_is_kept() {
 }
 
 #[test]
+fn clients_that_left_a_silent_http_server_make_room_and_one_that_stays_is_kept() {
+    let (listener, address) = listen();
+    let running = Running::with_patience(&[address.to_string()], QUICK);
+    let request = format!("GET http://{address}/ HTTP/1.1\r\n\r\n");
+    let staying_client = running.send(&request);
+    let mut its_server = accept(&listener);
+
+    let mut silent_servers = Vec::new();
+    for _ in 0..2 * MAX_CONNECTIONS {
+        let _client = running.send(&request);
+        silent_servers.push(accept(&listener));
+    }
+
+    its_server.write_all(b"HTTP/1.1 204 Late\r\n\r\n").unwrap();
+    assert!(read_all(&staying_client).starts_with("HTTP/1.1 204"));
+}
+
+#[test]
+fn the_real_patience_makes_room_within_ten_seconds() {
+    // One check may pass before a wait sees the crowd, and one after its time is up.
+    let longest = PATIENCE.when_crowded + 2 * PATIENCE.check_interval;
+
+    assert!(longest <= Duration::from_secs(10), "{longest:?}");
+}
+
+#[test]
 fn a_client_that_has_sent_all_is_waited_for_while_there_is_room() {
     let (listener, address) = listen();
     let running = Running::with_patience(&[address.to_string()], QUICK);
