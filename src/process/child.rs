@@ -195,11 +195,6 @@ impl Child {
         self.channel.finish();
     }
 
-    /// Has the supervisor keep commands from changing what this job's forks would inherit.
-    pub(crate) fn mark_as_fork_server(&self) -> Result<()> {
-        Ok(AboutJob::ServesForks.send(&self.channel, &[])?)
-    }
-
     /// Makes a job of the fork of this one that made the socket `proof`. `None` if it is refused.
     pub(crate) fn adopt(&self, proof: OwnedFd) -> Result<Option<Self>> {
         let (channel, supervisors_end) = Channel::pair()?;

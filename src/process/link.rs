@@ -4,7 +4,7 @@ use super::reply::{self, Answer, sandbox_ended};
 use crate::call::after;
 use crate::error::{Context, Error, Result};
 use crate::jail::entry;
-use crate::plan::message::{Message, ToJob, ToSupervisor, ToWarden, reply_deadline};
+use crate::plan::message::{AboutJob, Message, ToJob, ToSupervisor, ToWarden, reply_deadline};
 use crate::plan::{Finding, GuardRequest, Plan, REPLY_TIMEOUT, assignment, attachment};
 use crate::sys::fd::{self, Watch};
 use crate::sys::socket::Channel;
@@ -20,6 +20,13 @@ const SET_UP_TIMEOUT: Duration = Duration::from_secs(30);
 const FORK_TIMEOUT: Duration = REPLY_TIMEOUT.saturating_mul(3);
 /// Added to the wait for each guard of a request. It is many times what one takes.
 const TIME_FOR_A_GUARD: Duration = Duration::from_millis(5);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum JobKind {
+    Ordinary,
+    /// The supervisor keeps commands from changing what its forks would inherit.
+    ForkServer,
+}
 
 /// The runner and each of its children share it. The sandbox ends when the last lets go.
 pub(super) struct Link {
@@ -90,10 +97,10 @@ impl Link {
     /// Hands a job to the child that waits for one, and asks for the next child.
     ///
     /// `job_fds` are those of [`ToJob::Run`]. Returns the job channel.
-    pub(super) fn start_job(&self, job_fds: &[BorrowedFd]) -> Result<Channel> {
+    pub(super) fn start_job(&self, kind: JobKind, job_fds: &[BorrowedFd]) -> Result<Channel> {
         let _turn = lock(&self.launch_turn);
         let forked = self.receive_or_end_sandbox(&self.to_supervisor, after(FORK_TIMEOUT))?;
-        let started = hand_over(forked, job_fds);
+        let started = hand_over(forked, kind, job_fds);
 
         // Also after a failure, so that exactly one reply is always on its way or waiting.
         ToSupervisor::ForkNext
@@ -194,7 +201,7 @@ fn spawn_warden(wardens_end: Channel) -> Result<Pid> {
 }
 
 /// Gives a job to the child that the supervisor has reported, and returns the job channel.
-fn hand_over(forked: Answer, job_fds: &[BorrowedFd]) -> Result<Channel> {
+fn hand_over(forked: Answer, kind: JobKind, job_fds: &[BorrowedFd]) -> Result<Channel> {
     let channels = match forked {
         Answer::Done(channels) => channels,
         Answer::Refused(reason) => return Err(Error::io(reason)),
@@ -203,6 +210,10 @@ fn hand_over(forked: Answer, job_fds: &[BorrowedFd]) -> Result<Channel> {
         return Err(Error::io("descriptors have run out"));
     };
 
+    // The child is shielded as the newest only until `ForkNext`, so the mark must come before that.
+    if kind == JobKind::ForkServer {
+        AboutJob::ServesForks.send(&job_channel, &[])?;
+    }
     ToJob::Run.send(&to_child, job_fds)?;
     Ok(job_channel.into())
 }

@@ -1,7 +1,7 @@
 //! Starting a sandbox, and starting jobs in it.
 
 use super::child::Child;
-use super::link::Link;
+use super::link::{JobKind, Link};
 use super::reply::{self, Answer};
 use crate::call::Call;
 use crate::error::{Error, Result};
@@ -50,27 +50,40 @@ impl Runner {
 
     /// Starts a job on the given stdout, stderr and perhaps stdin.
     pub(crate) fn launch(&self, job: &Job, stdio: &[BorrowedFd]) -> Result<Child> {
+        self.launch_as(JobKind::Ordinary, job, stdio)
+    }
+
+    fn launch_as(&self, kind: JobKind, job: &Job, stdio: &[BorrowedFd]) -> Result<Child> {
         let job_file = fd::memory_file(&job.encode())?;
         let mut job_fds = vec![job_file.as_fd()];
         job_fds.extend(stdio);
 
-        let channel = match self.link.start_job(&job_fds) {
+        let channel = match self.link.start_job(kind, &job_fds) {
             Ok(channel) => channel,
             // The waiting reply may be old: a child that was killed since, or a fork that failed.
             // The second try gets a fresh one.
-            Err(_) => self.link.start_job(&job_fds)?,
+            Err(_) => self.link.start_job(kind, &job_fds)?,
         };
         Ok(Child::new(self.link.clone(), channel))
     }
 
     /// Starts a job whose output is piped to us. Without `stdin`, that is empty.
     pub(crate) fn spawn(&self, job: &Job, stdin: Option<BorrowedFd>) -> Result<Child> {
+        self.spawn_as(JobKind::Ordinary, job, stdin)
+    }
+
+    /// Like `spawn`. Commands can at no time set this job's priority or affinity.
+    pub(crate) fn spawn_fork_server(&self, job: &Job, stdin: BorrowedFd) -> Result<Child> {
+        self.spawn_as(JobKind::ForkServer, job, Some(stdin))
+    }
+
+    fn spawn_as(&self, kind: JobKind, job: &Job, stdin: Option<BorrowedFd>) -> Result<Child> {
         let (stdout, jobs_stdout) = fd::pipe()?;
         let (stderr, jobs_stderr) = fd::pipe()?;
         let mut stdio = vec![jobs_stdout.as_fd(), jobs_stderr.as_fd()];
         stdio.extend(stdin);
 
-        let child = self.launch(job, &stdio)?;
+        let child = self.launch_as(kind, job, &stdio)?;
         Ok(child.reading(stdout, stderr))
     }
 

@@ -1,6 +1,7 @@
 //! Runs shell lines in a local sandbox.
 
-use super::fork_server::{Fork, ForkServer};
+use super::fork_server::{Fork, ForkServer, NoFork};
+use super::live_guards::LiveGuards;
 use super::server_slot::ServerSlot;
 use crate::call::{Call, Forkable};
 use crate::error::{Error, ErrorKind, Result};
@@ -21,11 +22,13 @@ pub(super) struct Commands {
 }
 
 impl Commands {
+    /// Renews the guards right before anything runs, as commands can stretch the wait for a fork.
     pub(super) fn run(
         &self,
         command: &str,
         cwd: &Path,
         call: &Call,
+        guards: &LiveGuards,
         stdout: &mut dyn Write,
         stderr: &mut dyn Write,
     ) -> Result<i32> {
@@ -35,15 +38,23 @@ impl Commands {
             .filter(|forkable| forkable.stands_for(command, cwd));
 
         if let Some(forkable) = forkable
-            && let Some(mut fork) = self.fork(forkable, call)?
+            && let Some(server) = self.server_for(forkable, guards)
         {
-            let status = fork.job.pump(call, stdout, stderr)?;
-            if fork.receipt.was_taken() {
-                fork.job.keep();
-                return Ok(exit_code(status));
+            if let Some(mut fork) = self.fork(&server, forkable, call) {
+                guards.renew()?;
+                refuse_if_cancelled(call)?;
+                self.begin(&mut fork, &server, call)?;
+
+                let status = fork.job.pump(call, stdout, stderr)?;
+                if fork.has_taken_its_call() {
+                    fork.job.keep();
+                    return Ok(exit_code(status));
+                }
             }
+            refuse_if_cancelled(call)?;
         }
 
+        guards.renew()?;
         let job = match forkable {
             Some(_) => self.program_job(command, cwd),
             None => self.shell_job(command, cwd),
@@ -56,26 +67,35 @@ impl Commands {
     }
 
     /// `None` means that nothing has run, and that the call must start cold.
-    fn fork(&self, forkable: &Forkable, call: &Call) -> Result<Option<Fork>> {
-        let Some(server) = self.server_for(forkable) else {
-            return Ok(None);
-        };
-
+    fn fork(&self, server: &Arc<ForkServer>, forkable: &Forkable, call: &Call) -> Option<Fork> {
         match server.fork(&forkable.input, call) {
-            Ok(Some(fork)) => return Ok(Some(fork)),
-            Ok(None) if !call.is_cancelled() => self.server.retire(&server),
-            // The server is not to blame. What we lack, a cold start will name.
-            Ok(None) | Err(_) => {}
+            Ok(fork) => Some(fork),
+            Err(NoFork::ServerIsBroken) => {
+                self.server.retire(server);
+                None
+            }
+            Err(NoFork::OurOwnLack) => None,
         }
-
-        if call.is_cancelled() {
-            let cause = "the program was stopped before it began";
-            return Err(Error::new(ErrorKind::TimedOut, cause));
-        }
-        Ok(None)
     }
 
-    fn server_for(&self, forkable: &Forkable) -> Option<Arc<ForkServer>> {
+    /// Gives a fork its call. One that does not take it is being killed when this returns.
+    fn begin(&self, fork: &mut Fork, server: &Arc<ForkServer>, call: &Call) -> Result<()> {
+        fork.send_call();
+        let has_answered = fork.wait_for_answer(call)?;
+        // A cancelled call is ended like any other, by the wait for its output.
+        if fork.has_taken_its_call() || call.is_cancelled() {
+            return Ok(());
+        }
+
+        // It may yet take the call before it dies, so only its exit settles that.
+        fork.job.condemn();
+        if !has_answered {
+            self.server.retire(server);
+        }
+        Ok(())
+    }
+
+    fn server_for(&self, forkable: &Forkable, guards: &LiveGuards) -> Option<Arc<ForkServer>> {
         // With a NUL in a word, or one too long, `exec` fails, and the call must fail as it does.
         if !self.warm_helper || !fits_one_argument(&forkable.instead_of) {
             return None;
@@ -85,6 +105,7 @@ impl Commands {
         };
 
         self.server.running_or_new(|| {
+            guards.renew()?;
             let job = self.program_job(&start.command, &forkable.cwd);
             ForkServer::start(&self.runner, &job, start)
         })
@@ -105,6 +126,14 @@ impl Commands {
     fn program_job(&self, command: &str, cwd: &Path) -> Job {
         self.shell_job(&format!("exec {command}"), cwd)
     }
+}
+
+fn refuse_if_cancelled(call: &Call) -> Result<()> {
+    if call.is_cancelled() {
+        let cause = "the program was stopped before it began";
+        return Err(Error::new(ErrorKind::TimedOut, cause));
+    }
+    Ok(())
 }
 
 /// Our own want of descriptors passes, so it is a refusal and not the end of the run.

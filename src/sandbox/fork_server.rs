@@ -19,6 +19,7 @@ use crate::process::{Child, Runner};
 use crate::sys::fd::{self, Watch};
 use crate::sys::lock;
 use crate::sys::socket::{self, Channel, Packet};
+use std::mem;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -28,7 +29,8 @@ const OFFER: &[u8] = b"o";
 const RUN: &[u8] = b"r";
 const TAKEN: &[u8] = b"t";
 
-/// A server that offers no fork to any call for this long is broken.
+/// A server that offers no fork to any call for this long is broken. So is one whose fork leaves
+/// its call untaken for this long.
 const STALL_TIME: Duration = REPLY_TIMEOUT;
 
 /// Dropping it kills the server, and the forks that have not become jobs.
@@ -38,21 +40,51 @@ pub(super) struct ForkServer {
     latest_offer: Mutex<Option<Instant>>,
 }
 
-/// A fork that has been sent a call.
-pub(super) struct Fork {
-    pub(super) job: Child,
-    pub(super) receipt: Receipt,
+/// Why a call got no fork. Nothing has run.
+pub(super) enum NoFork {
+    /// It has ended, sent a bad message, or been silent for all of [`STALL_TIME`].
+    ServerIsBroken,
+    /// The call had no more time to wait, or we lack something that a cold start will name.
+    OurOwnLack,
 }
 
-/// Tells whether a fork took its call.
-pub(super) struct Receipt(Channel);
+/// A fork that has become a job.
+pub(super) struct Fork {
+    pub(super) job: Child,
+    channel: Channel,
+    /// What goes with [`RUN`], until that is sent.
+    calls_fds: Vec<OwnedFd>,
+    said_taken: bool,
+}
 
-impl Receipt {
-    /// Ask once the fork has exited. What it has not said by then, it has not done.
-    pub(super) fn was_taken(&self) -> bool {
+impl Fork {
+    pub(super) fn send_call(&mut self) {
+        let owned = mem::take(&mut self.calls_fds);
+        let fds: Vec<_> = owned.iter().map(OwnedFd::as_fd).collect();
+        // A fork that does not get the call does not take it, which is noticed next.
+        let _ = socket::send(&self.channel, RUN, &fds, Instant::now());
+    }
+
+    /// Returns whether it has sent something or ended, within [`STALL_TIME`] and the call's time.
+    pub(super) fn wait_for_answer(&self, call: &Call) -> Result<bool> {
+        let cancelled = call.cancel_event()?;
+        let mut watches = [Watch::read(&self.channel), Watch::read(&*cancelled)];
+        fd::poll(&mut watches, Some(call.deadline().min(after(STALL_TIME))))?;
+
+        let [answer, _] = watches;
+        Ok(answer.ready())
+    }
+
+    /// A no is final only once the fork has exited. What it has not said by then, it has not done.
+    pub(super) fn has_taken_its_call(&mut self) -> bool {
+        if self.said_taken {
+            return true;
+        }
+
         // A fork that dies with a message unread leaves an error, which comes before what it sent.
-        let message = waiting_message(&self.0).or_else(|| waiting_message(&self.0));
-        message.is_some_and(|packet| packet.bytes == TAKEN)
+        let message = waiting_message(&self.channel).or_else(|| waiting_message(&self.channel));
+        self.said_taken = message.is_some_and(|packet| packet.bytes == TAKEN);
+        self.said_taken
     }
 }
 
@@ -64,8 +96,7 @@ impl ForkServer {
             socket::send(&requests, message, &[], Instant::now())?;
         }
 
-        let job = runner.spawn(job, Some(servers_end.as_fd()))?;
-        job.mark_as_fork_server()?;
+        let job = runner.spawn_fork_server(job, servers_end.as_fd())?;
         Ok(Self {
             job,
             requests,
@@ -86,12 +117,23 @@ impl ForkServer {
         self.job.condemn();
     }
 
-    /// Makes a fork a job, and sends it `input`. `None` means that the server is broken or the call
-    /// cancelled, and an error that we lack something ourselves. In both cases nothing has run.
-    pub(super) fn fork(&self, input: &[u8], call: &Call) -> Result<Option<Fork>> {
+    /// Makes a fork a job, ready to be sent `input`.
+    pub(super) fn fork(&self, input: &[u8], call: &Call) -> std::result::Result<Fork, NoFork> {
         // The other half is for a cold start.
         let give_up_at = after(call.remaining() / 2);
 
+        match self.fork_by(give_up_at, input, call) {
+            Ok(Some(fork)) => Ok(fork),
+            Ok(None) if call.is_cancelled() || Instant::now() >= give_up_at => {
+                Err(NoFork::OurOwnLack)
+            }
+            Ok(None) => Err(NoFork::ServerIsBroken),
+            Err(_) => Err(NoFork::OurOwnLack),
+        }
+    }
+
+    /// `None` means that the server is broken or the time up, and an error that we lack something.
+    fn fork_by(&self, give_up_at: Instant, input: &[u8], call: &Call) -> Result<Option<Fork>> {
         let (to_fork, forks_end) = Channel::pair()?;
         let send_by = give_up_at.min(after(STALL_TIME));
         if socket::send(&self.requests, REQUEST, &[forks_end.as_fd()], send_by).is_err() {
@@ -112,13 +154,11 @@ impl ForkServer {
             return Ok(None);
         };
 
-        let fds = [input.as_fd(), jobs_stdout.as_fd(), jobs_stderr.as_fd()];
-        if socket::send(&to_fork, RUN, &fds, Instant::now()).is_err() {
-            return Ok(None);
-        }
         Ok(Some(Fork {
             job: job.reading(stdout, stderr),
-            receipt: Receipt(to_fork),
+            channel: to_fork,
+            calls_fds: vec![input.into(), jobs_stdout.into(), jobs_stderr.into()],
+            said_taken: false,
         }))
     }
 

@@ -211,8 +211,10 @@ impl LocalHandle {
         stdout: &mut dyn Write,
         stderr: &mut dyn Write,
     ) -> Result<i32> {
-        self.renew_guards()?;
-        self.0.commands.run(command, cwd, call, stdout, stderr)
+        let guards = &self.0.guards;
+        self.0
+            .commands
+            .run(command, cwd, call, guards, stdout, stderr)
     }
 
     /// Opens a regular file with a command's rights.

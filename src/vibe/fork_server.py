@@ -46,6 +46,8 @@ TAKEN = b"t"
 CALLED = b"c"
 
 PR_SET_DUMPABLE = 4
+# As in `jail/proc_settings.rs`: a file, and what must precede its content when written.
+PROC_SETTINGS = {"oom_score_adj": b"", "coredump_filter": b"0x"}
 # The name that `python -c` gives its script.
 SCRIPT_NAME = "<string>"
 # Linux allows no less for a program's arguments and environment together.
@@ -276,11 +278,33 @@ def take_call(host: socket.socket, server: socket.socket) -> Call:
         for fd, stream in [(stdout, sys.stdout), (stderr, sys.stderr)]:
             os.dup2(fd, stream.fileno())
             os.close(fd)
+
+        set_traceable(True)
+        restore_proc_settings()
         caller.send(TAKEN)
 
-    set_traceable(True)
     gc.enable()
     return Call(script, arguments)
+
+
+def restore_proc_settings() -> None:
+    """Takes the supervisor's values, since commands can write a starting server's.
+
+    An ordinary user can open these files only while this process is traceable.
+    """
+    for name, prefix in PROC_SETTINGS.items():
+        supervisors_path = f"/proc/{os.getppid()}/{name}"
+        # Then commands could write that too, and the supervisor has put ours back.
+        if os.access(supervisors_path, os.W_OK):
+            continue
+
+        try:
+            own_fd = os.open(f"/proc/self/{name}", os.O_WRONLY)
+        except OSError:
+            # Nor can a command have written the server's.
+            continue
+        with open(own_fd, "wb", 0) as own, open(supervisors_path, "rb", 0) as source:
+            own.write(prefix + source.read())
 
 
 def run(call: Call, program: Program) -> NoReturn:

@@ -93,6 +93,7 @@ impl Supervisor {
                 self.jobs.reap(child_signals);
             }
 
+            // After the jobs' messages, so that a server is marked while it is the newest child.
             if events.host_spoke {
                 let Some(packet) = host.receive()? else {
                     return Ok(()); // The host has finished.
@@ -120,6 +121,8 @@ impl Supervisor {
             Watch::read(host),
             Watch::read_if(self.referrals.as_ref()),
         ];
+        // `poll` looks in order. So if it finds the host's `ForkNext`, it also finds the mark that
+        // was sent on a job's channel before that.
         let first_job = watches.len();
         watches.extend(self.jobs.watches());
         let first_drain = watches.len();
@@ -146,6 +149,8 @@ impl Supervisor {
             Ok((fork, tag)) => {
                 let _ = Reply::Done.send_without_waiting(&channel);
                 self.jobs.add(fork, tag, channel);
+                // A command may have stopped it since it made its offer.
+                self.jobs.resume(tag);
             }
             Err(error) => {
                 let _ = Reply::Refused(error.to_string()).send_without_waiting(&channel);

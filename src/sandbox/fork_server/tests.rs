@@ -87,6 +87,22 @@ fn a_call_starts_cold_if_its_fork_leaves_without_taking_it() {
 }
 
 #[test]
+fn a_call_starts_cold_if_its_fork_stalls_without_taking_it() {
+    let output = Fixture::new().output("become_orphan(); offer(); time.sleep(600)", AMPLE);
+    assert_eq!(output, "cold\n");
+}
+
+#[test]
+fn a_call_that_has_little_time_leaves_the_server_to_later_calls() {
+    let serve_the_second = "caller = socket.socket(fileno=socket.recv_fds(host, 1, 1)[1][0])";
+    let steps = format!("first = caller; {serve_the_second}; become_orphan(); serve()");
+
+    let fixture = Fixture::new();
+    assert_eq!(fixture.output(&steps, Duration::from_secs(4)), "cold\n");
+    assert_eq!(fixture.output(&steps, AMPLE), "forked\n");
+}
+
+#[test]
 fn a_call_starts_cold_if_the_server_floods_it_or_is_silent() {
     let flood = "while True: caller.send(b'o' * 9999)";
     assert_eq!(Fixture::new().output(flood, AMPLE), "cold\n");

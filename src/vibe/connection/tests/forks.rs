@@ -1,6 +1,7 @@
 //! The real fork server in a real sandbox, with a small helper of our own.
 
 use super::*;
+use std::time::Duration;
 use std::{env, fs, thread};
 
 const ALL_TIERS: [Isolation; 3] = [Isolation::Full, Isolation::Landlock, Isolation::None];
@@ -103,6 +104,14 @@ impl Fixture {
     fn plain(&self, shell_line: &str) -> String {
         let reply = self.served.execute_in(".", shell_line);
         reply["result"]["stdout"].as_str().unwrap().into()
+    }
+
+    /// Has the server run `code` as it loads the helper.
+    fn run_in_server(&self, code: &str) {
+        let indented = code.replace('\n', "\n    ");
+        let first_load = "'/server'):";
+        let helper = HELPER.replace(first_load, &format!("{first_load}{indented}"));
+        fs::write(self.workspace.path().join("helper"), helper).unwrap();
     }
 
     fn read(&self, name: &str) -> String {
@@ -253,6 +262,54 @@ fn a_file_that_appears_after_the_server_started_is_hidden_from_its_forks() {
         fs::write(fixture.workspace.path().join(name), name).unwrap();
     }
     assert_eq!(fixture.forked("cat key note 2>/dev/null"), "note");
+}
+
+#[test]
+fn a_file_that_appears_during_the_wait_for_a_fork_is_hidden_from_it() {
+    let Some(fixture) = Fixture::start(Isolation::Full, |builder| builder.hide("key")) else {
+        return;
+    };
+    fixture.run_in_server(
+        r"
+import time
+open(WORKSPACE + '/loading', 'w').close()
+while not os.path.exists(WORKSPACE + '/note'): time.sleep(0.01)",
+    );
+
+    let workspace = fixture.workspace.path();
+    thread::scope(|scope| {
+        let call = scope.spawn(|| fixture.forked("cat key note 2>/dev/null"));
+        while !workspace.join("loading").exists() && !call.is_finished() {
+            thread::sleep(Duration::from_millis(10));
+        }
+
+        for name in ["key", "note"] {
+            fs::write(workspace.join(name), name).unwrap();
+        }
+        assert_eq!(call.join().unwrap(), "note");
+    });
+}
+
+#[test]
+fn what_is_written_to_a_servers_settings_while_it_is_open_reaches_no_call() {
+    let Some(fixture) = Fixture::start(Isolation::Full, |builder| builder) else {
+        return;
+    };
+    // The server is as open here as while its interpreter starts.
+    fixture.run_in_server(
+        r"
+server = sys.modules['__main__']
+server.set_traceable(True)
+for name in ['oom_score_adj', 'coredump_filter']:
+    with open('/proc/self/' + name, 'w') as setting: setting.write('7')
+server.set_traceable(False)",
+    );
+
+    let own = "cat /proc/self/oom_score_adj /proc/self/coredump_filter";
+    assert_eq!(fixture.forked(own), fixture.plain(own));
+
+    let servers = own.replace("self", "$(cat server)");
+    assert_eq!(fixture.plain(&servers), "7\n00000007\n");
 }
 
 fn call_with_digest(fixture: &Fixture, digest: &str) -> Value {
