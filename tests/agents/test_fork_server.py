@@ -69,16 +69,39 @@ def in_turn(helper):
     read = {"offset": 0, "limit": 10}
     start = {"command": "cat", "cwd": helper.workspace, "env": {}, "shell": None}
     session = {"session_id": "one"}
+    edit = {"file_path": "note", "old_string": "é", "new_string": "e"}
+    scan = {
+        "digests": [],
+        "roots": [helper.workspace],
+        "project_dirs": ["skills"],
+        "markdown_limit": 1000,
+        "metadata_limit": 1000,
+        "sample": {"skipped_dirs": [], "walk_limit": 10, "count": 10},
+    }
+    # The helper kills a login shell whose output has ended, even one about to exit,
+    # and then counts that as a failure. The sleep keeps the output open.
+    profile = "export FROM_PROFILE=yes; sleep 60 &"
+    partial = "echo out; echo err >&2; sleep 60"
+    make_skill = "mkdir -p skills/one; echo text >skills/one/SKILL.md"
     return lines | {
         "timeout": helper.bash("sleep 60", timeout_seconds=1),
+        "timeout with output": helper.bash(partial, timeout_seconds=3),
         "missing folder": helper.bash("true", cwd="/missing"),
         "missing shell": helper.bash("true", shell="/missing"),
-        "login-env": helper.command("login-env", shell="/missing", **session),
+        "login-env, no shell": helper.command("login-env", shell="/missing", **session),
+        "profile": helper.bash(f"echo '{profile}' >~/.bash_profile"),
+        "login-env": helper.command("login-env", shell="/bin/bash", **session),
+        "saved login": helper.bash("env", login_env=True, shell="/bin/bash", **session),
+        "new login": helper.bash("env", login_env=True, shell="/bin/bash"),
         "write": helper.file("write_file", path="note", content="é ✓\n"),
         "read": helper.file("read_file", path="note", **read),
+        "edit": helper.file("edit", **edit),
+        "edit, no match": helper.file("edit", **edit),
         "read missing": helper.file("read_file", path="missing", **read),
         "save": helper.command("save-tool-result", name="a", content="b", **session),
         "skills": helper.command("skills-install", skills={}),
+        "make a skill": helper.bash(make_skill),
+        "skills-scan": helper.command("skills-scan", **scan),
         "start": helper.process("start", terminalId=TERMINAL, **start),
         "shutdown": helper.process("shutdown"),
         "crash": helper.command("file", tool="read_file"),
@@ -122,6 +145,10 @@ def test_every_served_reply_is_the_cold_reply(rig, vibe, isolation):
     assert cold.server.stop() == 0
 
     assert json.loads(expected["read"]["stdout"])["ok"]
+    assert json.loads(expected["edit"]["stdout"])["ok"]
+    assert json.loads(expected["skills-scan"]["stdout"])["result"]["project"]
+    assert json.loads(expected["login-env"]["stdout"])["result"]["captured"]
+    assert "FROM_PROFILE=yes" in expected["saved login"]["stdout"]
     assert "Traceback" in expected["crash"]["stderr"]
     assert expected["killed helper"]["exitCode"] == 128 + signal.SIGKILL
     assert expected["removed helper"]["exitCode"] == 87
