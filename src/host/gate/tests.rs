@@ -672,7 +672,11 @@ fn a_call_is_not_admitted_if_its_approval_cannot_be_recorded() {
     };
     assert_eq!(refusal_after(&|| {}), None);
 
-    let refusal = refusal_after(&|| std::fs::remove_dir_all(&folder).unwrap()).unwrap();
+    let put_a_folder_in_its_place = || {
+        std::fs::rename(&journal, folder.path().join("moved")).unwrap();
+        std::fs::create_dir(&journal).unwrap();
+    };
+    let refusal = refusal_after(&put_a_folder_in_its_place).unwrap();
     assert!(
         refusal
             .to_string()
