@@ -191,11 +191,19 @@ open('done', 'w')";
         server.sh(&format!("{} job.py >/dev/null 2>&1 &", python()));
         until("it is ready", || place.path("ws/ready").exists());
 
-        // Renamed, so that an abort saves nothing in the machine's temporary folder.
-        place.outside("mv journal ../old");
-        if let Err(error) = server.execute("true", 60) {
+        // Often, since the job may lose the race. Renamed, so that an abort saves nothing in the
+        // machine's temporary folder.
+        let mut failure = None;
+        for _ in 0..30 {
+            place.outside("mv journal ../old");
+            if let Err(error) = server.execute("true", 60) {
+                failure = Some(error);
+                break;
+            }
+        }
+        if let Some(error) = failure {
             assert_has(error, "something else opens each new file");
-            assert!(!place.path("ws/journal").exists());
+            assert_has(place.outside("cat ../old"), "\"seq\"");
             continue;
         }
 
