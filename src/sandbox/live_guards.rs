@@ -140,8 +140,11 @@ impl LiveGuards {
 
         for file in &precautions.frozen {
             let step = format!("cannot keep {} from being rewritten", file.display());
+
             // Known before it is frozen, so that a file which comes in between never runs.
-            program.known_files.extend(self.know(file).context(&step)?);
+            if !precautions.data.contains(file) {
+                program.known_files.extend(self.know(file).context(&step)?);
+            }
             self.protect(file, Protection::Freeze).context(&step)?;
         }
         program.env.extend(precautions.env);

@@ -5,6 +5,7 @@ use super::interpreter::interpreter;
 use super::machine::Machine;
 use super::mounts::MountTable;
 use crate::error::{Error, Result};
+use crate::shell::is_executable;
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -12,6 +13,8 @@ use std::path::{Path, PathBuf};
 const SCRIPT_ENDINGS: [&str; 8] = [".sh", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl"];
 /// These run a folder that is given in place of a script.
 const FOLDER_RUNNERS: [&str; 4] = ["python", "node", "deno", "bun"];
+/// Beside those, these run the file that their first argument names, whatever it is called.
+const INTERPRETERS: [&str; 7] = ["sh", "bash", "dash", "zsh", "ruby", "perl", "php"];
 /// Beside white space, these part a file's name from the rest of an option or of a shell line.
 const SEPARATORS: &str = "=;&|<>()'\"";
 /// For a program that has no folder left on its path. An empty path would mean the current folder.
@@ -21,6 +24,8 @@ const FALLBACK_PATH: &str = "/usr/bin:/bin";
 pub(crate) struct Precautions {
     /// The program, its interpreter and the files that its arguments name.
     pub(crate) frozen: Vec<PathBuf>,
+    /// Those of them that are no code. The program itself may write these.
+    pub(crate) data: Vec<PathBuf>,
     pub(crate) env: Vec<(OsString, OsString)>,
 }
 
@@ -51,6 +56,7 @@ impl Precautions {
             }
         }
         let frozen = without_repeats(frozen);
+        let data = data_files(&frozen, &argv, dir);
 
         // Nor may commands plant a module where Python looks first, or a program on the path.
         let mut env = Vec::new();
@@ -59,7 +65,7 @@ impl Precautions {
         }
         env.push(("PATH".into(), safe_path(path_variable, &frozen, mounts)));
 
-        Ok(Self { frozen, env })
+        Ok(Self { frozen, data, env })
     }
 }
 
@@ -108,9 +114,31 @@ fn script_argument(argv: &[String]) -> Option<&String> {
     arguments.find(|argument| !argument.starts_with('-'))
 }
 
-fn runs_folders(argv: &[String]) -> bool {
+/// The files that are neither programs nor scripts.
+fn data_files(files: &[PathBuf], argv: &[String], dir: &Path) -> Vec<PathBuf> {
+    let is_interpreter = runs_folders(argv) || INTERPRETERS.contains(&program_name(argv));
+    let script = script_argument(argv).filter(|_| is_interpreter);
+    let script = script.map(|script| dir.join(script));
+
+    let mut data = Vec::new();
+    for file in files {
+        let name = file.to_string_lossy();
+        let has_script_ending = SCRIPT_ENDINGS.iter().any(|end| name.ends_with(end));
+        let is_code = is_executable(file) || has_script_ending || script.as_ref() == Some(file);
+        if file.is_file() && !is_code {
+            data.push(file.clone());
+        }
+    }
+    data
+}
+
+fn program_name(argv: &[String]) -> &str {
     let program = argv.first().map_or("", String::as_str);
-    let name = program.rsplit('/').next().unwrap_or_default();
+    program.rsplit('/').next().unwrap_or_default()
+}
+
+fn runs_folders(argv: &[String]) -> bool {
+    let name = program_name(argv);
     FOLDER_RUNNERS.iter().any(|runner| name.starts_with(runner))
 }
 

@@ -97,3 +97,22 @@ fn an_mcp_server_whose_program_has_changed_is_not_started_again() {
     call("docs.die");
     assert_has(call("docs.state").to_string(), REPLACED);
 }
+
+#[test]
+fn a_tool_may_write_a_data_file_that_it_names_and_an_interpreters_script_may_not_change() {
+    as_each_user(|| {
+        let place = Place::new();
+        place.write("ws/data", "");
+        place.write("ws/count", r#"echo >>"$1"; wc -l <"$1""#);
+        let program = Program::new("sh").args(["count", "data"]);
+        let tool = Tool::command("owner", "tool", program.current_dir(place.workspace()));
+        let run = Run::with_host(sandbox(&place.workspace()), Host::builder().tool(tool));
+
+        assert_eq!(run.tool("owner.tool")["output"], 1);
+        assert_eq!(run.tool("owner.tool")["output"], 2);
+        assert_has(run.fails("echo >>data"), READ_ONLY);
+
+        place.write("ws/count", "echo 7");
+        assert_has(run.tool("owner.tool").to_string(), "count: it has changed");
+    });
+}
