@@ -154,6 +154,18 @@ mod tests {
     }
 
     #[test]
+    fn the_bound_is_on_the_whole_head_and_not_on_each_line() {
+        let header = format!("A: {}\r\n", "a".repeat(30_000));
+        let with_headers = |count| read(format!("HTTP/1.1 200\r\n{}\r\n", header.repeat(count)));
+
+        assert_eq!(with_headers(2).unwrap().status, 200);
+        assert_eq!(
+            with_headers(3).unwrap_err(),
+            "its reply has no end to its head"
+        );
+    }
+
+    #[test]
     fn what_is_no_whole_http_1_head_is_refused() {
         assert_eq!(read("HTTP/1.1 201\r\n\r\n").unwrap().status, 201);
 

@@ -150,6 +150,11 @@ fn a_socket_tells_who_connected_and_whether_anyone_listens() {
 }
 
 #[test]
+fn a_path_that_cannot_be_asked_about_counts_as_readable() {
+    assert!(rights::may_read_or_enter(Path::new("/dev/null/below")));
+}
+
+#[test]
 fn a_limit_is_only_ever_lowered() {
     let lowered = Limit { soft: 10, hard: 30 }.at_most(20);
     assert_eq!([lowered.soft, lowered.hard], [10, 20]);

@@ -238,6 +238,21 @@ fn what_the_tier_cannot_enforce_gets_no_plan() {
 }
 
 #[test]
+fn a_link_in_a_read_only_folder_is_the_owners_even_within_a_writable_one() {
+    let mut sample = Sample::new();
+    let link = sample.link("out/kept/link", "../../home");
+    sample.asked.write = vec![sample.path("out"), link];
+    let refusal = sample.refusal(sample.decide(Isolation::Full));
+    assert!(
+        refusal.ends_with("a link that commands can change"),
+        "{refusal}"
+    );
+
+    sample.asked.read = vec![sample.path("out/kept")];
+    assert!(shown(&sample).contains(&"Write home".to_owned()));
+}
+
+#[test]
 fn a_link_that_commands_can_change_opens_nothing_new_in_any_order() {
     let mut sample = Sample::new();
     let link = sample.link("out/link", "../home");
