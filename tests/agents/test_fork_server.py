@@ -70,6 +70,8 @@ def in_turn(helper):
     start = {"command": "cat", "cwd": helper.workspace, "env": {}, "shell": None}
     session = {"session_id": "one"}
     edit = {"file_path": "note", "old_string": "é", "new_string": "e"}
+    # Before 3.0.3 an edit has this name and shape.
+    replace = {"file_path": "note", "content": [{"old_str": "✓", "new_str": "v"}]}
     scan = {
         "digests": [],
         "roots": [helper.workspace],
@@ -97,6 +99,7 @@ def in_turn(helper):
         "read": helper.file("read_file", path="note", **read),
         "edit": helper.file("edit", **edit),
         "edit, no match": helper.file("edit", **edit),
+        "replace": helper.file("search_replace", **replace),
         "read missing": helper.file("read_file", path="missing", **read),
         "save": helper.command("save-tool-result", name="a", content="b", **session),
         "skills": helper.command("skills-install", skills={}),
@@ -137,7 +140,7 @@ def comparable(reply):
     [*((version, "full") for version in VERSIONS), (LATEST, "landlock")],
     indirect=["vibe"],
 )
-def test_every_served_reply_is_the_cold_reply(rig, vibe, isolation):
+def test_every_served_reply_is_the_cold_reply(rig, vibe, isolation, request):
     limits = {"fileMiB": 64, "memoryMiB": 2048}
     cold = Counted(rig, vibe, isolation=isolation, limits=limits, warmHelper=False)
     expected = replies_of(cold)
@@ -145,10 +148,13 @@ def test_every_served_reply_is_the_cold_reply(rig, vibe, isolation):
     assert cold.server.stop() == 0
 
     assert json.loads(expected["read"]["stdout"])["ok"]
-    assert json.loads(expected["edit"]["stdout"])["ok"]
+    edits = ("edit", "replace")
+    assert any(json.loads(expected[name]["stdout"])["ok"] for name in edits)
     assert json.loads(expected["skills-scan"]["stdout"])["result"]["project"]
-    assert json.loads(expected["login-env"]["stdout"])["result"]["captured"]
-    assert "FROM_PROFILE=yes" in expected["saved login"]["stdout"]
+    # Saved logins came with Vibe 3.
+    if request.node.callspec.params["vibe"] != "2.26.1":
+        assert json.loads(expected["login-env"]["stdout"])["result"]["captured"]
+        assert "FROM_PROFILE=yes" in expected["saved login"]["stdout"]
     assert "Traceback" in expected["crash"]["stderr"]
     assert expected["killed helper"]["exitCode"] == 128 + signal.SIGKILL
     assert expected["removed helper"]["exitCode"] == 87

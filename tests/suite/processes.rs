@@ -298,3 +298,14 @@ fn only_regular_files_are_read_and_the_journal_says_why_not() {
         }
     });
 }
+
+#[test]
+fn each_command_leads_a_session_of_its_own() {
+    with_server_in_every_tier(|_, server| {
+        // The sixth field is the session's id.
+        let printed = server.sh("echo $$; cut -d' ' -f6 /proc/$$/stat");
+
+        let (pid, session) = printed.trim().split_once('\n').unwrap();
+        assert_eq!(session, pid);
+    });
+}
