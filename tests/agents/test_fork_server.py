@@ -82,7 +82,7 @@ def in_turn(helper):
     }
     # The helper kills a login shell whose output has ended, even one about to exit,
     # and then counts that as a failure. The sleep keeps the output open.
-    profile = "export FROM_PROFILE=yes; sleep 60 &"
+    profile = "export FROM_PROFILE=yes; sleep 3 &"
     partial = "echo out; echo err >&2; sleep 60"
     make_skill = "mkdir -p skills/one; echo text >skills/one/SKILL.md"
     return lines | {
