@@ -2,6 +2,7 @@
 
 use crate::sys::fd::Event;
 use crate::sys::lock;
+use crate::usage::Usage;
 use crossbeam_channel::{Receiver, Sender};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -121,6 +122,8 @@ struct State {
     /// Made on demand, so that a call in the queue costs no descriptor for it.
     event: Option<Arc<Event>>,
     annotations: Map<String, Value>,
+    /// Of the processes that have ended with this call.
+    usage: Usage,
     /// Aborts the run that this call belongs to.
     abort: Option<Box<dyn FnOnce(String) + Send>>,
 }
@@ -196,6 +199,10 @@ impl Call {
 
     pub(crate) fn take_annotations(&self) -> Map<String, Value> {
         std::mem::take(&mut lock(&self.state).annotations)
+    }
+
+    pub(crate) fn usage(&self) -> Usage {
+        lock(&self.state).usage
     }
 
     pub(crate) fn forkable(&self) -> Option<&Forkable> {

@@ -86,6 +86,7 @@ mod stream;
 #[allow(unsafe_code)]
 mod sys;
 mod tools;
+mod usage;
 mod vibe;
 mod view;
 
@@ -100,6 +101,7 @@ pub use sandbox::{
     RemoteSandboxBuilder, Sandbox,
 };
 pub use tools::{ModelAccess, Tool, ToolError};
+pub use usage::Usage;
 pub use vibe::Server;
 
 /// The command's `main`. It is not part of the library's interface.

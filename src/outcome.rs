@@ -1,6 +1,7 @@
 //! How a call or a run can end, for its caller and for the journal.
 
 use crate::error::{Error, ErrorKind};
+use crate::usage::Usage;
 use serde::Serialize;
 use serde_json::Value;
 use std::time::Duration;
@@ -160,6 +161,9 @@ pub(crate) struct RunEnd {
     pub(crate) bytes_out: Option<usize>,
     /// The answer itself, only when contents are journalled.
     pub(crate) output: Option<String>,
+    /// The whole run's. The close fills it in.
+    #[serde(skip_serializing_if = "Usage::is_unknown")]
+    pub(crate) usage: Usage,
 }
 
 impl RunEnd {
@@ -172,6 +176,7 @@ impl RunEnd {
             conversation: None,
             bytes_out: None,
             output: None,
+            usage: Usage::default(),
         }
     }
 }

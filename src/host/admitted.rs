@@ -367,6 +367,7 @@ impl AdmittedCall {
             ran_ms: started.elapsed().as_millis() as u64,
             bytes_in: self.bytes_in,
             bytes_out: self.end.bytes_out,
+            usage: self.call.usage(),
             output: self.end.output.as_ref().filter(|output| !output.is_null()),
         };
 

@@ -21,6 +21,7 @@ use crate::net::SocketFile;
 use crate::outcome::{CallError, RunEnd};
 use crate::sandbox::{FileContent, LocalHandle};
 use crate::tools::Tool;
+use crate::usage::Usage;
 use std::os::fd::BorrowedFd;
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
@@ -246,6 +247,13 @@ impl Gate {
     #[cfg(feature = "cli")]
     pub(crate) fn ended(&self) -> &crate::sys::fd::Event {
         &self.run().ended
+    }
+
+    /// Adds the tokens that an agent has reported to the run's usage.
+    #[allow(dead_code)]
+    pub(crate) fn add_tokens(&self, tokens: Usage) {
+        let mut state = self.run().state();
+        state.tokens = state.tokens.plus(tokens);
     }
 
     pub(crate) fn status(&self) -> Status {

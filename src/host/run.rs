@@ -17,6 +17,7 @@ use crate::sandbox::{LocalHandle, Sandbox};
 use crate::sys::fd::Event;
 use crate::sys::{self, lock};
 use crate::tools::Toolbox;
+use crate::usage::Usage;
 use std::io;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
@@ -164,6 +165,11 @@ impl Run {
         self.state().ended.clone()
     }
 
+    /// What the run has used so far. The state must not be locked.
+    pub(super) fn usage(&self) -> Usage {
+        self.state().tokens
+    }
+
     /// Writes a record and returns true. If that fails, it aborts the run and returns false.
     pub(super) fn record(&self, record: &Record) -> bool {
         if !self.journal.is_wanted() {
@@ -308,7 +314,9 @@ impl Run {
 
         self.journal.stop_hiding();
         self.record_last_refusals();
-        self.record(&Record::Stop(&end.unwrap_or(RunEnd::new(outcome))));
+        let mut end = end.unwrap_or(RunEnd::new(outcome));
+        end.usage = self.usage();
+        self.record(&Record::Stop(&end));
         self.note_saved_journal();
         self.journal.close();
 

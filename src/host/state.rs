@@ -6,6 +6,7 @@ use crate::call::Call;
 use crate::journal::{AbortedBy, AnsweredBy};
 use crate::outcome::CallOutcome;
 use crate::sys::fd::{Event, Watch};
+use crate::usage::Usage;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
@@ -19,6 +20,8 @@ pub(super) struct RunState {
     pub(super) counted: u64,
     /// How those that have ended did so.
     pub(super) totals: BTreeMap<CallOutcome, u64>,
+    /// What agents have reported.
+    pub(super) tokens: Usage,
     pub(super) approvers: usize,
     /// New work is denied.
     pub(super) draining: bool,

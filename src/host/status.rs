@@ -6,6 +6,7 @@ use super::run::Run;
 use super::state::{OpenCall, Phase};
 use crate::action::ActionKind;
 use crate::outcome::CallOutcome;
+use crate::usage::Usage;
 use serde::Serialize;
 use std::collections::BTreeMap;
 
@@ -20,6 +21,7 @@ pub struct Status {
     seconds: u64,
     calls: u64,
     totals: BTreeMap<CallOutcome, u64>,
+    usage: Usage,
     lanes: PerLane<LaneStatus>,
     running: Vec<CallStatus>,
     queued: Vec<CallStatus>,
@@ -50,6 +52,7 @@ impl Status {
             tool: LaneStatus::of(&run.lanes.tool),
         };
 
+        let usage = run.usage();
         let state = run.state();
         let mut status = Self {
             ended: state.ended.clone(),
@@ -57,6 +60,7 @@ impl Status {
             seconds: run.started.elapsed().as_secs(),
             calls: state.counted,
             totals: state.totals.clone(),
+            usage,
             lanes,
             running: Vec::new(),
             queued: Vec::new(),
@@ -82,6 +86,12 @@ impl Status {
     /// How many operations the model has asked for.
     pub fn calls(&self) -> u64 {
         self.calls
+    }
+
+    /// What the run has used so far: the sandbox's processes that have ended, and the tokens that
+    /// agents have reported. After the shutdown it is what the journal's `stop` says.
+    pub fn usage(&self) -> Usage {
+        self.usage
     }
 
     /// How many calls are running.

@@ -3,6 +3,7 @@
 use crate::action::{ActionKind, Verdict, Via};
 use crate::call::Caller;
 use crate::outcome::{CallOutcome, RunEnd};
+use crate::usage::Usage;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -76,6 +77,8 @@ pub(crate) struct EndRecord<'a> {
     pub(crate) ran_ms: u64,
     pub(crate) bytes_in: usize,
     pub(crate) bytes_out: u64,
+    #[serde(skip_serializing_if = "Usage::is_unknown")]
+    pub(crate) usage: Usage,
     pub(crate) output: Option<&'a Value>,
 }
 
@@ -152,6 +155,7 @@ mod tests {
             ran_ms: 0,
             bytes_in: 0,
             bytes_out: 0,
+            usage: Usage::default(),
             output: None,
         };
         let with_output = EndRecord {
