@@ -6,6 +6,7 @@
 use super::admitted::{AdmittedCall, Listed, Work};
 use super::approval::{self, DRAINING};
 use super::calls::{self, Execution, Stopped, ToolReply};
+use super::interrupt::OnInterrupt;
 use super::lane::Lane;
 use super::limits::Limits;
 use super::output::Output;
@@ -254,6 +255,13 @@ impl Gate {
     pub(crate) fn add_tokens(&self, tokens: Usage) {
         let mut state = self.run().state();
         state.tokens = state.tokens.plus(tokens);
+    }
+
+    /// Has `hear` called with each signal of `Host::interrupt`, on that caller's thread. It must
+    /// not wait.
+    #[allow(dead_code)]
+    pub(crate) fn on_interrupt(&self, hear: impl FnMut(i32) + Send + 'static) -> OnInterrupt {
+        self.run().interrupts.listen(hear)
     }
 
     pub(crate) fn status(&self) -> Status {

@@ -75,6 +75,20 @@ impl Host {
         self.gate().run().abort(message.into(), AbortedBy::Owner);
     }
 
+    /// Stops the agent and the commands of yours that are running, and leaves the host open. With
+    /// nothing running it does nothing. It does not wait.
+    ///
+    /// Vibe is sent `signal`, and is killed if it has not ended 30 s later. Other agents are asked
+    /// to stop in their own protocols, and commands are killed.
+    pub fn interrupt(&self, signal: i32) {
+        self.try_interrupt(signal);
+    }
+
+    /// Returns whether anything was running.
+    pub(crate) fn try_interrupt(&self, signal: i32) -> bool {
+        self.gate().run().interrupts.send(signal)
+    }
+
     /// Lets the running calls finish, denies new ones, and then aborts the run. It does not wait.
     pub fn drain(&self) {
         self.gate().run().drain();

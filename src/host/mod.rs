@@ -12,6 +12,7 @@ mod clock;
 mod gate;
 mod glob;
 mod handle;
+mod interrupt;
 mod lane;
 mod limits;
 mod output;

@@ -3,6 +3,7 @@
 //! An *abort* stops everything at once. A *drain* lets the running calls finish, and then aborts.
 //! *Closing* comes last in either case: it ends every process and writes the last record.
 
+use super::interrupt::Interrupts;
 use super::lane::PerLane;
 use super::limits::Limits;
 use super::pool::Workers;
@@ -38,6 +39,7 @@ pub(super) struct Run {
     pub(super) started: Instant,
     /// Set once the run is over.
     pub(super) ended: Event,
+    pub(super) interrupts: Interrupts,
     /// Held while a record is written, so that none can overtake that of an abort.
     pub(super) recording: Mutex<()>,
     refusals: Mutex<Refusals>,
@@ -75,6 +77,7 @@ impl Run {
             lanes,
             started: Instant::now(),
             ended: Event::new()?,
+            interrupts: Interrupts::default(),
             recording: Mutex::default(),
             refusals: Mutex::default(),
             state: Mutex::default(),
