@@ -2,7 +2,7 @@
 
 use crate::sys::fd::Event;
 use crate::sys::lock;
-use crate::usage::Usage;
+use crate::usage::Meter;
 use crossbeam_channel::{Receiver, Sender};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -112,6 +112,7 @@ pub struct Call {
     forkable: Option<Forkable>,
     /// Never carries a message: it disconnects when the call is cancelled.
     cancelled: Receiver<()>,
+    meter: Meter,
     state: Mutex<State>,
 }
 
@@ -122,8 +123,6 @@ struct State {
     /// Made on demand, so that a call in the queue costs no descriptor for it.
     event: Option<Arc<Event>>,
     annotations: Map<String, Value>,
-    /// Of the processes that have ended with this call.
-    usage: Usage,
     /// Aborts the run that this call belongs to.
     abort: Option<Box<dyn FnOnce(String) + Send>>,
 }
@@ -140,6 +139,7 @@ impl Call {
             caller,
             forkable,
             cancelled,
+            meter: Meter::default(),
             state: Mutex::new(State {
                 live: Some(live),
                 ..State::default()
@@ -201,8 +201,9 @@ impl Call {
         std::mem::take(&mut lock(&self.state).annotations)
     }
 
-    pub(crate) fn usage(&self) -> Usage {
-        lock(&self.state).usage
+    /// Where the processes that end with this call are counted.
+    pub(crate) fn meter(&self) -> Meter {
+        self.meter.clone()
     }
 
     pub(crate) fn forkable(&self) -> Option<&Forkable> {

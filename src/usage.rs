@@ -1,6 +1,9 @@
 //! What a call or a run has used.
 
+use crate::sys::lock;
+use crate::sys::process::Consumed;
 use serde::{Deserialize, Serialize};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 /// The CPU time, memory, storage and tokens that a call or a run has used.
@@ -64,6 +67,16 @@ impl Usage {
         }
     }
 
+    pub(crate) fn of_processes(consumed: Consumed) -> Self {
+        Self {
+            cpu_ms: Some(consumed.cpu_micros / 1000),
+            peak_bytes: Some(consumed.peak_bytes),
+            read_bytes: Some(consumed.read_bytes),
+            written_bytes: Some(consumed.written_bytes),
+            ..Self::default()
+        }
+    }
+
     /// Both together. The figures come from agents and sandboxes, so no sum may overflow.
     pub(crate) fn plus(self, other: Self) -> Self {
         Self {
@@ -79,6 +92,21 @@ impl Usage {
     /// Whether no figure is known. Records then have no `usage`.
     pub(crate) fn is_unknown(&self) -> bool {
         *self == Self::default()
+    }
+}
+
+/// Adds up what one call uses. Clones share the count.
+#[derive(Clone, Default)]
+pub(crate) struct Meter(Arc<Mutex<Usage>>);
+
+impl Meter {
+    pub(crate) fn add(&self, more: Usage) {
+        let mut usage = lock(&self.0);
+        *usage = usage.plus(more);
+    }
+
+    pub(crate) fn read(&self) -> Usage {
+        *lock(&self.0)
     }
 }
 

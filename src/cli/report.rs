@@ -8,6 +8,16 @@ use std::collections::BTreeMap;
 const MAX_TEXT_CHARS: usize = 500;
 const MAX_SETTING_CHARS: usize = 1000;
 
+/// The figures of a run's `usage`, each with its label.
+const USAGE_ROWS: [(&str, &str); 6] = [
+    ("cpuMs", "CPU time, ms"),
+    ("peakBytes", "peak memory, bytes"),
+    ("readBytes", "read from storage, bytes"),
+    ("writtenBytes", "written to storage, bytes"),
+    ("inputTokens", "input tokens"),
+    ("outputTokens", "output tokens"),
+];
+
 /// A row of a run's summary. The rows are printed in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Row {
@@ -160,7 +170,9 @@ impl Report {
     fn stop(&mut self, record: &Value) -> Vec<String> {
         let time = quoted(record, "time");
         let outcome = quoted(record, "outcome");
-        self.close_run(&format!("The run ended at {time} as {outcome}."))
+        let mut lines = self.close_run(&format!("The run ended at {time} as {outcome}."));
+        lines.extend(usage_table(&record["usage"]));
+        lines
     }
 
     fn count(&mut self, row: Row, more: u64) {
@@ -202,6 +214,24 @@ fn heading(record: &Value) -> Vec<String> {
     }
 
     lines.extend(["", "## What happened", ""].map(String::from));
+    lines
+}
+
+/// Nothing if no figure is known.
+fn usage_table(usage: &Value) -> Vec<String> {
+    let mut rows = Vec::new();
+    for (key, label) in USAGE_ROWS {
+        if let Some(amount) = usage[key].as_u64() {
+            rows.push(format!("| {label} | {amount} |"));
+        }
+    }
+    if rows.is_empty() {
+        return rows;
+    }
+
+    let mut lines = vec!["| Used | Amount |".into(), "|---|---|".into()];
+    lines.extend(rows);
+    lines.push(String::new());
     lines
 }
 

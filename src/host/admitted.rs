@@ -205,6 +205,12 @@ impl AdmittedCall {
         Ok(self)
     }
 
+    /// Where the processes that end with this call are counted.
+    #[cfg(feature = "codex")]
+    pub(crate) fn meter(&self) -> crate::usage::Meter {
+        self.call.meter()
+    }
+
     /// Notes that the call ends with this error, and hands the error back.
     pub(super) fn fail(&mut self, error: CallError) -> CallError {
         self.end = CallEnd::from(&error);
@@ -367,7 +373,7 @@ impl AdmittedCall {
             ran_ms: started.elapsed().as_millis() as u64,
             bytes_in: self.bytes_in,
             bytes_out: self.end.bytes_out,
-            usage: self.call.usage(),
+            usage: self.call.meter().read(),
             output: self.end.output.as_ref().filter(|output| !output.is_null()),
         };
 

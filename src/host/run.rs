@@ -170,7 +170,8 @@ impl Run {
 
     /// What the run has used so far. The state must not be locked.
     pub(super) fn usage(&self) -> Usage {
-        self.state().tokens
+        let processes = self.local.as_ref().map(LocalHandle::usage);
+        processes.unwrap_or_default().plus(self.state().tokens)
     }
 
     /// Writes a record and returns true. If that fails, it aborts the run and returns false.

@@ -7,7 +7,7 @@
 use super::proc_stat::ProcStat;
 use crate::sys::Pid;
 use crate::sys::fd::{self, Watch};
-use crate::sys::process::{self, Change};
+use crate::sys::process::{self, Change, Consumed};
 use crate::sys::signal::{SIGKILL, Signals};
 use std::fs;
 use std::time::{Duration, Instant};
@@ -52,12 +52,15 @@ pub(super) fn kill_child(child: Pid) {
 }
 
 /// Kills and reaps every descendant. Gives up after a minute on what the kernel will not let die.
-pub(super) fn kill_all(child_signals: &Signals) {
+///
+/// `count` is told what each child has used.
+pub(super) fn kill_all(child_signals: &Signals, mut count: impl FnMut(Consumed)) {
     let deadline = Instant::now() + GIVE_UP_AFTER;
     while Instant::now() < deadline {
         match process::reap_any() {
             Change::NoChildren => return,
-            Change::Ended(..) | Change::Stopped(_) => {}
+            Change::Ended(_, _, consumed) => count(consumed),
+            Change::Stopped => {}
             Change::Nothing => {
                 for child in children() {
                     kill_child(child);

@@ -8,7 +8,7 @@
 //! | Warden | The warden | [`ToWarden`] | [`Reply`] | The sandbox ends |
 //! | Supervisor | The supervisor | [`ToSupervisor`] | [`Reply`] | The sandbox ends |
 //! | Hand-over | A child that waits | [`ToJob`], once | Nothing | The child exits |
-//! | Job | The supervisor | [`AboutJob`] | [`JobExit`] | The job's tree is killed |
+//! | Job | The supervisor | [`AboutJob`] | [`JobReport`] | The job's tree is killed |
 //! | Result | A job that opens something | Nothing | [`Reply`], once | Nothing happens |
 //!
 //! The warden's channel is its stdin, and a result channel is that job's stdout and stderr. The
@@ -29,8 +29,9 @@
 //! The supervisor and the jobs share the sandbox with commands, so the host distrusts what they
 //! send. It reads one bounded packet, by a deadline, and uses a reason only as text for people.
 
+use super::tally;
 use crate::error::Error;
-use crate::sys::process::Exit;
+use crate::sys::process::{Consumed, Exit};
 use crate::sys::socket;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
@@ -49,6 +50,7 @@ const KEEP: u8 = 6;
 const SIGNAL: u8 = 7;
 const EXITED: u8 = 8;
 const KILLED: u8 = 9;
+const TREE_DEAD: u8 = 10;
 const SERVES_FORKS: u8 = 20;
 const ADOPT: u8 = 21;
 const DONE: u8 = b'+';
@@ -87,8 +89,8 @@ fn unknown(what: &str) -> io::Error {
 pub(crate) enum ToWarden {
     /// Build the sandbox. This comes first, and only once.
     ///
-    /// Descriptors: the `Plan` as an attachment, then the far end of the supervisor's channel. The
-    /// reply comes on that channel, from the warden if it cannot start a supervisor.
+    /// Descriptors: the `Plan` as an attachment, the `Tally`, then the far end of the supervisor's
+    /// channel. The reply comes on that channel, from the warden if it cannot start a supervisor.
     SetUp,
     /// Make rows of the guard table true in the running sandbox.
     ///
@@ -200,23 +202,45 @@ impl Message for AboutJob {
     }
 }
 
-/// From the supervisor: the job's first process has ended. It has no descriptors.
+/// From the supervisor, about the job whose channel it comes on. Neither has descriptors.
+///
+/// Each says what was used by those of the job's processes that have ended since the last report.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct JobExit(pub(crate) Exit);
+pub(crate) enum JobReport {
+    /// The job's first process has ended.
+    Exited(Exit, Consumed),
+    /// The tree was to be killed, and is dead. The channel is finished next.
+    TreeDead(Consumed),
+}
 
-impl Message for JobExit {
-    fn encode(&self) -> Vec<u8> {
-        match self.0 {
-            Exit::Code(code) => vec![EXITED, code],
-            Exit::Signal(signal) => vec![KILLED, signal],
+impl JobReport {
+    pub(crate) fn consumed(self) -> Consumed {
+        match self {
+            Self::Exited(_, consumed) | Self::TreeDead(consumed) => consumed,
         }
+    }
+}
+
+impl Message for JobReport {
+    fn encode(&self) -> Vec<u8> {
+        let mut bytes = match *self {
+            Self::Exited(Exit::Code(code), _) => vec![EXITED, code],
+            Self::Exited(Exit::Signal(signal), _) => vec![KILLED, signal],
+            Self::TreeDead(_) => vec![TREE_DEAD],
+        };
+        bytes.extend(tally::encode(self.consumed()));
+        bytes
     }
 
     fn decode(bytes: &[u8]) -> io::Result<Self> {
-        match *bytes {
-            [EXITED, code] => Ok(Self(Exit::Code(code))),
-            [KILLED, signal] => Ok(Self(Exit::Signal(signal))),
-            _ => Err(unknown("report of a job's exit")),
+        let unknown_report = || unknown("report of a job");
+        let consumed = |figures| tally::decode(figures).ok_or_else(unknown_report);
+
+        match bytes {
+            [EXITED, code, rest @ ..] => Ok(Self::Exited(Exit::Code(*code), consumed(rest)?)),
+            [KILLED, signal, rest @ ..] => Ok(Self::Exited(Exit::Signal(*signal), consumed(rest)?)),
+            [TREE_DEAD, rest @ ..] => Ok(Self::TreeDead(consumed(rest)?)),
+            _ => Err(unknown_report()),
         }
     }
 }

@@ -9,8 +9,10 @@ pub(crate) mod message;
 mod path_bytes;
 mod setup;
 pub(crate) mod tag;
+mod tally;
 
 pub(crate) use guards::{Finding, Guard, GuardRequest, Placeholder};
 pub(crate) use job::{Job, assignment};
 pub(crate) use message::REPLY_TIMEOUT;
 pub(crate) use setup::{Mount, Plan, View};
+pub(crate) use tally::Tally;

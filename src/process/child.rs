@@ -6,14 +6,17 @@ use super::reply::{self, Answer, sandbox_ended};
 use super::status::status_of;
 use crate::call::Call;
 use crate::error::{Error, ErrorKind, Result};
-use crate::plan::message::{AboutJob, JobExit, Message, reply_deadline};
+use crate::plan::message::{AboutJob, JobReport, Message, reply_deadline};
 use crate::sys::fd::{self, Watch};
 use crate::sys::socket::Channel;
+use crate::usage::{Meter, Usage};
 use std::io::{PipeReader, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
 const PUMP_BUFFER_BYTES: usize = 32 << 10;
+/// A job has one for its exit, and one for the death of its tree.
+const MAX_REPORTS: usize = 2;
 
 /// Dropping it kills the job's whole tree and waits for that, unless it was [kept](Self::keep).
 pub(crate) struct Child {
@@ -27,6 +30,8 @@ pub(crate) struct Child {
     kept: bool,
     /// A socket whose end counts as a cancellation.
     client: Option<OwnedFd>,
+    /// Where what its processes use is counted.
+    meter: Option<Meter>,
 }
 
 pub(crate) enum Step {
@@ -54,6 +59,7 @@ impl Child {
             status: None,
             kept: false,
             client: None,
+            meter: None,
         }
     }
 
@@ -61,6 +67,11 @@ impl Child {
         self.stdout = OutputPipe::new(stdout);
         self.stderr = OutputPipe::new(stderr);
         self
+    }
+
+    /// Counts the processes that have ended by the job's exit, or by its drop if that kills them.
+    pub(crate) fn count_in(&mut self, meter: Meter) {
+        self.meter = Some(meter);
     }
 
     /// Makes the end of `client` count as a cancellation.
@@ -155,15 +166,33 @@ impl Child {
         let Ok(Some(packet)) = self.channel.receive() else {
             return Err(sandbox_ended());
         };
-        let Ok(JobExit(exit)) = JobExit::decode(&packet.bytes) else {
+        let Ok(report @ JobReport::Exited(exit, _)) = JobReport::decode(&packet.bytes) else {
             self.link.end_sandbox();
             return Err(sandbox_ended());
         };
+        self.count(report);
 
         self.stdout.mark_exit();
         self.stderr.mark_exit();
         self.status = Some(status_of(exit));
         Ok(())
+    }
+
+    fn count(&self, report: JobReport) {
+        if let Some(meter) = &self.meter {
+            meter.add(Usage::of_processes(report.consumed()));
+        }
+    }
+
+    /// Call it only once the channel has ended, so that no read waits.
+    fn count_last_reports(&self) {
+        for _ in 0..MAX_REPORTS {
+            if let Ok(Some(packet)) = self.channel.receive()
+                && let Ok(report) = JobReport::decode(&packet.bytes)
+            {
+                self.count(report);
+            }
+        }
     }
 
     /// Copies the job's output until it exits, and returns its status as in [`Step::Exited`].
@@ -237,9 +266,11 @@ impl Drop for Child {
         let mut watches = [Watch::finished(&self.channel)];
         let is_dead = fd::poll(&mut watches, Some(reply_deadline())).unwrap_or(false);
 
-        // If it cannot, nothing may stay.
         if !is_dead {
+            // If it cannot, nothing may stay.
             let _ = self.link.close();
+        } else if self.meter.is_some() {
+            self.count_last_reports();
         }
     }
 }

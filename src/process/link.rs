@@ -5,10 +5,11 @@ use crate::call::after;
 use crate::error::{Context, Error, Result};
 use crate::jail::entry;
 use crate::plan::message::{AboutJob, Message, ToJob, ToSupervisor, ToWarden, reply_deadline};
-use crate::plan::{Finding, GuardRequest, Plan, REPLY_TIMEOUT, assignment, attachment};
+use crate::plan::{Finding, GuardRequest, Plan, REPLY_TIMEOUT, Tally, assignment, attachment};
 use crate::sys::fd::{self, Watch};
 use crate::sys::socket::Channel;
 use crate::sys::{Pid, exec, lock, process};
+use crate::usage::Usage;
 use std::env;
 use std::fs::File;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -18,6 +19,8 @@ use std::time::{Duration, Instant};
 const SET_UP_TIMEOUT: Duration = Duration::from_secs(30);
 /// Longer than other waits, because the supervisor competes with all that commands have started.
 const FORK_TIMEOUT: Duration = REPLY_TIMEOUT.saturating_mul(3);
+/// How long the supervisor gets to kill and count what is left, before the warden kills it all.
+const LAST_COUNT_TIMEOUT: Duration = Duration::from_secs(2);
 /// Added to the wait for each guard of a request. It is many times what one takes.
 const TIME_FOR_A_GUARD: Duration = Duration::from_millis(5);
 
@@ -34,6 +37,7 @@ pub(super) struct Link {
     warden: OwnedFd,
     to_warden: Channel,
     to_supervisor: Channel,
+    tally: Tally,
     /// Held from taking a waiting child until the next one is asked for.
     launch_turn: Mutex<()>,
     /// The sandbox's mount namespace. The lock also gives guards their turns.
@@ -47,6 +51,7 @@ impl Link {
     pub(super) fn start_warden() -> Result<(Self, Channel)> {
         let (to_warden, wardens_end) = Channel::pair()?;
         let (to_supervisor, supervisors_end) = Channel::pair()?;
+        let tally = Tally::new()?;
 
         let pid = spawn_warden(wardens_end)?;
         let warden = process::pidfd(pid)
@@ -56,6 +61,7 @@ impl Link {
             warden,
             to_warden,
             to_supervisor,
+            tally,
             launch_turn: Mutex::new(()),
             namespace: Mutex::new(None),
             root: Mutex::new(None),
@@ -67,8 +73,9 @@ impl Link {
     pub(super) fn set_up(&self, plan: &Plan, supervisors_end: Channel) -> Result<Vec<Finding>> {
         let has_view = plan.view.is_some();
         let plan = attachment::write(plan)?;
+        let fds = [plan.as_fd(), self.tally.as_fd(), supervisors_end.as_fd()];
         ToWarden::SetUp
-            .send(&self.to_warden, &[plan.as_fd(), supervisors_end.as_fd()])
+            .send(&self.to_warden, &fds)
             .map_err(|_| sandbox_ended())?;
         // While we hold a copy, the supervisor's death would not end its channel.
         drop(supervisors_end);
@@ -137,6 +144,11 @@ impl Link {
         let _ = ToSupervisor::KillLeftovers.send(&self.to_supervisor, &[]);
     }
 
+    pub(super) fn usage(&self) -> Usage {
+        let total = self.tally.read();
+        total.map(Usage::of_processes).unwrap_or_default()
+    }
+
     /// Requests and replies must stay in step: a late reply would be taken for the next request's.
     /// So one that is missing or unknown is the end of the sandbox.
     fn receive_or_end_sandbox(&self, channel: &Channel, deadline: Instant) -> Result<Answer> {
@@ -157,6 +169,11 @@ impl Link {
         // These descriptors would keep the sandbox's mounts, and their memory, alive.
         *lock(&self.namespace) = None;
         *lock(&self.root) = None;
+
+        // Only the supervisor can count what still runs, so it has the first turn.
+        self.to_supervisor.finish();
+        let mut watches = [Watch::finished(&self.to_supervisor)];
+        let _ = fd::poll(&mut watches, Some(after(LAST_COUNT_TIMEOUT)));
         self.end_sandbox();
 
         if !becomes_ready(Watch::read(&self.warden)) {

@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 use crate::plan::{Finding, GuardRequest, Job, Plan};
 use crate::sys::fd;
 use crate::sys::socket::Channel;
+use crate::usage::Usage;
 use std::fs::File;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -129,6 +130,11 @@ impl Runner {
     /// Starts killing the processes that finished calls left behind.
     pub(crate) fn sweep(&self) {
         self.link.kill_leftovers();
+    }
+
+    /// What the processes that have ended have used. After a close, that is all of them.
+    pub(crate) fn usage(&self) -> Usage {
+        self.link.usage()
     }
 
     /// Kills every process and waits for that. It fails if they are not known to be gone.

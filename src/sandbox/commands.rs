@@ -41,6 +41,7 @@ impl Commands {
             && let Some(server) = self.server_for(forkable, guards)
         {
             if let Some(mut fork) = self.fork(&server, forkable, call) {
+                fork.job.count_in(call.meter());
                 guards.renew()?;
                 refuse_if_cancelled(call)?;
                 self.begin(&mut fork, &server, call)?;
@@ -60,6 +61,7 @@ impl Commands {
             None => self.shell_job(command, cwd),
         };
         let mut child = self.spawn(&job, call).map_err(deny_if_no_room)?;
+        child.count_in(call.meter());
 
         let status = child.pump(call, stdout, stderr)?;
         child.keep();

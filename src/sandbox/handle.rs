@@ -14,6 +14,7 @@ use crate::plan::{Job, REPLY_TIMEOUT};
 use crate::process::{Program, Runner};
 use crate::shell::quote;
 use crate::sys::remove_tree;
+use crate::usage::Usage;
 use crate::view::{self, IGNORE_FILE, Isolation, Machine, Network, Options, Protection, Variables};
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -222,6 +223,11 @@ impl LocalHandle {
         self.renew_guards()?;
         let file = self.0.runner.fetch(&Job::Open(path.into()), call)?;
         Ok(file.into())
+    }
+
+    /// What the sandbox's processes that have ended have used.
+    pub(crate) fn usage(&self) -> Usage {
+        self.0.runner.usage()
     }
 
     /// Starts killing what finished commands left running.

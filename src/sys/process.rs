@@ -8,6 +8,13 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::{fs, io, mem, ptr};
 
 const ANY_CHILD: Pid = -1;
+/// `__WALL` includes children that were cloned to report their end by another signal.
+const WITHOUT_WAITING: i32 = libc::WNOHANG | libc::__WALL;
+
+// The units of `rusage`.
+const MICROS_IN_A_SECOND: u64 = 1_000_000;
+const KIB: u64 = 1024;
+const BLOCK_BYTES: u64 = 512;
 
 /// Proof that this process has one thread, which makes a fork sound.
 #[derive(Clone, Copy)]
@@ -104,34 +111,90 @@ pub(crate) enum Exit {
     Signal(u8),
 }
 
+/// What processes have used, by the kernel's count.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Consumed {
+    pub(crate) cpu_micros: u64,
+    /// The largest resident size of any one process.
+    pub(crate) peak_bytes: u64,
+    pub(crate) read_bytes: u64,
+    pub(crate) written_bytes: u64,
+}
+
+impl Consumed {
+    pub(crate) fn add(&mut self, more: Self) {
+        self.cpu_micros = self.cpu_micros.saturating_add(more.cpu_micros);
+        self.peak_bytes = self.peak_bytes.max(more.peak_bytes);
+        self.read_bytes = self.read_bytes.saturating_add(more.read_bytes);
+        self.written_bytes = self.written_bytes.saturating_add(more.written_bytes);
+    }
+
+    fn of(usage: &libc::rusage) -> Self {
+        let times = |count: i64, unit: u64| count.unsigned_abs().saturating_mul(unit);
+        let micros = |time: libc::timeval| {
+            times(time.tv_sec, MICROS_IN_A_SECOND).saturating_add(time.tv_usec.unsigned_abs())
+        };
+
+        Self {
+            cpu_micros: micros(usage.ru_utime).saturating_add(micros(usage.ru_stime)),
+            peak_bytes: times(usage.ru_maxrss, KIB),
+            read_bytes: times(usage.ru_inblock, BLOCK_BYTES),
+            written_bytes: times(usage.ru_oublock, BLOCK_BYTES),
+        }
+    }
+}
+
 /// What became of a child.
 pub(crate) enum Change {
-    Ended(Pid, Exit),
-    Stopped(Pid),
+    /// With what it has used, together with the descendants that it has reaped.
+    Ended(Pid, Exit, Consumed),
+    Stopped,
     /// There are children, and none has news.
     Nothing,
     NoChildren,
 }
 
+/// A child that has ended or stopped. It is left as it is, so that it can still be looked at.
+pub(crate) fn child_with_news() -> Option<Pid> {
+    let options = WITHOUT_WAITING | libc::WEXITED | libc::WSTOPPED | libc::WNOWAIT;
+    // SAFETY: all zeroes is a valid siginfo, and waitid writes one. Its pid stays 0 without news.
+    let pid = unsafe {
+        let mut news: libc::siginfo_t = mem::zeroed();
+        retry(|| libc::waitid(libc::P_ALL, 0, &mut news, options)).ok()?;
+        news.si_pid()
+    };
+    (pid != 0).then_some(pid)
+}
+
 /// Reaps any child, without waiting. Never for the embedding process.
 pub(crate) fn reap_any() -> Change {
-    // `__WALL` includes children that were cloned to report their end by another signal.
-    let options = libc::WNOHANG | libc::WUNTRACED | libc::__WALL;
+    reap(ANY_CHILD)
+}
+
+/// Takes the news of one child, without waiting.
+pub(crate) fn reap(child: Pid) -> Change {
+    let options = WITHOUT_WAITING | libc::WUNTRACED;
     let mut status = 0;
-    // SAFETY: waitpid writes one int.
-    let Ok(pid) = retry(|| unsafe { libc::waitpid(ANY_CHILD, &mut status, options) }) else {
+    // SAFETY: all zeroes is a valid rusage.
+    let mut usage: libc::rusage = unsafe { mem::zeroed() };
+    // SAFETY: wait4 writes one int and one rusage.
+    let Ok(pid) = retry(|| unsafe { libc::wait4(child, &mut status, options, &mut usage) }) else {
         return Change::NoChildren;
     };
 
     if pid == 0 {
-        Change::Nothing
-    } else if libc::WIFSTOPPED(status) {
-        Change::Stopped(pid)
-    } else if libc::WIFSIGNALED(status) {
-        Change::Ended(pid, Exit::Signal(libc::WTERMSIG(status) as u8))
-    } else {
-        Change::Ended(pid, Exit::Code(libc::WEXITSTATUS(status) as u8))
+        return Change::Nothing;
     }
+    if libc::WIFSTOPPED(status) {
+        return Change::Stopped;
+    }
+
+    let exit = if libc::WIFSIGNALED(status) {
+        Exit::Signal(libc::WTERMSIG(status) as u8)
+    } else {
+        Exit::Code(libc::WEXITSTATUS(status) as u8)
+    };
+    Change::Ended(pid, exit, Consumed::of(&usage))
 }
 
 /// Makes orphaned descendants children of this process.

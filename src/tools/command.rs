@@ -25,6 +25,7 @@ pub(super) fn call(
     let [mut stdout, mut stderr] = output_limits.map(Capture::new);
 
     let mut child = runner.spawn(&job, Some(stdin.as_fd()))?;
+    child.count_in(call.meter());
     let status = child.pump(call, &mut stdout, &mut stderr)?;
     // A tool that ends by itself may leave a daemon. One that is cancelled does not get here.
     child.keep();

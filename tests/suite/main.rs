@@ -19,4 +19,5 @@ mod protocol;
 mod released;
 mod remote;
 mod tools;
+mod usage;
 mod vibe_decoding;

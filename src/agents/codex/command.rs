@@ -95,6 +95,7 @@ impl Command {
 
         if exited.is_err() {
             // The journal gets the end only after this, so a timeout means that the tree is dead.
+            self.executor.job.count_in(call.meter());
             self.kill();
             return;
         }

@@ -31,7 +31,7 @@ pub(super) struct ExecServer {
 pub(super) struct CommandExecutor {
     pub(super) peer: Arc<Peer>,
     pub(super) incoming: Receiver<Message>,
-    job: Child,
+    pub(super) job: Child,
 }
 
 /// Hands out executors that are ready for a command.

@@ -5,16 +5,17 @@
 
 use super::adoption::{Adoption, Server};
 use super::drains::Drains;
+use super::total::Total;
 use crate::jail::kill;
-use crate::plan::message::{AboutJob, JobExit, Message};
+use crate::plan::message::{AboutJob, JobReport, Message};
 use crate::plan::tag::Tag;
 use crate::sys::Pid;
 use crate::sys::fd::Watch;
-use crate::sys::process::{self, Change, Exit};
+use crate::sys::process::{self, Change, Consumed, Exit};
 use crate::sys::signal::{SIGCONT, Signals};
 use crate::sys::socket::Channel;
-use std::io;
 use std::os::fd::OwnedFd;
+use std::{io, mem};
 
 /// A bound on one round of reaping, so that a stream of orphans cannot hold up a kill.
 const MAX_REAPS_IN_A_ROUND: usize = 4096;
@@ -35,6 +36,15 @@ struct FollowedJob {
     condemned: bool,
     /// Whether it is a fork server.
     serves_forks: bool,
+    /// What its processes have used that the host has not been told of.
+    unreported: Consumed,
+}
+
+/// How a round of reaping ended.
+#[derive(PartialEq)]
+enum Round {
+    Complete,
+    CutShort,
 }
 
 impl FollowedJob {
@@ -56,6 +66,22 @@ impl FollowedJob {
             process::kill(pid, signal);
         }
     }
+
+    /// One of its processes has been reaped.
+    fn note_end(&mut self, pid: Pid, exit: Exit, consumed: Consumed) {
+        self.unreported.add(consumed);
+
+        if self.first_process == Some(pid) {
+            self.first_process = None;
+            let consumed = mem::take(&mut self.unreported);
+            self.report(JobReport::Exited(exit, consumed));
+        }
+    }
+
+    fn report(&self, report: JobReport) {
+        // The channel has room for all of a job's reports, so this fails only if nobody listens.
+        let _ = report.send_without_waiting(&self.channel);
+    }
 }
 
 impl Jobs {
@@ -66,6 +92,7 @@ impl Jobs {
             first_process: Some(first_process),
             condemned: false,
             serves_forks: false,
+            unreported: Consumed::default(),
         });
     }
 
@@ -137,41 +164,39 @@ impl Jobs {
         Ok(None)
     }
 
-    /// Reaps children, and tells the host of each job's exit.
-    pub(super) fn reap(&mut self, child_signals: &Signals) {
-        // The signal stays pending until all are reaped, so that the loop comes back for the rest.
-        let reaped_all = self.reap_one_round();
-        if !reaped_all {
-            return;
-        }
-
-        // A child that died just before the signal is taken brings no signal of its own.
-        child_signals.take();
-        self.reap_one_round();
+    /// Reaps children, counts what they have used, and tells the host of each job's exit.
+    pub(super) fn reap(&mut self, child_signals: &Signals, total: &mut Total) {
+        let take_signal = || {
+            child_signals.take();
+        };
+        reap_in_rounds(|| self.reap_one_round(total), take_signal);
     }
 
-    /// Returns whether it got to the end.
-    fn reap_one_round(&mut self) -> bool {
+    fn reap_one_round(&mut self, total: &mut Total) -> Round {
         for _ in 0..MAX_REAPS_IN_A_ROUND {
-            match process::reap_any() {
-                Change::Ended(pid, exit) => self.report_exit(pid, exit),
-                // Calls would wait for it in vain. Its death makes them start cold at once.
-                Change::Stopped(pid) if self.belongs_to_a_server(pid) => kill::kill_child(pid),
-                Change::Stopped(_) => {}
-                Change::Nothing | Change::NoChildren => return true,
-            }
+            let Some(child) = process::child_with_news() else {
+                return Round::Complete;
+            };
+            self.reap_child(child, total);
         }
-        false
+        Round::CutShort
     }
 
-    fn report_exit(&mut self, pid: Pid, exit: Exit) {
-        for job in &mut self.followed {
-            if job.first_process == Some(pid) {
-                job.first_process = None;
-                // It is the only message on this channel, so it fails only if nobody listens.
-                let _ = JobExit(exit).send_without_waiting(&job.channel);
-                return;
+    fn reap_child(&mut self, child: Pid, total: &mut Total) {
+        // An orphan is known only by its tag, which is gone once it is reaped.
+        let tag = Tag::of(child).ok();
+
+        match process::reap(child) {
+            Change::Ended(_, exit, consumed) => {
+                // The total comes first, so that it has the job by the time the host hears of it.
+                total.add(consumed);
+                if let Some(job) = self.followed.iter_mut().find(|job| job.owns(child, tag)) {
+                    job.note_end(child, exit, consumed);
+                }
             }
+            // Calls would wait for it in vain. Its death makes them start cold at once.
+            Change::Stopped if self.belongs_to_a_server(child) => kill::kill_child(child),
+            Change::Stopped | Change::Nothing | Change::NoChildren => {}
         }
     }
 
@@ -211,9 +236,22 @@ impl Jobs {
     fn release_dead_trees(&mut self, tags_still_found: &[Tag]) {
         let is_dead = |job: &mut FollowedJob| job.condemned && !tags_still_found.contains(&job.tag);
         for job in self.followed.extract_if(.., is_dead) {
+            job.report(JobReport::TreeDead(job.unreported));
             job.channel.finish();
         }
     }
+}
+
+/// Takes the children's signal only when that cannot leave a dead child without one.
+fn reap_in_rounds(mut reap_round: impl FnMut() -> Round, take_signal: impl FnOnce()) {
+    // The signal stays pending until all are reaped, so that the loop comes back for the rest.
+    if reap_round() == Round::CutShort {
+        return;
+    }
+
+    // A child that died just before the signal is taken brings no signal of its own.
+    take_signal();
+    reap_round();
 }
 
 #[cfg(test)]

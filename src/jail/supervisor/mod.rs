@@ -16,5 +16,6 @@ mod referee;
 mod root;
 mod serve;
 mod start;
+mod total;
 
 pub(super) use start::main;

@@ -4,8 +4,10 @@ use super::adoption::{self, Adoption, Server};
 use super::drains::Drains;
 use super::jobs::Jobs;
 use super::referee::{self, NewestChild};
+use super::total::Total;
 use crate::jail::job::{self, JobSettings};
-use crate::jail::reply;
+use crate::jail::{kill, reply};
+use crate::plan::Tally;
 use crate::plan::message::{Message, Reply, ToSupervisor};
 use crate::plan::tag::{Tag, TagCounter};
 use crate::sys::Pid;
@@ -23,6 +25,7 @@ pub(super) struct Supervisor {
     settings: JobSettings,
     jobs: Jobs,
     drains: Drains,
+    total: Total,
     /// The filter's listener, if there is one.
     referrals: Option<Referrals>,
     newest_child: Option<NewestChild>,
@@ -52,6 +55,7 @@ impl Supervisor {
         tags: TagCounter,
         settings: JobSettings,
         referrals: Option<Referrals>,
+        tally: Tally,
     ) -> Self {
         Self {
             single_threaded,
@@ -59,6 +63,7 @@ impl Supervisor {
             settings,
             jobs: Jobs::default(),
             drains: Drains::default(),
+            total: Total::kept_in(tally),
             referrals,
             newest_child: None,
         }
@@ -90,7 +95,7 @@ impl Supervisor {
             }
 
             if events.child_changed {
-                self.jobs.reap(child_signals);
+                self.jobs.reap(child_signals, &mut self.total);
             }
 
             // After the jobs' messages, so that a server is marked while it is the newest child.
@@ -112,6 +117,11 @@ impl Supervisor {
 
             self.jobs.kill_condemned();
         }
+    }
+
+    /// Ends every process. If the warden did that, the kernel would discard what they have used.
+    pub(super) fn kill_all(&mut self, child_signals: &Signals) {
+        kill::kill_all(child_signals, |consumed| self.total.add(consumed));
     }
 
     fn wait(&self, host: &Channel, warden: &OwnedFd, signals: &Signals) -> io::Result<Events> {
@@ -204,6 +214,7 @@ impl Supervisor {
                 drop(our_end);
                 self.jobs = Jobs::default();
                 self.drains = Drains::default();
+                self.total = Total::default();
                 self.referrals = None;
 
                 process::exit(job::main(&childs_end, tag, &self.settings))

@@ -4,9 +4,9 @@ use super::confine;
 use super::serve::Supervisor;
 use crate::error::{Context, Result};
 use crate::jail::job::{JobLimit, JobSettings};
-use crate::jail::{kill, proc_settings, reply};
-use crate::plan::Plan;
+use crate::jail::{proc_settings, reply};
 use crate::plan::tag::TagCounter;
+use crate::plan::{Plan, Tally};
 use crate::sys::process::{self, SingleThreaded};
 use crate::sys::rights::{self, Resource, THIS_PROCESS};
 use crate::sys::signal::{SIGCHLD, Signals};
@@ -24,9 +24,15 @@ struct Built {
 }
 
 /// Returns when the sandbox has ended. `warden` is a pidfd.
-pub(crate) fn main(single_threaded: SingleThreaded, plan: &Plan, host: &Channel, warden: &OwnedFd) {
+pub(crate) fn main(
+    single_threaded: SingleThreaded,
+    plan: &Plan,
+    tally: Tally,
+    host: &Channel,
+    warden: &OwnedFd,
+) {
     process::set_name(c"agent-sandbox");
-    let mut built = match build(single_threaded, plan) {
+    let mut built = match build(single_threaded, plan, tally) {
         Ok(built) => built,
         Err(error) => {
             reply::failed(host, &error);
@@ -38,7 +44,7 @@ pub(crate) fn main(single_threaded: SingleThreaded, plan: &Plan, host: &Channel,
 
     // However serving ends, by an error too, the sandbox ends with it.
     let _ = built.supervisor.serve(host, warden, &built.child_signals);
-    kill::kill_all(&built.child_signals);
+    built.supervisor.kill_all(&built.child_signals);
 }
 
 /// Our copies of the descriptors are closed here, before the first fork.
@@ -47,7 +53,7 @@ fn report_built(host: &Channel, for_the_host: Vec<File>) {
     reply::done(host, &fds);
 }
 
-fn build(single_threaded: SingleThreaded, plan: &Plan) -> Result<Built> {
+fn build(single_threaded: SingleThreaded, plan: &Plan, tally: Tally) -> Result<Built> {
     let cookie = sys::random()?;
     let tags = if plan.confined {
         TagCounter::for_confined_jobs()?
@@ -73,7 +79,7 @@ fn build(single_threaded: SingleThreaded, plan: &Plan) -> Result<Built> {
 
     let child_signals = Signals::new(&[SIGCHLD]).context("cannot watch for children")?;
     Ok(Built {
-        supervisor: Supervisor::new(single_threaded, tags, settings, referrals),
+        supervisor: Supervisor::new(single_threaded, tags, settings, referrals, tally),
         child_signals,
         for_the_host,
     })

@@ -5,7 +5,7 @@ use super::watch::Watcher;
 use crate::error::{Context, Error, Result};
 use crate::jail::{kill, reply, supervisor};
 use crate::plan::message::{Message, ToWarden};
-use crate::plan::{Plan, attachment};
+use crate::plan::{Plan, Tally, attachment};
 use crate::sys::process::{self, Fork, SingleThreaded};
 use crate::sys::rights::Resource;
 use crate::sys::signal::{self, SIGCHLD, SIGHUP, SIGINT, SIGPIPE, SIGTERM, Signals};
@@ -18,6 +18,7 @@ use std::{env, fs, io};
 /// What comes with [`ToWarden::SetUp`].
 struct SetUp {
     plan: Plan,
+    tally: Tally,
     supervisor_channel: Channel,
 }
 
@@ -70,12 +71,13 @@ fn receive_set_up(host: &Channel) -> io::Result<Option<SetUp>> {
     if ToWarden::decode(&packet.bytes)? != ToWarden::SetUp {
         return Err(io::Error::other("the sandbox is not set up yet"));
     }
-    let Ok([plan, supervisor_channel]) = <[OwnedFd; 2]>::try_from(packet.fds) else {
+    let Ok([plan, tally, supervisor_channel]) = <[OwnedFd; 3]>::try_from(packet.fds) else {
         return Err(io::Error::other("out of descriptors"));
     };
 
     Ok(Some(SetUp {
         plan: attachment::read(plan)?,
+        tally: tally.into(),
         supervisor_channel: supervisor_channel.into(),
     }))
 }
@@ -100,6 +102,7 @@ fn run_sandbox(mut set_up: SetUp, watcher: Watcher) {
             supervisor::main(
                 forked.single_threaded,
                 &set_up.plan,
+                set_up.tally,
                 &set_up.supervisor_channel,
                 &forked.warden_process,
             );
@@ -114,7 +117,7 @@ fn run_sandbox(mut set_up: SetUp, watcher: Watcher) {
                 &mut cleanup.placeholders,
                 forked.single_threaded,
             );
-            kill::kill_all(&watcher.child_signals);
+            kill::kill_all(&watcher.child_signals, |_| {});
             cleanup.remove_all();
         }
     }

@@ -81,8 +81,8 @@ fn reap_and_check_on(supervisor: Pid) -> bool {
     loop {
         match process::reap_any() {
             Change::Nothing => break,
-            Change::Stopped(_) => saw_a_stop = true,
-            Change::Ended(pid, _) if pid != supervisor => {}
+            Change::Stopped => saw_a_stop = true,
+            Change::Ended(pid, ..) if pid != supervisor => {}
             Change::Ended(..) | Change::NoChildren => return false,
         }
     }

@@ -6,6 +6,13 @@ use crate::sys::socket::Channel;
 use std::fmt::Debug;
 use std::fs::File;
 
+const CONSUMED: Consumed = Consumed {
+    cpu_micros: 1,
+    peak_bytes: 2,
+    read_bytes: 3,
+    written_bytes: u64::MAX,
+};
+
 fn assert_round_trip<M: Message + Debug + PartialEq>(message: M) {
     assert_eq!(M::decode(&message.encode()).unwrap(), message);
 }
@@ -39,8 +46,9 @@ fn every_message_survives_its_encoding() {
     assert_round_trip(AboutJob::ServesForks);
     assert_round_trip(AboutJob::Adopt);
     assert_round_trip(AboutJob::Signal(15));
-    assert_round_trip(JobExit(Exit::Code(255)));
-    assert_round_trip(JobExit(Exit::Signal(9)));
+    assert_round_trip(JobReport::Exited(Exit::Code(255), CONSUMED));
+    assert_round_trip(JobReport::Exited(Exit::Signal(9), CONSUMED));
+    assert_round_trip(JobReport::TreeDead(CONSUMED));
     assert_round_trip(Reply::Done);
     assert_round_trip(Reply::Refused(String::new()));
     assert_round_trip(Reply::Refused("no café".into()));
@@ -59,11 +67,22 @@ fn no_other_short_packet_is_a_message() {
         count_known::<AboutJob>("unknown message about a job"),
         3 + 256
     );
-    assert_eq!(
-        count_known::<JobExit>("unknown report of a job's exit"),
-        2 * 256
-    );
+    assert_eq!(count_known::<JobReport>("unknown report of a job"), 0);
     assert_eq!(count_known::<Reply>("unknown reply"), 3 + 2 * 256);
+}
+
+#[test]
+fn a_report_that_is_cut_short_or_runs_on_is_unknown() {
+    let exited = JobReport::Exited(Exit::Code(0), CONSUMED);
+    for report in [exited, JobReport::TreeDead(CONSUMED)] {
+        let whole = report.encode();
+        let padded = [&whole[..], &[0; 16]].concat();
+
+        for length in 0..=padded.len() {
+            let is_known = JobReport::decode(&padded[..length]).is_ok();
+            assert_eq!(is_known, length == whole.len(), "{length} bytes");
+        }
+    }
 }
 
 #[test]
@@ -75,7 +94,7 @@ fn a_message_is_known_on_one_channel_only() {
                 ToSupervisor::decode(packet).is_ok(),
                 ToJob::decode(packet).is_ok(),
                 AboutJob::decode(packet).is_ok(),
-                JobExit::decode(packet).is_ok(),
+                JobReport::decode(packet).is_ok(),
                 Reply::decode(packet).is_ok(),
             ];
             let channels = known.iter().filter(|&&is_known| is_known).count();

@@ -4,6 +4,7 @@ use super::*;
 use crate::plan::tag::TagCounter;
 use crate::sys::fd;
 use crate::sys::signal::{SIGKILL, SIGTERM};
+use std::cell::RefCell;
 use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
@@ -145,15 +146,14 @@ fn an_exit_is_reported_to_its_own_job_whose_pid_is_then_never_signalled() {
     let mut other = fixture.start_job();
     let mut job = fixture.start_job();
 
-    fixture
-        .jobs
-        .report_exit(job.process.id() as Pid, Exit::Code(3));
+    let pid = job.process.id() as Pid;
+    fixture.jobs.followed[1].note_end(pid, Exit::Code(3), Consumed::default());
     assert!(!fd::is_ready(Watch::read(&other.host_end)));
     assert!(fd::is_ready(Watch::read(&job.host_end)));
     let packet = job.host_end.receive().unwrap().unwrap();
     assert_eq!(
-        JobExit::decode(&packet.bytes).unwrap(),
-        JobExit(Exit::Code(3))
+        JobReport::decode(&packet.bytes).unwrap(),
+        JobReport::Exited(Exit::Code(3), Consumed::default())
     );
 
     AboutJob::Signal(SIGTERM as u8)
@@ -164,12 +164,31 @@ fn an_exit_is_reported_to_its_own_job_whose_pid_is_then_never_signalled() {
     assert_eq!(other.fatal_signal(), None);
 }
 
+/// What is done, in order, if every round of reaping ends as `round_end` says.
+fn steps_of_reaping(round_end: fn() -> Round) -> Vec<&'static str> {
+    let steps = RefCell::new(Vec::new());
+    let reap_round = || {
+        steps.borrow_mut().push("reap");
+        round_end()
+    };
+    reap_in_rounds(reap_round, || steps.borrow_mut().push("take the signal"));
+    steps.into_inner()
+}
+
+#[test]
+fn the_signal_is_taken_only_after_a_complete_round_and_another_round_follows() {
+    let after_complete = steps_of_reaping(|| Round::Complete);
+    assert_eq!(after_complete, ["reap", "take the signal", "reap"]);
+    assert_eq!(steps_of_reaping(|| Round::CutShort), ["reap"]);
+}
+
 #[test]
 fn an_unknown_message_is_an_error() {
     let mut fixture = Fixture::new();
     let mut job = fixture.start_job();
 
-    JobExit(Exit::Code(0)).send(&job.host_end, &[]).unwrap();
+    let report = JobReport::TreeDead(Consumed::default());
+    report.send(&job.host_end, &[]).unwrap();
     let error = fixture.take_messages().unwrap_err();
     assert_eq!(error.to_string(), "unknown message about a job");
     assert_eq!(job.fatal_signal(), None);

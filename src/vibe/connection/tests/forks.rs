@@ -129,6 +129,25 @@ fn the_first_call_is_served_with_its_own_output_and_exit_code() {
 }
 
 #[test]
+fn a_call_that_a_fork_serves_has_its_own_usage() {
+    const HELD_BYTES: u64 = 64 << 20;
+
+    in_tiers(&ALL_TIERS, |fixture| {
+        fixture.forked(&format!(
+            "dd if=/dev/zero of=/dev/null bs={HELD_BYTES} count=1 2>&1"
+        ));
+        fixture.forked("true");
+        fixture.served.host.shutdown(Duration::ZERO).unwrap();
+
+        let records = fixture.served.records.lock().unwrap();
+        let ends = records.iter().filter(|record| record["type"] == "end");
+        let peaks = ends.map(|end| end["usage"]["peakBytes"].as_u64().unwrap());
+        let held_that_much: Vec<_> = peaks.map(|peak| peak >= HELD_BYTES).collect();
+        assert_eq!(held_that_much, [true, false]);
+    });
+}
+
+#[test]
 fn each_fork_is_the_supervisors_child_with_a_session_and_a_tag_of_its_own() {
     in_tiers(&ALL_TIERS, |fixture| {
         let line = r#"set -- $(cat /proc/$PPID/stat); helpers_parent=$4; session=$6
