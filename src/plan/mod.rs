@@ -14,5 +14,5 @@ mod tally;
 pub(crate) use guards::{Finding, Guard, GuardRequest, Placeholder};
 pub(crate) use job::{Job, assignment};
 pub(crate) use message::REPLY_TIMEOUT;
-pub(crate) use setup::{Mount, Plan, View};
+pub(crate) use setup::{Ceiling, Grant, Mount, Plan, PlannedFile, PlannedLink, PlannedMount, View};
 pub(crate) use tally::Tally;

@@ -3,7 +3,6 @@
 //! JSON holds only Unicode, and a command can give a file any name. So each byte of a path travels
 //! as the character that has its number.
 
-use crate::sys::landlock::Access;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::ffi::OsString;
@@ -61,37 +60,6 @@ impl<T: Travels> Travels for Vec<T> {
 
     fn unpack(form: Self::Form) -> Self {
         form.into_iter().map(T::unpack).collect()
-    }
-}
-
-impl<A: Travels, B: Travels> Travels for (A, B) {
-    type Form = (A::Form, B::Form);
-
-    fn pack(&self) -> Self::Form {
-        let (first, second) = self;
-        (first.pack(), second.pack())
-    }
-
-    fn unpack((first, second): Self::Form) -> Self {
-        (A::unpack(first), B::unpack(second))
-    }
-}
-
-/// What stands beside a path, and travels as it is.
-pub(super) trait HoldsNoPath: Clone + Serialize + DeserializeOwned {}
-
-impl HoldsNoPath for Access {}
-impl HoldsNoPath for String {}
-
-impl<T: HoldsNoPath> Travels for T {
-    type Form = T;
-
-    fn pack(&self) -> T {
-        self.clone()
-    }
-
-    fn unpack(form: T) -> T {
-        form
     }
 }
 

@@ -1,22 +1,11 @@
 //! What the warden and the supervisor are to set up, as plain data. `view` decides it.
 
 use super::guards::{Guard, GuardRequest};
-use super::path_bytes::{self, HoldsNoPath};
+use super::path_bytes;
 use crate::sys::landlock::Access;
 use crate::sys::rights::Resource;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
-
-/// A path, and what Landlock allows there and below.
-type Grant = (PathBuf, Access);
-/// A resource, and the most that a job may have of it.
-type Ceiling = (Resource, u64);
-/// The path of a symbolic link, and its target.
-type PlannedLink = (PathBuf, PathBuf);
-/// The path of a file, and its text.
-type PlannedFile = (PathBuf, String);
-/// A path, which is the same inside and outside, and how it is shown.
-type PlannedMount = (PathBuf, Mount);
 
 /// One sandbox. The default plan contains processes and isolates nothing.
 #[derive(Default, Serialize, Deserialize)]
@@ -26,9 +15,8 @@ pub(crate) struct Plan {
     /// New namespaces, with this view of the files.
     pub(crate) view: Option<View>,
     /// The Landlock ABI to use, or 0 for none.
-    pub(crate) landlock: u32,
+    pub(crate) landlock_abi: u32,
     /// Landlock forbids whatever these do not allow.
-    #[serde(with = "path_bytes")]
     pub(crate) grants: Vec<Grant>,
     pub(crate) limits: Vec<Ceiling>,
     /// A folder on the host that the warden makes first and removes last.
@@ -38,10 +26,8 @@ pub(crate) struct Plan {
     #[serde(with = "path_bytes")]
     pub(crate) folders: Vec<PathBuf>,
     /// Links to make, where nothing is yet.
-    #[serde(with = "path_bytes")]
     pub(crate) links: Vec<PlannedLink>,
     /// Files to make, where nothing is yet.
-    #[serde(with = "path_bytes")]
     pub(crate) files: Vec<PlannedFile>,
 }
 
@@ -49,7 +35,6 @@ pub(crate) struct Plan {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct View {
     /// Outermost first.
-    #[serde(with = "path_bytes")]
     pub(crate) mounts: Vec<PlannedMount>,
     /// The rows that the guard table starts with. They go on top of the mounts.
     pub(crate) rows: GuardRequest,
@@ -61,6 +46,60 @@ pub(crate) struct View {
     pub(crate) private_bytes: u64,
     /// A bound on the pid namespace, for root, whom `RLIMIT_NPROC` does not bind.
     pub(crate) pids: Option<u64>,
+}
+
+/// What Landlock allows at a path and below it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Grant {
+    #[serde(with = "path_bytes")]
+    pub(crate) path: PathBuf,
+    pub(crate) access: Access,
+}
+
+impl Grant {
+    pub(crate) fn new(path: impl Into<PathBuf>, access: Access) -> Self {
+        Self {
+            path: path.into(),
+            access,
+        }
+    }
+}
+
+/// The most that a job may have of a resource.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Ceiling {
+    pub(crate) resource: Resource,
+    pub(crate) most: u64,
+}
+
+impl Ceiling {
+    pub(crate) fn new(resource: Resource, most: u64) -> Self {
+        Self { resource, most }
+    }
+}
+
+/// A symbolic link.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct PlannedLink {
+    #[serde(with = "path_bytes")]
+    pub(crate) path: PathBuf,
+    #[serde(with = "path_bytes")]
+    pub(crate) target: PathBuf,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct PlannedFile {
+    #[serde(with = "path_bytes")]
+    pub(crate) path: PathBuf,
+    pub(crate) text: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct PlannedMount {
+    /// It is the same inside and outside.
+    #[serde(with = "path_bytes")]
+    pub(crate) path: PathBuf,
+    pub(crate) kind: Mount,
 }
 
 /// How a path is shown to commands.
@@ -75,5 +114,3 @@ pub(crate) enum Mount {
     /// The host's, and writes reach it.
     Write,
 }
-
-impl HoldsNoPath for Mount {}

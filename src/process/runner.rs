@@ -123,12 +123,12 @@ impl Runner {
     }
 
     /// Applies guards in the running sandbox's view, and returns a finding for each.
-    pub(crate) fn guard(&self, request: &GuardRequest) -> Result<Vec<Finding>> {
+    pub(crate) fn add_guards(&self, request: &GuardRequest) -> Result<Vec<Finding>> {
         self.link.add_guards(request)
     }
 
     /// Starts killing the processes that finished calls left behind.
-    pub(crate) fn sweep(&self) {
+    pub(crate) fn kill_leftovers(&self) {
         self.link.kill_leftovers();
     }
 

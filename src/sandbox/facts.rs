@@ -46,7 +46,7 @@ impl SandboxFacts {
         Self {
             workspace: mounts.workspace().into(),
             isolation: mounts.tier(),
-            landlock_abi: plan.landlock,
+            landlock_abi: plan.landlock_abi,
             network: asked.network.clone().unwrap_or(default_network),
             read_only: asked.read_only,
             readable: shown_as(mounts, &[Mount::Read, Mount::Cache]),

@@ -233,7 +233,7 @@ impl LocalHandle {
     /// Starts killing what finished commands left running.
     pub(super) fn kill_leftovers(&self) {
         self.0.commands.server.condemn();
-        self.0.runner.sweep();
+        self.0.runner.kill_leftovers();
     }
 
     pub(super) fn close(&self) -> Result<()> {

@@ -98,7 +98,7 @@ impl LiveGuards {
         let path = first.path().display();
         let findings = self
             .runner
-            .guard(&request)
+            .add_guards(&request)
             .context(format_args!("cannot protect {path}"))?;
         table.record(&request, &findings)
     }

@@ -160,7 +160,7 @@ impl Toolbox {
     /// Kills what finished command tools left running.
     pub(crate) fn abort(&self) {
         if let Some(runner) = &self.runner {
-            runner.sweep();
+            runner.kill_leftovers();
         }
     }
 

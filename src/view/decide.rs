@@ -10,7 +10,7 @@ use super::options::{Isolation, Network, Options};
 use super::protections::Protections;
 use super::{grants, limits, named, refusals, system, toolchains};
 use crate::error::{Error, Result};
-use crate::plan::{Mount, Plan, View};
+use crate::plan::{Mount, Plan, PlannedLink, PlannedMount, View};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -85,7 +85,7 @@ fn confine(
 ) -> Result<Decision> {
     plan.confined = true;
     if machine.landlock_abi >= OLDEST_USABLE_ABI {
-        plan.landlock = machine.landlock_abi;
+        plan.landlock_abi = machine.landlock_abi;
     }
     let git = Discovery::start(mounts.workspace(), machine);
     let mut protections = Protections::new()?;
@@ -107,7 +107,7 @@ fn confine(
         protections.hide_cargo_credentials(asked, &rust.cargo, &mounts)?;
     }
     let secrets = system::secrets(asked, machine, &mounts);
-    protections.hide_system_secrets(&secrets, plan.landlock, &mounts)?;
+    protections.hide_system_secrets(&secrets, plan.landlock_abi, &mounts)?;
 
     plan.grants = grants::for_shown(&mounts, protections.table.hidden(), &secrets);
     let mut warnings = std::mem::take(&mut protections.warnings);
@@ -141,7 +141,9 @@ fn plan_own_root(
 ) -> Result<()> {
     let private_folders = home::private_folders(&folders.home, mounts);
     plan.grants.extend(grants::for_own_root(&private_folders));
-    plan.links.extend(mounts.links().clone());
+    for (path, target) in mounts.links().clone() {
+        plan.links.push(PlannedLink { path, target });
+    }
 
     // Sorted by path, which puts each folder before what is mounted within it.
     let mut all_mounts = mounts.shown().clone();
@@ -149,8 +151,9 @@ fn plan_own_root(
         all_mounts.insert(folder, Mount::Private);
     }
 
+    let to_planned = |(path, kind)| PlannedMount { path, kind };
     plan.view = Some(View {
-        mounts: all_mounts.into_iter().collect(),
+        mounts: all_mounts.into_iter().map(to_planned).collect(),
         guards: std::mem::take(&mut protections.guards),
         rows: protections.first_request(mounts)?,
         private_network: asked.network != Some(Network::Host),

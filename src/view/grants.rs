@@ -6,12 +6,10 @@
 use super::disk;
 use super::mounts::MountTable;
 use super::options::Isolation;
-use crate::plan::Mount;
+use crate::plan::{Grant, Mount};
 use crate::sys::landlock::Access;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-
-type Grant = (PathBuf, Access);
 
 /// The grants for the host's files. `secrets` are the system's files that root must not read.
 pub(super) fn for_shown(
@@ -34,12 +32,12 @@ pub(super) fn for_shown(
         // Only under full isolation do the writes to a cache stay in the sandbox.
         let is_overlay = mount == Mount::Cache && mounts.tier() == Isolation::Full;
         if mount == Mount::Write || is_overlay {
-            grants.push((path, Access::Write));
+            grants.push(Grant::new(path, Access::Write));
         } else if holds_a_gap(&path, &gaps) {
             rest.extend(pieces(&path).map(|piece| (piece, mount)));
-            grants.push((path, Access::List));
+            grants.push(Grant::new(path, Access::List));
         } else {
-            grants.push((path, Access::Read));
+            grants.push(Grant::new(path, Access::Read));
         }
     }
     grants
@@ -80,18 +78,18 @@ fn pieces(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 pub(super) fn for_own_root(private_folders: &[PathBuf]) -> Vec<Grant> {
     let mut grants = Vec::new();
     for folder in private_folders {
-        grants.push((folder.clone(), Access::Write));
+        grants.push(Grant::new(folder, Access::Write));
     }
 
-    grants.push(("/".into(), Access::List));
-    grants.push(("/dev".into(), Access::Write));
-    grants.push(("/proc".into(), Access::Write));
+    grants.push(Grant::new("/", Access::List));
+    grants.push(Grant::new("/dev", Access::Write));
+    grants.push(Grant::new("/proc", Access::Write));
     grants
 }
 
 /// The Landlock tier has the host's `/proc`.
 pub(super) fn for_shared_proc() -> Grant {
-    ("/proc".into(), Access::Read)
+    Grant::new("/proc", Access::Read)
 }
 
 #[cfg(test)]

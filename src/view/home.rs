@@ -6,7 +6,7 @@ use super::mounts::MountTable;
 use super::options::{Isolation, Options};
 use super::toolchains::RustHomes;
 use crate::error::Result;
-use crate::plan::{Mount, Plan};
+use crate::plan::{Mount, Plan, PlannedFile, PlannedLink};
 use crate::sys;
 use std::path::{Path, PathBuf};
 
@@ -107,9 +107,15 @@ pub(super) fn plan_home_files(
     plan: &mut Plan,
 ) {
     let config = git::config_for_commands(machine, IGNORE_FILE);
-    plan.files.push((home.join(".gitconfig"), config));
+    plan.files.push(PlannedFile {
+        path: home.join(".gitconfig"),
+        text: config,
+    });
     let ignores = git::ignores_for_commands(asked, machine);
-    plan.files.push((home.join(IGNORE_FILE), ignores));
+    plan.files.push(PlannedFile {
+        path: home.join(IGNORE_FILE),
+        text: ignores,
+    });
 
     // A lasting home is the agent's to change, so nothing is made below its top.
     let is_lasting = asked.home.is_some();
@@ -121,7 +127,10 @@ pub(super) fn plan_home_files(
         for name in RustHomes::CARGO_CACHES {
             let cache = rust.cargo.join(name);
             if cache.is_dir() {
-                plan.links.push((cargo_in_home.join(name), cache));
+                plan.links.push(PlannedLink {
+                    path: cargo_in_home.join(name),
+                    target: cache,
+                });
             }
         }
     }

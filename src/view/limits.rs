@@ -2,6 +2,7 @@
 
 use super::machine::Machine;
 use super::options::{Isolation, Options};
+use crate::plan::Ceiling;
 use crate::sys::rights::Resource;
 
 /// More than any machine has, and little enough that the bytes fit in 64 bits.
@@ -10,17 +11,13 @@ const MAX_MIB: u64 = 1 << 40;
 const FALLBACK_TEMPORARY_BYTES: u64 = 1 << 30;
 
 /// The resource limits that every command inherits.
-pub(super) fn per_process(
-    asked: &Options,
-    tier: Isolation,
-    machine: &Machine,
-) -> Vec<(Resource, u64)> {
+pub(super) fn per_process(asked: &Options, tier: Isolation, machine: &Machine) -> Vec<Ceiling> {
     let mut limits = Vec::new();
     if let Some(mib) = asked.memory_mib {
-        limits.push((Resource::Data, to_bytes(mib)));
+        limits.push(Ceiling::new(Resource::Data, to_bytes(mib)));
     }
     if let Some(mib) = asked.file_mib {
-        limits.push((Resource::FileSize, to_bytes(mib)));
+        limits.push(Ceiling::new(Resource::FileSize, to_bytes(mib)));
     }
 
     if let Some(mut count) = asked.processes {
@@ -29,7 +26,7 @@ pub(super) fn per_process(
         if tier != Isolation::Full {
             count = count.saturating_add(machine.own_threads());
         }
-        limits.push((Resource::Processes, count));
+        limits.push(Ceiling::new(Resource::Processes, count));
     }
     limits
 }
@@ -61,7 +58,7 @@ mod tests {
 
     const MIB: u64 = 1024 * 1024;
 
-    fn limits(sample: &Sample, tier: Isolation) -> Vec<(Resource, u64)> {
+    fn limits(sample: &Sample, tier: Isolation) -> Vec<Ceiling> {
         per_process(&sample.asked, tier, &sample.machine)
     }
 
@@ -74,9 +71,9 @@ mod tests {
         sample.asked.file_mib = Some(5);
         sample.asked.processes = Some(7);
         let expected = [
-            (Resource::Data, 3 * MIB),
-            (Resource::FileSize, 5 * MIB),
-            (Resource::Processes, 7),
+            Ceiling::new(Resource::Data, 3 * MIB),
+            Ceiling::new(Resource::FileSize, 5 * MIB),
+            Ceiling::new(Resource::Processes, 7),
         ];
         assert_eq!(limits(&sample, Isolation::Full), expected);
     }
@@ -98,7 +95,10 @@ mod tests {
             (Isolation::Landlock, 10),
             (Isolation::None, 10),
         ] {
-            assert_eq!(limits(&sample, tier), [(Resource::Processes, count)]);
+            assert_eq!(
+                limits(&sample, tier),
+                [Ceiling::new(Resource::Processes, count)]
+            );
         }
     }
 

@@ -8,7 +8,7 @@ use super::machine::Machine;
 use super::mounts::MountTable;
 use super::options::{Isolation, Options};
 use crate::error::Result;
-use crate::plan::{Guard, Mount, Plan};
+use crate::plan::{Grant, Guard, Mount, Plan, PlannedLink};
 use std::ffi::OsString;
 use std::fmt::{Debug, Display};
 use std::fs::{self, Permissions};
@@ -149,6 +149,14 @@ impl Sample {
         let rows = rows.into_iter();
         rows.map(|(path, kind)| self.text(format!("{kind:?} {}", path.as_ref().display())))
             .collect()
+    }
+
+    pub(crate) fn grants(&self, grants: &[Grant]) -> Vec<String> {
+        self.rows(grants.iter().map(|grant| (&grant.path, grant.access)))
+    }
+
+    pub(crate) fn links(&self, links: &[PlannedLink]) -> Vec<String> {
+        self.rows(links.iter().map(|link| (&link.path, &link.target)))
     }
 
     /// Guards, each as in `Mask ws/.env`.

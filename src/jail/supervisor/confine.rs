@@ -7,7 +7,7 @@ use super::files::create_planned_files;
 use super::root;
 use crate::error::{Context, Result};
 use crate::jail::guard::Mounter;
-use crate::plan::{Plan, View, attachment};
+use crate::plan::{Grant, Plan, View, attachment};
 use crate::sys::fd::{self, Stdio};
 use crate::sys::landlock::Ruleset;
 use crate::sys::{mount, rights};
@@ -66,12 +66,12 @@ fn give_up_rights(plan: &Plan) -> Result<()> {
 }
 
 fn landlock_ruleset(plan: &Plan) -> Result<Option<Ruleset>> {
-    if plan.landlock == 0 {
+    if plan.landlock_abi == 0 {
         return Ok(None);
     }
 
-    let ruleset = Ruleset::new(plan.landlock).context("cannot use Landlock")?;
-    for (path, access) in &plan.grants {
+    let ruleset = Ruleset::new(plan.landlock_abi).context("cannot use Landlock")?;
+    for Grant { path, access } in &plan.grants {
         // What cannot be found is not granted, which is the safe side.
         let Ok(located) = fd::locate(path) else {
             continue;

@@ -1,6 +1,6 @@
 //! Making the folders, links and files that a sandbox starts with.
 
-use crate::plan::Plan;
+use crate::plan::{Plan, PlannedFile, PlannedLink};
 use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::{fs, io};
@@ -11,14 +11,14 @@ pub(super) fn create_planned_files(plan: &Plan) -> io::Result<()> {
         fs::create_dir_all(folder)?;
     }
 
-    for (path, target) in &plan.links {
+    for PlannedLink { path, target } in &plan.links {
         if is_free(path) {
             create_parent(path)?;
             symlink(target, path)?;
         }
     }
 
-    for (path, text) in &plan.files {
+    for PlannedFile { path, text } in &plan.files {
         if is_free(path) {
             create_parent(path)?;
             fs::write(path, text)?;
@@ -49,13 +49,21 @@ mod tests {
         fs::write(at("taken"), "old").unwrap();
         symlink("nowhere", at("dangling")).unwrap();
 
+        let link = |name, target: &str| PlannedLink {
+            path: at(name),
+            target: target.into(),
+        };
+        let file = |name, text: &str| PlannedFile {
+            path: at(name),
+            text: text.into(),
+        };
         let plan = Plan {
             folders: vec![at("a/folder")],
-            links: vec![(at("b/link"), "target".into()), (at("taken"), "new".into())],
+            links: vec![link("b/link", "target"), link("taken", "new")],
             files: vec![
-                (at("c/file"), "text".into()),
-                (at("taken"), "new".into()),
-                (at("dangling"), "new".into()),
+                file("c/file", "text"),
+                file("taken", "new"),
+                file("dangling", "new"),
             ],
             ..Plan::default()
         };

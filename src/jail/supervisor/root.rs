@@ -103,8 +103,8 @@ fn copy_from_host(view: &View) -> Result<Vec<Pending<'_>>> {
             mounts.push(copy_one(device, Mount::Read)?);
         }
     }
-    for (path, kind) in &view.mounts {
-        mounts.push(copy_one(path, *kind)?);
+    for mount in &view.mounts {
+        mounts.push(copy_one(&mount.path, mount.kind)?);
     }
     Ok(mounts)
 }

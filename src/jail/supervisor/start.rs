@@ -6,7 +6,7 @@ use crate::error::{Context, Result};
 use crate::jail::job::{JobLimit, JobSettings};
 use crate::jail::{proc_settings, reply};
 use crate::plan::tag::TagCounter;
-use crate::plan::{Plan, Tally};
+use crate::plan::{Ceiling, Plan, Tally};
 use crate::sys::process::{self, SingleThreaded};
 use crate::sys::rights::{self, Resource, THIS_PROCESS};
 use crate::sys::signal::{SIGCHLD, Signals};
@@ -95,7 +95,7 @@ fn prepare_limits(plan: &Plan) -> io::Result<Vec<JobLimit>> {
         limit: rights::raise_open_files()?,
     }];
 
-    for &(resource, most) in &plan.limits {
+    for &Ceiling { resource, most } in &plan.limits {
         let inherited = rights::limit(THIS_PROCESS, resource)?;
         limits.push(JobLimit {
             resource,

@@ -1,6 +1,7 @@
 //! Whole plans, for each tier.
 
 use super::*;
+use crate::plan::Ceiling;
 use crate::sys::rights::Resource;
 use crate::view::sample::{NOTHING, Sample};
 use std::ffi::OsString;
@@ -27,8 +28,8 @@ fn full_isolation_gives_the_workspace_the_system_and_private_folders() {
 
     assert!(plan.confined);
     assert_eq!(plan.scratch, None);
-    assert_eq!(sample.rows(plan.links), ["\"usr/bin\" bin"]);
-    let files = sample.names(plan.files.iter().map(|(path, _)| path));
+    assert_eq!(sample.links(&plan.links), ["\"usr/bin\" bin"]);
+    let files = sample.names(plan.files.iter().map(|file| &file.path));
     assert_eq!(files, ["home/.gitconfig", "home/.agent-socket-ignore"]);
     let grants = [
         "Write ws",
@@ -41,7 +42,7 @@ fn full_isolation_gives_the_workspace_the_system_and_private_folders() {
         "Write /dev",
         "Write /proc",
     ];
-    assert_eq!(sample.rows(plan.grants), grants);
+    assert_eq!(sample.grants(&plan.grants), grants);
 
     let view = plan.view.unwrap();
     let mounts = [
@@ -52,7 +53,8 @@ fn full_isolation_gives_the_workspace_the_system_and_private_folders() {
         "Write ws",
         "Private /var/tmp",
     ];
-    assert_eq!(sample.rows(view.mounts), mounts);
+    let planned = view.mounts.iter().map(|mount| (&mount.path, mount.kind));
+    assert_eq!(sample.rows(planned), mounts);
     assert_eq!(sample.guards(&view.guards), ["Freeze /proc/sys"]);
     assert_eq!(view.private_bytes, GIB);
 }
@@ -79,7 +81,7 @@ fn the_landlock_tier_has_grants_and_no_view() {
         "Write dev/null",
         "Read /proc",
     ];
-    assert_eq!(sample.rows(plan.grants), grants);
+    assert_eq!(sample.grants(&plan.grants), grants);
 }
 
 #[test]
@@ -91,10 +93,10 @@ fn without_isolation_there_are_only_limits_and_a_scratch_folder() {
 
     assert!(!plan.confined);
     assert!(plan.view.is_none());
-    assert_eq!(plan.landlock, 0);
-    assert_eq!(sample.rows(plan.grants), NOTHING);
+    assert_eq!(plan.landlock_abi, 0);
+    assert_eq!(sample.grants(&plan.grants), NOTHING);
     assert_eq!(plan.files, []);
-    assert_eq!(plan.limits, [(Resource::FileSize, GIB)]);
+    assert_eq!(plan.limits, [Ceiling::new(Resource::FileSize, GIB)]);
     assert!(plan.scratch.is_some());
     assert_eq!(decision.env[&OsString::from("HOME")], sample.path("home"));
 }
@@ -106,7 +108,7 @@ fn landlock_is_used_from_its_second_version() {
     for (offered, used) in [(0, 0), (1, 0), (2, 2), (9, 9)] {
         sample.machine.landlock_abi = offered;
         let (plan, _) = sample.decide(Isolation::Full).unwrap();
-        assert_eq!(plan.landlock, used);
+        assert_eq!(plan.landlock_abi, used);
     }
 }
 

@@ -11,8 +11,8 @@ fn granted(sample: &Sample, mounts: &MountTable, hidden: &[&str], secrets: &[&st
     let secrets: Vec<_> = secrets.iter().map(|name| sample.path(name)).collect();
 
     let mut grants = for_shown(mounts, &hidden, &secrets);
-    grants.sort_by_key(|(path, _)| path.clone());
-    sample.rows(grants)
+    grants.sort_by_key(|grant| grant.path.clone());
+    sample.grants(&grants)
 }
 
 #[test]

@@ -31,7 +31,7 @@ fn links(sample: &Sample, cargo: &str) -> Vec<String> {
         Some(&rust),
         &mut plan,
     );
-    sample.rows(plan.links)
+    sample.links(&plan.links)
 }
 
 #[test]
@@ -124,8 +124,14 @@ fn the_home_starts_with_a_git_config_and_the_users_ignores() {
 
     let config = git::config_for_commands(&sample.machine, ".agent-socket-ignore");
     let expected = [
-        (home.join(".gitconfig"), config),
-        (home.join(".agent-socket-ignore"), "*.swp\n".into()),
+        PlannedFile {
+            path: home.join(".gitconfig"),
+            text: config,
+        },
+        PlannedFile {
+            path: home.join(".agent-socket-ignore"),
+            text: "*.swp\n".into(),
+        },
     ];
     assert_eq!(plan.files, expected);
 }
