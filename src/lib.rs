@@ -66,7 +66,7 @@ mod call;
 mod cli;
 #[cfg(feature = "cli")]
 mod command_words;
-#[cfg(feature = "cli")]
+#[cfg(feature = "config")]
 mod config;
 #[cfg(feature = "cli")]
 mod control;
@@ -92,6 +92,8 @@ mod view;
 
 pub use action::{Action, ActionKind, Decision};
 pub use call::{Call, Caller};
+#[cfg(feature = "config")]
+pub use config::Config;
 pub use error::{Error, ErrorKind};
 pub use host::{Approver, Host, HostBuilder, Limits, Output, Status};
 pub use process::Program;

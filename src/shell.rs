@@ -78,6 +78,14 @@ pub(crate) fn find_on_path(name: impl AsRef<Path>, path: &OsStr) -> Option<PathB
         .find(|candidate| is_executable(candidate))
 }
 
+/// `~` and `~/…` start at the home folder.
+pub(crate) fn expand_home(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.to_owned(),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

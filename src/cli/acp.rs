@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 
 pub(super) fn main(args: Args) -> Result<Exit> {
     let prompt = converse::prompt(&args)?;
-    let mut config = converse::local_config(&args)?;
+    let config = converse::local_config(&args)?;
     let Some((name, arguments)) = args.rest.split_first() else {
         return Err(args.mistake("acp needs the agent's command line"));
     };
@@ -27,14 +27,22 @@ pub(super) fn main(args: Args) -> Result<Exit> {
     shown_programs.push(shim.clone());
 
     let home = agents_home(&args, &config, name)?;
-    let bridge = take_bridge(&mut config)?;
+    let bridge = bridge_of(&config)?;
+    let asked = config.keys().model_bridge.as_ref();
+    let placeholder = asked
+        .zip(bridge.as_ref())
+        .map(|(asked, bridge)| (asked.key_env.clone(), bridge.placeholder.clone()));
     let key = bridge.as_ref().map(|bridge| bridge.key.clone());
 
     let start_sandbox = || {
-        let host = host_builder(&config, |sandbox| {
+        let host = host_builder(&args, &config, |mut sandbox| {
             sandbox.options.programs = shown_programs;
             sandbox.options.home = Some(home);
             sandbox.options.needs_no_python = true;
+            match placeholder {
+                Some((variable, value)) => sandbox.env(variable, value),
+                None => sandbox,
+            }
         })?;
         Ok(host.secret(key.unwrap_or_default()))
     };
@@ -65,7 +73,7 @@ fn scripts_among(arguments: &[OsString]) -> Vec<PathBuf> {
 /// The lasting folder that the agent has as its home. Unless `--state` names one, there is one for
 /// each agent and workspace.
 fn agents_home(args: &Args, config: &Config, agent: &OsStr) -> Result<PathBuf> {
-    let named = config.workspace();
+    let named = config.keys().workspace();
     let workspace = named
         .canonicalize()
         .context(format_args!("cannot use the workspace {}", named.display()))?;
@@ -80,14 +88,13 @@ fn agents_home(args: &Args, config: &Config, agent: &OsStr) -> Result<PathBuf> {
     state_folder::prepare(&label, &workspace)
 }
 
-/// Makes the config's model bridge, and gives the sandbox a placeholder for its key.
-fn take_bridge(config: &mut Config) -> Result<Option<Bridge>> {
-    let Some(asked) = config.model_bridge.take() else {
+/// Makes the config's model bridge.
+fn bridge_of(config: &Config) -> Result<Option<Bridge>> {
+    let Some(asked) = &config.keys().model_bridge else {
         return Ok(None);
     };
 
     let bridge =
         Bridge::new(asked.port.get(), &asked.upstream, &asked.key_env).context("modelBridge")?;
-    config.env.insert(asked.key_env, bridge.placeholder.clone());
     Ok(Some(bridge))
 }

@@ -25,12 +25,13 @@ pub(super) fn main(args: Args) -> Result<Exit> {
     let homes = [home.users.clone(), home.ours.clone()];
 
     let start_sandbox = || {
-        host_builder(&config, |sandbox| {
+        host_builder(&args, &config, |mut sandbox| {
             // The executor is the same program, run inside.
             sandbox.options.programs.push(program_path);
             // They hold Codex's credentials, and settings that it obeys on the host.
             sandbox.options.private.extend(homes);
             sandbox.options.needs_no_python = true;
+            sandbox
         })
     };
 

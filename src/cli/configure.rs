@@ -1,70 +1,67 @@
-//! The command's side of the config: it lays the flags over the file, and prints the warnings.
+//! The command's side of the config: it lays the flags over the file.
 
 use super::args::Args;
 use super::output::warn;
-use crate::config::{self, Config, Workspace};
 use crate::error::Result;
-use crate::{HostBuilder, Isolation, LocalSandboxBuilder};
-use serde_json::Value;
+use crate::{Config, Host, HostBuilder, LocalSandboxBuilder};
+use serde_json::json;
+use std::path::PathBuf;
 
 /// The file that `--config` names, or the defaults, with the flags laid over it.
 pub(super) fn load_config(args: &Args) -> Result<Config> {
     let mut config = match args.path("--config") {
-        Some(file) => printing_warnings(|warnings| config::load(&file, warnings))?,
+        Some(file) => Config::load(file)?,
         None => Config::default(),
     };
 
-    apply_flags(&mut config, args)?;
-    printing_warnings(|warnings| config::resolve_hidden_paths(&mut config, warnings));
+    if let Some(tier) = args.text("--isolation")? {
+        config = config.set("isolation", json!(tier)).map_err(|_| {
+            args.mistake(format!(
+                "--isolation is auto, full, landlock or none, not {tier:?}"
+            ))
+        })?;
+    }
+    if let Some(folder) = args.text("--workspace")? {
+        config = config.set("workspace", json!(folder))?;
+    }
+    if args.has("--read-only") {
+        config = config.set("readOnly", json!(true))?;
+    }
+    if let Some(python) = args.text("--python")? {
+        config = config.set("python", json!(python))?;
+    }
     Ok(config)
 }
 
-/// Starts the sandbox, and describes all of the host but its journal. `adjust` has the last word on
-/// a local sandbox.
+/// Starts the sandbox, and describes the host. `adjust` has the last word on a local sandbox.
 pub(super) fn host_builder(
+    args: &Args,
     config: &Config,
-    adjust: impl FnOnce(&mut LocalSandboxBuilder),
+    adjust: impl FnOnce(LocalSandboxBuilder) -> LocalSandboxBuilder,
 ) -> Result<HostBuilder> {
-    printing_warnings(|warnings| config::host_builder(config, adjust, warnings))
+    let mut host = config.builder(adjust)?;
+    if let Some(path) = journal_path(args, config) {
+        host = host.journal(path);
+    }
+    Ok(host)
 }
 
-/// Runs a step and prints its warnings, whether or not it has failed.
-fn printing_warnings<T>(step: impl FnOnce(&mut Vec<String>) -> T) -> T {
-    let mut warnings = Vec::new();
-    let result = step(&mut warnings);
+/// Builds the host, and prints its warnings.
+pub(super) fn build_and_warn(builder: HostBuilder) -> Result<Host> {
+    // Those that are known come first, because a weaker tier is often why the rest fails.
+    builder.warnings().iter().for_each(warn);
+    let printed = builder.warnings().len();
 
-    for warning in warnings {
-        warn(warning);
-    }
-    result
+    let host = builder.build()?;
+    host.warnings().iter().skip(printed).for_each(warn);
+    Ok(host)
 }
 
-fn apply_flags(config: &mut Config, args: &Args) -> Result<()> {
-    if let Some(tier) = args.text("--isolation")? {
-        config.isolation = Some(parse_isolation(args, &tier)?);
-    }
-    if let Some(folder) = args.path("--workspace") {
-        config.workspace = Workspace::Folder(folder);
-    }
-    if args.has("--read-only") {
-        config.read_only = true;
-    }
-    if let Some(python) = args.text("--python")? {
-        config.python = Some(python);
-    }
-    if let Some(journal) = args.path("--journal") {
-        config.journal = Some(journal);
-    }
-    if let Some(control) = args.path("--control") {
-        config.control = Some(control);
-    }
-    Ok(())
+/// This flag and the next do not go through the config, whose JSON cannot hold every file's name.
+pub(super) fn journal_path(args: &Args, config: &Config) -> Option<PathBuf> {
+    args.path("--journal").or(config.keys().journal.clone())
 }
 
-fn parse_isolation(args: &Args, tier: &str) -> Result<Isolation> {
-    serde_json::from_value(Value::from(tier)).map_err(|_| {
-        args.mistake(format!(
-            "--isolation is auto, full, landlock or none, not {tier:?}"
-        ))
-    })
+pub(super) fn control_path(args: &Args, config: &Config) -> Option<PathBuf> {
+    args.path("--control").or(config.keys().control.clone())
 }

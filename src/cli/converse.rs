@@ -32,7 +32,7 @@ pub(super) fn prompt(args: &Args) -> Result<String> {
 /// The config, which must describe a sandbox on this machine.
 pub(super) fn local_config(args: &Args) -> Result<Config> {
     let config = load_config(args)?;
-    if !config.is_local() {
+    if !config.keys().is_local() {
         return Err(Error::invalid(
             "this agent needs a local sandbox: a workspace, and no \"via\"",
         ));

@@ -19,13 +19,13 @@ use std::path::Path;
 pub(super) fn main(args: Args) -> Result<Exit> {
     let action = action_of(&args)?;
     let config = load_config(&args)?;
-    if config.serves_tools_only() {
+    if config.keys().serves_tools_only() {
         return Err(Error::invalid(
             "this config has no workspace, and so no sandbox to run a command in",
         ));
     }
 
-    let start_sandbox = || host_builder(&config, |_| {});
+    let start_sandbox = || host_builder(&args, &config, |sandbox| sandbox);
     let mut session = Session::start(&args, &config, CallLines::Hidden, start_sandbox)?;
 
     // A signal cancels the call as a hang-up does.

@@ -36,7 +36,7 @@ pub(super) fn main(args: Args) -> Result<Exit> {
 
     // Under a runner, so that the agent and its children do not outlive us either.
     let runner = Runner::unconfined()?;
-    let start_sandbox = || host_builder(&config, |_| {});
+    let start_sandbox = || host_builder(&args, &config, |sandbox| sandbox);
     let mut session = Session::start(&args, &config, CallLines::Shown, start_sandbox)?;
 
     // Before its arguments are added, which are a prompt and not files to run.

@@ -20,7 +20,7 @@ pub(super) fn main(args: Args) -> Result<Exit> {
     }
 
     let config = load_config(&args)?;
-    let start_sandbox = || host_builder(&config, |_| {});
+    let start_sandbox = || host_builder(&args, &config, |sandbox| sandbox);
     let session = Session::start(&args, &config, CallLines::Shown, start_sandbox)?;
 
     let server = match (passed_socket, &named_socket) {

@@ -1,12 +1,13 @@
 //! What each serving subcommand has around its host: signals, live lines and the owner's controls.
 
 use super::args::Args;
+use super::configure::{build_and_warn, control_path};
 use super::exit::Exit;
 use super::output::{say, warn};
 use super::signals::{catch_stop_signals, exiting_on_signal};
 use super::terminal;
 use super::timeline::Timeline;
-use crate::config::{Config, unmatched_tool_rules, with_journal};
+use crate::config::Config;
 use crate::control::ControlServer;
 use crate::error::Result;
 use crate::outcome::{RunEnd, RunOutcome};
@@ -44,20 +45,17 @@ impl Session {
         let quiet = args.has("--quiet");
 
         let host = exiting_on_signal(&signals, || {
-            let mut builder = with_journal(start_sandbox()?, config);
+            let mut builder = start_sandbox()?;
             if call_lines == CallLines::Shown && !quiet {
                 builder = with_live_lines(builder);
             }
-            builder.build()
+            build_and_warn(builder)
         })?;
 
         // Only now, so that the processes started above keep the limit that the user gave.
         let _ = raise_open_files();
 
-        for warning in unmatched_tool_rules(config, host.gate().tools()) {
-            warn(warning);
-        }
-        let control = start_owners_controls(&host, config)?;
+        let control = start_owners_controls(&host, args, config)?;
 
         Ok(Self {
             host,
@@ -114,13 +112,17 @@ fn with_live_lines(builder: HostBuilder) -> HostBuilder {
 }
 
 /// Opens the control socket if there is to be one, and asks on the terminal if the rules ask.
-fn start_owners_controls(host: &Host, config: &Config) -> Result<Option<ControlServer>> {
-    let control = match &config.control {
+fn start_owners_controls(
+    host: &Host,
+    args: &Args,
+    config: &Config,
+) -> Result<Option<ControlServer>> {
+    let control = match &control_path(args, config) {
         Some(path) => Some(ControlServer::bind(host, path)?),
         None => None,
     };
 
-    if config.asks_owner() {
+    if config.keys().asks_owner() {
         let asks_on_terminal = terminal::start_asking(host);
         if !asks_on_terminal && control.is_none() {
             warn(

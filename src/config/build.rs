@@ -1,6 +1,6 @@
 //! From a config to a host's builder, through the library's own builders.
 
-use super::keys::{self, Config, Preset, Seconds};
+use super::keys::{self, Keys, Preset, Seconds};
 #[cfg(feature = "mcp")]
 use super::mcp_servers::add_mcp_servers;
 use super::rules::add_rules;
@@ -12,28 +12,26 @@ use crate::host::{Host, HostBuilder, Limits};
 use crate::sandbox::LocalSandboxBuilder;
 use crate::tools::Tool;
 
-/// Starts the sandbox, and describes all of the host but its journal. `adjust` has the last word on
-/// a local sandbox.
-pub(crate) fn host_builder(
-    config: &Config,
-    adjust: impl FnOnce(&mut LocalSandboxBuilder),
-    warnings: &mut Vec<String>,
+/// Starts the sandbox, and describes the host. `adjust` has the last word on a local sandbox.
+pub(super) fn host_builder(
+    config: &Keys,
+    adjust: impl FnOnce(LocalSandboxBuilder) -> LocalSandboxBuilder,
 ) -> Result<HostBuilder> {
     let mut host = Host::builder().limits(limits(config));
     if let Some(instructions) = &config.instructions {
         host = host.instructions(instructions);
     }
 
-    host = add_sandbox(host, config, adjust, warnings)?;
+    host = add_sandbox(host, config, adjust)?;
     for entry in &config.tools {
         host = host.tool(command_tool(config, entry));
     }
     host = add_rules(host, config);
+    host = add_journal(host, config);
     add_mcp_servers(host, config)
 }
 
-/// This is a step of its own, so that a config can be tried without a run in its journal.
-pub(crate) fn with_journal(host: HostBuilder, config: &Config) -> HostBuilder {
+fn add_journal(host: HostBuilder, config: &Keys) -> HostBuilder {
     let host = host
         .journal_sync(config.journal_sync)
         .journal_contents(config.journal_contents);
@@ -44,7 +42,7 @@ pub(crate) fn with_journal(host: HostBuilder, config: &Config) -> HostBuilder {
     }
 }
 
-fn limits(config: &Config) -> Limits {
+fn limits(config: &Keys) -> Limits {
     let given = &config.limits;
     let mut limits = match given.preset {
         Some(Preset::Appliance) => Limits::appliance(),
@@ -86,7 +84,7 @@ fn limits(config: &Config) -> Limits {
     limits
 }
 
-fn command_tool(config: &Config, entry: &keys::Tool) -> Tool {
+fn command_tool(config: &Keys, entry: &keys::Tool) -> Tool {
     let program = config.program(&entry.command);
     let mut tool = Tool::command(&entry.namespace, &entry.name, program)
         .model_access(entry.model_access.unwrap_or_default());
@@ -104,39 +102,11 @@ fn command_tool(config: &Config, entry: &keys::Tool) -> Tool {
 }
 
 #[cfg(not(feature = "mcp"))]
-fn add_mcp_servers(host: HostBuilder, config: &Config) -> Result<HostBuilder> {
+fn add_mcp_servers(host: HostBuilder, config: &Keys) -> Result<HostBuilder> {
     if !config.mcp_servers.is_empty() {
         return Err(Error::invalid(
             "\"mcpServers\" needs a build with the feature mcp",
         ));
     }
     Ok(host)
-}
-
-#[cfg(all(test, feature = "mcp"))]
-mod tests {
-    use super::*;
-    use serde_json::json;
-
-    fn tools_only_with_server(command: &str) -> Config {
-        let keys = json!({"workspace": null, "mcpServers": {"docs": {"command": command}}});
-        serde_json::from_value(keys).unwrap()
-    }
-
-    #[test]
-    fn the_caller_has_the_warnings_even_if_a_later_step_fails() {
-        let config = tools_only_with_server("${AGENT_SOCKET_NEVER_SET}");
-        let mut warnings = Vec::new();
-
-        let error = host_builder(&config, |_| {}, &mut warnings).unwrap_err();
-        assert_eq!(
-            error.to_string(),
-            "MCP server \"docs\": the variable AGENT_SOCKET_NEVER_SET is not set"
-        );
-        assert_eq!(warnings.len(), 1);
-        assert!(warnings[0].starts_with("this server offers tools only"));
-
-        let control = tools_only_with_server("${AGENT_SOCKET_NEVER_SET:-cat}");
-        assert!(host_builder(&control, |_| {}, &mut warnings).is_ok());
-    }
 }

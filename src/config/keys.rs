@@ -3,10 +3,10 @@
 //! serde puts the names of these types into its messages, so a user sees them.
 
 use super::mcp_entry::{McpServer, enabled_servers};
-use super::paths::expand_home;
 use crate::net::AllowList;
 use crate::process::Program;
 use crate::sandbox::{Isolation, Network};
+use crate::shell::expand_home;
 use crate::tools::ModelAccess;
 use crate::tools::names::objection;
 use serde::de::Error as _;
@@ -22,7 +22,7 @@ const MAX_SECONDS: f64 = 1e9;
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
-pub(crate) struct Config {
+pub(crate) struct Keys {
     pub(crate) workspace: Workspace,
     pub(crate) python: Option<String>,
     pub(super) instructions: Option<String>,
@@ -53,12 +53,13 @@ pub(crate) struct Config {
     pub(super) file: Option<PathBuf>,
 }
 
-impl Config {
+impl Keys {
     pub(crate) fn serves_tools_only(&self) -> bool {
         matches!(self.workspace, Workspace::ToolsOnly)
     }
 
     /// Whether there is a sandbox, and it is on this machine.
+    #[cfg(feature = "cli")]
     pub(crate) fn is_local(&self) -> bool {
         self.via.is_none() && !self.serves_tools_only()
     }
@@ -72,6 +73,7 @@ impl Config {
     }
 
     /// Whether a rule leaves some calls for the owner to decide.
+    #[cfg(feature = "cli")]
     pub(crate) fn asks_owner(&self) -> bool {
         self.rules.iter().any(|rule| rule.then == Then::Ask)
     }

@@ -1,14 +1,14 @@
 //! Adds the config's MCP servers to a host, with the variables in their entries filled in.
 
-use super::keys::{Command, Config};
+use super::keys::{Command, Keys};
 use super::mcp_entry::McpServer;
-use super::paths::expand_home;
 use crate::error::{Context, Error, Result};
 use crate::host::HostBuilder;
 use crate::process::Program;
+use crate::shell::expand_home;
 use serde_json::Value;
 
-pub(super) fn add_mcp_servers(mut host: HostBuilder, config: &Config) -> Result<HostBuilder> {
+pub(super) fn add_mcp_servers(mut host: HostBuilder, config: &Keys) -> Result<HostBuilder> {
     for (name, server) in &config.mcp_servers {
         let program = program(config, server).context(format_args!("MCP server {name:?}"))?;
         host = host.mcp_server(name, program, server.model_access);
@@ -16,7 +16,7 @@ pub(super) fn add_mcp_servers(mut host: HostBuilder, config: &Config) -> Result<
     Ok(host)
 }
 
-fn program(config: &Config, server: &McpServer) -> Result<Program> {
+fn program(config: &Keys, server: &McpServer) -> Result<Program> {
     let mut command = Command {
         program: fill_variables(&server.command)?,
         args: Vec::new(),

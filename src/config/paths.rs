@@ -2,14 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-/// `~` and `~/…` start at the home folder.
-pub(super) fn expand_home(path: &Path) -> PathBuf {
-    match (path.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => path.to_owned(),
-    }
-}
-
 /// One system writes é as one character, and another as e and an accent. A name that is missing
 /// gives way, with a warning, to the only one in its folder that is written in the other manner.
 pub(super) fn as_on_disk(path: &Path, warnings: &mut Vec<String>) -> PathBuf {

@@ -1,6 +1,6 @@
 //! Starts the sandbox that a config asks for: a local one, one behind `via`, or none.
 
-use super::keys::{Command, Config};
+use super::keys::{Command, Keys};
 use crate::error::{Error, Result};
 use crate::host::HostBuilder;
 use crate::sandbox::{
@@ -13,9 +13,8 @@ const TOOLS_ONLY_WARNING: &str = "this server offers tools only, so the agent's 
 
 pub(super) fn add_sandbox(
     host: HostBuilder,
-    config: &Config,
-    adjust: impl FnOnce(&mut LocalSandboxBuilder),
-    warnings: &mut Vec<String>,
+    config: &Keys,
+    adjust: impl FnOnce(LocalSandboxBuilder) -> LocalSandboxBuilder,
 ) -> Result<HostBuilder> {
     if config.serves_tools_only() {
         if let Some(key) = local_restriction(config) {
@@ -23,8 +22,8 @@ pub(super) fn add_sandbox(
                 "\"{key}\" cannot be enforced without a workspace, because there is no sandbox"
             )));
         }
-        warnings.push(TOOLS_ONLY_WARNING.into());
-        return Ok(host);
+        refuse_adjustments(adjust)?;
+        return Ok(host.warn(&[TOOLS_ONLY_WARNING.into()]));
     }
 
     if let Some(via) = &config.via {
@@ -32,20 +31,30 @@ pub(super) fn add_sandbox(
             let cause = format!("\"{key}\" cannot be enforced together with \"via\"");
             return Err(Error::invalid(cause).help("set it on the far side, which is the boundary"));
         }
-        let sandbox = remote_builder(config, via).start()?;
-        warnings.extend_from_slice(sandbox.warnings());
-        return Ok(host.sandbox(sandbox));
+        refuse_adjustments(adjust)?;
+        return Ok(host.sandbox(remote_builder(config, via).start()?));
     }
 
-    let mut builder = local_builder(config);
-    adjust(&mut builder);
-    let sandbox = builder.start()?;
-    warnings.extend_from_slice(sandbox.warnings());
-    Ok(host.sandbox(sandbox))
+    Ok(host.sandbox(adjust(local_builder(config)).start()?))
+}
+
+/// For a config without a local sandbox. The closure may hold restrictions, and nothing would
+/// enforce them.
+fn refuse_adjustments(
+    adjust: impl FnOnce(LocalSandboxBuilder) -> LocalSandboxBuilder,
+) -> Result<()> {
+    let untouched = LocalSandbox::builder(".").isolation(Isolation::Auto);
+    if adjust(untouched.clone()).options == untouched.options {
+        return Ok(());
+    }
+
+    Err(Error::invalid(
+        "what is asked for needs a local sandbox: a workspace, and no \"via\"",
+    ))
 }
 
 /// The first key that is set and that only a local sandbox can enforce.
-fn local_restriction(config: &Config) -> Option<&'static str> {
+fn local_restriction(config: &Keys) -> Option<&'static str> {
     let asks_for_isolation = match config.isolation {
         None => false,
         // Asking for no particular isolation is no restriction on a server without a sandbox.
@@ -74,7 +83,7 @@ fn local_restriction(config: &Config) -> Option<&'static str> {
     None
 }
 
-fn remote_builder(config: &Config, via: &Command) -> RemoteSandboxBuilder {
+fn remote_builder(config: &Keys, via: &Command) -> RemoteSandboxBuilder {
     let workspace = config.workspace();
     let mut builder = RemoteSandbox::builder(config.program(via), workspace.to_string_lossy());
 
@@ -87,7 +96,7 @@ fn remote_builder(config: &Config, via: &Command) -> RemoteSandboxBuilder {
     builder
 }
 
-fn local_builder(config: &Config) -> LocalSandboxBuilder {
+fn local_builder(config: &Keys) -> LocalSandboxBuilder {
     let mut builder = LocalSandbox::builder(config.workspace())
         .isolation(config.isolation.unwrap_or(Isolation::Auto))
         .read_only(config.read_only)
@@ -133,7 +142,7 @@ fn local_builder(config: &Config) -> LocalSandboxBuilder {
 }
 
 /// The variables for commands. Those of `env` come last, so that they win over `passEnv`.
-fn variables(config: &Config) -> Vec<(&str, OsString)> {
+fn variables(config: &Keys) -> Vec<(&str, OsString)> {
     let mut variables = Vec::new();
     for name in &config.pass_env {
         if let Some(value) = std::env::var_os(name) {

@@ -3,15 +3,17 @@
 use super::gate::{Gate, Offer, Policy};
 use super::handle::Host;
 use super::limits::Limits;
+use super::path_pattern::Files;
 use super::rules::{Rule, Rules};
 use super::run::Run;
 use crate::action::{Action, ActionKind, Decision};
 use crate::error::{Context, Error, Result};
 use crate::journal::{Hider, Journal, JournalFile, Keeper, Listener, OnRecord, Open, Record};
 use crate::process::Program;
-use crate::sandbox::{LocalHandle, Sandbox, secrets_among};
+use crate::sandbox::{LocalHandle, LocalSandbox, RemoteSandbox, Sandbox, secrets_among};
 use crate::tools::{Declared, Tool, Toolbox};
 use serde_json::{Value, json};
+use std::any::Any;
 use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -58,6 +60,7 @@ pub struct HostBuilder {
     journal_contents: bool,
     on_record: Option<OnRecord>,
     secrets: Vec<String>,
+    warnings: Vec<String>,
 }
 
 impl HostBuilder {
@@ -65,6 +68,7 @@ impl HostBuilder {
     /// own machine**, and only the tools are served.
     pub fn sandbox(mut self, sandbox: impl Sandbox) -> Self {
         self.secrets.extend(sandbox.secrets());
+        self = self.warn(warnings_of(&sandbox));
         self.sandbox = Some(Box::new(sandbox));
         self
     }
@@ -101,6 +105,9 @@ impl HostBuilder {
 
     /// Adds a rule for shell, read, write or tool actions. In `pattern`, `*` is any text and `?`
     /// any character. The first rule that matches decides, and what none matches is allowed.
+    ///
+    /// A path that ends in `/` matches all below it, and `~` is your home. In a local sandbox, a
+    /// path that is named through a link matches by its real name too.
     ///
     /// Rules are a guard rail. The boundary is the sandbox's isolation.
     pub fn rule(mut self, on: ActionKind, pattern: impl Into<String>, then: Decision) -> Self {
@@ -156,6 +163,22 @@ impl HostBuilder {
         self
     }
 
+    /// Adds to [`Host::warnings`] those that it does not have yet.
+    pub(crate) fn warn(mut self, warnings: &[String]) -> Self {
+        for warning in warnings {
+            if !self.warnings.contains(warning) {
+                self.warnings.push(warning.clone());
+            }
+        }
+        self
+    }
+
+    /// Those of [`Host::warnings`] that are known before the host is built.
+    #[cfg(feature = "cli")]
+    pub(crate) fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
     /// Checks everything, starts the MCP servers and opens the journal.
     pub fn build(mut self) -> Result<Host> {
         self.check()?;
@@ -172,12 +195,20 @@ impl HostBuilder {
             instructions: self.instructions.take(),
         };
 
+        self.rules.spell_out_paths(match local {
+            Some(_) => Files::Ours,
+            None => Files::Elsewhere,
+        });
+
         let tools = self.start_tools(local.as_ref())?;
+        self.warnings.extend(self.rules.unmatched_by(tools.all()));
+
         let journal = self.open_journal(local.as_ref())?;
         self.record_start(&journal, &tools)?;
 
         let run = Run::new(self.sandbox, local.clone(), tools, journal, self.limits)?;
-        let host = Host::new(Gate::new(run, self.rules, self.policy, local, offer));
+        let gate = Gate::new(run, self.rules, self.policy, local, offer);
+        let host = Host::new(gate, self.warnings);
 
         // From here on a failure drops the host, which records the run's end.
         let run = host.gate().run();
@@ -272,6 +303,18 @@ impl HostBuilder {
         };
         journal.write(&start, 0).context("cannot write the journal")
     }
+}
+
+/// The trait has no method for them, since only our own back ends warn.
+fn warnings_of(sandbox: &dyn Sandbox) -> &[String] {
+    let any: &dyn Any = sandbox;
+    if let Some(boxed) = any.downcast_ref::<Box<dyn Sandbox>>() {
+        return warnings_of(boxed.as_ref());
+    }
+    if let Some(remote) = any.downcast_ref::<RemoteSandbox>() {
+        return remote.warnings();
+    }
+    sandbox.local().map_or(&[], LocalSandbox::warnings)
 }
 
 fn hidden_from(local: &LocalHandle) -> Box<dyn Hider> {

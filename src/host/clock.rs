@@ -25,7 +25,6 @@ impl<'a> Clock<'a> {
     }
 
     /// For text that is the owner's own.
-    #[cfg(any(feature = "cli", test, fuzzing))]
     pub(crate) fn endless() -> Self {
         Self {
             call: None,

@@ -3,8 +3,7 @@
 use super::clock::{Clock, OutOfTime};
 
 /// As [`fits`], however long it takes.
-#[cfg(any(feature = "cli", test))]
-pub(crate) fn glob(pattern: &str, text: &str) -> bool {
+pub(super) fn glob(pattern: &str, text: &str) -> bool {
     fits(pattern, text, &Clock::endless()) == Ok(true)
 }
 

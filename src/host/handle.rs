@@ -37,22 +37,25 @@ use std::time::Duration;
 pub struct Host(Arc<CloseOnDrop>);
 
 /// Our own threads hold gates, so the gate's own drop may come long after the embedder has let go.
-struct CloseOnDrop(Gate);
+struct CloseOnDrop {
+    gate: Gate,
+    warnings: Vec<String>,
+}
 
 impl Drop for CloseOnDrop {
     fn drop(&mut self) {
-        let _ = self.0.close(Duration::ZERO, None);
+        let _ = self.gate.close(Duration::ZERO, None);
     }
 }
 
 impl Host {
-    pub(super) fn new(gate: Gate) -> Self {
-        Self(Arc::new(CloseOnDrop(gate)))
+    pub(super) fn new(gate: Gate, warnings: Vec<String>) -> Self {
+        Self(Arc::new(CloseOnDrop { gate, warnings }))
     }
 
     /// For a thread of ours. A clone of the host would keep the run open, and a gate does not.
     pub(crate) fn gate(&self) -> &Gate {
-        &self.0.0
+        &self.0.gate
     }
 
     /// Runs a shell command in the workspace, through the same rules, budget and journal as the
@@ -97,6 +100,12 @@ impl Host {
     /// What the run is doing at this moment.
     pub fn status(&self) -> Status {
         self.gate().status()
+    }
+
+    /// What the owner should know about how the host was set up, such as a weaker isolation than
+    /// the best. The journal's `start` record has them too.
+    pub fn warnings(&self) -> &[String] {
+        &self.0.warnings
     }
 
     /// Takes on answering the calls that are [asked](crate::Decision::ask) about, until it is

@@ -16,6 +16,7 @@ mod interrupt;
 mod lane;
 mod limits;
 mod output;
+mod path_pattern;
 mod pool;
 mod refusals;
 mod request;
@@ -37,8 +38,6 @@ pub(crate) use calls::{Execution, Stopped, ToolReply};
 #[cfg(fuzzing)]
 pub(crate) use clock::Clock;
 pub(crate) use gate::Gate;
-#[cfg(feature = "cli")]
-pub(crate) use glob::glob;
 pub use handle::Host;
 pub(crate) use lane::Lane;
 pub use limits::Limits;

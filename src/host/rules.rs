@@ -1,11 +1,16 @@
 //! The owner's rules. The first that matches decides, and what none matches is allowed.
 
 use super::clock::{Clock, OutOfTime};
-use super::glob::fits;
+use super::glob::{fits, glob};
+use super::path_pattern::{Files, spellings};
 use super::shell_line::for_each_command;
 use crate::action::{Action, ActionKind, Decision, Verdict};
+use crate::tools::Tool;
 use serde_json::{Value, json};
 use std::path::Path;
+
+/// The agent's own tools have this prefix, and are not among the host's.
+const AGENT_TOOL_PREFIX: &str = "agent.";
 
 pub(crate) struct Rule {
     pub(crate) on: ActionKind,
@@ -19,6 +24,43 @@ pub(crate) struct Rules(Vec<Rule>);
 impl Rules {
     pub(crate) fn push(&mut self, rule: Rule) {
         self.0.push(rule);
+    }
+
+    /// Puts in the place of each read or write rule one for each spelling of its pattern.
+    pub(super) fn spell_out_paths(&mut self, files: Files) {
+        for rule in std::mem::take(&mut self.0) {
+            if !matches!(rule.on, ActionKind::Read | ActionKind::Write) {
+                self.push(rule);
+                continue;
+            }
+
+            for pattern in spellings(&rule.pattern, files) {
+                self.push(Rule {
+                    on: rule.on,
+                    pattern,
+                    then: rule.then.clone(),
+                });
+            }
+        }
+    }
+
+    /// A warning for each rule about tools that matches none of these, and so is probably mistyped.
+    pub(super) fn unmatched_by(&self, tools: &[Tool]) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for Rule { on, pattern, .. } in &self.0 {
+            let may_mean_agents_tool = pattern == "*" || pattern.starts_with(AGENT_TOOL_PREFIX);
+            if *on != ActionKind::Tool || may_mean_agents_tool {
+                continue;
+            }
+
+            if !tools.iter().any(|tool| glob(pattern, &tool.full_name())) {
+                warnings.push(format!(
+                    "the rule for the tool {pattern:?} matches none; \
+                     a tool's name is namespace.name"
+                ));
+            }
+        }
+        warnings
     }
 
     pub(super) fn has_any_on(&self, kinds: &[ActionKind]) -> bool {

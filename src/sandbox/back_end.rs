@@ -8,6 +8,7 @@ use super::local::LocalSandbox;
 use crate::call::Call;
 use crate::error::Result;
 use serde_json::{Value, json};
+use std::any::Any;
 use std::io::Write;
 use std::path::Path;
 
@@ -16,7 +17,7 @@ use std::path::Path;
 /// [`execute`](Self::execute) and [`read_file`](Self::read_file) are called on workers, many at
 /// once. Work must stop soon after its [`Call`] is cancelled, and what it returns then is ignored.
 /// The host caps output and keeps the journal.
-pub trait Sandbox: Send + Sync + 'static {
+pub trait Sandbox: Any + Send + Sync {
     /// The absolute path, as commands see it, where the agent works.
     fn workspace(&self) -> &Path;
 

@@ -37,7 +37,7 @@ pub enum Network {
 
 /// The methods of [`LocalSandboxBuilder`](crate::LocalSandboxBuilder) describe the fields that have
 /// their names.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(crate) struct Options {
     pub(crate) workspace: PathBuf,
     pub(crate) isolation: Isolation,

@@ -4,7 +4,7 @@ use crate::action::Via;
 use crate::agents::acp::ToolCall;
 use crate::cli::{report::Report, timeline::Timeline};
 use crate::command_words::shell_action;
-use crate::config::{Config, jsonc};
+use crate::config::{Keys, jsonc};
 use crate::host::{Rule, Rules};
 use crate::journal::{Entry, Reader, Secrets};
 use crate::net::{AllowList, body::copy_content, http::Head, reply_head::ReplyHead};
@@ -140,7 +140,7 @@ pub fn helper(text: &[u8], packed: &[u8]) {
 
 pub fn config(file: &[u8]) {
     assert!(
-        jsonc::parse::<Config>(file)
+        jsonc::parse::<Keys>(file)
             .err()
             .is_none_or(|mistake| (1..=file.len() + 1).contains(&mistake.line))
     );

@@ -9,6 +9,7 @@ mod config;
 mod containment;
 mod faults;
 mod journal;
+mod library;
 mod live_guards;
 mod mcp;
 mod network;

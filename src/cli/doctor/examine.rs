@@ -5,12 +5,13 @@ use super::lines::{list, print_finding};
 use super::memory::print_memory;
 use super::trials::{Health, run_trials};
 use crate::cli::args::Args;
-use crate::cli::configure::{host_builder, load_config};
+use crate::cli::configure::{build_and_warn, load_config};
 use crate::cli::exit::Exit;
 use crate::cli::output::print;
 use crate::config::Config;
 use crate::error::Result;
-use crate::{Host, HostBuilder, Isolation, Tool};
+use crate::{Host, Isolation, Tool};
+use serde_json::Value;
 
 pub(in crate::cli) fn main(args: Args) -> Result<Exit> {
     let config = load_config(&args)?;
@@ -18,13 +19,13 @@ pub(in crate::cli) fn main(args: Args) -> Result<Exit> {
     let gate = host.gate();
 
     print_isolation(gate)?;
-    print_absent_paths(&config.hide)?;
-    let health = run_trials(gate, &config)?;
+    print_absent_paths(&config.keys().hide)?;
+    let health = run_trials(gate, &args, &config)?;
     print_finding("tools", list(gate.tools().iter().map(Tool::full_name)))?;
     print_memory(gate)?;
 
     let tier = gate.local().map(|local| local.isolation());
-    let has_fallen_back = tier == Some(Isolation::Landlock) && config.isolation != tier;
+    let has_fallen_back = tier == Some(Isolation::Landlock) && config.keys().isolation != tier;
     if has_fallen_back {
         print_how_to_allow_namespaces()?;
     }
@@ -36,10 +37,15 @@ pub(in crate::cli) fn main(args: Args) -> Result<Exit> {
 }
 
 fn build_host(config: &Config) -> Result<Host> {
-    let built = host_builder(config, |_| {}).and_then(HostBuilder::build);
+    // A trial leaves no run in the journal, and no socket in a running server's place.
+    let trial = config
+        .clone()
+        .set("journal", Value::Null)?
+        .set("control", Value::Null)?;
+    let built = trial.builder(|sandbox| sandbox).and_then(build_and_warn);
 
     if let Err(error) = &built
-        && config.is_local()
+        && config.keys().is_local()
         && error.is_unsupported()
     {
         // The sandbox's error matters more than one in printing.

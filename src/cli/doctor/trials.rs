@@ -2,6 +2,8 @@
 
 use super::lines::{item, print_finding};
 use crate::Sandbox;
+use crate::cli::args::Args;
+use crate::cli::configure::{control_path, journal_path};
 use crate::config::Config;
 use crate::error::Result;
 use crate::host::Gate;
@@ -25,7 +27,8 @@ pub(super) enum Health {
 }
 
 /// Goes on after a failure, so that the user learns of all of them at once.
-pub(super) fn run_trials(gate: &Gate, config: &Config) -> Result<Health> {
+pub(super) fn run_trials(gate: &Gate, args: &Args, config: &Config) -> Result<Health> {
+    let journal = journal_path(args, config);
     let mut results = Vec::new();
 
     if let Ok(sandbox) = gate.back_end() {
@@ -34,15 +37,15 @@ pub(super) fn run_trials(gate: &Gate, config: &Config) -> Result<Health> {
         }
     }
 
-    if let Some(journal) = &config.journal {
+    if let Some(journal) = &journal {
         results.push(try_journal(journal)?);
     }
 
     if let Some(local) = gate.local() {
-        if let Some(journal) = &config.journal {
+        if let Some(journal) = &journal {
             results.push(try_hiding(local, "journal", journal)?);
         }
-        if let Some(control) = &config.control {
+        if let Some(control) = &control_path(args, config) {
             results.push(try_hiding(local, "control", control)?);
         }
     }
@@ -80,7 +83,7 @@ impl Trial {
 
 fn trials(sandbox: &dyn Sandbox, config: &Config) -> Vec<Trial> {
     let workspace = quote(&sandbox.workspace().to_string_lossy());
-    let access = if config.read_only { "-r" } else { "-w" };
+    let access = if config.keys().read_only { "-r" } else { "-w" };
     let python = |script| format!("{} -I -c {}", quote(sandbox.python()), quote(script));
 
     vec![

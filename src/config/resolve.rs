@@ -1,0 +1,60 @@
+//! Makes each path of a config start where it is meant to.
+
+use super::document::Document;
+use super::keys::{Keys, Workspace};
+use super::paths::as_on_disk;
+use crate::shell::expand_home;
+use std::path::{Path, PathBuf};
+
+/// Returns the warnings.
+pub(super) fn resolve_paths(config: &mut Keys, document: &Document) -> Vec<String> {
+    let mut warnings = Vec::new();
+    let mut resolve = |key: &str, path: &mut PathBuf| {
+        let joined = document.folder_for(key).join(expand_home(path));
+        *path = as_on_disk(&joined, &mut warnings);
+    };
+
+    for path in &mut config.read {
+        resolve("read", path);
+    }
+    for path in &mut config.write {
+        resolve("write", path);
+    }
+    if let Some(journal) = &mut config.journal {
+        resolve("journal", journal);
+    }
+    if let Some(control) = &mut config.control {
+        resolve("control", control);
+    }
+
+    // With `via`, the workspace and the Python are the far side's.
+    if config.via.is_none() {
+        if let Workspace::Folder(workspace) = &mut config.workspace {
+            resolve("workspace", workspace);
+        }
+        resolve_python(config, document.folder_for("python"));
+    }
+
+    resolve_hidden_paths(config, &mut warnings);
+    warnings
+}
+
+fn resolve_python(config: &mut Keys, folder: &Path) {
+    // A name without a slash is looked up on the PATH.
+    if let Some(python) = &mut config.python
+        && python.contains('/')
+    {
+        let path = folder.join(expand_home(Path::new(python)));
+        *python = path.to_string_lossy().into_owned();
+    }
+}
+
+/// The paths of `hide` start at the workspace, so that must be resolved first.
+fn resolve_hidden_paths(config: &mut Keys, warnings: &mut Vec<String>) {
+    let workspace = config.workspace();
+    for path in &mut config.hide {
+        let given = expand_home(path);
+        let absolute = std::path::absolute(workspace.join(&given)).unwrap_or(given);
+        *path = as_on_disk(&absolute, warnings);
+    }
+}
