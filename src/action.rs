@@ -94,7 +94,32 @@ pub struct Action {
 }
 
 impl Action {
-    pub(crate) fn new(kind: ActionKind, via: Via, target: impl Into<String>) -> Self {
+    /// Makes an action to test a policy with. In a file's path, `.` and `..` are worked out, as they
+    /// are in what a policy gets from the host.
+    ///
+    /// ```
+    /// use agent_socket::{Action, ActionKind};
+    ///
+    /// let action = Action::new(ActionKind::Write, "/project/src/../.env");
+    /// assert_eq!(action.target(), "/project/.env");
+    /// ```
+    pub fn new(kind: ActionKind, target: impl Into<String>) -> Self {
+        let target = target.into();
+        match kind {
+            ActionKind::Read => Self::on_file(FileAccess::Read, Via::Owner, target.as_ref()),
+            ActionKind::Write => Self::on_file(FileAccess::Write, Via::Owner, target.as_ref()),
+            _ => Self::by_route(kind, Via::Owner, target),
+        }
+    }
+
+    /// Gives an action of [`new`](Self::new) its [`input`](Self::input).
+    #[must_use]
+    pub fn with_input(mut self, json_text: impl Into<String>) -> Self {
+        self.input = Some(json_text.into());
+        self
+    }
+
+    pub(crate) fn by_route(kind: ActionKind, via: Via, target: impl Into<String>) -> Self {
         Self {
             kind,
             via,
@@ -113,7 +138,7 @@ impl Action {
             FileAccess::Read => ActionKind::Read,
             FileAccess::Write => ActionKind::Write,
         };
-        Self::new(kind, via, without_dots(path).to_string_lossy())
+        Self::by_route(kind, via, without_dots(path).to_string_lossy())
     }
 
     /// Shows that a shell line runs in this folder, which is quoted as for a shell.
@@ -128,6 +153,16 @@ impl Action {
         match &self.added_cd {
             Some(cd) => &self.target[cd.len() + AFTER_ADDED_CD.len()..],
             None => &self.target,
+        }
+    }
+
+    /// The action as the model wrote it. Behind our `cd`, a policy that looks at how a line begins
+    /// would miss the command.
+    pub(crate) fn without_added_cd(&self) -> Self {
+        Self {
+            target: self.own_line().into(),
+            added_cd: None,
+            ..self.clone()
         }
     }
 
@@ -165,7 +200,8 @@ fn without_dots(path: &Path) -> PathBuf {
     for part in path.components() {
         match part {
             Component::CurDir => {}
-            Component::ParentDir if plain.has_root() => {
+            // A relative path keeps each `..` that leads out of its start.
+            Component::ParentDir if plain.has_root() || plain.file_name().is_some() => {
                 plain.pop();
             }
             part => plain.push(part),

@@ -33,14 +33,14 @@ pub(crate) fn shell_action(via: Via, words: &[&str]) -> Action {
     if let [program, "-c" | "-lc", line] = words
         && is_systems_shell(program)
     {
-        return Action::new(ActionKind::Shell, via, *line);
+        return Action::by_route(ActionKind::Shell, via, *line);
     }
     as_given(via, words)
 }
 
 /// The words as one line. Whatever they hand to a shell must pass the rules too.
 pub(crate) fn as_given(via: Via, words: &[&str]) -> Action {
-    let mut action = Action::new(ActionKind::Shell, via, quoted(words));
+    let mut action = Action::by_route(ActionKind::Shell, via, quoted(words));
     action.inner_lines.extend(first_word_as_line(words));
     action.inner_lines.extend(lines_given_to_a_shell(words));
     action

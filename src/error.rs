@@ -1,11 +1,16 @@
 //! The library's one error type.
 
+use crate::output::Output;
+use std::any::Any;
 use std::fmt::{self, Display};
 use std::io;
 
 /// What went wrong: a kind for programs, and a message that names the cause for people.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Error(Box<Details>);
+#[derive(Clone)]
+pub struct Error {
+    details: Box<Details>,
+    output: Option<Box<Output>>,
+}
 
 /// Boxed, so that a `Result` stays small.
 #[derive(Clone, PartialEq, Eq)]
@@ -41,18 +46,33 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 impl Error {
     /// Makes an error, for a [`Sandbox`](crate::Sandbox) of your own to return.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details {
+        let details = Box::new(Details {
             kind,
             message: message.into(),
             help: None,
             unsupported: false,
             left_running: false,
-        }))
+        });
+        Self {
+            details,
+            output: None,
+        }
     }
 
     /// Which kind of error this is.
     pub fn kind(&self) -> ErrorKind {
-        self.0.kind
+        self.details.kind
+    }
+
+    /// What a command had printed when it was stopped, as by a timeout or an abort. It is `None` if
+    /// the command had printed nothing. `==` ignores it.
+    pub fn output(&self) -> Option<&Output> {
+        self.output.as_deref()
+    }
+
+    pub(crate) fn with_output(mut self, output: Output) -> Self {
+        self.output = Some(Box::new(output));
+        self
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -69,56 +89,56 @@ impl Error {
 
     /// Adds the way out, which is shown on a line of its own.
     pub(crate) fn help(mut self, help: impl Into<String>) -> Self {
-        self.0.help = Some(help.into());
+        self.details.help = Some(help.into());
         self
     }
 
     /// Whether the machine lacks something that a tier needs, so that a weaker one may be tried.
     pub(crate) fn is_unsupported(&self) -> bool {
-        self.0.unsupported
+        self.details.unsupported
     }
 
     /// Blames the machine. See [`Self::is_unsupported`].
     pub(crate) fn into_unsupported(mut self) -> Self {
-        self.0.kind = ErrorKind::Sandbox;
-        self.0.unsupported = true;
+        self.details.kind = ErrorKind::Sandbox;
+        self.details.unsupported = true;
         self
     }
 
     /// Whether a command could not be stopped, and may still be running.
     pub(crate) fn is_left_running(&self) -> bool {
-        self.0.left_running
+        self.details.left_running
     }
 
     /// See [`Self::is_left_running`].
     pub(crate) fn into_left_running(mut self) -> Self {
-        self.0.left_running = true;
+        self.details.left_running = true;
         self
     }
 
     /// Says that this came of working round what the machine lacks. It keeps its kind.
     pub(crate) fn after_unsupported(mut self) -> Self {
-        self.0.unsupported = true;
+        self.details.unsupported = true;
         self
     }
 
     /// Blames what was asked for.
     pub(crate) fn into_invalid(mut self) -> Self {
-        self.0.kind = ErrorKind::Invalid;
+        self.details.kind = ErrorKind::Invalid;
         self
     }
 
     /// Says what was being done.
     pub(crate) fn during(mut self, what: &dyn Display) -> Self {
-        self.0.message = format!("{what}: {}", self.0.message);
+        self.details.message = format!("{what}: {}", self.details.message);
         self
     }
 }
 
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.0.message)?;
-        if let Some(help) = &self.0.help {
+        f.write_str(&self.details.message)?;
+        if let Some(help) = &self.details.help {
             write!(f, "\nhelp: {help}")?;
         }
         Ok(())
@@ -128,9 +148,18 @@ impl Display for Error {
 // `main` prints a returned error with `Debug`, so that is made readable too.
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{:?}: {self}", self.0.kind)
+        write!(f, "{:?}: {self}", self.details.kind)
     }
 }
+
+// How far a command had got depends on timing, and is no part of what went wrong.
+impl PartialEq for Error {
+    fn eq(&self, other: &Self) -> bool {
+        self.details == other.details
+    }
+}
+
+impl Eq for Error {}
 
 impl std::error::Error for Error {}
 
@@ -138,6 +167,15 @@ impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
         Self::io(error.to_string())
     }
+}
+
+/// What `catch_unwind` has caught of the embedder's code, in words.
+pub(crate) fn describe_panic(panic: &(dyn Any + Send)) -> String {
+    let literal = panic.downcast_ref::<&str>().copied();
+    let formatted = panic.downcast_ref::<String>().map(String::as_str);
+
+    let message = literal.or(formatted).unwrap_or("no message");
+    format!("it panicked: {message}")
 }
 
 /// Names the step that failed.

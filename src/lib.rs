@@ -76,6 +76,7 @@ mod jail;
 mod journal;
 mod net;
 mod outcome;
+mod output;
 mod plan;
 mod process;
 mod protocol;
@@ -95,7 +96,8 @@ pub use call::{Call, Caller};
 #[cfg(feature = "config")]
 pub use config::Config;
 pub use error::{Error, ErrorKind};
-pub use host::{Approver, Host, HostBuilder, Limits, Output, Status};
+pub use host::{Approver, Host, HostBuilder, Limits, Status};
+pub use output::Output;
 pub use process::Program;
 pub use protocol::{Client, RpcError};
 pub use sandbox::{

@@ -139,7 +139,7 @@ impl Gateway {
         let bytes_in = input.len();
         let action = Action {
             input: Some(input),
-            ..Action::new(ActionKind::Tool, Via::ToolsCall, name)
+            ..Action::by_route(ActionKind::Tool, Via::ToolsCall, name)
         };
         let request = CallRequest {
             hangup: Some(hangup),

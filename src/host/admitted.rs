@@ -8,10 +8,10 @@ use super::run::Run;
 use super::state::{OpenCall, Phase, Wake};
 use crate::action::{Action, ActionKind, Decision, Verdict};
 use crate::call::{Call, after};
+use crate::error::describe_panic;
 use crate::journal::{AbortedBy, EndRecord, Record};
 use crate::outcome::{CallEnd, CallError};
 use crate::sys::fd::{self, Watch};
-use std::any::Any;
 use std::os::fd::BorrowedFd;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -306,7 +306,8 @@ impl AdmittedCall {
         let (hand_in, handed_in) = crossbeam_channel::bounded(1);
         let task = self.task(work.group, move |run, call| {
             let result = catch_unwind(AssertUnwindSafe(|| body(run, call)));
-            let _ = hand_in.try_send(result.map_err(|panic| describe_panic(&*panic)));
+            let result = result.map_err(|panic| CallError::Broken(describe_panic(&*panic)));
+            let _ = hand_in.try_send(result);
         });
 
         let workers = self.run.lanes.of(work.lane).clone();
@@ -399,12 +400,4 @@ impl Drop for AdmittedCall {
         self.run.announce_change();
         self.run.end_if_drained();
     }
-}
-
-fn describe_panic(panic: &(dyn Any + Send)) -> CallError {
-    let literal = panic.downcast_ref::<&str>().copied();
-    let formatted = panic.downcast_ref::<String>().map(String::as_str);
-
-    let message = literal.or(formatted).unwrap_or("no message");
-    CallError::Broken(format!("it panicked: {message}"))
 }

@@ -122,8 +122,13 @@ impl HostBuilder {
     /// Decides on every action that the rules do not deny; the stricter answer holds. It runs on a
     /// worker of the short lane, so it should be quick. A panic, or an action that could not be
     /// decoded for it, is a denial.
+    ///
+    /// With several policies, all decide and the strictest answer holds.
     pub fn policy(mut self, policy: impl Fn(&Action) -> Decision + Send + Sync + 'static) -> Self {
-        self.policy = Some(Arc::new(policy));
+        self.policy = Some(match self.policy.take() {
+            Some(earlier) => Arc::new(move |action| earlier(action).or_stricter(policy(action))),
+            None => Arc::new(policy),
+        });
         self
     }
 

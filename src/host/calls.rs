@@ -1,14 +1,15 @@
 //! The three things that an admitted call can do: run a command, read a file, call a tool.
 
 use super::admitted::{AdmittedCall, Unfinished, Work};
-use super::output::Output;
 use super::run::Run;
 use crate::call::Call;
 use crate::error::{Error, ErrorKind};
 use crate::outcome::{CallEnd, CallError, CallOutcome};
-use crate::process::REPLY_TIMEOUT;
+use crate::output::Output;
+use crate::process::{REPLY_TIMEOUT, exit_code};
 use crate::sandbox::FileContent;
 use crate::stream::Capture;
+use crate::sys::signal::SIGKILL;
 use crate::tools::{ToolError, within_limit};
 use serde_json::{Map, Value, json};
 use std::io::{self, Write};
@@ -67,6 +68,19 @@ impl From<CallError> for Stopped {
             error,
             output: Output::default(),
         }
+    }
+}
+
+impl From<Stopped> for Error {
+    fn from(Stopped { error, mut output }: Stopped) -> Self {
+        let error = Self::from(error);
+        if output.stdout.is_empty() && output.stderr.is_empty() {
+            return error;
+        }
+
+        // It has no code of its own, and must not pass for a success.
+        output.exit_code = exit_code(-SIGKILL);
+        error.with_output(output)
     }
 }
 
@@ -291,10 +305,7 @@ fn run_tool(call: &mut AdmittedCall, hangup: Option<BorrowedFd>) -> Result<ToolR
     match finished.map_err(|unfinished| unfinished.error) {
         Ok(reply) => reply,
         // One tool's panic is no reason to end the run.
-        Err(CallError::Broken(cause)) => {
-            let error = ToolError::new(format!("the tool failed: {cause}"));
-            Ok(error.code("panic").into())
-        }
+        Err(CallError::Broken(cause)) => Ok(ToolError::of_panic(&cause).into()),
         Err(error) => Err(error),
     }
 }

@@ -9,17 +9,18 @@ use super::calls::{self, Execution, Stopped, ToolReply};
 use super::interrupt::OnInterrupt;
 use super::lane::Lane;
 use super::limits::Limits;
-use super::output::Output;
 use super::request::CallRequest;
 use super::rules::Rules;
 use super::run::Run;
 use super::state::Phase;
 use super::status::Status;
 use crate::action::{Action, ActionKind, Decision, Verdict};
+use crate::call::Call;
 use crate::error::Result;
 use crate::journal::{AbortedBy, Record};
 use crate::net::SocketFile;
 use crate::outcome::{CallError, RunEnd};
+use crate::output::Output;
 use crate::sandbox::{FileContent, LocalHandle};
 use crate::tools::Tool;
 use crate::usage::Usage;
@@ -183,7 +184,11 @@ fn consult(
     }
 
     let action = call.action.clone();
-    let answered = call.run_on_worker(Work::on(Lane::Short), hangup, move |_, _| policy(&action));
+    let decide = move |_: &Run, _: &Call| match action.added_cd {
+        Some(_) => policy(&action.without_added_cd()),
+        None => policy(&action),
+    };
+    let answered = call.run_on_worker(Work::on(Lane::Short), hangup, decide);
     let decision = match answered.map_err(|unfinished| unfinished.error) {
         Ok(decision) => decision,
         Err(CallError::Broken(cause)) => Decision::deny(format!("the policy failed: {cause}")),

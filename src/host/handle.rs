@@ -4,12 +4,12 @@ use super::approver::Approver;
 use super::calls::Execution;
 use super::gate::Gate;
 use super::lane::Lane;
-use super::output::Output;
 use super::request::CallRequest;
 use super::status::Status;
 use crate::action::{Action, ActionKind, Via};
 use crate::error::{Error, Result};
 use crate::journal::{AbortedBy, AnsweredBy};
+use crate::output::Output;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -66,10 +66,10 @@ impl Host {
             return Err(Error::invalid("this host has no sandbox"));
         };
 
-        let action = Action::new(ActionKind::Shell, Via::Owner, command);
+        let action = Action::by_route(ActionKind::Shell, Via::Owner, command);
         let request = CallRequest::new(action, Lane::Long, timeout.min(gate.limits().command));
         gate.execute(request, Execution::new(command, workspace))
-            .map_err(|stopped| stopped.error.into())
+            .map_err(Error::from)
     }
 
     /// Stops the running calls and background processes at once, and answers every later request

@@ -2,6 +2,7 @@
 
 use super::lane::PerLane;
 use crate::error::{Error, Result};
+use crate::stream::DEFAULT_OUTPUT_BYTES;
 use serde_json::{Value, json};
 use std::time::Duration;
 
@@ -46,7 +47,7 @@ impl Default for Limits {
             },
             connections: 512,
             request: 16 * MIB,
-            output: [8 * MIB, 2 * MIB],
+            output: DEFAULT_OUTPUT_BYTES,
             call_budget: None,
             time_budget: None,
         }

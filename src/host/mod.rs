@@ -15,7 +15,6 @@ mod handle;
 mod interrupt;
 mod lane;
 mod limits;
-mod output;
 mod path_pattern;
 mod pool;
 mod refusals;
@@ -41,7 +40,6 @@ pub(crate) use gate::Gate;
 pub use handle::Host;
 pub(crate) use lane::Lane;
 pub use limits::Limits;
-pub use output::Output;
 pub(crate) use request::CallRequest;
 #[cfg(fuzzing)]
 pub(crate) use rules::{Rule, Rules};

@@ -2,9 +2,9 @@
 
 use crate::sys::{self, lock};
 use crossbeam_channel::{Receiver, Sender};
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::io;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 /// How long an idle worker stays, so that a run of calls does not start a thread for each.
@@ -25,6 +25,8 @@ pub(super) struct Workers {
     hand_over: Sender<Task>,
     handed_over: Receiver<Task>,
     state: Mutex<State>,
+    /// Told when the last busy worker is done, if someone waits for that.
+    all_done: Condvar,
 }
 
 #[derive(Default)]
@@ -35,6 +37,7 @@ struct State {
     idle: usize,
     /// Bounded by the callers that wait, since each withdraws its task when it gives up.
     waiting: VecDeque<Task>,
+    is_awaited: bool,
 }
 
 impl Workers {
@@ -46,6 +49,7 @@ impl Workers {
             hand_over,
             handed_over,
             state: Mutex::default(),
+            all_done: Condvar::new(),
         })
     }
 
@@ -56,6 +60,18 @@ impl Workers {
     /// How many workers are at work, those whose call has been given up included.
     pub(super) fn busy(&self) -> usize {
         lock(&self.state).busy.len()
+    }
+
+    /// Waits until no worker is busy, or for `most`. Returns the groups of those that still are.
+    pub(super) fn wait_until_done(&self, most: Duration) -> BTreeSet<usize> {
+        let mut state = lock(&self.state);
+        state.is_awaited = true;
+
+        let (state, _) = self
+            .all_done
+            .wait_timeout_while(state, most, |state| !state.busy.is_empty())
+            .unwrap_or_else(PoisonError::into_inner);
+        state.busy.iter().copied().collect()
     }
 
     /// Fails only if the lane has no worker and none can be started.
@@ -141,6 +157,10 @@ impl Workers {
         match &next {
             Some(task) => state.busy.push(task.group),
             None => state.idle += 1,
+        }
+
+        if state.is_awaited && state.busy.is_empty() {
+            self.all_done.notify_all();
         }
         next
     }

@@ -243,7 +243,7 @@ mod tests {
     }
 
     fn decide(rules: &Rules, kind: ActionKind, target: &str) -> Decision {
-        let action = Action::new(kind, Via::Owner, target);
+        let action = Action::by_route(kind, Via::Owner, target);
         rules.decide(&action, None, &Clock::endless()).unwrap()
     }
 
@@ -303,7 +303,7 @@ mod tests {
             (Shell, "*", Deny),
         ]);
         let verdict = |folder, line| {
-            let mut action = Action::new(Shell, Via::ProcessStart, line);
+            let mut action = Action::by_route(Shell, Via::ProcessStart, line);
             action.show_folder(folder);
             rules
                 .decide(&action, None, &Clock::endless())

@@ -17,7 +17,7 @@ use crate::process::REPLY_TIMEOUT;
 use crate::sandbox::{LocalHandle, Sandbox};
 use crate::sys::fd::Event;
 use crate::sys::{self, lock};
-use crate::tools::Toolbox;
+use crate::tools::{Tool, Toolbox};
 use crate::usage::Usage;
 use std::io;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
@@ -25,8 +25,10 @@ use std::time::{Duration, Instant};
 
 /// How long cancelled calls get to see their processes die and to record their ends.
 const CALLS_END_WITHIN: Duration = REPLY_TIMEOUT.saturating_mul(2);
+/// How long a close waits for tools' closures, which cannot be killed.
+const CLOSURES_END_WITHIN: Duration = Duration::from_secs(5);
 /// How long the rest of a close can take after its grace, if every wait in it runs out.
-const CLOSE_ENDS_WITHIN: Duration = REPLY_TIMEOUT.saturating_mul(6);
+const CLOSE_ENDS_WITHIN: Duration = REPLY_TIMEOUT.saturating_mul(7);
 
 pub(super) struct Run {
     sandbox: Option<Box<dyn Sandbox>>,
@@ -314,7 +316,7 @@ impl Run {
 
         // The processes go first, so that nothing happens after the last record.
         let sandbox_closed = self.sandbox.as_deref().map_or(Ok(()), Sandbox::close);
-        let tools_closed = self.tools.close();
+        let tools_closed = self.tools.close().and(self.wait_for_closures());
 
         self.journal.stop_hiding();
         self.record_last_refusals();
@@ -334,6 +336,26 @@ impl Run {
             Some(fault) => Err(Error::io(fault)),
             None => Ok(()),
         }
+    }
+
+    /// A closure that goes on could have an effect after the journal's last record.
+    fn wait_for_closures(&self) -> Result<()> {
+        let busy = self.lanes.tool.wait_until_done(CLOSURES_END_WITHIN);
+
+        // In this lane, a group is the index of a tool.
+        let tools = busy.iter().filter_map(|&index| self.tools.all().get(index));
+        let names: Vec<_> = tools.map(Tool::full_name).collect();
+        if names.is_empty() {
+            return Ok(());
+        }
+
+        let cause = format!(
+            "a tool is still running {} s after it was cancelled: {}",
+            CLOSURES_END_WITHIN.as_secs(),
+            names.join(", ")
+        );
+        let help = "have its closure check Call::is_cancelled, or wait with Call::sleep";
+        Err(Error::new(ErrorKind::TimedOut, cause).help(help))
     }
 
     /// Returns false if another thread has begun already.

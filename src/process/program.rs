@@ -28,6 +28,7 @@ pub struct Program {
     pub(crate) argv: Vec<OsString>,
     /// What is added to the inherited environment.
     pub(crate) env: BTreeMap<OsString, OsString>,
+    inherits_env: bool,
     pub(crate) dir: PathBuf,
     /// Those of its files that lie within commands' reach.
     pub(crate) known_files: Vec<KnownFile>,
@@ -39,6 +40,7 @@ impl Program {
         Self {
             argv: vec![program.into()],
             env: BTreeMap::new(),
+            inherits_env: true,
             dir: ".".into(),
             known_files: Vec::new(),
         }
@@ -56,6 +58,16 @@ impl Program {
         self
     }
 
+    /// Inherits no variable, and forgets those that were set before. Unless you then set `PATH`, a
+    /// name is looked up in `/usr/bin` and `/bin`.
+    ///
+    /// A host still adds the variables of its own that `docs/tools.md` names.
+    pub fn env_clear(mut self) -> Self {
+        self.env.clear();
+        self.inherits_env = false;
+        self
+    }
+
     /// The folder that it runs in, and where a relative path to it starts.
     pub fn current_dir(mut self, dir: impl Into<PathBuf>) -> Self {
         self.dir = dir.into();
@@ -67,7 +79,10 @@ impl Program {
         if let Some(own) = self.env.get(OsStr::new("PATH")) {
             return own.clone();
         }
-        env::var_os("PATH").unwrap_or(DEFAULT_PATH.into())
+        match env::var_os("PATH") {
+            Some(inherited) if self.inherits_env => inherited,
+            _ => DEFAULT_PATH.into(),
+        }
     }
 
     /// Settles which file will run, so that nothing put on the path later can take its place.
@@ -111,7 +126,9 @@ impl Program {
         }
 
         let mut variables = BTreeMap::new();
-        variables.extend(env::vars_os());
+        if self.inherits_env {
+            variables.extend(env::vars_os());
+        }
         variables.extend(self.env.clone());
         Ok(Job::exec(&self.dir, self.argv.clone(), &variables))
     }

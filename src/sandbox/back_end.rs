@@ -89,6 +89,52 @@ pub trait Sandbox: Any + Send + Sync {
     }
 }
 
+/// For a back end that is chosen at run time. A box of your own type is left for you to implement.
+impl Sandbox for Box<dyn Sandbox> {
+    fn workspace(&self) -> &Path {
+        (**self).workspace()
+    }
+
+    fn python(&self) -> &str {
+        (**self).python()
+    }
+
+    fn execute(
+        &self,
+        command: &str,
+        cwd: &Path,
+        call: &Call,
+        stdout: &mut dyn Write,
+        stderr: &mut dyn Write,
+    ) -> Result<i32> {
+        (**self).execute(command, cwd, call, stdout, stderr)
+    }
+
+    fn read_file(&self, path: &Path, max_bytes: u64, call: &Call) -> Result<FileContent> {
+        (**self).read_file(path, max_bytes, call)
+    }
+
+    fn abort(&self) {
+        (**self).abort();
+    }
+
+    fn close(&self) -> Result<()> {
+        (**self).close()
+    }
+
+    fn describe(&self) -> Value {
+        (**self).describe()
+    }
+
+    fn secrets(&self) -> Vec<String> {
+        (**self).secrets()
+    }
+
+    fn local(&self) -> Option<&LocalSandbox> {
+        (**self).local()
+    }
+}
+
 impl Sandbox for LocalSandbox {
     fn workspace(&self) -> &Path {
         self.handle().workspace()

@@ -5,7 +5,7 @@ use super::local::LocalSandbox;
 use super::{python, warnings};
 use crate::error::{Error, Result};
 use crate::sys::rights;
-use crate::view::{Isolation, Network, Options};
+use crate::view::{Isolation, Network, Options, lowered_abi_warning};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -160,7 +160,11 @@ impl LocalSandboxBuilder {
     }
 
     fn start_in(&self, tier: Isolation) -> Result<LocalSandbox> {
+        let about_abi = lowered_abi_warning()?;
         let mut sandbox = LocalSandbox::new(LocalHandle::start(&self.options, tier)?);
+        if tier != Isolation::None {
+            sandbox.warnings.extend(about_abi);
+        }
 
         if !self.options.needs_no_python {
             let found = match &self.options.python {

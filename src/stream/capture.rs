@@ -3,6 +3,9 @@
 use super::memory::reserve_mapped;
 use std::io::{self, Write};
 
+/// How much of a program's stdout, and of its stderr, is kept unless the owner says otherwise.
+pub(crate) const DEFAULT_OUTPUT_BYTES: [usize; 2] = [8 << 20, 2 << 20];
+
 /// Leaves each half room for whole characters.
 const MIN_LIMIT: usize = 16;
 const MAX_CHARACTER_BYTES: usize = 4;

@@ -10,7 +10,7 @@ mod quota;
 mod timed;
 
 pub(crate) use accept::Acceptor;
-pub(crate) use capture::Capture;
+pub(crate) use capture::{Capture, DEFAULT_OUTPUT_BYTES};
 pub(crate) use exchange::{connect, exchange};
 pub(crate) use finder::Finder;
 pub(crate) use line::{Line, from_json, read_line};

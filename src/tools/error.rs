@@ -35,6 +35,10 @@ impl ToolError {
         Self { details, ..self }
     }
 
+    pub(crate) fn of_panic(cause: &str) -> Self {
+        Self::new(format!("the tool failed: {cause}")).code("panic")
+    }
+
     pub(crate) fn to_json(&self) -> Value {
         json!({"message": self.message, "code": self.code, "details": self.details})
     }

@@ -1,13 +1,17 @@
 //! Declaring a tool.
 
+use super::command;
 use super::error::ToolError;
 use super::names;
 use crate::call::Call;
-use crate::process::Program;
+use crate::error::describe_panic;
+use crate::process::{Program, Runner};
+use crate::stream::DEFAULT_OUTPUT_BYTES;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 const DEFAULT_NAMESPACE: &str = "client";
 
@@ -67,17 +71,14 @@ pub struct Tool {
 
 impl Tool {
     /// A closure as a tool. Calls run at the same time, on workers. Input of the wrong type and a
-    /// panic are tool errors. An empty namespace means `client`.
+    /// panic are tool errors. An empty namespace means `client`. A tool without input takes `()`.
     pub fn new<I: DeserializeOwned, O: Serialize>(
         namespace: impl Into<String>,
         name: impl Into<String>,
         run: impl Fn(I, &Call) -> Result<O, ToolError> + Send + Sync + 'static,
     ) -> Self {
         let closure = move |input: &str, call: &Call| {
-            let input = serde_json::from_str(input).map_err(|error| {
-                ToolError::new(format!("bad input: {error}")).code("invalid_input")
-            })?;
-            let output = run(input, call)?;
+            let output = run(parse_input(input)?, call)?;
             Ok(serde_json::to_value(output)?)
         };
 
@@ -143,6 +144,35 @@ impl Tool {
         }
     }
 
+    /// Calls the tool without a host, to test it. No rule or journal sees the call. Whatever a
+    /// program starts is killed before this returns.
+    ///
+    /// ```
+    /// use agent_socket::{Call, Tool};
+    /// use serde_json::json;
+    /// use std::time::Duration;
+    ///
+    /// let ping = Tool::new("net", "ping", |(): (), _: &Call| Ok("pong"));
+    /// let call = Call::within(Duration::from_secs(5));
+    /// assert_eq!(ping.call(json!({}), &call), Ok(json!("pong")));
+    /// ```
+    pub fn call(&self, input: Value, call: &Call) -> Result<Value, ToolError> {
+        let input = input.to_string();
+        match &self.body {
+            Body::Closure(closure) => {
+                let called = catch_unwind(AssertUnwindSafe(|| closure(&input, call)));
+                called.map_err(|panic| ToolError::of_panic(&describe_panic(&*panic)))?
+            }
+            Body::Command(program) => {
+                let mut program = program.clone();
+                program.resolve()?;
+
+                let runner = Runner::unconfined()?;
+                command::call(&runner, &program, &input, DEFAULT_OUTPUT_BYTES, call)
+            }
+        }
+    }
+
     pub(crate) fn full_name(&self) -> String {
         format!("{}.{}", self.namespace, self.name)
     }
@@ -192,6 +222,24 @@ impl Tool {
 
         names::objection(&self.namespace, &self.name, self.is_direct())
     }
+}
+
+fn parse_input<I: DeserializeOwned>(text: &str) -> Result<I, ToolError> {
+    let error = match serde_json::from_str(text) {
+        Ok(input) => return Ok(input),
+        Err(error) => error,
+    };
+
+    // A model sends `{}` to a tool without input, and serde reads `()` only from `null`. The size
+    // keeps an `Option` from passing for one.
+    let has_no_input = size_of::<I>() == 0;
+    if has_no_input
+        && serde_json::from_str::<Value>(text).is_ok_and(|sent| sent == json!({}))
+        && let Ok(nothing) = serde_json::from_str("null")
+    {
+        return Ok(nothing);
+    }
+    Err(ToolError::new(format!("bad input: {error}")).code("invalid_input"))
 }
 
 impl fmt::Debug for Tool {

@@ -1,7 +1,7 @@
 //! How a command tells Vibe what happened: reading that for the journal, and writing a refusal.
 
-use crate::host::Output;
 use crate::outcome::{CallEnd, CallOutcome};
+use crate::output::Output;
 use serde::Deserialize;
 use serde_json::Value;
 

@@ -184,7 +184,7 @@ fn action_and_lane(operation: Operation, workspace: &Path) -> (Action, Lane) {
 }
 
 fn shell_action(via: Via, command: impl Into<String>) -> Action {
-    Action::new(ActionKind::Shell, via, command)
+    Action::by_route(ActionKind::Shell, via, command)
 }
 
 fn file_action(file: FileOperation) -> Action {
@@ -201,7 +201,7 @@ fn file_action(file: FileOperation) -> Action {
 
 fn unknown_action(why: Undecodable, line: &str) -> Action {
     let target = format!("# not decoded: {why}\n{line}");
-    Action::new(ActionKind::Unknown, Via::Execute, target)
+    Action::by_route(ActionKind::Unknown, Via::Execute, target)
 }
 
 #[cfg(test)]

@@ -1,7 +1,8 @@
 //! Writing a reply as JSON, in pieces, so that a large one is never in memory twice.
 
 use super::reply::Reply;
-use crate::host::{Output, ToolReply};
+use crate::host::ToolReply;
+use crate::output::Output;
 use crate::protocol::write_reply;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;

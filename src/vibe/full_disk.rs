@@ -5,7 +5,7 @@
 //! sandbox in which an upload fails.
 
 use super::recognise::{HelperCall, UploadStep};
-use crate::host::Output;
+use crate::output::Output;
 use crate::shell::quote;
 use crate::sys::lock;
 use std::collections::VecDeque;

@@ -26,7 +26,8 @@ pub(crate) enum Housekeeping {
 
 impl Housekeeping {
     pub(super) fn action(self) -> Action {
-        let mut action = Action::new(ActionKind::Housekeeping, Via::Execute, self.journal_name());
+        let mut action =
+            Action::by_route(ActionKind::Housekeeping, Via::Execute, self.journal_name());
 
         // It runs the login profile, which a file tool can write.
         action.prepares_command = self == Self::LoginEnv;

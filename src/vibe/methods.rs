@@ -11,9 +11,10 @@ use super::reply::{self, Reply};
 use super::wire::{self, Method};
 use crate::action::{Action, ActionKind, FileAccess, Via};
 use crate::call::Caller;
-use crate::host::{CallRequest, Execution, Gate, Lane, Output};
+use crate::host::{CallRequest, Execution, Gate, Lane};
 use crate::journal::Record;
 use crate::outcome::CallError;
+use crate::output::Output;
 use crate::protocol::{ABORTED, INVALID_PARAMS, Request, RpcError, UNKNOWN_METHOD};
 use crate::sandbox::FileContent;
 use crate::tools::Tool;
@@ -159,7 +160,7 @@ impl Methods<'_> {
     }
 
     fn call_tool(&self, params: wire::CallTool<Caller>) -> Reply {
-        let mut action = Action::new(ActionKind::Tool, Via::ToolsCall, params.name);
+        let mut action = Action::by_route(ActionKind::Tool, Via::ToolsCall, params.name);
         action.caller = params.caller;
         // The input may be megabytes long, and this does not copy it.
         action.input = params.input.map(|json| Box::<str>::from(json).into());

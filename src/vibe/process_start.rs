@@ -38,7 +38,7 @@ impl ProcessStart {
     /// The rules also get the command alone, because what stands before it in the line could keep
     /// a pattern from fitting.
     pub(super) fn action(&self, workspace: &Path) -> Action {
-        let mut action = Action::new(ActionKind::Shell, Via::ProcessStart, self.line());
+        let mut action = Action::by_route(ActionKind::Shell, Via::ProcessStart, self.line());
         if action.target != self.command {
             action.inner_lines.push(self.command.clone());
         }

@@ -3,8 +3,9 @@
 //! Vibe ends its run on almost any error of the sandbox's, so a denial is always a result.
 
 use super::answer::AnswerFormat;
-use crate::host::{Output, Stopped, ToolReply};
+use crate::host::{Stopped, ToolReply};
 use crate::outcome::CallError;
+use crate::output::Output;
 use crate::protocol::{ABORTED, BROKEN, RpcError, TIMED_OUT};
 use crate::sandbox::FileContent;
 use crate::tools::ToolError;

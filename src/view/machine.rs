@@ -2,6 +2,7 @@
 
 use super::disk;
 use super::path::ResolvedPath;
+use crate::error::{Error, Result};
 use crate::sys::{landlock, rights};
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -31,11 +32,12 @@ pub(crate) struct Machine {
 
 impl Machine {
     pub(crate) fn current() -> Self {
-        let highest_abi = std::env::var(ABI_VARIABLE).ok();
+        // A value that is no number has refused the start.
+        let highest_abi = highest_abi().unwrap_or(None);
 
         Self {
             uid: rights::uid(),
-            landlock_abi: lowered_abi(landlock::abi(), highest_abi.as_deref()),
+            landlock_abi: lowered_abi(landlock::abi(), highest_abi),
             home: resolve_home(std::env::home_dir()),
             variables: std::env::vars_os().collect(),
             root: "/".into(),
@@ -99,11 +101,35 @@ impl Machine {
     }
 }
 
-fn lowered_abi(kernel_abi: u32, highest: Option<&str>) -> u32 {
-    match highest.map(str::parse) {
-        Some(Ok(highest)) => kernel_abi.min(highest),
-        _ => kernel_abi,
+/// What the owner must be told if the variable weakens the sandbox. It fails if that is no number.
+pub(crate) fn lowered_abi_warning() -> Result<Option<String>> {
+    let kernel_abi = landlock::abi();
+    let abi = lowered_abi(kernel_abi, highest_abi()?);
+    if abi == kernel_abi {
+        return Ok(None);
     }
+
+    Ok(Some(format!(
+        "{ABI_VARIABLE} lowers the Landlock ABI from {kernel_abi} to {abi}, \
+         so commands are less confined than this kernel allows"
+    )))
+}
+
+fn highest_abi() -> Result<Option<u32>> {
+    let Some(value) = std::env::var_os(ABI_VARIABLE) else {
+        return Ok(None);
+    };
+
+    match value.to_string_lossy().parse() {
+        Ok(abi) => Ok(Some(abi)),
+        Err(_) => Err(Error::invalid(format!(
+            "{ABI_VARIABLE} must be a whole number, not {value:?}"
+        ))),
+    }
+}
+
+fn lowered_abi(kernel_abi: u32, highest: Option<u32>) -> u32 {
+    kernel_abi.min(highest.unwrap_or(kernel_abi))
 }
 
 fn resolve_home(home: Option<PathBuf>) -> PathBuf {
@@ -133,9 +159,8 @@ mod tests {
 
     #[test]
     fn the_abi_can_be_lowered_and_never_raised() {
-        assert_eq!(lowered_abi(6, Some("3")), 3);
-        assert_eq!(lowered_abi(6, Some("9")), 6);
-        assert_eq!(lowered_abi(6, Some("three")), 6);
+        assert_eq!(lowered_abi(6, Some(3)), 3);
+        assert_eq!(lowered_abi(6, Some(9)), 6);
         assert_eq!(lowered_abi(6, None), 6);
     }
 

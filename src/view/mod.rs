@@ -38,7 +38,7 @@ pub(crate) use environment::{Variables, check_variable};
 pub(crate) use git::fuzz;
 pub(crate) use guards::GuardTable;
 pub(crate) use home::IGNORE_FILE;
-pub(crate) use machine::Machine;
+pub(crate) use machine::{Machine, lowered_abi_warning};
 pub(crate) use mounts::MountTable;
 pub(crate) use options::Options;
 pub use options::{Isolation, Network};

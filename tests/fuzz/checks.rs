@@ -130,7 +130,7 @@ pub fn helper(text: &[u8], packed: &[u8]) {
         pattern: "*a?b*".into(),
         then: Decision::ask(),
     });
-    let action = Action::new(ActionKind::Shell, Via::Execute, command);
+    let action = Action::by_route(ActionKind::Shell, Via::Execute, command);
     let _ = rules.decide(&action, None, &crate::host::Clock::endless());
     let payload = base64::engine::general_purpose::URL_SAFE.encode(packed);
     for kind in [PayloadKind::Bash, PayloadKind::File, PayloadKind::Process] {

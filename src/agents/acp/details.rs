@@ -126,7 +126,7 @@ fn command_action(command: &Value, args: &Value) -> Option<Action> {
 
     let mut words = match command.as_str() {
         Some(line) if args.is_empty() => {
-            return Some(Action::new(ActionKind::Shell, Via::Permission, line));
+            return Some(Action::by_route(ActionKind::Shell, Via::Permission, line));
         }
         Some(program) => vec![program],
         None => words_of(command)?,

@@ -162,7 +162,7 @@ mod tests {
 
         let mut records = Vec::new();
         for number in 0..5000 {
-            let actions = vec![Action::new(ActionKind::Shell, Via::Permission, "ls")];
+            let actions = vec![Action::by_route(ActionKind::Shell, Via::Permission, "ls")];
             let now = start + interval * number;
             records.extend(observations.count(actions, CallOutcome::Ok, now));
         }

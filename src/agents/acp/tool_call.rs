@@ -143,14 +143,18 @@ impl ToolCall {
             actions.push(command.clone());
         } else if !needs_no_more && title_stands_for_it {
             let tool = format!("agent.{}", self.title());
-            actions.push(Action::new(ActionKind::Tool, Via::Permission, tool));
+            actions.push(Action::by_route(ActionKind::Tool, Via::Permission, tool));
         } else if !needs_no_more {
             is_told = false;
         }
 
         if !is_told {
             let about = format!("{} {}", self.kind_name(), self.title());
-            actions.push(Action::new(ActionKind::Unknown, Via::Permission, about));
+            actions.push(Action::by_route(
+                ActionKind::Unknown,
+                Via::Permission,
+                about,
+            ));
         }
         actions
     }

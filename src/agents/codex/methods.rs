@@ -116,7 +116,7 @@ fn uncounted(action: Action) -> Action {
 fn typed_text(chunk: &Value) -> Option<Action> {
     let bytes = BASE64.decode(chunk.as_str()?).ok()?;
     let text = String::from_utf8_lossy(&bytes);
-    Some(Action::new(ActionKind::Shell, Via::ProcessWrite, text))
+    Some(Action::by_route(ActionKind::Shell, Via::ProcessWrite, text))
 }
 
 #[cfg(test)]

@@ -121,7 +121,11 @@ impl Bench {
 }
 
 fn request(kind: ActionKind, target: &str) -> CallRequest<'static> {
-    CallRequest::new(Action::new(kind, Via::Execute, target), Lane::Long, LONG)
+    CallRequest::new(
+        Action::by_route(kind, Via::Execute, target),
+        Lane::Long,
+        LONG,
+    )
 }
 
 fn shell(line: &str) -> CallRequest<'static> {
@@ -682,4 +686,14 @@ fn a_call_is_not_admitted_if_its_approval_cannot_be_recorded() {
             .to_string()
             .contains("the journal cannot be written")
     );
+}
+
+#[test]
+fn a_policy_sees_the_models_line_and_the_journal_its_folder_too() {
+    let bench = Bench::new(|host| host.policy(|action| Decision::deny(action.target())));
+    let mut start = shell("git push");
+    start.action.show_folder("/w/web");
+
+    assert_eq!(bench.error_of(start), denied("git push"));
+    assert_eq!(bench.next("call", &["target"]), "cd /w/web && git push");
 }

@@ -1,3 +1,4 @@
 //! The library as an embedder uses it.
 
 mod config;
+mod pitfalls;

@@ -160,5 +160,8 @@ fn a_closure_that_hangs_is_answered_for_and_holds_half_the_lane_at_most() {
 
     assert_eq!(entered.load(Ordering::SeqCst), WORKERS / 2);
     assert_eq!(server.tool("t.other", json!({})).unwrap()["output"], "fine");
-    assert_eq!(server.server.shutdown(Duration::ZERO), Ok(()));
+    assert_has(
+        server.server.shutdown(Duration::ZERO).unwrap_err(),
+        "t.hang",
+    );
 }

@@ -10,7 +10,8 @@ pub struct Output {
 }
 
 impl Output {
-    /// The exit code; 128 + N if signal N killed the command.
+    /// The exit code; 128 + N if signal N killed the command. In an [error](crate::Error::output)
+    /// it is that of SIGKILL.
     pub fn exit_code(&self) -> i32 {
         self.exit_code
     }
