@@ -97,6 +97,7 @@ pub use call::{Call, Caller};
 pub use config::Config;
 pub use error::{Error, ErrorKind};
 pub use host::{Approver, Host, HostBuilder, Limits, Status};
+pub use outcome::{CallOutcome, Outcome};
 pub use output::Output;
 pub use process::Program;
 pub use protocol::{Client, RpcError};

@@ -2,7 +2,7 @@
 
 use crate::error::{Error, ErrorKind};
 use crate::usage::Usage;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::time::Duration;
 
@@ -44,16 +44,24 @@ impl From<CallError> for Error {
     }
 }
 
-/// The journal's word for how a call ended.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+/// How a call ended. Each variant is a word of the journal's `end` record.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum CallOutcome {
+#[non_exhaustive]
+pub enum CallOutcome {
+    /// It ran, and succeeded.
     Ok,
+    /// It ran, and failed.
     Failed,
+    /// A rule, a policy, a budget or the owner refused it.
     Denied,
+    /// Its deadline passed.
     Timeout,
+    /// Its caller hung up.
     Cancelled,
+    /// The run was aborted.
     Aborted,
+    /// The sandbox failed.
     Broken,
     /// Nothing ran, and the agent will send the call again.
     Retry,
@@ -107,21 +115,32 @@ impl From<&CallError> for CallEnd {
     }
 }
 
-/// The journal's word for how a run ended.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+/// How a run, or an agent's part in it, ended. Each variant is a word of the journal's `stop`
+/// record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-// Only the command, and its agents, know more of a run than that it was stopped or cancelled.
-#[cfg_attr(not(any(feature = "codex", feature = "acp")), allow(dead_code))]
-pub(crate) enum RunOutcome {
+#[non_exhaustive]
+pub enum Outcome {
+    /// The agent or the command ended, and succeeded.
     Completed,
+    /// The agent or the command ended, and failed.
     Failed,
-    /// By an abort, a drain or a budget.
+    /// An abort, a drain or a budget ended it.
     Cancelled,
-    /// By a signal.
+    /// A signal or [`Host::interrupt`](crate::Host::interrupt) ended it.
     Interrupted,
+    /// The agent ended in a way that the host does not know.
     Unknown,
-    /// It was shut down, and nobody said how the agent had fared.
+    /// The host was shut down, and nobody said how the agent had fared.
     Stopped,
+}
+
+/// The owner's last word on a run.
+#[derive(Clone, Copy)]
+pub(crate) struct Finish {
+    pub(crate) outcome: Outcome,
+    /// `None` leaves that of the last agent.
+    pub(crate) exit_code: Option<i32>,
 }
 
 /// Why an agent's run failed.
@@ -146,11 +165,11 @@ pub(crate) enum FailureKind {
     Setup,
 }
 
-/// What the journal says of a run's end.
-#[derive(Debug, Serialize)]
+/// What the journal says of an agent's end, or of the run's.
+#[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct RunEnd {
-    pub(crate) outcome: RunOutcome,
+    pub(crate) outcome: Outcome,
     /// That of the agent or the command, if we started one.
     pub(crate) exit_code: Option<i32>,
     pub(crate) kind: Option<FailureKind>,
@@ -167,7 +186,7 @@ pub(crate) struct RunEnd {
 }
 
 impl RunEnd {
-    pub(crate) fn new(outcome: RunOutcome) -> Self {
+    pub(crate) fn new(outcome: Outcome) -> Self {
         Self {
             outcome,
             exit_code: None,
@@ -177,6 +196,15 @@ impl RunEnd {
             bytes_out: None,
             output: None,
             usage: Usage::default(),
+        }
+    }
+
+    /// The kind and the cause explain an outcome, so they go when it is replaced by another.
+    pub(crate) fn set_outcome(&mut self, outcome: Outcome) {
+        if outcome != self.outcome {
+            self.outcome = outcome;
+            self.kind = None;
+            self.cause = None;
         }
     }
 }

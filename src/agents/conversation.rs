@@ -63,6 +63,7 @@ impl Conversation {
             record.output = Some(turn.answer.clone());
         }
 
-        self.gate().close(Duration::ZERO, Some(record))
+        self.gate().record_result(record);
+        self.gate().close(Duration::ZERO, None)
     }
 }

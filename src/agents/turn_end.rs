@@ -1,7 +1,7 @@
 //! How a turn can end, and the journal's words for that.
 
 use crate::error::Error;
-use crate::outcome::{FailureKind, RunEnd, RunOutcome};
+use crate::outcome::{FailureKind, Outcome, RunEnd};
 
 /// How a turn ended. Every text in it is the cause, for people.
 ///
@@ -25,20 +25,20 @@ impl TurnEnd {
 
     pub(super) fn to_record(&self) -> RunEnd {
         match self {
-            Self::Completed => RunEnd::new(RunOutcome::Completed),
+            Self::Completed => RunEnd::new(Outcome::Completed),
             Self::Failed(kind, cause) => RunEnd {
                 kind: Some(*kind),
                 cause: Some(cause.clone()),
-                ..RunEnd::new(RunOutcome::Failed)
+                ..RunEnd::new(Outcome::Failed)
             },
             Self::Cancelled(cause) => RunEnd {
                 cause: Some(cause.clone()),
-                ..RunEnd::new(RunOutcome::Cancelled)
+                ..RunEnd::new(Outcome::Cancelled)
             },
-            Self::Interrupted => RunEnd::new(RunOutcome::Interrupted),
+            Self::Interrupted => RunEnd::new(Outcome::Interrupted),
             Self::Unknown(cause) => RunEnd {
                 cause: Some(cause.clone()),
-                ..RunEnd::new(RunOutcome::Unknown)
+                ..RunEnd::new(Outcome::Unknown)
             },
         }
     }

@@ -10,10 +10,9 @@ use super::timeline::Timeline;
 use crate::config::Config;
 use crate::control::ControlServer;
 use crate::error::Result;
-use crate::outcome::{RunEnd, RunOutcome};
 use crate::sys::rights::raise_open_files;
 use crate::sys::signal::Signals;
-use crate::{Host, HostBuilder, Server};
+use crate::{Host, HostBuilder, Outcome, Server};
 use std::time::Duration;
 
 /// Whether each call is shown on stderr as it happens. `--quiet` hides them in any case.
@@ -69,10 +68,13 @@ impl Session {
     /// Ends the run. A fault in doing so is told, and makes a finished run an infrastructure
     /// failure. `exited` is the code of the agent or the command, if we started one.
     pub(super) fn finish(self, server: Option<Server>, exited: Option<Exit>) -> Exit {
-        let end = exited.map(|exit| self.run_end(exit));
+        let closed = match exited {
+            Some(exit) => self.host.finish(self.outcome(exit), Some(exit.code())),
+            None => self.host.shutdown(Duration::ZERO),
+        };
         let mut exit = exited.unwrap_or(Exit::FINISHED);
 
-        if let Err(error) = self.host.gate().close(Duration::ZERO, end) {
+        if let Err(error) = closed {
             say(format_args!("error: {error}"));
             if exit == Exit::FINISHED {
                 exit = Exit::INFRASTRUCTURE;
@@ -84,20 +86,13 @@ impl Session {
         exit
     }
 
-    fn run_end(&self, exit: Exit) -> RunEnd {
-        let outcome = if self.host.gate().end_message().is_some() {
-            RunOutcome::Cancelled
-        } else if self.interrupted {
-            RunOutcome::Interrupted
+    fn outcome(&self, exit: Exit) -> Outcome {
+        if self.interrupted {
+            Outcome::Interrupted
         } else if exit == Exit::FINISHED {
-            RunOutcome::Completed
+            Outcome::Completed
         } else {
-            RunOutcome::Failed
-        };
-
-        RunEnd {
-            exit_code: Some(exit.code()),
-            ..RunEnd::new(outcome)
+            Outcome::Failed
         }
     }
 }

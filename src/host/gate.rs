@@ -19,7 +19,7 @@ use crate::call::Call;
 use crate::error::Result;
 use crate::journal::{AbortedBy, Record};
 use crate::net::SocketFile;
-use crate::outcome::{CallError, RunEnd};
+use crate::outcome::{CallError, Finish, RunEnd};
 use crate::output::Output;
 use crate::sandbox::{FileContent, LocalHandle};
 use crate::tools::Tool;
@@ -273,9 +273,16 @@ impl Gate {
         Status::of(self.run())
     }
 
-    /// Shuts the run down. `end` is its last record, from a caller that knows how the agent fared.
-    pub(crate) fn close(&self, grace: Duration, end: Option<RunEnd>) -> Result<()> {
-        self.run().close(grace, end)
+    /// Records how an agent has ended. The `stop` record repeats the last such end, and adds its
+    /// `bytes_out` and `output`. Tokens go to [`Self::add_tokens`].
+    #[allow(dead_code)]
+    pub(crate) fn record_result(&self, end: RunEnd) {
+        self.run().record_result(end);
+    }
+
+    /// Shuts the run down.
+    pub(crate) fn close(&self, grace: Duration, finish: Option<Finish>) -> Result<()> {
+        self.run().close(grace, finish)
     }
 
     pub(crate) fn limits(&self) -> &Limits {

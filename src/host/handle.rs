@@ -9,6 +9,7 @@ use super::status::Status;
 use crate::action::{Action, ActionKind, Via};
 use crate::error::{Error, Result};
 use crate::journal::{AbortedBy, AnsweredBy};
+use crate::outcome::{Finish, Outcome};
 use crate::output::Output;
 use std::sync::Arc;
 use std::time::Duration;
@@ -119,10 +120,27 @@ impl Host {
         Approver::new(self.gate().run().clone(), name)
     }
 
+    /// Adds a `note` record with your own words, of up to 1 MiB, to the journal. It works after an
+    /// abort too, and fails once the host is shut down.
+    pub fn note(&self, text: impl Into<String>) -> Result<()> {
+        self.gate().run().note(&text.into(), None)
+    }
+
     /// Gives running calls `grace` to finish, cancels the rest, ends every process and closes the
     /// journal. It fails if a process may be left, or if the journal lacks a record.
+    ///
+    /// A second `shutdown` or [`finish`](Self::finish) does nothing, and has the first one's result.
     pub fn shutdown(&self, grace: Duration) -> Result<()> {
         self.gate().close(grace, None)
+    }
+
+    /// Shuts the host down with no grace, and records how the run went.
+    ///
+    /// After an abort the journal says `cancelled`, whatever `outcome` is. Without an `exit_code`
+    /// it has that of the last agent that the host ran, if there was one.
+    pub fn finish(&self, outcome: Outcome, exit_code: Option<i32>) -> Result<()> {
+        let finish = Finish { outcome, exit_code };
+        self.gate().close(Duration::ZERO, Some(finish))
     }
 }
 

@@ -12,7 +12,7 @@ use super::state::{RunState, Shutdown};
 use crate::call::after;
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{AbortedBy, Journal, Record};
-use crate::outcome::{CallError, RunEnd, RunOutcome};
+use crate::outcome::{CallError, Finish, Outcome, RunEnd};
 use crate::process::REPLY_TIMEOUT;
 use crate::sandbox::{LocalHandle, Sandbox};
 use crate::sys::fd::Event;
@@ -29,6 +29,8 @@ const CALLS_END_WITHIN: Duration = REPLY_TIMEOUT.saturating_mul(2);
 const CLOSURES_END_WITHIN: Duration = Duration::from_secs(5);
 /// How long the rest of a close can take after its grace, if every wait in it runs out.
 const CLOSE_ENDS_WITHIN: Duration = REPLY_TIMEOUT.saturating_mul(7);
+const MAX_NOTE_BYTES: usize = 1 << 20;
+const SHUT_DOWN: &str = "the host was shut down";
 
 pub(super) struct Run {
     sandbox: Option<Box<dyn Sandbox>>,
@@ -182,17 +184,55 @@ impl Run {
             return true;
         }
 
-        let recording = lock(&self.recording);
+        self.record_holding(lock(&self.recording), record).is_ok()
+    }
+
+    fn record_holding(&self, recording: MutexGuard<()>, record: &Record) -> Result<()> {
         self.record_abort_if_due(&recording);
         let written = self.write(record);
         drop(recording);
 
-        let Err(error) = written else {
-            return true;
-        };
-        let fault = self.note_fault(&error);
-        self.abort(fault, AbortedBy::Journal);
-        false
+        written.map_err(|error| {
+            let fault = self.note_fault(&error);
+            self.abort(fault.clone(), AbortedBy::Journal);
+            Error::io(fault)
+        })
+    }
+
+    /// Records what the owner's thread has to say, which a close does not wait for.
+    fn record_before_stop(&self, record: &Record) -> Result<()> {
+        let recording = lock(&self.recording);
+        let is_too_late = matches!(
+            self.state().shutdown,
+            Shutdown::Stopping | Shutdown::Done(_)
+        );
+        if is_too_late {
+            return Err(Error::new(ErrorKind::Aborted, SHUT_DOWN));
+        }
+        self.record_holding(recording, record)
+    }
+
+    pub(super) fn note(&self, text: &str, who: Option<&str>) -> Result<()> {
+        if text.len() > MAX_NOTE_BYTES {
+            return Err(Error::invalid(format!(
+                "the note has {} bytes, and may have {MAX_NOTE_BYTES}",
+                text.len()
+            )));
+        }
+        self.record_before_stop(&Record::Note { text, who })
+    }
+
+    pub(super) fn record_result(&self, end: RunEnd) {
+        self.state().last_result = Some(end.clone());
+
+        // A failure aborts the run, and the close reports it.
+        let _ = self.record_before_stop(&Record::Result {
+            outcome: end.outcome,
+            kind: end.kind,
+            cause: end.cause.as_deref(),
+            conversation: end.conversation.as_deref(),
+            exit_code: end.exit_code,
+        });
     }
 
     /// Whichever thread is the first to write after an abort writes its record, so that it comes
@@ -296,21 +336,29 @@ impl Run {
         }
     }
 
-    /// `end` is the last record, from a caller that knows how the agent fared.
-    pub(super) fn close(&self, grace: Duration, end: Option<RunEnd>) -> Result<()> {
-        if !self.begin_to_close() {
-            let most = grace.saturating_add(CLOSE_ENDS_WITHIN);
-            self.wait_until(most, |state| state.shutdown == Shutdown::Done);
-            return Ok(());
+    /// Only the first close acts. Any other waits for it, and gets its result.
+    pub(super) fn close(&self, grace: Duration, finish: Option<Finish>) -> Result<()> {
+        if self.begin_to_close() {
+            let result = self.end_everything(grace, finish);
+            self.state().shutdown = Shutdown::Done(result);
+            self.announce_change();
         }
 
+        let most = grace.saturating_add(CLOSE_ENDS_WITHIN);
+        self.wait_until(most, |state| matches!(state.shutdown, Shutdown::Done(_)));
+        match &self.state().shutdown {
+            Shutdown::Done(result) => result.clone(),
+            _ => Err(Error::new(
+                ErrorKind::TimedOut,
+                "another thread's shutdown has not ended yet",
+            )),
+        }
+    }
+
+    fn end_everything(&self, grace: Duration, finish: Option<Finish>) -> Result<()> {
         self.wait_until(grace, |state| !state.has_work());
 
-        let outcome = if self.mark_ended("the host was shut down", None) {
-            RunOutcome::Stopped
-        } else {
-            RunOutcome::Cancelled
-        };
+        let was_aborted = !self.mark_ended(SHUT_DOWN, None);
         self.cancel_calls();
         self.wait_until(CALLS_END_WITHIN, |state| state.open.is_empty());
 
@@ -320,19 +368,14 @@ impl Run {
 
         self.journal.stop_hiding();
         self.record_last_refusals();
-        let mut end = end.unwrap_or(RunEnd::new(outcome));
-        end.usage = self.usage();
-        self.record(&Record::Stop(&end));
+        self.state().shutdown = Shutdown::Stopping;
+        self.record(&Record::Stop(&self.run_end(finish, was_aborted)));
         self.note_saved_journal();
         self.journal.close();
 
-        let mut state = self.state();
-        state.shutdown = Shutdown::Done;
-        self.announce_change();
-
         sandbox_closed?;
         tools_closed?;
-        match state.journal_fault.take() {
+        match self.state().journal_fault.take() {
             Some(fault) => Err(Error::io(fault)),
             None => Ok(()),
         }
@@ -356,6 +399,24 @@ impl Run {
         );
         let help = "have its closure check Call::is_cancelled, or wait with Call::sleep";
         Err(Error::new(ErrorKind::TimedOut, cause).help(help))
+    }
+
+    /// The last agent's end, then the owner's word over that, and an abort over both.
+    fn run_end(&self, finish: Option<Finish>, was_aborted: bool) -> RunEnd {
+        let last_result = self.state().last_result.take();
+        let mut end = last_result.unwrap_or(RunEnd::new(Outcome::Stopped));
+
+        if was_aborted {
+            end.set_outcome(Outcome::Cancelled);
+        } else if let Some(finish) = finish {
+            end.set_outcome(finish.outcome);
+        }
+        if let Some(finish) = finish {
+            end.exit_code = finish.exit_code.or(end.exit_code);
+        }
+
+        end.usage = self.usage();
+        end
     }
 
     /// Returns false if another thread has begun already.

@@ -3,8 +3,9 @@
 use super::lane::Lane;
 use crate::action::{Action, ActionKind, Decision};
 use crate::call::Call;
+use crate::error::Result;
 use crate::journal::{AbortedBy, AnsweredBy};
-use crate::outcome::CallOutcome;
+use crate::outcome::{CallOutcome, RunEnd};
 use crate::sys::fd::{Event, Watch};
 use crate::usage::Usage;
 use std::collections::BTreeMap;
@@ -22,6 +23,8 @@ pub(super) struct RunState {
     pub(super) totals: BTreeMap<CallOutcome, u64>,
     /// What agents have reported.
     pub(super) tokens: Usage,
+    /// How the last agent ended, for the `stop` record to repeat.
+    pub(super) last_result: Option<RunEnd>,
     pub(super) approvers: usize,
     /// New work is denied.
     pub(super) draining: bool,
@@ -34,12 +37,15 @@ pub(super) struct RunState {
     pub(super) journal_fault: Option<String>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Default, PartialEq)]
 pub(super) enum Shutdown {
     #[default]
     NotBegun,
     Begun,
-    Done,
+    /// The last record is due, so the owner can add no other.
+    Stopping,
+    /// With the result that every caller gets.
+    Done(Result<()>),
 }
 
 /// A call in flight, as threads other than its own see it.

@@ -2,7 +2,7 @@
 
 use crate::action::{ActionKind, Verdict, Via};
 use crate::call::Caller;
-use crate::outcome::{CallOutcome, RunEnd};
+use crate::outcome::{CallOutcome, FailureKind, Outcome, RunEnd};
 use crate::usage::Usage;
 use serde::Serialize;
 use serde_json::Value;
@@ -57,6 +57,20 @@ pub(crate) enum Record<'a> {
         reason: &'a str,
         /// How many refusals the record stands for, if more than one.
         count: Option<u64>,
+    },
+    /// The owner's own words.
+    Note {
+        text: &'a str,
+        who: Option<&'a str>,
+    },
+    /// An agent has ended, and the run goes on.
+    #[serde(rename_all = "camelCase")]
+    Result {
+        outcome: Outcome,
+        kind: Option<FailureKind>,
+        cause: Option<&'a str>,
+        conversation: Option<&'a str>,
+        exit_code: Option<i32>,
     },
     Drain,
     Abort {
@@ -130,9 +144,11 @@ impl Record<'_> {
             Self::Start { .. }
             | Self::Agent { .. }
             | Self::Observed { .. }
+            | Self::Note { .. }
             | Self::Network { .. } => ABORT_AND_STOP,
             Self::Approval { .. }
             | Self::End(_)
+            | Self::Result { .. }
             | Self::Drain
             | Self::Abort { .. }
             | Self::Stop(_) => 0,

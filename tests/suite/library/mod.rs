@@ -1,4 +1,5 @@
 //! The library as an embedder uses it.
 
 mod config;
+mod finishing;
 mod pitfalls;

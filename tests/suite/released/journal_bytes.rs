@@ -49,10 +49,28 @@ fn blank(journal: &str, key: &str) -> String {
     blanked + rest
 }
 
+/// The release had no `result` records. Those after one are numbered as they would have been.
+fn without_results(journal: &str) -> String {
+    let mut kept = String::new();
+    let mut left_out = 0;
+    for line in journal.split_inclusive('\n') {
+        let record: Value = serde_json::from_str(line).unwrap();
+        if record["type"] == "result" {
+            left_out += 1;
+            continue;
+        }
+
+        let seq = record["seq"].as_u64().unwrap();
+        let earlier = format!("\"seq\":{},", seq - left_out);
+        kept += &line.replacen(&format!("\"seq\":{seq},"), &earlier, 1);
+    }
+    kept
+}
+
 #[track_caller]
 fn assert_written_as_released(place: &Place, name: &str) {
     let workspace = place.workspace();
-    let mut journal = place.read("journal");
+    let mut journal = without_results(&place.read("journal"));
     journal = journal.replace(workspace.to_str().unwrap(), "/work");
     for key in VARYING {
         journal = blank(&journal, key);
