@@ -29,8 +29,8 @@
 //!
 //! The library installs no signal handler, reaps no child but its own, prints nothing, and never
 //! forks your process. To run commands it starts your executable a second time, and takes that copy
-//! over before `main`. Where that cannot work, as in a shared library, set the variable
-//! `AGENT_SOCKET_HELPER` to the path of the `agent-socket` command.
+//! over before `main`. Where that cannot work, as in a shared library, name the `agent-socket`
+//! command with [`set_helper`]. The feature `external-helper` leaves out all code before `main`.
 
 // Elsewhere the crate is empty, so that this is the only error.
 #![cfg_attr(
@@ -99,7 +99,7 @@ pub use error::{Error, ErrorKind};
 pub use host::{Approver, Host, HostBuilder, Limits, Status};
 pub use outcome::{CallOutcome, Outcome};
 pub use output::Output;
-pub use process::Program;
+pub use process::{Program, set_helper};
 pub use protocol::{Client, RpcError};
 pub use sandbox::{
     FileContent, Isolation, LocalSandbox, LocalSandboxBuilder, Network, RemoteSandbox,

@@ -55,6 +55,9 @@ impl Subcommand {
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
+    #[cfg(feature = "external-helper")]
+    crate::process::divert_from_main();
+
     match dispatch(std::env::args_os().skip(1)) {
         Ok(exit) => exit.into(),
         Err(error) => {

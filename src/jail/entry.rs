@@ -3,30 +3,32 @@
 //! The host never forks: a fork would copy its secrets into the sandbox, cost more the more memory
 //! it has, and be unsound beside its threads. It starts its own program a second time, with
 //! [`MARKER`] set. A hook takes that copy over before `main`, so the program needs no change.
+//!
+//! The feature `external-helper` leaves the hook out. The warden is then the `agent-socket` command.
 
-use super::proc_stat::ProcStat;
 use super::warden;
-use crate::error::{Context, Error, Result};
-use crate::sys::entry::{before_main, is_privileged_exec};
+use crate::plan::WARDEN_VERSION;
+use crate::sys::entry::is_privileged_exec;
 use crate::sys::{Pid, process};
 use std::env;
 use std::ffi::OsStr;
-use std::hint::black_box;
 use std::io::{self, Write};
 use std::os::unix::process::parent_id;
-use std::path::PathBuf;
 
 /// In the warden's environment, with the host's pid.
 pub(crate) const MARKER: &str = "AGENT_SOCKET_WARDEN";
-/// Names a program to start as the warden, in place of our own.
-const HELPER: &str = "AGENT_SOCKET_HELPER";
+/// In the environment of a helper that is to print its version, and do nothing else.
+pub(crate) const VERSION_QUESTION: &str = "AGENT_SOCKET_WARDEN_VERSION";
 
 const WARDEN_FAILED: i32 = 2;
 
-before_main!(DIVERT, divert);
+/// Runs at every start of the program. With either variable set, it never returns.
+pub(super) extern "C" fn divert() {
+    if env::var_os(VERSION_QUESTION).is_some() {
+        let _ = writeln!(io::stdout(), "{WARDEN_VERSION}");
+        process::exit(0);
+    }
 
-/// Runs at every start of the program. With the marker set, it never returns.
-extern "C" fn divert() {
     let Some(marker) = env::var_os(MARKER) else {
         return;
     };
@@ -57,32 +59,4 @@ fn run_warden(marker: &OsStr) -> io::Result<()> {
         return Err(io::Error::other("the value is not its parent's pid"));
     }
     warden::main(parent)
-}
-
-/// The program to start as the warden: our own, if running it again would reach [`divert`].
-pub(crate) fn warden_program() -> Result<PathBuf> {
-    if is_privileged_exec() {
-        return Err(Error::invalid(
-            "a set-user-id program, or one with file capabilities, cannot start a sandbox",
-        ));
-    }
-    if let Some(helper) = env::var_os(HELPER) {
-        return Ok(helper.into());
-    }
-
-    // Without the hook, a second copy would run the embedding program's `main`.
-    if !hook_is_in_executable()? {
-        let cause = "agent-socket is in a shared library, or its program was started through ld.so";
-        let help =
-            "set AGENT_SOCKET_HELPER to the path of the agent-socket command of the same version";
-        return Err(Error::invalid(cause).help(help));
-    }
-    Ok("/proc/self/exe".into())
-}
-
-fn hook_is_in_executable() -> Result<bool> {
-    let stat = ProcStat::read("self").context("cannot read /proc/self/stat")?;
-    // Reading the static itself also keeps the linker from leaving it out.
-    let hook = *black_box(&DIVERT) as usize;
-    Ok(stat.code().is_some_and(|code| code.contains(&hook)))
 }

@@ -2,7 +2,7 @@
 //!
 //! | Code | Runs in | With the rights of |
 //! |---|---|---|
-//! | `entry` | The host, and the warden before `main` | The owner |
+//! | `entry`, `hook`, `no_hook` | The host, and the warden before `main` | The owner |
 //! | `warden/` | The warden | The owner |
 //! | `supervisor/` | The supervisor | The owner while it builds the sandbox, then a command |
 //! | `job` | A fork of the supervisor | A command |
@@ -12,18 +12,29 @@
 //! Under full isolation, the owner's rights include the capabilities of the sandbox's own user
 //! namespace, which allow mounting there. A plan that is not `confined` takes no rights away.
 //!
-//! The host uses `entry` and nothing else of this folder. All that it says to the rest is in
+//! The host uses the first row and nothing else of this folder. All that it says to the rest is in
 //! `plan::message`.
 
 pub(crate) mod entry;
 mod guard;
+#[cfg(not(feature = "external-helper"))]
+mod hook;
 mod internal_dir;
 mod job;
 mod kill;
 mod masks;
+#[cfg(feature = "external-helper")]
+mod no_hook;
 mod pins;
 mod proc_settings;
 mod proc_stat;
 mod reply;
 mod supervisor;
 mod warden;
+
+#[cfg(not(feature = "external-helper"))]
+pub(crate) use hook::obstacle_to_own_program;
+#[cfg(all(feature = "cli", feature = "external-helper"))]
+pub(crate) use no_hook::divert_from_main;
+#[cfg(feature = "external-helper")]
+pub(crate) use no_hook::obstacle_to_own_program;

@@ -10,9 +10,11 @@ mod path_bytes;
 mod setup;
 pub(crate) mod tag;
 mod tally;
+mod version;
 
 pub(crate) use guards::{Finding, Guard, GuardRequest, Placeholder};
 pub(crate) use job::{Job, assignment};
 pub(crate) use message::REPLY_TIMEOUT;
 pub(crate) use setup::{Ceiling, Grant, Mount, Plan, PlannedFile, PlannedLink, PlannedMount, View};
 pub(crate) use tally::Tally;
+pub(crate) use version::{COMMAND_VERSION, WARDEN_VERSION};

@@ -1,5 +1,6 @@
 //! The host's connection to one warden and its supervisor, and all that it says to them.
 
+use super::helper::warden_program;
 use super::reply::{self, Answer, sandbox_ended};
 use crate::call::after;
 use crate::error::{Context, Error, Result};
@@ -207,7 +208,7 @@ fn spawn_warden(wardens_end: Channel) -> Result<Pid> {
         variables.push(assignment("LD_LIBRARY_PATH", path));
     }
 
-    let program = entry::warden_program()?;
+    let program = warden_program()?;
     let argv = ["agent-socket-warden".into()];
     let spawned = exec::spawn(&program, &argv, &variables, wardens_end.as_fd());
 

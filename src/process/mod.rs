@@ -11,6 +11,8 @@
 //! host's side. The other three run the code in `jail`, and `plan::message` lists what crosses.
 
 mod child;
+mod helper;
+mod helper_version;
 mod known_file;
 mod link;
 mod output;
@@ -21,10 +23,13 @@ mod runner;
 mod service;
 mod status;
 
+#[cfg(all(feature = "cli", feature = "external-helper"))]
+pub(crate) use crate::jail::divert_from_main;
 #[cfg(any(feature = "codex", feature = "acp"))]
 pub(crate) use crate::plan::Job;
 pub(crate) use crate::plan::REPLY_TIMEOUT;
 pub(crate) use child::{Child, Step};
+pub use helper::set_helper;
 pub(crate) use known_file::KnownFile;
 pub use program::Program;
 pub(crate) use runner::Runner;

@@ -12,6 +12,7 @@ const FIRST_AFTER_STDIO: RawFd = 3;
 /// Defines a static that makes the loader call `$function` before `main`.
 ///
 /// This lets a second copy of the embedding program be the warden.
+#[cfg(not(feature = "external-helper"))]
 macro_rules! before_main {
     ($name:ident, $function:ident) => {
         // SAFETY: `.init_array` holds `extern "C"` function pointers, and this is one.
@@ -21,6 +22,7 @@ macro_rules! before_main {
         static $name: extern "C" fn() = $function;
     };
 }
+#[cfg(not(feature = "external-helper"))]
 pub(crate) use before_main;
 
 /// Whether this program gained rights when it was executed, so that its environment is untrusted.

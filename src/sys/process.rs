@@ -33,7 +33,7 @@ impl SingleThreaded {
         if threads != 1 {
             return Err(io::Error::other(
                 "a library started a thread before main; \
-                 set AGENT_SOCKET_HELPER to the agent-socket command",
+                 name the agent-socket command with set_helper or AGENT_SOCKET_HELPER",
             ));
         }
         Ok(Self(()))

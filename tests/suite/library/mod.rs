@@ -2,4 +2,5 @@
 
 mod config;
 mod finishing;
+mod helper;
 mod pitfalls;

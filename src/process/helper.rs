@@ -1,0 +1,130 @@
+//! Chooses the program that becomes the warden: a helper that the owner has named, or our own.
+
+use super::helper_version::ask_version;
+use super::known_file::KnownFile;
+use crate::error::{Context, Error, Result};
+use crate::jail::obstacle_to_own_program;
+use crate::plan::{COMMAND_VERSION, WARDEN_VERSION};
+use crate::sys::entry::is_privileged_exec;
+use crate::sys::lock;
+use std::env;
+use std::path::{self, Path, PathBuf};
+use std::sync::Mutex;
+
+const VARIABLE: &str = "AGENT_SOCKET_HELPER";
+const WHAT_TO_NAME: &str = "the agent-socket command of the same version";
+
+/// The one that [`set_helper`] has named.
+static SET: Mutex<Option<Helper>> = Mutex::new(None);
+/// The one that the variable named last, so that each start need not check it again.
+static FROM_VARIABLE: Mutex<Option<Helper>> = Mutex::new(None);
+
+/// A program that has said that it is of our version.
+struct Helper {
+    /// As the owner gave it.
+    name: PathBuf,
+    path: PathBuf,
+    file: KnownFile,
+}
+
+/// Names the `agent-socket` command that this process is to start its sandboxes with, in place of a
+/// second copy of your own executable.
+///
+/// It holds for the whole process from now on, and wins over the variable `AGENT_SOCKET_HELPER`.
+/// The path is not looked up on `PATH`. The program is run at once, to ask its version. Unless that
+/// is the library's own, this fails with [`Invalid`](crate::ErrorKind::Invalid) and changes nothing.
+///
+/// The helper runs with your rights, so keep it where commands cannot write. If its file changes,
+/// no sandbox starts until you name it again.
+///
+/// ```no_run
+/// agent_socket::set_helper("/usr/local/bin/agent-socket")?;
+/// # Ok::<(), agent_socket::Error>(())
+/// ```
+pub fn set_helper(path: impl Into<PathBuf>) -> Result<()> {
+    refuse_privileged_exec()?;
+    let name = path.into();
+
+    let helper = Helper::check(&name).context(format_args!("the helper {}", name.display()))?;
+    *lock(&SET) = Some(helper);
+    Ok(())
+}
+
+/// The program to start as the warden.
+pub(crate) fn warden_program() -> Result<PathBuf> {
+    refuse_privileged_exec()?;
+    if let Some(helper) = &*lock(&SET) {
+        return helper.unchanged_path();
+    }
+    if let Some(name) = env::var_os(VARIABLE).map(PathBuf::from) {
+        return from_variable(&name).context(format_args!("{VARIABLE} names {}", name.display()));
+    }
+
+    match obstacle_to_own_program()? {
+        None => Ok("/proc/self/exe".into()),
+        Some(obstacle) => Err(Error::invalid(obstacle).help(format!(
+            "set {VARIABLE} to the path of {WHAT_TO_NAME}, or call set_helper"
+        ))),
+    }
+}
+
+fn refuse_privileged_exec() -> Result<()> {
+    if is_privileged_exec() {
+        return Err(Error::invalid(
+            "a set-user-id program, or one with file capabilities, cannot start a sandbox",
+        ));
+    }
+    Ok(())
+}
+
+fn from_variable(name: &Path) -> Result<PathBuf> {
+    let mut last = lock(&FROM_VARIABLE);
+    match &*last {
+        Some(helper) if helper.name == name => helper.unchanged_path(),
+        _ => last.insert(Helper::check(name)?).unchanged_path(),
+    }
+}
+
+impl Helper {
+    fn check(name: &Path) -> Result<Self> {
+        let help = format!("name {WHAT_TO_NAME}");
+        Self::examine(name).map_err(|error| error.into_invalid().help(help))
+    }
+
+    fn examine(name: &Path) -> Result<Self> {
+        // A later change of folder must not make it another file.
+        let path = path::absolute(name)?;
+        let file = KnownFile::by_descriptor(&path)?;
+
+        judge(&ask_version(&path)?)?;
+        Ok(Self {
+            name: name.into(),
+            path,
+            file,
+        })
+    }
+
+    /// A new file may be of another version, or the work of a command.
+    fn unchanged_path(&self) -> Result<PathBuf> {
+        self.file.check().map_err(Error::into_invalid)?;
+        Ok(self.path.clone())
+    }
+}
+
+fn judge(answer: &str) -> Result<()> {
+    if answer == WARDEN_VERSION {
+        return Ok(());
+    }
+
+    let cause = if answer == COMMAND_VERSION {
+        format!("it is an earlier build of {answer}, and this is {WARDEN_VERSION}")
+    } else if answer.starts_with("agent-socket ") {
+        format!(
+            "it is {}, and this is {WARDEN_VERSION}",
+            answer.escape_debug()
+        )
+    } else {
+        format!("it is not {COMMAND_VERSION}: its answer to --version is {answer:?}")
+    };
+    Err(Error::invalid(cause))
+}
