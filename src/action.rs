@@ -52,7 +52,7 @@ pub(crate) enum Via {
     WriteFileTool,
     Edit,
 
-    // The methods of Codex's executor. The `exec` subcommand shares the first.
+    // The methods of Codex's executor. `Host::shell` shares the first.
     Exec,
     Read,
     Open,
@@ -65,6 +65,8 @@ pub(crate) enum Via {
     Permission,
     /// `Host::execute`.
     Owner,
+    /// `Host::inspect`.
+    Inspect,
 }
 
 /// What a file tool is to do with its file.

@@ -223,7 +223,6 @@ impl Call {
     }
 
     /// Cancellation, for a `select!`.
-    #[cfg(feature = "mcp")]
     pub(crate) fn cancelled(&self) -> &Receiver<()> {
         &self.cancelled
     }

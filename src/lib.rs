@@ -96,7 +96,7 @@ pub use call::{Call, Caller};
 #[cfg(feature = "config")]
 pub use config::Config;
 pub use error::{Error, ErrorKind};
-pub use host::{Approver, Host, HostBuilder, Limits, Status};
+pub use host::{Approver, Host, HostBuilder, Limits, Shell, Status};
 pub use outcome::{CallOutcome, Outcome};
 pub use output::Output;
 pub use process::{Program, set_helper};

@@ -15,6 +15,8 @@ pub(crate) enum CallError {
     TimedOut(Duration),
     /// The caller hung up.
     Cancelled,
+    /// The owner's live copy of its output could not be written, for this cause.
+    Unshown(String),
     /// The run is over, with its message.
     Aborted(String),
     /// The sandbox failed, or the embedder's code panicked.
@@ -27,6 +29,7 @@ impl std::fmt::Display for CallError {
             Self::Denied(reason) => write!(f, "denied: {reason}"),
             Self::TimedOut(limit) => write!(f, "timed out after {} s", limit.as_secs_f64()),
             Self::Cancelled => f.write_str("the caller hung up"),
+            Self::Unshown(cause) => write!(f, "cannot pass the command's output on: {cause}"),
             Self::Aborted(message) | Self::Broken(message) => f.write_str(message),
         }
     }
@@ -38,6 +41,7 @@ impl From<CallError> for Error {
             CallError::Denied(_) => ErrorKind::Denied,
             CallError::TimedOut(_) => ErrorKind::TimedOut,
             CallError::Cancelled | CallError::Aborted(_) => ErrorKind::Aborted,
+            CallError::Unshown(_) => ErrorKind::Io,
             CallError::Broken(_) => ErrorKind::Sandbox,
         };
         Self::new(kind, error.to_string())
@@ -109,6 +113,7 @@ impl From<&CallError> for CallEnd {
             CallError::Denied(reason) => Self::new(CallOutcome::Denied, Some(reason)),
             CallError::TimedOut(_) => Self::new(CallOutcome::Timeout, None),
             CallError::Cancelled => Self::new(CallOutcome::Cancelled, None),
+            CallError::Unshown(cause) => Self::new(CallOutcome::Cancelled, Some(cause)),
             CallError::Aborted(_) => Self::new(CallOutcome::Aborted, None),
             CallError::Broken(cause) => Self::new(CallOutcome::Broken, Some(cause)),
         }

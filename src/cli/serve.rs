@@ -44,12 +44,13 @@ pub(super) fn main(args: Args) -> Result<Exit> {
 }
 
 fn announce(host: &Host, server: &Server) {
-    let mut offer = match host.gate().workspace() {
-        Some(workspace) => workspace.display().to_string(),
+    let setup = host.setup();
+    let mut offer = match &setup.sandbox {
+        Some(sandbox) => sandbox.workspace.display().to_string(),
         None => "tools".into(),
     };
-    if let Some(local) = host.gate().local() {
-        offer.push_str(&format!(" with isolation {}", name_of(local.isolation())));
+    if let Some(local) = setup.local() {
+        offer.push_str(&format!(" with isolation {}", name_of(local.isolation)));
     }
 
     let socket = quote(&server.path().to_string_lossy());

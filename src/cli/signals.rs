@@ -1,12 +1,17 @@
 //! Catches the signals that ask the command to stop.
 
 use super::exit::Exit;
+use crate::Host;
+use crate::call::after;
 use crate::error::Result;
 use crate::sys::fd::{self, Watch};
 use crate::sys::signal::{self, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTTIN, SIGXFSZ, Signals};
 use crate::sys::thread;
-use std::io::{self, PipeReader};
+use std::io;
 use std::os::fd::AsFd;
+use std::time::Duration;
+
+const INTERRUPT_AGAIN_AFTER: Duration = Duration::from_millis(20);
 
 /// Must come before any thread is started, so that all of them block the signals.
 pub(super) fn catch_stop_signals() -> Result<Signals> {
@@ -59,14 +64,31 @@ pub(super) fn exiting_on_signal<T>(
     start()
 }
 
-/// A pipe whose other end is closed when a signal comes. The signal is left to be taken.
-pub(super) fn hangup_on_signal(signals: &Signals) -> Result<PipeReader> {
-    let (hangup, other_end) = io::pipe()?;
+/// Has a signal kill the host's command while `work` runs it. The signal is left to be taken.
+pub(super) fn interrupting_on_signal<T>(
+    host: &Host,
+    signals: &Signals,
+    work: impl FnOnce() -> T,
+) -> Result<T> {
+    let (done, open_while_working) = io::pipe()?;
     let signals = signals.as_fd().try_clone_to_owned()?;
+    let host = host.clone();
 
-    thread("signals", move || {
-        let _ = fd::poll(&mut [Watch::read(&signals)], None);
-        drop(other_end);
+    let watcher = thread("signals", move || {
+        let _ = fd::poll(&mut [Watch::read(&done), Watch::read(&signals)], None);
+
+        // An interrupt reaches only what runs already, and the work may not have begun.
+        while !fd::is_ready(Watch::read(&done)) {
+            host.interrupt(SIGINT);
+            let _ = fd::poll(
+                &mut [Watch::read(&done)],
+                Some(after(INTERRUPT_AGAIN_AFTER)),
+            );
+        }
     })?;
-    Ok(hangup)
+
+    let result = work();
+    drop(open_while_working);
+    let _ = watcher.join();
+    Ok(result)
 }

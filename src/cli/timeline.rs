@@ -135,7 +135,7 @@ fn call(record: &Value) -> String {
     let mut line = format!("#{} {:5} ", call_id(record), text(record, "op"));
 
     let via = record["via"].as_str().unwrap_or_default();
-    if via.starts_with("process") {
+    if via.starts_with("process") || via == "inspect" {
         line.push_str(&format!("({}) ", text(record, "via")));
     }
     line.push_str(&text(record, "target"));

@@ -4,13 +4,14 @@ use super::clock::Clock;
 use super::lane::Lane;
 use super::pool::Task;
 use super::request::CallRequest;
-use super::run::Run;
-use super::state::{OpenCall, Phase, Wake};
+use super::run::{Run, SHUT_DOWN};
+use super::state::{OpenCall, Phase, Shutdown, Wake};
 use crate::action::{Action, ActionKind, Decision, Verdict};
 use crate::call::{Call, after};
 use crate::error::describe_panic;
 use crate::journal::{AbortedBy, EndRecord, Record};
 use crate::outcome::{CallEnd, CallError};
+use crate::process::REPLY_TIMEOUT;
 use crate::sys::fd::{self, Watch};
 use std::os::fd::BorrowedFd;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -93,6 +94,7 @@ impl AdmittedCall {
             since,
             bytes_in,
             forkable,
+            is_inspection,
             ..
         } = request;
         let deadline = after(timeout.saturating_sub(since.elapsed()));
@@ -108,9 +110,17 @@ impl AdmittedCall {
             }
         });
 
+        // The killing that follows an abort must not take an inspection that came after it.
+        if is_inspection {
+            run.wait_until(REPLY_TIMEOUT, |state| !state.is_aborting);
+        }
+
         // All under one lock: an abort comes either before this, or finds the call listed.
         let mut state = run.state();
-        if let Some(message) = &state.ended {
+        if is_inspection && state.shutdown != Shutdown::NotBegun {
+            return Err(CallError::Aborted(SHUT_DOWN.into()));
+        }
+        if !is_inspection && let Some(message) = &state.ended {
             return Err(CallError::Aborted(message.clone()));
         }
 
@@ -130,6 +140,8 @@ impl AdmittedCall {
             lane,
             phase: Phase::Queued,
             since,
+            is_inspection,
+            aborted: None,
             answer: None,
             call: call.clone(),
             wake: wake.clone(),
@@ -169,9 +181,14 @@ impl AdmittedCall {
         Clock::of(&self.call)
     }
 
+    /// Why an abort or a shutdown has stopped this call, if one has.
+    pub(super) fn abort_message(&self) -> Option<String> {
+        self.run.state().abort_message(self.id)
+    }
+
     /// Why the call's clock has stopped.
     pub(super) fn out_of_time(&self) -> CallError {
-        match self.run.end_message() {
+        match self.abort_message() {
             Some(message) => CallError::Aborted(message),
             None => CallError::TimedOut(self.timeout),
         }
@@ -251,7 +268,7 @@ impl AdmittedCall {
         loop {
             // Taken first and judged second: work that noticed its own cancellation is no result.
             let value = ready();
-            if let Some(message) = self.run.end_message() {
+            if let Some(message) = self.abort_message() {
                 return Err(CallError::Aborted(message));
             }
             if Instant::now() >= deadline {
@@ -342,7 +359,7 @@ impl AdmittedCall {
 
         let work = Box::new(move || {
             // The call may have been given up, or the run aborted, while it waited for a worker.
-            if call.is_cancelled() || run.end_message().is_some() {
+            if call.is_cancelled() {
                 return;
             }
 

@@ -1,15 +1,15 @@
 //! The three things that an admitted call can do: run a command, read a file, call a tool.
 
 use super::admitted::{AdmittedCall, Unfinished, Work};
+use super::live::{LiveCopy, Writer};
 use super::run::Run;
 use crate::call::Call;
 use crate::error::{Error, ErrorKind};
 use crate::outcome::{CallEnd, CallError, CallOutcome};
 use crate::output::Output;
-use crate::process::{REPLY_TIMEOUT, exit_code};
+use crate::process::REPLY_TIMEOUT;
 use crate::sandbox::FileContent;
 use crate::stream::Capture;
-use crate::sys::signal::SIGKILL;
 use crate::tools::{ToolError, within_limit};
 use serde_json::{Map, Value, json};
 use std::io::{self, Write};
@@ -21,7 +21,7 @@ pub(crate) struct Execution {
     command: String,
     cwd: PathBuf,
     judge: fn(&Output) -> CallEnd,
-    live: Option<LiveOutput>,
+    live: LiveOutput,
 }
 
 impl Execution {
@@ -30,7 +30,7 @@ impl Execution {
             command: command.into(),
             cwd: cwd.into(),
             judge: |output| CallEnd::exited(output.exit_code),
-            live: None,
+            live: LiveOutput::default(),
         }
     }
 
@@ -39,19 +39,16 @@ impl Execution {
         Self { judge, ..self }
     }
 
-    #[cfg(feature = "cli")]
-    pub(crate) fn shown_on(self, live: LiveOutput) -> Self {
-        Self {
-            live: Some(live),
-            ..self
-        }
+    pub(super) fn shown_on(self, live: LiveOutput) -> Self {
+        Self { live, ..self }
     }
 }
 
-/// These get a command's output as it comes. One that cannot be written counts as a hang-up.
-pub(crate) struct LiveOutput {
-    pub(crate) stdout: Box<dyn Write + Send>,
-    pub(crate) stderr: Box<dyn Write + Send>,
+/// These get a command's output as it comes. One that cannot be written stops the command.
+#[derive(Default)]
+pub(super) struct LiveOutput {
+    pub(super) stdout: Option<Writer>,
+    pub(super) stderr: Option<Writer>,
 }
 
 /// A command that did not get to its exit.
@@ -68,19 +65,6 @@ impl From<CallError> for Stopped {
             error,
             output: Output::default(),
         }
-    }
-}
-
-impl From<Stopped> for Error {
-    fn from(Stopped { error, mut output }: Stopped) -> Self {
-        let error = Self::from(error);
-        if output.stdout.is_empty() && output.stderr.is_empty() {
-            return error;
-        }
-
-        // It has no code of its own, and must not pass for a success.
-        output.exit_code = exit_code(-SIGKILL);
-        error.with_output(output)
     }
 }
 
@@ -146,54 +130,79 @@ fn run_command(run: &Run, call: &Call, execution: Execution) -> Ran {
     let Execution {
         command, cwd, live, ..
     } = execution;
-    let is_live = live.is_some();
-    let (live_stdout, live_stderr) = live.map(|live| (live.stdout, live.stderr)).unzip();
-
     let [stdout_limit, stderr_limit] = run.limits.output;
-    let mut stdout = Tee {
-        kept: Capture::new(stdout_limit),
-        live: live_stdout,
-    };
-    let mut stderr = Tee {
-        kept: Capture::new(stderr_limit),
-        live: live_stderr,
-    };
+    let mut stdout = Tee::new(call, stdout_limit, live.stdout);
+    let mut stderr = Tee::new(call, stderr_limit, live.stderr);
 
     let exited = run
         .sandbox()
         .and_then(|sandbox| sandbox.execute(&command, &cwd, call, &mut stdout, &mut stderr));
 
-    let as_call_error = |error: &Error| match error.kind() {
-        ErrorKind::Io if is_live => CallError::Cancelled,
-        ErrorKind::Denied => CallError::Denied(error.to_string()),
-        _ => CallError::Broken(error.to_string()),
+    // A back end may wrap a writer's error, or pass over it.
+    let unshown = stdout.failure.take().or(stderr.failure.take());
+    let error = match (unshown, &exited) {
+        (Some(cause), _) => Some(CallError::Unshown(cause)),
+        (None, Ok(_)) => None,
+        (None, Err(error)) if error.kind() == ErrorKind::Denied => {
+            Some(CallError::Denied(error.to_string()))
+        }
+        (None, Err(error)) => Some(CallError::Broken(error.to_string())),
     };
     Ran {
-        error: exited.as_ref().err().map(as_call_error),
+        error,
         is_left_running: exited.as_ref().is_err_and(Error::is_left_running),
         bytes_out: stdout.kept.total() + stderr.kept.total(),
         output: Output {
             exit_code: exited.unwrap_or(0),
-            stdout: stdout.kept.into_text(),
-            stderr: stderr.kept.into_text(),
+            stdout: stdout.into_text(),
+            stderr: stderr.into_text(),
         },
     }
 }
 
 /// Keeps output within its limit, and passes all of it on as it comes.
-struct Tee {
+struct Tee<'a> {
+    call: &'a Call,
     kept: Capture,
-    live: Option<Box<dyn Write + Send>>,
+    live: Option<LiveCopy>,
+    /// Why the live copy lacks something.
+    failure: Option<String>,
 }
 
-impl Write for Tee {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if let Some(live) = &mut self.live {
-            live.write_all(bytes)?;
-            live.flush()?;
+impl<'a> Tee<'a> {
+    fn new(call: &'a Call, limit: usize, writer: Option<Writer>) -> Self {
+        let started = writer.map(LiveCopy::start).transpose();
+        Self {
+            call,
+            kept: Capture::new(limit),
+            failure: started.as_ref().err().map(io::Error::to_string),
+            live: started.ok().flatten(),
         }
+    }
+
+    fn into_text(self) -> String {
+        if let Some(live) = self.live {
+            live.close(self.call);
+        }
+        self.kept.into_text()
+    }
+}
+
+impl Write for Tee<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.kept.write_all(bytes)?;
-        Ok(bytes.len())
+
+        // A cancelled call goes on to its back end, which knows how to stop it.
+        if let Some(live) = &self.live
+            && self.failure.is_none()
+            && let Some(Err(error)) = live.write(bytes, self.call)
+        {
+            self.failure = Some(error.to_string());
+        }
+        match &self.failure {
+            Some(cause) => Err(io::Error::other(cause.clone())),
+            None => Ok(bytes.len()),
+        }
     }
 
     fn flush(&mut self) -> io::Result<()> {

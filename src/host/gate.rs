@@ -89,11 +89,13 @@ impl Gate {
         let hangup = request.hangup;
         let routine = request.routine;
         let refusal = request.refusal;
+        let is_inspection = request.is_inspection;
         let (mut call, listed) = AdmittedCall::list(self.run(), request)?;
 
         // A call that is stopped while the policy thinks is recorded too.
         let decided = match refusal {
             Some(reason) if listed.spent_budget.is_none() => Ok(Decision::deny(reason)),
+            _ if is_inspection => Ok(Decision::allow()),
             _ => self.decide(&mut call, &listed, hangup),
         };
         let decision = match &decided {
@@ -108,7 +110,7 @@ impl Gate {
         }
 
         // A record that could not be written has aborted the run, so the call stops here.
-        let admitted = match self.end_message() {
+        let admitted = match call.abort_message() {
             Some(message) => Err(CallError::Aborted(message)),
             None => decided.and_then(|decision| obey(decision, &mut call, hangup)),
         };
@@ -264,7 +266,6 @@ impl Gate {
 
     /// Has `hear` called with each signal of `Host::interrupt`, on that caller's thread. It must
     /// not wait.
-    #[allow(dead_code)]
     pub(crate) fn on_interrupt(&self, hear: impl FnMut(i32) + Send + 'static) -> OnInterrupt {
         self.run().interrupts.listen(hear)
     }
@@ -308,12 +309,6 @@ impl Gate {
 
     pub(crate) fn instructions(&self) -> Option<&str> {
         self.0.offer.instructions.as_deref()
-    }
-
-    /// The back end itself, for `doctor` to try.
-    #[cfg(feature = "cli")]
-    pub(crate) fn back_end(&self) -> Result<&dyn crate::sandbox::Sandbox> {
-        self.run().sandbox()
     }
 
     /// The local sandbox, if the back end is one or wraps one.

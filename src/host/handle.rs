@@ -1,16 +1,11 @@
 //! The host as the embedder holds it.
 
 use super::approver::Approver;
-use super::calls::Execution;
 use super::gate::Gate;
-use super::lane::Lane;
-use super::request::CallRequest;
 use super::status::Status;
-use crate::action::{Action, ActionKind, Via};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::journal::{AbortedBy, AnsweredBy};
 use crate::outcome::{Finish, Outcome};
-use crate::output::Output;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -57,20 +52,6 @@ impl Host {
     /// For a thread of ours. A clone of the host would keep the run open, and a gate does not.
     pub(crate) fn gate(&self) -> &Gate {
         &self.0.gate
-    }
-
-    /// Runs a shell command in the workspace, through the same rules, budget and journal as the
-    /// agent's. A non-zero exit is a result, not an error.
-    pub fn execute(&self, command: &str, timeout: Duration) -> Result<Output> {
-        let gate = self.gate();
-        let Some(workspace) = gate.workspace() else {
-            return Err(Error::invalid("this host has no sandbox"));
-        };
-
-        let action = Action::by_route(ActionKind::Shell, Via::Owner, command);
-        let request = CallRequest::new(action, Lane::Long, timeout.min(gate.limits().command));
-        gate.execute(request, Execution::new(command, workspace))
-            .map_err(Error::from)
     }
 
     /// Stops the running calls and background processes at once, and answers every later request

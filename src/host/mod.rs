@@ -15,12 +15,16 @@ mod handle;
 mod interrupt;
 mod lane;
 mod limits;
+mod live;
 mod path_pattern;
 mod pool;
 mod refusals;
 mod request;
 mod rules;
 mod run;
+#[cfg(feature = "cli")]
+mod setup;
+mod shell;
 mod shell_line;
 mod state;
 mod status;
@@ -31,8 +35,6 @@ pub(crate) use crate::journal::AnsweredBy;
 pub(crate) use admitted::AdmittedCall;
 pub use approver::Approver;
 pub use builder::HostBuilder;
-#[cfg(feature = "cli")]
-pub(crate) use calls::LiveOutput;
 pub(crate) use calls::{Execution, Stopped, ToolReply};
 #[cfg(fuzzing)]
 pub(crate) use clock::Clock;
@@ -43,4 +45,7 @@ pub use limits::Limits;
 pub(crate) use request::CallRequest;
 #[cfg(fuzzing)]
 pub(crate) use rules::{Rule, Rules};
+#[cfg(feature = "cli")]
+pub(crate) use setup::{SandboxSetup, Setup};
+pub use shell::Shell;
 pub use status::Status;

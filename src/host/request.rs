@@ -21,6 +21,8 @@ pub(crate) struct CallRequest<'a> {
     /// The agent's program does this of its own accord. It meets the rules, and if they allow it,
     /// the journal has it as housekeeping.
     pub(crate) routine: bool,
+    /// The owner looks at the agent's work. No rule, budget or earlier abort stands in its way.
+    pub(crate) is_inspection: bool,
     /// Why the front end cannot have it run. The gate records it, and denies it for this reason.
     pub(crate) refusal: Option<&'static str>,
     pub(crate) forkable: Option<Forkable>,
@@ -36,6 +38,7 @@ impl CallRequest<'_> {
             since: Instant::now(),
             hangup: None,
             routine: false,
+            is_inspection: false,
             refusal: None,
             forkable: None,
         }
@@ -45,6 +48,13 @@ impl CallRequest<'_> {
     /// count it.
     pub(crate) fn into_routine(mut self) -> Self {
         self.routine = true;
+        self.action.counted = false;
+        self
+    }
+
+    /// Marks it as an [inspection](Self::is_inspection).
+    pub(super) fn into_inspection(mut self) -> Self {
+        self.is_inspection = true;
         self.action.counted = false;
         self
     }

@@ -30,7 +30,7 @@ const CLOSURES_END_WITHIN: Duration = Duration::from_secs(5);
 /// How long the rest of a close can take after its grace, if every wait in it runs out.
 const CLOSE_ENDS_WITHIN: Duration = REPLY_TIMEOUT.saturating_mul(7);
 const MAX_NOTE_BYTES: usize = 1 << 20;
-const SHUT_DOWN: &str = "the host was shut down";
+pub(super) const SHUT_DOWN: &str = "the host was shut down";
 
 pub(super) struct Run {
     sandbox: Option<Box<dyn Sandbox>>,
@@ -277,38 +277,40 @@ impl Run {
     }
 
     pub(super) fn abort(&self, message: String, by: AbortedBy) {
-        if !self.mark_ended(&message, Some(by)) {
+        // The killing comes first, because a write can wait for the disk without a bound.
+        if !self.stop_calls(&message, Some(by)) {
             return;
         }
-
-        // The killing comes first, because a write can wait for the disk without a bound.
-        self.cancel_calls();
         if let Some(sandbox) = &self.sandbox {
             sandbox.abort();
         }
         self.tools.abort();
 
+        self.state().is_aborting = false;
+        self.announce_change();
         self.record_abort_if_due(&lock(&self.recording));
     }
 
-    /// Returns false if the run was over already, in which case its first message stays.
-    fn mark_ended(&self, message: &str, aborted_by: Option<AbortedBy>) -> bool {
+    /// Ends the run and cancels its calls, for an abort or else a close. Returns false if the run
+    /// was over already, in which case its first message stays.
+    fn stop_calls(&self, message: &str, aborted_by: Option<AbortedBy>) -> bool {
         let mut state = self.state();
-        if state.ended.is_some() {
-            return false;
+        let is_first = state.ended.is_none();
+        if is_first {
+            state.ended = Some(message.into());
+            state.unrecorded_abort = aborted_by;
+            state.is_aborting = aborted_by.is_some();
         }
-        state.ended = Some(message.into());
-        state.unrecorded_abort = aborted_by;
-        true
-    }
 
-    fn cancel_calls(&self) {
-        for open in self.state().open.values() {
-            open.call.cancel();
-            open.wake.set();
-        }
+        // No budget binds an inspection. All else stops one, also after an earlier abort: it must
+        // not run unrecorded, or go on when the owner says stop.
+        let spares_inspections = matches!(aborted_by, Some(AbortedBy::Budget | AbortedBy::Drain));
+        state.abort_calls(message, |open| !(spares_inspections && open.is_inspection));
+        drop(state);
+
         self.ended.set();
         self.announce_change();
+        is_first
     }
 
     pub(super) fn drain(&self) {
@@ -358,8 +360,7 @@ impl Run {
     fn end_everything(&self, grace: Duration, finish: Option<Finish>) -> Result<()> {
         self.wait_until(grace, |state| !state.has_work());
 
-        let was_aborted = !self.mark_ended(SHUT_DOWN, None);
-        self.cancel_calls();
+        let was_aborted = !self.stop_calls(SHUT_DOWN, None);
         self.wait_until(CALLS_END_WITHIN, |state| state.open.is_empty());
 
         // The processes go first, so that nothing happens after the last record.

@@ -32,6 +32,8 @@ pub(super) struct RunState {
     pub(super) ended: Option<String>,
     /// Who aborted the run, until the journal has been told.
     pub(super) unrecorded_abort: Option<AbortedBy>,
+    /// An abort is still telling the back end to kill what is left.
+    pub(super) is_aborting: bool,
     pub(super) shutdown: Shutdown,
     /// Why a record is missing from the journal, if one is.
     pub(super) journal_fault: Option<String>,
@@ -54,6 +56,9 @@ pub(super) struct OpenCall {
     pub(super) lane: Lane,
     pub(super) phase: Phase,
     pub(super) since: Instant,
+    pub(super) is_inspection: bool,
+    /// The message of the abort or the shutdown that has stopped it.
+    pub(super) aborted: Option<String>,
     /// An approver's answer, until the call's thread takes it.
     pub(super) answer: Option<Answer>,
     pub(super) call: Arc<Call>,
@@ -96,6 +101,20 @@ impl RunState {
         // A worker may get here after the call was given up.
         if let Some(open) = self.open.get_mut(&id) {
             open.phase = phase;
+        }
+    }
+
+    /// Why the call with this id must stop, if it must.
+    pub(super) fn abort_message(&self, id: u64) -> Option<String> {
+        self.open.get(&id)?.aborted.clone()
+    }
+
+    /// Cancels the calls that `is_meant` picks. Each keeps the first message that it gets.
+    pub(super) fn abort_calls(&mut self, message: &str, is_meant: impl Fn(&OpenCall) -> bool) {
+        for open in self.open.values_mut().filter(|open| is_meant(open)) {
+            open.aborted.get_or_insert_with(|| message.into());
+            open.call.cancel();
+            open.wake.set();
         }
     }
 

@@ -51,6 +51,8 @@ pub trait Sandbox: Any + Send + Sync {
 
     /// Starts killing what finished commands left running. The host calls it once if the run is
     /// aborted, on whichever thread did that, so it must not block.
+    ///
+    /// The owner's [inspections](crate::Host::inspect) can still come to `execute` afterwards.
     fn abort(&self) {
         if let Some(local) = self.local() {
             local.handle().kill_leftovers();

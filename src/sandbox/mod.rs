@@ -27,5 +27,3 @@ pub(crate) use handle::LocalHandle;
 pub use local::LocalSandbox;
 pub use remote::{RemoteSandbox, RemoteSandboxBuilder};
 pub(crate) use secrets::secrets_among;
-#[cfg(feature = "cli")]
-pub(crate) use ungated::run_ungated;

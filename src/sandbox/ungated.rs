@@ -13,7 +13,7 @@ const MAX_OUTPUT: usize = 4096;
 
 /// Runs a line of our own making, as confined as any other. Returns its stdout, or fails with its
 /// stderr.
-pub(crate) fn run_ungated(sandbox: &dyn Sandbox, command: &str) -> Result<String> {
+pub(super) fn run_ungated(sandbox: &dyn Sandbox, command: &str) -> Result<String> {
     let mut stdout = Capture::new(MAX_OUTPUT);
     let mut stderr = Capture::new(MAX_OUTPUT);
     let call = Call::within(TIMEOUT);

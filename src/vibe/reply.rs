@@ -71,9 +71,10 @@ fn rpc_error(error: &CallError) -> RpcError {
             RpcError::new(TIMED_OUT, message).with_data(data)
         }
         CallError::Aborted(_) => RpcError::new(ABORTED, message),
-        CallError::Broken(_) | CallError::Cancelled | CallError::Denied(_) => {
-            RpcError::new(BROKEN, message)
-        }
+        CallError::Broken(_)
+        | CallError::Cancelled
+        | CallError::Unshown(_)
+        | CallError::Denied(_) => RpcError::new(BROKEN, message),
     }
 }
 

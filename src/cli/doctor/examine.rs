@@ -10,21 +10,21 @@ use crate::cli::exit::Exit;
 use crate::cli::output::print;
 use crate::config::Config;
 use crate::error::Result;
-use crate::{Host, Isolation, Tool};
+use crate::{Host, Isolation};
 use serde_json::Value;
 
 pub(in crate::cli) fn main(args: Args) -> Result<Exit> {
     let config = load_config(&args)?;
     let host = build_host(&config)?;
-    let gate = host.gate();
+    let setup = host.setup();
 
-    print_isolation(gate)?;
+    print_isolation(&host, &setup)?;
     print_absent_paths(&config.keys().hide)?;
-    let health = run_trials(gate, &args, &config)?;
-    print_finding("tools", list(gate.tools().iter().map(Tool::full_name)))?;
-    print_memory(gate)?;
+    let health = run_trials(&host, &setup, &args, &config)?;
+    print_finding("tools", list(&setup.tools))?;
+    print_memory(&setup)?;
 
-    let tier = gate.local().map(|local| local.isolation());
+    let tier = setup.local().map(|local| local.isolation);
     let has_fallen_back = tier == Some(Isolation::Landlock) && config.keys().isolation != tier;
     if has_fallen_back {
         print_how_to_allow_namespaces()?;

@@ -1,11 +1,12 @@
 //! Prints which protections are enforced, and which are not.
 
 use super::lines::{list, print_finding};
+use super::probe::probe;
 use crate::cli::inert::name_of;
 use crate::error::Result;
-use crate::host::Gate;
-use crate::sandbox::{SandboxFacts, run_ungated};
-use crate::{Isolation, Network, Sandbox};
+use crate::host::{SandboxSetup, Setup};
+use crate::sandbox::SandboxFacts;
+use crate::{Host, Isolation, Network};
 use std::path::PathBuf;
 
 /// The first Landlock ABIs that can keep signals, and sockets with a path, from commands.
@@ -16,16 +17,16 @@ const SHOW_STATUS: &str = "grep -E '^(CapEff|NoNewPrivs|Seccomp):' /proc/self/st
 const SECCOMP_FILTER_MODE: &str = "2";
 const NO_CAPABILITIES: &str = "0000000000000000";
 
-pub(super) fn print_isolation(gate: &Gate) -> Result<()> {
-    let Ok(sandbox) = gate.back_end() else {
+pub(super) fn print_isolation(host: &Host, setup: &Setup) -> Result<()> {
+    let Some(sandbox) = &setup.sandbox else {
         return print_finding(
             "isolation",
             "NOT enforced: there is no sandbox, and the agent's shell runs on its own machine",
         );
     };
 
-    match gate.local() {
-        Some(local) => print_local(sandbox, &local.facts()),
+    match &sandbox.local {
+        Some(local) => print_local(host, local),
         None => print_remote(sandbox),
     }
 }
@@ -41,8 +42,8 @@ pub(super) fn print_absent_paths(to_hide: &[PathBuf]) -> Result<()> {
     print_paths("not there yet", &absent)
 }
 
-fn print_remote(sandbox: &dyn Sandbox) -> Result<()> {
-    let description = sandbox.describe();
+fn print_remote(sandbox: &SandboxSetup) -> Result<()> {
+    let description = &sandbox.description;
     let words: Vec<String> = serde_json::from_value(description["via"].clone()).unwrap_or_default();
 
     let via = list(words);
@@ -50,9 +51,9 @@ fn print_remote(sandbox: &dyn Sandbox) -> Result<()> {
     print_finding("isolation", finding)
 }
 
-fn print_local(sandbox: &dyn Sandbox, facts: &SandboxFacts) -> Result<()> {
+fn print_local(host: &Host, facts: &SandboxFacts) -> Result<()> {
     // What the kernel says of a real command counts for more than what we meant to set up.
-    let status = run_ungated(sandbox, SHOW_STATUS).unwrap_or_default();
+    let status = probe(host, SHOW_STATUS).unwrap_or_default();
 
     print_finding("isolation", name_of(facts.isolation))?;
     print_finding(

@@ -3,13 +3,13 @@
 use super::lines::print_finding;
 use crate::Limits;
 use crate::error::Result;
-use crate::host::Gate;
+use crate::host::Setup;
 use crate::sandbox::SandboxFacts;
 
-pub(super) fn print_memory(gate: &Gate) -> Result<()> {
-    print_finding("host memory", host_memory(gate.limits()))?;
-    if let Some(local) = gate.local() {
-        print_finding("sandbox memory", sandbox_memory(&local.facts()))?;
+pub(super) fn print_memory(setup: &Setup) -> Result<()> {
+    print_finding("host memory", host_memory(&setup.limits))?;
+    if let Some(local) = setup.local() {
+        print_finding("sandbox memory", sandbox_memory(local))?;
     }
     Ok(())
 }

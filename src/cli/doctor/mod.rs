@@ -4,6 +4,7 @@ mod examine;
 mod isolation;
 mod lines;
 mod memory;
+mod probe;
 mod trials;
 
 pub(super) use examine::main;

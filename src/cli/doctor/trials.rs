@@ -1,13 +1,13 @@
 //! Tries what a run will need, and prints whether it works.
 
 use super::lines::{item, print_finding};
-use crate::Sandbox;
+use super::probe::probe;
+use crate::Host;
 use crate::cli::args::Args;
 use crate::cli::configure::{control_path, journal_path};
 use crate::config::Config;
 use crate::error::Result;
-use crate::host::Gate;
-use crate::sandbox::{LocalHandle, run_ungated};
+use crate::host::{SandboxSetup, Setup};
 use crate::shell::quote;
 use std::fs::{self, File};
 use std::io;
@@ -27,27 +27,27 @@ pub(super) enum Health {
 }
 
 /// Goes on after a failure, so that the user learns of all of them at once.
-pub(super) fn run_trials(gate: &Gate, args: &Args, config: &Config) -> Result<Health> {
+pub(super) fn run_trials(
+    host: &Host,
+    setup: &Setup,
+    args: &Args,
+    config: &Config,
+) -> Result<Health> {
     let journal = journal_path(args, config);
     let mut results = Vec::new();
 
-    if let Ok(sandbox) = gate.back_end() {
+    if let Some(sandbox) = &setup.sandbox {
         for trial in trials(sandbox, config) {
-            results.push(trial.run(sandbox)?);
+            results.push(trial.run(host)?);
         }
     }
 
     if let Some(journal) = &journal {
         results.push(try_journal(journal)?);
+        results.push(try_hiding(host, "journal", journal)?);
     }
-
-    if let Some(local) = gate.local() {
-        if let Some(journal) = &journal {
-            results.push(try_hiding(local, "journal", journal)?);
-        }
-        if let Some(control) = &control_path(args, config) {
-            results.push(try_hiding(local, "control", control)?);
-        }
+    if let Some(control) = &control_path(args, config) {
+        results.push(try_hiding(host, "control", control)?);
     }
 
     if results.contains(&Health::Failed) {
@@ -64,8 +64,8 @@ struct Trial {
 }
 
 impl Trial {
-    fn run(&self, sandbox: &dyn Sandbox) -> Result<Health> {
-        match run_ungated(sandbox, &self.command) {
+    fn run(&self, host: &Host) -> Result<Health> {
+        match probe(host, &self.command) {
             Ok(output) => {
                 let finding = format!("works {}", item(&output));
                 print_finding(self.topic, finding.trim_end())?;
@@ -81,10 +81,10 @@ impl Trial {
     }
 }
 
-fn trials(sandbox: &dyn Sandbox, config: &Config) -> Vec<Trial> {
-    let workspace = quote(&sandbox.workspace().to_string_lossy());
+fn trials(sandbox: &SandboxSetup, config: &Config) -> Vec<Trial> {
+    let workspace = quote(&sandbox.workspace.to_string_lossy());
     let access = if config.keys().read_only { "-r" } else { "-w" };
-    let python = |script| format!("{} -I -c {}", quote(sandbox.python()), quote(script));
+    let python = |script| format!("{} -I -c {}", quote(&sandbox.python), quote(script));
 
     vec![
         Trial {
@@ -111,8 +111,8 @@ fn trials(sandbox: &dyn Sandbox, config: &Config) -> Vec<Trial> {
 }
 
 /// Prints a line only if the file could not be kept from commands.
-fn try_hiding(local: &LocalHandle, topic: &str, path: &Path) -> Result<Health> {
-    let Err(error) = local.can_hide(path) else {
+fn try_hiding(host: &Host, topic: &str, path: &Path) -> Result<Health> {
+    let Err(error) = host.can_hide(path) else {
         return Ok(Health::Works);
     };
 

@@ -25,13 +25,15 @@ pub(super) struct Keeper {
 #[derive(Default)]
 struct State {
     current: Option<Current>,
-    /// After an abort or a close, nothing more may start.
-    has_stopped: bool,
+    /// After a close, nothing more may start.
+    is_closed: bool,
 }
 
 struct Current {
     connection: Connection,
     cover: Cover,
+    /// Its far end is killing its family, so nothing more may join that.
+    is_hung_up: bool,
 }
 
 /// What a call needs of the keeper's connection that it runs under.
@@ -80,21 +82,26 @@ impl Keeper {
         let cover = Cover { family, end_signal };
 
         let mut state = lock(&self.state);
-        if state.has_stopped {
+        // A call that an abort has cancelled must not bring the far side back.
+        if state.is_closed || call.is_cancelled() {
             return Err(stopped());
         }
-        state.current = Some(Current { connection, cover });
+        state.current = Some(Current {
+            connection,
+            cover,
+            is_hung_up: false,
+        });
         Ok(finished.exit_code)
     }
 
-    /// The cover for a new call. A connection that has dropped is replaced first.
+    /// The cover for a new call. A connection that has dropped or is hung up is replaced first.
     pub(super) fn cover(&self, transport: &Transport, call: &Call) -> Result<Cover> {
         let Some(_turn) = self.turn.take(1, call.deadline()) else {
             return Err(Error::sandbox("no connection in time"));
         };
 
         let cover = self.current_cover()?;
-        if !cover.drops_within(Duration::ZERO) {
+        if !self.is_hung_up() && !cover.drops_within(Duration::ZERO) {
             return Ok(cover);
         }
 
@@ -113,26 +120,36 @@ impl Keeper {
     fn current_cover(&self) -> Result<Cover> {
         let state = lock(&self.state);
         match &state.current {
-            Some(current) if !state.has_stopped => Ok(current.cover.clone()),
+            Some(current) if !state.is_closed => Ok(current.cover.clone()),
             _ => Err(stopped()),
         }
     }
 
-    /// Has the far side kill everything, and does not wait for that.
+    fn is_hung_up(&self) -> bool {
+        let state = lock(&self.state);
+        state.current.as_ref().is_some_and(|now| now.is_hung_up)
+    }
+
+    /// Has the far side kill everything, and does not wait for that. A later call, which can only
+    /// be the owner's inspection, gets a new connection.
     pub(super) fn abort(&self) {
-        let mut state = lock(&self.state);
-        state.has_stopped = true;
-        if let Some(current) = &state.current {
+        if let Some(current) = &mut lock(&self.state).current {
+            current.is_hung_up = true;
             current.connection.hang_up();
         }
     }
 
     /// Has the far side kill everything, and closes the transport.
     pub(super) fn close(&self, transport: &Transport) -> Result<()> {
-        self.abort();
-        let Some(Current { connection, cover }) = lock(&self.state).current.take() else {
+        let mut state = lock(&self.state);
+        state.is_closed = true;
+        let Some(Current {
+            connection, cover, ..
+        }) = state.current.take()
+        else {
             return Ok(());
         };
+        drop(state);
 
         let mut killed = connection.hang_up_and_wait(&Call::within(KILL_TIME));
         if killed.is_err() {

@@ -92,3 +92,18 @@ fn the_rules_judge_the_line_that_exec_hands_to_a_shell() {
     assert!(exec("cd . && touch allowed").status.success());
     assert!(place.path("ws/allowed").exists());
 }
+
+#[test]
+fn output_that_nobody_reads_ends_it_as_a_closed_pipe_does() {
+    let place = Place::new();
+    let config = place.config(json!({"journal": "journal"}));
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+
+    let mut command = place.command(&["exec", "--config", &config, "--", "yes"]);
+    let output = command.stdout(writer).output().unwrap();
+
+    assert_eq!(output.status.code(), Some(141));
+    assert_eq!(stderr(&output), "");
+    assert_eq!(place.column("stop", "outcome"), ["interrupted"]);
+}

@@ -4,3 +4,4 @@ mod config;
 mod finishing;
 mod helper;
 mod pitfalls;
+mod shell;
