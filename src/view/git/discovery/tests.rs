@@ -423,6 +423,16 @@ fn a_submodules_pointer_and_hooks_path_are_found_in_its_checkout() {
 }
 
 #[test]
+fn the_checkout_that_a_config_names_has_its_hooks_guarded_though_it_has_no_pointer() {
+    let sample = with_config("");
+    let config = "[core]\nhooksPath = h\nworktree = ../../../sub";
+    sample.file("ws/.git/modules/sub/config", config);
+    sample.folder("ws/sub");
+
+    assert_eq!(in_checkout(&sample), ["ws/sub/h"]);
+}
+
+#[test]
 fn clones_are_found_two_folders_deep_and_deeper_ones_through_gitmodules() {
     let sample = with_config("");
     for clone in ["a", "b/c", "d/e/f", "node_modules/g"] {
