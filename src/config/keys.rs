@@ -37,6 +37,7 @@ pub(crate) struct Keys {
     pub(super) pass_env: Vec<String>,
     pub(super) via: Option<Command>,
     pub(super) limits: Limits,
+    pub(super) cgroup: Option<PathBuf>,
     pub(super) tools: Vec<Tool>,
     #[serde(deserialize_with = "enabled_servers")]
     pub(super) mcp_servers: Vec<(String, McpServer)>,
@@ -131,6 +132,9 @@ pub(super) struct Limits {
     pub(super) file_mib: Option<u64>,
     #[serde(rename = "tmpMiB")]
     pub(super) tmp_mib: Option<u64>,
+    #[serde(rename = "totalMemoryMiB")]
+    pub(super) total_memory_mib: Option<u64>,
+    pub(super) cpu_percent: Option<u64>,
 }
 
 #[derive(Clone, Copy, Deserialize)]

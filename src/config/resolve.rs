@@ -26,6 +26,9 @@ pub(super) fn resolve_paths(config: &mut Keys, document: &Document) -> Vec<Strin
     if let Some(control) = &mut config.control {
         resolve("control", control);
     }
+    if let Some(cgroup) = &mut config.cgroup {
+        resolve("cgroup", cgroup);
+    }
 
     // With `via`, the workspace and the Python are the far side's.
     if config.via.is_none() {

@@ -74,6 +74,9 @@ fn local_restriction(config: &Keys) -> Option<&'static str> {
         ("limits.processes", limits.processes.is_some()),
         ("limits.fileMiB", limits.file_mib.is_some()),
         ("limits.tmpMiB", limits.tmp_mib.is_some()),
+        ("limits.totalMemoryMiB", limits.total_memory_mib.is_some()),
+        ("limits.cpuPercent", limits.cpu_percent.is_some()),
+        ("cgroup", config.cgroup.is_some()),
     ];
     for (key, is_set) in keys {
         if is_set {
@@ -137,6 +140,16 @@ fn local_builder(config: &Keys) -> LocalSandboxBuilder {
     }
     if let Some(mib) = config.limits.tmp_mib {
         builder = builder.tmp_mib(mib);
+    }
+
+    if let Some(folder) = &config.cgroup {
+        builder = builder.cgroup(folder);
+    }
+    if let Some(mib) = config.limits.total_memory_mib {
+        builder = builder.total_memory_mib(mib);
+    }
+    if let Some(percent) = config.limits.cpu_percent {
+        builder = builder.cpu_percent(percent);
     }
     builder
 }

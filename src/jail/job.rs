@@ -7,6 +7,7 @@ use super::proc_settings::{self, SavedSetting};
 use crate::plan::Job;
 use crate::plan::message::{Message, Reply, ToJob};
 use crate::plan::tag::Tag;
+use crate::sys::cgroup::Entrance;
 use crate::sys::fd::{self, Stdio};
 use crate::sys::rights::{self, Limit, Resource, THIS_PROCESS};
 use crate::sys::socket::Channel;
@@ -35,6 +36,8 @@ pub(super) struct JobSettings {
     pub(super) cookie: u64,
     pub(super) limits: Vec<JobLimit>,
     pub(super) saved: Vec<SavedSetting>,
+    /// Its descriptor is closed once a program runs.
+    pub(super) cgroup: Option<Entrance>,
 }
 
 pub(super) struct JobLimit {
@@ -65,6 +68,7 @@ fn wait_for_job(hand_over: &Channel, tag: Tag, settings: &JobSettings) -> io::Re
     // The warden blocked some, and a program would inherit that.
     signal::block_only(&[])?;
     let in_proc = proc_settings::open(&settings.saved)?;
+    let entered = settings.cgroup.as_ref().map(Entrance::enter);
 
     let Some(packet) = hand_over.receive()? else {
         return Ok(None);
@@ -78,6 +82,12 @@ fn wait_for_job(hand_over: &Channel, tag: Tag, settings: &JobSettings) -> io::Re
 
     for (stream, fd) in STDIO_ORDER.into_iter().zip(fds) {
         fd::replace_stdio(stream, fd.as_fd())?;
+    }
+
+    // Only now is there a stderr to say this on.
+    if let Some(Err(error)) = entered {
+        let cause = format!("cannot enter the sandbox's cgroup: {error}");
+        return Err(io::Error::other(cause));
     }
 
     // An earlier command may have changed them while we waited.

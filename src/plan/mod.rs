@@ -3,6 +3,7 @@
 //! Start with `setup`, which says what a sandbox is, and `message`, which lists every channel.
 
 pub(crate) mod attachment;
+mod cgroup;
 mod guards;
 mod job;
 pub(crate) mod message;
@@ -12,6 +13,7 @@ pub(crate) mod tag;
 mod tally;
 mod version;
 
+pub(crate) use cgroup::{PlannedCgroup, Totals};
 pub(crate) use guards::{Finding, Guard, GuardRequest, Placeholder};
 pub(crate) use job::{Job, assignment};
 pub(crate) use message::REPLY_TIMEOUT;

@@ -1,5 +1,6 @@
 //! What the warden and the supervisor are to set up, as plain data. `view` decides it.
 
+use super::cgroup::PlannedCgroup;
 use super::guards::{Guard, GuardRequest};
 use super::path_bytes;
 use crate::sys::landlock::Access;
@@ -19,6 +20,8 @@ pub(crate) struct Plan {
     /// Landlock forbids whatever these do not allow.
     pub(crate) grants: Vec<Grant>,
     pub(crate) limits: Vec<Ceiling>,
+    /// The warden makes and removes it, and every job enters it.
+    pub(crate) cgroup: Option<PlannedCgroup>,
     /// A folder on the host that the warden makes first and removes last.
     #[serde(with = "path_bytes")]
     pub(crate) scratch: Option<PathBuf>,

@@ -114,9 +114,33 @@ impl LocalSandboxBuilder {
     }
 
     /// Bounds `/tmp`, `/dev/shm` and the home together. The default is a quarter of the machine's
-    /// memory.
+    /// memory, and at most half of [`total_memory_mib`](Self::total_memory_mib).
     pub fn tmp_mib(mut self, mib: u64) -> Self {
         self.options.tmp_mib = Some(mib);
+        self
+    }
+
+    /// Runs all commands in a new child of this cgroup v2 folder, and removes that at the end.
+    ///
+    /// The folder must be delegated to this user, and have no process of its own. This process
+    /// must run in another cgroup of the same delegation. It needs [`Isolation::Full`].
+    /// `docs/deploy.md` has a systemd unit that arranges all this.
+    pub fn cgroup(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.options.cgroup = Some(folder.into());
+        self
+    }
+
+    /// Bounds the memory of all commands together, their temporary files included. At the limit
+    /// the kernel kills the largest process. It needs a [`cgroup`](Self::cgroup).
+    pub fn total_memory_mib(mut self, mib: u64) -> Self {
+        self.options.total_memory_mib = Some(mib);
+        self
+    }
+
+    /// Bounds the CPU time of all commands together: 50 is half of one CPU, and 200 is two CPUs.
+    /// At the limit they wait. It needs a [`cgroup`](Self::cgroup).
+    pub fn cpu_percent(mut self, percent: u64) -> Self {
+        self.options.cpu_percent = Some(percent);
         self
     }
 

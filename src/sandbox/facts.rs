@@ -28,6 +28,10 @@ pub(crate) struct SandboxFacts {
     pub(crate) processes: Option<u64>,
     pub(crate) file_mib: Option<u64>,
     pub(crate) tmp_mib: Option<u64>,
+    /// The delegated folder that holds the commands' cgroup.
+    pub(crate) cgroup: Option<PathBuf>,
+    pub(crate) total_memory_mib: Option<u64>,
+    pub(crate) cpu_percent: Option<u64>,
     pub(crate) warm_helper: bool,
     /// What cannot be guarded.
     pub(super) warnings: Vec<String>,
@@ -58,6 +62,9 @@ impl SandboxFacts {
             processes: asked.processes,
             file_mib: asked.file_mib,
             tmp_mib: plan.view.as_ref().map(|view| view.private_bytes >> 20),
+            cgroup: plan.cgroup.clone().map(|planned| planned.delegated),
+            total_memory_mib: asked.total_memory_mib,
+            cpu_percent: asked.cpu_percent,
             warm_helper: asked.warm_helper,
             warnings: decision.warnings.clone(),
         }
@@ -78,7 +85,7 @@ impl SandboxFacts {
 
     /// As the journal's `start` record has it.
     pub(super) fn describe(&self, python: &str) -> Value {
-        json!({
+        let mut description = json!({
             "workspace": self.workspace.to_string_lossy(),
             "python": python,
             "isolation": self.isolation,
@@ -94,7 +101,14 @@ impl SandboxFacts {
             "fileMiB": self.file_mib,
             "tmpMiB": self.tmp_mib,
             "warmHelper": self.warm_helper,
-        })
+        });
+
+        if let Some(cgroup) = &self.cgroup {
+            description["cgroup"] = json!(cgroup.to_string_lossy());
+            description["totalMemoryMiB"] = json!(self.total_memory_mib);
+            description["cpuPercent"] = json!(self.cpu_percent);
+        }
+        description
     }
 }
 

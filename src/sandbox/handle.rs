@@ -13,7 +13,7 @@ use crate::net::proxy::{self, Proxy};
 use crate::plan::{Job, REPLY_TIMEOUT};
 use crate::process::{Program, Runner};
 use crate::shell::quote;
-use crate::sys::remove_tree;
+use crate::sys::{cgroup, remove_tree};
 use crate::usage::Usage;
 use crate::view::{self, IGNORE_FILE, Isolation, Machine, Network, Options, Protection, Variables};
 use std::fs::{self, File};
@@ -38,6 +38,7 @@ struct Inner {
     /// The variables that the owner set, whose values may be keys.
     owners_env: Variables,
     scratch: Option<PathBuf>,
+    cgroup: Option<PathBuf>,
 }
 
 impl LocalHandle {
@@ -78,6 +79,7 @@ impl LocalHandle {
             facts_at_start: facts,
             owners_env: asked.env.clone(),
             scratch: plan.scratch,
+            cgroup: plan.cgroup.map(|planned| planned.path()),
         }));
         sandbox.ignore_in_git(&sandbox.0.guards.paths_to_hide());
         Ok(sandbox)
@@ -239,10 +241,14 @@ impl LocalHandle {
     pub(super) fn close(&self) -> Result<()> {
         let closed = self.0.runner.close();
 
-        // The warden has removed it, unless the warden was killed.
+        // The warden has removed these, unless the warden was killed.
         if let Some(scratch) = &self.0.scratch {
             let _ = remove_tree(scratch);
         }
+        if let Some(path) = &self.0.cgroup {
+            let _ = cgroup::remove(path);
+        }
+
         self.0.commands.server.discard();
         if let Some(proxy) = &self.0.proxy {
             proxy.stop();

@@ -5,6 +5,7 @@
 //! which rights make up reading and writing.
 
 mod bpf;
+pub(crate) mod cgroup;
 mod entropy;
 pub(crate) mod entry;
 pub(crate) mod exec;

@@ -97,6 +97,7 @@ pub(crate) enum Resource {
     Locks = libc::RLIMIT_LOCKS as _,
     OpenFiles = libc::RLIMIT_NOFILE as _,
     Processes = libc::RLIMIT_NPROC as _,
+    RealTimePriority = libc::RLIMIT_RTPRIO as _,
 }
 
 /// The kernel's `rlimit64`. The soft limit binds, and a process may raise it to the hard one.

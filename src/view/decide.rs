@@ -8,7 +8,7 @@ use super::machine::Machine;
 use super::mounts::MountTable;
 use super::options::{Isolation, Network, Options};
 use super::protections::Protections;
-use super::{grants, limits, named, refusals, system, toolchains};
+use super::{cgroup, grants, limits, named, refusals, system, toolchains};
 use crate::error::{Error, Result};
 use crate::plan::{Mount, Plan, PlannedLink, PlannedMount, View};
 use std::fs;
@@ -46,6 +46,7 @@ pub(crate) fn decide(
     } else {
         confine(asked, machine, mounts, &mut plan)?
     };
+    plan.cgroup = cgroup::plan(asked, machine, &decision.mounts)?;
     Ok((plan, decision))
 }
 

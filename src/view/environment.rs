@@ -37,7 +37,8 @@ pub(super) fn for_commands(
     }
 
     // The JVM sizes its heap by the machine, and would not start under the limit.
-    if let Some(mib) = asked.memory_mib {
+    let limits = [asked.memory_mib, asked.total_memory_mib];
+    if let Some(mib) = limits.into_iter().flatten().min() {
         let option = format!("-XX:MaxRAM={mib}m");
         env.insert("JAVA_TOOL_OPTIONS".into(), option.into());
     }

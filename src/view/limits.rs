@@ -2,11 +2,13 @@
 
 use super::machine::Machine;
 use super::options::{Isolation, Options};
-use crate::plan::Ceiling;
+use crate::plan::{Ceiling, Totals};
 use crate::sys::rights::Resource;
 
 /// More than any machine has, and little enough that the bytes fit in 64 bits.
 const MAX_MIB: u64 = 1 << 40;
+/// More than any machine has, and little enough for the kernel to take.
+const MAX_CPU_PERCENT: u64 = 10_000_000;
 /// For a machine that does not say how much memory it has.
 const FALLBACK_TEMPORARY_BYTES: u64 = 1 << 30;
 
@@ -18,6 +20,10 @@ pub(super) fn per_process(asked: &Options, tier: Isolation, machine: &Machine) -
     }
     if let Some(mib) = asked.file_mib {
         limits.push(Ceiling::new(Resource::FileSize, to_bytes(mib)));
+    }
+    // A cgroup does not bound the CPU time of real-time processes.
+    if asked.cpu_percent.is_some() {
+        limits.push(Ceiling::new(Resource::RealTimePriority, 0));
     }
 
     if let Some(mut count) = asked.processes {
@@ -31,14 +37,30 @@ pub(super) fn per_process(asked: &Options, tier: Isolation, machine: &Machine) -
     limits
 }
 
+/// What the cgroup is to bound.
+pub(super) fn totals(asked: &Options) -> Totals {
+    Totals {
+        memory_bytes: asked.total_memory_mib.map(to_bytes),
+        cpu_percent: asked
+            .cpu_percent
+            .map(|percent| percent.min(MAX_CPU_PERCENT)),
+    }
+}
+
 /// The room that the private folders share under full isolation.
 pub(super) fn temporary_bytes(asked: &Options, machine: &Machine) -> u64 {
     if let Some(mib) = asked.tmp_mib {
         return to_bytes(mib);
     }
-    match machine.memory_bytes() {
+
+    let usual = match machine.memory_bytes() {
         Some(memory) => memory / 4,
         None => FALLBACK_TEMPORARY_BYTES,
+    };
+    // These files count towards the total. If they filled it, not even `rm` could start.
+    match asked.total_memory_mib {
+        Some(mib) => usual.min(to_bytes(mib) / 2),
+        None => usual,
     }
 }
 
@@ -112,6 +134,34 @@ mod tests {
 
         sample.asked.tmp_mib = Some(9);
         assert_eq!(temporary_bytes(&sample.asked, &sample.machine), 9 * MIB);
+    }
+
+    #[test]
+    fn temporary_space_leaves_half_of_the_total_unless_more_is_asked_for() {
+        let mut sample = Sample::new();
+        for (total, temporary) in [(100, 50), (4096, 1024)] {
+            sample.asked.total_memory_mib = Some(total);
+            let bytes = temporary_bytes(&sample.asked, &sample.machine);
+            assert_eq!(bytes, temporary * MIB);
+        }
+
+        sample.asked.tmp_mib = Some(4000);
+        assert_eq!(temporary_bytes(&sample.asked, &sample.machine), 4000 * MIB);
+    }
+
+    #[test]
+    fn totals_fit_the_kernel_and_one_on_cpu_rules_out_real_time() {
+        let mut sample = Sample::new();
+        sample.asked.total_memory_mib = Some(3);
+        sample.asked.cpu_percent = Some(u64::MAX);
+
+        let expected = Totals {
+            memory_bytes: Some(3 * MIB),
+            cpu_percent: Some(MAX_CPU_PERCENT),
+        };
+        assert_eq!(totals(&sample.asked), expected);
+        let no_real_time = Ceiling::new(Resource::RealTimePriority, 0);
+        assert_eq!(limits(&sample, Isolation::Full), [no_real_time]);
     }
 
     #[test]

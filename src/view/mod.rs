@@ -7,6 +7,7 @@
 //! Whatever lies in a writable folder may have been left there by an earlier run's commands. So no
 //! link or pointer that is found there is taken at its word.
 
+mod cgroup;
 mod decide;
 mod disk;
 mod environment;

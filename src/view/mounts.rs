@@ -66,6 +66,12 @@ impl MountTable {
         self.mount_of(path) == Some(Mount::Write)
     }
 
+    /// Whether commands can write the path, or anything below it.
+    pub(super) fn is_partly_writable(&self, path: &Path) -> bool {
+        let mut below = self.shown.keys().filter(|shown| shown.starts_with(path));
+        self.is_writable(path) || below.any(|shown| self.is_writable(shown))
+    }
+
     /// Whether commands could rename or replace it, because they can write its folder.
     pub(super) fn is_replaceable(&self, path: &Path) -> bool {
         path.parent().is_some_and(|parent| self.is_writable(parent))

@@ -52,6 +52,9 @@ pub(crate) struct Options {
     pub(crate) processes: Option<u64>,
     pub(crate) file_mib: Option<u64>,
     pub(crate) tmp_mib: Option<u64>,
+    pub(crate) cgroup: Option<PathBuf>,
+    pub(crate) total_memory_mib: Option<u64>,
+    pub(crate) cpu_percent: Option<u64>,
     pub(crate) warm_helper: bool,
     /// Files of our own, such as the config, to keep from commands wherever there is isolation.
     pub(crate) private: Vec<PathBuf>,

@@ -30,6 +30,15 @@ fn check_limits_above_zero(asked: &Options) -> Result<()> {
             "a limit on memory, processes, file size or temporary space must be above zero",
         ));
     }
+
+    for (key, total) in [
+        ("limits.totalMemoryMiB", asked.total_memory_mib),
+        ("limits.cpuPercent", asked.cpu_percent),
+    ] {
+        if total == Some(0) {
+            return Err(Error::invalid(format!("\"{key}\" must be above zero")));
+        }
+    }
     Ok(())
 }
 

@@ -3,6 +3,7 @@
 use super::isolation::{print_absent_paths, print_isolation};
 use super::lines::{list, print_finding};
 use super::memory::print_memory;
+use super::totals::print_totals;
 use super::trials::{Health, run_trials};
 use crate::cli::args::Args;
 use crate::cli::configure::{build_and_warn, load_config};
@@ -23,6 +24,7 @@ pub(in crate::cli) fn main(args: Args) -> Result<Exit> {
     let health = run_trials(&host, &setup, &args, &config)?;
     print_finding("tools", list(&setup.tools))?;
     print_memory(&setup)?;
+    print_totals(&setup)?;
 
     let tier = setup.local().map(|local| local.isolation);
     let has_fallen_back = tier == Some(Isolation::Landlock) && config.keys().isolation != tier;

@@ -20,6 +20,10 @@ fn host_memory(limits: &Limits) -> String {
 }
 
 fn sandbox_memory(facts: &SandboxFacts) -> String {
+    if let Some(mib) = facts.total_memory_mib {
+        return format!("at most {mib} MiB, temporary files included");
+    }
+
     let temporary_files = match facts.tmp_mib {
         Some(mib) => format!("{mib} MiB of temporary files"),
         None => "no bound on temporary files".into(),
@@ -27,7 +31,7 @@ fn sandbox_memory(facts: &SandboxFacts) -> String {
     let (Some(each), Some(processes)) = (facts.memory_mib, facts.processes) else {
         return format!(
             "unbounded, and {temporary_files}; \
-             set limits.memoryMiB and limits.processes, or systemd's MemoryMax="
+             set limits.totalMemoryMiB, or limits.memoryMiB and limits.processes"
         );
     };
 

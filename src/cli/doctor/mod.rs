@@ -5,6 +5,7 @@ mod isolation;
 mod lines;
 mod memory;
 mod probe;
+mod totals;
 mod trials;
 
 pub(super) use examine::main;

@@ -8,6 +8,7 @@
 //! It has one thread and one loop, and never waits for a job, so no job can wedge it.
 
 mod adoption;
+mod cgroup;
 mod confine;
 mod drains;
 mod files;

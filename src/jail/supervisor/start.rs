@@ -1,12 +1,13 @@
 //! The supervisor's life: confine itself, serve the host, and kill what is left.
 
-use super::confine;
 use super::serve::Supervisor;
+use super::{cgroup, confine};
 use crate::error::{Context, Result};
 use crate::jail::job::{JobLimit, JobSettings};
 use crate::jail::{proc_settings, reply};
 use crate::plan::tag::TagCounter;
 use crate::plan::{Ceiling, Plan, Tally};
+use crate::sys::cgroup::Entrance;
 use crate::sys::process::{self, SingleThreaded};
 use crate::sys::rights::{self, Resource, THIS_PROCESS};
 use crate::sys::signal::{SIGCHLD, Signals};
@@ -63,7 +64,12 @@ fn build(single_threaded: SingleThreaded, plan: &Plan, tally: Tally) -> Result<B
     let limits = prepare_limits(plan)?;
     process::adopt_orphans()?;
 
+    // Opened while the cgroup is still in view.
+    let entrance = open_cgroup(plan)?;
     let for_the_host = confine::apply(plan)?;
+    if let (Some(planned), Some(entrance)) = (&plan.cgroup, &entrance) {
+        cgroup::try_entering(single_threaded, entrance).context(planned.refusal())?;
+    }
 
     let mut referrals = None;
     let mut saved = Vec::new();
@@ -75,6 +81,7 @@ fn build(single_threaded: SingleThreaded, plan: &Plan, tally: Tally) -> Result<B
         cookie,
         limits,
         saved,
+        cgroup: entrance,
     };
 
     let child_signals = Signals::new(&[SIGCHLD]).context("cannot watch for children")?;
@@ -83,6 +90,15 @@ fn build(single_threaded: SingleThreaded, plan: &Plan, tally: Tally) -> Result<B
         child_signals,
         for_the_host,
     })
+}
+
+/// The supervisor stays outside, so that it is neither slowed nor killed with the jobs.
+fn open_cgroup(plan: &Plan) -> Result<Option<Entrance>> {
+    let Some(planned) = &plan.cgroup else {
+        return Ok(None);
+    };
+    let entrance = Entrance::open(&planned.path()).context(planned.refusal())?;
+    Ok(Some(entrance))
 }
 
 /// Raises our own limit on descriptors, and returns the limits that each job is to set.

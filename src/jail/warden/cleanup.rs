@@ -3,26 +3,31 @@
 //! The warden makes it and removes it, because the warden outlives a host that is killed.
 
 use super::placeholders::Placeholders;
-use super::scratch;
+use super::{cgroup, scratch};
 use crate::error::{Context, Result};
-use crate::plan::Plan;
-use crate::sys::fd;
+use crate::plan::{Plan, PlannedCgroup};
+use crate::sys::{self, fd};
 use std::path::{Path, PathBuf};
 
 /// Dropping it removes nothing, so a fork can let go of its copy.
 #[derive(Default)]
 pub(super) struct HostCleanup {
     scratch: Option<PathBuf>,
+    cgroup: Option<PathBuf>,
     pub(super) placeholders: Placeholders,
 }
 
 impl HostCleanup {
-    /// Makes the scratch folder and the placeholders. After a failure it knows what was made.
+    /// Makes all that the plan names. After a failure it knows what was made.
     pub(super) fn create_planned(&mut self, plan: &mut Plan) -> Result<()> {
         if let Some(folder) = &plan.scratch {
             scratch::create(folder).context(format_args!("cannot make {}", folder.display()))?;
             // Not before: a folder that was there already is someone else's.
             self.scratch = Some(folder.clone());
+        }
+
+        if let Some(planned) = &plan.cgroup {
+            self.create_cgroup(planned).context(planned.refusal())?;
         }
 
         if let Some(view) = &mut plan.view
@@ -37,10 +42,20 @@ impl HostCleanup {
         Ok(())
     }
 
+    fn create_cgroup(&mut self, planned: &PlannedCgroup) -> Result<()> {
+        cgroup::create(planned)?;
+        let path = self.cgroup.insert(planned.path());
+        cgroup::set_limits(path, planned.totals)
+    }
+
     /// Call it only once the sandbox's processes are dead.
     pub(super) fn remove_all(self) {
         if let Some(folder) = &self.scratch {
             scratch::remove(folder);
+        }
+        if let Some(path) = &self.cgroup {
+            // Nobody may be left to hear of a failure.
+            let _ = sys::cgroup::remove(path);
         }
         self.placeholders.remove_unused();
     }

@@ -6,6 +6,7 @@
 //!
 //! `start` is its life from first to last. It spends most of that in `watch`.
 
+mod cgroup;
 mod cleanup;
 mod guard_requests;
 mod placeholders;

@@ -98,13 +98,20 @@ fn open_at(start: RawFd, path: &OsStr, how: OpenHow) -> io::Result<File> {
 }
 
 pub(crate) fn is_on_procfs(file: &File) -> io::Result<bool> {
+    Ok(file_system_type(file)? == libc::PROC_SUPER_MAGIC as u32)
+}
+
+pub(crate) fn is_on_cgroup_v2(file: &File) -> io::Result<bool> {
+    Ok(file_system_type(file)? == libc::CGROUP2_SUPER_MAGIC as u32)
+}
+
+/// The C libraries disagree on the type of this number, and of their constants for it.
+fn file_system_type(file: &File) -> io::Result<u32> {
     // SAFETY: all zeroes is a valid statfs.
     let mut file_system: libc::statfs = unsafe { mem::zeroed() };
     // SAFETY: fstatfs writes one statfs.
     check(unsafe { libc::fstatfs(file.as_raw_fd(), &mut file_system) })?;
-
-    // The C libraries disagree on the types of both.
-    Ok(file_system.f_type as u32 == libc::PROC_SUPER_MAGIC as u32)
+    Ok(file_system.f_type as u32)
 }
 
 /// Sets disk space aside past the end of a file, where the file system can.

@@ -9,7 +9,8 @@ mod wait;
 
 pub(crate) use event::Event;
 pub(crate) use file::{
-    is_on_procfs, locate, locate_folder_in, memory_file, open_without_waiting, reserve,
+    is_on_cgroup_v2, is_on_procfs, locate, locate_folder_in, memory_file, open_without_waiting,
+    reserve,
 };
 pub(crate) use lease::is_open_elsewhere;
 pub(crate) use lookup::{

@@ -68,13 +68,16 @@ fn code_spans(text: &str) -> impl Iterator<Item = &str> {
 fn every_test_that_the_security_page_names_exists() {
     let files = [rust_files("tests/suite"), rust_files("src")].concat();
     let tests: String = files.into_iter().map(read).collect();
+    let guests_tests = read("tests/guest/test_totals.py");
     let page = read("docs/security.md");
 
     let is_test_name = |word: &&str| word.matches('_').count() >= 4 && !word.contains([' ', ':']);
     let named: Vec<_> = code_spans(&page).filter(is_test_name).collect();
     assert!(named.len() > 15);
     for name in named {
-        assert!(tests.contains(&format!("fn {name}(")), "{name}");
+        let in_rust = tests.contains(&format!("fn {name}("));
+        let in_python = guests_tests.contains(&format!("def {name}("));
+        assert!(in_rust || in_python, "{name}");
     }
 }
 

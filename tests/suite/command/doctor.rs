@@ -40,6 +40,7 @@ fn doctor_reports_each_promise_and_the_worst_case() {
     assert_has(&report, "loopback works");
     assert_has(&report, "visible /");
     assert_has(&report, "at most 1024 MiB");
+    assert_has(&report, "totals NOT bounded");
 }
 
 #[test]

@@ -14,3 +14,4 @@ mod system;
 mod system_calls;
 mod tags;
 mod tiers;
+mod totals;

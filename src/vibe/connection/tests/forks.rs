@@ -120,6 +120,17 @@ impl Fixture {
 }
 
 #[test]
+#[ignore = "it changes cgroups, so only tests/guest/run runs it"]
+fn a_fork_is_in_the_sandboxs_cgroup() {
+    let delegated = env::var("DELEGATED_CGROUP").unwrap();
+    let fixture = Fixture::start(Isolation::Full, |builder| builder.cgroup(delegated)).unwrap();
+
+    let cgroup = fixture.forked("cat /proc/self/cgroup");
+    assert!(cgroup.contains("/agent-socket-"), "{cgroup}");
+    assert_eq!(fixture.plain("cat /proc/self/cgroup"), cgroup);
+}
+
+#[test]
 fn the_first_call_is_served_with_its_own_output_and_exit_code() {
     in_tiers(&ALL_TIERS, |fixture| {
         let result = fixture.call("echo 'a  é'; echo b >&2; cat; exit 3");
