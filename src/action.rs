@@ -31,7 +31,7 @@ pub enum ActionKind {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 // Each agent that is left out of a build leaves its routes unused.
-#[cfg_attr(not(all(feature = "codex", feature = "acp")), allow(dead_code))]
+#[cfg_attr(not(feature = "agents"), allow(dead_code))]
 pub(crate) enum Via {
     // The methods of Vibe's socket.
     Execute,

@@ -6,7 +6,7 @@ use std::path::Path;
 
 const SHELLS: [&str; 6] = ["sh", "bash", "zsh", "dash", "ash", "ksh"];
 /// Not all of `/usr`, since a workspace may lie in `/usr/src`.
-#[cfg(any(feature = "codex", feature = "acp"))]
+#[cfg(feature = "agents")]
 const SYSTEM_FOLDERS: [&str; 6] = [
     "/bin",
     "/sbin",
@@ -16,18 +16,18 @@ const SYSTEM_FOLDERS: [&str; 6] = [
     "/run/current-system/sw/bin",
 ];
 /// Each package has a folder of its own below these.
-#[cfg(any(feature = "codex", feature = "acp"))]
+#[cfg(feature = "agents")]
 const PACKAGE_STORES: [&str; 2] = ["/nix/store", "/gnu/store"];
 
 /// `None` unless this is a list of strings, since a word that is left out might be the one that a
 /// rule is about.
-#[cfg(any(feature = "codex", feature = "acp"))]
+#[cfg(feature = "agents")]
 pub(crate) fn words_of(list: &serde_json::Value) -> Option<Vec<&str>> {
     list.as_array()?.iter().map(|word| word.as_str()).collect()
 }
 
 /// For the words that an agent sends.
-#[cfg(any(feature = "codex", feature = "acp"))]
+#[cfg(feature = "agents")]
 pub(crate) fn shell_action(via: Via, words: &[&str]) -> Action {
     // Rules are written for the model's line, and not for the shell that an agent wraps it in.
     if let [program, "-c" | "-lc", line] = words
@@ -76,7 +76,7 @@ fn is_shell(program: &str) -> bool {
 }
 
 /// Any other program with a shell's name may be the agent's own, and do anything with the line.
-#[cfg(any(feature = "codex", feature = "acp"))]
+#[cfg(feature = "agents")]
 fn is_systems_shell(program: &str) -> bool {
     let Some((folder, name)) = program.rsplit_once('/') else {
         return SHELLS.contains(&program);

@@ -59,12 +59,12 @@
 )]
 
 mod action;
-#[cfg(any(feature = "codex", feature = "acp"))]
+#[cfg(feature = "agents")]
 mod agents;
 mod call;
 #[cfg(feature = "cli")]
 mod cli;
-#[cfg(feature = "cli")]
+#[cfg(any(feature = "cli", feature = "agents"))]
 mod command_words;
 #[cfg(feature = "config")]
 mod config;
@@ -74,10 +74,12 @@ mod error;
 mod host;
 mod jail;
 mod journal;
+mod launch;
 mod net;
 mod outcome;
 mod output;
 mod plan;
+mod private_folder;
 mod process;
 mod protocol;
 mod sandbox;
@@ -97,6 +99,7 @@ pub use call::{Call, Caller};
 pub use config::Config;
 pub use error::{Error, ErrorKind};
 pub use host::{Approver, Host, HostBuilder, Limits, Shell, Status};
+pub use launch::{Agent, Report};
 pub use outcome::{CallOutcome, Outcome};
 pub use output::Output;
 pub use process::{Program, set_helper};

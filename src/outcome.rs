@@ -149,16 +149,14 @@ pub(crate) struct Finish {
 }
 
 /// Why an agent's run failed.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-#[cfg_attr(not(all(feature = "codex", feature = "acp")), allow(dead_code))]
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(not(feature = "agents"), allow(dead_code))]
 pub(crate) enum FailureKind {
     /// The agent met a limit of its own, such as on tokens or turns.
     Limit,
     /// The model's provider failed.
     Provider,
     /// The provider refused for a quota or a rate.
-    #[serde(rename = "provider limit")]
     ProviderLimit,
     /// The agent broke its protocol.
     Protocol,
@@ -168,6 +166,35 @@ pub(crate) enum FailureKind {
     Stall,
     /// The run could not be set up as it must be.
     Setup,
+}
+
+impl FailureKind {
+    /// Its word in the journal and in a report.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Limit => "limit",
+            Self::Provider => "provider",
+            Self::ProviderLimit => "provider limit",
+            Self::Protocol => "protocol",
+            Self::Transport => "transport",
+            Self::Stall => "stall",
+            Self::Setup => "setup",
+        }
+    }
+}
+
+impl Serialize for FailureKind {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_str(self.name())
+    }
+}
+
+/// What a front end knows of an agent that it has run.
+pub(crate) struct AgentEnd {
+    pub(crate) end: RunEnd,
+    /// `None` if it went straight to the owner.
+    pub(crate) answer: Option<String>,
+    pub(crate) tokens: Usage,
 }
 
 /// What the journal says of an agent's end, or of the run's.

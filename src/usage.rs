@@ -58,7 +58,6 @@ impl Usage {
         self.output_tokens
     }
 
-    #[allow(dead_code)]
     pub(crate) fn of_tokens(input_tokens: Option<u64>, output_tokens: Option<u64>) -> Self {
         Self {
             input_tokens,
@@ -86,6 +85,20 @@ impl Usage {
             written_bytes: sum(self.written_bytes, other.written_bytes),
             input_tokens: sum(self.input_tokens, other.input_tokens),
             output_tokens: sum(self.output_tokens, other.output_tokens),
+        }
+    }
+
+    /// What processes have used since the run's total was `earlier`. A peak cannot be divided.
+    pub(crate) fn processes_since(self, earlier: Self) -> Self {
+        let more = |now: Option<u64>, then: Option<u64>| {
+            now.map(|now| now.saturating_sub(then.unwrap_or(0)))
+        };
+        Self {
+            cpu_ms: more(self.cpu_ms, earlier.cpu_ms),
+            peak_bytes: self.peak_bytes,
+            read_bytes: more(self.read_bytes, earlier.read_bytes),
+            written_bytes: more(self.written_bytes, earlier.written_bytes),
+            ..Self::default()
         }
     }
 

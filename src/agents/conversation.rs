@@ -2,14 +2,10 @@
 
 use super::gateway::Gateway;
 use super::turn::Turn;
-use super::turn_end::TurnEnd;
-use crate::error::Result;
 use crate::host::Gate;
-use crate::outcome::RunEnd;
 use crate::protocol::peer::Trace;
 use std::fs::File;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 pub(crate) struct Conversation {
     /// The id of an earlier conversation that the owner wants to carry on.
@@ -49,21 +45,5 @@ impl Conversation {
     pub(super) fn trace(&self, label: &'static str) -> Trace {
         let file = self.trace.clone()?;
         Some((file, label))
-    }
-
-    /// Closes the host with the one `stop` record, which tells of the last turn. It fails if a
-    /// process may be left.
-    pub(crate) fn close(&self, turn: &Turn, end: &TurnEnd) -> Result<()> {
-        let mut record = RunEnd {
-            conversation: self.id.clone(),
-            bytes_out: Some(turn.answer.len()),
-            ..end.to_record()
-        };
-        if self.gate().journals_contents() {
-            record.output = Some(turn.answer.clone());
-        }
-
-        self.gate().record_result(record);
-        self.gate().close(Duration::ZERO, None)
     }
 }

@@ -9,6 +9,7 @@ use crate::outcome::FailureKind;
 use crate::process::REPLY_TIMEOUT;
 use crate::protocol::RpcError;
 use crate::protocol::peer::{Answer, Message, Peer};
+use crate::usage::Usage;
 use crossbeam_channel::{Receiver, RecvError, never, select};
 use serde_json::Value;
 use std::sync::Arc;
@@ -69,7 +70,11 @@ impl<'a> Exchange<'a> {
         &self.turn.prompt
     }
 
-    #[cfg(feature = "codex")]
+    /// Keeps the tokens that the agent has reported for the turn.
+    pub(super) fn set_tokens(&mut self, tokens: Usage) {
+        self.turn.tokens = tokens;
+    }
+
     pub(super) fn notify(&self, method: &str, params: Value) {
         self.agent.peer.notify(method, params);
     }
@@ -108,7 +113,6 @@ impl<'a> Exchange<'a> {
     }
 
     /// Hears the agent until the turn ends, for a protocol that tells of that in a notification.
-    #[cfg(feature = "codex")]
     pub(super) fn hear_until_end(&mut self, driver: &mut dyn Driver) -> TurnEnd {
         match self.wait(driver, never(), after(Duration::MAX)) {
             Ok(_) => TurnEnd::Unknown("the turn did not end".into()),

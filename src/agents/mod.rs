@@ -5,17 +5,15 @@
 //! hands each message to the driver of its protocol, in `codex/` or `acp/`. Whatever the agent asks
 //! to do reaches the gate through `gateway.rs`.
 
-#[cfg(feature = "acp")]
 pub(crate) mod acp;
 mod activity;
-#[cfg(feature = "codex")]
 pub(crate) mod codex;
 mod conversation;
 mod exchange;
 mod gateway;
 mod process;
-pub(crate) mod shim;
-pub(crate) mod state_folder;
+mod scripts;
+mod state_folder;
 mod turn;
 mod turn_end;
 

@@ -8,6 +8,7 @@ use crate::host::Gate;
 use crate::outcome::FailureKind;
 use crate::sys;
 use crate::sys::fd::{self, Watch};
+use crate::usage::Usage;
 use crossbeam_channel::{Receiver, Sender, bounded};
 use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::OwnedFd;
@@ -26,6 +27,8 @@ pub(crate) struct Turn {
     pub(super) prompt: String,
     /// What the agent has answered so far.
     pub(super) answer: String,
+    /// As the agent has reported them.
+    pub(super) tokens: Usage,
     gate: Gate,
 
     /// How long the agent may be silent.
@@ -71,16 +74,18 @@ impl Turn {
         let (hangup, keeps_calls_alive) = io::pipe()?;
         let (sender, stop_requests) = bounded(1);
         let stopper = Stopper(sender);
-        watch_for_stop(gate.clone(), interrupt, stopper.clone())?;
+        let hangup = Arc::new(hangup);
+        watch_for_stop(gate.clone(), interrupt, hangup.clone(), stopper.clone())?;
 
         Ok(Self {
             prompt,
             answer: String::new(),
+            tokens: Usage::default(),
             gate: gate.clone(),
             stall,
             activity: Arc::new(Activity::new()),
             messages_heard: 0,
-            hangup: Arc::new(hangup),
+            hangup,
             keeps_calls_alive: Some(keeps_calls_alive),
             stopper,
             stop_requests,
@@ -88,8 +93,12 @@ impl Turn {
         })
     }
 
-    pub(crate) fn answer(&self) -> &str {
-        &self.answer
+    pub(crate) fn tokens(&self) -> Usage {
+        self.tokens
+    }
+
+    pub(crate) fn into_answer(self) -> String {
+        self.answer
     }
 }
 
@@ -153,7 +162,6 @@ impl Turn {
         self.hangup.clone()
     }
 
-    #[cfg_attr(not(feature = "codex"), expect(dead_code))]
     pub(super) fn stopper(&self) -> Stopper {
         self.stopper.clone()
     }
@@ -190,12 +198,27 @@ impl Turn {
     }
 }
 
-/// A turn waits on channels, so a thread watches these two descriptors for it.
-fn watch_for_stop(gate: Gate, interrupt: OwnedFd, stopper: Stopper) -> io::Result<()> {
+/// A turn waits on channels, so a thread watches the run's end and `interrupt` for it.
+fn watch_for_stop(
+    gate: Gate,
+    interrupt: OwnedFd,
+    turn_hangup: Arc<PipeReader>,
+    stopper: Stopper,
+) -> io::Result<()> {
     sys::thread("stop", move || {
         // A turn that could not be stopped later must not go on, so an error stops it too.
-        let mut watches = [Watch::read(gate.ended()), Watch::read(&interrupt)];
+        let mut watches = [
+            Watch::read(gate.ended()),
+            Watch::read(&interrupt),
+            Watch::read(&*turn_hangup),
+        ];
         let _ = fd::poll(&mut watches, None);
+
+        // The host may run many turns, so this thread must end with its own.
+        let [_, _, turn_is_over] = &watches;
+        if turn_is_over.ready() {
+            return;
+        }
 
         match gate.end_message() {
             Some(message) => stopper.stop(TurnEnd::Cancelled(message)),

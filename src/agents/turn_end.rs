@@ -23,7 +23,7 @@ impl TurnEnd {
         Self::Failed(kind, cause.into())
     }
 
-    pub(super) fn to_record(&self) -> RunEnd {
+    pub(crate) fn to_record(&self) -> RunEnd {
         match self {
             Self::Completed => RunEnd::new(Outcome::Completed),
             Self::Failed(kind, cause) => RunEnd {

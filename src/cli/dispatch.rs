@@ -10,8 +10,6 @@ use super::output::{print, say};
 use super::suggest::suggest;
 use super::syntax::{self, Syntax};
 use super::{call, ctl, doctor, exec, help, log, run, serve};
-#[cfg(any(feature = "codex", feature = "acp"))]
-use crate::agents::shim;
 use crate::error::{Error, Result};
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -76,8 +74,6 @@ fn dispatch(mut words: impl Iterator<Item = OsString>) -> Result<Exit> {
     match &*first.to_string_lossy() {
         "-V" | "--version" => print(VERSION)?,
         "-h" | "--help" | "help" => print_help(words.next())?,
-        #[cfg(any(feature = "codex", feature = "acp"))]
-        shim::SUBCOMMAND => shim::main(words.next().unwrap_or_default().as_ref())?,
         name => {
             let subcommand = Subcommand::find(name)?;
             match Args::parse(subcommand.syntax, words)? {

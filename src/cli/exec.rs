@@ -5,7 +5,7 @@ use super::configure::{host_builder, load_config};
 use super::exit::Exit;
 use super::output::say;
 use super::session::{CallLines, Session};
-use super::signals::interrupting_on_signal;
+use super::signals::passing_signals_on;
 use crate::error::Result;
 use crate::sys::signal::SIGPIPE;
 use crate::{Error, ErrorKind};
@@ -33,11 +33,11 @@ pub(super) fn main(args: Args) -> Result<Exit> {
         .shell_of_words(&words)
         .stdout(stdout())
         .stderr(stderr());
-    let ran = interrupting_on_signal(host, &session.signals, || shell.output())?;
+    let (ran, signal) = passing_signals_on(host, &session.signals, || shell.output())?;
 
     let exit = match ran {
         Ok(output) => Exit::of_process(output.exit_code()),
-        Err(error) => match stopping_signal(&session, &error) {
+        Err(error) => match stopping_signal(&session, &error, signal) {
             Some(signal) => {
                 session.interrupted = true;
                 Exit::of_signal(signal)
@@ -53,9 +53,9 @@ pub(super) fn main(args: Args) -> Result<Exit> {
 }
 
 /// The signal that stands for this error, if it is one that a shell's user would know as that.
-fn stopping_signal(session: &Session, error: &Error) -> Option<i32> {
+fn stopping_signal(session: &Session, error: &Error, passed_on: Option<i32>) -> Option<i32> {
     match error.kind() {
-        ErrorKind::Aborted if session.host.status().ended().is_none() => session.signals.take(),
+        ErrorKind::Aborted if session.host.status().ended().is_none() => passed_on,
         // Nobody reads our output any longer.
         ErrorKind::Io => Some(SIGPIPE),
         _ => None,

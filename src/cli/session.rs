@@ -4,7 +4,7 @@ use super::args::Args;
 use super::configure::{build_and_warn, control_path};
 use super::exit::Exit;
 use super::output::{say, warn};
-use super::signals::{catch_stop_signals, exiting_on_signal};
+use super::signals::{catch_stop_signals, exiting_on_signal, passing_signals_on};
 use super::terminal;
 use super::timeline::Timeline;
 use crate::config::Config;
@@ -12,7 +12,7 @@ use crate::control::ControlServer;
 use crate::error::Result;
 use crate::sys::rights::raise_open_files;
 use crate::sys::signal::Signals;
-use crate::{Host, HostBuilder, Outcome, Server};
+use crate::{Agent, Host, HostBuilder, Outcome, Report, Server};
 use std::time::Duration;
 
 /// Whether each call is shown on stderr as it happens. `--quiet` hides them in any case.
@@ -51,7 +51,7 @@ impl Session {
             build_and_warn(builder)
         })?;
 
-        // Only now, so that the processes started above keep the limit that the user gave.
+        // For our own connections. What we start keeps the limit that the user gave.
         let _ = raise_open_files();
 
         let control = start_owners_controls(&host, args, config)?;
@@ -63,6 +63,23 @@ impl Session {
             interrupted: false,
             _control: control,
         })
+    }
+
+    /// Runs the agent, and passes our signals on to it.
+    pub(super) fn run(&self, agent: Agent) -> Result<Report> {
+        let (ran, _) = passing_signals_on(&self.host, &self.signals, || self.host.run(agent))?;
+        ran
+    }
+
+    /// For a report of a cancelled run.
+    pub(super) fn tell_of_abort(&self, report: &Report) {
+        // Otherwise the live lines have shown it.
+        if self.quiet {
+            say(format_args!(
+                "aborted: {}",
+                report.cause().unwrap_or_default()
+            ));
+        }
     }
 
     /// Ends the run. A fault in doing so is told, and makes a finished run an infrastructure

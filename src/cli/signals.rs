@@ -42,6 +42,47 @@ fn is_ignored(signal: i32) -> bool {
     false
 }
 
+/// Interrupts the host with each signal that comes during `work`, once. Returns the last of them too.
+pub(super) fn passing_signals_on<T>(
+    host: &Host,
+    signals: &Signals,
+    work: impl FnOnce() -> T,
+) -> Result<(T, Option<i32>)> {
+    // The pipe becomes readable when its other end is closed.
+    let (done, open_while_working) = io::pipe()?;
+
+    std::thread::scope(|scope| {
+        let builder = std::thread::Builder::new().name("signals".into());
+        let watcher = builder.spawn_scoped(scope, || pass_on_until(&done, host, signals))?;
+
+        let result = work();
+        drop(open_while_working);
+        Ok((result, watcher.join().unwrap_or_default()))
+    })
+}
+
+fn pass_on_until(done: &io::PipeReader, host: &Host, signals: &Signals) -> Option<i32> {
+    let mut last = None;
+    let mut unheard = None;
+
+    loop {
+        let mut watches = [Watch::read(done), Watch::read(signals)];
+        let retry_at = unheard.map(|_| after(INTERRUPT_AGAIN_AFTER));
+        let has_failed = fd::poll(&mut watches, retry_at).is_err();
+        let [work_is_done, _] = &watches;
+        if has_failed || work_is_done.ready() {
+            return last;
+        }
+
+        if let Some(signal) = signals.take() {
+            last = Some(signal);
+            unheard = Some(signal);
+        }
+        // An interrupt reaches only what runs already, and the work may not have begun.
+        unheard.take_if(|signal| host.try_interrupt(*signal));
+    }
+}
+
 /// Starting can take a while, with a far side or a slow MCP server. A signal that comes during
 /// `start` ends this process, and the warden cleans up.
 pub(super) fn exiting_on_signal<T>(
@@ -62,33 +103,4 @@ pub(super) fn exiting_on_signal<T>(
         }
     })?;
     start()
-}
-
-/// Has a signal kill the host's command while `work` runs it. The signal is left to be taken.
-pub(super) fn interrupting_on_signal<T>(
-    host: &Host,
-    signals: &Signals,
-    work: impl FnOnce() -> T,
-) -> Result<T> {
-    let (done, open_while_working) = io::pipe()?;
-    let signals = signals.as_fd().try_clone_to_owned()?;
-    let host = host.clone();
-
-    let watcher = thread("signals", move || {
-        let _ = fd::poll(&mut [Watch::read(&done), Watch::read(&signals)], None);
-
-        // An interrupt reaches only what runs already, and the work may not have begun.
-        while !fd::is_ready(Watch::read(&done)) {
-            host.interrupt(SIGINT);
-            let _ = fd::poll(
-                &mut [Watch::read(&done)],
-                Some(after(INTERRUPT_AGAIN_AFTER)),
-            );
-        }
-    })?;
-
-    let result = work();
-    drop(open_while_working);
-    let _ = watcher.join();
-    Ok(result)
 }

@@ -233,7 +233,7 @@ pub(super) enum Then {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[cfg_attr(not(feature = "acp"), expect(dead_code))]
+#[cfg_attr(not(feature = "agents"), expect(dead_code))]
 pub(crate) struct ModelBridge {
     pub(crate) port: NonZeroU16,
     pub(crate) upstream: String,

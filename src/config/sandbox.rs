@@ -35,7 +35,23 @@ pub(super) fn add_sandbox(
         return Ok(host.sandbox(remote_builder(config, via).start()?));
     }
 
-    Ok(host.sandbox(adjust(local_builder(config)).start()?))
+    let builder = adjust(local_builder(config));
+    #[cfg(feature = "agents")]
+    let builder = with_model_bridge(builder, config);
+    Ok(host.sandbox(builder.start()?))
+}
+
+/// One config may serve all kinds of agent, so its bridge, and the key for it, count only with an
+/// ACP agent.
+#[cfg(feature = "agents")]
+fn with_model_bridge(builder: LocalSandboxBuilder, config: &Keys) -> LocalSandboxBuilder {
+    let is_wanted = builder.agents.has_acp && builder.agents.bridge.is_none();
+    match &config.model_bridge {
+        Some(asked) if is_wanted => {
+            builder.model_bridge(asked.port.get(), &asked.upstream, &asked.key_env)
+        }
+        _ => builder,
+    }
 }
 
 /// For a config without a local sandbox. The closure may hold restrictions, and nothing would
@@ -44,7 +60,12 @@ fn refuse_adjustments(
     adjust: impl FnOnce(LocalSandboxBuilder) -> LocalSandboxBuilder,
 ) -> Result<()> {
     let untouched = LocalSandbox::builder(".").isolation(Isolation::Auto);
-    if adjust(untouched.clone()).options == untouched.options {
+    let adjusted = adjust(untouched.clone());
+
+    let needs_local = adjusted.options != untouched.options;
+    #[cfg(feature = "agents")]
+    let needs_local = needs_local || adjusted.agents.need_a_local_sandbox();
+    if !needs_local {
         return Ok(());
     }
 

@@ -204,7 +204,7 @@ impl AdmittedCall {
 
     /// For work that the agent's own program does once it is admitted. Call it after every wait,
     /// and right before that program is told to go on.
-    #[cfg(any(feature = "codex", feature = "acp"))]
+    #[cfg(feature = "agents")]
     pub(crate) fn started(mut self) -> Result<Self, CallError> {
         if let Err(error) = self.run.renew_guards() {
             return Err(self.fail(error));
@@ -223,7 +223,7 @@ impl AdmittedCall {
     }
 
     /// Where the processes that end with this call are counted.
-    #[cfg(feature = "codex")]
+    #[cfg(feature = "agents")]
     pub(crate) fn meter(&self) -> crate::usage::Meter {
         self.call.meter()
     }

@@ -10,16 +10,15 @@ use crate::action::{Action, ActionKind, Decision};
 use crate::error::{Context, Error, Result};
 use crate::journal::{Hider, Journal, JournalFile, Keeper, Listener, OnRecord, Open, Record};
 use crate::process::Program;
-use crate::sandbox::{LocalHandle, LocalSandbox, RemoteSandbox, Sandbox, secrets_among};
+use crate::sandbox::{
+    LocalHandle, LocalSandbox, MIN_SECRET_BYTES, RemoteSandbox, Sandbox, secrets_among,
+};
 use crate::tools::{Declared, Tool, Toolbox};
 use serde_json::{Value, json};
 use std::any::Any;
 use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-
-/// A shorter key is a stand-in such as `ollama`, and blanking it would garble the text.
-const MIN_SECRET_BYTES: usize = 8;
 
 impl Host {
     /// Starts describing a host.

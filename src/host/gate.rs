@@ -12,6 +12,7 @@ use super::limits::Limits;
 use super::request::CallRequest;
 use super::rules::Rules;
 use super::run::Run;
+use super::running_agent::RunningAgent;
 use super::state::Phase;
 use super::status::Status;
 use crate::action::{Action, ActionKind, Decision, Verdict};
@@ -121,7 +122,7 @@ impl Gate {
     }
 
     /// For work of the agent's own program that needs no call to be admitted.
-    #[cfg(any(feature = "codex", feature = "acp"))]
+    #[cfg(feature = "agents")]
     pub(crate) fn renew_guards(&self) -> Result<(), CallError> {
         self.run().renew_guards()
     }
@@ -252,13 +253,11 @@ impl Gate {
     }
 
     /// Readable once the run is over.
-    #[cfg(feature = "cli")]
     pub(crate) fn ended(&self) -> &crate::sys::fd::Event {
         &self.run().ended
     }
 
     /// Adds the tokens that an agent has reported to the run's usage.
-    #[allow(dead_code)]
     pub(crate) fn add_tokens(&self, tokens: Usage) {
         let mut state = self.run().state();
         state.tokens = state.tokens.plus(tokens);
@@ -274,9 +273,18 @@ impl Gate {
         Status::of(self.run())
     }
 
+    /// Counts an agent as running, until the result is dropped.
+    pub(crate) fn begin_agent(&self) -> Result<RunningAgent> {
+        RunningAgent::begin(self.run())
+    }
+
+    /// Has later records blank these values too.
+    pub(crate) fn add_secrets(&self, secrets: Vec<String>) {
+        self.run().journal.add_secrets(secrets);
+    }
+
     /// Records how an agent has ended. The `stop` record repeats the last such end, and adds its
     /// `bytes_out` and `output`. Tokens go to [`Self::add_tokens`].
-    #[allow(dead_code)]
     pub(crate) fn record_result(&self, end: RunEnd) {
         self.run().record_result(end);
     }
@@ -294,7 +302,6 @@ impl Gate {
         self.run().tools.all()
     }
 
-    #[cfg(any(feature = "codex", feature = "acp"))]
     pub(crate) fn journals_contents(&self) -> bool {
         self.run().journal.keeps_contents()
     }

@@ -22,6 +22,7 @@ mod refusals;
 mod request;
 mod rules;
 mod run;
+mod running_agent;
 #[cfg(feature = "cli")]
 mod setup;
 mod shell;
@@ -31,7 +32,7 @@ mod status;
 
 #[cfg(feature = "cli")]
 pub(crate) use crate::journal::AnsweredBy;
-#[cfg(any(feature = "codex", feature = "acp"))]
+#[cfg(feature = "agents")]
 pub(crate) use admitted::AdmittedCall;
 pub use approver::Approver;
 pub use builder::HostBuilder;
@@ -45,6 +46,7 @@ pub use limits::Limits;
 pub(crate) use request::CallRequest;
 #[cfg(fuzzing)]
 pub(crate) use rules::{Rule, Rules};
+pub(crate) use running_agent::RunningAgent;
 #[cfg(feature = "cli")]
 pub(crate) use setup::{SandboxSetup, Setup};
 pub use shell::Shell;

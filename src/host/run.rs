@@ -16,6 +16,7 @@ use crate::outcome::{CallError, Finish, Outcome, RunEnd};
 use crate::process::REPLY_TIMEOUT;
 use crate::sandbox::{LocalHandle, Sandbox};
 use crate::sys::fd::Event;
+use crate::sys::signal::SIGKILL;
 use crate::sys::{self, lock};
 use crate::tools::{Tool, Toolbox};
 use crate::usage::Usage;
@@ -44,6 +45,8 @@ pub(super) struct Run {
     /// Set once the run is over.
     pub(super) ended: Event,
     pub(super) interrupts: Interrupts,
+    /// Only agents hear these.
+    pub(super) agent_interrupts: Interrupts,
     /// Held while a record is written, so that none can overtake that of an abort.
     pub(super) recording: Mutex<()>,
     refusals: Mutex<Refusals>,
@@ -82,6 +85,7 @@ impl Run {
             started: Instant::now(),
             ended: Event::new()?,
             interrupts: Interrupts::default(),
+            agent_interrupts: Interrupts::default(),
             recording: Mutex::default(),
             refusals: Mutex::default(),
             state: Mutex::default(),
@@ -361,7 +365,11 @@ impl Run {
         self.wait_until(grace, |state| !state.has_work());
 
         let was_aborted = !self.stop_calls(SHUT_DOWN, None);
-        self.wait_until(CALLS_END_WITHIN, |state| state.open.is_empty());
+        // An agent that is still running ends now, and records its result.
+        self.agent_interrupts.send(SIGKILL);
+        self.wait_until(CALLS_END_WITHIN, |state| {
+            state.open.is_empty() && state.running_agents == 0
+        });
 
         // The processes go first, so that nothing happens after the last record.
         let sandbox_closed = self.sandbox.as_deref().map_or(Ok(()), Sandbox::close);

@@ -25,6 +25,7 @@ pub(super) struct RunState {
     pub(super) tokens: Usage,
     /// How the last agent ended, for the `stop` record to repeat.
     pub(super) last_result: Option<RunEnd>,
+    pub(super) running_agents: usize,
     pub(super) approvers: usize,
     /// New work is denied.
     pub(super) draining: bool,
@@ -176,7 +177,7 @@ impl Wake {
         Self(Event::new().ok())
     }
 
-    #[cfg(any(feature = "codex", feature = "acp"))]
+    #[cfg(feature = "agents")]
     pub(super) fn never() -> Self {
         Self(None)
     }

@@ -22,7 +22,7 @@ pub(crate) const VERSION_QUESTION: &str = "AGENT_SOCKET_WARDEN_VERSION";
 
 const WARDEN_FAILED: i32 = 2;
 
-/// Runs at every start of the program. With either variable set, it never returns.
+/// Runs at every start of the program. With either variable set, or as the shim, it never returns.
 pub(super) extern "C" fn divert() {
     if env::var_os(VERSION_QUESTION).is_some() {
         let _ = writeln!(io::stdout(), "{WARDEN_VERSION}");
@@ -30,6 +30,8 @@ pub(super) extern "C" fn divert() {
     }
 
     let Some(marker) = env::var_os(MARKER) else {
+        #[cfg(any(feature = "agents", feature = "cli"))]
+        super::shim::take_over_if_asked();
         return;
     };
     let Err(error) = run_warden(&marker) else {

@@ -3,6 +3,7 @@
 //! | Code | Runs in | With the rights of |
 //! |---|---|---|
 //! | `entry`, `hook`, `no_hook` | The host, and the warden before `main` | The owner |
+//! | `shim` | A copy of the program that Codex or an ACP agent starts | That agent |
 //! | `warden/` | The warden | The owner |
 //! | `supervisor/` | The supervisor | The owner while it builds the sandbox, then a command |
 //! | `job` | A fork of the supervisor | A command |
@@ -12,8 +13,8 @@
 //! Under full isolation, the owner's rights include the capabilities of the sandbox's own user
 //! namespace, which allow mounting there. A plan that is not `confined` takes no rights away.
 //!
-//! The host uses the first row and nothing else of this folder. All that it says to the rest is in
-//! `plan::message`.
+//! The host uses the first row and the shim's argument, and nothing else of this folder. All that
+//! it says to the warden and the supervisor is in `plan::message`.
 
 pub(crate) mod entry;
 mod guard;
@@ -29,6 +30,8 @@ mod pins;
 mod proc_settings;
 mod proc_stat;
 mod reply;
+#[cfg(any(feature = "agents", feature = "cli"))]
+pub(crate) mod shim;
 mod supervisor;
 mod warden;
 

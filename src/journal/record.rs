@@ -43,7 +43,7 @@ pub(crate) enum Record<'a> {
     },
     End(EndRecord<'a>),
     /// What an agent reports having done without asking.
-    #[cfg_attr(not(feature = "acp"), expect(dead_code))]
+    #[cfg_attr(not(feature = "agents"), expect(dead_code))]
     Observed {
         op: ActionKind,
         target: &'a str,

@@ -55,6 +55,17 @@ impl Secrets {
         }
     }
 
+    /// These and more, each only once.
+    pub(crate) fn and(&self, more: Vec<String>) -> Self {
+        let mut all = self.as_given.clone();
+        for secret in more {
+            if !all.iter().any(|known| known == secret.trim()) {
+                all.push(secret);
+            }
+        }
+        Self::new(all)
+    }
+
     pub(crate) fn blank_in_record(&self, fields: &mut Map<String, Value>) {
         if self.as_given.is_empty() {
             return;

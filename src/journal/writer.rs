@@ -9,7 +9,7 @@ use crate::sys::lock;
 use serde_json::{Map, Value, json};
 use std::io;
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 /// In characters. It keeps an `end` small enough for the room that is set aside for it.
@@ -18,7 +18,7 @@ const MAX_CAUSE: usize = 300;
 pub(crate) struct Journal {
     is_wanted: bool,
     keeps_contents: bool,
-    secrets: Secrets,
+    secrets: Mutex<Arc<Secrets>>,
     /// Held from numbering a record until it is written, so that the file is in order.
     state: Mutex<State>,
 }
@@ -39,7 +39,7 @@ impl Journal {
         Self {
             is_wanted: keeper.is_some() || listener.is_some(),
             keeps_contents: false,
-            secrets: Secrets::new(secrets),
+            secrets: Mutex::new(Arc::new(Secrets::new(secrets))),
             state: Mutex::new(State {
                 last_seq,
                 keeper,
@@ -53,6 +53,11 @@ impl Journal {
             keeps_contents,
             ..self
         }
+    }
+
+    pub(crate) fn add_secrets(&self, more: Vec<String>) {
+        let mut secrets = lock(&self.secrets);
+        *secrets = Arc::new(secrets.and(more));
     }
 
     /// False when there is nobody to tell, so that no record need be made.
@@ -123,7 +128,9 @@ impl Journal {
             return Err(io::Error::other("a record must be an object"));
         };
         fields.retain(|_, value| !value.is_null());
-        self.secrets.blank_in_record(&mut fields);
+        // A long record must not hold up others, so the lock is not held for the search.
+        let secrets = lock(&self.secrets).clone();
+        secrets.blank_in_record(&mut fields);
 
         // Cut only after the blanking, which would not have found half of a secret.
         if let Some(Value::String(cause)) = fields.get_mut("cause") {

@@ -71,14 +71,14 @@ impl Head {
     }
 
     /// The value of the first header with this name.
-    #[cfg(feature = "acp")]
+    #[cfg(feature = "agents")]
     pub(super) fn header(&self, name: &str) -> Option<&str> {
         let header = self.headers.iter().find(|header| header.is_any(&[name]))?;
         Some(&header.value)
     }
 
     /// Such a client knows neither chunks nor interim replies.
-    #[cfg(feature = "acp")]
+    #[cfg(feature = "agents")]
     pub(super) fn is_http_1_0(&self) -> bool {
         self.version == "HTTP/1.0"
     }
@@ -236,7 +236,7 @@ mod tests {
         assert_refused(with_count(101), "the request has too many headers");
     }
 
-    #[cfg(feature = "acp")]
+    #[cfg(feature = "agents")]
     #[test]
     fn the_first_header_of_a_name_is_found_in_any_case() {
         let head = read("GET / HTTP/1.1\r\na: 1\r\nB: 2\r\nb: 3\r\n\r\n").unwrap();

@@ -6,7 +6,7 @@
 mod address;
 mod allow_list;
 pub(crate) mod body;
-#[cfg(feature = "acp")]
+#[cfg(feature = "agents")]
 pub(crate) mod bridge;
 mod carry;
 mod dial;

@@ -12,12 +12,12 @@ const SEND_TIME: Duration = Duration::from_secs(1);
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Status {
     BadRequest = 400,
-    #[cfg(feature = "acp")]
+    #[cfg(feature = "agents")]
     Unauthorized = 401,
     Forbidden = 403,
-    #[cfg(feature = "acp")]
+    #[cfg(feature = "agents")]
     LengthRequired = 411,
-    #[cfg(feature = "acp")]
+    #[cfg(feature = "agents")]
     ContentTooLarge = 413,
     BadGateway = 502,
 }

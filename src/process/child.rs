@@ -75,7 +75,7 @@ impl Child {
     }
 
     /// Makes the end of `client` count as a cancellation.
-    #[cfg(feature = "acp")]
+    #[cfg(feature = "agents")]
     pub(crate) fn abandoned_with(mut self, client: &impl AsFd) -> std::io::Result<Self> {
         self.client = Some(client.as_fd().try_clone_to_owned()?);
         Ok(self)
@@ -114,7 +114,7 @@ impl Child {
         }
     }
 
-    #[cfg(any(feature = "mcp", feature = "codex", feature = "acp"))]
+    #[cfg(any(feature = "mcp", feature = "agents"))]
     pub(super) fn has_closed_stdout(&self) -> bool {
         self.stdout.has_ended()
     }
@@ -213,7 +213,6 @@ impl Child {
     }
 
     /// Signals the job's first process.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub(crate) fn signal(&self, signal: i32) {
         // If the supervisor is gone, so is the job.
         let _ = AboutJob::Signal(signal as u8).send(&self.channel, &[]);

@@ -12,6 +12,7 @@ use std::path::{self, Path, PathBuf};
 use std::sync::Mutex;
 
 const VARIABLE: &str = "AGENT_SOCKET_HELPER";
+const OWN_PROGRAM: &str = "/proc/self/exe";
 const WHAT_TO_NAME: &str = "the agent-socket command of the same version";
 
 /// The one that [`set_helper`] has named.
@@ -61,11 +62,32 @@ pub(crate) fn warden_program() -> Result<PathBuf> {
     }
 
     match obstacle_to_own_program()? {
-        None => Ok("/proc/self/exe".into()),
+        None => Ok(OWN_PROGRAM.into()),
         Some(obstacle) => Err(Error::invalid(obstacle).help(format!(
             "set {VARIABLE} to the path of {WHAT_TO_NAME}, or call set_helper"
         ))),
     }
+}
+
+/// The program that an agent outside the sandbox is to start as the shim.
+#[cfg(feature = "agents")]
+pub(crate) fn shim_on_host() -> Result<PathBuf> {
+    let program = warden_program()?;
+    if program != Path::new(OWN_PROGRAM) {
+        return Ok(program);
+    }
+
+    // This names the very file that we run from, even if its path has since been replaced.
+    Ok(format!("/proc/{}/exe", std::process::id()).into())
+}
+
+/// The same program by a path that a sandbox can show.
+#[cfg(feature = "agents")]
+pub(crate) fn shim_file() -> Result<PathBuf> {
+    let program = warden_program()?;
+    program
+        .canonicalize()
+        .context("cannot find our own program")
 }
 
 fn refuse_privileged_exec() -> Result<()> {

@@ -58,6 +58,10 @@ impl Link {
         let warden = process::pidfd(pid)
             .context("cannot watch the warden (Linux 5.9 or later is needed)")?;
 
+        // An agent keeps the limit that the user gave, though the command has raised its own. The
+        // warden reads it only once it has its plan, and a higher one would do no harm.
+        let _ = crate::sys::rights::unraise_open_files(pid);
+
         let link = Self {
             warden,
             to_warden,

@@ -19,20 +19,24 @@ mod output;
 mod program;
 mod reply;
 mod runner;
-#[cfg(any(feature = "mcp", feature = "codex", feature = "acp"))]
+#[cfg(any(feature = "mcp", feature = "agents"))]
 mod service;
 mod status;
 
 #[cfg(all(feature = "cli", feature = "external-helper"))]
 pub(crate) use crate::jail::divert_from_main;
-#[cfg(any(feature = "codex", feature = "acp"))]
+#[cfg(feature = "agents")]
+pub(crate) use crate::jail::shim::SHIM_ARGUMENT;
+#[cfg(feature = "agents")]
 pub(crate) use crate::plan::Job;
 pub(crate) use crate::plan::REPLY_TIMEOUT;
 pub(crate) use child::{Child, Step};
 pub use helper::set_helper;
+#[cfg(feature = "agents")]
+pub(crate) use helper::{shim_file, shim_on_host};
 pub(crate) use known_file::KnownFile;
 pub use program::Program;
 pub(crate) use runner::Runner;
-#[cfg(any(feature = "mcp", feature = "codex", feature = "acp"))]
+#[cfg(any(feature = "mcp", feature = "agents"))]
 pub(crate) use service::Service;
 pub(crate) use status::{describe_exit, exit_code};

@@ -26,7 +26,7 @@ impl OutputPipe {
     }
 
     /// Whether all its writers have closed it, and all is read.
-    #[cfg(any(feature = "mcp", feature = "codex", feature = "acp"))]
+    #[cfg(any(feature = "mcp", feature = "agents"))]
     pub(super) fn has_ended(&self) -> bool {
         self.pipe.is_none()
     }

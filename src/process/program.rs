@@ -74,15 +74,17 @@ impl Program {
         self
     }
 
+    /// A variable as the program will have it.
+    pub(crate) fn variable(&self, name: &str) -> Option<OsString> {
+        match self.env.get(OsStr::new(name)) {
+            Some(own) => Some(own.clone()),
+            None => env::var_os(name).filter(|_| self.inherits_env),
+        }
+    }
+
     /// The `PATH` that the program will have.
     pub(crate) fn path_variable(&self) -> OsString {
-        if let Some(own) = self.env.get(OsStr::new("PATH")) {
-            return own.clone();
-        }
-        match env::var_os("PATH") {
-            Some(inherited) if self.inherits_env => inherited,
-            _ => DEFAULT_PATH.into(),
-        }
+        self.variable("PATH").unwrap_or(DEFAULT_PATH.into())
     }
 
     /// Settles which file will run, so that nothing put on the path later can take its place.

@@ -2,10 +2,10 @@
 
 mod client;
 mod codes;
-#[cfg(any(feature = "mcp", feature = "codex", feature = "acp"))]
+#[cfg(any(feature = "mcp", feature = "agents"))]
 mod handshake;
 mod measure;
-#[cfg(any(feature = "mcp", feature = "codex", feature = "acp"))]
+#[cfg(any(feature = "mcp", feature = "agents"))]
 pub(crate) mod peer;
 mod reply;
 mod request;
@@ -14,9 +14,9 @@ pub use client::Client;
 pub(crate) use codes::{
     ABORTED, BROKEN, INVALID_PARAMS, INVALID_REQUEST, TIMED_OUT, UNKNOWN_METHOD,
 };
-#[cfg(any(feature = "mcp", feature = "acp"))]
+#[cfg(any(feature = "mcp", feature = "agents"))]
 pub(crate) use handshake::MCP_VERSIONS;
-#[cfg(any(feature = "mcp", feature = "codex", feature = "acp"))]
+#[cfg(any(feature = "mcp", feature = "agents"))]
 pub(crate) use handshake::identity;
 pub use reply::RpcError;
 pub(crate) use reply::write_reply;

@@ -1,5 +1,7 @@
 //! What the owner can ask of a local sandbox, and starting it in the tier that was asked for.
 
+#[cfg(feature = "agents")]
+use super::agents::{BridgeRequest, ExpectedAgents};
 use super::handle::LocalHandle;
 use super::local::LocalSandbox;
 use super::{python, warnings};
@@ -42,6 +44,8 @@ impl LocalSandbox {
 #[must_use]
 pub struct LocalSandboxBuilder {
     pub(crate) options: Options,
+    #[cfg(feature = "agents")]
+    pub(crate) agents: ExpectedAgents,
 }
 
 impl LocalSandboxBuilder {
@@ -151,8 +155,44 @@ impl LocalSandboxBuilder {
         self
     }
 
+    /// Lets an ACP [`agent`](Self::agent) reach its model without holding the key. It needs the
+    /// feature `agents`, and `curl`.
+    ///
+    /// While the agent runs, requests to `http://127.0.0.1:PORT` in the sandbox go on to `upstream`,
+    /// with the key from this process's variable `key_env`. In the sandbox that variable holds a
+    /// placeholder.
+    #[cfg(feature = "agents")]
+    pub fn model_bridge(
+        mut self,
+        port: u16,
+        upstream: impl Into<String>,
+        key_env: impl Into<String>,
+    ) -> Self {
+        self.agents.bridge = Some(BridgeRequest {
+            port,
+            upstream: upstream.into(),
+            key_env: key_env.into(),
+        });
+        self
+    }
+
     /// Builds the sandbox. It lasts until it is dropped, or its host is shut down.
     pub fn start(self) -> Result<LocalSandbox> {
+        #[cfg(feature = "agents")]
+        return self.start_for_agents();
+        #[cfg(not(feature = "agents"))]
+        return self.start_in_best_tier();
+    }
+
+    #[cfg(feature = "agents")]
+    fn start_for_agents(mut self) -> Result<LocalSandbox> {
+        let provisions = self.agents.provide(&mut self.options)?;
+        let sandbox = self.start_in_best_tier()?;
+        sandbox.handle().set_provisions(provisions);
+        Ok(sandbox)
+    }
+
+    fn start_in_best_tier(&self) -> Result<LocalSandbox> {
         let asked = self.options.isolation;
         if matches!(asked, Isolation::Landlock | Isolation::None) {
             return self.start_in(asked);

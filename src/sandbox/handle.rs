@@ -1,5 +1,7 @@
 //! The running local sandbox, as the rest of the crate uses it.
 
+#[cfg(feature = "agents")]
+use super::agents::Provisions;
 use super::commands::Commands;
 use super::facts::SandboxFacts;
 use super::ignore;
@@ -39,6 +41,9 @@ struct Inner {
     owners_env: Variables,
     scratch: Option<PathBuf>,
     cgroup: Option<PathBuf>,
+    /// Set by the builder, before anyone else has the handle.
+    #[cfg(feature = "agents")]
+    provisions: std::sync::OnceLock<Provisions>,
 }
 
 impl LocalHandle {
@@ -80,6 +85,8 @@ impl LocalHandle {
             owners_env: asked.env.clone(),
             scratch: plan.scratch,
             cgroup: plan.cgroup.map(|planned| planned.path()),
+            #[cfg(feature = "agents")]
+            provisions: Default::default(),
         }));
         sandbox.ignore_in_git(&sandbox.0.guards.paths_to_hide());
         Ok(sandbox)
@@ -99,9 +106,20 @@ impl LocalHandle {
     }
 
     /// Starts jobs in the sandbox.
-    #[cfg(any(feature = "codex", feature = "acp"))]
+    #[cfg(feature = "agents")]
     pub(crate) fn runner(&self) -> &Arc<Runner> {
         &self.0.runner
+    }
+
+    #[cfg(feature = "agents")]
+    pub(super) fn set_provisions(&self, provisions: Provisions) {
+        self.0.provisions.get_or_init(|| provisions);
+    }
+
+    /// What the sandbox was built with for Codex and ACP agents.
+    #[cfg(feature = "agents")]
+    pub(crate) fn provisions(&self) -> &Provisions {
+        self.0.provisions.get_or_init(Provisions::default)
     }
 
     pub(crate) fn facts(&self) -> SandboxFacts {
@@ -112,7 +130,10 @@ impl LocalHandle {
     }
 
     pub(super) fn secrets(&self) -> Vec<String> {
-        secrets_among(&self.0.owners_env)
+        let secrets = secrets_among(&self.0.owners_env).into_iter();
+        #[cfg(feature = "agents")]
+        let secrets = secrets.chain(self.provisions().secret());
+        secrets.collect()
     }
 
     /// Keeps a file of ours from commands, or fails.
@@ -195,7 +216,7 @@ impl LocalHandle {
     }
 
     /// A listener on the loopback interface that commands see.
-    #[cfg(feature = "acp")]
+    #[cfg(feature = "agents")]
     pub(crate) fn listen(&self, port: u16) -> Result<TcpListener> {
         listen(&self.0.runner, port)
     }

@@ -1,5 +1,7 @@
 //! Runs commands: the trait for back ends, the local sandbox, and the remote one.
 
+#[cfg(feature = "agents")]
+mod agents;
 mod back_end;
 mod builder;
 mod commands;
@@ -18,6 +20,8 @@ mod ungated;
 mod warnings;
 
 pub use crate::view::{Isolation, Network};
+#[cfg(feature = "agents")]
+pub(crate) use agents::AgentNeeds;
 pub use back_end::Sandbox;
 pub use builder::LocalSandboxBuilder;
 #[cfg(feature = "cli")]
@@ -26,4 +30,4 @@ pub use file_content::FileContent;
 pub(crate) use handle::LocalHandle;
 pub use local::LocalSandbox;
 pub use remote::{RemoteSandbox, RemoteSandboxBuilder};
-pub(crate) use secrets::secrets_among;
+pub(crate) use secrets::{MIN_SECRET_BYTES, secrets_among};

@@ -15,6 +15,8 @@ const SECRET_WORDS: [&str; 4] = ["PW", "PIN", "PAT", "OTP"];
 /// These say nothing, under any name.
 const SWITCHES: [&str; 8] = ["0", "1", "true", "false", "yes", "no", "on", "off"];
 
+/// A shorter key is a stand-in such as `ollama`, and blanking it would garble the text.
+pub(crate) const MIN_SECRET_BYTES: usize = 8;
 const MAX_WORD_BYTES: usize = 15;
 /// A value so short, such as `./src`, `*` or `8080`, is a setting unless its name says otherwise.
 const MAX_SHORT_BYTES: usize = 7;

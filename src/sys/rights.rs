@@ -4,6 +4,7 @@ use super::ffi::{c_string, check};
 use super::pid::Pid;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
+use std::sync::OnceLock;
 use std::{io, ptr};
 
 /// Stands for the caller where a limit is read or set.
@@ -168,9 +169,21 @@ pub(crate) fn set_limit_with_cookie(
     Ok(())
 }
 
+/// The limit on descriptors that this process had before it first raised it.
+static OPEN_FILES_AS_GIVEN: OnceLock<Limit> = OnceLock::new();
+
 /// Raises the soft limit on descriptors to the hard one, and returns the limit as it was.
 pub(crate) fn raise_open_files() -> io::Result<Limit> {
     let inherited = limit(THIS_PROCESS, Resource::OpenFiles)?;
     set_limit(Resource::OpenFiles, Limit::fixed(inherited.hard))?;
+    OPEN_FILES_AS_GIVEN.get_or_init(|| inherited);
     Ok(inherited)
+}
+
+/// Takes back from a child what [`raise_open_files`] has done to this process, if anything.
+pub(crate) fn unraise_open_files(child: Pid) -> io::Result<()> {
+    match OPEN_FILES_AS_GIVEN.get() {
+        Some(&given) => set_limit_with_cookie(child, Resource::OpenFiles, given, 0),
+        None => Ok(()),
+    }
 }

@@ -23,6 +23,7 @@ mod git_probe;
 mod housekeeping;
 pub(crate) mod inflate;
 pub(crate) mod known;
+pub(crate) mod launch;
 mod methods;
 pub(crate) mod payload;
 mod process_start;

@@ -3,7 +3,7 @@
 use super::connection::Service;
 use super::known;
 use crate::error::Result;
-use crate::host::Host;
+use crate::host::{Gate, Host};
 use crate::net::SocketFile;
 use crate::stream::Acceptor;
 use std::os::unix::net::UnixListener;
@@ -11,6 +11,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// Serves a [`Host`] on a Unix socket, from threads of its own, to processes of the same user.
+///
+/// It is for a Vibe that something else starts. Such a Vibe is told of an abort, but not killed.
+/// [`Host::run`] starts and contains one.
 ///
 /// Dropping it is a [`shutdown`](Self::shutdown) without grace, and so ends the host's run.
 ///
@@ -65,15 +68,7 @@ impl Server {
         path: PathBuf,
         file: Option<SocketFile>,
     ) -> Result<Self> {
-        let service = Service::new(host.gate().clone(), &known::VIBE);
-        let max_connections = host.gate().limits().connections;
-
-        let acceptor = Acceptor::start(
-            "connection",
-            listener,
-            max_connections,
-            move |stream, stop| service.serve(&stream, stop),
-        )?;
+        let acceptor = accept(host.gate(), listener)?;
         Ok(Self {
             host: host.clone(),
             path,
@@ -100,6 +95,20 @@ impl Server {
         self.acceptor.stop();
         closed
     }
+}
+
+/// Answers Vibe's requests until the result is dropped, which leaves the run open.
+pub(super) fn accept(gate: &Gate, listener: UnixListener) -> Result<Acceptor> {
+    let service = Service::new(gate.clone(), &known::VIBE);
+    let max_connections = gate.limits().connections;
+
+    let acceptor = Acceptor::start(
+        "connection",
+        listener,
+        max_connections,
+        move |stream, stop| service.serve(&stream, stop),
+    )?;
+    Ok(acceptor)
 }
 
 impl Drop for Server {

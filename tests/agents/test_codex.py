@@ -99,10 +99,11 @@ class ResponsesHandler(EventHandler):
         if isinstance(item, str):
             content = [{"type": "output_text", "text": item}]
             item = {"type": "message", "role": "assistant", "content": content}
+        usage = {"input_tokens": 10, "output_tokens": 5, "total_tokens": 15}
         events = [
             {"type": "response.created", "response": {"id": "reply"}},
             {"type": "response.output_item.done", "item": item},
-            {"type": "response.completed", "response": {"id": "reply"}},
+            {"type": "response.completed", "response": {"id": "reply", "usage": usage}},
         ]
         self.send_events(json.dumps(event) for event in events)
 

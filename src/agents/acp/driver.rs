@@ -12,6 +12,7 @@ use crate::agents::turn_end::TurnEnd;
 use crate::outcome::FailureKind;
 use crate::protocol::identity;
 use crate::protocol::peer::{Message, Peer};
+use crate::usage::Usage;
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -79,7 +80,10 @@ impl AcpDriver {
         conversation: &mut Conversation,
     ) -> TurnEnd {
         match self.open_and_prompt(exchange, conversation) {
-            Ok(result) => turn_end(&result["stopReason"]),
+            Ok(result) => {
+                exchange.set_tokens(tokens(&result["usage"]));
+                turn_end(&result["stopReason"])
+            }
             Err(end) => end,
         }
     }
@@ -288,6 +292,13 @@ fn needs_asking_mode(modes: &Value) -> bool {
     let can_ask = available.iter().any(|mode| mode["id"] == ASKING_MODE);
     let current = modes["currentModeId"].as_str().unwrap_or_default();
     UNASKING_MODES.contains(&current) && can_ask
+}
+
+fn tokens(usage: &Value) -> Usage {
+    Usage::of_tokens(
+        usage["inputTokens"].as_u64(),
+        usage["outputTokens"].as_u64(),
+    )
 }
 
 fn turn_end(stop_reason: &Value) -> TurnEnd {

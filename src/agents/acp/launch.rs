@@ -3,6 +3,7 @@
 use super::driver::AcpDriver;
 use super::mcp_server::McpServer;
 use super::open_calls::OpenCalls;
+use super::setup::Setup;
 use crate::agents::conversation::Conversation;
 use crate::agents::exchange::Exchange;
 use crate::agents::process::AgentProcess;
@@ -10,40 +11,33 @@ use crate::agents::turn::Turn;
 use crate::agents::turn_end::TurnEnd;
 use crate::error::{Context, Error, Result};
 use crate::net::bridge::{Bridge, Loopback};
-use crate::process::{Job, Program};
+use crate::process::Job;
 use crate::sandbox::{LocalHandle, Network};
 use crate::stream::Acceptor;
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::sync::Arc;
-
-pub(crate) struct Options {
-    /// Resolved already. The sandbox must show it.
-    pub(crate) program: Program,
-    /// Our own binary, which the agent starts as its MCP server. The sandbox must show it too.
-    pub(crate) shim: PathBuf,
-    pub(crate) bridge: Option<Bridge>,
-}
 
 /// An error means that the agent never started.
 pub(crate) fn run(
     conversation: &mut Conversation,
     turn: &mut Turn,
-    options: Options,
+    sandbox: &LocalHandle,
+    setup: Setup,
 ) -> Result<TurnEnd> {
     let gate = conversation.gate().clone();
-    let Some(sandbox) = gate.local() else {
-        return Err(Error::invalid("acp needs a local sandbox"));
-    };
     let workspace = sandbox.workspace();
+    let mut variables = sandbox.env().clone();
+    variables.extend(setup.program.env);
 
     // Both serve until this function returns.
-    let _bridge = match options.bridge {
-        Some(bridge) => Some(start_bridge(bridge, sandbox).context("modelBridge")?),
+    let _bridge = match sandbox.provisions().bridge.clone() {
+        Some(bridge) => Some(start_bridge(bridge, sandbox, &variables).context("modelBridge")?),
         None => None,
     };
     let mcp_server = McpServer::start(conversation, sandbox)?;
 
-    let job = Job::exec(workspace, options.program.argv, sandbox.env());
+    let job = Job::exec(workspace, setup.program.argv, &variables);
     let agent = AgentProcess::start(sandbox.runner(), &job, conversation.trace("agent"))?;
     let mut exchange = Exchange::new(agent, turn);
 
@@ -53,7 +47,7 @@ pub(crate) fn run(
         conversation.gateway.clone(),
         calls.clone(),
         workspace,
-        mcp_server.declarations(&options.shim),
+        mcp_server.declarations(&setup.shim),
     );
     let reported = driver.run_turn(&mut exchange, conversation);
     let end = exchange.finish(reported);
@@ -63,9 +57,13 @@ pub(crate) fn run(
 }
 
 /// Opens the model bridge's port in the sandbox.
-fn start_bridge(mut bridge: Bridge, sandbox: &LocalHandle) -> Result<Acceptor> {
-    let sandbox_has_key = sandbox.env().values().any(|value| *value == *bridge.key);
-    if sandbox_has_key {
+fn start_bridge(
+    mut bridge: Bridge,
+    sandbox: &LocalHandle,
+    agents_variables: &BTreeMap<OsString, OsString>,
+) -> Result<Acceptor> {
+    let mut values = sandbox.env().values().chain(agents_variables.values());
+    if values.any(|value| *value == *bridge.key) {
         return Err(Error::invalid(
             "\"env\" or \"passEnv\" would put the key into the sandbox",
         ));

@@ -3,10 +3,9 @@
 use super::mcp_connection::{self, Offer};
 use crate::agents::conversation::Conversation;
 use crate::agents::gateway::NamedTool;
-use crate::agents::shim;
 use crate::call::Call;
 use crate::error::Result;
-use crate::process::{Job, REPLY_TIMEOUT};
+use crate::process::{Job, REPLY_TIMEOUT, SHIM_ARGUMENT};
 use crate::sandbox::LocalHandle;
 use crate::stream::Acceptor;
 use crate::sys;
@@ -62,7 +61,7 @@ impl McpServer {
         vec![json!({
             "name": SERVER_NAME,
             "command": shim_program.to_string_lossy(),
-            "args": [shim::SUBCOMMAND, self.socket.to_string_lossy()],
+            "args": [SHIM_ARGUMENT, self.socket.to_string_lossy()],
             "env": [],
         })]
     }

@@ -13,8 +13,10 @@ mod mcp_server;
 mod observed;
 mod open_calls;
 mod permission;
+mod setup;
 mod tool_call;
 
-pub(crate) use launch::{Options, run};
+pub(crate) use launch::run;
+pub(crate) use setup::Setup;
 #[cfg(fuzzing)]
 pub(crate) use tool_call::ToolCall;

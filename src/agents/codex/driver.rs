@@ -4,12 +4,12 @@ use super::answer::LatestMessage;
 use super::home::ENVIRONMENT;
 use super::instructions::instructions;
 use super::requests::Responder;
+use super::tokens::TokenCount;
 use super::turn_status::turn_end;
 use crate::agents::conversation::Conversation;
 use crate::agents::exchange::{
     Cancellation, Driver, Exchange, OPENING_TIMEOUT, SHORT_REQUEST_TIMEOUT,
 };
-use crate::agents::gateway::Gateway;
 use crate::agents::turn_end::TurnEnd;
 use crate::call::after;
 use crate::outcome::FailureKind;
@@ -34,6 +34,7 @@ pub(super) struct CodexDriver {
     thread_id: Option<String>,
     turn_id: Option<Value>,
     latest: LatestMessage,
+    tokens: TokenCount,
 }
 
 /// The notifications that matter to us.
@@ -41,6 +42,7 @@ enum Notification {
     TurnStarted,
     TextDelta,
     ItemCompleted,
+    TokensUpdated,
     ExecutorDisconnected,
     TurnCompleted,
 }
@@ -51,6 +53,7 @@ impl Notification {
             "turn/started" => Some(Self::TurnStarted),
             "item/agentMessage/delta" => Some(Self::TextDelta),
             "item/completed" => Some(Self::ItemCompleted),
+            "thread/tokenUsage/updated" => Some(Self::TokensUpdated),
             "thread/environment/disconnected" => Some(Self::ExecutorDisconnected),
             "turn/completed" => Some(Self::TurnCompleted),
             _ => None,
@@ -60,14 +63,19 @@ impl Notification {
 
 /// What we ask of Codex.
 impl CodexDriver {
-    pub(super) fn new(gateway: Arc<Gateway>, sandbox: LocalHandle, model: Option<String>) -> Self {
+    pub(super) fn new(
+        conversation: &Conversation,
+        sandbox: LocalHandle,
+        model: Option<String>,
+    ) -> Self {
         Self {
             sandbox,
             model,
-            responder: Responder::new(gateway),
+            responder: Responder::new(conversation.gateway.clone()),
             thread_id: None,
             turn_id: None,
             latest: LatestMessage::default(),
+            tokens: TokenCount::new(conversation.resume.is_some()),
         }
     }
 
@@ -76,10 +84,12 @@ impl CodexDriver {
         exchange: &mut Exchange,
         conversation: &mut Conversation,
     ) -> TurnEnd {
-        match self.begin(exchange, conversation) {
+        let end = match self.begin(exchange, conversation) {
             Ok(()) => exchange.hear_until_end(self),
             Err(end) => end,
-        }
+        };
+        exchange.set_tokens(self.tokens.usage());
+        end
     }
 
     fn begin(
@@ -206,6 +216,7 @@ impl CodexDriver {
                     self.latest.complete(answer, &item["id"], whole);
                 }
             }
+            Notification::TokensUpdated => self.tokens.update(params, self.turn_id.as_ref()),
             Notification::ExecutorDisconnected => {
                 let cause = "Codex has lost its executor";
                 return Err(TurnEnd::failed(FailureKind::Transport, cause));

@@ -13,7 +13,7 @@ use crate::outcome::FailureKind;
 use crate::process::Job;
 use crate::sandbox::LocalHandle;
 use crate::stream::Acceptor;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::Arc;
@@ -34,14 +34,14 @@ struct Shared {
 }
 
 impl ExecutorSocket {
-    /// `codex` is the path of Codex's program, which the sandbox must show.
+    /// `codex` has the words that start Codex, which the sandbox must show.
     pub(super) fn listen(
         conversation: &Conversation,
         turn: &Turn,
         sandbox: &LocalHandle,
-        codex: &OsStr,
+        codex: &[OsString],
     ) -> Result<Self> {
-        let mut argv = vec![codex.to_owned()];
+        let mut argv = codex.to_vec();
         argv.extend(["exec-server", "--listen", "stdio"].map(OsString::from));
 
         let exec_server = ExecServer {

@@ -3,13 +3,14 @@
 //!
 //! It lasts, because Codex's index of conversations records paths through it.
 
-use crate::agents::{shim, state_folder};
+use crate::agents::state_folder;
 use crate::error::{Context, Result};
-use crate::sys;
+use crate::process::{Program, SHIM_ARGUMENT};
+use crate::{private_folder, sys};
 use std::ffi::{OsStr, OsString};
+use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::PathBuf;
-use std::{env, fs};
+use std::path::{self, Path, PathBuf};
 
 /// Codex's name for our executor.
 pub(super) const ENVIRONMENT: &str = "agent-socket";
@@ -24,23 +25,36 @@ const SHARED_FOLDERS: [&str; 3] = ["sessions", "archived_sessions", "thread-writ
 /// It is linked even if it does not exist yet, so that every Codex takes the same lock.
 const AUTH_LOCK: &str = "auth.lock";
 
-pub(crate) struct CodexHome {
+pub(super) struct CodexHome {
     /// The home of the user's own Codex.
-    pub(crate) users: PathBuf,
-    pub(crate) ours: PathBuf,
+    pub(super) users: PathBuf,
+    pub(super) ours: PathBuf,
+    /// Where Codex keeps its databases, which are shared without links.
+    pub(super) databases: OsString,
 }
 
 impl CodexHome {
-    pub(crate) fn prepare() -> Result<Self> {
-        let users = users_codex_home()?;
+    /// Ours is always a folder of its own in `state`, so that no file of the owner's is replaced.
+    pub(super) fn prepare(codex: &Program, state: Option<&Path>) -> Result<Self> {
+        let users = users_codex_home(codex)?;
         for name in SHARED_FOLDERS {
-            state_folder::make_private(&users.join(name))?;
+            private_folder::make(&users.join(name))?;
         }
-
         let users = users.canonicalize()?;
-        let ours = state_folder::prepare("codex", &users)?;
-        let home = Self { users, ours };
 
+        let parent = match state {
+            Some(folder) => path::absolute(folder)?,
+            None => state_folder::default_parent()?,
+        };
+        let ours = parent.join(state_folder::name("codex", &users));
+        private_folder::make(&ours)?;
+
+        let databases = codex.variable("CODEX_SQLITE_HOME");
+        let home = Self {
+            databases: databases.unwrap_or_else(|| users.clone().into()),
+            users,
+            ours,
+        };
         home.fill()
             .context(format_args!("cannot prepare {}", home.ours.display()))?;
         Ok(home)
@@ -79,17 +93,18 @@ impl CodexHome {
         let name = format!(".draft-{:016x}", sys::random()?);
         Ok(self.ours.join(name))
     }
-
-    /// Where Codex keeps its databases, which are shared without links.
-    pub(super) fn databases(&self) -> OsString {
-        env::var_os("CODEX_SQLITE_HOME").unwrap_or_else(|| self.users.clone().into())
-    }
 }
 
-fn users_codex_home() -> Result<PathBuf> {
-    match env::var_os("CODEX_HOME") {
-        Some(folder) if !folder.is_empty() => Ok(PathBuf::from(folder)),
-        _ => Ok(state_folder::users_home()?.join(".codex")),
+/// The home that this program would use by itself.
+fn users_codex_home(codex: &Program) -> Result<PathBuf> {
+    let named = |variable| codex.variable(variable).filter(|value| !value.is_empty());
+    if let Some(folder) = named("CODEX_HOME") {
+        return Ok(folder.into());
+    }
+
+    match named("HOME") {
+        Some(home) => Ok(Path::new(&home).join(".codex")),
+        None => Ok(state_folder::users_home()?.join(".codex")),
     }
 }
 
@@ -105,7 +120,7 @@ fn is_shared_by_link(name: &OsStr) -> bool {
 /// The text is the same for every run, so that runs can share it. Each names its own socket in the
 /// variables.
 fn environments_toml() -> String {
-    let subcommand = shim::SUBCOMMAND;
+    let subcommand = SHIM_ARGUMENT;
     format!(
         r#"default = "{ENVIRONMENT}"
 include_local = false

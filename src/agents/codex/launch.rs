@@ -2,75 +2,60 @@
 
 use super::driver::CodexDriver;
 use super::executor::ExecutorSocket;
-use super::home::{CodexHome, SHIM_VARIABLE, SOCKET_VARIABLE};
+use super::home::{SHIM_VARIABLE, SOCKET_VARIABLE};
+use super::setup::Setup;
 use crate::agents::conversation::Conversation;
 use crate::agents::exchange::Exchange;
 use crate::agents::process::AgentProcess;
 use crate::agents::turn::Turn;
 use crate::agents::turn_end::TurnEnd;
-use crate::error::{Error, Result};
-use crate::process::{Program, Runner};
+use crate::error::Result;
+use crate::process::{Program, Runner, shim_on_host};
+use crate::sandbox::LocalHandle;
 use serde_json::json;
-use std::ffi::OsString;
 use std::path::Path;
 
-pub(crate) struct Options {
-    /// Resolved already.
-    pub(crate) program: Program,
-    pub(crate) home: CodexHome,
-    pub(crate) model: Option<String>,
-    /// The owner's settings for Codex, each as `key=value`.
-    pub(crate) overrides: Vec<OsString>,
-}
-
-/// An error means that Codex never started, or that a process of it may be left.
+/// An error means that Codex never started.
 pub(crate) fn run(
     conversation: &mut Conversation,
     turn: &mut Turn,
-    mut options: Options,
+    sandbox: &LocalHandle,
+    mut setup: Setup,
+    model: Option<String>,
 ) -> Result<TurnEnd> {
-    let Some(sandbox) = conversation.gate().local().cloned() else {
-        return Err(Error::invalid("codex needs a local sandbox"));
-    };
-
     // Codex runs on the host, so commands must not be able to change its program.
-    sandbox.secure(&mut options.program)?;
+    sandbox.secure(&mut setup.program)?;
 
-    let codex = &options.program.argv[0];
-    let executor = ExecutorSocket::listen(conversation, turn, &sandbox, codex)?;
-    let program = app_server(&options, sandbox.workspace(), executor.path());
+    let executor = ExecutorSocket::listen(conversation, turn, sandbox, &setup.program.argv)?;
+    let program = app_server(setup, sandbox.workspace(), executor.path())?;
 
     let runner = Runner::unconfined()?;
     let agent = AgentProcess::start(&runner, &program.job()?, conversation.trace("agent"))?;
     let mut exchange = Exchange::new(agent, turn);
 
-    let mut driver = CodexDriver::new(conversation.gateway.clone(), sandbox, options.model);
+    let mut driver = CodexDriver::new(conversation, sandbox.clone(), model);
     let reported = driver.run_turn(&mut exchange, conversation);
     let end = exchange.finish(reported);
 
-    runner.close()?;
-    Ok(end)
+    // However the turn went, the owner must learn that a process may be left.
+    match runner.close() {
+        Ok(()) => Ok(end),
+        Err(error) => Ok(TurnEnd::from(error)),
+    }
 }
 
-fn app_server(options: &Options, workspace: &Path, executor_socket: &Path) -> Program {
-    let mut program = options.program.clone().args(["app-server"]);
-    for setting in &options.overrides {
-        program = program.args(["-c"]).args([setting]);
-    }
-
+fn app_server(setup: Setup, workspace: &Path, executor_socket: &Path) -> Result<Program> {
     // A trusted project's `.codex/config.toml` can name commands that Codex would run on the host.
     // This comes last, so that it overrides the owner's settings.
     let project = json!(workspace);
     let distrust = format!(r#"projects={{{project}={{trust_level="untrusted"}}}}"#);
 
-    // This names the very file that we run from, even if its path has since been replaced.
-    let shim = format!("/proc/{}/exe", std::process::id());
-
-    program
+    let program = setup.program.args(["app-server"]).args(setup.options);
+    Ok(program
         .args(["-c", &distrust])
         .current_dir("/")
-        .env("CODEX_HOME", &options.home.ours)
-        .env("CODEX_SQLITE_HOME", options.home.databases())
-        .env(SHIM_VARIABLE, shim)
-        .env(SOCKET_VARIABLE, executor_socket)
+        .env("CODEX_HOME", setup.home.ours)
+        .env("CODEX_SQLITE_HOME", setup.home.databases)
+        .env(SHIM_VARIABLE, shim_on_host()?)
+        .env(SOCKET_VARIABLE, executor_socket))
 }

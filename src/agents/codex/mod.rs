@@ -18,8 +18,10 @@ mod methods;
 mod relay;
 mod requests;
 mod running;
+mod setup;
+mod tokens;
 mod tool_names;
 mod turn_status;
 
-pub(crate) use home::CodexHome;
-pub(crate) use launch::{Options, run};
+pub(crate) use launch::run;
+pub(crate) use setup::Setup;

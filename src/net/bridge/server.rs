@@ -36,6 +36,7 @@ pub(crate) enum Loopback {
 }
 
 /// A bridge that has not been started.
+#[derive(Clone)]
 pub(crate) struct Bridge {
     pub(crate) port: u16,
     /// The address that a request's path is appended to. It has no slash at its end.

@@ -11,6 +11,6 @@ pub(crate) struct Message {
     pub(crate) method: String,
     pub(crate) params: Value,
     /// About how much memory it holds.
-    #[cfg_attr(not(any(feature = "codex", feature = "acp")), expect(dead_code))]
+    #[cfg_attr(not(feature = "agents"), expect(dead_code))]
     pub(crate) weight: usize,
 }

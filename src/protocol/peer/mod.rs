@@ -18,5 +18,5 @@ mod writer;
 pub(crate) use fields::{parse, parse_batch};
 pub(crate) use handle::Peer;
 pub(crate) use message::{Answer, Message};
-#[cfg(any(feature = "codex", feature = "acp"))]
+#[cfg(feature = "agents")]
 pub(crate) use shared::Trace;

@@ -1,6 +1,6 @@
 //! `run`, which starts an agent and serves it.
 
-use crate::common::{BIN, Place, assert_has, kill, machine_has, stdout, until, works};
+use crate::common::{BIN, Place, assert_has, kill, machine_has, stderr, stdout, until, works};
 use agent_socket::Isolation;
 use serde_json::json;
 use std::process::Command;
@@ -70,4 +70,34 @@ fn the_agent_that_run_starts_cannot_be_rewritten_from_the_sandbox() {
 
     assert_has(result_of("echo >>agent"), "Read-only file system");
     assert_has(result_of("echo >>neighbour"), r#""exitCode":0"#);
+}
+
+#[test]
+fn an_agent_that_cannot_be_launched_is_recorded_as_a_failure() {
+    let run: &[&str] = &["run", "--", "./missing"];
+    let acp: &[&str] = &["acp", "-p", "go", "--", "./missing"];
+    let codex: &[&str] = &["codex", "-p", "go", "--codex", "./missing"];
+
+    for words in [run, acp, codex] {
+        let place = Place::new();
+        let config = place.config(json!({"journal": "journal"}));
+        let mut command = place.command(&[words[0], "--config", &config]);
+
+        let output = command.args(&words[1..]).output().unwrap();
+
+        assert_eq!(output.status.code(), Some(1));
+        assert_has(stderr(&output), "error: cannot run ./missing");
+        assert_eq!(place.column("stop", "outcome"), ["failed"]);
+        assert_eq!(place.column("stop", "kind"), ["setup"]);
+    }
+}
+
+#[test]
+fn the_agent_keeps_the_users_limit_on_descriptors() {
+    let mut place = Place::new();
+    place.wrapper = Some(r#"ulimit -Sn 200; exec "$@""#.into());
+
+    let output = run(&place, &["sh", "-c", "ulimit -n"]).output().unwrap();
+
+    assert_eq!(stdout(&output), "200\n");
 }

@@ -4,4 +4,6 @@ mod config;
 mod finishing;
 mod helper;
 mod pitfalls;
+mod run_agents;
+mod run_vibe;
 mod shell;

@@ -1,0 +1,203 @@
+//! An agent's program, and what it is asked to do.
+
+use crate::error::{Error, Result};
+use crate::process::Program;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+const HOW_TO_INSTALL_VIBE: &str = "install Vibe with `uv tool install mistral-vibe` or \
+                                   `pipx install mistral-vibe`; it needs Python 3.12+";
+#[cfg(feature = "agents")]
+const HOW_TO_INSTALL_CODEX: &str =
+    "install Codex with `npm install -g @openai/codex`, or name it by its path";
+
+/// A coding agent and its task, for [`Host::run`](crate::Host::run).
+///
+/// Its program is looked up when the `Agent` is made, so nothing that a command puts on the path
+/// later can take its place. `run` refuses a program that was not found, and a setting that this
+/// kind of agent cannot follow.
+///
+/// ```
+/// use agent_socket::{Agent, Program};
+///
+/// let vibe = Agent::vibe(Program::new("vibe").args(["--auto-approve"]));
+/// let first = vibe.clone().prompt("Fix the tests.");
+/// let second = vibe.prompt("Write the changelog.");
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Agent {
+    pub(super) protocol: Protocol,
+    /// Resolved, or why it could not be.
+    pub(super) program: Result<Program>,
+    pub(super) prompt: Option<String>,
+    pub(super) resume: Option<String>,
+    pub(super) model: Option<String>,
+    pub(super) state: Option<PathBuf>,
+    pub(super) stall: Option<Duration>,
+    pub(super) trace: Option<PathBuf>,
+    pub(super) inherit_stdio: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Protocol {
+    Vibe,
+    #[cfg(feature = "agents")]
+    Codex,
+    #[cfg(feature = "agents")]
+    Acp,
+}
+
+impl Agent {
+    /// Vibe, or any program that speaks its protocol. It runs outside the sandbox, and sends its
+    /// work to a private socket.
+    ///
+    /// The socket's path replaces `{socket}` in the program's arguments. If none has that,
+    /// `--agent-socket PATH` is added. Give Vibe `--auto-approve`, or it denies most commands
+    /// before they reach the host.
+    pub fn vibe(program: Program) -> Self {
+        let is_vibe_itself = Path::new(&program.argv[0]).ends_with("vibe");
+
+        let mut program = resolved(program);
+        if is_vibe_itself {
+            program = program.map_err(|error| error.help(HOW_TO_INSTALL_VIBE));
+        }
+        Self::new(Protocol::Vibe, program)
+    }
+
+    /// Codex. It runs outside the sandbox with your login, and its executor runs inside. It needs
+    /// the feature `agents`, a prompt, and a sandbox that was built with
+    /// [`agent`](crate::LocalSandboxBuilder::agent).
+    ///
+    /// The program's options, such as `-c KEY=VALUE`, go to `codex app-server`.
+    #[cfg(feature = "agents")]
+    pub fn codex(program: Program) -> Self {
+        let program = resolved(program).map_err(|error| error.help(HOW_TO_INSTALL_CODEX));
+        Self::new(Protocol::Codex, program)
+    }
+
+    /// An agent that speaks the Agent Client Protocol, such as `opencode acp`. It needs the feature
+    /// `agents`, a prompt, and a sandbox that was built with
+    /// [`agent`](crate::LocalSandboxBuilder::agent).
+    ///
+    /// It runs wholly in the sandbox, in the workspace. It has the sandbox's variables and the
+    /// program's own, and none of this process's.
+    #[cfg(feature = "agents")]
+    pub fn acp(program: Program) -> Self {
+        Self::new(Protocol::Acp, resolved(program))
+    }
+
+    fn new(protocol: Protocol, program: Result<Program>) -> Self {
+        Self {
+            protocol,
+            program,
+            prompt: None,
+            resume: None,
+            model: None,
+            state: None,
+            stall: None,
+            trace: None,
+            inherit_stdio: false,
+        }
+    }
+
+    /// The task.
+    ///
+    /// Vibe gets it with `-p`, and a private `--output-dir` from which the report has its tokens
+    /// and conversation. Without a prompt, Vibe gets neither option.
+    pub fn prompt(mut self, text: impl Into<String>) -> Self {
+        self.prompt = Some(text.into());
+        self
+    }
+
+    /// Continues the [conversation](crate::Report::conversation) of an earlier run.
+    pub fn resume(mut self, id: impl Into<String>) -> Self {
+        self.resume = Some(id.into());
+        self
+    }
+
+    /// The model, for Vibe and Codex. An ACP agent takes it from its own config.
+    pub fn model(mut self, name: impl Into<String>) -> Self {
+        self.model = Some(name.into());
+        self
+    }
+
+    /// The folder in which the agent's state lasts between runs. It is made if it is missing.
+    ///
+    /// It is an ACP agent's home, and Vibe's `VIBE_HOME`. For Codex it holds the home that links to
+    /// your own. By default Vibe has its usual folder, and the others one below
+    /// `~/.local/state/agent-socket`.
+    pub fn state(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.state = Some(dir.into());
+        self
+    }
+
+    /// How long Codex or an ACP agent may be silent before its run fails. The default is 900 s.
+    /// Its waits for your tools and approvals do not count.
+    pub fn stall(mut self, time: Duration) -> Self {
+        self.stall = Some(time);
+        self
+    }
+
+    /// Appends every line that is exchanged with Codex or an ACP agent to this file, contents
+    /// included. The file is hidden from the sandbox.
+    pub fn trace(mut self, path: impl Into<PathBuf>) -> Self {
+        self.trace = Some(path.into());
+        self
+    }
+
+    /// Gives Vibe this process's stdin, stdout and stderr. The report then has no answer.
+    ///
+    /// By default its stdin is empty, its stdout is the answer, and its stderr is quoted if it
+    /// fails.
+    pub fn inherit_stdio(mut self, inherit: bool) -> Self {
+        self.inherit_stdio = inherit;
+        self
+    }
+
+    /// Refuses a setting that would otherwise be ignored.
+    pub(super) fn check_settings(&self) -> Result<()> {
+        let (name, unusable): (_, &[_]) = match self.protocol {
+            Protocol::Vibe => (
+                "Vibe",
+                &[
+                    ("stall", self.stall.is_some()),
+                    ("trace", self.trace.is_some()),
+                ],
+            ),
+            #[cfg(feature = "agents")]
+            Protocol::Codex => ("Codex", &[("inherit_stdio", self.inherit_stdio)]),
+            #[cfg(feature = "agents")]
+            Protocol::Acp => (
+                "an ACP agent",
+                &[
+                    ("inherit_stdio", self.inherit_stdio),
+                    ("model", self.model.is_some()),
+                ],
+            ),
+        };
+
+        match unusable.iter().find(|(_, is_set)| *is_set) {
+            Some((setting, _)) => Err(Error::invalid(format!(
+                "the setting `{setting}` cannot be used with {name}"
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+fn resolved(mut program: Program) -> Result<Program> {
+    program.resolve()?;
+    Ok(program)
+}
+
+// Without the prompt, which may be long or private.
+impl fmt::Debug for Agent {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Agent")
+            .field("protocol", &self.protocol)
+            .field("program", &self.program)
+            .finish_non_exhaustive()
+    }
+}

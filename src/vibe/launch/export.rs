@@ -1,0 +1,94 @@
+//! `export.json`, in which Vibe says how its run went, and the private folder that it goes to.
+
+use crate::error::Result;
+use crate::host::Gate;
+use crate::outcome::FailureKind;
+use crate::private_folder;
+use crate::sys::remove_tree;
+use crate::usage::Usage;
+use serde_json::Value;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+const MAX_EXPORT_BYTES: u64 = 4 << 20;
+
+/// Vibe's `--output-dir`. Dropping it removes it, with the copy of the conversation in it.
+pub(super) struct OutputFolder(PathBuf);
+
+/// Each part is missing if Vibe has not said it, or not in a form that we know.
+#[derive(Default)]
+pub(super) struct Export(Value);
+
+impl OutputFolder {
+    /// The socket has a private folder to itself, outside the workspace.
+    pub(super) fn beside(socket: &Path, gate: &Gate) -> Result<Self> {
+        let path = socket.with_file_name("output");
+        private_folder::make(&path)?;
+        let folder = Self(path);
+
+        // Vibe writes there with the owner's rights, and the report believes what is there.
+        gate.hide(folder.path())?;
+        Ok(folder)
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// A Vibe that was killed leaves none.
+    pub(super) fn export(&self) -> Export {
+        let path = self.0.join("export.json");
+        // Opening a named pipe would wait.
+        if !path.is_file() {
+            return Export::default();
+        }
+
+        let mut bytes = Vec::new();
+        if let Ok(file) = File::open(path) {
+            // What is cut short is no JSON, and so counts as no export.
+            let _ = file.take(MAX_EXPORT_BYTES).read_to_end(&mut bytes);
+        }
+        Export(serde_json::from_slice(&bytes).unwrap_or_default())
+    }
+}
+
+impl Drop for OutputFolder {
+    fn drop(&mut self) {
+        let _ = remove_tree(&self.0);
+    }
+}
+
+impl Export {
+    pub(super) fn conversation(&self) -> Option<String> {
+        self.0["session_id"].as_str().map(str::to_owned)
+    }
+
+    pub(super) fn tokens(&self) -> Usage {
+        let usage = &self.0["usage"];
+        Usage::of_tokens(
+            usage["input_tokens"].as_u64(),
+            usage["output_tokens"].as_u64(),
+        )
+    }
+
+    pub(super) fn failure_kind(&self) -> Option<FailureKind> {
+        match self.0["outcome"].as_str()? {
+            "usage_error" | "config_error" => Some(FailureKind::Setup),
+            // Vibe has one word for its model's failures and its own runtime's.
+            "infrastructure_failure" => Some(FailureKind::Provider),
+            "turn_limit" | "token_limit" | "price_limit" | "deadline" | "length" | "refusal" => {
+                Some(FailureKind::Limit)
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn cause(&self) -> Option<String> {
+        let outcome = self.0["outcome"].as_str()?;
+        match self.0["error"]["message"].as_str() {
+            Some(message) => Some(format!("Vibe stopped with {outcome}: {message}")),
+            None => Some(format!("Vibe stopped with {outcome}")),
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! Starts Vibe's own program against a private socket, and sees it to its end.
+//!
+//! `task.rs` makes its command line, `process.rs` watches it, and `export.rs` reads what it says of
+//! its run.
+
+mod export;
+mod output;
+mod process;
+mod run;
+mod task;
+
+pub(crate) use run::run;
+pub(crate) use task::Task;
