@@ -1,7 +1,10 @@
 //! The program that becomes the warden: `set_helper` and `AGENT_SOCKET_HELPER`.
 
-use crate::common::{BIN, LONG, Place, assert_has, best_tier, mark, sleeping, stderr, stdout};
-use agent_socket::{Error, ErrorKind, Host, LocalSandbox, set_helper};
+use crate::common::{
+    BIN, LONG, Place, assert_has, best_tier, fixture, machine_has, mark, python, sleeping, stderr,
+    stdout, works,
+};
+use agent_socket::{Error, ErrorKind, Host, Isolation, LocalSandbox, set_helper};
 use serde_json::json;
 use std::path::PathBuf;
 use std::{env, fs};
@@ -117,4 +120,35 @@ fn set_helper_wins_over_the_variable_and_holds_until_its_file_changes() {
 
     set_helper(&helper).unwrap();
     run_a_command(&place).unwrap();
+}
+
+#[test]
+fn an_acp_agent_gets_the_helper_as_its_shim_and_cannot_read_the_hosts_executable() {
+    if !machine_has("full isolation", works(Isolation::Full)) {
+        return;
+    }
+    let mut place = Place::new();
+    place.outside(&format!("mkdir ../bin && cp {BIN} ../bin/helper"));
+    place.write(
+        "ws/script.json",
+        r#"{"steps": [["call_tool", "client_greet"]]}"#,
+    );
+    place.write(
+        "ws/agent.py",
+        fs::read(fixture("scripted_agent.py")).unwrap(),
+    );
+    let config = place.config(json!({"tools": [{"name": "greet", "command": ["echo", "hi"]}]}));
+    let line = format!("head -c 4 {BIN} >seen; exec {} agent.py", python());
+
+    let seen_by_the_agent = |place: &Place| {
+        let output = place.run(&[
+            "acp", "--config", &config, "-p", "go", "--", "sh", "-c", &line,
+        ]);
+        assert_eq!(stdout(&output).trim(), "hi", "{}", stderr(&output));
+        place.read("ws/seen")
+    };
+    assert_eq!(seen_by_the_agent(&place), "\x7fELF");
+
+    place.env = vec![(VARIABLE, place.path("bin/helper").display().to_string())];
+    assert_eq!(seen_by_the_agent(&place), "");
 }
