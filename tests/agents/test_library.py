@@ -13,6 +13,7 @@ from harness import (
     BIN,
     LATEST,
     PATIENCE,
+    EventHandler,
     Model,
     bash,
     command_tool,
@@ -65,6 +66,12 @@ class Embedder:
         return [json.loads(line) for line in lines.splitlines()]
 
 
+class Refusing(EventHandler):
+    def do_POST(self):
+        self.read_body()
+        self.send_error(500)
+
+
 def embed_vibe(rig, model, prompts=("Go.",), version=LATEST, flags=(), **config):
     env = set_up_vibe(rig.folder("vibe-home"), rig.enter_context(model))
     argv = [AGENTS / f"vibe-{version}/bin/vibe", "--auto-approve", *flags]
@@ -114,6 +121,16 @@ def test_vibes_own_limit_is_a_failure_of_that_kind(rig):
     assert (report["outcome"], report["kind"]) == ("failed", "limit")
     assert report["exitCode"] == 3
     assert "turn_limit" in report["cause"]
+
+
+def test_a_model_that_fails_is_a_failure_of_the_provider(rig):
+    model = Model([])
+    model.RequestHandlerClass = Refusing
+
+    [report] = embed_vibe(rig, model).reports()
+
+    assert (report["outcome"], report["kind"]) == ("failed", "provider")
+    assert report["exitCode"] == 2
 
 
 def test_an_embedded_vibe_that_waits_for_its_model_dies_at_the_budget(rig):

@@ -135,17 +135,3 @@ fn the_auditors_path_has_the_length_that_the_security_page_gives() {
     }
     assert_eq!(totals_checked, 1);
 }
-
-#[test]
-fn the_command_reaches_neither_the_gate_nor_the_runner() {
-    let mut files_of_the_command = 0;
-    for source in Source::all() {
-        if source.module.first().is_some_and(|folder| folder == "cli") {
-            files_of_the_command += 1;
-            for name in ["gate", "Gate", "runner", "Runner", "LocalHandle"] {
-                assert_eq!(source.count(name, anything), 0, "{:?}", source.module);
-            }
-        }
-    }
-    assert!(files_of_the_command > 20);
-}

@@ -1,5 +1,6 @@
 //! `Host::run` with stand-ins for Codex and ACP agents, and the sandbox that they need.
 
+use super::copy::is_run_in_a_copy;
 use crate::common::{
     LONG, Place, assert_has, best_tier, fixture, machine_has, python, until, works,
 };
@@ -244,14 +245,18 @@ fn the_model_bridge_adds_the_key_in_each_run_and_is_closed_between_them() {
     if !machine_has("full isolation", works(Isolation::Full)) {
         return;
     }
-    // A test cannot set a variable of its own process, so one of cargo's plays the key.
-    const VARIABLE: &str = "CARGO_PKG_NAME";
-    let key = std::env::var(VARIABLE).unwrap();
+    const VARIABLE: &str = "MODEL_KEY";
+    let key = "sk-of-this-test";
+    let mut place = Place::new();
+    place.env = vec![(VARIABLE, key.into())];
+    if is_run_in_a_copy(&place) {
+        return;
+    }
+
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = format!("http://{}", listener.local_addr().unwrap());
     let upstream = thread::spawn(|| serve_as_upstream(listener));
 
-    let place = Place::new();
     let script = json!({"steps": [["ask_bridge", {"port": 8400, "withKey": false}]]});
     place.write("ws/script.json", script.to_string());
     let agent = acp(&place, stand_in("scripted_agent.py"));
@@ -273,4 +278,7 @@ fn the_model_bridge_adds_the_key_in_each_run_and_is_closed_between_them() {
     let between = host.execute(&line, LONG).unwrap();
     assert_ne!(between.stdout().trim(), key);
     assert_has(between.stderr(), "Connection refused");
+
+    host.note(key).unwrap();
+    assert_eq!(place.column("note", "text"), ["[secret]"]);
 }

@@ -1,5 +1,6 @@
 //! `Host::run` with stand-ins for Vibe: what it is given, what is reported, and how it is ended.
 
+use super::copy::{copy_of_this_test, is_run_in_a_copy};
 use crate::common::{
     LONG, Place, assert_has, best_tier, fixture, machine_has, mark, python, sleeping, until, works,
 };
@@ -150,20 +151,48 @@ fn a_prompt_that_is_long_or_looks_like_an_option_arrives_whole() {
 }
 
 #[test]
-fn commands_cannot_reach_vibes_state_or_its_export() {
+fn commands_cannot_read_vibes_state() {
     if !machine_has("full isolation", works(Isolation::Full)) {
         return;
     }
     let place = Place::new();
     place.write("ws/state/key", "hidden");
     place.write("ws/other/key", "shown");
-    let commands = ["cat state/key other/key", "ls -d OUTPUT 2>&1"];
-    let agent = vibe(&place, json!({"commands": commands})).state(place.path("ws/state"));
+    let agent = vibe(&place, json!({"commands": ["cat state/key other/key"]}));
 
-    let report = host(&place).run(agent).unwrap();
+    let report = host(&place).run(agent.state(place.path("ws/state")));
 
-    assert!(report.answer().starts_with("shown"), "{report:?}");
-    assert_has(report.answer(), "No such file");
+    assert_eq!(report.unwrap().answer(), "shown");
+}
+
+#[test]
+fn commands_cannot_forge_vibes_export_though_they_can_write_beside_it() {
+    if !machine_has("full isolation", works(Isolation::Full)) {
+        return;
+    }
+    let mut place = Place::new();
+    let shared = place.write("shared/.keep", "").with_file_name("");
+    place.env = vec![("TMPDIR", shared.display().to_string())];
+    if is_run_in_a_copy(&place) {
+        return;
+    }
+
+    let place = Place::new();
+    let sandbox = LocalSandbox::builder(place.workspace()).write(env::temp_dir());
+    let host = Host::builder().sandbox(sandbox.python(python()).start().unwrap());
+    let host = host.build().unwrap();
+    let commands = [
+        r#"echo '{"session_id": "forged"}' >OUTPUT/export.json || echo refused"#,
+        "touch $(dirname OUTPUT)/beside && echo written",
+    ];
+
+    // The second run finds the guards of the first without their files.
+    for _ in 0..2 {
+        let report = host.run(vibe(&place, json!({"commands": commands})));
+        let report = report.unwrap();
+        assert_eq!(report.answer(), "refused\nwritten");
+        assert_eq!(report.conversation(), None);
+    }
 }
 
 #[test]
@@ -329,8 +358,7 @@ fn an_embedded_agent_dies_when_its_host_is_killed() {
     let place = Place::new();
     place.config(json!({}));
     let mark = mark();
-    let mut copy = place.bare_command(env::current_exe().unwrap());
-    copy.args(["--exact", thread::current().name().unwrap()]);
+    let mut copy = copy_of_this_test(&place);
     // A killed host leaves its socket's folder behind.
     copy.env(MARK, &mark).env("TMPDIR", place.path(""));
     let mut host = copy.stdout(std::process::Stdio::null()).spawn().unwrap();
