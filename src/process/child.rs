@@ -214,8 +214,13 @@ impl Child {
 
     /// Signals the job's first process.
     pub(crate) fn signal(&self, signal: i32) {
+        // An embedder may give any number, and one that is no signal must not turn into one.
+        let Ok(signal) = u8::try_from(signal) else {
+            return;
+        };
+
         // If the supervisor is gone, so is the job.
-        let _ = AboutJob::Signal(signal as u8).send(&self.channel, &[]);
+        let _ = AboutJob::Signal(signal).send(&self.channel, &[]);
     }
 
     /// Starts killing the tree, and does not wait for that.
