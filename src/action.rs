@@ -1,13 +1,13 @@
 //! What the model asks to do, and what the owner says to it.
 
 use crate::call::Caller;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::path::{Component, Path, PathBuf};
 
 const AFTER_ADDED_CD: &str = " && ";
 
 /// The kinds of [`Action`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum ActionKind {
@@ -28,7 +28,7 @@ pub enum ActionKind {
 }
 
 /// The route by which an action came. It is a label for the journal: no decision depends on it.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 // Each agent that is left out of a build leaves its routes unused.
 #[cfg_attr(not(feature = "agents"), allow(dead_code))]
@@ -220,7 +220,7 @@ pub struct Decision {
 }
 
 /// From the mildest to the strictest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Verdict {
     Allow,

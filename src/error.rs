@@ -39,6 +39,8 @@ pub enum ErrorKind {
     TimedOut,
     /// The run was aborted or shut down.
     Aborted,
+    /// A journal's hash chain is broken or missing, or lacks the anchor.
+    Altered,
 }
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;

@@ -68,7 +68,6 @@ mod cli;
 mod command_words;
 #[cfg(feature = "config")]
 mod config;
-#[cfg(feature = "cli")]
 mod control;
 mod error;
 mod host;
@@ -99,6 +98,7 @@ pub use call::{Call, Caller};
 pub use config::Config;
 pub use error::{Error, ErrorKind};
 pub use host::{Approver, Host, HostBuilder, Limits, Shell, Status};
+pub use journal::{Event, Record, Records};
 pub use launch::{Agent, Report};
 pub use outcome::{CallOutcome, Outcome};
 pub use output::Output;

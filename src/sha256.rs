@@ -1,7 +1,12 @@
-//! SHA-256, to know Vibe's scripts without carrying them.
+//! SHA-256 and HMAC, for the journal's chain, and to know Vibe's scripts without carrying them.
 //!
-//! Section numbers and one-letter names are those of the standard, FIPS 180-4.
+//! Section numbers and one-letter names are those of the standard, FIPS 180-4. HMAC is in RFC 2104.
 
+pub(crate) const HEX_DIGITS: usize = 2 * DIGEST_BYTES;
+/// A hash in lower-case hexadecimal.
+pub(crate) type Hex = [u8; HEX_DIGITS];
+
+const DIGEST_BYTES: usize = 32;
 const BLOCK_BYTES: usize = 64;
 /// The padding ends with the message's length in bits, in this many bytes.
 const LENGTH_BYTES: usize = 8;
@@ -25,28 +30,114 @@ const ROUND_CONSTANTS: [u32; 64] = [
 
 /// The message's hash, in lower-case hexadecimal.
 pub(crate) fn hex(message: &[u8]) -> String {
-    let padded = pad(message);
-    let (blocks, _) = padded.as_chunks::<BLOCK_BYTES>();
-
-    let mut state = INITIAL_STATE;
-    for block in blocks {
-        compress(&mut state, block);
-    }
-
-    state.iter().map(|word| format!("{word:08x}")).collect()
+    let mut hasher = Sha256::new();
+    hasher.update(message);
+    String::from_utf8_lossy(&hasher.finish_as_hex()).into_owned()
 }
 
-/// Section 5.1.1: a one bit, then zeros, then the length, which fill the last block.
-fn pad(message: &[u8]) -> Vec<u8> {
-    let padded_length = (message.len() + 1 + LENGTH_BYTES).next_multiple_of(BLOCK_BYTES);
-    let bit_count = message.len() as u64 * 8;
+/// Hashes a message that comes in parts.
+#[derive(Clone)]
+pub(crate) struct Sha256 {
+    state: [u32; 8],
+    /// Begins with the bytes that have come since the last whole block.
+    block: [u8; BLOCK_BYTES],
+    /// The message's so far, in bytes.
+    length: u64,
+}
 
-    let mut padded = Vec::with_capacity(padded_length);
-    padded.extend_from_slice(message);
-    padded.push(0x80);
-    padded.resize(padded_length - LENGTH_BYTES, 0);
-    padded.extend_from_slice(&bit_count.to_be_bytes());
-    padded
+impl Sha256 {
+    pub(crate) fn new() -> Self {
+        Self {
+            state: INITIAL_STATE,
+            block: [0; BLOCK_BYTES],
+            length: 0,
+        }
+    }
+
+    pub(crate) fn update(&mut self, mut bytes: &[u8]) {
+        while !bytes.is_empty() {
+            let filled = self.bytes_in_block();
+            let (part, rest) = bytes.split_at(bytes.len().min(BLOCK_BYTES - filled));
+            self.block[filled..filled + part.len()].copy_from_slice(part);
+            self.length += part.len() as u64;
+
+            if self.bytes_in_block() == 0 {
+                compress(&mut self.state, &self.block);
+            }
+            bytes = rest;
+        }
+    }
+
+    pub(crate) fn finish_as_hex(self) -> Hex {
+        const DIGITS: &[u8; 16] = b"0123456789abcdef";
+
+        let mut hex = [0; HEX_DIGITS];
+        for (index, byte) in self.finish().into_iter().enumerate() {
+            hex[2 * index] = DIGITS[usize::from(byte >> 4)];
+            hex[2 * index + 1] = DIGITS[usize::from(byte & 0xf)];
+        }
+        hex
+    }
+
+    fn finish(mut self) -> [u8; DIGEST_BYTES] {
+        // Section 5.1.1: a one bit, then zeros, then the length, which fill the last block.
+        let bit_count = self.length.wrapping_mul(8);
+        let used = self.bytes_in_block() + 1 + LENGTH_BYTES;
+        let zeros = used.next_multiple_of(BLOCK_BYTES) - used;
+        self.update(&[0x80]);
+        self.update(&[0; BLOCK_BYTES][..zeros]);
+        self.update(&bit_count.to_be_bytes());
+
+        let mut digest = [0; DIGEST_BYTES];
+        let (words, _) = digest.as_chunks_mut::<4>();
+        for (bytes, word) in words.iter_mut().zip(self.state) {
+            *bytes = word.to_be_bytes();
+        }
+        digest
+    }
+
+    fn bytes_in_block(&self) -> usize {
+        (self.length % BLOCK_BYTES as u64) as usize
+    }
+}
+
+/// HMAC-SHA-256 of a message that comes in parts. A clone saves hashing the key again.
+#[derive(Clone)]
+pub(crate) struct Hmac {
+    inner: Sha256,
+    outer: Sha256,
+}
+
+impl Hmac {
+    const INNER_PAD: u8 = 0x36;
+    const OUTER_PAD: u8 = 0x5c;
+
+    pub(crate) fn new(key: &[u8]) -> Self {
+        // The key is filled up to a block with zeros. One that is longer gives way to its hash.
+        let mut block = [0; BLOCK_BYTES];
+        if key.len() > BLOCK_BYTES {
+            let mut hasher = Sha256::new();
+            hasher.update(key);
+            block[..DIGEST_BYTES].copy_from_slice(&hasher.finish());
+        } else {
+            block[..key.len()].copy_from_slice(key);
+        }
+
+        let mut inner = Sha256::new();
+        inner.update(&block.map(|byte| byte ^ Self::INNER_PAD));
+        let mut outer = Sha256::new();
+        outer.update(&block.map(|byte| byte ^ Self::OUTER_PAD));
+        Self { inner, outer }
+    }
+
+    pub(crate) fn update(&mut self, bytes: &[u8]) {
+        self.inner.update(bytes);
+    }
+
+    pub(crate) fn finish_as_hex(mut self) -> Hex {
+        self.outer.update(&self.inner.finish());
+        self.outer.finish_as_hex()
+    }
 }
 
 /// Section 6.2.2, step 1.
@@ -105,6 +196,10 @@ fn compress(state: &mut [u32; 8], block: &[u8; BLOCK_BYTES]) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use hmac::{KeyInit, Mac};
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use sha2::Digest;
 
     #[test]
     fn matches_the_standards_examples() {
@@ -116,6 +211,92 @@ mod tests {
             hex(b"abcdbcdecdefdefgefghfghighijhijkijkljklmklmnlmnomnopnopq"),
             "248d6a61d20638b8e5c026930c3e6039a33ce45964ff2167f6ecedd419db06c1"
         );
+    }
+
+    #[test]
+    fn matches_the_standards_long_example_when_it_comes_in_parts() {
+        let mut hasher = Sha256::new();
+        for _ in 0..1000 {
+            hasher.update(&[b'a'; 1000]);
+        }
+        assert_eq!(
+            &hasher.finish_as_hex(),
+            b"cdc76e5c9914fb9281a1c7e284d73e67f1809a48a497200e046d39ccc7112cd0"
+        );
+    }
+
+    /// Cases 1 to 4, 6 and 7 of RFC 4231. Case 5 is about a hash that is cut short.
+    #[test]
+    fn hmac_matches_the_standards_examples() {
+        let counting: Vec<u8> = (1..=25).collect();
+        let cases: [(&[u8], &[u8], &Hex); 6] = [
+            (
+                &[0x0b; 20],
+                b"Hi There",
+                b"b0344c61d8db38535ca8afceaf0bf12b881dc200c9833da726e9376c2e32cff7",
+            ),
+            (
+                b"Jefe",
+                b"what do ya want for nothing?",
+                b"5bdcc146bf60754e6a042426089575c75a003f089d2739839dec58b964ec3843",
+            ),
+            (
+                &[0xaa; 20],
+                &[0xdd; 50],
+                b"773ea91e36800e46854db8ebd09181a72959098b3ef8c122d9635514ced565fe",
+            ),
+            (
+                &counting,
+                &[0xcd; 50],
+                b"82558a389a443c0ea4cc819899f2083a85f0faa3e578f8077a2e3ff46729665b",
+            ),
+            (
+                &[0xaa; 131],
+                b"Test Using Larger Than Block-Size Key - Hash Key First",
+                b"60e431591ee0b67f0d8a26aacbf5b77f8e0bc6213728c5140546040f0ee37f54",
+            ),
+            (
+                &[0xaa; 131],
+                b"This is a test using a larger than block-size key and a larger than block-size \
+                  data. The key needs to be hashed before being used by the HMAC algorithm.",
+                b"9b09ffa71b942fcb27635fbcd5b0e944bfdc63644f0713938a7f51535c3a35e2",
+            ),
+        ];
+
+        for (key, message, expected) in cases {
+            let mut hasher = Hmac::new(key);
+            hasher.update(message);
+            assert_eq!(&hasher.finish_as_hex(), expected);
+        }
+    }
+
+    fn spelt_out(digest: &[u8]) -> Vec<u8> {
+        let digits: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
+        digits.into()
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn both_agree_with_rust_crypto_however_the_message_is_split(
+            key in prop_oneof![vec(any::<u8>(), 0..200), vec(any::<u8>(), 63..66)],
+            parts in vec(vec(any::<u8>(), 0..200), 0..6),
+        ) {
+            let mut plain = Sha256::new();
+            let mut keyed = Hmac::new(&key);
+            for part in &parts {
+                plain.update(part);
+                keyed.update(part);
+            }
+
+            let message = parts.concat();
+            let theirs = sha2::Sha256::digest(&message);
+            prop_assert_eq!(plain.finish_as_hex().to_vec(), spelt_out(&theirs));
+
+            let theirs = hmac::Hmac::<sha2::Sha256>::new_from_slice(&key).unwrap();
+            let theirs = theirs.chain_update(&message).finalize().into_bytes();
+            prop_assert_eq!(keyed.finish_as_hex().to_vec(), spelt_out(&theirs));
+        }
     }
 
     /// The hashes are from Python's `hashlib`.

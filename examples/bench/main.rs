@@ -5,6 +5,7 @@
 //! To compare two builds, name the other one's binary in `AGENT_SOCKET_BASELINE`. It then takes
 //! its turns as `baseline` in each section that has the asyncio server.
 
+mod chain;
 mod client;
 mod embedded;
 mod memory;
@@ -31,7 +32,7 @@ const fn section(name: &'static str, run: fn(&Bench)) -> Section {
     Section { name, run }
 }
 
-const SECTIONS: [Section; 15] = [
+const SECTIONS: [Section; 16] = [
     section("calls", peers::calls),
     section("srt", peers::sandbox_runtime),
     section("files", peers::files),
@@ -47,6 +48,7 @@ const SECTIONS: [Section; 15] = [
     section("download", ordinary_work::download),
     section("hosts", scale::hosts),
     section("growth", scale::growth),
+    section("chain", chain::chain),
 ];
 
 fn main() {

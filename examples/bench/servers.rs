@@ -25,6 +25,8 @@ pub enum Kind<'a> {
     Ours,
     /// Ours, with a config file.
     Configured(&'a Path),
+    /// Any build of agent-socket, and a config file.
+    BuildWithConfig(&'a Path, &'a Path),
     /// A copy of ours that runs as `NOBODY`, from a folder of that user's.
     Unprivileged(&'a Path),
     /// Another build of agent-socket.
@@ -42,7 +44,7 @@ pub enum Kind<'a> {
 impl Kind<'_> {
     pub fn name(self) -> &'static str {
         match self {
-            Self::Ours | Self::Configured(_) => "agent-socket",
+            Self::Ours | Self::Configured(_) | Self::BuildWithConfig(..) => "agent-socket",
             Self::Unprivileged(_) => "agent-socket, not root",
             Self::Baseline(_) => "baseline",
             Self::Embedded => "embedded",
@@ -67,8 +69,9 @@ impl Kind<'_> {
         match self {
             Self::Ours => serve_command(bench, &bench.binary),
             Self::Baseline(binary) => serve_command(bench, binary),
-            Self::Configured(config) => {
-                let mut command = serve_command(bench, &bench.binary);
+            Self::Configured(config) => Kind::BuildWithConfig(&bench.binary, config).command(bench),
+            Self::BuildWithConfig(binary, config) => {
+                let mut command = serve_command(bench, binary);
                 command.arg("--config").arg(config);
                 command
             }

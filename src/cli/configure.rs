@@ -43,6 +43,12 @@ pub(super) fn host_builder(
     if let Some(path) = journal_path(args, config) {
         host = host.journal(path);
     }
+    if let Some(path) = control_path(args, config) {
+        host = host.control(path);
+    }
+    if let Some(id) = args.text("--run-id")? {
+        host = host.run_id(id);
+    }
     Ok(host)
 }
 

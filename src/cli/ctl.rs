@@ -29,22 +29,31 @@ pub(super) fn main(args: Args) -> Result<Exit> {
 fn parse_action(args: &Args) -> Result<ControlRequest> {
     let words = args.words()?;
     let words: Vec<&str> = words.iter().map(String::as_str).collect();
+    let who = args.text("--as")?;
 
     match words.as_slice() {
         ["status"] => Ok(ControlRequest::Status),
         ["pending"] => Ok(ControlRequest::Pending),
-        ["approve", id] => Ok(ControlRequest::Approve { id: parse_id(id)? }),
+        ["approve", id] => Ok(ControlRequest::Approve {
+            id: parse_id(id)?,
+            who,
+        }),
         ["deny", id, reason @ ..] => Ok(ControlRequest::Deny {
             id: parse_id(id)?,
             reason: sentence(reason),
+            who,
         }),
+        ["note", text @ ..] => match sentence(text) {
+            Some(text) => Ok(ControlRequest::Note { text, who }),
+            None => Err(args.mistake("note needs a text")),
+        },
         ["drain"] => Ok(ControlRequest::Drain),
         ["abort", message @ ..] => Ok(ControlRequest::Abort {
             message: sentence(message),
         }),
         _ => Err(args.mistake(
             "the action is status, pending, approve ID, deny ID [REASON], \
-             drain or abort [MESSAGE]",
+             note TEXT, drain or abort [MESSAGE]",
         )),
     }
 }
@@ -79,6 +88,11 @@ fn describe_pending(pending: &Value) -> String {
 
 fn describe_status(status: &Value) -> String {
     let mut lines = vec![state_line(status), totals_line(status), lanes_line(status)];
+    for key in ["run", "head"] {
+        if !status[key].is_null() {
+            lines.push(format!("{key:9}{}", field(&status[key], usize::MAX)));
+        }
+    }
     for phase in ["running", "queued", "pending"] {
         for call in call_lines(&status[phase]) {
             lines.push(format!("{phase:9}{call}"));

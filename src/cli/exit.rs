@@ -17,7 +17,7 @@ impl Exit {
     pub(super) fn of_error(error: &Error) -> Self {
         match error.kind() {
             ErrorKind::Invalid | ErrorKind::Io | ErrorKind::Denied => Self::USAGE,
-            ErrorKind::Sandbox => Self::INFRASTRUCTURE,
+            ErrorKind::Sandbox | ErrorKind::Altered => Self::INFRASTRUCTURE,
             ErrorKind::TimedOut => Self::LIMIT,
             ErrorKind::Aborted => Self::ABORTED,
         }

@@ -78,11 +78,11 @@ impl JournalAtPath {
     }
 
     fn is_repeated(&mut self, entry: &Entry) -> bool {
-        let Entry::Record(record, _) = entry else {
+        let Entry::Record(record) = entry else {
             return false;
         };
 
-        let stamp = Stamp::of(record);
+        let stamp = Stamp::of(record.json());
         if self.may_repeat
             && let Some(latest) = &self.latest
             && stamp.is_covered_by(latest)

@@ -7,6 +7,7 @@ use super::inert::inert_json;
 use super::output::warn;
 use super::report::Report;
 use super::timeline::Timeline;
+use super::verify;
 use crate::error::{Context, Result};
 use crate::journal::Entry;
 use serde_json::Value;
@@ -19,6 +20,12 @@ pub(super) fn main(args: Args) -> Result<Exit> {
     let [path] = args.rest.as_slice() else {
         return Err(args.mistake("log needs one journal file"));
     };
+    if args.has("--verify") {
+        return verify::main(&args, path.as_ref());
+    }
+    if args.has("--key") || args.has("--anchor") {
+        return Err(args.mistake("--key and --anchor need --verify"));
+    }
     let mut listing = Listing::from_flags(&args)?;
 
     let cannot_read = format!("cannot read the journal {}", path.display());
@@ -102,7 +109,7 @@ impl Listing {
 
     fn lines(&mut self, entry: &Entry) -> Vec<String> {
         match entry {
-            Entry::Record(record, stored) => self.record_lines(record, stored),
+            Entry::Record(record) => self.record_lines(record.json(), record.line()),
             Entry::Damaged(number) => {
                 warn(format_args!(
                     "line {number} is not a whole record, and was skipped"

@@ -30,5 +30,6 @@ mod syntax;
 mod systemd;
 mod terminal;
 pub(crate) mod timeline;
+mod verify;
 
 pub use dispatch::main;

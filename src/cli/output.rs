@@ -2,8 +2,12 @@
 
 use super::inert::inert;
 use crate::error::Result;
+use crate::sys::thread;
 use std::fmt::Display;
 use std::io::{Write, stderr, stdout};
+use std::time::Duration;
+
+const WAIT_FOR_READER: Duration = Duration::from_secs(2);
 
 /// Prints a result. Whatever it holds of an agent's text must be inert already.
 pub(super) fn print(result: impl Display) -> Result<()> {
@@ -21,6 +25,16 @@ pub(super) fn say(message: impl Display) {
 
     // There is nobody to tell if stderr is closed.
     let _ = stderr().write_all(text.as_bytes());
+}
+
+/// For a last message. A stderr that nobody reads must not keep the command from ending.
+pub(super) fn say_without_hanging(message: String) {
+    let (alive, done) = crossbeam_channel::bounded::<()>(0);
+    let _ = thread("last-message", move || {
+        say(message);
+        drop(alive);
+    });
+    let _ = done.recv_timeout(WAIT_FOR_READER);
 }
 
 pub(super) fn warn(warning: impl Display) {

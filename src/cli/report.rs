@@ -101,6 +101,8 @@ impl Report {
             "approval" => lines.push(approval(record)),
             "observed" => lines.push(observed(record)),
             "network" => lines.push(self.network(record)),
+            "note" => lines.push(note(record)),
+            "result" => lines.push(result(record)),
             "drain" => lines.push("- The owner drained the run.".into()),
             "abort" => lines.push(abort(record)),
             "stop" => lines.extend(self.stop(record)),
@@ -205,12 +207,17 @@ fn heading(record: &Value) -> Vec<String> {
     let title = format!("# Run of {}", quoted(record, "time"));
     let mut lines = vec![title, String::new()];
 
+    lines.extend(setting(record, "run"));
     let policy = &record["policy"];
     for key in ["workspace", "isolation", "via", "network", "readOnly"] {
         lines.extend(setting(&policy["sandbox"], key));
     }
     for key in ["tools", "rules"] {
         lines.extend(setting(policy, key));
+    }
+    for warning in record["warnings"].as_array().into_iter().flatten() {
+        let warning = code_span(&field(warning, MAX_SETTING_CHARS));
+        lines.push(format!("- warning: {warning}"));
     }
 
     lines.extend(["", "## What happened", ""].map(String::from));
@@ -247,7 +254,28 @@ fn approval(record: &Value) -> String {
     let call = call_id(record);
     let decision = quoted(record, "decision");
     let by = quoted(record, "by");
-    format!("- Call {call} was asked about: {decision} by {by}")
+    let who = in_name_of(record);
+    format!("- Call {call} was asked about: {decision} by {by}{who}")
+}
+
+fn note(record: &Value) -> String {
+    format!("- Note{}: {}", in_name_of(record), quoted(record, "text"))
+}
+
+/// Empty if the record names nobody.
+fn in_name_of(record: &Value) -> String {
+    if record["who"].is_null() {
+        return String::new();
+    }
+    format!(" ({})", quoted(record, "who"))
+}
+
+fn result(record: &Value) -> String {
+    let ending = format!("- The agent ended as {}", quoted(record, "outcome"));
+    if record["cause"].is_null() {
+        return ending;
+    }
+    format!("{ending}: {}", quoted(record, "cause"))
 }
 
 fn observed(record: &Value) -> String {

@@ -3,13 +3,13 @@
 use super::args::Args;
 use super::configure::{build_and_warn, control_path};
 use super::exit::Exit;
-use super::output::{say, warn};
+use super::output::{say, say_without_hanging, warn};
 use super::signals::{catch_stop_signals, exiting_on_signal, passing_signals_on};
 use super::terminal;
 use super::timeline::Timeline;
 use crate::config::Config;
-use crate::control::ControlServer;
 use crate::error::Result;
+use crate::journal::Need;
 use crate::sys::rights::raise_open_files;
 use crate::sys::signal::Signals;
 use crate::{Agent, Host, HostBuilder, Outcome, Report, Server};
@@ -29,7 +29,8 @@ pub(super) struct Session {
     pub(super) quiet: bool,
     /// Whether one of the signals has been passed on.
     pub(super) interrupted: bool,
-    _control: Option<ControlServer>,
+    /// Whether it ends by printing the journal's head.
+    shows_head: bool,
 }
 
 impl Session {
@@ -42,10 +43,11 @@ impl Session {
     ) -> Result<Self> {
         let signals = catch_stop_signals()?;
         let quiet = args.has("--quiet");
+        let shows_lines = call_lines == CallLines::Shown && !quiet;
 
         let host = exiting_on_signal(&signals, || {
             let mut builder = start_sandbox()?;
-            if call_lines == CallLines::Shown && !quiet {
+            if shows_lines {
                 builder = with_live_lines(builder);
             }
             build_and_warn(builder)
@@ -54,14 +56,14 @@ impl Session {
         // For our own connections. What we start keeps the limit that the user gave.
         let _ = raise_open_files();
 
-        let control = start_owners_controls(&host, args, config)?;
+        start_asking_owner(&host, args, config);
 
         Ok(Self {
             host,
             signals,
             quiet,
             interrupted: false,
-            _control: control,
+            shows_head: shows_lines,
         })
     }
 
@@ -114,34 +116,40 @@ impl Session {
     }
 }
 
+// Here, so that the head is told however the subcommand ends.
+impl Drop for Session {
+    fn drop(&mut self) {
+        // Usually the host is closed already, and its fault has been told.
+        let _ = self.host.shutdown(Duration::ZERO);
+
+        if self.shows_head
+            && let Some(head) = self.host.status().head()
+        {
+            say_without_hanging(format!("journal head: {head}"));
+        }
+    }
+}
+
 fn with_live_lines(builder: HostBuilder) -> HostBuilder {
     let mut timeline = Timeline::live();
-    builder.on_record(move |record| {
-        for line in timeline.lines(record) {
+    builder.listen(Need::WhatItCan, move |record| {
+        for line in timeline.lines(record.json()) {
             say(line);
         }
     })
 }
 
-/// Opens the control socket if there is to be one, and asks on the terminal if the rules ask.
-fn start_owners_controls(
-    host: &Host,
-    args: &Args,
-    config: &Config,
-) -> Result<Option<ControlServer>> {
-    let control = match &control_path(args, config) {
-        Some(path) => Some(ControlServer::bind(host, path)?),
-        None => None,
-    };
-
-    if config.keys().asks_owner() {
-        let asks_on_terminal = terminal::start_asking(host);
-        if !asks_on_terminal && control.is_none() {
-            warn(
-                "there is no terminal and no --control, \
-                  so what the rules ask about will be denied",
-            );
-        }
+/// Asks on the terminal, if the rules ask.
+fn start_asking_owner(host: &Host, args: &Args, config: &Config) {
+    if !config.keys().asks_owner() {
+        return;
     }
-    Ok(control)
+
+    let asks_on_terminal = terminal::start_asking(host);
+    if !asks_on_terminal && control_path(args, config).is_none() {
+        warn(
+            "there is no terminal and no --control, \
+              so what the rules ask about will be denied",
+        );
+    }
 }

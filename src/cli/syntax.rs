@@ -87,6 +87,11 @@ const CONFIG_FLAGS: &[Flag] = &[
         "FILE",
         "Append every call to this file; read it with `agent-socket log`",
     ),
+    option(
+        "--run-id",
+        "ID",
+        "Name the run in its records [default: a random id]",
+    ),
     option("--control", "PATH", "Listen here for `agent-socket ctl`"),
     switch("--quiet", "Show only warnings and errors"),
 ];
@@ -157,10 +162,15 @@ pub(super) const DOCTOR: Syntax = Syntax {
 pub(super) const CTL: Syntax = Syntax {
     name: "ctl",
     summary: "Watch, answer or stop a running server",
-    synopsis: "--control PATH [--json] ACTION",
+    synopsis: "--control PATH [--json] [--as NAME] ACTION",
     own_flags: &[
         option("--control", "PATH", "The server's control socket"),
         switch("--json", "Print the result as JSON"),
+        option(
+            "--as",
+            "NAME",
+            "Who approves, denies or notes, for the journal",
+        ),
     ],
     config_flags: &[],
     operands: Operands::Words,
@@ -170,6 +180,7 @@ pub(super) const CTL: Syntax = Syntax {
   pending             The calls that wait for approval
   approve ID          Let one run
   deny ID [REASON]    Refuse one
+  note TEXT           Add your words to the journal
   drain               Let running calls finish, then end the run
   abort [MESSAGE]     Stop running calls and end the run now",
     ),
@@ -178,12 +189,22 @@ pub(super) const CTL: Syntax = Syntax {
 pub(super) const LOG: Syntax = Syntax {
     name: "log",
     summary: "Read a journal",
-    synopsis: "FILE [--json] [--follow] [--after SEQ] [--report]",
+    synopsis: "FILE [--json] [--follow] [--after SEQ] [--report] [--verify [--key FILE] [--anchor HEAD]]",
     own_flags: &[
         switch("--json", "Print every record as it is stored"),
         switch("--follow", "Keep printing as the journal grows"),
         option("--after", "SEQ", "Skip the records up to this number"),
         switch("--report", "Print a Markdown summary of each run"),
+        switch(
+            "--verify",
+            "Check the hash chain, and print its head; exit with 2 if it is broken",
+        ),
+        option("--key", "FILE", "The key that the journal was written with"),
+        option(
+            "--anchor",
+            "HEAD",
+            "A head that you have kept, which must be in the chain",
+        ),
     ],
     config_flags: &[],
     operands: Operands::Words,

@@ -44,10 +44,12 @@ impl Timeline {
             "approval" => self.event(record, &approval(record)),
             "observed" => self.event(record, &observed(record)),
             "network" => self.event(record, &network(record)),
+            "note" => self.event(record, &note(record)),
+            "result" if !self.is_live => self.event(record, &ending("agent", record)),
             "drain" => self.event(record, "draining: running calls may finish"),
             "abort" => self.event(record, &abort(record)),
             "start" => self.edge_of_run(record, &start(record)),
-            "stop" => self.edge_of_run(record, &stop(record)),
+            "stop" => self.edge_of_run(record, &ending("run", record)),
             // A later release may write types that this one does not know.
             _ => Vec::new(),
         }
@@ -156,7 +158,20 @@ fn approval(record: &Value) -> String {
     } else {
         "not approved"
     };
-    format!("#{} {answer} ({})", call_id(record), text(record, "by"))
+    let by = text(record, "by");
+    format!("#{} {answer}{} ({by})", call_id(record), by_whom(record))
+}
+
+fn note(record: &Value) -> String {
+    format!("note{}: {}", by_whom(record), text(record, "text"))
+}
+
+/// Empty if the record names nobody.
+fn by_whom(record: &Value) -> String {
+    if record["who"].is_null() {
+        return String::new();
+    }
+    format!(" by {}", text(record, "who"))
 }
 
 fn observed(record: &Value) -> String {
@@ -194,13 +209,18 @@ fn start(record: &Value) -> String {
             line.push_str(&format!(", {key} {setting}"));
         }
     }
+    if !record["run"].is_null() {
+        line.push_str(&format!(", id {}", text(record, "run")));
+    }
     line
 }
 
-fn stop(record: &Value) -> String {
+fn ending(of_what: &str, record: &Value) -> String {
     let outcome = text(record, "outcome");
     let kind = text(record, "kind");
-    format!("run ended: {outcome} {kind}").trim_end().to_owned()
+    format!("{of_what} ended: {outcome} {kind}")
+        .trim_end()
+        .to_owned()
 }
 
 fn with_clock(record: &Value, description: &str) -> String {

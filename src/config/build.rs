@@ -7,7 +7,7 @@ use super::rules::add_rules;
 use super::sandbox::add_sandbox;
 #[cfg(not(feature = "mcp"))]
 use crate::error::Error;
-use crate::error::Result;
+use crate::error::{Context, Result};
 use crate::host::{Host, HostBuilder, Limits};
 use crate::sandbox::LocalSandboxBuilder;
 use crate::tools::Tool;
@@ -22,24 +22,31 @@ pub(super) fn host_builder(
         host = host.instructions(instructions);
     }
 
+    if let Some(path) = &config.control {
+        host = host.control(path);
+    }
+
+    host = add_journal(host, config)?;
     host = add_sandbox(host, config, adjust)?;
     for entry in &config.tools {
         host = host.tool(command_tool(config, entry));
     }
     host = add_rules(host, config);
-    host = add_journal(host, config);
     add_mcp_servers(host, config)
 }
 
-fn add_journal(host: HostBuilder, config: &Keys) -> HostBuilder {
-    let host = host
+fn add_journal(host: HostBuilder, config: &Keys) -> Result<HostBuilder> {
+    let mut host = host
         .journal_sync(config.journal_sync)
         .journal_contents(config.journal_contents);
 
-    match &config.journal {
-        Some(path) => host.journal(path),
-        None => host,
+    if let Some(path) = &config.journal {
+        host = host.journal(path);
     }
+    if let Some(key) = config.read_journal_key().context("\"journalKey\"")? {
+        host = host.journal_key(key);
+    }
+    Ok(host)
 }
 
 fn limits(config: &Keys) -> Limits {

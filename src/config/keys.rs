@@ -3,6 +3,8 @@
 //! serde puts the names of these types into its messages, so a user sees them.
 
 use super::mcp_entry::{McpServer, enabled_servers};
+use crate::error::{Error, Result};
+use crate::journal::read_key;
 use crate::net::AllowList;
 use crate::process::Program;
 use crate::sandbox::{Isolation, Network};
@@ -42,6 +44,7 @@ pub(crate) struct Keys {
     #[serde(deserialize_with = "enabled_servers")]
     pub(super) mcp_servers: Vec<(String, McpServer)>,
     pub(crate) journal: Option<PathBuf>,
+    pub(super) journal_key: Option<PathBuf>,
     pub(super) journal_sync: bool,
     pub(super) journal_contents: bool,
     pub(crate) control: Option<PathBuf>,
@@ -77,6 +80,20 @@ impl Keys {
     #[cfg(feature = "cli")]
     pub(crate) fn asks_owner(&self) -> bool {
         self.rules.iter().any(|rule| rule.then == Then::Ask)
+    }
+
+    /// What the file of `journalKey` holds.
+    pub(crate) fn read_journal_key(&self) -> Result<Option<Vec<u8>>> {
+        let Some(path) = &self.journal_key else {
+            return Ok(None);
+        };
+
+        // Opening a FIFO could wait for ever.
+        if path.metadata().is_ok_and(|found| !found.is_file()) {
+            let cause = format!("the key {} is not a regular file", path.display());
+            return Err(Error::invalid(cause));
+        }
+        read_key(path).map(Some)
     }
 
     /// The folder of the config's file, where its relative paths start.

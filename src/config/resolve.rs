@@ -23,6 +23,9 @@ pub(super) fn resolve_paths(config: &mut Keys, document: &Document) -> Vec<Strin
     if let Some(journal) = &mut config.journal {
         resolve("journal", journal);
     }
+    if let Some(key) = &mut config.journal_key {
+        resolve("journalKey", key);
+    }
     if let Some(control) = &mut config.control {
         resolve("control", control);
     }

@@ -139,6 +139,8 @@ fn local_builder(config: &Keys) -> LocalSandboxBuilder {
     if let Some(file) = &config.file {
         builder.options.private.push(file.clone());
     }
+    // With the key, a command could write a chain that verifies.
+    builder.options.private.extend(config.journal_key.clone());
 
     for (name, value) in variables(config) {
         builder = builder.env(name, value);

@@ -3,7 +3,11 @@
 use crate::error::{Error, Result};
 use crate::stream::from_json;
 use serde::Deserialize;
+#[cfg(feature = "cli")]
 use serde_json::{Value, json};
+
+/// With its newline.
+pub(super) const MAX_REQUEST_BYTES: usize = 64 << 10;
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum ControlRequest {
@@ -12,10 +16,16 @@ pub(crate) enum ControlRequest {
     Pending,
     Approve {
         id: u64,
+        who: Option<String>,
     },
     Deny {
         id: u64,
         reason: Option<String>,
+        who: Option<String>,
+    },
+    Note {
+        text: String,
+        who: Option<String>,
     },
     Drain,
     Abort {
@@ -29,15 +39,20 @@ struct Request {
     command: String,
     id: Option<u64>,
     message: Option<String>,
+    who: Option<String>,
 }
 
 impl ControlRequest {
+    #[cfg(feature = "cli")]
     pub(super) fn encode(&self) -> Value {
         match self {
             Self::Status => json!({"command": "status"}),
             Self::Pending => json!({"command": "pending"}),
-            Self::Approve { id } => json!({"command": "approve", "id": id}),
-            Self::Deny { id, reason } => json!({"command": "deny", "id": id, "message": reason}),
+            Self::Approve { id, who } => json!({"command": "approve", "id": id, "who": who}),
+            Self::Deny { id, reason, who } => {
+                json!({"command": "deny", "id": id, "message": reason, "who": who})
+            }
+            Self::Note { text, who } => json!({"command": "note", "message": text, "who": who}),
             Self::Drain => json!({"command": "drain"}),
             Self::Abort { message } => json!({"command": "abort", "message": message}),
         }
@@ -52,10 +67,18 @@ impl ControlRequest {
             "pending" => Ok(Self::Pending),
             "approve" => Ok(Self::Approve {
                 id: required_id(&request)?,
+                who: request.who,
             }),
             "deny" => Ok(Self::Deny {
                 id: required_id(&request)?,
                 reason: request.message,
+                who: request.who,
+            }),
+            "note" => Ok(Self::Note {
+                text: request
+                    .message
+                    .ok_or(Error::invalid("note needs a \"message\""))?,
+                who: request.who,
             }),
             "drain" => Ok(Self::Drain),
             "abort" => Ok(Self::Abort {
@@ -63,7 +86,7 @@ impl ControlRequest {
             }),
             unknown => Err(Error::invalid(format!(
                 "there is no command {unknown:.40}; \
-                 there are status, pending, approve, deny, drain and abort"
+                 there are status, pending, approve, deny, note, drain and abort"
             ))),
         }
     }
@@ -84,10 +107,18 @@ mod tests {
         for request in [
             ControlRequest::Status,
             ControlRequest::Pending,
-            ControlRequest::Approve { id: 7 },
+            ControlRequest::Approve {
+                id: 7,
+                who: Some("ops".into()),
+            },
+            ControlRequest::Note {
+                text: "seen".into(),
+                who: Some("ops".into()),
+            },
             ControlRequest::Deny {
                 id: 7,
                 reason: text.clone(),
+                who: Some("ops".into()),
             },
             ControlRequest::Drain,
             ControlRequest::Abort {

@@ -1,9 +1,10 @@
 //! Answers the owner's requests. It needs no worker, so it always answers.
 
-use super::request::ControlRequest;
+use super::request::{ControlRequest, MAX_REQUEST_BYTES};
+use crate::action::Decision;
 use crate::call::after;
 use crate::error::{Error, Result};
-use crate::host::{AnsweredBy, Approver, Host};
+use crate::host::{AnsweredBy, Approver, Gate};
 use crate::net::{SocketFile, admits};
 use crate::stream::{Acceptor, Timed, read_line};
 use crate::sys::fd::Event;
@@ -13,24 +14,23 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Duration;
 
-const MAX_REQUEST_BYTES: usize = 64 << 10;
 const MAX_CONNECTIONS: usize = 32;
 const TRANSFER_TIME: Duration = Duration::from_secs(5);
 
 /// Serves until it is dropped.
-pub(crate) struct ControlServer {
+pub(super) struct ControlServer {
     _file: SocketFile,
     _acceptor: Acceptor,
 }
 
 impl ControlServer {
-    pub(crate) fn bind(host: &Host, path: &Path) -> Result<Self> {
+    pub(super) fn bind(gate: &Gate, path: &Path) -> Result<Self> {
         let controls = Controls {
-            approver: host.approver_as(AnsweredBy::Ctl),
-            host: host.clone(),
+            approver: gate.approver(AnsweredBy::Ctl),
+            gate: gate.clone(),
         };
 
-        let (file, listener) = host.gate().listen_at(path)?;
+        let (file, listener) = gate.listen_at(path)?;
         let acceptor =
             Acceptor::start("control", listener, MAX_CONNECTIONS, move |stream, stop| {
                 serve(&controls, &stream, stop);
@@ -71,35 +71,38 @@ fn read_request(stream: &UnixStream, stop: &Event) -> Result<ControlRequest> {
 /// What the owner's requests act on.
 struct Controls {
     approver: Approver,
-    host: Host,
+    gate: Gate,
 }
 
 impl Controls {
     /// Returns the request's result, which is `null` for one that only acts.
     fn obey(&self, request: ControlRequest) -> Result<Value> {
         match request {
-            ControlRequest::Status => return Ok(json!(self.host.status())),
-            ControlRequest::Pending => return Ok(json!(self.host.status())["pending"].take()),
-            ControlRequest::Approve { id } => self.approver.approve(id)?,
-            ControlRequest::Deny { id, reason } => {
-                let reason = reason.as_deref().unwrap_or("the owner refused it");
-                self.approver.deny(id, reason)?;
+            ControlRequest::Status => return Ok(json!(self.gate.status())),
+            ControlRequest::Pending => return Ok(json!(self.gate.status())["pending"].take()),
+            ControlRequest::Approve { id, who } => {
+                self.approver.answer(id, Decision::allow(), who)?
             }
+            ControlRequest::Deny { id, reason, who } => {
+                let reason = reason.as_deref().unwrap_or("the owner refused it");
+                self.approver.answer(id, Decision::deny(reason), who)?;
+            }
+            ControlRequest::Note { text, who } => self.gate.note(&text, who.as_deref())?,
             ControlRequest::Drain => {
                 self.check_is_running()?;
-                self.host.drain();
+                self.gate.drain();
             }
             ControlRequest::Abort { message } => {
                 self.check_is_running()?;
                 let message = message.as_deref().unwrap_or("the owner aborted the run");
-                self.host.abort(message);
+                self.gate.abort_for_owner(message.into());
             }
         }
         Ok(Value::Null)
     }
 
     fn check_is_running(&self) -> Result<()> {
-        match self.host.gate().end_message() {
+        match self.gate.end_message() {
             Some(why) => Err(Error::invalid(format!("the run is over already: {why}"))),
             None => Ok(()),
         }

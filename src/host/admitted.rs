@@ -9,7 +9,7 @@ use super::state::{OpenCall, Phase, Shutdown, Wake};
 use crate::action::{Action, ActionKind, Decision, Verdict};
 use crate::call::{Call, after};
 use crate::error::describe_panic;
-use crate::journal::{AbortedBy, EndRecord, Record};
+use crate::journal::{AbortedBy, EndRecord, NewRecord};
 use crate::outcome::{CallEnd, CallError};
 use crate::process::REPLY_TIMEOUT;
 use crate::sys::fd::{self, Watch};
@@ -245,7 +245,7 @@ impl AdmittedCall {
             action.kind
         };
 
-        self.is_journalled = self.run.record(&Record::Call {
+        self.is_journalled = self.run.record(&NewRecord::Call {
             call: self.id,
             op,
             via: action.via,
@@ -396,10 +396,10 @@ impl AdmittedCall {
         };
 
         // The disk has room set aside for the record, and not for its output.
-        if record.output.is_some() && self.run.record(&Record::End(record)) {
+        if record.output.is_some() && self.run.record(&NewRecord::End(record)) {
             return;
         }
-        self.run.record(&Record::End(EndRecord {
+        self.run.record(&NewRecord::End(EndRecord {
             output: None,
             ..record
         }));

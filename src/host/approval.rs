@@ -4,7 +4,7 @@ use super::admitted::AdmittedCall;
 use super::state::{Answer, Phase, RunState};
 use crate::action::Decision;
 use crate::call::after;
-use crate::journal::{AnsweredBy, Record};
+use crate::journal::{AnsweredBy, NewRecord};
 use crate::outcome::CallError;
 use std::os::fd::BorrowedFd;
 
@@ -27,15 +27,16 @@ pub(super) fn ask(
     let waited = call.wait(hangup, deadline, || take_answer(&mut run.state(), id));
     call.set_phase(Phase::Queued);
 
-    let Answer { decision, by } = match waited {
+    let Answer { decision, by, who } = match waited {
         Ok(answer) => answer,
         Err(CallError::TimedOut(_)) => denial(TOO_LATE, AnsweredBy::Timeout),
         Err(error) => return Err(error),
     };
-    run.record(&Record::Approval {
+    run.record(&NewRecord::Approval {
         call: id,
         decision: decision.verdict,
         by,
+        who: who.as_deref(),
     });
 
     // A record that could not be written has aborted the run. An agent that does the work itself
@@ -64,5 +65,6 @@ fn denial(reason: &str, by: AnsweredBy) -> Answer {
     Answer {
         decision: Decision::deny(reason),
         by,
+        who: None,
     }
 }

@@ -4,7 +4,7 @@ use super::run::Run;
 use super::state::{Answer, Phase, RunState};
 use crate::action::{Action, Decision};
 use crate::error::{Error, Result};
-use crate::journal::AnsweredBy;
+use crate::journal::{AnsweredBy, check_who};
 use crate::sys::lock;
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
@@ -38,19 +38,29 @@ use std::time::Duration;
 /// ```
 pub struct Approver {
     run: Arc<Run>,
-    name: AnsweredBy,
+    by: AnsweredBy,
+    who: Option<String>,
     /// The open calls that `wait` has returned already.
     seen: Mutex<BTreeSet<u64>>,
 }
 
 impl Approver {
-    pub(super) fn new(run: Arc<Run>, name: AnsweredBy) -> Self {
+    pub(super) fn new(run: Arc<Run>, by: AnsweredBy) -> Self {
         run.state().approvers += 1;
         Self {
             run,
-            name,
+            by,
+            who: None,
             seen: Mutex::default(),
         }
+    }
+
+    /// Says who answers, for the journal's `approval` records. Nothing checks that it is true. With
+    /// a name that is empty or has over 128 bytes, each answer fails.
+    #[must_use]
+    pub fn name(mut self, who: impl Into<String>) -> Self {
+        self.who = Some(who.into());
+        self
     }
 
     /// Waits for a question that this approver has not had yet. `None` means that the run is over.
@@ -81,12 +91,12 @@ impl Approver {
 
     /// Lets the call run. It fails if the call no longer waits.
     pub fn approve(&self, id: u64) -> Result<()> {
-        self.answer(id, Decision::allow())
+        self.answer(id, Decision::allow(), self.who.clone())
     }
 
     /// Refuses the call, with a reason for the model. It fails if the call no longer waits.
     pub fn deny(&self, id: u64, reason: impl Into<String>) -> Result<()> {
-        self.answer(id, Decision::deny(reason))
+        self.answer(id, Decision::deny(reason), self.who.clone())
     }
 
     #[cfg(feature = "cli")]
@@ -94,7 +104,9 @@ impl Approver {
         self.run.state().asking(id).is_some()
     }
 
-    fn answer(&self, id: u64, decision: Decision) -> Result<()> {
+    pub(crate) fn answer(&self, id: u64, decision: Decision, who: Option<String>) -> Result<()> {
+        check_who(who.as_deref())?;
+
         let mut state = self.run.state();
         let Some(open) = state.asking(id) else {
             return Err(Error::invalid(format!(
@@ -106,7 +118,8 @@ impl Approver {
         open.phase = Phase::Queued;
         open.answer = Some(Answer {
             decision,
-            by: self.name,
+            by: self.by,
+            who,
         });
         open.wake.set();
         Ok(())

@@ -1,14 +1,15 @@
 //! Putting a host together. Every check happens in `build`.
 
 use super::gate::{Gate, Offer, Policy};
-use super::handle::Host;
+use super::handle::{Control, Host};
+use super::journalling::{Journalling, Surroundings};
 use super::limits::Limits;
 use super::path_pattern::Files;
 use super::rules::{Rule, Rules};
 use super::run::Run;
 use crate::action::{Action, ActionKind, Decision};
 use crate::error::{Context, Error, Result};
-use crate::journal::{Hider, Journal, JournalFile, Keeper, Listener, OnRecord, Open, Record};
+use crate::journal::{Journal, Need, NewRecord, Record};
 use crate::process::Program;
 use crate::sandbox::{
     LocalHandle, LocalSandbox, MIN_SECRET_BYTES, RemoteSandbox, Sandbox, secrets_among,
@@ -16,9 +17,12 @@ use crate::sandbox::{
 use crate::tools::{Declared, Tool, Toolbox};
 use serde_json::{Value, json};
 use std::any::Any;
+use std::io::Write;
 use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+type StartControl = Box<dyn FnOnce(&Gate) -> Result<Control> + Send>;
 
 impl Host {
     /// Starts describing a host.
@@ -54,10 +58,9 @@ pub struct HostBuilder {
     limits: Limits,
     rules: Rules,
     policy: Option<Policy>,
-    journal: Option<PathBuf>,
-    journal_sync: bool,
-    journal_contents: bool,
-    on_record: Option<OnRecord>,
+    journalling: Journalling,
+    /// `control/` sets this, since it lies above the host and cannot be named here.
+    pub(crate) start_control: Option<StartControl>,
     secrets: Vec<String>,
     warnings: Vec<String>,
 }
@@ -131,29 +134,67 @@ impl HostBuilder {
         self
     }
 
-    /// Appends the run's records to this file.
+    /// Appends the run's records to this file. `build` refuses one whose last link does not match
+    /// under the [key](Self::journal_key).
     pub fn journal(mut self, path: impl Into<PathBuf>) -> Self {
-        self.journal = Some(path.into());
+        self.journalling.path = Some(path.into());
         self
     }
 
     /// Waits for each record to reach the disk, so that the journal survives a power cut.
     pub fn journal_sync(mut self, sync: bool) -> Self {
-        self.journal_sync = sync;
+        self.journalling.sync = sync;
         self
     }
 
     /// Also records what is written to files, tools' input, and all output.
     pub fn journal_contents(mut self, contents: bool) -> Self {
-        self.journal_contents = contents;
+        self.journalling.contents = contents;
         self
     }
 
-    /// Hears each record, in order, on a thread of its own, with or without a journal file. One
-    /// that falls a second behind 256 records, or 16 MiB of them, misses some, which shows as a gap
-    /// in `seq`.
-    pub fn on_record(mut self, hear: impl FnMut(&Value) + Send + 'static) -> Self {
-        self.on_record = Some(Box::new(hear));
+    /// Makes each record's hash an HMAC with this key, of 32 bytes or more. Then only a holder of
+    /// the key can write a chain that [verifies](crate::Records::verify). Keep it where the
+    /// sandbox cannot read it.
+    pub fn journal_key(mut self, key: Vec<u8>) -> Self {
+        self.journalling.key = Some(key);
+        self
+    }
+
+    /// Writes the journal's bytes here too, with or without a journal file. Each record is flushed
+    /// before its call has any effect.
+    ///
+    /// An error, or a write that outlasts [`Limits::transfer_time`], aborts the run. The run waits
+    /// for the sink, so the sink must not wait for the host. Of several sinks, each gets everything.
+    pub fn journal_sink(mut self, sink: impl Write + Send + 'static) -> Self {
+        self.journalling.sinks.push(Box::new(sink));
+        self
+    }
+
+    /// Names the run in each of its records, in up to 128 bytes. The default is 32 random
+    /// hexadecimal digits.
+    pub fn run_id(mut self, id: impl Into<String>) -> Self {
+        self.journalling.run_id = Some(id.into());
+        self
+    }
+
+    /// Hears each record, in order, on a thread of its own, with or without a journal file. Of
+    /// several listeners, each hears everything.
+    ///
+    /// One that falls a second behind 256 records, or 16 MiB of them, misses some. The
+    /// [shutdown](Host::shutdown) then fails, with their number. To miss none, use a
+    /// [sink](Self::journal_sink).
+    pub fn on_event(self, hear: impl FnMut(&Record) + Send + 'static) -> Self {
+        self.listen(Need::Everything, hear)
+    }
+
+    /// As [`on_event`](Self::on_event), with each record as JSON.
+    pub fn on_record(self, mut hear: impl FnMut(&Value) + Send + 'static) -> Self {
+        self.on_event(move |record| hear(record.json()))
+    }
+
+    pub(crate) fn listen(mut self, need: Need, hear: impl FnMut(&Record) + Send + 'static) -> Self {
+        self.journalling.listeners.push((Box::new(hear), need));
         self
     }
 
@@ -207,8 +248,9 @@ impl HostBuilder {
         let tools = self.start_tools(local.as_ref())?;
         self.warnings.extend(self.rules.unmatched_by(tools.all()));
 
+        let policy = self.describe(&tools);
         let journal = self.open_journal(local.as_ref())?;
-        self.record_start(&journal, &tools)?;
+        record_start(&journal, policy, &self.warnings)?;
 
         let run = Run::new(self.sandbox, local.clone(), tools, journal, self.limits)?;
         let gate = Gate::new(run, self.rules, self.policy, local, offer);
@@ -220,6 +262,9 @@ impl HostBuilder {
             run.record_network_refusals(local);
         }
         run.watch_time_budget()?;
+        if let Some(start_control) = self.start_control {
+            host.keep_until_shutdown(start_control(host.gate())?);
+        }
         Ok(host)
     }
 
@@ -273,40 +318,42 @@ impl HostBuilder {
     }
 
     fn open_journal(&mut self, local: Option<&LocalHandle>) -> Result<Journal> {
-        let mut keeper = None;
-        if let Some(path) = &self.journal {
-            let opened = Keeper::open(path, self.journal_sync, local.map(hidden_from))
-                .context(format_args!("cannot use the journal {}", path.display()))?;
-            let workspace = self.sandbox.as_deref().map(Sandbox::workspace);
-            keeper = Some(opened.with_workspace(workspace));
-        }
-
-        let listener = self.on_record.take().map(Listener::start).transpose()?;
-        let secrets = mem::take(&mut self.secrets);
-        Ok(Journal::new(keeper, listener, secrets).with_contents(self.journal_contents))
+        mem::take(&mut self.journalling).open(Surroundings {
+            local,
+            workspace: self.sandbox.as_deref().map(Sandbox::workspace),
+            secrets: mem::take(&mut self.secrets),
+            transfer_time: self.limits.transfer,
+        })
     }
 
-    fn record_start(&self, journal: &Journal, tools: &Toolbox) -> Result<()> {
-        if !journal.is_wanted() {
-            return Ok(());
-        }
-
+    /// What the `start` record calls the policy.
+    fn describe(&self, tools: &Toolbox) -> Value {
         let tool_names: Vec<_> = tools.all().iter().map(Tool::full_name).collect();
-        let start = Record::Start {
-            version: env!("CARGO_PKG_VERSION"),
-            pid: std::process::id(),
-            policy: json!({
-                "sandbox": self.sandbox.as_deref().map(Sandbox::describe),
-                "tools": tool_names,
-                "rules": self.rules.describe(),
-                "policyClosure": self.policy.is_some(),
-                "limits": self.limits.describe(),
-                "journalSync": self.journal_sync,
-                "journalContents": self.journal_contents,
-            }),
-        };
-        journal.write(&start, 0).context("cannot write the journal")
+        json!({
+            "sandbox": self.sandbox.as_deref().map(Sandbox::describe),
+            "tools": tool_names,
+            "rules": self.rules.describe(),
+            "policyClosure": self.policy.is_some(),
+            "limits": self.limits.describe(),
+            "journalSync": self.journalling.sync,
+            "journalContents": self.journalling.contents,
+        })
     }
+}
+
+fn record_start(journal: &Journal, policy: Value, warnings: &[String]) -> Result<()> {
+    if !journal.is_wanted() {
+        return Ok(());
+    }
+
+    let start = NewRecord::Start {
+        version: env!("CARGO_PKG_VERSION"),
+        pid: std::process::id(),
+        policy,
+        warnings,
+    };
+    let written = journal.write(&start, 0).map_err(|fault| fault.error);
+    written.context("cannot write the journal")
 }
 
 /// The trait has no method for them, since only our own back ends warn.
@@ -319,26 +366,6 @@ fn warnings_of(sandbox: &dyn Sandbox) -> &[String] {
         return remote.warnings();
     }
     sandbox.local().map_or(&[], LocalSandbox::warnings)
-}
-
-fn hidden_from(local: &LocalHandle) -> Box<dyn Hider> {
-    Box::new(HiddenFrom(local.clone()))
-}
-
-struct HiddenFrom(LocalHandle);
-
-impl Hider for HiddenFrom {
-    fn open_hidden(&self, path: &Path, open: Open) -> Result<JournalFile> {
-        self.0.open_hidden(path, open)
-    }
-
-    fn hide(&self, path: &Path) -> Result<()> {
-        self.0.hide(path)
-    }
-
-    fn shows_new_file(&self, path: &Path) -> bool {
-        self.0.shows_new_file(path)
-    }
 }
 
 /// The agent is told the path in JSON, and joins its own paths to it.

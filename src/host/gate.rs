@@ -5,6 +5,7 @@
 
 use super::admitted::{AdmittedCall, Listed, Work};
 use super::approval::{self, DRAINING};
+use super::approver::Approver;
 use super::calls::{self, Execution, Stopped, ToolReply};
 use super::interrupt::OnInterrupt;
 use super::lane::Lane;
@@ -18,7 +19,7 @@ use super::status::Status;
 use crate::action::{Action, ActionKind, Decision, Verdict};
 use crate::call::Call;
 use crate::error::Result;
-use crate::journal::{AbortedBy, Record};
+use crate::journal::{AbortedBy, AnsweredBy, NewRecord};
 use crate::net::SocketFile;
 use crate::outcome::{CallError, Finish, RunEnd};
 use crate::output::Output;
@@ -243,7 +244,7 @@ impl Gate {
     }
 
     /// Records something that is not a call. If that fails, the run is aborted.
-    pub(crate) fn record(&self, record: &Record) {
+    pub(crate) fn record(&self, record: &NewRecord) {
         self.run().record(record);
     }
 
@@ -267,6 +268,23 @@ impl Gate {
     /// not wait.
     pub(crate) fn on_interrupt(&self, hear: impl FnMut(i32) + Send + 'static) -> OnInterrupt {
         self.run().interrupts.listen(hear)
+    }
+
+    pub(crate) fn abort_for_owner(&self, message: String) {
+        self.run().abort(message, AbortedBy::Owner);
+    }
+
+    pub(crate) fn drain(&self) {
+        self.run().drain();
+    }
+
+    /// `by` is what the journal says of its answers.
+    pub(crate) fn approver(&self, by: AnsweredBy) -> Approver {
+        Approver::new(self.run().clone(), by)
+    }
+
+    pub(crate) fn note(&self, text: &str, who: Option<&str>) -> Result<()> {
+        self.run().note(text, who)
     }
 
     pub(crate) fn status(&self) -> Status {

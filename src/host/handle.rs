@@ -4,9 +4,10 @@ use super::approver::Approver;
 use super::gate::Gate;
 use super::status::Status;
 use crate::error::Result;
-use crate::journal::{AbortedBy, AnsweredBy};
+use crate::journal::AnsweredBy;
 use crate::outcome::{Finish, Outcome};
-use std::sync::Arc;
+use crate::sys::lock;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 /// One run of an agent: its sandbox, its tools, the owner's rules and the journal.
@@ -36,7 +37,11 @@ pub struct Host(Arc<CloseOnDrop>);
 struct CloseOnDrop {
     gate: Gate,
     warnings: Vec<String>,
+    control: Mutex<Option<Control>>,
 }
+
+/// The owner's socket, which serves until it is dropped.
+pub(super) type Control = Box<dyn Send>;
 
 impl Drop for CloseOnDrop {
     fn drop(&mut self) {
@@ -46,7 +51,15 @@ impl Drop for CloseOnDrop {
 
 impl Host {
     pub(super) fn new(gate: Gate, warnings: Vec<String>) -> Self {
-        Self(Arc::new(CloseOnDrop { gate, warnings }))
+        Self(Arc::new(CloseOnDrop {
+            gate,
+            warnings,
+            control: Mutex::default(),
+        }))
+    }
+
+    pub(super) fn keep_until_shutdown(&self, control: Control) {
+        *lock(&self.0.control) = Some(control);
     }
 
     /// For a thread of ours. A clone of the host would keep the run open, and a gate does not.
@@ -57,7 +70,7 @@ impl Host {
     /// Stops the running calls and background processes at once, and answers every later request
     /// with `message`, on which the agent ends its run. Only the first abort counts.
     pub fn abort(&self, message: impl Into<String>) {
-        self.gate().run().abort(message.into(), AbortedBy::Owner);
+        self.gate().abort_for_owner(message.into());
     }
 
     /// Stops the agent and the commands of yours that are running, and leaves the host open. With
@@ -76,7 +89,7 @@ impl Host {
 
     /// Lets the running calls finish, denies new ones, and then aborts the run. It does not wait.
     pub fn drain(&self) {
-        self.gate().run().drain();
+        self.gate().drain();
     }
 
     /// What the run is doing at this moment.
@@ -96,23 +109,24 @@ impl Host {
         self.approver_as(AnsweredBy::Embedder)
     }
 
-    /// `name` is what the journal says of its answers.
-    pub(crate) fn approver_as(&self, name: AnsweredBy) -> Approver {
-        Approver::new(self.gate().run().clone(), name)
+    /// `by` is what the journal says of its answers.
+    pub(crate) fn approver_as(&self, by: AnsweredBy) -> Approver {
+        self.gate().approver(by)
     }
 
     /// Adds a `note` record with your own words, of up to 1 MiB, to the journal. It works after an
     /// abort too, and fails once the host is shut down.
     pub fn note(&self, text: impl Into<String>) -> Result<()> {
-        self.gate().run().note(&text.into(), None)
+        self.gate().note(&text.into(), None)
     }
 
     /// Gives running calls `grace` to finish, cancels the rest, ends every process and closes the
-    /// journal. It fails if a process may be left, or if the journal lacks a record.
+    /// journal. It fails if a process may be left, or if the journal, a sink or a listener lacks a
+    /// record.
     ///
     /// A second `shutdown` or [`finish`](Self::finish) does nothing, and has the first one's result.
     pub fn shutdown(&self, grace: Duration) -> Result<()> {
-        self.gate().close(grace, None)
+        self.close(grace, None)
     }
 
     /// Shuts the host down with no grace, and records how the run went.
@@ -121,7 +135,15 @@ impl Host {
     /// it has that of the last agent that the host ran, if there was one.
     pub fn finish(&self, outcome: Outcome, exit_code: Option<i32>) -> Result<()> {
         let finish = Finish { outcome, exit_code };
-        self.gate().close(Duration::ZERO, Some(finish))
+        self.close(Duration::ZERO, Some(finish))
+    }
+
+    fn close(&self, grace: Duration, finish: Option<Finish>) -> Result<()> {
+        let closed = self.gate().close(grace, finish);
+
+        // It has stayed until now, so that the owner could still abort during the grace.
+        drop(lock(&self.0.control).take());
+        closed
     }
 }
 

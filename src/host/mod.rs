@@ -13,6 +13,7 @@ mod gate;
 mod glob;
 mod handle;
 mod interrupt;
+mod journalling;
 mod lane;
 mod limits;
 mod live;
@@ -30,7 +31,6 @@ mod shell_line;
 mod state;
 mod status;
 
-#[cfg(feature = "cli")]
 pub(crate) use crate::journal::AnsweredBy;
 #[cfg(feature = "agents")]
 pub(crate) use admitted::AdmittedCall;

@@ -1,7 +1,7 @@
 //! Decides which of the proxy's refusals get a record. A command can cause thousands a second, and
 //! each would cost the disk a line. So the first ones are recorded, and the rest are counted.
 
-use crate::journal::Record;
+use crate::journal::NewRecord;
 use std::collections::BTreeMap;
 use std::mem;
 
@@ -70,8 +70,8 @@ impl Tally {
 }
 
 impl Due {
-    pub(super) fn record(&self) -> Record<'_> {
-        Record::Network {
+    pub(super) fn record(&self) -> NewRecord<'_> {
+        NewRecord::Network {
             target: &self.target,
             reason: &self.reason,
             count: Some(self.count).filter(|&count| count > 1),

@@ -11,7 +11,7 @@ use super::refusals::Refusals;
 use super::state::{RunState, Shutdown};
 use crate::call::after;
 use crate::error::{Error, ErrorKind, Result};
-use crate::journal::{AbortedBy, Journal, Record};
+use crate::journal::{AbortedBy, Fault, Journal, NewRecord, check_who};
 use crate::outcome::{CallError, Finish, Outcome, RunEnd};
 use crate::process::REPLY_TIMEOUT;
 use crate::sandbox::{LocalHandle, Sandbox};
@@ -20,7 +20,6 @@ use crate::sys::signal::SIGKILL;
 use crate::sys::{self, lock};
 use crate::tools::{Tool, Toolbox};
 use crate::usage::Usage;
-use std::io;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
@@ -182,29 +181,33 @@ impl Run {
         processes.unwrap_or_default().plus(self.state().tokens)
     }
 
-    /// Writes a record and returns true. If that fails, it aborts the run and returns false.
-    pub(super) fn record(&self, record: &Record) -> bool {
-        if !self.journal.is_wanted() {
-            return true;
+    /// Writes a record, and returns whether the journal has it. Any fault aborts the run, also one
+    /// that comes once the record is in the file.
+    pub(super) fn record(&self, record: &NewRecord) -> bool {
+        match self.record_holding(lock(&self.recording), record) {
+            Ok(()) => true,
+            Err(fault) => fault.is_recorded,
         }
-
-        self.record_holding(lock(&self.recording), record).is_ok()
     }
 
-    fn record_holding(&self, recording: MutexGuard<()>, record: &Record) -> Result<()> {
+    fn record_holding(&self, recording: MutexGuard<()>, record: &NewRecord) -> Result<(), Fault> {
+        if !self.journal.is_wanted() {
+            return Ok(());
+        }
+
         self.record_abort_if_due(&recording);
         let written = self.write(record);
         drop(recording);
 
-        written.map_err(|error| {
-            let fault = self.note_fault(&error);
-            self.abort(fault.clone(), AbortedBy::Journal);
-            Error::io(fault)
-        })
+        if let Err(fault) = &written {
+            self.note_fault(fault);
+            self.abort(fault.to_string(), AbortedBy::Journal);
+        }
+        written
     }
 
     /// Records what the owner's thread has to say, which a close does not wait for.
-    fn record_before_stop(&self, record: &Record) -> Result<()> {
+    fn record_before_stop(&self, record: &NewRecord) -> Result<()> {
         let recording = lock(&self.recording);
         let is_too_late = matches!(
             self.state().shutdown,
@@ -214,23 +217,25 @@ impl Run {
             return Err(Error::new(ErrorKind::Aborted, SHUT_DOWN));
         }
         self.record_holding(recording, record)
+            .map_err(|fault| Error::io(fault.to_string()))
     }
 
     pub(super) fn note(&self, text: &str, who: Option<&str>) -> Result<()> {
+        check_who(who)?;
         if text.len() > MAX_NOTE_BYTES {
             return Err(Error::invalid(format!(
                 "the note has {} bytes, and may have {MAX_NOTE_BYTES}",
                 text.len()
             )));
         }
-        self.record_before_stop(&Record::Note { text, who })
+        self.record_before_stop(&NewRecord::Note { text, who })
     }
 
     pub(super) fn record_result(&self, end: RunEnd) {
         self.state().last_result = Some(end.clone());
 
         // A failure aborts the run, and the close reports it.
-        let _ = self.record_before_stop(&Record::Result {
+        let _ = self.record_before_stop(&NewRecord::Result {
             outcome: end.outcome,
             kind: end.kind,
             cause: end.cause.as_deref(),
@@ -247,23 +252,20 @@ impl Run {
         };
 
         let message = &self.end_message().unwrap_or_default();
-        if let Err(error) = self.write(&Record::Abort { message, by }) {
-            self.note_fault(&error);
+        if let Err(fault) = self.write(&NewRecord::Abort { message, by }) {
+            self.note_fault(&fault);
         }
     }
 
-    fn write(&self, record: &Record) -> io::Result<()> {
+    fn write(&self, record: &NewRecord) -> Result<(), Fault> {
         let open_calls = self.state().open.len();
         self.journal.write(record, open_calls)
     }
 
-    /// Keeps the first fault for the close to report, and returns this one in words.
-    fn note_fault(&self, error: &io::Error) -> String {
-        let fault = format!("the journal cannot be written: {error}");
-        self.state()
-            .journal_fault
-            .get_or_insert_with(|| fault.clone());
-        fault
+    /// Keeps the first fault for the close to report.
+    fn note_fault(&self, fault: &Fault) {
+        let mut state = self.state();
+        state.journal_fault.get_or_insert_with(|| fault.to_string());
     }
 
     /// The file may have been deleted after the first fault, which then does not say where it went.
@@ -323,7 +325,7 @@ impl Run {
             return;
         }
 
-        self.record(&Record::Drain);
+        self.record(&NewRecord::Drain);
 
         // Calls that wait for approval are not running yet, and are denied.
         self.state().wake_all();
@@ -378,15 +380,15 @@ impl Run {
         self.journal.stop_hiding();
         self.record_last_refusals();
         self.state().shutdown = Shutdown::Stopping;
-        self.record(&Record::Stop(&self.run_end(finish, was_aborted)));
+        self.record(&NewRecord::Stop(&self.run_end(finish, was_aborted)));
         self.note_saved_journal();
-        self.journal.close();
+        let all_heard = self.journal.close();
 
         sandbox_closed?;
         tools_closed?;
         match self.state().journal_fault.take() {
             Some(fault) => Err(Error::io(fault)),
-            None => Ok(()),
+            None => all_heard,
         }
     }
 

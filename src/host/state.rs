@@ -80,6 +80,7 @@ pub(super) enum Phase {
 pub(super) struct Answer {
     pub(super) decision: Decision,
     pub(super) by: AnsweredBy,
+    pub(super) who: Option<String>,
 }
 
 impl RunState {

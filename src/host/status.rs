@@ -16,6 +16,8 @@ const MAX_TARGET: usize = 500;
 /// A run at one moment. It serialises to what `agent-socket ctl --json status` prints.
 #[derive(Clone, Debug, Serialize)]
 pub struct Status {
+    run: String,
+    head: Option<String>,
     ended: Option<String>,
     draining: bool,
     seconds: u64,
@@ -53,8 +55,11 @@ impl Status {
         };
 
         let usage = run.usage();
+        let head = run.journal.head();
         let state = run.state();
         let mut status = Self {
+            run: run.journal.run_id().into(),
+            head,
             ended: state.ended.clone(),
             draining: state.draining,
             seconds: run.started.elapsed().as_secs(),
@@ -76,6 +81,18 @@ impl Status {
             list.push(CallStatus::of(id, open));
         }
         status
+    }
+
+    /// The id that each of the run's records has.
+    pub fn run_id(&self) -> &str {
+        &self.run
+    }
+
+    /// The journal's last link, as `SEQ:HEX`. Keep the one after the shutdown somewhere else, to
+    /// [verify](crate::Records::verify) the journal against. There is none without a journal file,
+    /// a sink or a listener.
+    pub fn head(&self) -> Option<&str> {
+        self.head.as_deref()
     }
 
     /// Why the run is over, if it is.

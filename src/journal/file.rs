@@ -1,6 +1,8 @@
 //! The journal's file: append-only, private, with one writer.
 
-use super::record::{MAX_LINE, VERSION};
+use super::chain::{Chain, Link};
+use super::new_record::{MAX_LINE, VERSION};
+use super::resume;
 use crate::error::{Error, Result};
 use crate::sys::fd;
 use serde::Deserialize;
@@ -12,7 +14,7 @@ use std::path::Path;
 /// How every record begins.
 const OPENING: &[u8] = br#"{"v":"#;
 /// The room that is set aside for a record without contents.
-const SMALL_RECORD: u64 = 1024;
+const SMALL_RECORD: u64 = 1280;
 /// Room is set aside in whole blocks, so that most records need no system call for it.
 const BLOCK: u64 = 4096;
 const OWNER_ONLY: u32 = 0o600;
@@ -31,31 +33,44 @@ pub(crate) struct JournalFile {
     reserved: u64,
     /// The last line has no newline yet.
     is_torn: bool,
+    /// It has taken in the first `length` bytes.
+    chain: Chain,
 }
 
 impl JournalFile {
-    pub(super) fn open(path: &Path, sync: bool) -> Result<Self> {
-        Self::open_with(File::options().create(true), path, sync)
+    /// The file's chain gets the key of `like`.
+    pub(super) fn open(path: &Path, sync: bool, like: &Chain) -> Result<Self> {
+        Self::open_with(File::options().create(true), path, sync, like)
     }
 
     /// Fails if anything is at the path, even a link.
-    pub(super) fn create(path: &Path, sync: bool) -> Result<Self> {
-        Self::open_with(File::options().create_new(true), path, sync)
+    pub(super) fn create(path: &Path, sync: bool, like: &Chain) -> Result<Self> {
+        Self::open_with(File::options().create_new(true), path, sync, like)
     }
 
-    fn open_with(options: &mut OpenOptions, path: &Path, sync: bool) -> Result<Self> {
+    /// Locks a journal that is not to be written to, whatever its chain is like.
+    pub(super) fn claim(path: &Path) -> Result<File> {
+        let file = open_locked(&mut File::options(), path)?;
+        check_format(&file)?;
+        make_private(&file)?;
+        Ok(file)
+    }
+
+    /// Fails if a run would refuse what the file holds. It neither locks nor changes the file.
+    #[cfg(feature = "cli")]
+    pub(crate) fn check(file: &File, key: Option<&[u8]>) -> Result<()> {
+        check_format(file)?;
+        check_last_link(file, &Chain::new(key)?)
+    }
+
+    fn open_with(options: &mut OpenOptions, path: &Path, sync: bool, like: &Chain) -> Result<Self> {
         let file = open_locked(options, path)?;
 
         // Before anything about the file is changed, since a mistaken path may name the owner's
         // work.
-        if !begins_as_a_journal(&file)? {
-            let error = Error::invalid("it holds something that is not a journal");
-            return Err(error.help("name another file"));
-        }
-
-        if file.metadata()?.permissions().mode() & GROUP_AND_OTHERS != 0 {
-            file.set_permissions(Permissions::from_mode(OWNER_ONLY))?;
-        }
+        let last_seq = check_format(&file)?;
+        check_last_link(&file, like)?;
+        make_private(&file)?;
 
         // A new file survives a power cut only if its folder has reached the disk too.
         if sync {
@@ -68,8 +83,9 @@ impl JournalFile {
         Ok(Self {
             device: metadata.dev(),
             inode: metadata.ino(),
-            last_seq: find_last_seq(&file, length)?,
+            last_seq,
             is_torn: ends_within_a_line(&file, length)?,
+            chain: resume::chain_after(&file, length, like)?,
             file,
             sync,
             length,
@@ -85,8 +101,8 @@ impl JournalFile {
         other.dev() == self.device && other.ino() == self.inode
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.length == 0
+    pub(super) fn chain(&self) -> &Chain {
+        &self.chain
     }
 
     pub(super) fn is_deleted(&self) -> io::Result<bool> {
@@ -103,14 +119,33 @@ impl JournalFile {
         Ok(metadata.len() == 0 && metadata.nlink() <= 1)
     }
 
-    /// Takes note of the file's true length, which is another if someone has truncated it.
+    /// Takes note of the file's true length, which is another if someone else has changed it.
     pub(super) fn go_on_from(&mut self, length: u64) -> io::Result<()> {
-        if length != self.length {
-            self.is_torn = ends_within_a_line(&self.file, length)?;
-            self.length = length;
-            // Truncating gives back the room that was set aside.
-            self.reserved = 0;
+        if length < self.length {
+            return self.resume_at(length);
         }
+        if length > self.length {
+            // Only the new bytes are taken in. If earlier ones were rewritten, our next link must
+            // not vouch for them.
+            let mut chain = self.chain.clone();
+            resume::cover(&mut chain, &self.file, self.length..length)?;
+            self.set_end(length, chain)?;
+        }
+        Ok(())
+    }
+
+    /// Goes on from the last link that the file has.
+    fn resume_at(&mut self, length: u64) -> io::Result<()> {
+        let chain = resume::chain_after(&self.file, length, &self.chain)?;
+        self.set_end(length, chain)
+    }
+
+    fn set_end(&mut self, length: u64, chain: Chain) -> io::Result<()> {
+        self.is_torn = ends_within_a_line(&self.file, length)?;
+        self.length = length;
+        self.chain = chain;
+        // Truncating gives back the room that was set aside.
+        self.reserved = 0;
         Ok(())
     }
 
@@ -120,7 +155,12 @@ impl JournalFile {
         source.rewind()?;
 
         match io::copy(&mut source, &mut self.file) {
-            Ok(length) => self.go_on_from(length),
+            Ok(length) => {
+                self.length = other.length;
+                self.is_torn = other.is_torn;
+                self.chain = other.chain.clone();
+                self.go_on_from(length)
+            }
             Err(error) => {
                 self.file.set_len(0)?;
                 Err(error)
@@ -128,28 +168,33 @@ impl JournalFile {
         }
     }
 
-    /// Appends a line, unless the disk would then lack room for `more_records` small ones.
-    pub(super) fn append(&mut self, mut line: Vec<u8>, more_records: usize) -> io::Result<()> {
+    /// Appends a JSON object as a link, unless the disk would then lack room for `more_records`
+    /// small ones.
+    pub(super) fn append(&mut self, mut object: Vec<u8>, more_records: usize) -> io::Result<Link> {
         // A torn line stays as it is, and must not swallow the next one.
         if self.is_torn {
-            line.insert(0, b'\n');
+            object.insert(0, b'\n');
         }
-        let new_length = self.length + line.len() as u64;
+
+        // A copy, because a link that is not written must leave the chain as it was.
+        let mut chain = self.chain.clone();
+        let link = chain.link(object);
+        let new_length = self.length + link.bytes.len() as u64;
 
         if more_records > 0 {
             self.reserve_up_to(new_length + more_records as u64 * SMALL_RECORD)?;
         }
 
-        if let Err(error) = self.file.write_all(&line) {
+        if let Err(error) = self.file.write_all(&link.bytes) {
             // Some of it may have been written.
-            self.length = self.file.metadata()?.len();
-            self.is_torn = ends_within_a_line(&self.file, self.length)?;
+            self.resume_at(self.file.metadata()?.len())?;
             return Err(error);
         }
 
         self.length = new_length;
         self.is_torn = false;
-        Ok(())
+        self.chain = chain;
+        Ok(link)
     }
 
     fn reserve_up_to(&mut self, needed: u64) -> io::Result<()> {
@@ -193,6 +238,36 @@ fn open_locked(options: &mut OpenOptions, path: &Path) -> Result<File> {
             .help("give each server a journal of its own")),
         Err(TryLockError::Error(error)) => Err(error.into()),
     }
+}
+
+/// Returns the number of the last whole record.
+fn check_format(file: &File) -> Result<u64> {
+    if !begins_as_a_journal(file)? {
+        let error = Error::invalid("it holds something that is not a journal");
+        return Err(error.help("name another file"));
+    }
+    find_last_seq(file, file.metadata()?.len())
+}
+
+/// Links under two keys would make a file that no key verifies.
+fn check_last_link(file: &File, like: &Chain) -> Result<()> {
+    if resume::last_link_holds(file, file.metadata()?.len(), like)? {
+        return Ok(());
+    }
+
+    let cause = if like.has_key() {
+        "the hash of its last link does not match: it was altered, or not written with this key"
+    } else {
+        "the hash of its last link does not match: it was altered, or written with a key"
+    };
+    Err(Error::invalid(cause).help("check it with `agent-socket log --verify`, or name a new file"))
+}
+
+fn make_private(file: &File) -> io::Result<()> {
+    if file.metadata()?.permissions().mode() & GROUP_AND_OTHERS != 0 {
+        file.set_permissions(Permissions::from_mode(OWNER_ONLY))?;
+    }
+    Ok(())
 }
 
 /// An empty file counts, and so does one whose first record was torn within its opening.
@@ -258,6 +333,7 @@ fn find_last_seq(mut file: &File, mut end: u64) -> Result<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::sha256::hex;
     use std::fs;
     use tempfile::NamedTempFile;
 
@@ -270,7 +346,11 @@ mod tests {
     }
 
     fn refusal(path: &Path) -> String {
-        JournalFile::open(path, false).err().unwrap().to_string()
+        open(path).err().unwrap().to_string()
+    }
+
+    fn open(path: &Path) -> Result<JournalFile> {
+        JournalFile::open(path, true, &Chain::new(None)?)
     }
 
     #[test]
@@ -290,15 +370,16 @@ mod tests {
             ),
         ] {
             let file = file_with(&before);
-            let mut journal = JournalFile::open(file.path(), false).unwrap();
+            let mut journal = open(file.path()).unwrap();
             assert_eq!(journal.last_seq(), last_seq);
 
-            journal.append(b"a\n".into(), 0).unwrap();
-            journal.append(b"b\n".into(), 0).unwrap();
-            assert_eq!(
-                fs::read_to_string(&file).unwrap(),
-                format!("{before}{joint}a\nb\n")
-            );
+            journal.append(b"{a}".into(), 0).unwrap();
+            journal.append(b"{b}".into(), 0).unwrap();
+
+            let first = format!("{before}{joint}{{a, \"hash\":\"");
+            let second = format!("{}\"}}\n{{b, \"hash\":\"", hex(first.as_bytes()));
+            let whole = format!("{first}{second}{}\"}}\n", hex(second.as_bytes()));
+            assert_eq!(fs::read_to_string(&file).unwrap(), whole);
         }
     }
 
@@ -321,7 +402,7 @@ mod tests {
         let file = file_with(SEVENTH);
         fs::set_permissions(&file, Permissions::from_mode(0o640)).unwrap();
 
-        let _first = JournalFile::open(file.path(), true).unwrap();
+        let _first = open(file.path()).unwrap();
         assert_eq!(file.path().metadata().unwrap().mode() & 0o777, 0o600);
         assert!(refusal(file.path()).starts_with("another server is writing to it"));
     }
@@ -329,13 +410,14 @@ mod tests {
     #[test]
     fn room_is_set_aside_past_the_end_without_growing_the_file() {
         let file = file_with(SEVENTH);
-        let mut journal = JournalFile::open(file.path(), false).unwrap();
+        let mut journal = open(file.path()).unwrap();
 
-        journal.append(SEVENTH.into(), 0).unwrap();
+        let first = journal.append(b"{a}".into(), 0).unwrap();
         assert_eq!(journal.reserved, 0);
 
-        journal.append(SEVENTH.into(), 4).unwrap();
+        let second = journal.append(b"{b}".into(), 4).unwrap();
         assert_eq!(journal.reserved, 2 * BLOCK);
-        assert_eq!(fs::read_to_string(&file).unwrap(), SEVENTH.repeat(3));
+        let whole = [SEVENTH.into(), first.bytes, second.bytes].concat();
+        assert_eq!(fs::read(&file).unwrap(), whole);
     }
 }

@@ -1,5 +1,6 @@
 //! Keeps the journal at its path, though its file be deleted, renamed away, replaced or truncated.
 
+use super::chain::Chain;
 use super::file::JournalFile;
 use super::{aside, folder};
 use crate::error::{Context, Error, Result};
@@ -38,8 +39,13 @@ pub(crate) struct Keeper {
 }
 
 impl Keeper {
-    pub(crate) fn open(path: &Path, sync: bool, hider: Option<Box<dyn Hider>>) -> Result<Self> {
-        let open = || JournalFile::open(path, sync);
+    pub(crate) fn open(
+        path: &Path,
+        sync: bool,
+        chain: &Chain,
+        hider: Option<Box<dyn Hider>>,
+    ) -> Result<Self> {
+        let open = || JournalFile::open(path, sync, chain);
         let file = match &hider {
             Some(hider) => hider.open_hidden(path, &open)?,
             None => open()?,
@@ -108,8 +114,12 @@ impl Keeper {
     fn begin_again(&self) -> Result<JournalFile> {
         self.successor_at(&self.path, &|| {
             self.clear_the_path()?;
-            JournalFile::create(&self.path, self.sync)
+            self.create(&self.path)
         })
+    }
+
+    fn create(&self, path: &Path) -> Result<JournalFile> {
+        JournalFile::create(path, self.sync, self.file.chain())
     }
 
     /// The records of a file without a name would end with this process.
@@ -133,7 +143,7 @@ impl Keeper {
             return Err(Error::invalid("the temporary folder lies in the workspace"));
         }
 
-        self.file = self.successor_at(&path, &|| JournalFile::create(&path, self.sync))?;
+        self.file = self.successor_at(&path, &|| self.create(&path))?;
         self.saved_in = Some(path);
         Ok(())
     }
@@ -142,7 +152,7 @@ impl Keeper {
     fn successor_at(&self, path: &Path, create: Open) -> Result<JournalFile> {
         let mut new = self.create_unseen(path, create)?;
 
-        // A file that was only renamed keeps its records.
+        // A file that was only renamed keeps its records, and the new one begins a chain of its own.
         if self.file.is_deleted()? {
             new.copy_from(&self.file)?;
         }
@@ -190,8 +200,8 @@ impl Keeper {
         }
 
         // This refuses the owner's other work, and the journal of a server that is running.
-        let found = JournalFile::open(&self.path, self.sync)?;
-        if found.is_empty() {
+        let found = JournalFile::claim(&self.path)?;
+        if found.metadata()?.len() == 0 {
             return Ok(fs::remove_file(&self.path)?);
         }
 

@@ -1,6 +1,8 @@
 //! Hands records to the embedder's closure on a thread of its own. One that falls behind holds up
 //! the journal, and so every call, once for a second. After that it misses records.
 
+use super::record::Record;
+use crate::error::{Error, Result};
 use crate::sys::{self, lock};
 use crossbeam_channel::{Receiver, Sender, bounded};
 use serde_json::Value;
@@ -17,7 +19,17 @@ const WAIT_FOR_ROOM: Duration = Duration::from_secs(1);
 /// How long the listener gets to hear the last records.
 const WAIT_AT_CLOSE: Duration = Duration::from_secs(2);
 
-pub(crate) type OnRecord = Box<dyn FnMut(&Value) + Send>;
+pub(crate) type Hear = Box<dyn FnMut(&Record) + Send>;
+
+/// What a listener needs to hear.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Need {
+    /// Its close fails if it has missed a record.
+    Everything,
+    /// It only shows the run to whoever is looking.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
+    WhatItCan,
+}
 
 pub(crate) struct Listener {
     records: Sender<Queued>,
@@ -26,15 +38,17 @@ pub(crate) struct Listener {
     done: Receiver<()>,
     /// It has kept us waiting once, and gets no more of our time until it catches up.
     is_behind: bool,
+    missed: u64,
+    pub(super) need: Need,
 }
 
 struct Queued {
-    record: Value,
+    record: Record,
     bytes: usize,
 }
 
 impl Listener {
-    pub(crate) fn start(mut hear: OnRecord) -> io::Result<Self> {
+    pub(crate) fn start(mut hear: Hear, need: Need) -> io::Result<Self> {
         let (records, queue) = bounded::<Queued>(MAX_QUEUED);
         let (alive, done) = bounded(0);
         let backlog = Arc::new(Backlog::default());
@@ -57,10 +71,12 @@ impl Listener {
             backlog,
             done,
             is_behind: false,
+            missed: 0,
+            need,
         })
     }
 
-    pub(super) fn tell(&mut self, record: Value) {
+    pub(super) fn tell(&mut self, record: Record) {
         if self.records.is_empty() {
             self.is_behind = false;
         }
@@ -70,17 +86,30 @@ impl Listener {
         } else {
             WAIT_FOR_ROOM
         };
-        let bytes = bytes_in_memory(&record);
+        let bytes = bytes_in_memory(record.json()) + record.line().len();
         if self.backlog.add_within(bytes, wait) {
             let _ = self.records.try_send(Queued { record, bytes });
         } else {
             self.is_behind = true;
+            self.missed += 1;
         }
     }
 
-    pub(super) fn close(self) {
+    pub(super) fn close(self) -> Result<()> {
         drop(self.records);
         let _ = self.done.recv_timeout(WAIT_AT_CLOSE);
+
+        // Those that are still queued are heard only if the process lives long enough.
+        let queued = lock(&self.backlog.size).records;
+        let missed = self.missed;
+        let cause = match (missed, queued) {
+            _ if self.need == Need::WhatItCan => return Ok(()),
+            (0, 0) => return Ok(()),
+            (_, 0) => format!("a listener has missed {missed} records"),
+            (0, _) => format!("a listener has yet to hear {queued} records"),
+            _ => format!("a listener has missed {missed} records, and has yet to hear {queued}"),
+        };
+        Err(Error::io(cause).help("make it quicker, or use a journal's sink, which is waited for"))
     }
 }
 

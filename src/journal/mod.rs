@@ -1,24 +1,42 @@
-//! The journal: numbered records, to a file and to a listener. `docs/journal.md` has the format.
+//! The journal: numbered records in a hash chain. `docs/journal.md` has the format.
+//!
+//! `writer.rs` gives each record to the file, the sinks and the listeners. `records.rs` reads them
+//! back, and `verify.rs` checks the chain that `chain.rs` defines.
 
 mod aside;
+mod chain;
 mod file;
 mod folder;
 mod keeper;
 mod listener;
-#[cfg(feature = "cli")]
+mod names;
+mod new_record;
 mod reader;
 mod record;
+mod records;
 mod redact;
+mod resume;
+mod sink;
 mod spelling;
 mod time;
+mod verify;
 mod writer;
 
+pub(crate) use chain::Chain;
+#[cfg(feature = "config")]
+pub(crate) use chain::read_key;
 pub(crate) use file::JournalFile;
 pub(crate) use keeper::{Hider, Keeper, Open};
-pub(crate) use listener::{Listener, OnRecord};
+pub(crate) use listener::{Hear, Listener, Need};
+pub(crate) use names::{check_who, run_id};
+pub(crate) use new_record::{AbortedBy, AnsweredBy, EndRecord, NewRecord};
 #[cfg(feature = "cli")]
 pub(crate) use reader::{Entry, Reader};
-pub(crate) use record::{AbortedBy, AnsweredBy, EndRecord, Record};
+pub use record::{Event, Record};
+pub use records::Records;
 #[cfg(fuzzing)]
 pub(crate) use redact::Secrets;
-pub(crate) use writer::Journal;
+pub(crate) use sink::Sink;
+#[cfg(feature = "cli")]
+pub(crate) use verify::verify;
+pub(crate) use writer::{Fault, Journal, Outputs};

@@ -1,14 +1,15 @@
 //! Reads a journal of any size, one record at a time, while it may still be growing.
 
-use super::record::{MAX_LINE, VERSION};
+use super::new_record::{MAX_LINE, VERSION};
+use super::record::Record;
 use crate::error::{Error, Result};
 use crate::stream::{Line, from_json, read_line};
 use serde_json::Value;
 use std::io::BufRead;
 
 pub(crate) enum Entry {
-    /// With the line that it was read from. Its type may be one that this release does not know.
-    Record(Value, Vec<u8>),
+    /// Its type may be one that this release does not know.
+    Record(Record),
     /// A line, by number, that is not a whole record.
     Damaged(u64),
 }
@@ -18,6 +19,8 @@ pub(crate) struct Reader<R> {
     /// What has been read of the next line.
     line: Vec<u8>,
     lines_read: u64,
+    /// The rest of a line that was too long is still to be passed over.
+    is_in_long_line: bool,
 }
 
 impl<R: BufRead> Reader<R> {
@@ -26,16 +29,29 @@ impl<R: BufRead> Reader<R> {
             from,
             line: Vec::new(),
             lines_read: 0,
+            is_in_long_line: false,
         }
+    }
+
+    /// The source, if nothing has been taken from it.
+    pub(super) fn into_unread(self) -> Option<R> {
+        (self.lines_read == 0 && self.line.is_empty()).then_some(self.from)
     }
 
     /// `None` at the end. While the file is `growing`, an unfinished last line waits for its rest.
     pub(crate) fn next(&mut self, growing: bool) -> Result<Option<Entry>> {
+        if std::mem::take(&mut self.is_in_long_line) {
+            self.from.skip_until(b'\n')?;
+        }
+
         let number = self.lines_read + 1;
         match read_line(&mut self.from, &mut self.line, MAX_LINE)? {
             Line::Ended if growing || self.line.is_empty() => return Ok(None),
             Line::Ended | Line::Whole => {}
             Line::TooLong => {
+                self.line = Vec::new();
+                self.lines_read = number;
+                self.is_in_long_line = true;
                 return Err(Error::invalid(format!(
                     "line {number} is too long to be a record"
                 )));
@@ -48,17 +64,9 @@ impl<R: BufRead> Reader<R> {
 }
 
 fn parse(line: Vec<u8>, number: u64) -> Result<Entry> {
-    let record: Value = from_json(&line).unwrap_or_default();
-
-    if let Some(version) = record["v"].as_u64()
-        && record["seq"].is_u64()
-    {
-        if version != VERSION {
-            return Err(Error::invalid(format!(
-                "line {number} has format version {version}, and this release knows {VERSION}"
-            )));
-        }
-        return Ok(Entry::Record(record, line));
+    if let Some(json) = whole_record(&line) {
+        check_version(json["v"].as_u64().unwrap_or_default(), number)?;
+        return Ok(Entry::Record(Record::new(json, line)));
     }
 
     // A first line that is too short to tell may be a torn record.
@@ -68,4 +76,19 @@ fn parse(line: Vec<u8>, number: u64) -> Result<Entry> {
         return Err(Error::invalid("it is not a journal"));
     }
     Ok(Entry::Damaged(number))
+}
+
+/// The line's fields, if it is a record of any version.
+pub(super) fn whole_record(line: &[u8]) -> Option<Value> {
+    let json: Value = from_json(line).ok()?;
+    (json["v"].is_u64() && json["seq"].is_u64()).then_some(json)
+}
+
+pub(super) fn check_version(version: u64, line: u64) -> Result<()> {
+    if version == VERSION {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "line {line} has format version {version}, and this release knows {VERSION}"
+    )))
 }

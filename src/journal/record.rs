@@ -1,191 +1,162 @@
-//! Every record that is written. A reader must not rely on this list: later releases may add to it.
+//! A record as it is read back, or heard while the run goes on.
 
-use crate::action::{ActionKind, Verdict, Via};
-use crate::call::Caller;
-use crate::outcome::{CallOutcome, FailureKind, Outcome, RunEnd};
+use crate::action::{Action, ActionKind, Decision, Via};
+use crate::outcome::{CallOutcome, Outcome};
 use crate::usage::Usage;
-use serde::Serialize;
+use serde::Deserialize;
 use serde_json::Value;
 
-/// The format's version, which every record has as `v`.
-pub(super) const VERSION: u64 = 1;
-/// More than the largest record: a whole request, or a whole output escaped sixfold.
-pub(super) const MAX_LINE: usize = 128 << 20;
+/// One record of a journal. `docs/journal.md` lists the types and their fields.
+#[derive(Clone)]
+pub struct Record {
+    json: Value,
+    line: Vec<u8>,
+}
 
-#[derive(Serialize)]
-#[serde(tag = "type", rename_all = "lowercase")]
-pub(crate) enum Record<'a> {
-    Start {
-        version: &'a str,
-        pid: u32,
-        policy: Value,
-    },
-    /// The agent has introduced itself.
-    Agent {
-        name: &'a str,
-        version: Option<&'a str>,
-    },
-    /// A call has been decided, and has had no effect yet.
+/// What a [`Record`] tells of. Its text is as in the journal: the secrets are blanked, and much of
+/// the rest is the agent's own.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Event {
+    /// A call was decided, and has had no effect yet.
+    #[non_exhaustive]
     Call {
-        call: u64,
-        op: ActionKind,
-        via: Via,
-        target: &'a str,
-        caller: Option<&'a Caller>,
-        decision: Verdict,
-        reason: Option<&'a str>,
-        input: Option<&'a str>,
+        /// The call's number in its run.
+        id: u64,
+        /// What was asked for. It has its input only if contents are journalled.
+        action: Action,
+        /// What the rules, the budget and the policies said.
+        decision: Decision,
     },
+    /// A wait for approval has ended.
+    #[non_exhaustive]
     Approval {
-        call: u64,
-        decision: Verdict,
-        by: AnsweredBy,
+        /// The call's number in its run.
+        id: u64,
+        /// Whether the call may run.
+        allowed: bool,
+        /// The name that the approver gave, if any.
+        who: Option<String>,
     },
-    End(EndRecord<'a>),
-    /// What an agent reports having done without asking.
-    #[cfg_attr(not(feature = "agents"), expect(dead_code))]
-    Observed {
-        op: ActionKind,
-        target: &'a str,
+    /// A call has ended.
+    #[non_exhaustive]
+    End {
+        /// The call's number in its run.
+        id: u64,
+        /// How it ended.
         outcome: CallOutcome,
-        /// How many actions the record stands for, if its target names none.
-        count: Option<u64>,
-    },
-    /// The proxy has refused a connection.
-    Network {
-        target: &'a str,
-        reason: &'a str,
-        /// How many refusals the record stands for, if more than one.
-        count: Option<u64>,
-    },
-    /// The owner's own words.
-    Note {
-        text: &'a str,
-        who: Option<&'a str>,
-    },
-    /// An agent has ended, and the run goes on.
-    #[serde(rename_all = "camelCase")]
-    Result {
-        outcome: Outcome,
-        kind: Option<FailureKind>,
-        cause: Option<&'a str>,
-        conversation: Option<&'a str>,
+        /// That of its command, if it had one that exited.
         exit_code: Option<i32>,
+        /// What the call has used.
+        usage: Usage,
     },
-    Drain,
+    /// The owner has added a note.
+    #[non_exhaustive]
+    Note {
+        /// The owner's words.
+        text: String,
+    },
+    /// The run was aborted.
+    #[non_exhaustive]
     Abort {
-        message: &'a str,
-        by: AbortedBy,
+        /// Why.
+        message: String,
     },
-    Stop(&'a RunEnd),
+    /// The run has ended. This is its last record.
+    #[non_exhaustive]
+    Stop {
+        /// How it ended.
+        outcome: Outcome,
+        /// What the whole run has used.
+        usage: Usage,
+    },
+    /// Any other record, such as `start`. [`Record::json`] has its fields.
+    Other,
 }
 
-#[derive(Clone, Copy, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct EndRecord<'a> {
-    pub(crate) call: u64,
-    pub(crate) outcome: CallOutcome,
-    pub(crate) exit_code: Option<i32>,
-    pub(crate) cause: Option<&'a str>,
-    pub(crate) queued_ms: u64,
-    pub(crate) ran_ms: u64,
-    pub(crate) bytes_in: usize,
-    pub(crate) bytes_out: u64,
-    #[serde(skip_serializing_if = "Usage::is_unknown")]
-    pub(crate) usage: Usage,
-    pub(crate) output: Option<&'a Value>,
-}
-
-/// Who or what answered a call that was asked about.
-#[derive(Clone, Copy, Serialize)]
-#[serde(rename_all = "lowercase")]
-#[cfg_attr(not(feature = "cli"), expect(dead_code))]
-pub(crate) enum AnsweredBy {
-    Ctl,
-    Terminal,
-    Embedder,
-    Timeout,
-    Drain,
-    Nobody,
-}
-
-#[derive(Clone, Copy, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum AbortedBy {
-    Owner,
-    Tool,
-    Budget,
-    Drain,
-    Journal,
-}
-
-impl Record<'_> {
-    /// Whether it only says how something ended, or was answered.
-    pub(super) fn is_an_ending(&self) -> bool {
-        self.records_to_leave_room_for(0) == 0
+impl Record {
+    pub(super) fn new(json: Value, line: Vec<u8>) -> Self {
+        Self { json, line }
     }
 
-    /// For how many small records the disk must still have room after this one.
-    ///
-    /// What begins something is refused unless it can be ended too. So a disk that fills up still
-    /// takes the end of every call in flight, the abort and the stop.
-    pub(super) fn records_to_leave_room_for(&self, open_calls: usize) -> usize {
-        const ABORT_AND_STOP: usize = 2;
-        const DRAIN: usize = 1;
-        // An end counts twice, since its cause may grow sixfold when it is escaped.
-        const APPROVAL_AND_END: usize = 3;
+    /// Its number. The numbers count from 1 without a gap, across all the runs in a file.
+    pub fn seq(&self) -> u64 {
+        self.json["seq"].as_u64().unwrap_or_default()
+    }
 
-        match self {
-            // Output is large, so an end that has it may not use up the room of the others.
-            Self::Call { .. }
-            | Self::End(EndRecord {
-                output: Some(_), ..
-            }) => open_calls * APPROVAL_AND_END + DRAIN + ABORT_AND_STOP,
-            Self::Start { .. }
-            | Self::Agent { .. }
-            | Self::Observed { .. }
-            | Self::Note { .. }
-            | Self::Network { .. } => ABORT_AND_STOP,
-            Self::Approval { .. }
-            | Self::End(_)
-            | Self::Result { .. }
-            | Self::Drain
-            | Self::Abort { .. }
-            | Self::Stop(_) => 0,
-        }
+    /// What it tells of. An outcome or a kind of action that this release does not know is
+    /// `Unknown`.
+    pub fn event(&self) -> Event {
+        self.known_event().unwrap_or(Event::Other)
+    }
+
+    /// All of its fields.
+    pub fn json(&self) -> &Value {
+        &self.json
+    }
+
+    /// Its bytes in the journal, with the newline at their end.
+    pub fn line(&self) -> &[u8] {
+        &self.line
+    }
+
+    /// `None` for another type, and for a record that lacks what its type must have.
+    fn known_event(&self) -> Option<Event> {
+        let event = match self.field("type")? {
+            "call" => Event::Call {
+                id: self.field("call")?,
+                action: self.action()?,
+                decision: Decision {
+                    verdict: self.field("decision")?,
+                    reason: self.field("reason"),
+                },
+            },
+            "approval" => Event::Approval {
+                id: self.field("call")?,
+                allowed: self.json["decision"] == "allow",
+                who: self.field("who"),
+            },
+            "end" => Event::End {
+                id: self.field("call")?,
+                outcome: self.field("outcome").unwrap_or(CallOutcome::Unknown),
+                exit_code: self.field("exitCode"),
+                usage: self.field("usage").unwrap_or_default(),
+            },
+            "note" => Event::Note {
+                text: self.field("text")?,
+            },
+            "abort" => Event::Abort {
+                message: self.field("message")?,
+            },
+            "stop" => Event::Stop {
+                outcome: self.field("outcome").unwrap_or(Outcome::Unknown),
+                usage: self.field("usage").unwrap_or_default(),
+            },
+            _ => return None,
+        };
+        Some(event)
+    }
+
+    fn action(&self) -> Option<Action> {
+        let kind = self.field("op").unwrap_or(ActionKind::Unknown);
+        let via = self.field("via").unwrap_or(Via::Owner);
+        let target: &str = self.field("target")?;
+
+        Some(Action {
+            input: self.field("input"),
+            caller: self.field("caller"),
+            ..Action::by_route(kind, via, target)
+        })
+    }
+
+    /// `None` if it is missing, or is not a `T`.
+    fn field<'a, T: Deserialize<'a>>(&'a self, key: &str) -> Option<T> {
+        T::deserialize(self.json.get(key)?).ok()
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_what_ends_something_may_use_the_room_that_is_set_aside() {
-        let end = EndRecord {
-            call: 1,
-            outcome: CallOutcome::Ok,
-            exit_code: None,
-            cause: None,
-            queued_ms: 0,
-            ran_ms: 0,
-            bytes_in: 0,
-            bytes_out: 0,
-            usage: Usage::default(),
-            output: None,
-        };
-        let with_output = EndRecord {
-            output: Some(&Value::Null),
-            ..end
-        };
-        let refusal = Record::Network {
-            target: "example.org:443",
-            reason: "",
-            count: None,
-        };
-
-        assert_eq!(Record::End(with_output).records_to_leave_room_for(5), 18);
-        assert_eq!(refusal.records_to_leave_room_for(5), 2);
-        assert_eq!(Record::End(end).records_to_leave_room_for(5), 0);
+impl std::fmt::Debug for Record {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "Record({})", self.json)
     }
 }

@@ -1,10 +1,14 @@
-//! Numbers each record, and gives it to the file and then to the listener.
+//! Numbers each record, makes a link of it, and gives it to the file, the sinks and the listeners.
 
+use super::chain::{Chain, Head, Link};
 use super::keeper::Keeper;
-use super::listener::Listener;
-use super::record::{Record, VERSION};
+use super::listener::{Listener, Need};
+use super::new_record::{NewRecord, VERSION};
+use super::record::Record;
 use super::redact::Secrets;
+use super::sink::Sink;
 use super::time::timestamp;
+use crate::error::Result;
 use crate::sys::lock;
 use serde_json::{Map, Value, json};
 use std::io;
@@ -16,35 +20,83 @@ use std::time::SystemTime;
 const MAX_CAUSE: usize = 300;
 
 pub(crate) struct Journal {
+    run_id: String,
     is_wanted: bool,
+    /// Whether anything may keep the records, so that their head is of use.
+    is_kept: bool,
     keeps_contents: bool,
     secrets: Mutex<Arc<Secrets>>,
     /// Held from numbering a record until it is written, so that the file is in order.
     state: Mutex<State>,
+    /// It has a lock of its own, so that a status never waits for the disk.
+    head: Mutex<Option<Head>>,
 }
 
 struct State {
     last_seq: u64,
-    keeper: Option<Keeper>,
-    listener: Option<Listener>,
+    /// Used only without a file. A file has a chain of its own, which follows its bytes.
+    chain: Chain,
+    outputs: Outputs,
+}
+
+/// Where the records go, in this order.
+#[derive(Default)]
+pub(crate) struct Outputs {
+    pub(crate) keeper: Option<Keeper>,
+    pub(crate) sinks: Vec<Sink>,
+    pub(crate) listeners: Vec<Listener>,
+}
+
+/// A failure to write a record.
+pub(crate) struct Fault {
+    pub(crate) error: io::Error,
+    /// The record is part of the chain all the same, so it must not be written again.
+    pub(crate) is_recorded: bool,
+}
+
+impl From<io::Error> for Fault {
+    fn from(error: io::Error) -> Self {
+        Self {
+            error,
+            is_recorded: false,
+        }
+    }
+}
+
+impl std::fmt::Display for Fault {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "the journal cannot be written: {}", self.error)
+    }
 }
 
 impl Journal {
     pub(crate) fn new(
-        keeper: Option<Keeper>,
-        listener: Option<Listener>,
+        run_id: String,
+        chain: Chain,
+        outputs: Outputs,
         secrets: Vec<String>,
     ) -> Self {
+        let Outputs {
+            keeper,
+            sinks,
+            listeners,
+        } = &outputs;
         let last_seq = keeper.as_ref().map_or(0, |keeper| keeper.file.last_seq());
+        let is_heard_whole = listeners.iter().any(|one| one.need == Need::Everything);
+        let is_kept = keeper.is_some() || !sinks.is_empty() || is_heard_whole;
+
         Self {
-            is_wanted: keeper.is_some() || listener.is_some(),
+            run_id,
+            is_wanted: is_kept || !listeners.is_empty(),
+            is_kept,
             keeps_contents: false,
             secrets: Mutex::new(Arc::new(Secrets::new(secrets))),
             state: Mutex::new(State {
                 last_seq,
-                keeper,
-                listener,
+                chain,
+                outputs,
             }),
+            head: Mutex::default(),
         }
     }
 
@@ -70,17 +122,28 @@ impl Journal {
         self.keeps_contents
     }
 
+    pub(crate) fn run_id(&self) -> &str {
+        &self.run_id
+    }
+
+    /// The last link, as `SEQ:HEX`.
+    pub(crate) fn head(&self) -> Option<String> {
+        let head = lock(&self.head).filter(|_| self.is_kept)?;
+        Some(head.to_string())
+    }
+
     /// Appends a record. It fails if that would leave no room to end the run and its `open_calls`.
-    pub(crate) fn write(&self, record: &Record, open_calls: usize) -> io::Result<()> {
+    pub(crate) fn write(&self, record: &NewRecord, open_calls: usize) -> Result<(), Fault> {
         let mut fields = self.fields_of(record)?;
         let kind = fields.remove("type").unwrap_or_default();
 
         let mut state = lock(&self.state);
-        let at_path = state.keeper.as_mut().map_or(Ok(()), Keeper::keep_at_path);
+        let keeper = state.outputs.keeper.as_mut();
+        let at_path = keeper.map_or(Ok(()), Keeper::keep_at_path);
 
         // Without a file at the path nothing may begin. The old file still learns how all ended.
         if at_path.is_err() && !record.is_an_ending() {
-            return at_path;
+            return Ok(at_path?);
         }
 
         let seq = state.last_seq.saturating_add(1);
@@ -90,40 +153,42 @@ impl Journal {
             ("seq", json!(seq)),
             ("time", json!(time)),
             ("type", kind),
+            ("run", json!(self.run_id)),
         ];
 
         // A record that fails keeps no number, so the file's numbers have no gap.
-        if let Some(Keeper { file, .. }) = &mut state.keeper {
-            let line = line_of(&envelope, &fields)?;
-            file.append(line, record.records_to_leave_room_for(open_calls))?;
-        }
+        let object = object_of(&envelope, &fields)?;
+        let link = state.append(object, record.records_to_leave_room_for(open_calls))?;
         state.last_seq = seq;
+        *lock(&self.head) = Some(Head { seq, hex: link.hex });
 
-        if let Some(listener) = &mut state.listener {
+        let settled = state.outputs.settle(&link);
+        if !state.outputs.listeners.is_empty() {
             fields.extend(envelope.map(|(key, value)| (key.into(), value)));
-            listener.tell(fields.into());
+            state.outputs.tell(fields, &link);
         }
 
-        if let Some(keeper) = &state.keeper {
-            keeper.file.settle()?;
-        }
-        at_path
+        settled.and(at_path).map_err(|error| Fault {
+            error,
+            is_recorded: true,
+        })
     }
 
     /// For when the sandbox has ended, so that a new file for the last records is not hidden.
     pub(crate) fn stop_hiding(&self) {
-        if let Some(keeper) = &mut lock(&self.state).keeper {
+        if let Some(keeper) = &mut lock(&self.state).outputs.keeper {
             keeper.stop_hiding();
         }
     }
 
     /// Where the records were saved, if the file was deleted and could not be made again.
     pub(crate) fn saved_in(&self) -> Option<PathBuf> {
-        lock(&self.state).keeper.as_ref()?.saved_in.clone()
+        let state = lock(&self.state);
+        state.outputs.keeper.as_ref()?.saved_in.clone()
     }
 
     /// The record's fields that have a value, without the owner's secrets.
-    fn fields_of(&self, record: &Record) -> io::Result<Map<String, Value>> {
+    fn fields_of(&self, record: &NewRecord) -> io::Result<Map<String, Value>> {
         let Value::Object(mut fields) = serde_json::to_value(record)? else {
             return Err(io::Error::other("a record must be an object"));
         };
@@ -139,48 +204,99 @@ impl Journal {
         Ok(fields)
     }
 
-    /// Lets go of the file, and gives the listener a moment to hear the last records.
-    pub(crate) fn close(&self) {
-        let mut state = lock(&self.state);
-        state.keeper = None;
-        let listener = state.listener.take();
-        drop(state);
+    /// Lets go of the file, and gives the listeners a moment to hear the last records. It fails if
+    /// one has not heard them all.
+    pub(crate) fn close(&self) -> Result<()> {
+        let outputs = std::mem::take(&mut lock(&self.state).outputs);
+        drop(outputs.keeper);
+        outputs.sinks.into_iter().for_each(Sink::close);
 
-        if let Some(listener) = listener {
-            listener.close();
+        let mut heard = Ok(());
+        for listener in outputs.listeners {
+            heard = heard.and(listener.close());
+        }
+        heard
+    }
+}
+
+impl State {
+    fn append(&mut self, object: Vec<u8>, more_records: usize) -> io::Result<Link> {
+        match &mut self.outputs.keeper {
+            Some(keeper) => keeper.file.append(object, more_records),
+            None => Ok(self.chain.link(object)),
         }
     }
 }
 
-/// One line of JSON. The envelope comes first and in its own order, because a journal is known by
+impl Outputs {
+    /// Waits for the disk if that was asked for, and for each sink, though another has failed.
+    fn settle(&mut self, link: &Link) -> io::Result<()> {
+        let mut settled = match &self.keeper {
+            Some(keeper) => keeper.file.settle(),
+            None => Ok(()),
+        };
+        for sink in &mut self.sinks {
+            settled = settled.and(sink.write(&link.bytes));
+        }
+        settled
+    }
+
+    fn tell(&mut self, mut fields: Map<String, Value>, link: &Link) {
+        fields.insert("hash".into(), json!(String::from_utf8_lossy(&link.hex)));
+        // Without the newline that ends a torn line before it.
+        let line = link.bytes.trim_ascii_start().to_vec();
+
+        // The last listener gets the record itself, and not a copy.
+        let records = std::iter::repeat_n(Record::new(fields.into(), line), self.listeners.len());
+        for (listener, record) in self.listeners.iter_mut().zip(records) {
+            listener.tell(record);
+        }
+    }
+}
+
+/// The record as JSON. The envelope comes first and in its own order, because a journal is known by
 /// how its lines begin. The other fields follow by name.
-fn line_of(envelope: &[(&str, Value)], fields: &Map<String, Value>) -> io::Result<Vec<u8>> {
+fn object_of(envelope: &[(&str, Value)], fields: &Map<String, Value>) -> io::Result<Vec<u8>> {
     let envelope = envelope.iter().map(|(key, value)| (*key, value));
     let fields = fields.iter().map(|(key, value)| (key.as_str(), value));
 
-    let mut line = Vec::new();
-    let mut serializer = serde_json::Serializer::new(&mut line);
+    let mut object = Vec::new();
+    let mut serializer = serde_json::Serializer::new(&mut object);
     serde::Serializer::collect_map(&mut serializer, envelope.chain(fields))?;
-
-    line.push(b'\n');
-    Ok(line)
+    Ok(object)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn journal_heard_by(listeners: &[Need]) -> Journal {
+        let start = |&need| Listener::start(Box::new(|_| {}), need).unwrap();
+        let outputs = Outputs {
+            listeners: listeners.iter().map(start).collect(),
+            ..Outputs::default()
+        };
+        Journal::new("id".into(), Chain::new(None).unwrap(), outputs, Vec::new())
+    }
+
     #[test]
     fn records_are_wanted_only_if_someone_hears_them() {
-        assert!(!Journal::new(None, None, Vec::new()).is_wanted());
+        assert!(!journal_heard_by(&[]).is_wanted());
+        assert!(journal_heard_by(&[Need::WhatItCan]).is_wanted());
+    }
 
-        let listener = Listener::start(Box::new(|_| {})).unwrap();
-        assert!(Journal::new(None, Some(listener), Vec::new()).is_wanted());
+    #[test]
+    fn there_is_a_head_only_if_the_records_may_be_kept() {
+        for (need, has_head) in [(Need::WhatItCan, false), (Need::Everything, true)] {
+            let journal = journal_heard_by(&[need]);
+            assert!(journal.write(&NewRecord::Drain, 0).is_ok());
+            assert_eq!(journal.head().is_some(), has_head);
+        }
     }
 
     #[test]
     fn contents_are_kept_only_on_request() {
-        let journal = Journal::new(None, None, Vec::new());
+        let journal = journal_heard_by(&[]);
         assert!(!journal.keeps_contents());
         assert!(journal.with_contents(true).keeps_contents());
     }

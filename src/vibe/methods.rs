@@ -12,7 +12,7 @@ use super::wire::{self, Method};
 use crate::action::{Action, ActionKind, FileAccess, Via};
 use crate::call::Caller;
 use crate::host::{CallRequest, Execution, Gate, Lane};
-use crate::journal::Record;
+use crate::journal::NewRecord;
 use crate::outcome::CallError;
 use crate::output::Output;
 use crate::protocol::{ABORTED, INVALID_PARAMS, Request, RpcError, UNKNOWN_METHOD};
@@ -72,7 +72,7 @@ impl Methods<'_> {
 
         // The client chooses this text, so it is cut short.
         let version = params.vibe_version.map(|version| format!("{version:.40}"));
-        self.gate.record(&Record::Agent {
+        self.gate.record(&NewRecord::Agent {
             name: "vibe",
             version: version.as_deref(),
         });

@@ -148,11 +148,14 @@ pub fn config(file: &[u8]) {
 
 /// Nothing in a journal can put a control character on the owner's terminal.
 pub fn journal(file: &[u8]) {
+    let _ = crate::Records::new(file).verify(None, None);
+
     let (mut reader, mut timeline, mut report) =
         (Reader::new(file), Timeline::default(), Report::default());
     while let Ok(Some(entry)) = reader.next(false) {
-        if let Entry::Record(record, _) = entry {
-            let lines = [timeline.lines(&record), report.lines(&record)].concat();
+        if let Entry::Record(record) = entry {
+            let lines = [timeline.lines(record.json()), report.lines(record.json())].concat();
+            record.event();
             assert!(!lines.iter().any(|line| line.contains(char::is_control)));
         }
     }

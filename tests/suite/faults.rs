@@ -168,6 +168,7 @@ fn a_full_disk_aborts_the_run_before_a_call_goes_unrecorded() {
         assert_every_call_has_its_end(&place);
         assert_eq!(place.records("call").len(), place.read("ws/ran").len());
         assert_eq!(place.column("abort", "by"), ["journal"]);
+        place.assert_verifies("journal", None);
         assert_eq!(server.stop(), Some(2));
     }
 }

@@ -2,7 +2,7 @@
 //! thousands, and each would cost the disk a line. So what exceeds ordinary work is only counted.
 
 use crate::action::{Action, ActionKind};
-use crate::journal::Record;
+use crate::journal::NewRecord;
 use crate::outcome::CallOutcome;
 use std::mem;
 use std::time::{Duration, Instant};
@@ -140,8 +140,8 @@ fn summary(actions: Vec<Action>, outcome: CallOutcome) -> Vec<Due> {
 }
 
 impl Due {
-    pub(super) fn record(&self) -> Record<'_> {
-        Record::Observed {
+    pub(super) fn record(&self) -> NewRecord<'_> {
+        NewRecord::Observed {
             op: self.op,
             target: &self.target,
             outcome: self.outcome,

@@ -6,8 +6,9 @@ use crate::Host;
 use crate::cli::args::Args;
 use crate::cli::configure::{control_path, journal_path};
 use crate::config::Config;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::host::{SandboxSetup, Setup};
+use crate::journal::JournalFile;
 use crate::shell::quote;
 use std::fs::{self, File};
 use std::io;
@@ -43,7 +44,7 @@ pub(super) fn run_trials(
     }
 
     if let Some(journal) = &journal {
-        results.push(try_journal(journal)?);
+        results.push(try_journal(journal, config)?);
         results.push(try_hiding(host, "journal", journal)?);
     }
     if let Some(control) = &control_path(args, config) {
@@ -122,30 +123,37 @@ fn try_hiding(host: &Host, topic: &str, path: &Path) -> Result<Health> {
     Ok(Health::Failed)
 }
 
-/// Prints a line only if a run could not open the journal.
-fn try_journal(path: &Path) -> Result<Health> {
-    let Err(error) = can_append(path) else {
+/// Prints a line only if a run would refuse the journal.
+fn try_journal(path: &Path, config: &Config) -> Result<Health> {
+    let checked = match open_to_append(path) {
+        Ok(Some(file)) => JournalFile::check(&file, config.keys().read_journal_key()?.as_deref()),
+        Ok(None) => Ok(()),
+        Err(error) => {
+            Err(Error::from(error).help("name a file that you can write, in a folder that exists"))
+        }
+    };
+    let Err(error) = checked else {
         return Ok(Health::Works);
     };
 
     let path = item(&path.to_string_lossy());
-    let fix = "name a file that you can write, in a folder that exists";
-    print_finding("journal", format!("FAILED: {path}: {error}; fix: {fix}"))?;
+    let cause_and_fix = error.to_string().replace("\nhelp", "; fix");
+    print_finding("journal", format!("FAILED: {path}: {cause_and_fix}"))?;
     Ok(Health::Failed)
 }
 
-/// Neither makes, locks nor changes the file, since a server may be using it or about to.
-fn can_append(path: &Path) -> io::Result<()> {
+/// `None` if there is no file yet, and one could be made. It neither makes, locks nor changes the
+/// file, since a server may be using it or about to.
+fn open_to_append(path: &Path) -> io::Result<Option<File>> {
     match path.metadata() {
         Ok(existing) if existing.is_file() => {
-            File::options().read(true).append(true).open(path)?;
-            Ok(())
+            File::options().read(true).append(true).open(path).map(Some)
         }
         Ok(_) => Err(io::Error::other("it is not a regular file")),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             let neighbour = path.with_file_name(format!(".agent-socket-doctor-{}", process::id()));
             File::create_new(&neighbour)?;
-            fs::remove_file(&neighbour)
+            fs::remove_file(&neighbour).map(|()| None)
         }
         Err(error) => Err(error),
     }

@@ -1,6 +1,7 @@
 //! What the tests share: scratch places, servers to test, a stand-in agent, and waiting for events.
 
 mod agent;
+mod chain;
 mod machine;
 mod place;
 mod process_table;

@@ -54,3 +54,20 @@ fn live_lines_that_nobody_reads_do_not_pile_up() {
     server.child.kill().unwrap();
     assert!(peak_mib < 64, "{peak_mib} MiB");
 }
+
+#[test]
+fn live_lines_that_nobody_reads_neither_hold_up_the_exit_nor_change_its_code() {
+    let mut place = Place::new();
+    place.wrapper = Some(r#"mkfifo ../unread; exec "$@" 2<>../unread"#.into());
+    let rules = json!([{"on": "shell", "then": "deny", "reason": "No."}]);
+    let mut server = place.serve(json!({"rules": rules, "journal": "journal"}));
+
+    // These are more than the pipe and the queue hold together.
+    let command = format!("#{}", "a".repeat(2000));
+    for _ in 0..200 {
+        server.fails(&command);
+    }
+
+    assert_eq!(server.stop(), Some(0));
+    assert_eq!(place.records("call").len(), 200);
+}

@@ -1,6 +1,6 @@
 //! A journal that is deleted, rotated, replaced or truncated during a run.
 
-use super::support::{log, log_complaints};
+use super::support::{KEY, log, log_complaints, tools_only};
 use crate::common::{
     Agent, EVERY_TIER, LONG, Place, Served, USER, assert_has, available, is_root, machine_has,
     python, stderr, stdout, stdout_of, until,
@@ -73,7 +73,29 @@ fn a_deleted_journal_is_made_again_with_all_its_records() {
             assert_eq!(server.stop(), Some(0));
             assert_eq!(place.column("", "type"), WHOLE_RUN);
             assert_eq!(log_complaints(&place), "");
+            assert_eq!(place.assert_verifies("journal", None).warnings, "");
         }
+    }
+}
+
+#[test]
+fn each_file_of_a_rotated_journal_verifies_under_the_key() {
+    let place = Place::new();
+    place.write("key", KEY);
+    let server = place.embed_only(tools_only().journal_key(KEY.into()));
+
+    for (rotate, head) in [
+        ("mv ../journal ../old", "2:"),
+        ("cp ../journal ../old; : >../journal", "3:"),
+        ("cp ../journal ../old; rm ../journal", "4:"),
+    ] {
+        place.outside(rotate);
+        server.host.note("next").unwrap();
+
+        place.assert_verifies("old", Some("key"));
+        let verified = place.assert_verifies("journal", Some("key"));
+        assert!(verified.head.starts_with(head), "{rotate}");
+        assert_eq!(server.host.status().head(), Some(verified.head.as_str()));
     }
 }
 
@@ -111,6 +133,9 @@ fn a_journal_that_is_truncated_within_a_line_loses_no_later_record() {
     server.stop();
 
     assert_eq!(place.column("", "seq"), ["1", "2", "4", "5", "6"]);
+    let warnings = place.assert_verifies("journal", None).warnings;
+    assert_has(&warnings, "line 3 is torn");
+    assert_has(&warnings, "record 4 follows record 2");
 }
 
 #[test]
@@ -124,6 +149,7 @@ fn an_edited_copy_in_its_place_is_set_aside() {
 
     assert_eq!(place.column("call", "target"), ["echo one", "echo two"]);
     assert_has(place.outside("cat ../journal.replaced-*"), "forged");
+    place.assert_verifies("journal", None);
 }
 
 #[test]

@@ -98,6 +98,7 @@ fn check_a_run_is_appended_to(cut_journal: &[u8]) {
     assert_eq!(types[records_before..], ["start", "stop"]);
     assert_numbered_without_gaps(&place);
     assert_eq!(log(&place, &["--json"]).lines().count(), types.len());
+    place.assert_verifies("journal", None);
 }
 
 #[test]

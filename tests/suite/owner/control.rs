@@ -1,11 +1,13 @@
 //! The control socket, through `ctl`.
 
 use crate::common::{Place, Served, assert_has, mark, reply, sleeping, stderr, stdout, until};
+use agent_socket::Config;
 use serde_json::{Value, json};
 use std::fs;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::process::Output;
 use std::thread;
+use std::time::Duration;
 
 fn try_ctl(place: &Place, args: &[&str]) -> Output {
     let mut command = place.command(&["ctl", "--control", "../run/control"]);
@@ -157,4 +159,86 @@ fn an_abort_under_run_ends_an_agent_that_is_not_calling() {
 
     assert_eq!(host.wait().unwrap().code(), Some(4));
     assert_eq!(sleeping(&mark), 0);
+}
+
+#[test]
+fn the_journal_says_who_answered_and_has_the_notes() {
+    let place = Place::new();
+    let server = serve(&place);
+    for (flags, action) in [(&["--as", "ops"][..], "approve"), (&[], "deny")] {
+        let call = server.start_command("echo one");
+        let id = id_once_pending(&place, "echo one");
+        ctl(&place, &[flags, &[action, &id]].concat());
+        reply(&call);
+    }
+    ctl(&place, &["--as", "\x1b[2Jops", "note", "all", "is\nwell"]);
+
+    assert_eq!(place.column("approval", "who"), ["ops", "null"]);
+    assert_eq!(place.column("note", "text"), ["all is\nwell"]);
+
+    let timeline = stdout(&place.run(&["log", "../journal"]));
+    assert_has(&timeline, "#1 approved by ops (ctl)");
+    assert_has(&timeline, "#2 not approved (ctl)");
+    assert_has(&timeline, r"note by \u{1b}[2Jops: all is\nwell");
+
+    let report = stdout(&place.run(&["log", "../journal", "--report"]));
+    assert_has(&report, "`allow` by `ctl` (`ops`)");
+    assert_has(&report, r"- Note (`\u{1b}[2Jops`): `all is\nwell`");
+}
+
+#[test]
+fn an_answer_or_a_note_that_is_unfit_is_refused_and_the_call_still_waits() {
+    let place = Place::new();
+    let server = serve(&place);
+    let call = server.start_command("echo one");
+    let id = id_once_pending(&place, "echo one");
+    let long_name = "x".repeat(129);
+    let long_note = "x".repeat(64 << 10);
+
+    for (args, cause) in [
+        (&["--as", &long_name, "approve", &id][..], "has 129 bytes"),
+        (&["--as", &long_name, "note", "hi"], "has 129 bytes"),
+        (&["note"], "note needs a text"),
+        (&["note", &long_note], "must have under 65536 bytes"),
+    ] {
+        let refused = try_ctl(&place, args);
+        assert_has(stderr(&refused), cause);
+        assert_eq!(refused.status.code(), Some(1));
+    }
+
+    ctl(&place, &["--as", &long_name[1..], "approve", &id]);
+    assert_eq!(reply(&call)["result"]["stdout"], "one\n");
+    assert!(place.records("note").is_empty());
+}
+
+#[test]
+fn the_status_has_the_runs_id_and_the_journals_head() {
+    let place = Place::new();
+    let _server = serve(&place);
+
+    let status = ctl_json(&place, "status");
+    let head = place.assert_verifies("journal", None).head;
+    assert_eq!(status["head"], head);
+    assert_eq!(status["run"], place.records("start")[0]["run"]);
+    assert_has(ctl(&place, &["status"]), &format!("head     {head}"));
+}
+
+#[test]
+fn an_embedded_host_has_a_control_socket_until_it_is_shut_down_or_dropped() {
+    let place = Place::new();
+    let socket = place.path("run/control");
+
+    let server = place.embed(|host| host.control(&socket));
+    ctl(&place, &["abort", "enough"]);
+    assert_eq!(server.host.status().ended(), Some("enough"));
+    server.host.shutdown(Duration::ZERO).unwrap();
+    assert!(!socket.exists());
+
+    let config = json!({"control": "run/control", "journal": "journal"});
+    let config = Config::load(place.config(config)).unwrap();
+    let host = config.builder(|sandbox| sandbox).unwrap().build().unwrap();
+    ctl(&place, &["status"]);
+    drop(host);
+    assert!(!socket.exists());
+    assert_eq!(place.records("stop").len(), 2);
 }

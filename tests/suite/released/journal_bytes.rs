@@ -75,8 +75,11 @@ fn assert_written_as_released(place: &Place, name: &str) {
     for key in VARYING {
         journal = blank(&journal, key);
     }
-    // The release had no such field.
-    journal = blank(&journal, "usage").replace(",\"usage\":_", "");
+    // The release had no such fields.
+    for key in ["usage", "run", "warnings"] {
+        journal = blank(&journal, key).replace(&format!(",\"{key}\":_"), "");
+    }
+    journal = blank(&journal, "hash").replace(", \"hash\":_", "");
 
     let released = std::fs::read_to_string(fixture("written").join(name)).unwrap();
     for (written, released) in journal.lines().zip(released.lines()) {
