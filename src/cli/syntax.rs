@@ -189,7 +189,8 @@ pub(super) const CTL: Syntax = Syntax {
 pub(super) const LOG: Syntax = Syntax {
     name: "log",
     summary: "Read a journal",
-    synopsis: "FILE [--json] [--follow] [--after SEQ] [--report] [--verify [--key FILE] [--anchor HEAD]]",
+    synopsis: "FILE [--json] [--follow] [--after SEQ] [--report] \
+               [--verify [--key FILE] [--anchor HEAD]]",
     own_flags: &[
         switch("--json", "Print every record as it is stored"),
         switch("--follow", "Keep printing as the journal grows"),

@@ -165,7 +165,7 @@ impl HostBuilder {
     /// before its call has any effect.
     ///
     /// An error, or a write that outlasts [`Limits::transfer_time`], aborts the run. The run waits
-    /// for the sink, so the sink must not wait for the host. Of several sinks, each gets everything.
+    /// for the sink, so the sink must not wait for the host. Of several, each gets everything.
     pub fn journal_sink(mut self, sink: impl Write + Send + 'static) -> Self {
         self.journalling.sinks.push(Box::new(sink));
         self

@@ -124,7 +124,7 @@ impl Host {
     /// journal. It fails if a process may be left, or if the journal, a sink or a listener lacks a
     /// record.
     ///
-    /// A second `shutdown` or [`finish`](Self::finish) does nothing, and has the first one's result.
+    /// A second `shutdown` or [`finish`](Self::finish) only returns the first one's result.
     pub fn shutdown(&self, grace: Duration) -> Result<()> {
         self.close(grace, None)
     }

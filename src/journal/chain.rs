@@ -1,7 +1,7 @@
 //! The hash chain: what a link is, and what its hash covers.
 //!
-//! A *link* is a line that ends with `, "hash":"HEX"}`. HEX is the hash of the file's bytes from the
-//! first digit of the HEX before it, or from the file's start, up to this HEX.
+//! A *link* is a line that ends with `, "hash":"HEX"}`. HEX is the hash of the file's bytes from
+//! the first digit of the HEX before it, or from the file's start, up to this HEX.
 
 use crate::error::{Context, Error, Result};
 use crate::sha256::{HEX_DIGITS, Hex, Hmac, Sha256};

@@ -152,7 +152,7 @@ impl Keeper {
     fn successor_at(&self, path: &Path, create: Open) -> Result<JournalFile> {
         let mut new = self.create_unseen(path, create)?;
 
-        // A file that was only renamed keeps its records, and the new one begins a chain of its own.
+        // A file that was only renamed keeps its records. The new one begins its own chain.
         if self.file.is_deleted()? {
             new.copy_from(&self.file)?;
         }

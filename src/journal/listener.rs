@@ -27,7 +27,6 @@ pub(crate) enum Need {
     /// Its close fails if it has missed a record.
     Everything,
     /// It only shows the run to whoever is looking.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     WhatItCan,
 }
 

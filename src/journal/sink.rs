@@ -54,7 +54,7 @@ impl Sink {
     }
 
     fn hand_over(&self, line: &[u8]) -> Result<(), String> {
-        // The queue is empty, since the last line was waited for. A thread that is gone shows below.
+        // The queue is empty, since the last line was waited for. A lost thread shows below.
         let _ = self.lines.try_send(line.to_vec());
 
         match self.results.recv_timeout(self.patience) {

@@ -29,7 +29,7 @@ pub(crate) enum Remark {
     },
 }
 
-/// Returns the head. A chain that is broken, or lacks the anchor, is an error of the kind `Altered`.
+/// Returns the head. A chain that is broken, or lacks the anchor, is an `Altered` error.
 pub(crate) fn verify(
     mut journal: impl BufRead,
     key: Option<&[u8]>,
