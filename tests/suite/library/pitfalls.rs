@@ -125,6 +125,7 @@ fn a_lowered_landlock_abi_is_warned_of_and_one_that_is_no_number_is_refused() {
     let (code, error) = exec_with("one");
     assert_eq!(code, Some(1));
     assert_has(error, "AGENT_SOCKET_LANDLOCK_ABI must be a whole number");
+    assert_has(&place.column("start", "warnings")[1], "LANDLOCK_ABI");
 }
 
 #[test]

@@ -1,0 +1,181 @@
+//! The names and signatures that came after the first release. Like `api.rs`, this file stops
+//! compiling if one of them changes. Never change a line that is here.
+
+use agent_socket::{
+    Action, ActionKind, Agent, Approver, Call, CallOutcome, Config, Decision, Error, ErrorKind,
+    Event, Host, HostBuilder, LocalSandboxBuilder, Outcome, Output, Program, Record, Records,
+    Report, Sandbox, Shell, Status, Tool, ToolError, Usage, set_helper,
+};
+use serde_json::{Value, json};
+use std::fmt::Debug;
+use std::fs::File;
+use std::time::Duration;
+
+type Result<T> = std::result::Result<T, Error>;
+type Text = &'static str;
+type Bytes = &'static [u8];
+type Reader = Records<Bytes>;
+type Verify = fn(Reader, Option<&[u8]>, Option<&str>) -> Result<String>;
+type Adjust = fn(LocalSandboxBuilder) -> LocalSandboxBuilder;
+
+signatures! {
+    Action::new => fn(ActionKind, Text) -> Action;
+    Action::with_input => fn(Action, Text) -> Action;
+
+    Agent::vibe => fn(Program) -> Agent;
+    Agent::codex => fn(Program) -> Agent;
+    Agent::acp => fn(Program) -> Agent;
+    Agent::prompt => fn(Agent, Text) -> Agent;
+    Agent::resume => fn(Agent, Text) -> Agent;
+    Agent::model => fn(Agent, Text) -> Agent;
+    Agent::state => fn(Agent, Text) -> Agent;
+    Agent::stall => fn(Agent, Duration) -> Agent;
+    Agent::trace => fn(Agent, Text) -> Agent;
+    Agent::inherit_stdio => fn(Agent, bool) -> Agent;
+
+    Approver::name => fn(Approver, Text) -> Approver;
+
+    Config::load => fn(Text) -> Result<Config>;
+    Config::set => fn(Config, Text, Value) -> Result<Config>;
+    Config::builder => fn(&Config, Adjust) -> Result<HostBuilder>;
+
+    Error::output => fn(&Error) -> Option<&Output>;
+
+    Host::shell => fn(&Host, Text) -> Shell;
+    Host::inspect => fn(&Host, Text) -> Shell;
+    Host::run => fn(&Host, Agent) -> Result<Report>;
+    Host::interrupt => fn(&Host, i32);
+    Host::note => fn(&Host, Text) -> Result<()>;
+    Host::finish => fn(&Host, Outcome, Option<i32>) -> Result<()>;
+    Host::warnings => fn(&Host) -> &[String];
+
+    HostBuilder::run_id => fn(HostBuilder, Text) -> HostBuilder;
+    HostBuilder::control => fn(HostBuilder, Text) -> HostBuilder;
+    HostBuilder::journal_key => fn(HostBuilder, Vec<u8>) -> HostBuilder;
+    HostBuilder::journal_sink => fn(HostBuilder, File) -> HostBuilder;
+    HostBuilder::on_event => fn(HostBuilder, fn(&Record)) -> HostBuilder;
+
+    LocalSandboxBuilder::agent => fn(LocalSandboxBuilder, &Agent) -> LocalSandboxBuilder;
+    LocalSandboxBuilder::model_bridge =>
+        fn(LocalSandboxBuilder, u16, Text, Text) -> LocalSandboxBuilder;
+    LocalSandboxBuilder::cgroup => fn(LocalSandboxBuilder, Text) -> LocalSandboxBuilder;
+    LocalSandboxBuilder::total_memory_mib => fn(LocalSandboxBuilder, u64) -> LocalSandboxBuilder;
+    LocalSandboxBuilder::cpu_percent => fn(LocalSandboxBuilder, u64) -> LocalSandboxBuilder;
+
+    Program::env_clear => fn(Program) -> Program;
+
+    Record::seq => fn(&Record) -> u64;
+    Record::event => fn(&Record) -> Event;
+    Record::json => fn(&Record) -> &Value;
+    Record::line => fn(&Record) -> &[u8];
+
+    Records::new => fn(Bytes) -> Reader;
+    Records::verify => Verify;
+
+    Report::outcome => fn(&Report) -> Outcome;
+    Report::answer => fn(&Report) -> &str;
+    Report::usage => fn(&Report) -> Usage;
+    Report::exit_code => fn(&Report) -> Option<i32>;
+    Report::kind => fn(&Report) -> Option<&str>;
+    Report::cause => fn(&Report) -> Option<&str>;
+    Report::conversation => fn(&Report) -> Option<&str>;
+
+    set_helper => fn(Text) -> Result<()>;
+
+    Shell::timeout => fn(Shell, Duration) -> Shell;
+    Shell::stdout => fn(Shell, File) -> Shell;
+    Shell::stderr => fn(Shell, File) -> Shell;
+    Shell::output => fn(Shell) -> Result<Output>;
+
+    Status::run_id => fn(&Status) -> &str;
+    Status::usage => fn(&Status) -> Usage;
+    Status::head => fn(&Status) -> Option<&str>;
+
+    Tool::call => fn(&Tool, Value, &Call) -> std::result::Result<Value, ToolError>;
+
+    Usage::cpu => fn(&Usage) -> Option<Duration>;
+    Usage::peak_bytes => fn(&Usage) -> Option<u64>;
+    Usage::read_bytes => fn(&Usage) -> Option<u64>;
+    Usage::written_bytes => fn(&Usage) -> Option<u64>;
+    Usage::input_tokens => fn(&Usage) -> Option<u64>;
+    Usage::output_tokens => fn(&Usage) -> Option<u64>;
+}
+
+implement!(
+    Agent, CallOutcome, Config, Event, Outcome, Record, Report, Usage
+    => Clone + Debug + Send + Sync + Unpin + 'static
+);
+implement!(Shell, Reader => Debug + Send + Unpin + 'static);
+implement!(CallOutcome, Outcome, Usage => Copy + Eq);
+implement!(Config, Usage => Default);
+implement!(Reader => Iterator<Item = Result<Record>>);
+implement!(Box<dyn Sandbox> => Sandbox);
+
+const _: ErrorKind = ErrorKind::Altered;
+
+/// Compiles only if each variant has these fields, of these types.
+const _: fn(Event) = |event| match event {
+    Event::Call {
+        id,
+        action,
+        decision,
+        ..
+    } => {
+        let _: (u64, Action, Decision) = (id, action, decision);
+    }
+    Event::Approval {
+        id, allowed, who, ..
+    } => {
+        let _: (u64, bool, Option<String>) = (id, allowed, who);
+    }
+    Event::End {
+        id,
+        outcome,
+        exit_code,
+        usage,
+        ..
+    } => {
+        let _: (u64, CallOutcome, Option<i32>, Usage) = (id, outcome, exit_code, usage);
+    }
+    Event::Note { text, .. } => {
+        let _: String = text;
+    }
+    Event::Abort { message, .. } => {
+        let _: String = message;
+    }
+    Event::Stop { outcome, usage, .. } => {
+        let _: (Outcome, Usage) = (outcome, usage);
+    }
+    Event::Other => {}
+    _ => {}
+};
+
+#[test]
+fn each_outcome_serialises_as_the_journals_word() {
+    let of_runs = [
+        (Outcome::Completed, "completed"),
+        (Outcome::Failed, "failed"),
+        (Outcome::Cancelled, "cancelled"),
+        (Outcome::Interrupted, "interrupted"),
+        (Outcome::Unknown, "unknown"),
+        (Outcome::Stopped, "stopped"),
+    ];
+    for (outcome, word) in of_runs {
+        assert_eq!(json!(outcome), word);
+    }
+
+    let of_calls = [
+        (CallOutcome::Ok, "ok"),
+        (CallOutcome::Failed, "failed"),
+        (CallOutcome::Denied, "denied"),
+        (CallOutcome::Timeout, "timeout"),
+        (CallOutcome::Cancelled, "cancelled"),
+        (CallOutcome::Aborted, "aborted"),
+        (CallOutcome::Broken, "broken"),
+        (CallOutcome::Retry, "retry"),
+        (CallOutcome::Unknown, "unknown"),
+    ];
+    for (outcome, word) in of_calls {
+        assert_eq!(json!(outcome), word);
+    }
+}
