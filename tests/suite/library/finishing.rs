@@ -1,7 +1,8 @@
 //! What an embedder adds to the journal: notes, and the run's outcome.
 
 use crate::common::*;
-use agent_socket::{ErrorKind, Outcome};
+use agent_socket::{Agent, Error, ErrorKind, Host, Outcome, Program};
+use serde_json::{Value, json};
 use std::time::Duration;
 
 #[test]
@@ -63,4 +64,31 @@ fn a_second_shutdown_or_finish_has_the_first_ones_result() {
     assert_has(fault.to_string(), "the journal cannot be written");
     assert_eq!(host.shutdown(Duration::ZERO), first);
     assert_eq!(host.finish(Outcome::Completed, None), first);
+}
+
+/// The outcome, the exit code and whether there is a cause, in the `stop` of a run whose last agent
+/// has failed.
+fn stop_after_a_failed_agent(end: impl FnOnce(&Host) -> Result<(), Error>) -> Value {
+    let place = Place::new();
+    let server = place.embed(|host| host);
+    let agent = |line| Agent::vibe(Program::new("sh").args(["-c", line]));
+    server.host.run(agent("exit 0")).unwrap();
+    let report = server.host.run(agent("exit 2")).unwrap();
+    assert_eq!(report.outcome(), Outcome::Failed);
+
+    end(&server.host).unwrap();
+    let stop = &place.records("stop")[0];
+    json!([stop["outcome"], stop["exitCode"], stop["cause"].is_string()])
+}
+
+#[test]
+fn stop_repeats_the_last_result_unless_finish_says_otherwise() {
+    let shut_down = stop_after_a_failed_agent(|host| host.shutdown(Duration::ZERO));
+    assert_eq!(shut_down, json!(["failed", 2, true]));
+
+    let with_code = stop_after_a_failed_agent(|host| host.finish(Outcome::Failed, Some(9)));
+    assert_eq!(with_code, json!(["failed", 9, true]));
+
+    let overruled = stop_after_a_failed_agent(|host| host.finish(Outcome::Completed, None));
+    assert_eq!(overruled, json!(["completed", 2, false]));
 }
