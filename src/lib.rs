@@ -1,11 +1,39 @@
-//! The host side of a coding agent: a sandbox and your tools for the agent, and limits, a journal and
-//! a stop button for you. It is synchronous, and brings no async runtime.
+//! The host side of a coding agent: a sandbox and your tools for the agent, and limits, a journal
+//! and a stop button for you. It is synchronous, and brings no async runtime.
 //!
-//! A [`Host`] is one run. It has a [`Sandbox`], [`Tool`]s, or both, and every call passes its rules,
-//! budgets and journal. A [`Server`] offers it on a Unix socket, for `vibe -p --agent-socket PATH`.
+//! # Run an agent
+//!
+//! A [`Host`] is one run. It has a [`Sandbox`], [`Tool`]s, or both, and every call of the agent's
+//! passes its rules, budgets and journal. [`Host::run`] starts an [`Agent`] and returns a
+//! [`Report`]. The agent cannot outlive its budget, an abort, or your process.
+//!
+//! ```no_run
+//! use agent_socket::{Agent, Host, Limits, LocalSandbox, Outcome, Program};
+//!
+//! let host = Host::builder()
+//!     .sandbox(LocalSandbox::builder("project").start()?)
+//!     .limits(Limits::default().call_budget(200))
+//!     .journal("run.jsonl")
+//!     .build()?;
+//!
+//! let vibe = Program::new("vibe").args(["--auto-approve"]);
+//! let report = host.run(Agent::vibe(vibe).prompt("Fix the tests."))?;
+//! println!("{}", report.answer());
+//!
+//! // Check the work inside the sandbox, and record your own verdict.
+//! let passed = host.inspect("cargo test").output()?.exit_code() == 0;
+//! host.finish(if passed { report.outcome() } else { Outcome::Failed }, None)?;
+//! # Ok::<(), agent_socket::Error>(())
+//! ```
+//!
+//! # Give it tools and rules
+//!
+//! A [`Tool`] is a closure or a program. A rule or a [policy](HostBuilder::policy) allows a call,
+//! denies it, or leaves it to an [`Approver`]. Rules catch mistakes. The boundary is the sandbox,
+//! which [`LocalSandboxBuilder`] describes.
 //!
 //! ```
-//! use agent_socket::{Call, Client, Host, LocalSandbox, Server, Tool};
+//! use agent_socket::{ActionKind, Call, Decision, ErrorKind, Host, LocalSandbox, Tool};
 //! use serde_json::{Value, json};
 //!
 //! # let project = tempfile::tempdir()?;
@@ -13,17 +41,62 @@
 //! #     return Ok(eprintln!("SKIPPED: it needs full isolation"));
 //! # }
 //! let host = Host::builder()
-//!     .sandbox(LocalSandbox::builder(&project).start()?)
+//!     .sandbox(LocalSandbox::builder(&project).hide(".env").start()?)
 //!     .tool(Tool::new("shop", "stock", |_: Value, _: &Call| Ok(json!({"apples": 3}))))
+//!     .rule(ActionKind::Shell, "git push*", Decision::deny("Only the owner pushes."))
 //!     .build()?;
-//! let server = Server::bind_private(&host)?;
 //!
-//! // An agent would now be started with `server.path()`. This is what it would send.
-//! let agent = Client::new(server.path());
-//! let reply = agent.call("sandbox/execute", json!({"command": "echo hi", "cwd": "/", "timeout": 30}))??;
-//! assert_eq!(reply["stdout"], "hi\n");
+//! // `shell` meets the rules as the agent would.
+//! let refusal = host.shell("git push").output().unwrap_err();
+//! assert_eq!(refusal.kind(), ErrorKind::Denied);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! # Watch it, and check the journal
+//!
+//! [`HostBuilder::on_event`] hears each [`Record`] as it is written. From any thread,
+//! [`Host::status`] says what is running, and [`Host::abort`] stops it all. Each record has a hash
+//! of those before it. Keep the [head](Status::head) elsewhere, and [`Records::verify`] will show
+//! whether the journal was changed.
+//!
+//! ```
+//! use agent_socket::{Host, LocalSandbox, Outcome, Records};
+//!
+//! # let project = tempfile::tempdir()?;
+//! # if LocalSandbox::builder(&project).start().is_err() && std::env::var("CI").is_err() {
+//! #     return Ok(eprintln!("SKIPPED: it needs full isolation"));
+//! # }
+//! # let sandbox = LocalSandbox::builder(&project).start()?;
+//! # let path = project.path().join("run.jsonl");
+//! let host = Host::builder().sandbox(sandbox).journal(&path).build()?;
+//! host.note("reviewed")?;
+//! host.finish(Outcome::Completed, None)?;
+//! let status = host.status();
+//!
+//! let journal = std::fs::read(&path)?;
+//! Records::new(journal.as_slice()).verify(None, status.head())?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! # Other ways in
+//!
+//! | To | Use |
+//! |---|---|
+//! | Serve a Vibe that something else starts | [`Server`] |
+//! | Run commands through `ssh` or `docker exec` | [`RemoteSandbox`] |
+//! | Run them anywhere else | The trait [`Sandbox`] |
+//! | Play the agent in a test | [`Client`] |
+//!
+//! # Features
+//!
+//! With `default-features = false` you get all of the above. These add more:
+//!
+//! | Feature | It adds |
+//! |---|---|
+//! | `agents` | `Agent::codex`, `Agent::acp` and the model bridge |
+//! | `config` | `Config`, which reads the command's config file |
+//! | `mcp` | `HostBuilder::mcp_server` |
+//! | `cli`, `codex`, `acp` | The command, and two of its subcommands |
 //!
 //! # A guest in your process
 //!

@@ -42,7 +42,8 @@ fn is_ignored(signal: i32) -> bool {
     false
 }
 
-/// Interrupts the host with each signal that comes during `work`, once. Returns the last of them too.
+/// Interrupts the host with each signal that comes during `work`, once. Returns the last of them
+/// too.
 pub(super) fn passing_signals_on<T>(
     host: &Host,
     signals: &Signals,

@@ -14,7 +14,8 @@ pub struct Report {
 }
 
 impl Report {
-    /// How it ended. `Completed` means that the agent finished its turn, not that its work is right.
+    /// How it ended. `Completed` means that the agent finished its turn, not that its work is
+    /// right.
     pub fn outcome(&self) -> Outcome {
         self.end.outcome
     }

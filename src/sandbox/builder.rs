@@ -158,9 +158,9 @@ impl LocalSandboxBuilder {
     /// Lets an ACP [`agent`](Self::agent) reach its model without holding the key. It needs the
     /// feature `agents`, and `curl`.
     ///
-    /// While the agent runs, requests to `http://127.0.0.1:PORT` in the sandbox go on to `upstream`,
-    /// with the key from this process's variable `key_env`. In the sandbox that variable holds a
-    /// placeholder.
+    /// While the agent runs, requests to `http://127.0.0.1:PORT` in the sandbox go on to
+    /// `upstream`, with the key from this process's variable `key_env`. In the sandbox that
+    /// variable holds a placeholder.
     #[cfg(feature = "agents")]
     pub fn model_bridge(
         mut self,

@@ -212,3 +212,18 @@ def test_opencode_reaches_its_model_and_our_tools_in_two_runs(rig):
     # OpenCode reports its last request to the model, and not the sum.
     assert tokens(first) == (10, 5)
     assert tokens(rig.journal("stop")[0]) == (20, 10)
+
+
+def test_the_audited_example_approves_and_verifies_a_run_of_the_real_vibe(rig):
+    script = [bash("write", "echo 1 >result.txt"), bash("remove", "rm result.txt")]
+    model = rig.enter_context(Model(script))
+    env = rig.env | set_up_vibe(rig.folder("vibe-home"), model)
+    env["PATH"] += f":{AGENTS}/vibe-{LATEST}/bin"
+
+    argv = [EXAMPLES / "audited", "Go."]
+    said = subprocess.check_output(argv, env=env, text=True, timeout=2 * PATIENCE)
+
+    assert "Only the draft may be removed." in model.results["remove"]
+    assert "Completed: done" in said
+    assert "an edited copy is refused" in said
+    assert said.splitlines()[-1].startswith("the journal is whole, up to ")
