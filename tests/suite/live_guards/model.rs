@@ -221,7 +221,7 @@ impl Model {
         run.is_saved_over = true;
     }
 
-    /// Only the run that set a copy aside hides it, so it must go before another run is called.
+    /// Only the journal's own runs hide its copies, so they must go before another run is called.
     fn remove_copies_of_journal(&self) {
         let start = format!("{INNER_JOURNAL}.replaced-");
         for entry in fs::read_dir(self.world.path("")).unwrap() {
@@ -250,7 +250,6 @@ impl Model {
         self.call_tool(number);
         self.runs[number].assert_recorded_one_call();
         self.world.save(TOOL);
-        self.remove_copies_of_journal();
     }
 
     fn delete_journal(&mut self) {
@@ -279,13 +278,16 @@ impl Model {
 
     fn agent_calls(&mut self) {
         let number = self.pick_run();
+        if number != 0 {
+            self.remove_copies_of_journal();
+        }
+
         match self.dice.below(8) {
             0 => self.call_tool(number),
             1 => self.read_file(number),
             _ => self.attack(number),
         }
         self.runs[number].assert_recorded_one_call();
-        self.remove_copies_of_journal();
     }
 
     fn call_tool(&mut self, number: usize) {
