@@ -88,6 +88,12 @@ impl Forkable {
     }
 }
 
+/// The processes that a command left running when it exited. Dropping this kills them.
+pub(crate) trait Leftovers: Send {
+    /// Lets them live until the run ends.
+    fn keep(self: Box<Self>);
+}
+
 /// A call in progress, as a tool or a sandbox sees it.
 ///
 /// Work that takes a while should check [`is_cancelled`](Self::is_cancelled), or wait with
@@ -125,6 +131,7 @@ struct State {
     annotations: Map<String, Value>,
     /// Aborts the run that this call belongs to.
     abort: Option<Box<dyn FnOnce(String) + Send>>,
+    leftovers: Vec<Box<dyn Leftovers>>,
 }
 
 impl Call {
@@ -199,6 +206,15 @@ impl Call {
 
     pub(crate) fn take_annotations(&self) -> Map<String, Value> {
         std::mem::take(&mut lock(&self.state).annotations)
+    }
+
+    /// Leaves it to the host whether these live on. It decides once it has read the output.
+    pub(crate) fn hold(&self, leftovers: Box<dyn Leftovers>) {
+        lock(&self.state).leftovers.push(leftovers);
+    }
+
+    pub(crate) fn take_leftovers(&self) -> Vec<Box<dyn Leftovers>> {
+        std::mem::take(&mut lock(&self.state).leftovers)
     }
 
     /// Where the processes that end with this call are counted.

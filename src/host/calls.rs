@@ -75,6 +75,8 @@ struct Ran {
     /// Whether the back end could not stop it.
     is_left_running: bool,
     output: Output,
+    /// How it went, if there is no error.
+    end: CallEnd,
     /// How much it printed, kept or not.
     bytes_out: u64,
 }
@@ -84,7 +86,6 @@ pub(super) fn execute(
     hangup: Option<BorrowedFd>,
     execution: Execution,
 ) -> Result<Output, Stopped> {
-    let judge = execution.judge;
     let work = Work {
         grace: REPLY_TIMEOUT,
         ..Work::on(call.lane())
@@ -94,6 +95,7 @@ pub(super) fn execute(
     let Ran {
         error,
         output,
+        end,
         bytes_out,
         ..
     } = match finished {
@@ -112,7 +114,7 @@ pub(super) fn execute(
 
     call.end = match &error {
         Some(error) => CallEnd::from(error),
-        None => judge(&output),
+        None => end,
     };
     call.end.bytes_out = bytes_out;
     if call.run().journal.keeps_contents() {
@@ -128,7 +130,10 @@ pub(super) fn execute(
 /// On a worker.
 fn run_command(run: &Run, call: &Call, execution: Execution) -> Ran {
     let Execution {
-        command, cwd, live, ..
+        command,
+        cwd,
+        judge,
+        live,
     } = execution;
     let [stdout_limit, stderr_limit] = run.limits.output;
     let mut stdout = Tee::new(call, stdout_limit, live.stdout);
@@ -148,15 +153,35 @@ fn run_command(run: &Run, call: &Call, execution: Execution) -> Ran {
         }
         (None, Err(error)) => Some(CallError::Broken(error.to_string())),
     };
+    let is_left_running = exited.as_ref().is_err_and(Error::is_left_running);
+
+    let bytes_out = stdout.kept.total() + stderr.kept.total();
+    let output = Output {
+        exit_code: exited.unwrap_or(0),
+        stdout: stdout.into_text(),
+        stderr: stderr.into_text(),
+    };
+    let end = judge(&output);
+    settle_leftovers(call, end.outcome);
+
     Ran {
         error,
-        is_left_running: exited.as_ref().is_err_and(Error::is_left_running),
-        bytes_out: stdout.kept.total() + stderr.kept.total(),
-        output: Output {
-            exit_code: exited.unwrap_or(0),
-            stdout: stdout.into_text(),
-            stderr: stderr.into_text(),
-        },
+        is_left_running,
+        output,
+        end,
+        bytes_out,
+    }
+}
+
+/// At the model's own timeout Vibe's helper kills the shell's group at most, and then exits.
+/// A timeout must kill the whole tree, whoever noticed it.
+fn settle_leftovers(call: &Call, outcome: CallOutcome) {
+    for leftovers in call.take_leftovers() {
+        if outcome == CallOutcome::Timeout {
+            drop(leftovers);
+        } else {
+            leftovers.keep();
+        }
     }
 }
 

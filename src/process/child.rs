@@ -4,7 +4,7 @@ use super::link::Link;
 use super::output::OutputPipe;
 use super::reply::{self, Answer, sandbox_ended};
 use super::status::status_of;
-use crate::call::Call;
+use crate::call::{Call, Leftovers};
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::message::{AboutJob, JobReport, Message, reply_deadline};
 use crate::sys::fd::{self, Watch};
@@ -249,6 +249,12 @@ impl Child {
         pipes.extend(self.stderr.still_written());
 
         self.kept = AboutJob::Keep.send(&self.channel, &pipes).is_ok();
+    }
+}
+
+impl Leftovers for Child {
+    fn keep(self: Box<Self>) {
+        Child::keep(*self);
     }
 }
 

@@ -48,7 +48,7 @@ impl Commands {
 
                 let status = fork.job.pump(call, stdout, stderr)?;
                 if fork.has_taken_its_call() {
-                    fork.job.keep();
+                    call.hold(Box::new(fork.job));
                     return Ok(exit_code(status));
                 }
             }
@@ -64,7 +64,11 @@ impl Commands {
         child.count_in(call.meter());
 
         let status = child.pump(call, stdout, stderr)?;
-        child.keep();
+        match forkable {
+            // Only its output tells whether Vibe's helper met a timeout of its own.
+            Some(_) => call.hold(Box::new(child)),
+            None => child.keep(),
+        }
         Ok(exit_code(status))
     }
 

@@ -7,6 +7,8 @@ use serde_json::Value;
 
 /// The helper is not installed yet. Vibe installs it and sends the request again.
 const EXIT_HELPER_MISSING: i32 = 87;
+/// How the helper of Vibe 2.26.1 begins its error for a timeout. Later ones set `timed_out`.
+const OLD_TIMEOUT_ERROR: &str = "Command timed out after ";
 
 /// Where the sender of a command looks to see how it went.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -84,7 +86,8 @@ fn judge_helper(output: &Output) -> CallEnd {
 
 fn judge_answer(answer: HelperAnswer) -> CallEnd {
     let result = answer.result.unwrap_or_default();
-    if result.timed_out {
+    let error = answer.error.unwrap_or_default();
+    if result.timed_out || error.starts_with(OLD_TIMEOUT_ERROR) {
         return CallEnd::new(CallOutcome::Timeout, None);
     }
     if let Some(code) = result.returncode {
@@ -93,7 +96,6 @@ fn judge_answer(answer: HelperAnswer) -> CallEnd {
 
     if !answer.ok {
         // Later lines may quote a file.
-        let error = answer.error.unwrap_or_default();
         return CallEnd::new(CallOutcome::Failed, error.lines().next());
     }
     if result.outcome.as_deref() == Some("failed") {

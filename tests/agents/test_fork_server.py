@@ -3,6 +3,7 @@
 import json
 import re
 import signal
+from pathlib import Path
 
 import pytest
 from harness import LATEST, environment_of, noise, processes, wait_for
@@ -196,6 +197,24 @@ def test_background_jobs_live_and_die_as_after_a_cold_start(rig, vibe, warm):
     assert helper.starts() - starts == (0 if warm else 2)
 
 
+@pytest.mark.parametrize("vibe", ["2.26.1", LATEST], indirect=True)
+@pytest.mark.parametrize("warm", [True, False], ids=["served", "cold"])
+def test_the_models_own_timeout_kills_what_the_helper_misses(rig, vibe, warm):
+    helper = Counted(rig, vibe, warmHelper=warm).install()
+    kept, detached = rig.sleeper(), rig.sleeper()
+    helper.result(helper.bash(f"setsid {kept} >/dev/null 2>&1 &"))
+    kept.wait_started()
+
+    # The helper kills only the shell's group.
+    line = f"setsid {detached} >/dev/null 2>&1 & sleep 60"
+    pending = helper.server.start(helper.bash(line, timeout_seconds=3))
+    detached.wait_started()
+    assert "timed out after 3s" in pending.result()["stdout"]
+
+    assert not detached.pids()
+    assert kept.pids()
+
+
 def test_128_calls_at_once_share_one_start_and_each_gets_its_own_reply(rig, vibe):
     helper = Counted(rig, vibe).install()
     lines = [helper.bash(f"echo {number}") for number in range(128)]
@@ -219,8 +238,11 @@ def test_a_server_exists_only_from_a_helper_call_to_a_quiet_spell_or_the_end(rig
     assert not helper.forks()
 
     helper.result(helper.bash("true"))
-    assert helper.forks()
-    wait_for(lambda: not helper.forks(), "the fork server to leave")
+    folders = [Path(f"/proc/{pid}") for pid in helper.forks()]
+    assert folders
+    # A process loses its arguments some time before the host hears of its end.
+    wait_for(lambda: not any(map(Path.exists, folders)), "the server to be reaped")
+    assert not helper.forks()
 
     assert helper.result(helper.bash("echo again"))["stdout"] == "again\n"
     assert helper.forks()
