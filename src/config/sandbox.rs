@@ -35,10 +35,19 @@ pub(super) fn add_sandbox(
         return Ok(host.sandbox(remote_builder(config, via).start()?));
     }
 
-    let builder = adjust(local_builder(config));
+    // After the closure, which may have returned a builder of its own.
+    let builder = hiding_own_files(adjust(local_builder(config)), config);
     #[cfg(feature = "agents")]
     let builder = with_model_bridge(builder, config);
     Ok(host.sandbox(builder.start()?))
+}
+
+fn hiding_own_files(mut builder: LocalSandboxBuilder, config: &Keys) -> LocalSandboxBuilder {
+    // A command could read keys in the config, or loosen the next run by changing it.
+    builder.options.private.extend(config.file.clone());
+    // With the key, a command could write a chain that verifies.
+    builder.options.private.extend(config.journal_key.clone());
+    builder
 }
 
 /// One config may serve all kinds of agent, so its bridge, and the key for it, count only with an
@@ -135,12 +144,6 @@ fn local_builder(config: &Keys) -> LocalSandboxBuilder {
     for path in &config.hide {
         builder = builder.hide(path);
     }
-    // A command could read keys in the config, or loosen the next run by changing it.
-    if let Some(file) = &config.file {
-        builder.options.private.push(file.clone());
-    }
-    // With the key, a command could write a chain that verifies.
-    builder.options.private.extend(config.journal_key.clone());
 
     for (name, value) in variables(config) {
         builder = builder.env(name, value);

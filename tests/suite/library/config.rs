@@ -1,7 +1,7 @@
 //! `Config`: a file, what is set over it, and the host that comes of both.
 
 use crate::common::{LONG, Place, assert_has, machine_has, python, works};
-use agent_socket::{Config, Error, ErrorKind, Host, Isolation};
+use agent_socket::{Config, Error, ErrorKind, Host, Isolation, LocalSandbox};
 use serde_json::{Value, json};
 
 fn load(place: &Place, keys: Value) -> Config {
@@ -97,6 +97,24 @@ fn hidden_paths_follow_a_workspace_that_is_set_and_the_file_stays_hidden() {
     let host = build(&config.set("workspace", json!(place.path(""))).unwrap());
 
     let output = host.execute("cat plain .env config.json", LONG).unwrap();
+    assert_eq!(output.stdout(), "open");
+    assert_eq!(output.stderr().matches("Permission denied").count(), 2);
+}
+
+#[test]
+fn the_file_and_the_journals_key_stay_hidden_from_a_sandbox_that_the_closure_makes_anew() {
+    if !machine_has("full isolation", works(Isolation::Full)) {
+        return;
+    }
+    let place = Place::new();
+    place.write("key", [b'k'; 32]);
+    place.write("plain", "open");
+
+    let config = load(&place, json!({"journalKey": "key"}));
+    let builder = config.builder(|_| LocalSandbox::builder(place.path("")).python(python()));
+    let host = builder.unwrap().build().unwrap();
+
+    let output = host.execute("cat plain key config.json", LONG).unwrap();
     assert_eq!(output.stdout(), "open");
     assert_eq!(output.stderr().matches("Permission denied").count(), 2);
 }
