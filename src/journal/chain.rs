@@ -76,6 +76,17 @@ impl Chain {
         }
     }
 
+    /// Takes in the start of a link of ours. One that lacks only its newline is a link already.
+    pub(super) fn cover_unfinished(&mut self, part: &[u8]) {
+        let Some(hex_at) = find_hex(part) else {
+            return self.cover(part);
+        };
+
+        // Nothing before the HEX counts for the next link.
+        self.covered = self.unused.clone();
+        self.cover(&part[hex_at..]);
+    }
+
     /// The HEX that is due here. What the next one covers begins with it, so cover it next.
     pub(super) fn take_hex(&mut self) -> Hex {
         match std::mem::replace(&mut self.covered, self.unused.clone()) {

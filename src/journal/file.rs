@@ -120,23 +120,33 @@ impl JournalFile {
     }
 
     /// Takes note of the file's true length, which is another if someone else has changed it.
+    ///
+    /// The chain is never read back from the file. If records were cut off or rewritten, our next
+    /// link must fail there, and not vouch for what is left.
     pub(super) fn go_on_from(&mut self, length: u64) -> io::Result<()> {
-        if length < self.length {
-            return self.resume_at(length);
+        if length == self.length {
+            return Ok(());
         }
+
+        // An emptied file has been rotated, and begins a chain of its own.
+        if length == 0 {
+            return self.set_end(0, self.chain.anew());
+        }
+
+        let mut chain = self.chain.clone();
         if length > self.length {
-            // Only the new bytes are taken in. If earlier ones were rewritten, our next link must
-            // not vouch for them.
-            let mut chain = self.chain.clone();
             resume::cover(&mut chain, &self.file, self.length..length)?;
-            self.set_end(length, chain)?;
         }
-        Ok(())
+        self.set_end(length, chain)
     }
 
-    /// Goes on from the last link that the file has.
-    fn resume_at(&mut self, length: u64) -> io::Result<()> {
-        let chain = resume::chain_after(&self.file, length, &self.chain)?;
+    /// Goes on after as much of the link as a failed write has left in the file.
+    fn go_on_after_part_of(&mut self, link: &Link) -> io::Result<()> {
+        let length = self.file.metadata()?.len();
+        let written = length.saturating_sub(self.length) as usize;
+
+        let mut chain = self.chain.clone();
+        chain.cover_unfinished(link.bytes.get(..written).unwrap_or(&link.bytes));
         self.set_end(length, chain)
     }
 
@@ -186,8 +196,7 @@ impl JournalFile {
         }
 
         if let Err(error) = self.file.write_all(&link.bytes) {
-            // Some of it may have been written.
-            self.resume_at(self.file.metadata()?.len())?;
+            self.go_on_after_part_of(&link)?;
             return Err(error);
         }
 
@@ -380,6 +389,22 @@ mod tests {
             let second = format!("{}\"}}\n{{b, \"hash\":\"", hex(first.as_bytes()));
             let whole = format!("{first}{second}{}\"}}\n", hex(second.as_bytes()));
             assert_eq!(fs::read_to_string(&file).unwrap(), whole);
+        }
+    }
+
+    #[test]
+    fn the_chain_holds_however_much_of_a_link_a_failed_write_has_left() {
+        let empty = Chain::new(None).unwrap();
+        let link = empty.anew().link(br#"{"v":1,"seq":1}"#.into());
+
+        for written in 0..link.bytes.len() {
+            let file = file_with("");
+            let mut journal = JournalFile::open(file.path(), false, &empty).unwrap();
+            fs::write(&file, &link.bytes[..written]).unwrap();
+
+            journal.go_on_after_part_of(&link).unwrap();
+            journal.append(b"{a}".into(), 0).unwrap();
+            assert_eq!(check_last_link(&journal.file, &empty), Ok(()), "{written}");
         }
     }
 

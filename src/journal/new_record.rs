@@ -139,15 +139,15 @@ impl NewRecord<'_> {
         const APPROVAL_AND_END: usize = 3;
 
         match self {
-            // Output is large, so an end that has it may not use up the room of the others.
+            // A note or an output can be large, so it may not use up the room of the calls' ends.
             Self::Call { .. }
+            | Self::Note { .. }
             | Self::End(EndRecord {
                 output: Some(_), ..
             }) => open_calls * APPROVAL_AND_END + DRAIN + RUNS_END,
             Self::Start { .. }
             | Self::Agent { .. }
             | Self::Observed { .. }
-            | Self::Note { .. }
             | Self::Network { .. } => RUNS_END,
             Self::Approval { .. }
             | Self::End(_)
@@ -181,6 +181,10 @@ mod tests {
             output: Some(&Value::Null),
             ..end
         };
+        let note = NewRecord::Note {
+            text: "",
+            who: None,
+        };
         let refusal = NewRecord::Network {
             target: "example.org:443",
             reason: "",
@@ -188,6 +192,7 @@ mod tests {
         };
 
         assert_eq!(NewRecord::End(with_output).records_to_leave_room_for(5), 19);
+        assert_eq!(note.records_to_leave_room_for(5), 19);
         assert_eq!(refusal.records_to_leave_room_for(5), 3);
         assert_eq!(NewRecord::End(end).records_to_leave_room_for(5), 0);
     }

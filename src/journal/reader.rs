@@ -79,7 +79,7 @@ fn parse(line: Vec<u8>, number: u64) -> Result<Entry> {
 }
 
 /// The line's fields, if it is a record of any version.
-pub(super) fn whole_record(line: &[u8]) -> Option<Value> {
+fn whole_record(line: &[u8]) -> Option<Value> {
     let json: Value = from_json(line).ok()?;
     (json["v"].is_u64() && json["seq"].is_u64()).then_some(json)
 }

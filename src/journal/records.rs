@@ -57,6 +57,9 @@ impl<R: BufRead> Records<R> {
     /// record after the first hash has none. It does so too if no record has a hash, or if the
     /// anchor is not in the chain. It needs the whole journal, so it fails with
     /// [`Invalid`](ErrorKind::Invalid) once a record has been read from this reader.
+    ///
+    /// It passes in silence what `log --verify` only warns of. So where you expect a whole journal,
+    /// read it too: each line must be a record, and the first must have a `hash` and the number 1.
     pub fn verify(self, key: Option<&[u8]>, anchor: Option<&str>) -> Result<String> {
         match self.reader.into_unread() {
             Some(journal) => verify(journal, key, anchor, &mut |_| {}),

@@ -2,10 +2,11 @@
 
 use super::chain::{Chain, Head, find_hex};
 use super::new_record::MAX_LINE;
-use super::reader::{check_version, whole_record};
+use super::reader::check_version;
 use crate::error::{Error, ErrorKind, Result};
 use crate::stream::{Line, from_json, read_line};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use std::fmt;
 use std::io::BufRead;
 
@@ -17,6 +18,10 @@ pub(crate) enum Remark {
     /// They come before the first link.
     OlderRecords {
         count: u64,
+    },
+    /// The first record is a link, and is not number 1.
+    LateStart {
+        seq: u64,
     },
     /// The run whose last record is on this line.
     NoStop {
@@ -120,8 +125,7 @@ impl Verifier<'_> {
     fn check_other_line(&mut self, line: &[u8], number: u64) -> Result<()> {
         self.chain.cover(line);
 
-        // The reader's own test, so that nothing which `log` shows can pass here as torn.
-        if whole_record(line).is_none() {
+        if !is_whole_object(line) {
             (self.remark)(Remark::Torn { line: number });
         } else if self.last.is_none() {
             self.older_records += 1;
@@ -137,6 +141,8 @@ impl Verifier<'_> {
             if self.older_records > 0 {
                 let count = self.older_records;
                 (self.remark)(Remark::OlderRecords { count });
+            } else if seq > 1 {
+                (self.remark)(Remark::LateStart { seq });
             }
             return;
         };
@@ -188,6 +194,12 @@ impl Verifier<'_> {
     }
 }
 
+/// A crash never leaves one. The test is wider than the reader's, so that a forged record cannot
+/// pass as torn by being one that only other programs read, such as a deeply nested one.
+fn is_whole_object(line: &[u8]) -> bool {
+    line.trim_ascii_start().starts_with(b"{") && serde_json::from_slice::<IgnoredAny>(line).is_ok()
+}
+
 fn parse_anchor(text: &str) -> Result<Head> {
     Head::parse(text).ok_or_else(|| {
         Error::invalid(format!("the anchor {text:?} is not a head"))
@@ -206,6 +218,10 @@ impl fmt::Display for Remark {
             Self::OlderRecords { count } => write!(
                 f,
                 "{count} older records have no hash, and could have changed before the first link"
+            ),
+            Self::LateStart { seq } => write!(
+                f,
+                "it begins with record {seq}: the earlier ones were rotated away, or removed"
             ),
             Self::NoStop { line } => write!(
                 f,

@@ -34,6 +34,8 @@ pub(crate) struct Journal {
 
 struct State {
     last_seq: u64,
+    /// The `stop` record has had its turn.
+    has_stopped: bool,
     /// Used only without a file. A file has a chain of its own, which follows its bytes.
     chain: Chain,
     outputs: Outputs,
@@ -93,6 +95,7 @@ impl Journal {
             secrets: Mutex::new(Arc::new(Secrets::new(secrets))),
             state: Mutex::new(State {
                 last_seq,
+                has_stopped: false,
                 chain,
                 outputs,
             }),
@@ -137,7 +140,14 @@ impl Journal {
         let mut fields = self.fields_of(record)?;
         let kind = fields.remove("type").unwrap_or_default();
 
+        // A thread may outlast the close. Its record would move the head to a link that nothing
+        // keeps, and the owner would take that for an anchor.
         let mut state = lock(&self.state);
+        if state.has_stopped {
+            return Ok(());
+        }
+        state.has_stopped = matches!(record, NewRecord::Stop(_));
+
         let keeper = state.outputs.keeper.as_mut();
         let at_path = keeper.map_or(Ok(()), Keeper::keep_at_path);
 
@@ -269,6 +279,7 @@ fn object_of(envelope: &[(&str, Value)], fields: &Map<String, Value>) -> io::Res
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::outcome::{Outcome, RunEnd};
 
     fn journal_heard_by(listeners: &[Need]) -> Journal {
         let start = |&need| Listener::start(Box::new(|_| {}), need).unwrap();
@@ -292,6 +303,17 @@ mod tests {
             assert!(journal.write(&NewRecord::Drain, 0).is_ok());
             assert_eq!(journal.head().is_some(), has_head);
         }
+    }
+
+    #[test]
+    fn a_record_that_comes_after_the_stop_does_not_move_the_head() {
+        let journal = journal_heard_by(&[Need::Everything]);
+        let end = RunEnd::new(Outcome::Stopped);
+        assert!(journal.write(&NewRecord::Stop(&end), 0).is_ok());
+        let head = journal.head().unwrap();
+
+        assert!(journal.write(&NewRecord::Drain, 0).is_ok());
+        assert_eq!(journal.head().unwrap(), head);
     }
 
     #[test]

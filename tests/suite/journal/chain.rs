@@ -5,8 +5,9 @@ use crate::common::{
     CONFINING_TIERS, Place, assert_has, available, fixture, machine_has, program, stderr, stdout,
     stdout_of,
 };
-use agent_socket::{Call, ErrorKind, Isolation, Tool};
+use agent_socket::{Call, ErrorKind, Isolation, Records, Tool};
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 use std::fs;
 use std::process::Command;
 use std::time::Duration;
@@ -175,13 +176,36 @@ fn a_chain_that_is_written_anew_fails_under_the_key_or_the_anchor() {
 }
 
 #[test]
+fn a_gap_in_the_numbers_of_a_whole_chain_is_warned_of() {
+    let place = Place::new();
+    let hex = |bytes: &str| -> String {
+        let digest = Sha256::digest(bytes);
+        digest.iter().map(|byte| format!("{byte:02x}")).collect()
+    };
+
+    let first = r#"{"v":1,"seq":1, "hash":""#;
+    let second = hex(first) + "\"}\n" + r#"{"v":1,"seq":7, "hash":""#;
+    place.write("journal", format!("{first}{second}{}\"}}\n", hex(&second)));
+
+    let warnings = place.assert_verifies("journal", None).warnings;
+    assert_has(warnings, "on line 2, record 7 follows record 1");
+}
+
+#[test]
 fn a_record_without_a_hash_after_the_first_link_is_named() {
     let place = Place::new();
     write_run(&place, tools_only(), &[]);
     let whole = place.read("journal");
 
-    // `log` shows both, although the second has a key twice.
-    for added in [r#"{"v":1,"seq":3}"#, r#"{"v":1,"seq":3,"seq":3}"#] {
+    // `log` skips the last three, but another program would show them.
+    let nested = format!("{}{}", "[".repeat(200), "]".repeat(200));
+    for added in [
+        r#"{"v":1,"seq":3}"#,
+        r#"{"v":1,"seq":3,"seq":3}"#,
+        r#" {"v":1.0,"seq":3}"#,
+        r#"{"v":1,"seq":3,"x":"\ud800"}"#,
+        &format!(r#"{{"v":1,"seq":3,"x":{nested}}}"#),
+    ] {
         place.write("journal", format!("{whole}{added}\n"));
         let error = failed_verify(&place, &[], 2);
         assert_has(error, "line 3 is a record without a hash");
@@ -236,17 +260,49 @@ fn a_run_and_doctor_refuse_a_journal_whose_last_link_fails() {
 
 #[test]
 fn a_journal_that_is_rewritten_during_a_run_is_not_vouched_for() {
+    for forged_note in ["longer than the truth", "short"] {
+        let place = Place::new();
+        write_run(&place, tools_only(), &[forged_note]);
+        keep_lines(&place, 2);
+        let forged = place.read("journal");
+
+        place.write("journal", "");
+        let server = place.embed_only(tools_only());
+        server.host.note("the truth").unwrap();
+        place.write("journal", forged);
+        place.assert_verifies("journal", None);
+        drop(server);
+
+        assert_has(failed_verify(&place, &[], 2), "line 3 does not match");
+    }
+}
+
+#[test]
+fn records_that_are_cut_off_during_a_run_fail_the_hosts_own_anchor() {
     let place = Place::new();
-    write_run(&place, tools_only(), &["forged, and longer than the truth"]);
-    let forged = place.read("journal");
+    let builder = tools_only().journal_key(KEY.into());
+    let host = builder.journal(place.path("journal")).build().unwrap();
+    host.note("unwelcome").unwrap();
+
+    keep_lines(&place, 1);
+    host.shutdown(Duration::ZERO).unwrap();
+
+    let journal = place.read("journal");
+    let verified = Records::new(journal.as_bytes()).verify(Some(KEY), host.status().head());
+    assert_has(verified.unwrap_err(), "line 2 does not match");
+}
+
+#[test]
+fn a_journal_that_is_emptied_during_a_run_warns_of_its_lost_start() {
+    let place = Place::new();
+    let server = place.embed_only(tools_only());
+    server.host.note("unwelcome").unwrap();
 
     place.write("journal", "");
-    let server = place.embed_only(tools_only());
-    place.write("journal", forged);
-    place.assert_verifies("journal", None);
     drop(server);
 
-    assert_has(failed_verify(&place, &[], 2), "line 4 does not match");
+    let warnings = place.assert_verifies("journal", None).warnings;
+    assert_has(warnings, "it begins with record 3");
 }
 
 #[test]

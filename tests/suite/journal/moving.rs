@@ -1,6 +1,6 @@
 //! A journal that is deleted, rotated, replaced or truncated during a run.
 
-use super::support::{KEY, log, log_complaints, tools_only};
+use super::support::{KEY, failed_verify, log, log_complaints, tools_only};
 use crate::common::{
     Agent, EVERY_TIER, LONG, Place, Served, USER, assert_has, available, is_root, machine_has,
     python, stderr, stdout, stdout_of, until,
@@ -133,9 +133,9 @@ fn a_journal_that_is_truncated_within_a_line_loses_no_later_record() {
     server.stop();
 
     assert_eq!(place.column("", "seq"), ["1", "2", "4", "5", "6"]);
-    let warnings = place.assert_verifies("journal", None).warnings;
-    assert_has(&warnings, "line 3 is torn");
-    assert_has(&warnings, "record 4 follows record 2");
+    let complaints = failed_verify(&place, &[], 2);
+    assert_has(&complaints, "line 3 is torn");
+    assert_has(&complaints, "line 4 does not match");
 }
 
 #[test]
