@@ -23,6 +23,11 @@ pub(super) fn load_config(args: &Args) -> Result<Config> {
     }
     if let Some(folder) = args.text("--workspace")? {
         config = config.set("workspace", json!(folder))?;
+
+        // A `~` that the shell has left is a folder's name. The config would take it for the home.
+        if folder.starts_with('~') && config.keys().is_local() {
+            config = config.set("workspace", json!(format!("./{folder}")))?;
+        }
     }
     if args.has("--read-only") {
         config = config.set("readOnly", json!(true))?;

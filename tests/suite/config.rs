@@ -216,3 +216,12 @@ fn the_first_releases_config_still_starts() {
     assert_eq!(policy["sandbox"]["memoryMiB"], 4096);
     assert_eq!(policy["tools"][1], "docs.say_back");
 }
+
+#[test]
+fn a_tilde_in_the_workspace_flag_is_a_folders_name_and_not_the_home() {
+    let place = Place::new();
+    place.write("ws/~/file", "in the folder");
+
+    let output = place.run(&["exec", "--workspace", "~", "--", "cat", "file"]);
+    assert_eq!(stdout(&output), "in the folder", "{}", stderr(&output));
+}
