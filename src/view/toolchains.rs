@@ -304,7 +304,8 @@ impl Toolchains<'_> {
         let rustup = self.machine.folder_named_by("RUSTUP_HOME", ".rustup");
         let cargo = self.machine.folder_named_by("CARGO_HOME", ".cargo");
 
-        for name in ["toolchains", "settings.toml"] {
+        // Rustup fails if it can neither find nor make `update-hashes`.
+        for name in ["toolchains", "settings.toml", "update-hashes"] {
             self.mounts.show_if_present(&rustup.join(name), Mount::Read);
         }
         for name in RustHomes::CARGO_CACHES {

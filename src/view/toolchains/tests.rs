@@ -280,12 +280,14 @@ fn rusts_toolchains_and_downloads_are_shown_if_cargo_is_on_the_path() {
 
     sample.folder("cargo/git");
     sample.file("rustup/settings.toml", "");
+    sample.folder("rustup/update-hashes");
     sample.set_variable("CARGO_HOME", sample.path("cargo"));
     sample.set_variable("RUSTUP_HOME", sample.path("rustup"));
     let expected = [
         "Cache cargo/git",
         "Read home/.cargo/bin",
         "Read rustup/settings.toml",
+        "Read rustup/update-hashes",
     ];
     assert_eq!(shown(&sample, &["home/.cargo/bin"]), expected);
 }
