@@ -17,7 +17,7 @@ pub(super) fn host_builder(
     config: &Keys,
     adjust: impl FnOnce(LocalSandboxBuilder) -> LocalSandboxBuilder,
 ) -> Result<HostBuilder> {
-    let mut host = Host::builder().limits(limits(config));
+    let mut host = Host::builder().limits_of_config(limits(config));
     if let Some(instructions) = &config.instructions {
         host = host.instructions(instructions);
     }

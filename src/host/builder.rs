@@ -56,6 +56,7 @@ pub struct HostBuilder {
     tools: Declared,
     instructions: Option<String>,
     limits: Limits,
+    limits_source: LimitsSource,
     rules: Rules,
     policy: Option<Policy>,
     journalling: Journalling,
@@ -63,6 +64,15 @@ pub struct HostBuilder {
     pub(crate) start_control: Option<StartControl>,
     secrets: Vec<String>,
     warnings: Vec<String>,
+}
+
+#[derive(Default, PartialEq)]
+enum LimitsSource {
+    #[default]
+    Embedder,
+    Config,
+    /// The embedder's have replaced a config's, which the config's author would not notice.
+    Both,
 }
 
 impl HostBuilder {
@@ -99,8 +109,20 @@ impl HostBuilder {
         self
     }
 
-    /// Replaces the default bounds.
+    /// Replaces the default bounds. If a config has set any, `build` fails: use `Config::set`.
     pub fn limits(mut self, limits: Limits) -> Self {
+        if self.limits_source == LimitsSource::Config {
+            self.limits_source = LimitsSource::Both;
+        }
+        self.limits = limits;
+        self
+    }
+
+    #[cfg_attr(not(feature = "config"), expect(dead_code))]
+    pub(crate) fn limits_of_config(mut self, limits: Limits) -> Self {
+        if limits.describe() != Limits::default().describe() {
+            self.limits_source = LimitsSource::Config;
+        }
         self.limits = limits;
         self
     }
@@ -270,6 +292,10 @@ impl HostBuilder {
 
     fn check(&self) -> Result<()> {
         self.limits.check()?;
+        if self.limits_source == LimitsSource::Both {
+            let cause = "`.limits()` would drop the config's limits and budget";
+            return Err(Error::invalid(cause).help("change single ones with `Config::set`"));
+        }
 
         if self
             .rules

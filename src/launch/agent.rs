@@ -118,6 +118,9 @@ impl Agent {
     }
 
     /// The model, for Vibe and Codex. An ACP agent takes it from its own config.
+    ///
+    /// For Vibe it is an alias in Vibe's config. Vibe takes its default model for one that it does
+    /// not know, and keeps a conversation's model, so this is refused with `resume`.
     pub fn model(mut self, name: impl Into<String>) -> Self {
         self.model = Some(name.into());
         self

@@ -12,9 +12,11 @@ use std::{env, fmt};
 /// Where programs are looked up if `PATH` is not set at all.
 const DEFAULT_PATH: &str = "/usr/bin:/bin";
 
-/// A program that runs on the host, without a shell: a command tool, an MCP server or a transport.
+/// A program that is started without a shell: a command tool, an MCP server, a transport or an
+/// [`Agent`](crate::Agent).
 ///
-/// It inherits this process's environment, and is looked up on its `PATH`.
+/// It is looked up on this process's `PATH`. It runs on the host with this process's environment,
+/// except for an ACP agent, which runs in the sandbox with the sandbox's.
 ///
 /// ```
 /// let finder = agent_socket::Program::new("./find-order")

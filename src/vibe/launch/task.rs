@@ -7,6 +7,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 const SOCKET_PLACEHOLDER: &str = "{socket}";
+/// The options that stand for a prompt. Of two, Vibe takes the later in silence.
+const PROMPT_OPTIONS: [&str; 4] = ["-p", "--prompt", "--prompt-file", "--output-dir"];
 /// Linux refuses an argument of 128 KiB.
 const MAX_PROMPT_ARGUMENT_BYTES: usize = 100 << 10;
 
@@ -36,6 +38,7 @@ impl Task {
         let mut program = self.program.clone().args(with_socket(arguments, socket));
 
         if let (Some(prompt), Some(output)) = (&self.prompt, output) {
+            refuse_prompt_options(arguments)?;
             program = program.args(prompt_arguments(prompt, output)?);
             program = program.args(["--output-dir"]).args([output]);
         }
@@ -44,6 +47,10 @@ impl Task {
             // The id has come from an agent, and Vibe would take this one for an option.
             if id.starts_with('-') {
                 return Err(Error::invalid(format!("{id:?} is no conversation's id")));
+            }
+            if self.model.is_some() {
+                let cause = "`model` cannot be used with `resume`: a conversation keeps its model";
+                return Err(Error::invalid(cause));
             }
             program = program.args(["--resume", id]);
         }
@@ -80,6 +87,18 @@ fn with_socket(arguments: &[OsString], socket: &Path) -> Vec<OsString> {
         filled.push(socket.into());
     }
     filled
+}
+
+fn refuse_prompt_options(arguments: &[OsString]) -> Result<()> {
+    for argument in arguments {
+        let text = argument.to_string_lossy();
+        let name = text.split('=').next().unwrap_or_default();
+        if PROMPT_OPTIONS.contains(&name) {
+            let cause = format!("with `prompt`, {name} cannot be among Vibe's arguments");
+            return Err(Error::invalid(cause));
+        }
+    }
+    Ok(())
 }
 
 /// A prompt that cannot be the value of `-p` goes through a file in `folder`.

@@ -1,7 +1,7 @@
 //! `Config`: a file, what is set over it, and the host that comes of both.
 
 use crate::common::{LONG, Place, assert_has, machine_has, python, works};
-use agent_socket::{Config, Error, ErrorKind, Host, Isolation, LocalSandbox};
+use agent_socket::{Config, Error, ErrorKind, Host, Isolation, Limits, LocalSandbox};
 use serde_json::{Value, json};
 
 fn load(place: &Place, keys: Value) -> Config {
@@ -31,6 +31,19 @@ fn a_loaded_config_gives_the_host_its_sandbox_rules_and_journal() {
     assert_eq!(output.stdout(), expected);
     assert_has(host.execute("rm x", LONG).unwrap_err(), "Keep it.");
     assert_eq!(place.column("call", "decision"), ["allow", "deny"]);
+}
+
+#[test]
+fn limits_that_would_drop_those_of_the_config_are_refused() {
+    let place = Place::new();
+    let with_new_limits = |keys| {
+        let builder = load(&place, keys).builder(|sandbox| sandbox).unwrap();
+        builder.limits(Limits::appliance()).build()
+    };
+
+    let error = with_new_limits(json!({"budget": {"calls": 1}})).unwrap_err();
+    assert_invalid(error, "would drop the config's limits and budget");
+    with_new_limits(json!({})).unwrap();
 }
 
 #[test]

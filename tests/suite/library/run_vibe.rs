@@ -116,13 +116,16 @@ fn a_report_counts_only_what_its_own_run_has_used() {
 fn the_settings_reach_vibe_and_its_private_folder_is_removed() {
     let place = Place::new();
     let script = json!({"export": {}, "note": "{socket} stays as it is"});
-    let agent = vibe(&place, script.clone()).resume("s-1").model("small");
+    let agent = vibe(&place, script.clone()).model("small");
+    let host = host(&place);
 
-    host(&place).run(agent.state(place.path("state"))).unwrap();
+    host.run(vibe(&place, json!({})).resume("s-1")).unwrap();
+    assert_eq!(started(&place)["resume"], "s-1");
+
+    host.run(agent.state(place.path("state"))).unwrap();
 
     let started = started(&place);
     assert_eq!(started["p"], script.to_string());
-    assert_eq!(started["resume"], "s-1");
     assert_eq!(started["VIBE_ACTIVE_MODEL"], "small");
     assert_eq!(started["VIBE_HOME"], json!(place.path("state")));
     let output = Path::new(started["output_dir"].as_str().unwrap());
@@ -258,6 +261,14 @@ fn an_agent_that_cannot_start_is_an_error_and_a_recorded_failure() {
         ),
         (shell("true").trace("t"), "`trace` cannot be used with Vibe"),
         (shell("true").resume("--setup"), "no conversation's id"),
+        (
+            shell("true").resume("one").model("other"),
+            "a conversation keeps its model",
+        ),
+        (
+            Agent::vibe(Program::new("true").args(["--output-dir=mine"])).prompt("Go."),
+            "--output-dir cannot be among",
+        ),
     ];
 
     for (agent, cause) in cases {
