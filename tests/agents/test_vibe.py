@@ -12,9 +12,11 @@ from harness import (
     LATEST,
     PATIENCE,
     Model,
+    Server,
     bash,
     call,
     command_tool,
+    end,
     noise,
     program,
     set_up_vibe,
@@ -292,3 +294,52 @@ def test_the_fleet_example_grades_each_task_in_its_own_workspace(rig):
     grades = sorted(line.split(" (")[0] for line in said.splitlines())
     assert grades == ["count: failed", "greet: passed", "sum: passed"]
     assert json.loads(model.results["sum"])["stdout"] == ""
+
+
+def test_one_run_server_keeps_two_runs_apart_by_their_sockets(rig):
+    # The commands are let go only once both have begun, so the runs overlap.
+    names = ["first", "second"]
+    wait = "touch begun; until [ -e go ]; do sleep 0.05; done"
+    work = {name: [bash(name, f"{wait}; echo {name} >>said")] for name in names}
+    model = rig.enter_context(Model([], work))
+    vibe = subprocess.Popen(
+        [AGENTS / f"vibe-{LATEST}/bin/vibe", "run-server"],
+        cwd=rig.folder("cwd"),
+        env=rig.env | set_up_vibe(rig.folder("vibe-home"), model),
+        stdin=subprocess.PIPE,
+        stdout=rig.enter_context((rig.owner / "replies").open("w")),
+        text=True,
+        start_new_session=True,
+    )
+    rig.callback(end, vibe)
+
+    def send(method, **params):
+        request = {"jsonrpc": "2.0", "id": str(params), "method": method}
+        print(json.dumps(request | {"params": params}), file=vibe.stdin, flush=True)
+
+    def outcomes():
+        *lines, _unfinished = (rig.owner / "replies").read_text().split("\n")
+        messages = [json.loads(line) for line in lines]
+        assert not any("error" in message for message in messages), messages
+        ends = [one["params"] for one in messages if one.get("method") == "run/ended"]
+        return {one["runId"]: one["outcome"] for one in ends}
+
+    send("initialize", protocolVersion=1, clientInfo={"name": "test", "version": "1"})
+    for name in names:
+        path = rig.owner / f"{name}.sock"
+        options = ["--workspace", rig.folder(name), "--socket", path]
+        Server(rig.spawn(BIN, "serve", *options), path)
+        task = {"runId": name, "prompt": name, "autoApprove": True}
+        send("run/start", agentSocket=str(path), **task)
+
+    begun = [rig.folder(name) / "begun" for name in names]
+    wait_for(lambda: outcomes() or all(map(Path.exists, begun)), "both commands")
+    for name in names:
+        (rig.folder(name) / "go").touch()
+    wait_for(lambda: len(outcomes()) == len(names), "both runs to end")
+
+    assert outcomes() == dict.fromkeys(names, "finished")
+    for name in names:
+        assert (rig.folder(name) / "said").read_text() == f"{name}\n"
+    vibe.stdin.close()
+    assert vibe.wait(PATIENCE) == 0
