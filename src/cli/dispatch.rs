@@ -55,6 +55,7 @@ impl Subcommand {
 pub fn main() -> ExitCode {
     #[cfg(feature = "external-helper")]
     crate::process::divert_from_main();
+    crate::process::begin_as_command();
 
     match dispatch(std::env::args_os().skip(1)) {
         Ok(exit) => exit.into(),

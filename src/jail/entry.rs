@@ -31,7 +31,7 @@ pub(super) extern "C" fn divert() {
 
     let Some(marker) = env::var_os(MARKER) else {
         #[cfg(any(feature = "agents", feature = "cli"))]
-        super::shim::take_over_if_asked();
+        super::shim::take_over_if_marked();
         return;
     };
     let Err(error) = run_warden(&marker) else {

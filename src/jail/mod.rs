@@ -13,7 +13,7 @@
 //! Under full isolation, the owner's rights include the capabilities of the sandbox's own user
 //! namespace, which allow mounting there. A plan that is not `confined` takes no rights away.
 //!
-//! The host uses the first row and the shim's argument, and nothing else of this folder. All that
+//! The host uses the first row and the way into the shim, and nothing else of this folder. All that
 //! it says to the warden and the supervisor is in `plan::message`.
 
 pub(crate) mod entry;

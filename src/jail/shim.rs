@@ -2,7 +2,8 @@
 //! their executor, and the host is at the other end.
 //!
 //! Like the warden it is a copy of the host's program or of its helper, taken over before `main`.
-//! An agent need not pass variables on, so it is its arguments that mark it: `__shim SOCKET`.
+//! Its arguments are `__shim SOCKET`. An embedder's program must have [`SHIM_VARIABLE`] set too:
+//! whoever may only choose its arguments, as through `sudo`, must not get a pipe to any socket.
 
 use crate::error::{Context, Result};
 use crate::sys::entry::is_privileged_exec;
@@ -16,11 +17,20 @@ use std::path::Path;
 use std::{env, fs};
 
 pub(crate) const SHIM_ARGUMENT: &str = "__shim";
+/// It names the shim's program, in the environment of Codex and of an ACP agent.
+pub(crate) const SHIM_VARIABLE: &str = "AGENT_SOCKET_SHIM";
 const BUFFER_BYTES: usize = 32 << 10;
 const SHIM_FAILED: i32 = 1;
 
-/// Returns only if this process was not started as the shim.
-pub(super) fn take_over_if_asked() {
+/// For any program, before its `main`. Returns only if it was not started as the shim.
+pub(super) fn take_over_if_marked() {
+    if env::var_os(SHIM_VARIABLE).is_some() {
+        take_over_if_asked();
+    }
+}
+
+/// For the command, whose arguments can run anything in any case.
+pub(crate) fn take_over_if_asked() {
     let arguments = arguments();
     let [_program, first, socket] = arguments.as_slice() else {
         return;

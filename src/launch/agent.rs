@@ -81,8 +81,8 @@ impl Agent {
     /// `agents`, a prompt, and a sandbox that was built with
     /// [`agent`](crate::LocalSandboxBuilder::agent).
     ///
-    /// It runs wholly in the sandbox, in the workspace. It has the sandbox's variables and the
-    /// program's own, and none of this process's.
+    /// It runs wholly in the sandbox, in the workspace. It has the sandbox's variables, the
+    /// program's own and `AGENT_SOCKET_SHIM`, and none of this process's.
     #[cfg(feature = "agents")]
     pub fn acp(program: Program) -> Self {
         Self::new(Protocol::Acp, resolved(program))

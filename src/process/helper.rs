@@ -10,6 +10,8 @@ use crate::sys::lock;
 use std::env;
 use std::path::{self, Path, PathBuf};
 use std::sync::Mutex;
+#[cfg(any(feature = "agents", feature = "cli"))]
+use std::sync::atomic::{AtomicBool, Ordering};
 
 const VARIABLE: &str = "AGENT_SOCKET_HELPER";
 const OWN_PROGRAM: &str = "/proc/self/exe";
@@ -19,6 +21,9 @@ const WHAT_TO_NAME: &str = "the agent-socket command of the same version";
 static SET: Mutex<Option<Helper>> = Mutex::new(None);
 /// The one that the variable named last, so that each start need not check it again.
 static FROM_VARIABLE: Mutex<Option<Helper>> = Mutex::new(None);
+/// Unlike an embedder's program, the command holds nothing that an agent must not read.
+#[cfg(any(feature = "agents", feature = "cli"))]
+static IS_COMMAND: AtomicBool = AtomicBool::new(false);
 
 /// A program that has said that it is of our version.
 struct Helper {
@@ -69,10 +74,37 @@ pub(crate) fn warden_program() -> Result<PathBuf> {
     }
 }
 
+/// For the command's `main`. It does not return if the command was started as the shim.
+#[cfg(feature = "cli")]
+pub(crate) fn begin_as_command() {
+    crate::jail::shim::take_over_if_asked();
+    IS_COMMAND.store(true, Ordering::Relaxed);
+}
+
+/// The warden's program, as a rule. A helper that is a script may not pass its arguments on, and
+/// would not find the real program in the sandbox. So the command takes its place.
+#[cfg(feature = "agents")]
+fn shim_program() -> Result<PathBuf> {
+    let program = warden_program()?;
+    if IS_COMMAND.load(Ordering::Relaxed) && is_script(&program) {
+        return Ok(OWN_PROGRAM.into());
+    }
+    Ok(program)
+}
+
+#[cfg(feature = "agents")]
+fn is_script(program: &Path) -> bool {
+    use std::io::Read;
+
+    let mut start = [0; 2];
+    let read = std::fs::File::open(program).and_then(|mut file| file.read_exact(&mut start));
+    read.is_ok() && start == *b"#!"
+}
+
 /// The program that an agent outside the sandbox is to start as the shim.
 #[cfg(feature = "agents")]
 pub(crate) fn shim_on_host() -> Result<PathBuf> {
-    let program = warden_program()?;
+    let program = shim_program()?;
     if program != Path::new(OWN_PROGRAM) {
         return Ok(program);
     }
@@ -84,7 +116,7 @@ pub(crate) fn shim_on_host() -> Result<PathBuf> {
 /// The same program by a path that a sandbox can show.
 #[cfg(feature = "agents")]
 pub(crate) fn shim_file() -> Result<PathBuf> {
-    let program = warden_program()?;
+    let program = shim_program()?;
     program
         .canonicalize()
         .context("cannot find our own program")

@@ -26,11 +26,13 @@ mod status;
 #[cfg(all(feature = "cli", feature = "external-helper"))]
 pub(crate) use crate::jail::divert_from_main;
 #[cfg(feature = "agents")]
-pub(crate) use crate::jail::shim::SHIM_ARGUMENT;
+pub(crate) use crate::jail::shim::{SHIM_ARGUMENT, SHIM_VARIABLE};
 #[cfg(feature = "agents")]
 pub(crate) use crate::plan::Job;
 pub(crate) use crate::plan::REPLY_TIMEOUT;
 pub(crate) use child::{Child, Step};
+#[cfg(feature = "cli")]
+pub(crate) use helper::begin_as_command;
 pub use helper::set_helper;
 #[cfg(feature = "agents")]
 pub(crate) use helper::{shim_file, shim_on_host};

@@ -11,7 +11,7 @@ use crate::agents::turn::Turn;
 use crate::agents::turn_end::TurnEnd;
 use crate::error::{Context, Error, Result};
 use crate::net::bridge::{Bridge, Loopback};
-use crate::process::Job;
+use crate::process::{Job, SHIM_VARIABLE};
 use crate::sandbox::{LocalHandle, Network};
 use crate::stream::Acceptor;
 use std::collections::BTreeMap;
@@ -29,6 +29,8 @@ pub(crate) fn run(
     let workspace = sandbox.workspace();
     let mut variables = sandbox.env().clone();
     variables.extend(setup.program.env);
+    // For an agent that starts its MCP servers with its own variables, and not the declared ones.
+    variables.insert(SHIM_VARIABLE.into(), setup.shim.clone().into());
 
     // Both serve until this function returns.
     let _bridge = match sandbox.provisions().bridge.clone() {

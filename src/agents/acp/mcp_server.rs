@@ -5,7 +5,7 @@ use crate::agents::conversation::Conversation;
 use crate::agents::gateway::NamedTool;
 use crate::call::Call;
 use crate::error::Result;
-use crate::process::{Job, REPLY_TIMEOUT, SHIM_ARGUMENT};
+use crate::process::{Job, REPLY_TIMEOUT, SHIM_ARGUMENT, SHIM_VARIABLE};
 use crate::sandbox::LocalHandle;
 use crate::stream::Acceptor;
 use crate::sys;
@@ -62,7 +62,7 @@ impl McpServer {
             "name": SERVER_NAME,
             "command": shim_program.to_string_lossy(),
             "args": [SHIM_ARGUMENT, self.socket.to_string_lossy()],
-            "env": [],
+            "env": [{"name": SHIM_VARIABLE, "value": shim_program.to_string_lossy()}],
         })]
     }
 }

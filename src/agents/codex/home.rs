@@ -5,7 +5,7 @@
 
 use crate::agents::state_folder;
 use crate::error::{Context, Result};
-use crate::process::{Program, SHIM_ARGUMENT};
+use crate::process::{Program, SHIM_ARGUMENT, SHIM_VARIABLE};
 use crate::{private_folder, sys};
 use std::ffi::{OsStr, OsString};
 use std::fs;
@@ -14,9 +14,7 @@ use std::path::{self, Path, PathBuf};
 
 /// Codex's name for our executor.
 pub(super) const ENVIRONMENT: &str = "agent-socket";
-/// The variable that names the program which Codex starts as that executor.
-pub(super) const SHIM_VARIABLE: &str = "AGENT_SOCKET_SHIM";
-/// The variable that names the socket which that program connects to.
+/// The variable that names the socket which the shim connects to.
 pub(super) const SOCKET_VARIABLE: &str = "AGENT_SOCKET_EXECUTOR";
 
 const ENVIRONMENTS_FILE: &str = "environments.toml";

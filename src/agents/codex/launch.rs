@@ -2,7 +2,7 @@
 
 use super::driver::CodexDriver;
 use super::executor::ExecutorSocket;
-use super::home::{SHIM_VARIABLE, SOCKET_VARIABLE};
+use super::home::SOCKET_VARIABLE;
 use super::setup::Setup;
 use crate::agents::conversation::Conversation;
 use crate::agents::exchange::Exchange;
@@ -10,7 +10,7 @@ use crate::agents::process::AgentProcess;
 use crate::agents::turn::Turn;
 use crate::agents::turn_end::TurnEnd;
 use crate::error::Result;
-use crate::process::{Program, Runner, shim_on_host};
+use crate::process::{Program, Runner, SHIM_VARIABLE, shim_on_host};
 use crate::sandbox::LocalHandle;
 use serde_json::json;
 use std::path::Path;

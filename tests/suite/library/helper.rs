@@ -6,7 +6,7 @@ use crate::common::{
 };
 use agent_socket::{Error, ErrorKind, Host, Isolation, LocalSandbox, set_helper};
 use serde_json::json;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 const VARIABLE: &str = "AGENT_SOCKET_HELPER";
@@ -151,4 +151,28 @@ fn an_acp_agent_gets_the_helper_as_its_shim_and_cannot_read_the_hosts_executable
 
     place.env = vec![(VARIABLE, place.path("bin/helper").display().to_string())];
     assert_eq!(seen_by_the_agent(&place), "");
+
+    // A script would not find its program in the sandbox, so the command is its own shim.
+    let script = telling_helper(&place, "script");
+    place.env = vec![(VARIABLE, script.display().to_string())];
+    assert_eq!(seen_by_the_agent(&place), "\x7fELF");
+}
+
+#[test]
+fn arguments_alone_do_not_turn_an_embedders_program_into_the_shim() {
+    let place = Place::new();
+    let embedder = env::current_exe().unwrap();
+    let says = |program: &Path, variables: &[(&str, &str)]| {
+        let mut command = place.bare_command(program);
+        command.args(["__shim", "no-such-socket"]);
+        let output = command.envs(variables.iter().copied()).output().unwrap();
+        stdout(&output) + &stderr(&output)
+    };
+
+    // Its `main` is the test harness, which takes the arguments for filters.
+    assert_has(says(&embedder, &[]), "running 0 tests");
+
+    let as_shim = "cannot connect to no-such-socket";
+    assert_has(says(&embedder, &[("AGENT_SOCKET_SHIM", "any")]), as_shim);
+    assert_has(says(Path::new(BIN), &[]), as_shim);
 }
