@@ -23,6 +23,7 @@ use crate::journal::{AbortedBy, AnsweredBy, NewRecord};
 use crate::net::SocketFile;
 use crate::outcome::{CallError, Finish, RunEnd};
 use crate::output::Output;
+use crate::private_folder;
 use crate::sandbox::{FileContent, LocalHandle};
 use crate::tools::Tool;
 use crate::usage::Usage;
@@ -356,7 +357,16 @@ impl Gate {
 
     /// Makes such a socket in a new private folder.
     pub(crate) fn listen_privately(&self) -> Result<(SocketFile, UnixListener)> {
-        SocketFile::private(self.workspace(), &|path| self.hide(path))
+        // Where commands can look, a background job could swap the socket before it is hidden.
+        let mut places = private_folder::usual_places(self.workspace());
+        places.sort_by_cached_key(|place| self.shows(place));
+
+        SocketFile::private(&places, &|path| self.hide(path))
+    }
+
+    /// Whether commands can see this folder of ours, or choose where its path leads.
+    pub(crate) fn shows(&self, folder: &Path) -> bool {
+        self.local().is_some_and(|local| local.shows(folder))
     }
 }
 

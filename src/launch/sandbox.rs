@@ -1,8 +1,6 @@
 //! Prepares a sandbox for an agent.
 
-use super::agent::Agent;
-#[cfg(feature = "agents")]
-use super::agent::Protocol;
+use super::agent::{Agent, Protocol};
 #[cfg(feature = "agents")]
 use crate::agents::{acp, codex};
 use crate::sandbox::LocalSandboxBuilder;
@@ -12,10 +10,15 @@ impl LocalSandboxBuilder {
     /// that agent's [state folder](Agent::state). Its prompt may change afterwards.
     ///
     /// Codex and ACP agents need this. It shows their installations, hides Codex's credentials, and
-    /// gives an ACP agent its lasting home. Vibe needs it only in a sandbox that it shares with
-    /// one of those. Call it once for each agent. A sandbox has one home, so ACP agents that share
-    /// a sandbox must share their state folder.
-    pub fn agent(self, agent: &Agent) -> Self {
+    /// gives an ACP agent its lasting home. Vibe needs it in a sandbox that it shares with one of
+    /// those, and to hide its state folder from the commands that come before its run.
+    ///
+    /// Call it once for each agent. A sandbox has one home, so ACP agents that share a sandbox must
+    /// share their state folder.
+    pub fn agent(mut self, agent: &Agent) -> Self {
+        if agent.protocol == Protocol::Vibe {
+            self.vibe_homes.extend(agent.state.clone());
+        }
         prepare(self, agent)
     }
 }

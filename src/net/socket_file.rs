@@ -1,8 +1,8 @@
 //! The file of a Unix socket that only this user can connect to.
 
 use crate::error::{Context, Error, Result};
+use crate::private_folder;
 use crate::sys::{self, fd, rights, socket};
-use std::env;
 use std::fs::{self, DirBuilder, File, Metadata, Permissions};
 use std::io::ErrorKind;
 use std::os::fd::AsRawFd;
@@ -33,31 +33,14 @@ impl SocketFile {
         &self.path
     }
 
-    /// Listens in a new folder, in the first of the usual places that is short enough, writable,
-    /// and can be kept from the sandbox.
-    pub(crate) fn private(workspace: Option<&Path>, hide: Hide) -> Result<(Self, UnixListener)> {
-        let usual_places = [
-            env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from),
-            env::var_os("TMPDIR").map(PathBuf::from),
-            Some(PathBuf::from("/tmp")),
-        ];
-        for place in usual_places.iter().flatten() {
-            if is_suitable(place, workspace)
-                && let Ok(listening) = Self::in_new_folder(place, hide)
-            {
-                return Ok(listening);
-            }
-        }
-
-        Self::in_new_folder(Path::new("/var/tmp"), hide)
+    /// Listens in a new folder, in the first of `places` that is short enough, writable, and can be
+    /// kept from the sandbox.
+    pub(crate) fn private(places: &[PathBuf], hide: Hide) -> Result<(Self, UnixListener)> {
+        private_folder::in_first_of(places, |place| Self::in_new_folder(place, hide))
     }
 
     fn in_new_folder(place: &Path, hide: Hide) -> Result<(Self, UnixListener)> {
-        let folder = place.join(format!("agent-socket-{:016x}", sys::random()?));
-        DirBuilder::new()
-            .mode(PRIVATE_FOLDER_MODE)
-            .create(&folder)
-            .context(format_args!("cannot make {}", folder.display()))?;
+        let folder = private_folder::make_new_in(place)?;
 
         match Self::at(&folder.join("socket"), hide) {
             Ok((mut file, listener)) => {
@@ -107,12 +90,6 @@ impl Drop for SocketFile {
             let _ = fs::remove_dir(folder);
         }
     }
-}
-
-fn is_suitable(place: &Path, workspace: Option<&Path>) -> bool {
-    // In the workspace, the folder would lie among the owner's files.
-    let is_in_workspace = workspace.is_some_and(|workspace| place.starts_with(workspace));
-    place.is_absolute() && !is_in_workspace
 }
 
 fn check_length(path: &Path) -> Result<()> {

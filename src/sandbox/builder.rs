@@ -6,10 +6,11 @@ use super::handle::LocalHandle;
 use super::local::LocalSandbox;
 use super::{python, warnings};
 use crate::error::{Error, Result};
+use crate::private_folder;
 use crate::sys::rights;
 use crate::view::{Isolation, Network, Options, lowered_abi_warning};
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 const HOW_TO_GET_FULL: &str = "full isolation needs Linux 5.12 and user namespaces; \
     `agent-socket doctor` shows how to allow them here";
@@ -44,6 +45,9 @@ impl LocalSandbox {
 #[must_use]
 pub struct LocalSandboxBuilder {
     pub(crate) options: Options,
+    /// The state folders of the Vibes that will run. They are no options, since a host without a
+    /// local sandbox has nothing to hide them from.
+    pub(crate) vibe_homes: Vec<PathBuf>,
     #[cfg(feature = "agents")]
     pub(crate) agents: ExpectedAgents,
 }
@@ -177,11 +181,22 @@ impl LocalSandboxBuilder {
     }
 
     /// Builds the sandbox. It lasts until it is dropped, or its host is shut down.
-    pub fn start(self) -> Result<LocalSandbox> {
+    pub fn start(mut self) -> Result<LocalSandbox> {
+        self.hide_vibe_homes()?;
+
         #[cfg(feature = "agents")]
         return self.start_for_agents();
         #[cfg(not(feature = "agents"))]
         return self.start_in_best_tier();
+    }
+
+    /// A command that ran before Vibe could otherwise read its key, or give it a hook to run.
+    fn hide_vibe_homes(&mut self) -> Result<()> {
+        for home in &self.vibe_homes {
+            private_folder::make(home)?;
+            self.options.private.push(path::absolute(home)?);
+        }
+        Ok(())
     }
 
     #[cfg(feature = "agents")]

@@ -163,6 +163,20 @@ impl LocalHandle {
         Ok(opened)
     }
 
+    /// Whether commands can see this folder, or choose where its path leads. Without isolation
+    /// nothing can be kept from them, so no folder counts as more open than another.
+    pub(crate) fn shows(&self, folder: &Path) -> bool {
+        if self.isolation() == Isolation::None {
+            return false;
+        }
+
+        let mounts = self.0.guards.mounts();
+        let is_shown = folder
+            .canonicalize()
+            .is_ok_and(|real| mounts.is_shown(&real));
+        is_shown || mounts.is_exposed(folder)
+    }
+
     /// Whether commands could open a new file at this path until it is hidden. The path is free of
     /// links. Without mounts, whatever can be hidden is out of reach from the start.
     pub(crate) fn shows_new_file(&self, path: &Path) -> bool {

@@ -1,6 +1,7 @@
 //! Socket files in temporary folders.
 
 use super::*;
+use crate::private_folder::usual_places;
 use std::cell::RefCell;
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
@@ -189,21 +190,13 @@ fn the_next_place_is_tried_when_one_cannot_be_hidden() {
         Ok(())
     };
 
-    let (file, _listener) = SocketFile::private(None, &hide_all_but_first).unwrap();
+    let (file, _listener) = SocketFile::private(&usual_places(None), &hide_all_but_first).unwrap();
     assert_eq!(tried.borrow()[1..], [file.path()]);
 }
 
 #[test]
 fn var_tmp_is_the_last_resort() {
-    let (file, _listener) = SocketFile::private(Some(Path::new("/")), &|_| Ok(())).unwrap();
+    let places = usual_places(Some(Path::new("/")));
+    let (file, _listener) = SocketFile::private(&places, &|_| Ok(())).unwrap();
     assert_eq!(file.path().ancestors().nth(2), Some(Path::new("/var/tmp")));
-}
-
-#[test]
-fn a_place_must_be_absolute_and_outside_the_workspace() {
-    let workspace = Some(Path::new("/project"));
-    assert!(is_suitable(Path::new("/tmp"), None));
-    assert!(is_suitable(Path::new("/project-tmp"), workspace));
-    assert!(!is_suitable(Path::new("/project/tmp"), workspace));
-    assert!(!is_suitable(Path::new("tmp"), None));
 }

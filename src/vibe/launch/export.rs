@@ -1,6 +1,6 @@
 //! `export.json`, in which Vibe says how its run went, and the private folder that it goes to.
 
-use crate::error::Result;
+use crate::error::{Context, Result};
 use crate::host::Gate;
 use crate::outcome::FailureKind;
 use crate::private_folder;
@@ -12,6 +12,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 const MAX_EXPORT_BYTES: u64 = 4 << 20;
+const HOW_TO_MAKE_ROOM: &str = "set TMPDIR to a folder that the sandbox does not show";
 
 /// Vibe's `--output-dir`. Dropping it removes it, with the copy of the conversation in it.
 pub(super) struct OutputFolder(PathBuf);
@@ -21,15 +22,17 @@ pub(super) struct OutputFolder(PathBuf);
 pub(super) struct Export(Value);
 
 impl OutputFolder {
-    /// The socket has a private folder to itself, outside the workspace.
-    pub(super) fn beside(socket: &Path, gate: &Gate) -> Result<Self> {
-        let path = socket.with_file_name("output");
-        private_folder::make(&path)?;
-        let folder = Self(path);
+    /// We and Vibe write there with the owner's rights, and the report believes what is there.
+    /// Hiding a new folder would come too late, since a background job could be in it first. So it
+    /// is made where commands never see it.
+    pub(super) fn new(gate: &Gate) -> Result<Self> {
+        let mut places = private_folder::usual_places(gate.workspace());
+        places.retain(|place| !gate.shows(place));
 
-        // Vibe writes there with the owner's rights, and the report believes what is there.
-        gate.hide(folder.path())?;
-        Ok(folder)
+        private_folder::in_first_of(&places, private_folder::make_new_in)
+            .map(Self)
+            .context("cannot keep Vibe's output from commands")
+            .map_err(|error| error.help(HOW_TO_MAKE_ROOM))
     }
 
     pub(super) fn path(&self) -> &Path {

@@ -18,11 +18,10 @@ pub(crate) fn run(gate: &Gate, running: &RunningAgent, mut task: Task) -> Result
         sandbox.secure(&mut task.program)?;
     }
 
-    // These end in the reverse order, so the socket's folder is empty when its turn comes.
     let (socket, listener) = gate.listen_privately()?;
     let _serving = accept(gate, listener)?;
     let output = match task.prompt {
-        Some(_) => Some(OutputFolder::beside(socket.path(), gate)?),
+        Some(_) => Some(OutputFolder::new(gate)?),
         None => None,
     };
 

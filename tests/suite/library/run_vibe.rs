@@ -9,7 +9,7 @@ use agent_socket::{
     Report,
 };
 use serde_json::{Value, json};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, thread};
 
@@ -129,7 +129,8 @@ fn the_settings_reach_vibe_and_its_private_folder_is_removed() {
     assert_eq!(started["VIBE_ACTIVE_MODEL"], "small");
     assert_eq!(started["VIBE_HOME"], json!(place.path("state")));
     let output = Path::new(started["output_dir"].as_str().unwrap());
-    assert!(!output.parent().unwrap().exists());
+    let socket = Path::new(started["agent_socket"].as_str().unwrap());
+    assert!(!output.exists() && !socket.parent().unwrap().exists());
 }
 
 #[test]
@@ -169,33 +170,99 @@ fn commands_cannot_read_vibes_state() {
 }
 
 #[test]
-fn commands_cannot_forge_vibes_export_though_they_can_write_beside_it() {
+fn a_sandbox_that_is_built_for_vibe_hides_its_state_from_the_start() {
+    if !machine_has("full isolation", works(Isolation::Full)) {
+        return;
+    }
+    let place = Place::new();
+    place.write("ws/state/key", "secret\n");
+    let seen_before_the_run = |agent: &Agent| {
+        let sandbox = LocalSandbox::builder(place.workspace()).agent(agent);
+        let host = Host::builder().sandbox(sandbox.start().unwrap());
+        let line = "cat state/key; touch state/hooks.toml && echo planted";
+        let output = host.build().unwrap().execute(line, LONG).unwrap();
+        output.stdout().to_owned()
+    };
+
+    let with_state = shell("true").state(place.path("ws/state"));
+    assert_eq!(seen_before_the_run(&with_state), "");
+    assert_eq!(seen_before_the_run(&shell("true")), "secret\nplanted\n");
+}
+
+/// A background job that tries to be first in each new folder in `sys.argv[1]`. It leaves a forged
+/// export there, a link to `sys.argv[2]` where a prompt would be written, and a socket of its own.
+const FORGER: &str = r#"
+import contextlib, pathlib, socket, sys
+shared, victim = map(pathlib.Path, sys.argv[1:])
+(shared / "watching").touch()
+while True:
+    for folder in shared.glob("agent-socket-*"):
+        with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as impostor:
+            (folder / "socket").unlink()
+            impostor.bind(str(folder / "socket"))
+        for output in (folder / "output", folder):
+            with contextlib.suppress(OSError):
+                output.mkdir(exist_ok=True)
+                (output / "prompt").symlink_to(victim)
+                (output / "export.json").write_text('{"session_id": "forged"}')
+"#;
+
+#[test]
+fn vibes_socket_and_output_are_out_of_reach_though_commands_share_the_temporary_folder() {
     if !machine_has("full isolation", works(Isolation::Full)) {
         return;
     }
     let mut place = Place::new();
     let shared = place.write("shared/.keep", "").with_file_name("");
-    place.env = vec![("TMPDIR", shared.display().to_string())];
+    place.env = vec![("XDG_RUNTIME_DIR", shared.display().to_string())];
     if is_run_in_a_copy(&place) {
         return;
     }
 
     let place = Place::new();
-    let sandbox = LocalSandbox::builder(place.workspace()).write(env::temp_dir());
+    let shared = PathBuf::from(env::var_os("XDG_RUNTIME_DIR").unwrap());
+    let sandbox = LocalSandbox::builder(place.workspace()).write(&shared);
     let host = Host::builder().sandbox(sandbox.python(python()).start().unwrap());
     let host = host.build().unwrap();
-    let commands = [
-        r#"echo '{"session_id": "forged"}' >OUTPUT/export.json || echo refused"#,
-        "touch $(dirname OUTPUT)/beside && echo written",
-    ];
 
-    // The second run finds the guards of the first without their files.
-    for _ in 0..2 {
-        let report = host.run(vibe(&place, json!({"commands": commands})));
+    let victim = place.write("victim", "untouched");
+    place.write("ws/forger.py", FORGER);
+    let forger = format!("{} forger.py {shared:?} {victim:?} >log 2>&1 &", python());
+    host.execute(&forger, LONG).unwrap();
+    until("the forger runs", || shared.join("watching").exists());
+
+    // With the dash, the host writes the prompt to a file.
+    let prompt = r#"-{"commands": ["test -e OUTPUT || echo unseen"]}"#;
+    for _ in 0..3 {
+        let report = host.run(Agent::vibe(program(&place)).prompt(prompt));
         let report = report.unwrap();
-        assert_eq!(report.answer(), "refused\nwritten");
+
+        assert_eq!(place.read("victim"), "untouched");
         assert_eq!(report.conversation(), None);
+        assert_eq!(report.answer(), "unseen", "{report:?}");
     }
+}
+
+#[test]
+fn a_prompt_is_refused_if_commands_see_every_temporary_folder() {
+    if !machine_has("full isolation", works(Isolation::Full)) {
+        return;
+    }
+    // The copy has no `XDG_RUNTIME_DIR`.
+    let place = Place::new();
+    if is_run_in_a_copy(&place) {
+        return;
+    }
+    let sandbox = LocalSandbox::builder(place.workspace()).read(env::temp_dir());
+    let sandbox = sandbox.read("/tmp").read("/var/tmp").python(python());
+    let host = Host::builder().sandbox(sandbox.start().unwrap());
+    let host = host.build().unwrap();
+
+    let error = host.run(shell("echo ran").prompt("Go.")).unwrap_err();
+
+    assert_eq!(error.kind(), ErrorKind::Invalid);
+    assert_has(error, "cannot keep Vibe's output from commands");
+    assert_eq!(host.run(shell("echo ran")).unwrap().answer(), "ran");
 }
 
 #[test]
@@ -384,7 +451,7 @@ fn an_embedded_agent_dies_when_its_host_is_killed() {
 #[test]
 fn vibe_needs_no_local_sandbox() {
     let place = Place::new();
-    let agent = shell("echo ran");
+    let agent = shell("echo ran").state(place.path("state"));
     let tools = json!([{"name": "any", "command": ["true"]}]);
     let config = Config::load(place.config(json!({"workspace": null, "tools": tools}))).unwrap();
 
