@@ -11,6 +11,8 @@ use std::path::PathBuf;
 pub(crate) struct AgentNeeds {
     /// Programs that run inside, whose installations must be visible.
     pub(crate) shown: Vec<PathBuf>,
+    /// The program that it starts as its shim. An embedder's secrets may lie beside that.
+    pub(crate) shim: Option<PathBuf>,
     /// Folders that commands must not see.
     pub(crate) hidden: Vec<PathBuf>,
     /// A lasting folder to use as the home.
@@ -84,6 +86,7 @@ impl ExpectedAgents {
 
 fn add_needs(needs: &AgentNeeds, options: &mut Options) -> Result<()> {
     options.programs.extend(needs.shown.clone());
+    options.lone_programs.extend(needs.shim.clone());
     options.private.extend(needs.hidden.clone());
 
     let Some(home) = &needs.home else {

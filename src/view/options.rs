@@ -60,6 +60,8 @@ pub(crate) struct Options {
     pub(crate) private: Vec<PathBuf>,
     /// Programs whose installations are made visible.
     pub(crate) programs: Vec<PathBuf>,
+    /// Programs that are made visible with nothing around them. Their paths are free of links.
+    pub(crate) lone_programs: Vec<PathBuf>,
     /// A lasting folder to use as the home.
     pub(crate) home: Option<PathBuf>,
     /// Skips the search for a Python, for an agent that runs no helper.

@@ -119,6 +119,9 @@ pub(super) fn show(
     for program in &asked.programs {
         toolchains.show_named(program);
     }
+    for program in &asked.lone_programs {
+        toolchains.mounts.show_if_present(program, Mount::Read);
+    }
 
     toolchains.show_virtualenvs();
     toolchains.show_rust(&path)

@@ -39,11 +39,9 @@ impl Setup {
     }
 
     pub(crate) fn needs(&self) -> AgentNeeds {
-        let mut shown = scripts::program_and_scripts(&self.program);
-        shown.push(self.shim.clone());
-
         AgentNeeds {
-            shown,
+            shown: scripts::program_and_scripts(&self.program),
+            shim: Some(self.shim.clone()),
             hidden: Vec::new(),
             home: Some(self.home.clone()),
         }

@@ -35,6 +35,7 @@ impl Setup {
         AgentNeeds {
             // The executor is the same program, run inside.
             shown: scripts::program_and_scripts(&self.program),
+            shim: None,
             // They hold Codex's credentials, and settings that it obeys on the host.
             hidden: vec![self.home.users.clone(), self.home.ours.clone()],
             home: None,

@@ -128,7 +128,9 @@ fn an_acp_agent_gets_the_helper_as_its_shim_and_cannot_read_the_hosts_executable
         return;
     }
     let mut place = Place::new();
-    place.outside(&format!("mkdir ../bin && cp {BIN} ../bin/helper"));
+    place.outside(&format!(
+        "mkdir -p ../app/bin && cp {BIN} ../app/bin/helper"
+    ));
     place.write(
         "ws/script.json",
         r#"{"steps": [["call_tool", "client_greet"]]}"#,
@@ -138,7 +140,13 @@ fn an_acp_agent_gets_the_helper_as_its_shim_and_cannot_read_the_hosts_executable
         fs::read(fixture("scripted_agent.py")).unwrap(),
     );
     let config = place.config(json!({"tools": [{"name": "greet", "command": ["echo", "hi"]}]}));
-    let line = format!("head -c 4 {BIN} >seen; exec {} agent.py", python());
+
+    // The shim is shown as one file, without the installation around it.
+    place.outside("mkdir ../app/ssl && echo secret >../app/ssl/key");
+    let line = format!(
+        "head -qc 4 {BIN} ../app/ssl/key >seen; exec {} agent.py",
+        python()
+    );
 
     let seen_by_the_agent = |place: &Place| {
         let output = place.run(&[
@@ -149,7 +157,7 @@ fn an_acp_agent_gets_the_helper_as_its_shim_and_cannot_read_the_hosts_executable
     };
     assert_eq!(seen_by_the_agent(&place), "\x7fELF");
 
-    place.env = vec![(VARIABLE, place.path("bin/helper").display().to_string())];
+    place.env = vec![(VARIABLE, place.path("app/bin/helper").display().to_string())];
     assert_eq!(seen_by_the_agent(&place), "");
 
     // A script would not find its program in the sandbox, so the command is its own shim.
