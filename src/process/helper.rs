@@ -74,6 +74,12 @@ pub(crate) fn warden_program() -> Result<PathBuf> {
     }
 }
 
+/// The warden's program, unless that is our own.
+pub(crate) fn named_helper() -> Result<Option<PathBuf>> {
+    let program = warden_program()?;
+    Ok(Some(program).filter(|program| program != Path::new(OWN_PROGRAM)))
+}
+
 /// For the command's `main`. It does not return if the command was started as the shim.
 #[cfg(feature = "cli")]
 pub(crate) fn begin_as_command() {

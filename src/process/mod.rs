@@ -33,6 +33,7 @@ pub(crate) use crate::plan::REPLY_TIMEOUT;
 pub(crate) use child::{Child, Step};
 #[cfg(feature = "cli")]
 pub(crate) use helper::begin_as_command;
+pub(crate) use helper::named_helper;
 pub use helper::set_helper;
 #[cfg(feature = "agents")]
 pub(crate) use helper::{shim_file, shim_on_host};

@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::net::AllowList;
 use crate::net::proxy::{self, Proxy};
 use crate::plan::{Job, REPLY_TIMEOUT};
-use crate::process::{Program, Runner};
+use crate::process::{Program, Runner, named_helper};
 use crate::shell::quote;
 use crate::sys::{cgroup, remove_tree};
 use crate::usage::Usage;
@@ -68,9 +68,18 @@ impl LocalHandle {
             proxy = Some(started);
         }
 
-        let facts = SandboxFacts::new(asked, &plan, &decision);
+        let mut facts = SandboxFacts::new(asked, &plan, &decision);
         let rows = plan.view.as_ref().map(|view| &view.rows);
         let guards = LiveGuards::start(runner.clone(), decision.mounts, decision.guards, rows)?;
+
+        // Later sandboxes start it with the owner's rights, and so does Codex.
+        if let Some(helper) = named_helper()?
+            && let Err(error) = guards.protect(&helper, Protection::Freeze)
+        {
+            let warning = format!("commands can rewrite the helper program: {error}");
+            facts.warnings.push(warning);
+        }
+
         let sandbox = Self(Arc::new(Inner {
             runner: runner.clone(),
             guards,

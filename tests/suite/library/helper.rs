@@ -167,6 +167,30 @@ fn an_acp_agent_gets_the_helper_as_its_shim_and_cannot_read_the_hosts_executable
 }
 
 #[test]
+fn a_helper_in_the_workspace_is_read_only_or_the_owner_is_warned() {
+    let mut place = Place::new();
+    let helper = telling_helper(&place, "ws/helper");
+    let line = "echo '# planted' >>helper";
+    let plant =
+        |place: &Place, tier| place.run(&["exec", "--isolation", tier, "--", "sh", "-c", line]);
+    let warning = "commands can rewrite the helper";
+
+    if machine_has("full isolation", works(Isolation::Full)) {
+        assert!(plant(&place, "full").status.success());
+
+        place.env = vec![(VARIABLE, helper.display().to_string())];
+        let refused = stderr(&plant(&place, "full"));
+        assert_has(&refused, "Read-only file system");
+        assert!(!refused.contains(warning));
+    }
+
+    if machine_has("Landlock", works(Isolation::Landlock)) {
+        place.env = vec![(VARIABLE, helper.display().to_string())];
+        assert_has(stderr(&plant(&place, "landlock")), warning);
+    }
+}
+
+#[test]
 fn arguments_alone_do_not_turn_an_embedders_program_into_the_shim() {
     let place = Place::new();
     let embedder = env::current_exe().unwrap();
