@@ -10,9 +10,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-const CLIENT_BUFFER_BYTES: usize = 32 << 10;
-/// Larger, because most bytes come this way, and each piece costs five system calls.
-const UPSTREAM_BUFFER_BYTES: usize = 128 << 10;
+const BUFFER_BYTES: usize = 64 << 10;
+/// Most bytes come from the upstream, and each piece costs five system calls and wakes the client.
+const LARGE_BUFFER_BYTES: usize = 1 << 20;
+/// A relay gets a large buffer only among this few, so that commands cannot fill the host's memory.
+const MAX_LARGE_BUFFERS: usize = 8;
 
 /// How long a relay may carry nothing in either direction.
 #[derive(Clone, Copy)]
@@ -101,11 +103,16 @@ impl Relay {
 
     /// `early` is what was taken off the client's socket before the relay began.
     pub(super) fn client_reader<'a>(&'a self, early: &'a [u8]) -> impl BufRead {
-        BufReader::with_capacity(CLIENT_BUFFER_BYTES, early.chain(self.end(Side::Client)))
+        BufReader::with_capacity(BUFFER_BYTES, early.chain(self.end(Side::Client)))
     }
 
     pub(super) fn upstream_reader(&self) -> impl BufRead {
-        BufReader::with_capacity(UPSTREAM_BUFFER_BYTES, self.end(Side::Upstream))
+        let capacity = if self.relays.open.load(Relaxed) <= MAX_LARGE_BUFFERS {
+            LARGE_BUFFER_BYTES
+        } else {
+            BUFFER_BYTES
+        };
+        BufReader::with_capacity(capacity, self.end(Side::Upstream))
     }
 
     pub(super) fn client_writer(&self) -> impl Write {

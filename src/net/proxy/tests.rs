@@ -143,6 +143,41 @@ fn a_client_gets_one_reply_and_a_close_though_the_server_stays() {
 }
 
 #[test]
+fn a_large_reply_comes_whole_and_alone_through_either_buffer() {
+    let body: String = (0..1_000_000).map(|number| format!("{number} ")).collect();
+    let with_length = format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\n", body.len());
+    let replies = [
+        (with_length.as_str(), "HTTP/1.1 200 Second\r\n\r\n"),
+        ("HTTP/1.1 200 OK\r\n", ""),
+    ];
+
+    // Among many relays, one gets a small buffer.
+    for other_relays in [0, 10] {
+        let (listener, address) = listen();
+        let running = Running::allowing(&[address.to_string()]);
+        let mut tunnels = Vec::new();
+        tunnels.resize_with(other_relays, || running.open_tunnel(&listener));
+
+        for (head, surplus) in replies {
+            let client = running.send(&format!("GET http://{address}/ HTTP/1.1\r\n\r\n"));
+            let mut server = accept(&listener);
+            let reply = format!("{head}\r\n{body}{surplus}");
+
+            let answer = thread::scope(|scope| {
+                scope.spawn(|| {
+                    server.write_all(reply.as_bytes()).unwrap();
+                    // The proxy may have closed already, for it has all that it wants.
+                    let _ = server.shutdown(Shutdown::Write);
+                });
+                read_all(&client)
+            });
+            let is_whole = answer == format!("{head}Connection: close\r\n\r\n{body}");
+            assert!(is_whole, "{head} with {other_relays} other relays");
+        }
+    }
+}
+
+#[test]
 fn a_reply_that_is_not_http_is_a_bad_gateway() {
     let (_, answer) = exchange("GET", "\r\n", "nonsense\r\n");
     assert_eq!(
