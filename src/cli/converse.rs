@@ -61,7 +61,11 @@ fn with_shared_flags(mut agent: Agent, args: &Args) -> Result<Agent> {
 
 fn stall_time(given: &str, args: &Args) -> Result<Duration> {
     match given.parse::<f64>() {
-        Ok(seconds) if seconds > 0.0 => Ok(Duration::from_secs_f64(seconds.min(MAX_STALL_SECONDS))),
+        Ok(seconds) if seconds > 0.0 => {
+            let time = Duration::from_secs_f64(seconds.min(MAX_STALL_SECONDS));
+            // Less would be rounded to zero, which an `Agent` refuses.
+            Ok(time.max(Duration::from_nanos(1)))
+        }
         _ => Err(args.mistake("--stall takes a number of seconds")),
     }
 }

@@ -93,6 +93,17 @@ fn an_agent_that_falls_silent_fails_as_a_stall() {
 }
 
 #[test]
+fn a_stall_time_below_a_nanosecond_is_a_stall_and_no_mistake() {
+    let expected = Ending {
+        exit_code: 2,
+        outcome: "failed",
+        kind: Some("stall"),
+        stderr_has: "the agent",
+    };
+    assert_run_ends(&["-p", "stall", "--stall", "1e-30"], expected);
+}
+
+#[test]
 fn an_agent_that_never_stops_talking_fails_as_a_flood() {
     let expected = Ending {
         exit_code: 2,
