@@ -129,6 +129,11 @@ impl Args {
         self.all(name).last().map(PathBuf::from)
     }
 
+    /// Every value of a flag that repeats, as paths.
+    pub(super) fn paths(&self, name: &str) -> Vec<PathBuf> {
+        self.all(name).map(PathBuf::from).collect()
+    }
+
     /// The flag's last value, which must be UTF-8.
     pub(super) fn text(&self, name: &str) -> Result<Option<String>> {
         match self.all(name).last() {

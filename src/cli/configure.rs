@@ -2,6 +2,7 @@
 
 use super::args::Args;
 use super::output::warn;
+use crate::config::Additions;
 use crate::error::Result;
 use crate::{Config, Host, HostBuilder, LocalSandboxBuilder};
 use serde_json::json;
@@ -35,7 +36,16 @@ pub(super) fn load_config(args: &Args) -> Result<Config> {
     if let Some(python) = args.text("--python")? {
         config = config.set("python", json!(python))?;
     }
-    Ok(config)
+    config.with_additions(additions(args)?)
+}
+
+/// The values of the options that repeat.
+fn additions(args: &Args) -> Result<Additions> {
+    Ok(Additions {
+        read: args.paths("--read"),
+        write: args.paths("--write"),
+        hide: args.paths("--hide"),
+    })
 }
 
 /// Starts the sandbox, and describes the host. `adjust` has the last word on a local sandbox.

@@ -32,7 +32,9 @@ pub(super) fn page(syntax: &Syntax) -> String {
     }
     if !syntax.config_flags.is_empty() {
         let table = flag_table(syntax.config_flags);
-        paragraphs.push(format!("Options, which win over the config file:\n{table}"));
+        paragraphs.push(format!(
+            "Options, which win over the config file, or add to its lists:\n{table}"
+        ));
     }
 
     paragraphs.join("\n\n")
@@ -45,7 +47,12 @@ fn flag_table(flags: &[Flag]) -> String {
             Some(value_name) => format!("{} {value_name}", flag.name),
             None => flag.name.to_owned(),
         };
-        lines.push(format!("  {as_typed:20}{}", flag.help));
+        let remark = if flag.repeats {
+            "; may be repeated"
+        } else {
+            ""
+        };
+        lines.push(format!("  {as_typed:19} {}{remark}", flag.help));
     }
     lines.join("\n")
 }

@@ -42,6 +42,8 @@ pub(super) struct Flag {
     /// What the help calls its value, if it takes one.
     pub(super) value_name: Option<&'static str>,
     pub(super) help: &'static str,
+    /// Whether every value counts, and not only the last.
+    pub(super) repeats: bool,
 }
 
 const fn switch(name: &'static str, help: &'static str) -> Flag {
@@ -49,6 +51,7 @@ const fn switch(name: &'static str, help: &'static str) -> Flag {
         name,
         value_name: None,
         help,
+        repeats: false,
     }
 }
 
@@ -57,6 +60,14 @@ const fn option(name: &'static str, value_name: &'static str, help: &'static str
         name,
         value_name: Some(value_name),
         help,
+        repeats: false,
+    }
+}
+
+const fn repeatable(name: &'static str, value_name: &'static str, help: &'static str) -> Flag {
+    Flag {
+        repeats: true,
+        ..option(name, value_name, help)
     }
 }
 
@@ -77,6 +88,9 @@ const CONFIG_FLAGS: &[Flag] = &[
         "auto, full, landlock or none [default: auto]",
     ),
     switch("--read-only", "Make the workspace read-only"),
+    repeatable("--read", "PATH", "Show this file or folder, read-only"),
+    repeatable("--write", "PATH", "Show this file or folder, writable"),
+    repeatable("--hide", "PATH", "Hide this path of the workspace"),
     option(
         "--python",
         "PATH",
@@ -242,11 +256,7 @@ pub(super) const CODEX: Syntax = Syntax {
             "NAME",
             "The model [default: that of your Codex config]",
         ),
-        option(
-            "-c",
-            "KEY=VALUE",
-            "Override a Codex setting; may be repeated",
-        ),
+        repeatable("-c", "KEY=VALUE", "Override a Codex setting"),
         option("--codex", "PROGRAM", "The Codex to run [default: codex]"),
         STALL,
         TRACE,

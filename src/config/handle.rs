@@ -1,5 +1,6 @@
 //! The config as the embedder holds it.
 
+use super::additions::Additions;
 use super::build::host_builder;
 use super::document::Document;
 use super::keys::Keys;
@@ -43,7 +44,8 @@ use std::sync::Arc;
 #[must_use]
 pub struct Config {
     document: Document,
-    /// The document, checked and with its paths resolved.
+    additions: Additions,
+    /// The document and the additions, checked and with their paths resolved.
     keys: Arc<Keys>,
     warnings: Vec<String>,
 }
@@ -52,7 +54,7 @@ impl Config {
     /// Reads and checks a file. A mistake in it is named with its line. A local sandbox hides the
     /// file from commands.
     pub fn load(path: impl Into<PathBuf>) -> Result<Self> {
-        Self::of(Document::read(&path.into())?)
+        Self::of(Document::read(&path.into())?, Additions::default())
     }
 
     /// Replaces the value of a key, and checks it as the file's would be. A key such as
@@ -66,7 +68,7 @@ impl Config {
 
         document
             .set(&key, value)
-            .and_then(|()| Self::of(document))
+            .and_then(|()| Self::of(document, self.additions))
             .context(format_args!("cannot set {key:?}"))
     }
 
@@ -87,12 +89,20 @@ impl Config {
         &self.keys
     }
 
-    fn of(document: Document) -> Result<Self> {
+    /// Lays the command's repeatable options over the lists.
+    #[cfg(feature = "cli")]
+    pub(crate) fn with_additions(self, additions: Additions) -> Result<Self> {
+        Self::of(self.document, additions)
+    }
+
+    fn of(document: Document, additions: Additions) -> Result<Self> {
         let mut keys = document.parse()?;
+        additions.add_to(&mut keys)?;
         let warnings = resolve_paths(&mut keys, &document);
 
         Ok(Self {
             document,
+            additions,
             keys: Arc::new(keys),
             warnings,
         })

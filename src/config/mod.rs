@@ -2,6 +2,7 @@
 //!
 //! Nothing here reads a flag or prints. Warnings travel with the builder, to `Host::warnings`.
 
+mod additions;
 mod build;
 mod document;
 mod encoding;
@@ -18,6 +19,8 @@ mod resolve;
 mod rules;
 mod sandbox;
 
+#[cfg(feature = "cli")]
+pub(crate) use additions::Additions;
 pub use handle::Config;
 #[cfg(fuzzing)]
 pub(crate) use keys::Keys;

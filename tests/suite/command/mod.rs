@@ -2,6 +2,7 @@
 
 mod doctor;
 mod exec;
+mod lists;
 mod run;
 mod serve;
 mod usage;

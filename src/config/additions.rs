@@ -1,0 +1,41 @@
+//! What the command's repeatable options add to the config's lists.
+//!
+//! They do not go through the document, whose JSON cannot hold every file's name, and in which all
+//! the paths of a key start at one folder.
+
+use super::keys::Keys;
+use crate::error::Result;
+use crate::shell::expand_home;
+use std::path::{self, Path, PathBuf};
+
+/// Each list has its values as they were typed, and in that order.
+#[derive(Clone, Default)]
+pub(crate) struct Additions {
+    pub(crate) read: Vec<PathBuf>,
+    pub(crate) write: Vec<PathBuf>,
+    pub(crate) hide: Vec<PathBuf>,
+}
+
+impl Additions {
+    /// Puts each value after the file's own. The paths of `keys` are not resolved yet.
+    pub(super) fn add_to(&self, keys: &mut Keys) -> Result<()> {
+        for path in &self.read {
+            keys.read.push(from_current_folder(path)?);
+        }
+        for path in &self.write {
+            keys.write.push(from_current_folder(path)?);
+        }
+
+        // Like the file's own, these start at the workspace.
+        keys.hide.extend_from_slice(&self.hide);
+        Ok(())
+    }
+}
+
+/// A shell leaves the `~` of `--read=~/notes`. It is the home, unless a file has that very name.
+fn from_current_folder(typed: &Path) -> Result<PathBuf> {
+    if typed.symlink_metadata().is_ok() {
+        return Ok(path::absolute(typed)?);
+    }
+    Ok(path::absolute(expand_home(typed))?)
+}
