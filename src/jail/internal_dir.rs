@@ -9,5 +9,7 @@ pub(super) const FOLDER_MASK: &str = "/.agent-socket/folder";
 pub(super) const FILE_MASK: &str = "/.agent-socket/file";
 /// Where the mounts that pin paths have their slots.
 pub(super) const PINS: &str = "/.agent-socket/pins";
+/// The files that are shown in place of the host's.
+pub(super) const STAND_INS: &str = "/.agent-socket/stand-ins";
 /// The temporary space: one file system of bounded size, behind all private folders and caches.
 pub(super) const SPACE: &str = "/.agent-socket/space";

@@ -32,6 +32,9 @@ pub(crate) struct Plan {
     pub(crate) links: Vec<PlannedLink>,
     /// Files to make, where nothing is yet.
     pub(crate) files: Vec<PlannedFile>,
+    /// Files of ours that commands see, read-only, in place of the file or link at each path. Where
+    /// nothing is, nothing is shown. They need a view, and last until the host replaces its file.
+    pub(crate) stand_ins: Vec<PlannedFile>,
 }
 
 /// What commands see under full isolation, beside a `/dev` and a `/proc` of their own.

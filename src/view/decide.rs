@@ -142,6 +142,7 @@ fn plan_own_root(
 ) -> Result<()> {
     let private_folders = home::private_folders(&folders.home, mounts);
     plan.grants.extend(grants::for_own_root(&private_folders));
+    plan.grants.extend(grants::for_own_files(&plan.stand_ins));
     for (path, target) in mounts.links().clone() {
         plan.links.push(PlannedLink { path, target });
     }

@@ -6,7 +6,7 @@
 use super::disk;
 use super::mounts::MountTable;
 use super::options::Isolation;
-use crate::plan::{Grant, Mount};
+use crate::plan::{Grant, Mount, PlannedFile};
 use crate::sys::landlock::Access;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -85,6 +85,12 @@ pub(super) fn for_own_root(private_folders: &[PathBuf]) -> Vec<Grant> {
     grants.push(Grant::new("/dev", Access::Write));
     grants.push(Grant::new("/proc", Access::Write));
     grants
+}
+
+/// Each needs its own, since the folder that holds it may be granted piece by piece, or not at all.
+pub(super) fn for_own_files(files: &[PlannedFile]) -> Vec<Grant> {
+    let grant = |file: &PlannedFile| Grant::new(&file.path, Access::Read);
+    files.iter().map(grant).collect()
 }
 
 /// The Landlock tier has the host's `/proc`.

@@ -4,7 +4,7 @@
 //! can signal what an earlier one left running.
 
 use super::files::create_planned_files;
-use super::root;
+use super::{root, stand_ins};
 use crate::error::{Context, Result};
 use crate::jail::guard::Mounter;
 use crate::plan::{Grant, Plan, View, attachment};
@@ -20,6 +20,7 @@ use std::path::Path;
 pub(super) fn apply(plan: &Plan) -> Result<Vec<File>> {
     if let Some(view) = &plan.view {
         root::enter(view)?;
+        stand_ins::show(&plan.stand_ins)?;
     }
 
     create_planned_files(plan).context("cannot make the private folders")?;

@@ -16,6 +16,7 @@ mod jobs;
 mod referee;
 mod root;
 mod serve;
+mod stand_ins;
 mod start;
 mod total;
 

@@ -135,8 +135,9 @@ fn in_new_root(path: impl AsRef<Path>) -> PathBuf {
 
 /// Makes the new root with what every sandbox has, and makes it the current folder.
 fn make_root(view: &View) -> Result<()> {
+    // The room is for the files that we make. Commands cannot write here.
     FileSystem::Tmpfs
-        .mount(Path::new(BUILD_DIR), "mode=755,size=1m")
+        .mount(Path::new(BUILD_DIR), "mode=755,size=64m")
         .context("cannot mount the new root")?;
     env::set_current_dir(BUILD_DIR)?;
     make_internal_dir()?;
