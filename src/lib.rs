@@ -164,6 +164,7 @@ mod tools;
 mod usage;
 mod vibe;
 mod view;
+mod wildcard;
 
 pub use action::{Action, ActionKind, Decision};
 pub use call::{Call, Caller};

@@ -10,6 +10,7 @@ mod client;
 mod embedded;
 mod memory;
 mod ordinary_work;
+mod patterns;
 mod peers;
 mod probe;
 mod race;
@@ -32,11 +33,12 @@ const fn section(name: &'static str, run: fn(&Bench)) -> Section {
     Section { name, run }
 }
 
-const SECTIONS: [Section; 16] = [
+const SECTIONS: &[Section] = &[
     section("calls", peers::calls),
     section("srt", peers::sandbox_runtime),
     section("files", peers::files),
     section("start", peers::start),
+    section("patterns", patterns::start),
     section("idle", peers::idle),
     section("deadline", peers::deadline),
     section("helper", vibe_helper::bursts),
@@ -61,7 +63,7 @@ fn main() {
         return;
     }
 
-    let names = SECTIONS.map(|section| section.name);
+    let names: Vec<&str> = SECTIONS.iter().map(|section| section.name).collect();
     for arg in &args {
         assert!(names.contains(arg), "the sections are {names:?}");
     }

@@ -90,7 +90,11 @@ const CONFIG_FLAGS: &[Flag] = &[
     switch("--read-only", "Make the workspace read-only"),
     repeatable("--read", "PATH", "Show this file or folder, read-only"),
     repeatable("--write", "PATH", "Show this file or folder, writable"),
-    repeatable("--hide", "PATH", "Hide this path of the workspace"),
+    repeatable(
+        "--hide",
+        "PATTERN",
+        "Hide this path, or what matches, such as '**/.env'",
+    ),
     option(
         "--python",
         "PATH",

@@ -3,7 +3,9 @@
 use super::document::Document;
 use super::keys::{Keys, Workspace};
 use super::paths::as_on_disk;
+use crate::sandbox::{is_pattern, without_exception_mark};
 use crate::shell::expand_home;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 /// Returns the warnings.
@@ -58,9 +60,34 @@ fn resolve_python(config: &mut Keys, folder: &Path) {
 /// The paths of `hide` start at the workspace, so that must be resolved first.
 fn resolve_hidden_paths(config: &mut Keys, warnings: &mut Vec<String>) {
     let workspace = config.workspace();
-    for path in &mut config.hide {
-        let given = expand_home(path);
-        let absolute = std::path::absolute(workspace.join(&given)).unwrap_or(given);
-        *path = as_on_disk(&absolute, warnings);
+    let workspace = std::path::absolute(&workspace).unwrap_or(workspace);
+
+    for entry in &mut config.hide {
+        *entry = match without_exception_mark(entry) {
+            Some(rest) if rest.starts_with("~") => {
+                let mut exception = OsString::from("!");
+                exception.push(expand_home_in_pattern(rest));
+                exception.into()
+            }
+            _ if is_pattern(entry) => resolve_pattern(entry, &workspace, warnings),
+            _ => as_on_disk(&workspace.join(expand_home(entry)), warnings),
+        };
     }
+}
+
+/// A relative pattern stays so, since its meaning depends on its slashes and its first character.
+fn resolve_pattern(pattern: &Path, workspace: &Path, warnings: &mut Vec<String>) -> PathBuf {
+    let pattern = expand_home_in_pattern(pattern);
+    let joined = workspace.join(&pattern);
+    let on_disk = as_on_disk(&joined, warnings);
+    if on_disk == joined { pattern } else { on_disk }
+}
+
+/// It keeps a slash at the end, which asks for a folder.
+fn expand_home_in_pattern(pattern: &Path) -> PathBuf {
+    let mut expanded = expand_home(pattern);
+    if pattern.as_os_str().as_encoded_bytes().ends_with(b"/") {
+        expanded.push("");
+    }
+    expanded
 }

@@ -24,7 +24,7 @@ impl<'a> Clock<'a> {
         }
     }
 
-    /// For text that is the owner's own.
+    #[cfg(any(test, fuzzing))]
     pub(crate) fn endless() -> Self {
         Self {
             call: None,

@@ -10,7 +10,6 @@ mod builder;
 mod calls;
 mod clock;
 mod gate;
-mod glob;
 mod handle;
 mod interrupt;
 mod journalling;

@@ -1,11 +1,11 @@
 //! The owner's rules. The first that matches decides, and what none matches is allowed.
 
 use super::clock::{Clock, OutOfTime};
-use super::glob::{fits, glob};
 use super::path_pattern::{Files, spellings};
 use super::shell_line::for_each_command;
 use crate::action::{Action, ActionKind, Decision, Verdict};
 use crate::tools::Tool;
+use crate::wildcard;
 use serde_json::{Value, json};
 use std::path::Path;
 
@@ -53,7 +53,10 @@ impl Rules {
                 continue;
             }
 
-            if !tools.iter().any(|tool| glob(pattern, &tool.full_name())) {
+            if !tools
+                .iter()
+                .any(|tool| wildcard::fits(pattern, &tool.full_name()))
+            {
                 warnings.push(format!(
                     "the rule for the tool {pattern:?} matches none; \
                      a tool's name is namespace.name"
@@ -194,6 +197,11 @@ fn decision_of(rule: Option<&Rule>) -> Decision {
         Some(rule) => rule.then.clone(),
         None => Decision::allow(),
     }
+}
+
+/// A long text against a long pattern takes time, so the clock can stop it.
+fn fits(pattern: &str, text: &str, clock: &Clock) -> Result<bool, OutOfTime> {
+    wildcard::fits_unless_stopped(pattern, text, || clock.step())
 }
 
 /// A pattern is tried on the whole path, on the path from the workspace, and on the file's name.

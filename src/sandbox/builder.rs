@@ -79,6 +79,9 @@ impl LocalSandboxBuilder {
 
     /// Keeps a file or folder from being read, changed or moved. A relative path starts at the
     /// workspace.
+    ///
+    /// It may be a pattern, such as `**/.env` or `*.pem`, which is matched once, at the start. A
+    /// later one that begins with `!` takes matches back. `docs/hide.md` has the rules.
     pub fn hide(mut self, path: impl Into<PathBuf>) -> Self {
         self.options.hide.push(path.into());
         self

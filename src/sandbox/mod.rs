@@ -20,6 +20,8 @@ mod ungated;
 mod warnings;
 
 pub use crate::view::{Isolation, Network};
+#[cfg(feature = "config")]
+pub(crate) use crate::view::{is_pattern, without_exception_mark};
 #[cfg(feature = "agents")]
 pub(crate) use agents::AgentNeeds;
 pub use back_end::Sandbox;

@@ -103,7 +103,7 @@ fn confine(
     home::plan_home_files(asked, machine, &folders.home, rust.as_ref(), plan);
 
     // What must stay unread within all that.
-    protections.hide_named(asked, &mounts)?;
+    protections.hide_named(asked, machine, &mounts)?;
     if let Some(rust) = &rust {
         protections.hide_cargo_credentials(asked, &rust.cargo, &mounts)?;
     }

@@ -14,6 +14,7 @@ mod environment;
 mod git;
 mod grants;
 mod guards;
+mod hide;
 mod home;
 mod interpreter;
 mod limits;
@@ -38,6 +39,10 @@ pub(crate) use environment::{Variables, check_variable};
 #[cfg(fuzzing)]
 pub(crate) use git::fuzz;
 pub(crate) use guards::GuardTable;
+#[cfg(fuzzing)]
+pub(crate) use hide::pattern_checks;
+#[cfg(feature = "config")]
+pub(crate) use hide::{is_pattern, without_exception_mark};
 pub(crate) use home::IGNORE_FILE;
 pub(crate) use machine::{Machine, lowered_abi_warning};
 pub(crate) use mounts::MountTable;

@@ -2,6 +2,8 @@
 
 use super::git::Repository;
 use super::guards::GuardTable;
+use super::hide::ToHide;
+use super::machine::Machine;
 use super::mounts::MountTable;
 use super::options::{Isolation, Options};
 use super::path::ResolvedPath;
@@ -16,7 +18,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 const CARGO_CREDENTIALS: [&str; 2] = ["credentials", "credentials.toml"];
-const WILDCARDS: [u8; 2] = [b'*', b'?'];
 
 pub(super) struct Protections {
     pub(super) table: GuardTable,
@@ -47,25 +48,40 @@ impl Protections {
         Ok(())
     }
 
-    /// Hides what the owner named, and our own files.
-    pub(super) fn hide_named(&mut self, asked: &Options, mounts: &MountTable) -> Result<()> {
+    /// Hides what the owner named, what the patterns match, and our own files.
+    pub(super) fn hide_named(
+        &mut self,
+        asked: &Options,
+        machine: &Machine,
+        mounts: &MountTable,
+    ) -> Result<()> {
+        let to_hide = ToHide::of(&asked.hide, mounts, machine.uid)?;
+        self.warnings.extend(to_hide.warnings);
+
         // The other tiers refuse every link that commands can replace.
         if mounts.tier() == Isolation::Full {
-            for name in &asked.hide {
-                let path = mounts.workspace().join(name);
-                self.examine_links(&path, mounts)
+            for path in &to_hide.named {
+                self.examine_links(path, mounts)
                     .context(format_args!("cannot hide {}", path.display()))?;
             }
         }
 
+        let named: BTreeSet<_> = to_hide.named.iter().chain(&asked.private).collect();
+
         // Sorted, so that a folder is hidden before what lies in it.
-        let mut paths = BTreeSet::new();
-        paths.extend(asked.hide.iter().map(|path| mounts.workspace().join(path)));
-        paths.extend(asked.private.iter().cloned());
+        let mut paths = named.clone();
+        paths.extend(&to_hide.matched);
 
         for path in paths {
-            refuse_wildcards(&path)?;
-            self.hide(mounts, &path)?;
+            if named.contains(path) {
+                self.hide(mounts, path)?;
+            } else {
+                // Quoted and escaped, since a command may have chosen the name.
+                self.protect(mounts, path, Protection::Hide)
+                    .context(format_args!(
+                        "cannot hide {path:?}, which a pattern matches"
+                    ))?;
+            }
         }
         Ok(())
     }
@@ -191,20 +207,6 @@ impl Protections {
         self.table
             .at_start(Sight { mounts, root }, path, protection)
     }
-}
-
-/// A pattern would hide nothing, while its owner believed otherwise.
-fn refuse_wildcards(path: &Path) -> Result<()> {
-    for part in path.ancestors() {
-        let name = part.file_name().unwrap_or_default().as_encoded_bytes();
-        let looks_like_a_pattern = name.iter().any(|byte| WILDCARDS.contains(byte));
-
-        if looks_like_a_pattern && !part.exists() {
-            let cause = format!("cannot hide {}: there are no wildcards", path.display());
-            return Err(Error::invalid(cause).help("name each file, or their folder"));
-        }
-    }
-    Ok(())
 }
 
 #[cfg(test)]

@@ -84,21 +84,6 @@ fn a_path_is_hidden_however_its_accents_are_encoded() {
 }
 
 #[test]
-fn a_wildcard_in_a_hidden_path_is_refused() {
-    if !machine_has("full isolation", works(Isolation::Full)) {
-        return;
-    }
-    let place = Place::new();
-    place.write("ws/key.pem", "secret");
-
-    let refusal = place.refusal(json!({"hide": ["*.pem"]}));
-    assert_has(refusal, "there are no wildcards");
-
-    let server = place.serve(json!({"hide": ["key.pem"]}));
-    assert_has(server.fails("cat key.pem"), "Permission denied");
-}
-
-#[test]
 fn a_wrong_key_gets_its_line_and_the_nearest_valid_one() {
     assert_accepted("{\n// keys\n\"hide\": [], \"limits\":\n{\"memoryMiB\": 1024}}");
 

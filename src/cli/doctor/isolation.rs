@@ -5,7 +5,7 @@ use super::probe::probe;
 use crate::cli::inert::name_of;
 use crate::error::Result;
 use crate::host::{SandboxSetup, Setup};
-use crate::sandbox::SandboxFacts;
+use crate::sandbox::{SandboxFacts, is_pattern};
 use crate::{Host, Isolation, Network};
 use std::path::PathBuf;
 
@@ -34,7 +34,7 @@ pub(super) fn print_isolation(host: &Host, setup: &Setup) -> Result<()> {
 /// A path may be hidden before it exists, so a mistyped one is no error, and would go unnoticed.
 pub(super) fn print_absent_paths(to_hide: &[PathBuf]) -> Result<()> {
     let mut absent = to_hide.to_vec();
-    absent.retain(|path| matches!(path.try_exists(), Ok(false)));
+    absent.retain(|path| !is_pattern(path) && matches!(path.try_exists(), Ok(false)));
 
     if absent.is_empty() {
         return Ok(());

@@ -12,7 +12,7 @@ fn rows(sample: &Sample, protections: &mut Protections, mounts: &MountTable) -> 
 fn hide_named(sample: &Sample, tier: Isolation) -> Result<Protections> {
     let mut protections = Protections::new().unwrap();
     let mounts = sample.mounts(tier, &[("docs", Mount::Read)]);
-    protections.hide_named(&sample.asked, &mounts)?;
+    protections.hide_named(&sample.asked, &sample.machine, &mounts)?;
     Ok(protections)
 }
 
@@ -96,22 +96,6 @@ fn landlock_has_no_rows_and_names_what_it_cannot_hide() {
     let refusal = sample.refusal(hide_named(&sample, Isolation::Landlock));
     let start = "Invalid: cannot hide ws/.env: commands can reach it";
     assert!(refusal.starts_with(start), "{refusal}");
-}
-
-#[test]
-fn a_pattern_is_refused_unless_a_file_has_that_name() {
-    for name in ["*.key", "*/key", "a?"] {
-        let mut sample = Sample::new();
-        sample.asked.hide = vec![name.into()];
-        assert_eq!(
-            sample.refusal(hide_named(&sample, Isolation::Full)),
-            format!("Invalid: cannot hide ws/{name}: there are no wildcards")
-        );
-
-        let file = sample.file(&format!("ws/{name}"), "");
-        let protections = hide_named(&sample, Isolation::Full).unwrap();
-        assert!(protections.table.hidden().contains(&file));
-    }
 }
 
 #[test]

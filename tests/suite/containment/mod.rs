@@ -10,6 +10,7 @@ mod host;
 mod inheritance;
 mod limits;
 mod machines;
+mod patterns;
 mod system;
 mod system_calls;
 mod tags;

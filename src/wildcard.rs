@@ -1,15 +1,19 @@
-//! The patterns of rules.
+//! `*` and `?`, for the patterns of rules and of `hide`.
 
-use super::clock::{Clock, OutOfTime};
-
-/// As [`fits`], however long it takes.
-pub(super) fn glob(pattern: &str, text: &str) -> bool {
-    fits(pattern, text, &Clock::endless()) == Ok(true)
-}
+use std::convert::Infallible;
 
 /// Whether the whole text fits the pattern. `*` is any run of characters, slashes and newlines too,
-/// and `?` is any one.
-pub(super) fn fits(pattern: &str, text: &str, clock: &Clock) -> Result<bool, OutOfTime> {
+/// and `?` is any one. It takes at most the product of their lengths in steps.
+pub(crate) fn fits(pattern: &str, text: &str) -> bool {
+    fits_unless_stopped(pattern, text, || Ok::<(), Infallible>(())) == Ok(true)
+}
+
+/// As [`fits`], but `step` is called for each step of the work, and can end it.
+pub(crate) fn fits_unless_stopped<Stop>(
+    pattern: &str,
+    text: &str,
+    step: impl Fn() -> Result<(), Stop>,
+) -> Result<bool, Stop> {
     let mut pattern = pattern.chars();
     let mut text = text.chars();
 
@@ -18,7 +22,7 @@ pub(super) fn fits(pattern: &str, text: &str, clock: &Clock) -> Result<bool, Out
     let mut latest_star = None;
 
     loop {
-        clock.step()?;
+        step()?;
 
         let wanted = pattern.next();
         if wanted == Some('*') {
@@ -67,9 +71,9 @@ mod tests {
     proptest! {
         #![proptest_config(crate::seeded())]
         #[test]
-        fn glob_agrees_with_its_definition(pattern in "[aé*?]{0,6}", text in "[aé]{0,7}") {
+        fn fitting_agrees_with_its_definition(pattern in "[aé*?]{0,6}", text in "[aé]{0,7}") {
             let chars = |text: &str| text.chars().collect::<Vec<_>>();
-            prop_assert_eq!(glob(&pattern, &text), by_definition(&chars(&pattern), &chars(&text)));
+            prop_assert_eq!(fits(&pattern, &text), by_definition(&chars(&pattern), &chars(&text)));
         }
     }
 }

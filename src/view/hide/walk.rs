@@ -1,0 +1,165 @@
+//! Searches the folders that commands can see for what the patterns match. It follows no link.
+//!
+//! An earlier run's commands may have shaped the tree to keep a file from being found. So a folder
+//! that cannot be searched refuses the start.
+
+use super::matcher::{Matcher, Progress, Verdict};
+use crate::error::{Error, Result};
+use crate::view::disk::is_absence;
+use crate::view::mounts::MountTable;
+use std::ffi::OsString;
+use std::fs::{self, FileType};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+/// Each one is a mount, which is checked before every call.
+const MAX_MATCHES: usize = 4096;
+const MAX_NAMES: usize = 5_000_000;
+/// Counted from `/`.
+const MAX_DEPTH: usize = 256;
+
+#[derive(Default)]
+pub(super) struct Matches {
+    pub(super) files_and_folders: Vec<PathBuf>,
+    pub(super) links: Vec<PathBuf>,
+}
+
+pub(super) struct Walk<'a> {
+    matcher: &'a mut Matcher,
+    mounts: &'a MountTable,
+    /// The user whom commands run as.
+    uid: u32,
+    pub(super) names_left: usize,
+    matches: Matches,
+}
+
+impl<'a> Walk<'a> {
+    pub(super) fn new(matcher: &'a mut Matcher, mounts: &'a MountTable, uid: u32) -> Self {
+        Self {
+            matcher,
+            mounts,
+            uid,
+            names_left: MAX_NAMES,
+            matches: Matches::default(),
+        }
+    }
+
+    pub(super) fn run(mut self) -> Result<Matches> {
+        let progress = self.matcher.start();
+        self.search(Path::new("/"), &progress, 0)?;
+        Ok(self.matches)
+    }
+
+    fn search(&mut self, folder: &Path, progress: &Progress, depth: usize) -> Result<()> {
+        if depth > MAX_DEPTH {
+            let cause = format!("it lies more than {MAX_DEPTH} folders deep");
+            return Err(self.unsearchable(folder, cause));
+        }
+
+        let names = match self.names_in(folder, progress) {
+            Ok(names) => names,
+            Err(error) if self.can_be_passed_over(folder, &error) => return Ok(()),
+            Err(error) => return Err(self.unsearchable(folder, error)),
+        };
+
+        for (name, kind) in names {
+            let verdict = self.matcher.judge(progress, &name, kind.is_dir());
+            if matches!(verdict, Verdict::Leave) {
+                continue;
+            }
+
+            let path = folder.join(name);
+            match verdict {
+                _ if !self.mounts.is_partly_shown(&path) => {}
+                Verdict::Enter(inside) => self.search(&path, &inside, depth + 1)?,
+                _ => self.add_match(path, kind)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// A folder is listed only if a wildcard needs that.
+    fn names_in(
+        &mut self,
+        folder: &Path,
+        progress: &Progress,
+    ) -> io::Result<Vec<(OsString, FileType)>> {
+        let Some(wanted) = self.matcher.wanted_names(progress) else {
+            return self.list(folder);
+        };
+
+        let mut names = Vec::new();
+        // No listing has `..`, and it would lead out of the folder.
+        for name in wanted.into_iter().filter(|&name| name != "..") {
+            match folder.join(name).symlink_metadata() {
+                Ok(found) => names.push((name.into(), found.file_type())),
+                Err(error) if is_absence(&error) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(names)
+    }
+
+    fn list(&mut self, folder: &Path) -> io::Result<Vec<(OsString, FileType)>> {
+        let too_many = || io::Error::other(format!("the search has met over {MAX_NAMES} names"));
+
+        let mut names = Vec::new();
+        for entry in fs::read_dir(folder)? {
+            self.names_left = self.names_left.checked_sub(1).ok_or_else(too_many)?;
+
+            let entry = entry?;
+            match entry.file_type() {
+                Ok(kind) => names.push((entry.file_name(), kind)),
+                Err(error) if is_absence(&error) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(names)
+    }
+
+    fn add_match(&mut self, path: PathBuf, kind: FileType) -> Result<()> {
+        let matches = &mut self.matches;
+        if matches.files_and_folders.len() + matches.links.len() == MAX_MATCHES {
+            let cause =
+                format!("the patterns of \"hide\" match more than 4,096 paths, such as {path:?}");
+            return Err(Error::invalid(cause)
+                .help("hide their folder instead, or take a folder's back with \"!folder/**\""));
+        }
+
+        if kind.is_symlink() {
+            matches.links.push(path);
+        } else {
+            matches.files_and_folders.push(path);
+        }
+        Ok(())
+    }
+
+    /// Whether the folder has gone, or is closed to commands for good. They can open one of the
+    /// user's own with `chmod`, and can use the names in one that they can enter but not list.
+    fn can_be_passed_over(&self, folder: &Path, error: &io::Error) -> bool {
+        if error.kind() != ErrorKind::PermissionDenied {
+            return is_absence(error);
+        }
+
+        // What keeps us out may be a folder above it.
+        for step in folder.ancestors() {
+            if let Ok(found) = step.symlink_metadata() {
+                let can_be_entered = step.join(".").metadata().is_ok();
+                return found.uid() != self.uid && !can_be_entered;
+            }
+        }
+        false
+    }
+
+    fn unsearchable(&self, folder: &Path, cause: impl std::fmt::Display) -> Error {
+        // Quoted and escaped, since a command may have chosen the names.
+        let name = folder.strip_prefix(self.mounts.workspace());
+        let exception = format!("!{}", name.unwrap_or(folder).join("**").display());
+
+        let cause = format!("cannot search {folder:?} for the patterns of \"hide\": {cause}");
+        Error::invalid(cause).help(format!(
+            "mend or remove the folder, or leave it out by adding {exception:?} to \"hide\""
+        ))
+    }
+}
