@@ -45,6 +45,7 @@ fn additions(args: &Args) -> Result<Additions> {
         read: args.paths("--read"),
         write: args.paths("--write"),
         hide: args.paths("--hide"),
+        mcp_config: args.paths("--mcp-config"),
     })
 }
 

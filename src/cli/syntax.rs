@@ -95,6 +95,11 @@ const CONFIG_FLAGS: &[Flag] = &[
         "PATTERN",
         "Hide this path, or what matches, such as '**/.env'",
     ),
+    repeatable(
+        "--mcp-config",
+        "FILE",
+        "Run the MCP servers of another client's file",
+    ),
     option(
         "--python",
         "PATH",

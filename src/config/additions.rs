@@ -14,6 +14,7 @@ pub(crate) struct Additions {
     pub(crate) read: Vec<PathBuf>,
     pub(crate) write: Vec<PathBuf>,
     pub(crate) hide: Vec<PathBuf>,
+    pub(crate) mcp_config: Vec<PathBuf>,
 }
 
 impl Additions {
@@ -24,6 +25,9 @@ impl Additions {
         }
         for path in &self.write {
             keys.write.push(from_current_folder(path)?);
+        }
+        for path in &self.mcp_config {
+            keys.mcp_config.push(from_current_folder(path)?);
         }
 
         // Like the file's own, these start at the workspace.

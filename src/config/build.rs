@@ -110,9 +110,10 @@ fn command_tool(config: &Keys, entry: &keys::Tool) -> Tool {
 
 #[cfg(not(feature = "mcp"))]
 fn add_mcp_servers(host: HostBuilder, config: &Keys) -> Result<HostBuilder> {
-    if !config.mcp_servers.is_empty() {
+    let mut entries = config.mcp_servers.iter();
+    if entries.any(|(_, entry)| !entry.is_switched_off()) || !config.mcp_config.is_empty() {
         return Err(Error::invalid(
-            "\"mcpServers\" needs a build with the feature mcp",
+            "\"mcpServers\" and \"mcpConfig\" need a build with the feature mcp",
         ));
     }
     Ok(host)

@@ -1,23 +1,20 @@
 //! A config's keys as they were written: in a file, and then by [`Config::set`](super::Config::set).
 
 use super::explain::Mistake;
-use super::jsonc;
 use super::keys::Keys;
-use crate::error::{Context, Error, Result};
+use super::{file, jsonc};
+use crate::error::{Error, Result};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-const MAX_MIB: usize = 4;
-const MAX_BYTES: usize = MAX_MIB << 20;
+/// Each key at the top, with its value as text, which keeps the order of `mcpServers`.
+type Values = BTreeMap<String, Box<RawValue>>;
 
 #[derive(Clone, Default)]
 pub(super) struct Document {
-    /// Each key at the top, with its value as text, which keeps the order of `mcpServers`.
-    values: BTreeMap<String, Box<RawValue>>,
+    values: Values,
     /// Those of them whose values are not the file's.
     replaced: BTreeSet<String>,
     /// The absolute path of the file, if it was a regular file.
@@ -26,19 +23,21 @@ pub(super) struct Document {
 
 impl Document {
     pub(super) fn read(file: &Path) -> Result<Self> {
-        let name = file.display();
-        let bytes = read_bounded(file).context(format_args!("cannot read the config {name}"))?;
-        if bytes.len() > MAX_BYTES {
-            return Err(Error::invalid(format!(
-                "the config {name} is larger than {MAX_MIB} MiB"
-            )));
-        }
+        let bytes = file::read(file)?;
 
         // The keys are checked here, because only the file's own text has the line of a mistake.
         let parsed = jsonc::parse::<Keys>(&bytes).and_then(|_| jsonc::parse(&bytes));
-        let values = parsed.map_err(|mistake| {
-            Error::invalid(format!("{name}, line {}: {}", mistake.line, mistake.cause))
+        let values: Values = parsed.map_err(|mistake| {
+            let error = file::blame(file, &mistake);
+            if is_another_clients(&bytes, &mistake) {
+                return error
+                    .help("if this is another MCP client's file, name it with --mcp-config");
+            }
+            error
         })?;
+
+        let with_usual_name = |(key, value): (String, _)| (usual_name(&key).to_owned(), value);
+        let values = values.into_iter().map(with_usual_name).collect();
 
         let mut document = Self {
             values,
@@ -58,6 +57,7 @@ impl Document {
             None => (key, value),
         };
 
+        let top = usual_name(top);
         let text = to_raw_value(&value).map_err(cause_of)?;
         self.values.insert(top.into(), text);
         self.replaced.insert(top.into());
@@ -65,7 +65,10 @@ impl Document {
     }
 
     fn with_inner_key(&self, outer: &str, inner: &str, value: Value) -> Result<Value> {
-        let written = self.values.get(outer).map_or("null", |text| text.get());
+        let written = self
+            .values
+            .get(usual_name(outer))
+            .map_or("null", |text| text.get());
         let mut object = match serde_json::from_str(written).map_err(cause_of)? {
             Value::Object(object) => object,
             Value::Null => serde_json::Map::new(),
@@ -98,10 +101,15 @@ fn cause_of(error: serde_json::Error) -> Error {
     Error::invalid(Mistake::from(error).cause)
 }
 
-/// Reads one byte more than is allowed, so that a file that is too large shows.
-fn read_bounded(file: &Path) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let mut reader = File::open(file)?.take(MAX_BYTES as u64 + 1);
-    reader.read_to_end(&mut bytes)?;
-    Ok(bytes)
+/// `servers` is another name for `mcpServers`, so setting one replaces the other.
+fn usual_name(key: &str) -> &str {
+    if key == "servers" { "mcpServers" } else { key }
+}
+
+/// Whether the file has MCP servers, and its mistake is a key beside them that we do not know.
+fn is_another_clients(bytes: &[u8], mistake: &Mistake) -> bool {
+    let values: Values = jsonc::parse(bytes).unwrap_or_default();
+    let is_unknown = |key: &String| mistake.cause.starts_with(&format!("unknown key {key:?}"));
+
+    values.keys().any(|key| usual_name(key) == "mcpServers") && values.keys().any(is_unknown)
 }

@@ -2,7 +2,8 @@
 //!
 //! serde puts the names of these types into its messages, so a user sees them.
 
-use super::mcp_entry::{McpServer, enabled_servers};
+use super::lenient::{Keyword, Lenient, as_keyword, lenient};
+use super::mcp_entry::{McpServer, checked_servers};
 use crate::error::{Error, Result};
 use crate::journal::read_key;
 use crate::net::AllowList;
@@ -28,7 +29,9 @@ pub(crate) struct Keys {
     pub(crate) workspace: Workspace,
     pub(crate) python: Option<String>,
     pub(super) instructions: Option<String>,
+    #[serde(deserialize_with = "lenient")]
     pub(crate) isolation: Option<Isolation>,
+    #[serde(deserialize_with = "lenient")]
     pub(crate) read_only: bool,
     pub(super) read: Vec<PathBuf>,
     pub(super) write: Vec<PathBuf>,
@@ -41,15 +44,19 @@ pub(crate) struct Keys {
     pub(super) limits: Limits,
     pub(super) cgroup: Option<PathBuf>,
     pub(super) tools: Vec<Tool>,
-    #[serde(deserialize_with = "enabled_servers")]
+    #[serde(alias = "servers", deserialize_with = "checked_servers")]
     pub(super) mcp_servers: Vec<(String, McpServer)>,
+    pub(super) mcp_config: Vec<PathBuf>,
     pub(crate) journal: Option<PathBuf>,
     pub(super) journal_key: Option<PathBuf>,
+    #[serde(deserialize_with = "lenient")]
     pub(super) journal_sync: bool,
+    #[serde(deserialize_with = "lenient")]
     pub(super) journal_contents: bool,
     pub(crate) control: Option<PathBuf>,
     pub(super) rules: Vec<Rule>,
     pub(super) budget: Budget,
+    #[serde(deserialize_with = "lenient")]
     pub(super) warm_helper: Option<bool>,
     pub(crate) model_bridge: Option<ModelBridge>,
     /// The absolute path of the file that this was read from, if it was a regular file.
@@ -133,24 +140,35 @@ impl From<Option<PathBuf>> for Workspace {
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub(super) struct Limits {
+    #[serde(deserialize_with = "lenient")]
     pub(super) preset: Option<Preset>,
+    #[serde(deserialize_with = "lenient")]
     pub(super) command_seconds: Option<Seconds>,
+    #[serde(deserialize_with = "lenient")]
     pub(super) tool_seconds: Option<Seconds>,
+    #[serde(deserialize_with = "lenient")]
     pub(super) approval_seconds: Option<Seconds>,
+    #[serde(deserialize_with = "lenient")]
     pub(super) transfer_seconds: Option<Seconds>,
+    #[serde(deserialize_with = "lenient")]
     pub(super) long_workers: Option<usize>,
+    #[serde(deserialize_with = "lenient")]
     pub(super) short_workers: Option<usize>,
+    #[serde(deserialize_with = "lenient")]
     pub(super) tool_workers: Option<usize>,
+    #[serde(deserialize_with = "lenient")]
     pub(super) connections: Option<usize>,
-    #[serde(rename = "memoryMiB")]
+    #[serde(rename = "memoryMiB", deserialize_with = "lenient")]
     pub(super) memory_mib: Option<u64>,
+    #[serde(deserialize_with = "lenient")]
     pub(super) processes: Option<u64>,
-    #[serde(rename = "fileMiB")]
+    #[serde(rename = "fileMiB", deserialize_with = "lenient")]
     pub(super) file_mib: Option<u64>,
-    #[serde(rename = "tmpMiB")]
+    #[serde(rename = "tmpMiB", deserialize_with = "lenient")]
     pub(super) tmp_mib: Option<u64>,
-    #[serde(rename = "totalMemoryMiB")]
+    #[serde(rename = "totalMemoryMiB", deserialize_with = "lenient")]
     pub(super) total_memory_mib: Option<u64>,
+    #[serde(deserialize_with = "lenient")]
     pub(super) cpu_percent: Option<u64>,
 }
 
@@ -160,25 +178,29 @@ pub(super) enum Preset {
     Appliance,
 }
 
+impl Keyword for Preset {}
+
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub(super) struct Budget {
+    #[serde(deserialize_with = "lenient")]
     pub(super) calls: Option<u64>,
+    #[serde(deserialize_with = "lenient")]
     pub(super) seconds: Option<Seconds>,
 }
 
-#[derive(Clone, Copy, Deserialize)]
-#[serde(try_from = "f64")]
+#[derive(Clone, Copy)]
 pub(super) struct Seconds(pub(super) Duration);
 
-impl TryFrom<f64> for Seconds {
-    type Error = &'static str;
+impl Lenient for Seconds {
+    const EXPECTED: &'static str = "a number of seconds";
 
-    fn try_from(seconds: f64) -> Result<Self, Self::Error> {
+    fn from_typed(typed: &Value) -> Result<Self, String> {
+        let seconds = f64::from_typed(typed)?;
         if seconds > 0.0 {
             Ok(Self(Duration::from_secs_f64(seconds.min(MAX_SECONDS))))
         } else {
-            Err("a number of seconds must be above zero")
+            Err("a number of seconds must be above zero".into())
         }
     }
 }
@@ -216,6 +238,7 @@ pub(super) struct Tool {
     pub(super) name: String,
     pub(super) command: Command,
     pub(super) description: Option<String>,
+    #[serde(default, deserialize_with = "lenient")]
     pub(super) model_access: Option<ModelAccess>,
     pub(super) input_schema: Option<Value>,
     pub(super) output_schema: Option<Value>,
@@ -224,9 +247,11 @@ pub(super) struct Tool {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Rule {
+    #[serde(deserialize_with = "lenient")]
     pub(super) on: On,
     #[serde(rename = "match")]
     pub(super) pattern: Option<String>,
+    #[serde(deserialize_with = "lenient")]
     pub(super) then: Then,
     pub(super) reason: Option<String>,
 }
@@ -240,6 +265,8 @@ pub(super) enum On {
     Tool,
 }
 
+impl Keyword for On {}
+
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Then {
@@ -248,10 +275,13 @@ pub(super) enum Then {
     Ask,
 }
 
+impl Keyword for Then {}
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[cfg_attr(not(feature = "agents"), expect(dead_code))]
 pub(crate) struct ModelBridge {
+    #[serde(deserialize_with = "lenient")]
     pub(crate) port: NonZeroU16,
     pub(crate) upstream: String,
     pub(crate) key_env: String,
@@ -274,7 +304,8 @@ fn checked_name<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> 
 /// Checks the allow list where it stands, so that a fault has that line.
 fn checked_network<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Network>, D::Error> {
     let given = Value::deserialize(from)?;
-    let Ok(network) = serde_json::from_value::<Option<Network>>(given.clone()) else {
+    let meant = as_keyword(&given).map_or_else(|| given.clone(), Value::String);
+    let Ok(network) = serde_json::from_value::<Option<Network>>(meant) else {
         return Err(D::Error::custom(format!(
             r#""network" is "off", "host" or {{"allow": ["host:port"]}}, not {given}"#
         )));

@@ -1,5 +1,6 @@
 //! Reads the entries of `mcpServers`, which people copy from the configs of other MCP clients.
 
+use super::lenient::{as_keyword, lenient};
 use super::nearest::nearest;
 use crate::tools::ModelAccess;
 use serde::de::{Error as _, MapAccess, Visitor};
@@ -7,7 +8,6 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::PathBuf;
 
 const OUR_KEYS: [&str; 8] = [
     "command",
@@ -21,7 +21,7 @@ const OUR_KEYS: [&str; 8] = [
 ];
 
 /// Other clients' keys that restrict nothing, so that passing over them loses nothing.
-const HARMLESS_KEYS: [&str; 10] = [
+const HARMLESS_KEYS: [&str; 13] = [
     "type",
     "transport",
     "transportType",
@@ -32,38 +32,49 @@ const HARMLESS_KEYS: [&str; 10] = [
     "description",
     "name",
     "source",
+    "gallery",
+    "version",
+    "dev",
 ];
 
 const TRANSPORT_KEYS: [&str; 3] = ["type", "transport", "transportType"];
 const STDIO_TRANSPORTS: [&str; 2] = ["stdio", "local"];
 const URL_KEYS: [&str; 3] = ["url", "serverUrl", "httpUrl"];
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub(super) struct McpServer {
     pub(super) command: String,
     pub(super) args: Vec<String>,
     pub(super) env: BTreeMap<String, Value>,
-    pub(super) cwd: Option<PathBuf>,
+    pub(super) cwd: Option<String>,
+    #[serde(deserialize_with = "lenient")]
     pub(super) model_access: ModelAccess,
+    #[serde(deserialize_with = "lenient")]
     disabled: bool,
+    #[serde(deserialize_with = "lenient")]
     enabled: Option<bool>,
     #[serde(flatten)]
     other_keys: BTreeMap<String, Value>,
 }
 
 impl McpServer {
-    fn is_switched_off(&self) -> bool {
+    pub(super) fn is_switched_off(&self) -> bool {
         self.disabled || self.enabled == Some(false)
     }
 
-    fn check(&self) -> Result<(), String> {
-        if let Some(transport) = self.unsupported_transport() {
-            return Err(format!(
-                "the transport {transport} is not supported, only stdio; \
-                 a stdio bridge to it can be named as the command"
-            ));
-        }
+    /// Why it cannot run here, if it is for another transport.
+    pub(super) fn unsupported(&self) -> Option<String> {
+        let transport = self.unsupported_transport()?;
+        Some(format!(
+            "the transport {} is not supported, only stdio; \
+             a stdio bridge to it can be named as the command",
+            transport.escape_debug()
+        ))
+    }
+
+    /// For an entry that is to run.
+    pub(super) fn check(&self) -> Result<(), String> {
         if let Some(key) = self.unknown_key() {
             let valid = nearest(key, &OUR_KEYS).map_or("", |nearest| nearest.word);
             return Err(format!(
@@ -76,9 +87,9 @@ impl McpServer {
         Ok(())
     }
 
-    fn unsupported_transport(&self) -> Option<&str> {
+    fn unsupported_transport(&self) -> Option<String> {
         for key in TRANSPORT_KEYS {
-            if let Some(Value::String(transport)) = self.other_keys.get(key)
+            if let Some(transport) = self.other_keys.get(key).and_then(as_keyword)
                 && !STDIO_TRANSPORTS.contains(&transport.as_str())
             {
                 return Some(transport);
@@ -87,7 +98,7 @@ impl McpServer {
 
         for key in URL_KEYS {
             if self.other_keys.contains_key(key) {
-                return Some("http (url)");
+                return Some("http (url)".into());
             }
         }
         None
@@ -107,15 +118,25 @@ impl McpServer {
 
 /// The servers by name, in the file's order. Each is checked where it stands, so that a fault has
 /// that line.
-pub(super) fn enabled_servers<'de, D: Deserializer<'de>>(
+pub(super) fn checked_servers<'de, D: Deserializer<'de>>(
     from: D,
 ) -> Result<Vec<(String, McpServer)>, D::Error> {
-    from.deserialize_map(EnabledServers)
+    from.deserialize_map(Servers { are_checked: true })
 }
 
-struct EnabledServers;
+/// For another client's file, where a faulty entry may be one that our config replaces.
+#[cfg(feature = "mcp")]
+pub(super) fn unchecked_servers<'de, D: Deserializer<'de>>(
+    from: D,
+) -> Result<Vec<(String, McpServer)>, D::Error> {
+    from.deserialize_map(Servers { are_checked: false })
+}
 
-impl<'de> Visitor<'de> for EnabledServers {
+struct Servers {
+    are_checked: bool,
+}
+
+impl<'de> Visitor<'de> for Servers {
     type Value = Vec<(String, McpServer)>;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -125,10 +146,11 @@ impl<'de> Visitor<'de> for EnabledServers {
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
         let mut servers = Vec::new();
         while let Some((name, server)) = entries.next_entry::<String, McpServer>()? {
-            if server.is_switched_off() {
-                continue;
-            }
-            if let Err(fault) = server.check() {
+            let is_to_run = !server.is_switched_off() && server.unsupported().is_none();
+            if self.are_checked
+                && is_to_run
+                && let Err(fault) = server.check()
+            {
                 return Err(A::Error::custom(format!("MCP server {name:?}: {fault}")));
             }
             servers.push((name, server));

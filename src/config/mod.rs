@@ -7,10 +7,14 @@ mod build;
 mod document;
 mod encoding;
 mod explain;
+mod file;
 mod handle;
 pub(crate) mod jsonc;
 mod keys;
+mod lenient;
 mod mcp_entry;
+#[cfg(feature = "mcp")]
+mod mcp_files;
 #[cfg(feature = "mcp")]
 mod mcp_servers;
 mod nearest;

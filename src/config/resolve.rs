@@ -22,6 +22,9 @@ pub(super) fn resolve_paths(config: &mut Keys, document: &Document) -> Vec<Strin
     for path in &mut config.write {
         resolve("write", path);
     }
+    for path in &mut config.mcp_config {
+        resolve("mcpConfig", path);
+    }
     if let Some(journal) = &mut config.journal {
         resolve("journal", journal);
     }

@@ -45,6 +45,9 @@ pub(super) fn add_sandbox(
 fn hiding_own_files(mut builder: LocalSandboxBuilder, config: &Keys) -> LocalSandboxBuilder {
     // A command could read keys in the config, or loosen the next run by changing it.
     builder.options.private.extend(config.file.clone());
+    // So it could in another client's file. One that comes through a pipe has nothing to hide.
+    let mcp_files = config.mcp_config.iter().filter(|file| file.is_file());
+    builder.options.private.extend(mcp_files.cloned());
     // With the key, a command could write a chain that verifies.
     builder.options.private.extend(config.journal_key.clone());
     builder

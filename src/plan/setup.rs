@@ -37,6 +37,9 @@ pub(crate) struct Plan {
     pub(crate) stand_ins: Vec<PlannedFile>,
 }
 
+/// The kernel never reuses a pid below this, so [`View::pids`] does not count those.
+pub(crate) const RESERVED_PIDS: u64 = 300;
+
 /// What commands see under full isolation, beside a `/dev` and a `/proc` of their own.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct View {

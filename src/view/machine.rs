@@ -79,6 +79,21 @@ impl Machine {
         (major, minor) >= PRIVATE_PID_MAX_SINCE
     }
 
+    /// How many CPUs the kernel has room for, online or not.
+    pub(super) fn possible_cpus(&self) -> Option<u64> {
+        let file = self.system_path("/sys/devices/system/cpu/possible");
+
+        // The file is like "0-63,128".
+        let mut count = 0;
+        for range in fs::read_to_string(file).ok()?.trim().split(',') {
+            let (first, last) = range.split_once('-').unwrap_or((range, range));
+            let first: u32 = first.parse().ok()?;
+            let last: u32 = last.parse().ok()?;
+            count += u64::from(last.checked_sub(first)?) + 1;
+        }
+        Some(count)
+    }
+
     /// How many threads this user has, in all processes.
     pub(super) fn own_threads(&self) -> u64 {
         let mut threads = 0;

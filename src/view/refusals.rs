@@ -4,9 +4,12 @@ use super::environment::check_variable;
 use super::machine::Machine;
 use super::options::{Isolation, Network, Options};
 use crate::error::{Error, Result};
+use crate::plan::RESERVED_PIDS;
 
 /// Before this version, Landlock cannot keep a command from truncating a file.
 const OLDEST_ABI_ON_ITS_OWN: u32 = 3;
+/// The kernel takes no `pid_max` below this for each possible CPU.
+const LEAST_PIDS_PER_CPU: u64 = 8;
 
 pub(super) fn check(asked: &Options, tier: Isolation, machine: &Machine) -> Result<()> {
     for (name, value) in &asked.env {
@@ -82,16 +85,31 @@ fn needs_confinement(asked: &Options) -> Option<&'static str> {
 
 /// `RLIMIT_NPROC` does not bind root, so only the size of a pid namespace can.
 fn check_process_limit(asked: &Options, tier: Isolation, machine: &Machine) -> Result<()> {
-    if asked.processes.is_none() || !machine.is_root() {
+    let Some(count) = asked.processes.filter(|_| machine.is_root()) else {
         return Ok(());
-    }
+    };
     if tier == Isolation::Full && machine.has_private_pid_max() {
-        return Ok(());
+        return check_least_pid_max(count, machine);
     }
 
     let cause = "\"limits.processes\" cannot be enforced on root, except with full isolation on \
                  Linux 6.14 or later";
     Err(Error::invalid(cause).help("run as an ordinary user, or use TasksMax= in a systemd unit"))
+}
+
+fn check_least_pid_max(count: u64, machine: &Machine) -> Result<()> {
+    // Where they cannot be counted, the kernel itself refuses.
+    let cpus = machine.possible_cpus().unwrap_or(0);
+    let least = (cpus * LEAST_PIDS_PER_CPU).saturating_sub(RESERVED_PIDS);
+    if count >= least {
+        return Ok(());
+    }
+
+    let cause = format!(
+        "\"limits.processes\" is {count}, and for root the least possible here is {least}: \
+         pid_max cannot go below {LEAST_PIDS_PER_CPU} for each of {cpus} possible CPUs"
+    );
+    Err(Error::invalid(cause).help("raise it, or run as an ordinary user"))
 }
 
 fn check_landlock_abi(tier: Isolation, abi: u32) -> Result<()> {

@@ -4,7 +4,7 @@ use crate::common::{
     Place, assert_has, best_tier, fixture, machine_has, python, stderr, stdout, works,
 };
 use agent_socket::Isolation;
-use serde_json::json;
+use serde_json::{Value, json};
 use std::fs;
 use std::process::Output;
 
@@ -209,4 +209,54 @@ fn a_tilde_in_the_workspace_flag_is_a_folders_name_and_not_the_home() {
 
     let output = place.run(&["exec", "--workspace", "~", "--", "cat", "file"]);
     assert_eq!(stdout(&output), "in the folder", "{}", stderr(&output));
+}
+
+#[test]
+fn keywords_and_numbers_are_taken_as_meant() {
+    let place = Place::new();
+    let policy_of = |file: Value| {
+        let output = exec_under(&place, file.to_string(), &["git", "push"]);
+        assert_has(stderr(&output), "not today");
+
+        place.records("start").pop().unwrap()["policy"].take()
+    };
+    let plain = json!({
+        "isolation": "none", "network": "host", "journal": "journal",
+        "journalSync": true, "warmHelper": false,
+        "limits": {"preset": "appliance", "memoryMiB": 4096, "commandSeconds": 900, "connections": 64},
+        "budget": {"calls": 5, "seconds": 90.5},
+        "rules": [{"on": "shell", "then": "deny", "reason": "not today"}],
+        "tools": [{"name": "a", "command": ["true"], "modelAccess": "both"}],
+        "modelBridge": {"port": 8080, "upstream": "https://example.org", "keyEnv": "KEY"},
+    });
+    let typed = json!({
+        "isolation": "None", "network": " HOST", "journal": "journal",
+        "journalSync": "TRUE", "warmHelper": "false",
+        "limits": {"preset": "Appliance", "memoryMiB": 4096.0, "commandSeconds": "900", "connections": " 64 "},
+        "budget": {"calls": "5.0", "seconds": "90.5"},
+        "rules": [{"on": "SHELL", "then": " deny ", "reason": "not today"}],
+        "tools": [{"name": "a", "command": ["true"], "modelAccess": "Both"}],
+        "modelBridge": {"port": "8080", "upstream": "https://example.org", "keyEnv": "KEY"},
+        "servers": {"off": {"command": "false", "type": "STDIO", "disabled": "True"}},
+    });
+
+    assert_eq!(policy_of(typed), policy_of(plain));
+}
+
+#[test]
+fn a_number_that_is_none_is_refused_with_its_own_line() {
+    for (entry, cause) in [
+        (r#""memoryMiB": 4096.5"#, "4096.5 is not a whole number"),
+        (r#""memoryMiB": "4,096""#, r#""4,096" is not a number"#),
+        (r#""commandSeconds": "15m""#, r#""15m" is not a number"#),
+        (r#""commandSeconds": "NaN""#, r#""NaN" is not a number"#),
+        (
+            r#""commandSeconds": 0"#,
+            "a number of seconds must be above",
+        ),
+        (r#""preset": "small""#, r#""small" is not one of appliance"#),
+    ] {
+        let file = format!("{{\"limits\": {{\n{entry}\n}}\n}}");
+        assert_refused(file, &format!("line 2: {cause}"));
+    }
 }

@@ -12,6 +12,7 @@ mod journal;
 mod library;
 mod live_guards;
 mod mcp;
+mod mcp_files;
 mod network;
 mod ordinary_work;
 mod owner;

@@ -117,6 +117,17 @@ fn every_part_of_a_result_reaches_the_agent() {
 }
 
 #[test]
+fn a_tool_with_an_output_schema_gives_its_structured_content_alone() {
+    let server = Place::new().serve(config(mock("typed")));
+    let text = json!({"type": "text", "text": "hi"});
+    let result = json!({"content": [text, text], "structuredContent": {"a": 1}});
+
+    let mapped = server.tool("my_docs.say_back", result).unwrap();
+
+    assert_eq!(mapped["output"], json!({"a": 1}));
+}
+
+#[test]
 fn calls_are_concurrent_and_the_server_is_told_which_one_is_cancelled() {
     let server = Place::new().serve(config(mock("none")));
     let hold = || server.start("tools/call", json!({"name": "my_docs.hold"}));

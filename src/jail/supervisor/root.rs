@@ -3,7 +3,7 @@
 use super::files::create_parent;
 use crate::error::{Context, Error, Result};
 use crate::jail::internal_dir::{FILE_MASK, FOLDER_MASK, INTERNAL_DIR, PINS, SPACE};
-use crate::plan::{Mount, View};
+use crate::plan::{Mount, RESERVED_PIDS, View};
 use crate::sys::mount::{self, FileSystem, Tree};
 use crate::sys::socket;
 use std::fs::{self, DirBuilder, File, Permissions};
@@ -39,8 +39,6 @@ const PAGE_BYTES: u64 = 4096;
 /// For the folders that we make in the temporary space ourselves.
 const SPARE_INODES: u64 = 64;
 
-/// The kernel never reuses a pid below this.
-const RESERVED_PIDS: u64 = 300;
 const HIGHEST_PID_MAX: u64 = 1 << 22;
 
 /// A mount that is ready to be put into the new root.

@@ -61,8 +61,10 @@ fn tool_for(server: &Arc<Server>, entry: &Value) -> Result<Tool> {
     let run = {
         let server = Arc::clone(server);
         let name = name.to_owned();
+        let has_output_schema = entry["outputSchema"].is_object();
         move |arguments: Option<Map<String, Value>>, call: &Call| {
-            server.call_tool(&name, arguments.unwrap_or_default(), call)
+            let arguments = arguments.unwrap_or_default();
+            server.call_tool(&name, has_output_schema, arguments, call)
         }
     };
 

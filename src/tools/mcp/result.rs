@@ -5,7 +5,8 @@ use crate::protocol::peer::Answer;
 use crate::tools::error::ToolError;
 use serde_json::{Value, json};
 
-pub(super) fn convert(answer: Answer) -> Result<Value, ToolError> {
+/// The output of a tool that `has_output_schema` must fit it, so nothing may be added to that.
+pub(super) fn convert(answer: Answer, has_output_schema: bool) -> Result<Value, ToolError> {
     let mut result = answer.map_err(from_rpc_error)?;
 
     let result_type = result["resultType"].as_str().unwrap_or("complete");
@@ -36,7 +37,7 @@ pub(super) fn convert(answer: Answer) -> Result<Value, ToolError> {
 
     if structured.is_null() {
         Ok(Value::String(text))
-    } else if only_repeat(parts, &structured) {
+    } else if has_output_schema || only_repeat(parts, &structured) {
         Ok(structured)
     } else {
         Ok(json!({"structuredContent": structured, "content": text}))
@@ -103,7 +104,7 @@ mod tests {
             {"type": "resource", "resource": {"uri": "file:///b", "text": "c"}},
         ]);
         assert_eq!(
-            convert(Ok(json!({"content": content}))).unwrap(),
+            convert(Ok(json!({"content": content})), false).unwrap(),
             "a\n[image: image/png, 4 bytes]\n[resource: file:///b]\nc"
         );
     }
@@ -113,9 +114,10 @@ mod tests {
         let structured = json!({"result": [1, 2]});
         let with_texts = |count| {
             let content = vec![json!({"type": "text", "text": "a"}); count];
-            convert(Ok(
-                json!({"content": content, "structuredContent": structured}),
-            ))
+            convert(
+                Ok(json!({"content": content, "structuredContent": structured})),
+                false,
+            )
             .unwrap()
         };
 

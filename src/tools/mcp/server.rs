@@ -53,6 +53,7 @@ impl Server {
     pub(super) fn call_tool(
         &self,
         name: &str,
+        has_output_schema: bool,
         arguments: Map<String, Value>,
         call: &Call,
     ) -> Result<Value, ToolError> {
@@ -64,7 +65,7 @@ impl Server {
 
         // Even an error shows that the server works.
         lock(&self.state).starts = 0;
-        convert(answer)
+        convert(answer, has_output_schema)
     }
 
     /// The running process. If there is none, one is started.

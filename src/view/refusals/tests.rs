@@ -120,6 +120,24 @@ fn roots_processes_can_be_bounded_only_with_full_isolation_on_a_new_kernel() {
 }
 
 #[test]
+fn roots_bound_on_processes_cannot_be_lower_than_the_cpus_allow() {
+    let mut sample = sample_with(|asked| asked.processes = Some(723));
+    sample.file("proc/sys/kernel/osrelease", "6.14.0");
+    sample.file("sys/devices/system/cpu/possible", "0-126,200\n");
+    check_in(&sample, Isolation::Full).unwrap();
+
+    sample.machine.uid = 0;
+    let refusal = sample.refusal(check_in(&sample, Isolation::Full));
+    assert!(
+        refusal.contains("the least possible here is 724"),
+        "{refusal}"
+    );
+
+    sample.asked.processes = Some(724);
+    check_in(&sample, Isolation::Full).unwrap();
+}
+
+#[test]
 fn only_the_landlock_tier_needs_abi_3() {
     let mut sample = Sample::new();
     sample.machine.landlock_abi = 2;
