@@ -218,7 +218,10 @@ fn keywords_and_numbers_are_taken_as_meant() {
         let output = exec_under(&place, file.to_string(), &["git", "push"]);
         assert_has(stderr(&output), "not today");
 
-        place.records("start").pop().unwrap()["policy"].take()
+        // Each run has scratch folders of its own.
+        let mut policy = place.records("start").pop().unwrap()["policy"].take();
+        policy["sandbox"]["write"].take();
+        policy
     };
     let plain = json!({
         "isolation": "none", "network": "host", "journal": "journal",
