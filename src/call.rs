@@ -1,5 +1,6 @@
 //! One call's deadline, cancellation and caller.
 
+use crate::stream::Input;
 use crate::sys::fd::Event;
 use crate::sys::lock;
 use crate::usage::Meter;
@@ -132,6 +133,7 @@ struct State {
     /// Aborts the run that this call belongs to.
     abort: Option<Box<dyn FnOnce(String) + Send>>,
     leftovers: Vec<Box<dyn Leftovers>>,
+    input: Option<Input>,
 }
 
 impl Call {
@@ -215,6 +217,15 @@ impl Call {
 
     pub(crate) fn take_leftovers(&self) -> Vec<Box<dyn Leftovers>> {
         std::mem::take(&mut lock(&self.state).leftovers)
+    }
+
+    /// Leaves the command's input where a local sandbox finds it.
+    pub(crate) fn set_input(&self, input: Input) {
+        lock(&self.state).input = Some(input);
+    }
+
+    pub(crate) fn take_input(&self) -> Option<Input> {
+        lock(&self.state).input.take()
     }
 
     /// Where the processes that end with this call are counted.

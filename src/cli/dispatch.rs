@@ -9,7 +9,7 @@ use super::exit::Exit;
 use super::output::{print, say};
 use super::suggest::suggest;
 use super::syntax::{self, Syntax};
-use super::{call, ctl, doctor, exec, help, log, run, serve};
+use super::{call, ctl, doctor, exec, help, log, run, serve, shell};
 use crate::error::{Error, Result};
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -25,6 +25,7 @@ const SUBCOMMANDS: &[Subcommand] = &[
     Subcommand::new(&syntax::RUN, run::main),
     Subcommand::new(&syntax::SERVE, serve::main),
     Subcommand::new(&syntax::EXEC, exec::main),
+    Subcommand::new(&syntax::SHELL, shell::main),
     Subcommand::new(&syntax::CALL, call::main),
     Subcommand::new(&syntax::DOCTOR, doctor::main),
     Subcommand::new(&syntax::CTL, ctl::main),

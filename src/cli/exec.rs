@@ -3,12 +3,14 @@
 use super::args::Args;
 use super::configure::{host_builder, load_config};
 use super::exit::Exit;
+use super::feed::{AtEnd, Fault, Feed};
 use super::output::say;
 use super::session::{CallLines, Session};
 use super::signals::passing_signals_on;
 use crate::error::Result;
-use crate::sys::signal::SIGPIPE;
-use crate::{Error, ErrorKind};
+use crate::stream::{Input, InputKind};
+use crate::sys::signal::{SIGHUP, SIGPIPE};
+use crate::{Config, Error, ErrorKind, Output};
 use std::io::{stderr, stdout};
 
 pub(super) fn main(args: Args) -> Result<Exit> {
@@ -18,22 +20,71 @@ pub(super) fn main(args: Args) -> Result<Exit> {
     }
     let words: Vec<_> = words.iter().map(String::as_str).collect();
 
-    let config = load_config(&args)?;
+    let config = config_with_sandbox(&args)?;
+    let passes_stdin = args.has("--stdin");
+    if passes_stdin {
+        refuse_via(&config, "--stdin")?;
+    }
+
+    let start_sandbox = || host_builder(&args, &config, |sandbox| sandbox);
+    let session = Session::start(&args, &config, CallLines::Hidden, start_sandbox)?;
+
+    let host = &session.host;
+    let feed = Feed::new(host, AtEnd::Close)?;
+    let mut shell = host
+        .shell_of_words(&words)
+        .stdout(stdout())
+        .stderr(stderr());
+    if passes_stdin {
+        shell = shell.input(piped_input(feed.clone()));
+    }
+
+    let (ran, signal) = passing_signals_on(host, &session.signals, || shell.output())?;
+    Ok(finish(session, ran, signal, feed.stop()))
+}
+
+fn piped_input(feed: Feed) -> Input {
+    Input {
+        kind: InputKind::Pipe,
+        connect: Box::new(move |pipe| feed.start(pipe)),
+    }
+}
+
+pub(super) fn config_with_sandbox(args: &Args) -> Result<Config> {
+    let config = load_config(args)?;
     if config.keys().serves_tools_only() {
         return Err(Error::invalid(
             "this config has no workspace, and so no sandbox to run a command in",
         ));
     }
+    Ok(config)
+}
 
-    let start_sandbox = || host_builder(&args, &config, |sandbox| sandbox);
-    let mut session = Session::start(&args, &config, CallLines::Hidden, start_sandbox)?;
+/// The host would refuse too, but only once it had connected.
+pub(super) fn refuse_via(config: &Config, what: &str) -> Result<()> {
+    if config.keys().is_local() {
+        return Ok(());
+    }
 
-    let host = &session.host;
-    let shell = host
-        .shell_of_words(&words)
-        .stdout(stdout())
-        .stderr(stderr());
-    let (ran, signal) = passing_signals_on(host, &session.signals, || shell.output())?;
+    let cause = format!("{what} does not work with `via`, which carries no input to a command");
+    Err(Error::invalid(cause).help("run the transport yourself, such as `ssh -t HOST`"))
+}
+
+/// Ends the run of one command. `signal` and `fault` are what we have stopped it for, if we have.
+pub(super) fn finish(
+    mut session: Session,
+    ran: Result<Output>,
+    signal: Option<i32>,
+    fault: Option<&Fault>,
+) -> Exit {
+    let (ran, signal) = match fault {
+        Some(Fault::Unreadable(cause)) => {
+            let error = Error::invalid(format!("cannot read stdin: {cause}"));
+            (Err(error), None)
+        }
+        Some(Fault::HungUp) => (ran, signal.or(Some(SIGHUP))),
+        None => (ran, signal),
+    };
 
     let exit = match ran {
         Ok(output) => Exit::of_process(output.exit_code()),
@@ -49,7 +100,7 @@ pub(super) fn main(args: Args) -> Result<Exit> {
             }
         },
     };
-    Ok(session.finish(None, Some(exit)))
+    session.finish(None, Some(exit))
 }
 
 /// The signal that stands for this error, if it is one that a shell's user would know as that.

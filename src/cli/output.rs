@@ -1,10 +1,11 @@
 //! Prints results on stdout, and messages on stderr.
 
 use super::inert::inert;
+use super::keyboard;
 use crate::error::Result;
 use crate::sys::thread;
 use std::fmt::Display;
-use std::io::{Write, stderr, stdout};
+use std::io::{IsTerminal, Write, stderr, stdout};
 use std::time::Duration;
 
 const WAIT_FOR_READER: Duration = Duration::from_secs(2);
@@ -17,10 +18,13 @@ pub(super) fn print(result: impl Display) -> Result<()> {
 
 /// Prints a message, with each of its lines made inert.
 pub(super) fn say(message: impl Display) {
+    let is_raw = keyboard::is_raw() && stderr().is_terminal();
+    let line_end = if is_raw { "\r\n" } else { "\n" };
+
     let mut text = String::new();
     for line in message.to_string().split('\n') {
         text.push_str(&inert(line));
-        text.push('\n');
+        text.push_str(line_end);
     }
 
     // There is nobody to tell if stderr is closed.

@@ -41,7 +41,23 @@ impl Session {
         call_lines: CallLines,
         start_sandbox: impl FnOnce() -> Result<HostBuilder>,
     ) -> Result<Self> {
-        let signals = catch_stop_signals()?;
+        Self::start_with(
+            catch_stop_signals()?,
+            args,
+            config,
+            call_lines,
+            start_sandbox,
+        )
+    }
+
+    /// For a subcommand that has caught its own choice of signals.
+    pub(super) fn start_with(
+        signals: Signals,
+        args: &Args,
+        config: &Config,
+        call_lines: CallLines,
+        start_sandbox: impl FnOnce() -> Result<HostBuilder>,
+    ) -> Result<Self> {
         let quiet = args.has("--quiet");
         let shows_lines = call_lines == CallLines::Shown && !quiet;
 

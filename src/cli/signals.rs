@@ -5,7 +5,10 @@ use crate::Host;
 use crate::call::after;
 use crate::error::Result;
 use crate::sys::fd::{self, Watch};
-use crate::sys::signal::{self, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTTIN, SIGXFSZ, Signals};
+use crate::sys::signal::{
+    self, SIGALRM, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTTIN, SIGTTOU, SIGUSR1, SIGUSR2,
+    SIGWINCH, SIGXFSZ, Signals,
+};
 use crate::sys::thread;
 use std::io;
 use std::os::fd::AsFd;
@@ -15,7 +18,20 @@ const INTERRUPT_AGAIN_AFTER: Duration = Duration::from_millis(20);
 
 /// Must come before any thread is started, so that all of them block the signals.
 pub(super) fn catch_stop_signals() -> Result<Signals> {
+    catch(&[], &[])
+}
+
+/// As [`catch_stop_signals`], for a process that puts its terminal in raw mode.
+pub(super) fn catch_signals_for_shell() -> Result<Signals> {
+    // These would end us before the terminal is restored.
+    let more_stops = [SIGALRM, SIGUSR1, SIGUSR2];
+    // The shell's own thread takes the first two. The last would stop us on our way out.
+    catch(&more_stops, &[SIGWINCH, SIGCONT, SIGTTOU])
+}
+
+fn catch(more_stops: &[i32], more_blocked: &[i32]) -> Result<Signals> {
     let mut stops = vec![SIGINT, SIGTERM, SIGQUIT];
+    stops.extend(more_stops);
     // Under nohup a hang-up is to be ignored, but a blocked signal would still be delivered.
     if !is_ignored(SIGHUP) {
         stops.push(SIGHUP);
@@ -23,6 +39,7 @@ pub(super) fn catch_stop_signals() -> Result<Signals> {
 
     // Blocked, these two become errors of the write or read that would raise them.
     let mut blocked = vec![SIGXFSZ, SIGTTIN];
+    blocked.extend(more_blocked);
     blocked.extend(&stops);
 
     signal::block_only(&blocked)?;

@@ -149,13 +149,29 @@ pub(super) const SERVE: Syntax = Syntax {
 pub(super) const EXEC: Syntax = Syntax {
     name: "exec",
     summary: "Run one command in the sandbox, to try a config",
-    synopsis: "[OPTIONS] -- COMMAND [ARG...]",
-    own_flags: &[],
+    synopsis: "[OPTIONS] [--stdin] -- COMMAND [ARG...]",
+    own_flags: &[switch(
+        "--stdin",
+        "Pass stdin on to the command [default: its stdin is empty]",
+    )],
     config_flags: CONFIG_FLAGS,
     operands: Operands::CommandLine,
     notes: Some(
-        "The command passes the rules, has empty stdin, and gives its exit code. \
+        "The command passes the rules, and gives its exit code. \
          For a shell line: sh -c 'LINE'",
+    ),
+};
+
+pub(super) const SHELL: Syntax = Syntax {
+    name: "shell",
+    summary: "Open your shell in the sandbox, to look around",
+    synopsis: "[OPTIONS]",
+    own_flags: &[],
+    config_flags: CONFIG_FLAGS,
+    operands: Operands::None,
+    notes: Some(
+        "Runs $SHELL on a new terminal, with no time limit, and gives its exit code.\n\
+         It is one call: the rules judge its start, and not the lines that you type.",
     ),
 };
 

@@ -1,6 +1,7 @@
 //! Asks the owner about calls on the terminal.
 
 use super::inert::{inert, name_of, shortened};
+use super::keyboard;
 use crate::call::after;
 use crate::host::AnsweredBy;
 use crate::stream::read_line;
@@ -46,7 +47,7 @@ fn is_in_foreground() -> bool {
 /// Returns when the run is over, or when the terminal can give no more answers.
 fn ask_until_end(terminal: &File, approver: &Approver) {
     while let Some((id, action)) = approver.wait() {
-        if ask(terminal, approver, id, &action).is_err() {
+        if keyboard::for_question(|| ask(terminal, approver, id, &action)).is_err() {
             return;
         }
     }
@@ -56,7 +57,7 @@ fn ask(mut terminal: &File, approver: &Approver, id: u64, action: &Action) -> io
     // The pause lets the call's own line be printed first, and a hand that was answering the last
     // question come to rest. What was typed before this question is no answer to it.
     std::thread::sleep(PAUSE_BEFORE_QUESTION);
-    fd::discard_typed(terminal)?;
+    fd::discard_typed(&terminal)?;
     terminal.write_all(question(id, action).as_bytes())?;
 
     while !fd::poll(&mut [Watch::read(terminal)], Some(after(CHECK_INTERVAL)))? {

@@ -9,7 +9,7 @@ use crate::outcome::{CallEnd, CallError, CallOutcome};
 use crate::output::Output;
 use crate::process::REPLY_TIMEOUT;
 use crate::sandbox::FileContent;
-use crate::stream::Capture;
+use crate::stream::{Capture, Input};
 use crate::tools::{ToolError, within_limit};
 use serde_json::{Map, Value, json};
 use std::io::{self, Write};
@@ -22,6 +22,7 @@ pub(crate) struct Execution {
     cwd: PathBuf,
     judge: fn(&Output) -> CallEnd,
     live: LiveOutput,
+    input: Option<Input>,
 }
 
 impl Execution {
@@ -31,6 +32,7 @@ impl Execution {
             cwd: cwd.into(),
             judge: |output| CallEnd::exited(output.exit_code),
             live: LiveOutput::default(),
+            input: None,
         }
     }
 
@@ -41,6 +43,10 @@ impl Execution {
 
     pub(super) fn shown_on(self, live: LiveOutput) -> Self {
         Self { live, ..self }
+    }
+
+    pub(super) fn reading(self, input: Option<Input>) -> Self {
+        Self { input, ..self }
     }
 }
 
@@ -134,7 +140,12 @@ fn run_command(run: &Run, call: &Call, execution: Execution) -> Ran {
         cwd,
         judge,
         live,
+        input,
     } = execution;
+    if let Some(input) = input {
+        call.set_input(input);
+    }
+
     let [stdout_limit, stderr_limit] = run.limits.output;
     let mut stdout = Tee::new(call, stdout_limit, live.stdout);
     let mut stderr = Tee::new(call, stderr_limit, live.stderr);

@@ -9,6 +9,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::outcome::CallError;
 use crate::output::Output;
 use crate::process::exit_code;
+use crate::stream::{Input, InputKind};
 use crate::sys::signal::SIGKILL;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
@@ -33,6 +34,16 @@ impl Host {
     #[cfg(feature = "cli")]
     pub(crate) fn shell_of_words(&self, words: &[&str]) -> Shell {
         Shell::new(self, crate::command_words::as_given(Via::Exec, words))
+    }
+
+    /// Fails, with the cause, unless commands can read this file. It is not a call.
+    #[cfg(feature = "cli")]
+    pub(crate) fn check_readable(&self, file: &std::path::Path) -> Result<()> {
+        let Some(local) = self.gate().local() else {
+            return Err(needs_local_sandbox());
+        };
+        let call = crate::Call::within(crate::process::REPLY_TIMEOUT);
+        local.open(file, &call).map(drop)
     }
 
     /// Describes a shell line with which you look at the agent's work. No rule, policy or budget
@@ -79,6 +90,7 @@ pub struct Shell {
     is_inspection: bool,
     timeout: Duration,
     live: LiveOutput,
+    input: Option<Input>,
 }
 
 impl Shell {
@@ -89,6 +101,7 @@ impl Shell {
             is_inspection: false,
             timeout: Duration::MAX,
             live: LiveOutput::default(),
+            input: None,
         }
     }
 
@@ -114,6 +127,13 @@ impl Shell {
         self
     }
 
+    /// Gives the command a pipe or a terminal to read. On a terminal it has no time limit.
+    #[cfg(feature = "cli")]
+    pub(crate) fn input(mut self, input: Input) -> Self {
+        self.input = Some(input);
+        self
+    }
+
     /// Runs the line and waits for its exit. A non-zero exit is a result, not an error.
     ///
     /// | The error's kind | Cause |
@@ -131,7 +151,18 @@ impl Shell {
         let Some(workspace) = gate.workspace() else {
             return Err(Error::invalid("this host has no sandbox"));
         };
-        let execution = Execution::new(self.action.target(), workspace).shown_on(self.live);
+        if self.input.is_some() && gate.local().is_none() {
+            return Err(needs_local_sandbox());
+        }
+
+        let timeout = match self.input.as_ref().map(|input| &input.kind) {
+            // A person sits at it, and ends it.
+            Some(InputKind::Terminal { .. }) => self.timeout,
+            Some(InputKind::Pipe) | None => self.timeout.min(gate.limits().command),
+        };
+        let execution = Execution::new(self.action.target(), workspace)
+            .shown_on(self.live)
+            .reading(self.input);
 
         // An interrupt closes the pipe, which cancels the call as an agent's hang-up does.
         let (hangup, other_end) = io::pipe().map_err(|error| {
@@ -140,7 +171,6 @@ impl Shell {
         let mut other_end = Some(other_end);
         let _listening = gate.on_interrupt(move |_| drop(other_end.take()));
 
-        let timeout = self.timeout.min(gate.limits().command);
         let mut request = CallRequest::new(self.action, Lane::Long, timeout);
         request.hangup = Some(hangup.as_fd());
         if self.is_inspection {
@@ -148,6 +178,11 @@ impl Shell {
         }
         gate.execute(request, execution).map_err(error_of)
     }
+}
+
+/// Any other back end would run the command with an empty stdin.
+fn needs_local_sandbox() -> Error {
+    Error::invalid("only a sandbox on this machine can give a command input or a terminal")
 }
 
 fn error_of(stopped: Stopped) -> Error {

@@ -11,7 +11,7 @@ use crate::sys::cgroup::Entrance;
 use crate::sys::fd::{self, Stdio};
 use crate::sys::rights::{self, Limit, Resource, THIS_PROCESS};
 use crate::sys::socket::Channel;
-use crate::sys::{exec, process, signal};
+use crate::sys::{exec, process, pty, signal};
 use std::env;
 use std::ffi::OsString;
 use std::fs::File;
@@ -104,7 +104,19 @@ fn wait_for_job(hand_over: &Channel, tag: Tag, settings: &JobSettings) -> io::Re
 
 fn run(job: Job) -> i32 {
     match job {
-        Job::Exec { cwd, argv, env } => run_program(&cwd, &argv, &env),
+        Job::Exec {
+            cwd,
+            argv,
+            env,
+            leads_terminal,
+        } => {
+            if leads_terminal && let Err(error) = pty::take_control(&io::stdin()) {
+                complain(&format!("cannot take the terminal: {error}"));
+                return FAILED;
+            }
+            run_program(&cwd, &argv, &env)
+        }
+        Job::OpenTerminal => send_back(pty::open_master()),
         Job::Open(path) => send_back(open_regular_file(&path)),
         Job::ListenTcp(port) => send_back(TcpListener::bind((Ipv4Addr::LOCALHOST, port))),
         Job::ListenUnix(path) => send_back(UnixListener::bind(path)),

@@ -5,7 +5,9 @@
 //!
 //! ```text
 //! exec  CWD  ARGUMENT_COUNT  ARGUMENT...  NAME=VALUE...
+//! lead  CWD  ARGUMENT_COUNT  ARGUMENT...  NAME=VALUE...
 //! open  PATH
+//! pty
 //! tcp   PORT
 //! unix  PATH
 //! ```
@@ -16,7 +18,9 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 const EXEC: &str = "exec";
+const EXEC_LEADING_TERMINAL: &str = "lead";
 const OPEN: &str = "open";
+const OPEN_TERMINAL: &str = "pty";
 const LISTEN_TCP: &str = "tcp";
 const LISTEN_UNIX: &str = "unix";
 
@@ -29,9 +33,13 @@ pub(crate) enum Job {
         cwd: PathBuf,
         argv: Vec<OsString>,
         env: Vec<OsString>,
+        /// Whether its stdin is a new terminal, which is to become its controlling one.
+        leads_terminal: bool,
     },
     /// Open a regular file for reading.
     Open(PathBuf),
+    /// Open the master of a new terminal.
+    OpenTerminal,
     /// Listen on a loopback port.
     ListenTcp(u16),
     /// Listen on a new socket file.
@@ -54,14 +62,33 @@ impl Job {
             cwd: cwd.into(),
             argv,
             env: assignments.collect(),
+            leads_terminal: false,
         }
+    }
+
+    /// Has a program take its stdin as its controlling terminal.
+    pub(crate) fn leading_terminal(mut self) -> Self {
+        if let Self::Exec { leads_terminal, .. } = &mut self {
+            *leads_terminal = true;
+        }
+        self
     }
 
     pub(crate) fn encode(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
         match self {
-            Self::Exec { cwd, argv, env } => {
-                push_word(&mut bytes, EXEC);
+            Self::Exec {
+                cwd,
+                argv,
+                env,
+                leads_terminal,
+            } => {
+                let kind = if *leads_terminal {
+                    EXEC_LEADING_TERMINAL
+                } else {
+                    EXEC
+                };
+                push_word(&mut bytes, kind);
                 push_word(&mut bytes, cwd);
                 push_word(&mut bytes, argv.len().to_string());
                 for word in argv.iter().chain(env) {
@@ -72,6 +99,7 @@ impl Job {
                 push_word(&mut bytes, OPEN);
                 push_word(&mut bytes, path);
             }
+            Self::OpenTerminal => push_word(&mut bytes, OPEN_TERMINAL),
             Self::ListenTcp(port) => {
                 push_word(&mut bytes, LISTEN_TCP);
                 push_word(&mut bytes, port.to_string());
@@ -90,15 +118,17 @@ impl Job {
         let (kind, details) = words.split_first()?;
 
         match (kind.to_str()?, details) {
-            (EXEC, [cwd, argument_count, rest @ ..]) => {
+            (EXEC | EXEC_LEADING_TERMINAL, [cwd, argument_count, rest @ ..]) => {
                 let (argv, env) = rest.split_at_checked(parse_number(argument_count)?)?;
                 Some(Self::Exec {
                     cwd: cwd.into(),
                     argv: argv.iter().map(OsString::from).collect(),
                     env: env.iter().map(OsString::from).collect(),
+                    leads_terminal: *kind == EXEC_LEADING_TERMINAL,
                 })
             }
             (OPEN, [path]) => Some(Self::Open(path.into())),
+            (OPEN_TERMINAL, []) => Some(Self::OpenTerminal),
             (LISTEN_TCP, [port]) => Some(Self::ListenTcp(parse_number(port)?)),
             (LISTEN_UNIX, [path]) => Some(Self::ListenUnix(path.into())),
             _ => None,
@@ -147,7 +177,9 @@ mod tests {
                 cwd: not_utf8.into(),
                 argv: vec!["/bin/sh".into(), "".into(), "A=1".into(), not_utf8.into()],
                 env: vec!["B=2".into(), assignment("C", not_utf8)],
+                leads_terminal: true,
             },
+            Job::OpenTerminal,
             Job::exec("", Vec::new(), []),
             Job::Open(not_utf8.into()),
             Job::ListenTcp(65535),

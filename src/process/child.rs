@@ -69,6 +69,12 @@ impl Child {
         self
     }
 
+    /// All that the terminal shows counts as stdout.
+    pub(super) fn reading_terminal(mut self, master: OwnedFd, slave: OwnedFd) -> Self {
+        self.stdout = OutputPipe::of_terminal(master, slave);
+        self
+    }
+
     /// Counts the processes that have ended by the job's exit, or by its drop if that kills them.
     pub(crate) fn count_in(&mut self, meter: Meter) {
         self.meter = Some(meter);

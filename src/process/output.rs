@@ -2,7 +2,10 @@
 
 use crate::sys::fd::{self, Watch};
 use std::io::{self, PipeReader, Read};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+
+/// A terminal does not tell how much it holds. This is more than it can.
+const MAX_BYTES_IN_TERMINAL: usize = 256 << 10;
 
 /// The default is for output that does not come to the host. It never has anything to read.
 #[derive(Default)]
@@ -11,13 +14,23 @@ pub(super) struct OutputPipe {
     pipe: Option<PipeReader>,
     /// How much was written before the job's exit and is still unread.
     unread_at_exit: usize,
+    /// If `pipe` is the master of a terminal, its slave. While that is open, reading the master
+    /// does not fail, though the job may close its own copies and open `/dev/tty` later.
+    slave: Option<OwnedFd>,
 }
 
 impl OutputPipe {
     pub(super) fn new(pipe: PipeReader) -> Self {
         Self {
             pipe: Some(pipe),
-            unread_at_exit: 0,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn of_terminal(master: OwnedFd, slave: OwnedFd) -> Self {
+        Self {
+            slave: Some(slave),
+            ..Self::new(master.into())
         }
     }
 
@@ -49,7 +62,9 @@ impl OutputPipe {
 
     /// Notes where the call's output ends. A background process may go on writing for ever.
     pub(super) fn mark_exit(&mut self) {
-        if let Some(pipe) = &self.pipe {
+        if self.slave.is_some() {
+            self.unread_at_exit = MAX_BYTES_IN_TERMINAL;
+        } else if let Some(pipe) = &self.pipe {
             self.unread_at_exit = fd::unread(pipe).unwrap_or(0);
         }
     }
@@ -63,7 +78,7 @@ impl OutputPipe {
         let most = self.unread_at_exit.min(buffer.len());
         let count = self.read(&mut buffer[..most])?;
         if count == 0 {
-            // A process of the job has taken the bytes back.
+            // A process of the job has taken the bytes back, or a terminal held no more.
             self.unread_at_exit = 0;
         } else {
             self.unread_at_exit -= count;
@@ -73,6 +88,11 @@ impl OutputPipe {
 
     /// The pipe, if some process could still write to it.
     pub(super) fn still_written(&self) -> Option<BorrowedFd<'_>> {
+        // A terminal is not kept open. It hangs up, as when its window is closed.
+        if self.slave.is_some() {
+            return None;
+        }
+
         let pipe = self.pipe.as_ref()?.as_fd();
         if fd::is_ready(Watch::closed(Some(pipe))) {
             return None;

@@ -6,8 +6,8 @@ use super::reply::{self, Answer};
 use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::plan::{Finding, GuardRequest, Job, Plan};
-use crate::sys::fd;
 use crate::sys::socket::Channel;
+use crate::sys::{fd, pty};
 use crate::usage::Usage;
 use std::fs::File;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -93,6 +93,13 @@ impl Runner {
         let (our_end, jobs_end) = UnixStream::pair()?;
         let child = self.spawn(job, Some(jobs_end.as_fd()))?;
         Ok((child, our_end))
+    }
+
+    /// Starts a job as the leader of the terminal that has this master.
+    pub(crate) fn spawn_on_terminal(&self, job: Job, master: OwnedFd) -> Result<Child> {
+        let slave = pty::open_slave(&master)?;
+        let child = self.launch(&job.leading_terminal(), &[slave.as_fd(); 3])?;
+        Ok(child.reading_terminal(master, slave))
     }
 
     /// Runs a job that opens something with a command's rights, and returns that or its refusal.

@@ -8,8 +8,10 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::plan::Job;
 use crate::process::{Child, Runner, exit_code};
 use crate::shell::{fits_one_argument, shell_argv};
+use crate::stream::{Input, InputKind};
 use crate::view::Variables;
-use std::io::Write;
+use std::io::{self, Write};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -55,12 +57,18 @@ impl Commands {
             refuse_if_cancelled(call)?;
         }
 
-        guards.renew()?;
-        let job = match forkable {
-            Some(_) => self.program_job(command, cwd),
-            None => self.shell_job(command, cwd),
+        let started = match call.take_input() {
+            Some(input) => self.spawn_with_input(command, cwd, input, call, guards),
+            None => {
+                guards.renew()?;
+                let job = match forkable {
+                    Some(_) => self.program_job(command, cwd),
+                    None => self.shell_job(command, cwd),
+                };
+                self.spawn(&job, None, call)
+            }
         };
-        let mut child = self.spawn(&job, call).map_err(deny_if_no_room)?;
+        let mut child = started.map_err(deny_if_no_room)?;
         child.count_in(call.meter());
 
         let status = child.pump(call, stdout, stderr)?;
@@ -117,10 +125,52 @@ impl Commands {
         })
     }
 
-    fn spawn(&self, job: &Job, call: &Call) -> Result<Child> {
+    fn spawn_with_input(
+        &self,
+        command: &str,
+        cwd: &Path,
+        input: Input,
+        call: &Call,
+        guards: &LiveGuards,
+    ) -> Result<Child> {
+        match input.kind {
+            InputKind::Pipe => {
+                let (jobs_end, owners_end) = io::pipe()?;
+                guards.renew()?;
+                (input.connect)(OwnedFd::from(owners_end).into())?;
+                self.spawn(&self.shell_job(command, cwd), Some(jobs_end.as_fd()), call)
+            }
+            InputKind::Terminal { variables } => {
+                let master = self.open_terminal(call)?;
+                guards.renew()?;
+                (input.connect)(master.try_clone()?.into())?;
+
+                let mut env = self.env.clone();
+                env.extend(variables);
+                // With `exec`, the program itself leads the session, and so hears a hang-up.
+                let job = Job::exec(cwd, shell_argv(&format!("exec {command}")), &env);
+                self.runner.spawn_on_terminal(job, master)
+            }
+        }
+    }
+
+    /// A job opens it, so that it has a name in the `/dev/pts` that commands see.
+    fn open_terminal(&self, call: &Call) -> Result<OwnedFd> {
+        self.runner
+            .fetch(&Job::OpenTerminal, call)
+            .map_err(|error| {
+                if error.kind() != ErrorKind::Io {
+                    return error;
+                }
+                let cause = format!("cannot open a terminal through /dev/ptmx: {error}");
+                Error::new(ErrorKind::Denied, cause)
+            })
+    }
+
+    fn spawn(&self, job: &Job, stdin: Option<BorrowedFd>, call: &Call) -> Result<Child> {
         // Waiting needs this descriptor, so it is made while nothing has run yet.
         call.cancel_event()?;
-        self.runner.spawn(job, None)
+        self.runner.spawn(job, stdin)
     }
 
     fn shell_job(&self, command: &str, cwd: &Path) -> Job {

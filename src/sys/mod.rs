@@ -15,6 +15,7 @@ pub(crate) mod landlock;
 pub(crate) mod mount;
 mod pid;
 pub(crate) mod process;
+pub(crate) mod pty;
 pub(crate) mod referral;
 mod remove;
 pub(crate) mod rights;
@@ -22,6 +23,8 @@ pub(crate) mod seccomp;
 pub(crate) mod signal;
 pub(crate) mod socket;
 mod threads;
+#[cfg(feature = "cli")]
+pub(crate) mod tty;
 
 pub(crate) use entropy::random;
 pub(crate) use pid::Pid;

@@ -1,8 +1,6 @@
 //! Byte streams: pipes, terminals and the standard three.
 
 use crate::sys::ffi::{check, retry};
-#[cfg(feature = "cli")]
-use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 
@@ -42,8 +40,8 @@ pub(crate) fn unread(fd: &impl AsFd) -> io::Result<usize> {
 
 /// Discards what has been typed on a terminal and not read, an unfinished line included.
 #[cfg(feature = "cli")]
-pub(crate) fn discard_typed(terminal: &File) -> io::Result<()> {
+pub(crate) fn discard_typed(terminal: &impl AsFd) -> io::Result<()> {
     // SAFETY: tcflush takes integers.
-    check(unsafe { libc::tcflush(terminal.as_raw_fd(), libc::TCIFLUSH) })?;
+    check(unsafe { libc::tcflush(terminal.as_fd().as_raw_fd(), libc::TCIFLUSH) })?;
     Ok(())
 }

@@ -5,4 +5,7 @@ mod exec;
 mod lists;
 mod run;
 mod serve;
+mod shell;
+mod stdin;
+mod terminal;
 mod usage;

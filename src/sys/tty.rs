@@ -1,0 +1,62 @@
+//! A terminal's settings: its modes, its size, and who has its foreground.
+
+use super::ffi::{check, retry};
+use std::io;
+use std::mem;
+use std::os::fd::{AsFd, AsRawFd};
+
+/// How a terminal treats what is typed and printed.
+#[derive(Clone, Copy)]
+pub(crate) struct Modes(libc::termios);
+
+impl Modes {
+    pub(crate) fn of(terminal: &impl AsFd) -> io::Result<Self> {
+        // SAFETY: all zeroes is a valid termios, and tcgetattr writes one.
+        unsafe {
+            let mut modes = mem::zeroed();
+            check(libc::tcgetattr(terminal.as_fd().as_raw_fd(), &mut modes))?;
+            Ok(Self(modes))
+        }
+    }
+
+    /// Every byte passes at once and unchanged, in both directions. Ctrl-C is a byte too.
+    pub(crate) fn raw(mut self) -> Self {
+        // SAFETY: cfmakeraw changes one termios.
+        unsafe { libc::cfmakeraw(&mut self.0) };
+        self
+    }
+
+    /// It does not wait for output to drain, which might never happen.
+    pub(crate) fn put_on(&self, terminal: &impl AsFd) -> io::Result<()> {
+        let terminal = terminal.as_fd().as_raw_fd();
+        // SAFETY: tcsetattr reads one termios.
+        retry(|| unsafe { libc::tcsetattr(terminal, libc::TCSANOW, &self.0) })?;
+        Ok(())
+    }
+}
+
+/// If that changes the size of `to`, the kernel sends SIGWINCH to its foreground.
+pub(crate) fn copy_size(from: &impl AsFd, to: &impl AsFd) -> io::Result<()> {
+    let from = from.as_fd().as_raw_fd();
+    let to = to.as_fd().as_raw_fd();
+
+    // SAFETY: all zeroes is a valid winsize. The first call writes one, and the second reads it.
+    unsafe {
+        let mut size: libc::winsize = mem::zeroed();
+        check(libc::ioctl(from, libc::TIOCGWINSZ, &mut size))?;
+        check(libc::ioctl(to, libc::TIOCSWINSZ, &size))?;
+    }
+    Ok(())
+}
+
+/// Whether this is our controlling terminal, and another job has its foreground.
+pub(crate) fn is_in_background(terminal: &impl AsFd) -> bool {
+    // SAFETY: both take integers or nothing.
+    let (foreground, own_group) = unsafe {
+        (
+            libc::tcgetpgrp(terminal.as_fd().as_raw_fd()),
+            libc::getpgrp(),
+        )
+    };
+    foreground > 0 && foreground != own_group
+}
