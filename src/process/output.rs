@@ -104,6 +104,8 @@ impl OutputPipe {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::sys::pty;
+    use std::fs::File;
     use std::io::Write;
 
     #[test]
@@ -119,6 +121,26 @@ mod tests {
             let count = output.read_up_to_exit(&mut buffer).unwrap();
             assert_eq!(&buffer[..count], expected.as_bytes());
         }
+    }
+
+    #[test]
+    fn all_that_a_terminal_holds_at_the_exit_is_read_and_it_is_not_kept() {
+        let master = pty::open_master().unwrap();
+        let slave = pty::open_slave(&master).unwrap();
+        // More than the 4 KiB that a terminal counts as unread.
+        let printed = [b'x'; 6000];
+        let mut jobs_end = File::from(slave.try_clone().unwrap());
+        jobs_end.write_all(&printed).unwrap();
+
+        let mut output = OutputPipe::of_terminal(master.into(), slave);
+        output.mark_exit();
+        let mut total = 0;
+        while let count @ 1.. = output.read_up_to_exit(&mut [0; 1000]).unwrap() {
+            total += count;
+        }
+
+        assert_eq!(total, printed.len());
+        assert!(output.still_written().is_none());
     }
 
     #[test]
