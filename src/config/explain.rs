@@ -66,6 +66,12 @@ fn reword(message: &str) -> String {
         return "a backslash in a string must be doubled".into();
     }
 
+    if message == "expected value" || message == "expected ident" {
+        return "expected a value: text needs double quotes, a number needs digits (so no NaN or \
+                Infinity), and true, false and null are in lower case"
+            .into();
+    }
+
     let mut reworded = message.to_owned();
     for (rust_word, plain_word) in PLAIN_WORDS {
         reworded = reworded.replace(rust_word, plain_word);

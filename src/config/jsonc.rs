@@ -20,9 +20,12 @@ pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Mistake> {
             "the file is empty; the smallest config is {}",
         ));
     }
+    let blanks = &json.as_bytes()[..json.len() - content.len()];
+    if content.starts_with("```") {
+        return Err(Mistake::after(blanks, "remove Markdown's ``` lines"));
+    }
     // serde would also fill a struct from a list.
     if !content.starts_with('{') {
-        let blanks = &json.as_bytes()[..json.len() - content.len()];
         return Err(Mistake::after(
             blanks,
             "a config is one JSON object, in { }",

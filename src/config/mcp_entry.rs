@@ -90,6 +90,7 @@ impl McpServer {
     fn unsupported_transport(&self) -> Option<String> {
         for key in TRANSPORT_KEYS {
             if let Some(transport) = self.other_keys.get(key).and_then(as_keyword)
+                && !transport.is_empty()
                 && !STDIO_TRANSPORTS.contains(&transport.as_str())
             {
                 return Some(transport);

@@ -108,6 +108,11 @@ fn wrong_syntax_gets_its_line_and_its_cause() {
     assert_refused("", "line 1: the file is empty");
     assert_refused("[]", "line 1: a config is one JSON object");
     assert_refused("{\"hide\": []\n\"read\": []}", r#"line 2: expected ",""#);
+    assert_refused("```json\n{}\n```", "line 1: remove Markdown's ``` lines");
+    assert_refused(
+        "{\n\"budget\": {\"calls\": NaN}}",
+        "line 2: expected a value: text",
+    );
     assert_refused("{\n/* open", "line 2: this comment is never closed");
     assert_refused(
         b"{\n\"hide\": [\"caf\xe9\"]}",
