@@ -20,7 +20,7 @@ pub(in crate::cli) fn main(args: Args) -> Result<Exit> {
     let setup = host.setup();
 
     print_isolation(&host, &setup)?;
-    print_absent_paths(&config.keys().hide)?;
+    print_absent_paths(&config.keys().hide, &config.keys().workspace())?;
     let health = run_trials(&host, &setup, &args, &config)?;
     print_finding("tools", list(&setup.tools))?;
     print_memory(&setup)?;

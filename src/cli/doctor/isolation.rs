@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::host::{SandboxSetup, Setup};
 use crate::sandbox::{SandboxFacts, is_pattern};
 use crate::{Host, Isolation, Network};
-use std::path::PathBuf;
+use std::path::{self, Path, PathBuf};
 
 /// The first Landlock ABIs that can keep signals, and sockets with a path, from commands.
 const ABI_FOR_SIGNALS: u32 = 6;
@@ -32,9 +32,12 @@ pub(super) fn print_isolation(host: &Host, setup: &Setup) -> Result<()> {
 }
 
 /// A path may be hidden before it exists, so a mistyped one is no error, and would go unnoticed.
-pub(super) fn print_absent_paths(to_hide: &[PathBuf]) -> Result<()> {
+pub(super) fn print_absent_paths(to_hide: &[PathBuf], workspace: &Path) -> Result<()> {
+    let workspace = path::absolute(workspace).unwrap_or_default();
+    let is_plain = |path: &Path| !is_pattern(path.strip_prefix(&workspace).unwrap_or(path));
+
     let mut absent = to_hide.to_vec();
-    absent.retain(|path| !is_pattern(path) && matches!(path.try_exists(), Ok(false)));
+    absent.retain(|path| is_plain(path) && matches!(path.try_exists(), Ok(false)));
 
     if absent.is_empty() {
         return Ok(());

@@ -124,13 +124,19 @@ fn doctor_prints_what_patterns_hide_and_warns_of_one_that_matches_nothing() {
         return;
     }
     let place = Place::new();
-    let file = place.write("ws/api/.env", "");
+    let file = place.write("ws/why?/api/.env", "");
 
-    let output = place.run(&["doctor", "--hide", "**/.env", "--hide", "**/.evn"]);
+    let mut doctor = place.command(&["doctor", "--workspace=why?", "--hide=later"]);
+    doctor.args(["--hide=**/.env", "--hide=**/.evn"]);
+    let output = doctor.output().unwrap();
 
     let printed = stdout(&output);
     let hidden = printed.lines().find(|line| line.starts_with("hidden"));
     assert_has(hidden.unwrap(), file.to_str().unwrap());
-    assert!(!printed.contains("not there yet"), "{printed}");
+    let absent = format!(
+        "not there yet   {}\n",
+        place.path("ws/why?/later").display()
+    );
+    assert_has(&printed, &absent);
     assert_has(stderr(&output), r#""**/.evn" in "hide" matches nothing"#);
 }
