@@ -144,6 +144,7 @@ mod config;
 mod control;
 mod error;
 mod host;
+mod inquiry;
 mod jail;
 mod journal;
 mod launch;

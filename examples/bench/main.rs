@@ -16,6 +16,7 @@ mod probe;
 mod race;
 mod sandbox_runtime;
 mod scale;
+mod second_build;
 mod servers;
 mod setup;
 mod vibe_helper;
@@ -46,6 +47,7 @@ const SECTIONS: &[Section] = &[
     section("first", vibe_helper::first_call),
     section("run", vibe_run::whole_run),
     section("build", ordinary_work::c_build),
+    section("rebuild", second_build::second_build),
     section("git", ordinary_work::git_status),
     section("download", ordinary_work::download),
     section("hosts", scale::hosts),

@@ -33,6 +33,9 @@ pub(super) fn load_config(args: &Args) -> Result<Config> {
     if args.has("--read-only") {
         config = config.set("readOnly", json!(true))?;
     }
+    if args.has("--keep-home") {
+        config = config.set("keepHome", json!(true))?;
+    }
     if let Some(python) = args.text("--python")? {
         config = config.set("python", json!(python))?;
     }

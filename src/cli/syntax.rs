@@ -100,6 +100,10 @@ const CONFIG_FLAGS: &[Flag] = &[
         "FILE",
         "Run the MCP servers of another client's file",
     ),
+    switch(
+        "--keep-home",
+        "Keep commands' home for this workspace's next run",
+    ),
     option(
         "--python",
         "PATH",

@@ -99,6 +99,7 @@ fn local_restriction(config: &Keys) -> Option<&'static str> {
     let keys = [
         ("isolation", asks_for_isolation),
         ("readOnly", config.read_only),
+        ("keepHome", config.keep_home),
         ("read", !config.read.is_empty()),
         ("write", !config.write.is_empty()),
         ("hide", !config.hide.is_empty()),
@@ -136,6 +137,7 @@ fn local_builder(config: &Keys) -> LocalSandboxBuilder {
     let mut builder = LocalSandbox::builder(config.workspace())
         .isolation(config.isolation.unwrap_or(Isolation::Auto))
         .read_only(config.read_only)
+        .keep_home(config.keep_home)
         .warm_helper(config.warm_helper.unwrap_or(true));
 
     for path in &config.read {

@@ -35,6 +35,27 @@ pub(crate) struct Plan {
     /// Files of ours that commands see, read-only, in place of the file or link at each path. Where
     /// nothing is, nothing is shown. They need a view, and last until the host replaces its file.
     pub(crate) stand_ins: Vec<PlannedFile>,
+    /// Links and files that are planned in it take the place of whatever is there.
+    pub(crate) kept_home: Option<KeptHome>,
+    /// An agent's own lasting home. No link in it is followed to make a planned link or file.
+    #[serde(with = "path_bytes")]
+    pub(crate) agents_home: Option<PathBuf>,
+}
+
+/// A home that lasts from run to run. All that is in it may be a command's work.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct KeptHome {
+    /// The workspace's folder on the host, which the supervisor makes if need be.
+    #[serde(with = "path_bytes")]
+    pub(crate) store: PathBuf,
+    /// Where commands find the home. In a view, it takes the place of the private folder there.
+    #[serde(with = "path_bytes")]
+    pub(crate) path: PathBuf,
+}
+
+impl KeptHome {
+    /// The folder in the store that is the home itself.
+    pub(crate) const FILES: &str = "home";
 }
 
 /// The kernel never reuses a pid below this, so [`View::pids`] does not count those.

@@ -1,22 +1,16 @@
 //! Asks a program which version of the warden it is.
 //!
-//! This is the one program that runs without a warden, since it is to become that.
+//! It runs without a warden, since it is to become that.
 
-use crate::call::after;
 use crate::error::{Context, Error, Result};
+use crate::inquiry::Inquiry;
 use crate::jail::entry::VERSION_QUESTION;
 use crate::plan::REPLY_TIMEOUT;
-use crate::stream::{Timed, read_line};
-use crate::sys::fd::{self, Watch};
-use crate::sys::signal::SIGKILL;
-use crate::sys::{Pid, process};
+use crate::stream::read_line;
 use std::env;
 use std::io::{self, BufReader};
-use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 
 const MAX_ANSWER_BYTES: usize = 200;
 
@@ -28,24 +22,18 @@ pub(super) fn ask_version(program: &Path) -> Result<String> {
         return Err(Error::invalid(format!("{VERSION_QUESTION} is set")));
     }
 
-    let (answers, its_stdout) = UnixStream::pair()?;
-    let child = Command::new(program)
+    let mut command = Command::new(program);
+    command
         .arg("--version")
         .env_clear()
         .env(VERSION_QUESTION, "1")
         // The program may need it to load at all.
-        .envs(env::var_os("LD_LIBRARY_PATH").map(|path| ("LD_LIBRARY_PATH", path)))
-        .stdin(Stdio::null())
-        .stdout(OwnedFd::from(its_stdout))
-        .stderr(Stdio::null())
-        .process_group(0)
-        .spawn()
-        .context("it cannot be run")?;
+        .envs(env::var_os("LD_LIBRARY_PATH").map(|path| ("LD_LIBRARY_PATH", path)));
+    let inquiry = Inquiry::start(command).context("it cannot be run")?;
 
     let mut line = Vec::new();
-    let mut reader = BufReader::new(Timed::new(&answers, after(REPLY_TIMEOUT)));
+    let mut reader = BufReader::new(inquiry.output(REPLY_TIMEOUT));
     let read = read_line(&mut reader, &mut line, MAX_ANSWER_BYTES);
-    end(child);
 
     match read {
         Ok(_) => Ok(String::from_utf8_lossy(&line).trim_end().to_owned()),
@@ -55,18 +43,4 @@ pub(super) fn ask_version(program: &Path) -> Result<String> {
         ))),
         Err(error) => Err(error.into()),
     }
-}
-
-fn end(mut child: Child) {
-    // An embedder that reaps all its children may have taken this one, whose id is then free.
-    if !matches!(child.try_wait(), Ok(None)) {
-        return;
-    }
-
-    let pid = child.id() as Pid;
-    process::kill_group(pid, SIGKILL);
-    if let Ok(ended) = process::pidfd(pid) {
-        let _ = fd::poll(&mut [Watch::read(&ended)], Some(after(REPLY_TIMEOUT)));
-    }
-    let _ = child.try_wait();
 }

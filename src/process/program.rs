@@ -16,7 +16,8 @@ const DEFAULT_PATH: &str = "/usr/bin:/bin";
 /// [`Agent`](crate::Agent).
 ///
 /// It is looked up on this process's `PATH`. It runs on the host with this process's environment,
-/// except for an ACP agent, which runs in the sandbox with the sandbox's.
+/// except for an ACP agent, which runs in the sandbox with the sandbox's. It never inherits
+/// systemd's `NOTIFY_SOCKET`, `LISTEN_*` or `WATCHDOG_*`.
 ///
 /// ```
 /// let finder = agent_socket::Program::new("./find-order")
@@ -131,11 +132,17 @@ impl Program {
 
         let mut variables = BTreeMap::new();
         if self.inherits_env {
-            variables.extend(env::vars_os());
+            variables.extend(env::vars_os().filter(|(name, _)| !is_for_the_service(name)));
         }
         variables.extend(self.env.clone());
         Ok(Job::exec(&self.dir, self.argv.clone(), &variables))
     }
+}
+
+/// With these, a program would speak to systemd in our name, or take our socket for its own.
+fn is_for_the_service(name: &OsStr) -> bool {
+    let name = name.as_encoded_bytes();
+    name == b"NOTIFY_SOCKET" || name.starts_with(b"LISTEN_") || name.starts_with(b"WATCHDOG_")
 }
 
 // Without the environment, which may hold keys.

@@ -87,6 +87,15 @@ impl LocalSandboxBuilder {
         self
     }
 
+    /// Keeps commands' home from run to run, so that their caches last. The default is off.
+    ///
+    /// Each workspace has its own, under `$XDG_STATE_HOME/agent-socket/homes`. It stays until you
+    /// delete it. An ACP agent's home lasts already, and is used instead.
+    pub fn keep_home(mut self, keep_home: bool) -> Self {
+        self.options.keep_home = keep_home;
+        self
+    }
+
     /// The default is [`Network::Off`] under full isolation. The other tiers have the host's
     /// network.
     pub fn network(mut self, network: Network) -> Self {

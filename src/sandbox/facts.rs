@@ -33,6 +33,8 @@ pub(crate) struct SandboxFacts {
     pub(crate) total_memory_mib: Option<u64>,
     pub(crate) cpu_percent: Option<u64>,
     pub(crate) warm_helper: bool,
+    /// The folder on the host that holds the kept home.
+    pub(crate) kept_home: Option<PathBuf>,
     /// What cannot be guarded.
     pub(super) warnings: Vec<String>,
 }
@@ -66,6 +68,7 @@ impl SandboxFacts {
             total_memory_mib: asked.total_memory_mib,
             cpu_percent: asked.cpu_percent,
             warm_helper: asked.warm_helper,
+            kept_home: plan.kept_home.as_ref().map(|kept| kept.store.clone()),
             warnings: decision.warnings.clone(),
         }
     }
@@ -103,6 +106,9 @@ impl SandboxFacts {
             "warmHelper": self.warm_helper,
         });
 
+        if let Some(folder) = &self.kept_home {
+            description["keptHome"] = json!(folder.to_string_lossy());
+        }
         if let Some(cgroup) = &self.cgroup {
             description["cgroup"] = json!(cgroup.to_string_lossy());
             description["totalMemoryMiB"] = json!(self.total_memory_mib);
@@ -167,7 +173,10 @@ mod tests {
             "write": ["out"],
             "hide": ["ws/.env"],
             "network": {"allow": ["example.org:443"]},
-            "env": ["HOME", "JAVA_TOOL_OPTIONS", "KEY", "LANG", "PATH", "TMPDIR"],
+            "env": [
+                "HOME", "JAVA_TOOL_OPTIONS", "KEY", "LANG", "LOGNAME", "PATH", "SHELL",
+                "TERM", "TMPDIR", "USER",
+            ],
             "memoryMiB": 1,
             "processes": 2,
             "fileMiB": 3,

@@ -195,6 +195,12 @@ impl Tree {
         self.move_to(file.as_raw_fd(), c"", MOVE_MOUNT_T_EMPTY_PATH)
     }
 
+    /// Like `attach_onto`, and returns a handle on what then covers the file.
+    pub(crate) fn attach_onto_and_keep(self, file: &File) -> io::Result<File> {
+        self.move_to(file.as_raw_fd(), c"", MOVE_MOUNT_T_EMPTY_PATH)?;
+        Ok(self.0.into())
+    }
+
     fn move_to(&self, start: RawFd, path: &CStr, flags: i32) -> io::Result<()> {
         // SAFETY: both paths are C strings.
         check(unsafe {

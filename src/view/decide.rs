@@ -1,16 +1,20 @@
 //! The steps, in order, from what the owner asks for to the plan that `jail` enforces.
 
+use super::accounts::AccountQuery;
+use super::certificates::Certificates;
 use super::environment::{self, Variables};
-use super::git::Discovery;
+use super::git::{Discovery, SettingsQuery};
 use super::guards::GuardTable;
 use super::home::{self, OwnFolders};
 use super::machine::Machine;
 use super::mounts::MountTable;
 use super::options::{Isolation, Network, Options};
 use super::protections::Protections;
-use super::{cgroup, grants, limits, named, refusals, system, toolchains};
+use super::{cgroup, grants, kept_home, limits, named, refusals, ssh, system, toolchains};
 use crate::error::{Error, Result};
-use crate::plan::{Mount, Plan, PlannedLink, PlannedMount, View};
+use crate::plan::{Grant, Mount, Plan, PlannedLink, PlannedMount, View};
+use crate::sys::landlock::Access;
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -35,7 +39,8 @@ pub(crate) fn decide(
 ) -> Result<(Plan, Decision)> {
     refusals::check(asked, tier, machine)?;
 
-    let mounts = MountTable::new(tier, resolve_workspace(&asked.workspace)?);
+    let mounts = MountTable::new(tier, resolve_workspace(&asked.workspace)?)
+        .with_kept_homes(kept_home::all_homes(machine));
     let mut plan = Plan {
         limits: limits::per_process(asked, tier, machine),
         ..Plan::default()
@@ -68,13 +73,37 @@ fn leave_unconfined(
     mut mounts: MountTable,
     plan: &mut Plan,
 ) -> Result<Decision> {
+    let account = AccountQuery::start(machine, &mounts);
     let folders = home::choose_folders(asked, machine, &mut mounts, plan)?;
+    let mut warnings = Vec::new();
+
+    // A kept home lacks the owner's settings and toolchains here too. Nothing needs to be shown.
+    let mut rust = None;
+    if plan.kept_home.is_some() {
+        let mut unused = MountTable::new(Isolation::None, mounts.workspace().into());
+        rust = toolchains::show(asked, machine, &mut unused);
+        home::plan_home_files(asked, &folders.home, rust.as_ref(), plan);
+
+        let settings = SettingsQuery::start(asked, machine, &mounts).finish(&mut warnings);
+        home::plan_git_files(&settings, machine, &mounts, &folders.home, plan);
+    }
+
+    let mut env = environment::for_commands(asked, machine, &folders, rust.as_ref());
+    account.finish(machine, &mounts, &mut env);
+    let nothing_hidden = BTreeSet::new();
+    warnings.extend(pass_on_certificates(
+        machine,
+        &mounts,
+        &nothing_hidden,
+        &mut env,
+        plan,
+    ));
 
     Ok(Decision {
         mounts,
         guards: GuardTable::default(),
-        env: environment::for_commands(asked, machine, &folders, None),
-        warnings: Vec::new(),
+        env,
+        warnings,
     })
 }
 
@@ -96,13 +125,18 @@ fn confine(
     system::show_devices(machine, &mut mounts);
     protections.freeze_read_only_paths(&mounts)?;
 
+    // These may start programs, which work on their answers meanwhile.
+    let git_settings = SettingsQuery::start(asked, machine, &mounts);
+    let account = AccountQuery::start(machine, &mounts);
+
     // What ordinary work needs.
     system::show_folders(asked, machine, &mut mounts);
     let rust = toolchains::show(asked, machine, &mut mounts);
     let folders = home::choose_folders(asked, machine, &mut mounts, plan)?;
-    home::plan_home_files(asked, machine, &folders.home, rust.as_ref(), plan);
+    home::plan_home_files(asked, &folders.home, rust.as_ref(), plan);
 
     // What must stay unread within all that.
+    protections.hide_kept_homes(asked, machine, &mut mounts)?;
     protections.hide_named(asked, machine, &mounts)?;
     if let Some(rust) = &rust {
         protections.hide_cargo_credentials(asked, &rust.cargo, &mounts)?;
@@ -112,7 +146,20 @@ fn confine(
 
     plan.grants = grants::for_shown(&mounts, protections.table.hidden(), &secrets);
     let mut warnings = std::mem::take(&mut protections.warnings);
+
+    // What is made for the sandbox, from the owner's own.
+    let mut env = environment::for_commands(asked, machine, &folders, rust.as_ref());
+    let hidden = protections.table.hidden();
+    warnings.extend(pass_on_certificates(
+        machine, &mounts, hidden, &mut env, plan,
+    ));
+    plan.stand_ins
+        .extend(account.finish(machine, &mounts, &mut env));
+    let settings = git_settings.finish(&mut warnings);
+    home::plan_git_files(&settings, machine, &mounts, &folders.home, plan);
+
     if mounts.tier() == Isolation::Full {
+        plan.stand_ins.extend(ssh::included_files(machine, &mounts));
         let mut repository = git.finish(&mounts)?;
         warnings.append(&mut repository.warnings);
         protections.freeze_repository(repository, &mounts)?;
@@ -125,9 +172,28 @@ fn confine(
     Ok(Decision {
         mounts,
         guards: protections.table,
-        env: environment::for_commands(asked, machine, &folders, rust.as_ref()),
+        env,
         warnings,
     })
+}
+
+/// Returns the warnings.
+fn pass_on_certificates(
+    machine: &Machine,
+    mounts: &MountTable,
+    hidden: &BTreeSet<PathBuf>,
+    env: &mut Variables,
+    plan: &mut Plan,
+) -> Vec<String> {
+    let folder = home::certificates_folder(plan);
+    let mut certificates = Certificates::new(machine, mounts, hidden, &folder);
+    certificates.pass_on(env);
+
+    if !certificates.copies.is_empty() {
+        plan.grants.push(Grant::new(&folder, Access::Read));
+    }
+    plan.files.extend(certificates.copies);
+    certificates.warnings
 }
 
 /// Under full isolation commands have a root folder of their own, which holds only what is planned
@@ -141,6 +207,13 @@ fn plan_own_root(
     plan: &mut Plan,
 ) -> Result<()> {
     let private_folders = home::private_folders(&folders.home, mounts);
+    protections.table.pin_ways_in(private_folders.clone());
+
+    // The home's own grant covers these, and another run could put a link on the way to them.
+    if plan.kept_home.is_some() {
+        plan.grants
+            .retain(|grant| !grant.path.starts_with(&folders.home));
+    }
     plan.grants.extend(grants::for_own_root(&private_folders));
     plan.grants.extend(grants::for_own_files(&plan.stand_ins));
     for (path, target) in mounts.links().clone() {

@@ -34,6 +34,8 @@ pub(crate) struct GuardTable {
     hidden_for_good: BTreeSet<PathBuf>,
     /// The workspace, if it lies in a shown folder. Only then can it move within the view.
     movable_workspace: Option<FileId>,
+    /// Commands' home and temporary folders, in which the host's files may be mounted.
+    own_folders: Vec<PathBuf>,
 }
 
 /// Adding protections.
@@ -79,6 +81,12 @@ impl GuardTable {
         protected.follow(sight, &self.hidden)?;
         self.push(protected);
         Ok(())
+    }
+
+    /// Names commands' own folders. If they could rename a folder there that holds a mount, they
+    /// would find its files under a name where no row looks for them.
+    pub(super) fn pin_ways_in(&mut self, own_folders: Vec<PathBuf>) {
+        self.own_folders = own_folders;
     }
 
     /// Notes a path, free of links, that is hidden by other means than a row.
@@ -277,7 +285,28 @@ impl GuardTable {
             }
             rows.add(&way, &self.hidden);
         }
+
+        for shown in mounts.shown().keys() {
+            rows.add(&self.way_in_own_folders(shown, mounts), &self.hidden);
+        }
         rows
+    }
+
+    /// Pins the steps to a mount that are commands' own, if something in that mount is guarded.
+    fn way_in_own_folders(&self, shown: &Path, mounts: &MountTable) -> Needs {
+        let mut way = Needs::default();
+        for step in shown.ancestors().skip(1) {
+            let is_within = |own: &PathBuf| step.starts_with(own) && step != own;
+            if self.own_folders.iter().any(is_within) && !mounts.is_shown(step) {
+                way.pins.push(step.into());
+            }
+        }
+
+        let mut guards = self.protected.iter().flat_map(|it| &it.needs.guard);
+        if !way.pins.is_empty() && !guards.any(|guard| guard.path().starts_with(shown)) {
+            way.pins.clear();
+        }
+        way
     }
 
     /// Commands would find its files under the new name, where no row looks for them.

@@ -1,9 +1,11 @@
 //! Commands' own home and temporary folders, and the files that the home starts with.
 
-use super::git;
+use super::git::{self, UserSetting};
+use super::kept_home;
 use super::machine::Machine;
 use super::mounts::MountTable;
 use super::options::{Isolation, Options};
+use super::path::ResolvedPath;
 use super::toolchains::RustHomes;
 use crate::error::Result;
 use crate::plan::{Mount, Plan, PlannedFile, PlannedLink};
@@ -16,6 +18,8 @@ pub(crate) const IGNORE_FILE: &str = ".agent-socket-ignore";
 const TEMPORARY_FOLDERS: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
 /// For when the real home's path is taken.
 const SPARE_HOME: &str = "/private/home";
+/// Where copies of certificates go under full isolation. It is part of the read-only root.
+const CERTIFICATES: &str = "/.agent-socket-certificates";
 /// Short enough that the path of a socket fits under it.
 const MAX_SCRATCH_BASE_BYTES: usize = 40;
 
@@ -23,6 +27,8 @@ const MAX_SCRATCH_BASE_BYTES: usize = 40;
 pub(super) struct OwnFolders {
     pub(super) home: PathBuf,
     pub(super) tmp: PathBuf,
+    /// Whether a program that asks the account for the home, or uses `/tmp`, would go wrong.
+    pub(super) are_known_only_by_variables: bool,
 }
 
 pub(super) fn choose_folders(
@@ -35,17 +41,44 @@ pub(super) fn choose_folders(
         OwnFolders {
             home: path_for_private_home(machine, mounts),
             tmp: "/tmp".into(),
+            are_known_only_by_variables: false,
         }
     } else {
         plan_scratch(machine, mounts, plan)?
     };
 
-    if mounts.tier() == Isolation::None {
+    // Only a mount can give the kept home another path than its own.
+    let is_full = mounts.tier() == Isolation::Full;
+    plan.kept_home = kept_home::plan(asked, machine, mounts, is_full.then_some(&folders.home))?;
+
+    if let Some(kept) = &plan.kept_home {
+        folders.home = kept.path.clone();
+        if !is_full {
+            folders.are_known_only_by_variables = true;
+            mounts.insert(kept.path.clone(), Mount::Write);
+        }
+    } else if mounts.tier() == Isolation::None {
         folders.home = asked.home.as_ref().unwrap_or(&machine.home).clone();
-    } else if let Some(lasting_home) = &asked.home {
-        folders.home = lasting_home.canonicalize()?;
+    } else if let Some(agents_home) = &asked.home {
+        folders.home = agents_home.canonicalize()?;
+        plan.agents_home = Some(folders.home.clone());
+    }
+
+    // A home that is reached through a link answers to both paths.
+    if let Some(named) = machine.variable("HOME")
+        && let Ok(resolved) = ResolvedPath::of(named.as_ref())
+    {
+        mounts.add_links(resolved.links);
     }
     Ok(folders)
+}
+
+/// The folder for copies of certificates, which commands can read and not write.
+pub(super) fn certificates_folder(plan: &Plan) -> PathBuf {
+    match &plan.scratch {
+        Some(scratch) => scratch.join("certificates"),
+        None => CERTIFICATES.into(),
+    }
 }
 
 /// The private home has the real one's path if it can, so that toolchains are where they expect.
@@ -72,7 +105,11 @@ fn plan_scratch(machine: &Machine, mounts: &mut MountTable, plan: &mut Plan) -> 
         mounts.insert(folder.clone(), Mount::Write);
     }
     plan.scratch = Some(scratch);
-    Ok(OwnFolders { home, tmp })
+    Ok(OwnFolders {
+        home,
+        tmp,
+        are_known_only_by_variables: mounts.tier() == Isolation::Landlock,
+    })
 }
 
 fn scratch_base(machine: &Machine, workspace: &Path) -> PathBuf {
@@ -98,25 +135,44 @@ pub(super) fn private_folders(home: &Path, mounts: &MountTable) -> Vec<PathBuf> 
     folders
 }
 
-/// Plans git's settings for commands' home, and links from it to Cargo's downloads.
+/// Plans git's settings for commands' home.
+pub(super) fn plan_git_files(
+    settings: &[UserSetting],
+    machine: &Machine,
+    mounts: &MountTable,
+    home: &Path,
+    plan: &mut Plan,
+) {
+    plan.files.push(PlannedFile {
+        path: home.join(".gitconfig"),
+        text: git::config_for_commands(settings, IGNORE_FILE),
+    });
+
+    // Each run hides other paths, so two that share a kept home must not share this file.
+    let mut path = home.join(IGNORE_FILE);
+    if plan.kept_home.is_some()
+        && mounts.tier() == Isolation::Full
+        && let Some(private) = private_folders(home, mounts).iter().rfind(|it| *it != home)
+    {
+        let target = private.join(IGNORE_FILE);
+        plan.links.push(PlannedLink {
+            path,
+            target: target.clone(),
+        });
+        path = target;
+    }
+
+    let text = git::ignores_for_commands(settings, machine, mounts);
+    plan.files.push(PlannedFile { path, text });
+}
+
+/// Plans links from commands' home to Cargo's downloads.
 pub(super) fn plan_home_files(
     asked: &Options,
-    machine: &Machine,
     home: &Path,
     rust: Option<&RustHomes>,
     plan: &mut Plan,
 ) {
-    let config = git::config_for_commands(machine, IGNORE_FILE);
-    plan.files.push(PlannedFile {
-        path: home.join(".gitconfig"),
-        text: config,
-    });
-    let ignores = git::ignores_for_commands(asked, machine);
-    plan.files.push(PlannedFile {
-        path: home.join(IGNORE_FILE),
-        text: ignores,
-    });
-
     // A lasting home is the agent's to change, so nothing is made below its top.
     let is_lasting = asked.home.is_some();
     let cargo_in_home = home.join(".cargo");

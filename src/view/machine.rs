@@ -20,6 +20,7 @@ const PRIVATE_PID_MAX_SINCE: (u32, u32) = (6, 14);
 /// The fields are cheap to read. What is dear is a method, and is read only when it is needed.
 pub(crate) struct Machine {
     pub(super) uid: u32,
+    pub(super) gid: u32,
     /// 0 if the kernel has no Landlock.
     pub(super) landlock_abi: u32,
     /// The user's real home, free of links.
@@ -37,6 +38,7 @@ impl Machine {
 
         Self {
             uid: rights::uid(),
+            gid: rights::gid(),
             landlock_abi: lowered_abi(landlock::abi(), highest_abi),
             home: resolve_home(std::env::home_dir()),
             variables: std::env::vars_os().collect(),

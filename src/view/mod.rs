@@ -7,6 +7,8 @@
 //! Whatever lies in a writable folder may have been left there by an earlier run's commands. So no
 //! link or pointer that is found there is taken at its word.
 
+mod accounts;
+mod certificates;
 mod cgroup;
 mod decide;
 mod disk;
@@ -17,11 +19,13 @@ mod guards;
 mod hide;
 mod home;
 mod interpreter;
+mod kept_home;
 mod limits;
 mod machine;
 mod mounts;
 mod named;
 mod options;
+mod owners_programs;
 mod path;
 mod programs;
 mod protected;
@@ -31,6 +35,7 @@ mod rows;
 #[cfg(test)]
 pub(crate) mod sample;
 mod sight;
+mod ssh;
 mod system;
 mod toolchains;
 

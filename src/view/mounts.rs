@@ -1,5 +1,6 @@
 //! The table of the host's files that commands can see, and of those that they can change.
 
+use super::disk;
 use super::options::Isolation;
 use super::path::{Link, ResolvedPath};
 use crate::error::{Error, Result};
@@ -14,6 +15,8 @@ pub(crate) struct MountTable {
     workspace: PathBuf,
     shown: BTreeMap<PathBuf, Mount>,
     links: BTreeMap<PathBuf, PathBuf>,
+    /// The folder of the kept homes. Commands write what is in it, whether it is shown or not.
+    kept_homes: Option<PathBuf>,
 }
 
 impl MountTable {
@@ -24,7 +27,18 @@ impl MountTable {
             workspace,
             shown: BTreeMap::new(),
             links: BTreeMap::new(),
+            kept_homes: None,
         }
+    }
+
+    pub(super) fn with_kept_homes(mut self, folder: PathBuf) -> Self {
+        self.kept_homes = Some(folder);
+        self
+    }
+
+    fn is_in_a_kept_home(&self, path: &Path) -> bool {
+        let homes = self.kept_homes.as_ref();
+        homes.is_some_and(|homes| path.starts_with(homes) && path != homes)
     }
 
     pub(crate) fn tier(&self) -> Isolation {
@@ -85,7 +99,24 @@ impl MountTable {
         };
 
         let can_redirect = resolved.steps.iter().any(|step| self.is_replaceable(step));
-        can_redirect || self.is_writable(&resolved.end)
+        let mut way = resolved.steps.iter().chain([&resolved.end]);
+        let is_kept = way.any(|step| self.is_in_a_kept_home(step));
+        can_redirect || is_kept || self.is_writable(&resolved.end)
+    }
+
+    /// Whether the path leads to the same file for commands as for us, unless that is hidden.
+    pub(super) fn can_reach(&self, path: &Path) -> bool {
+        let Ok(resolved) = disk::resolve(path) else {
+            return false;
+        };
+        let is_there =
+            |link: &Link| self.is_shown(&link.path) || self.links.contains_key(&link.path);
+
+        match self.tier {
+            Isolation::None => true,
+            Isolation::Full if !resolved.links.iter().all(is_there) => false,
+            _ => self.is_shown(&resolved.end),
+        }
     }
 
     /// Refuses a path that leads through a link which an earlier run's commands may have made.
@@ -96,7 +127,7 @@ impl MountTable {
         }
 
         for link in &resolved.links {
-            if self.is_writable(&link.path) {
+            if self.is_writable(&link.path) || self.is_in_a_kept_home(&link.path) {
                 let link = link.path.display();
                 let cause = format!("it leads through {link}, a link that commands can change");
                 return Err(Error::invalid(cause).help("name the link's target"));
@@ -152,7 +183,8 @@ impl MountTable {
         self.shown.insert(path, mount);
     }
 
-    fn add_links(&mut self, links: Vec<Link>) {
+    /// Has these links made again inside.
+    pub(super) fn add_links(&mut self, links: Vec<Link>) {
         for link in links {
             self.links.insert(link.path, link.target);
         }

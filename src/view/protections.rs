@@ -3,6 +3,7 @@
 use super::git::Repository;
 use super::guards::GuardTable;
 use super::hide::ToHide;
+use super::kept_home;
 use super::machine::Machine;
 use super::mounts::MountTable;
 use super::options::{Isolation, Options};
@@ -46,6 +47,19 @@ impl Protections {
             }
         }
         Ok(())
+    }
+
+    /// One workspace's commands have no business in another's kept home.
+    pub(super) fn hide_kept_homes(
+        &mut self,
+        asked: &Options,
+        machine: &Machine,
+        mounts: &mut MountTable,
+    ) -> Result<()> {
+        match kept_home::keep_out_of_view(asked, machine, mounts, &mut self.warnings) {
+            Some(homes) => self.hide(mounts, &homes),
+            None => Ok(()),
+        }
     }
 
     /// Hides what the owner named, what the patterns match, and our own files.

@@ -41,6 +41,7 @@ impl Sample {
             },
             machine: Machine {
                 uid: 54321,
+                gid: 54322,
                 landlock_abi: 6,
                 home: root.join("home"),
                 variables: [("PATH".into(), "".into())].into(),

@@ -4,6 +4,7 @@
 //! can signal what an earlier one left running.
 
 use super::files::create_planned_files;
+use super::kept_home::Store;
 use super::{root, stand_ins};
 use crate::error::{Context, Result};
 use crate::jail::guard::Mounter;
@@ -19,8 +20,11 @@ use std::path::Path;
 /// true: the new mount namespace, its root, and the findings. Without a view there are none.
 pub(super) fn apply(plan: &Plan) -> Result<Vec<File>> {
     if let Some(view) = &plan.view {
-        root::enter(view)?;
+        root::enter(view, plan.kept_home.as_ref())?;
         stand_ins::show(&plan.stand_ins)?;
+    } else if let Some(kept) = &plan.kept_home {
+        // Commands use it where it lies, so it only has to be there.
+        Store::open(kept)?;
     }
 
     create_planned_files(plan).context("cannot make the private folders")?;

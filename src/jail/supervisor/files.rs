@@ -1,40 +1,45 @@
 //! Making the folders, links and files that a sandbox starts with.
 
+use super::home_files::{Content, LastingHome};
 use crate::plan::{Plan, PlannedFile, PlannedLink};
 use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::{fs, io};
 
-/// Whatever is at a planned path already stays as it is.
+/// Whatever is at a planned path already stays as it is, except in a kept home.
 pub(super) fn create_planned_files(plan: &Plan) -> io::Result<()> {
     for folder in &plan.folders {
         fs::create_dir_all(folder)?;
     }
 
+    let home = LastingHome::open(plan)?;
     for PlannedLink { path, target } in &plan.links {
-        if is_free(path) {
-            create_parent(path)?;
-            symlink(target, path)?;
-        }
+        create(path, Content::LinkTo(target), home.as_ref())?;
     }
-
     for PlannedFile { path, text } in &plan.files {
-        if is_free(path) {
-            create_parent(path)?;
-            fs::write(path, text)?;
-        }
+        create(path, Content::Text(text), home.as_ref())?;
     }
     Ok(())
 }
 
-fn is_free(path: &Path) -> bool {
-    path.symlink_metadata().is_err()
-}
+fn create(path: &Path, content: Content, home: Option<&LastingHome>) -> io::Result<()> {
+    if let Some(home) = home
+        && let Ok(below) = path.strip_prefix(home.path)
+    {
+        // Commands may have filled the disk, and the next run is the one to clear it.
+        let _ = home.put(below, content);
+        return Ok(());
+    }
 
-pub(super) fn create_parent(path: &Path) -> io::Result<()> {
-    match path.parent() {
-        Some(parent) => fs::create_dir_all(parent),
-        None => Ok(()),
+    if path.symlink_metadata().is_ok() {
+        return Ok(());
+    }
+    if let Some(parent) = path.parent() {
+        fs::create_dir_all(parent)?;
+    }
+    match content {
+        Content::LinkTo(target) => symlink(target, path),
+        Content::Text(text) => fs::write(path, text),
     }
 }
 

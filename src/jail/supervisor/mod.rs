@@ -1,6 +1,6 @@
 //! The supervisor: it builds the sandbox around itself, and then forks and kills the jobs in it.
 //!
-//! **Rights:** `start`, `confine`, `root` and `files` run with the warden's, before any job exists.
+//! **Rights:** `start`, `confine` and all that it calls run with the warden's, before any job exists.
 //! `confine` ends by giving those up for good, and `start` then installs the filter. `serve`,
 //! `jobs`, `drains` and `referee` run with a command's rights, and with two more: they know the
 //! cookie that lets a fork set its tag, and they answer the calls that the filter refers.
@@ -12,12 +12,15 @@ mod cgroup;
 mod confine;
 mod drains;
 mod files;
+mod home_files;
 mod jobs;
+mod kept_home;
 mod referee;
 mod root;
 mod serve;
 mod stand_ins;
 mod start;
 mod total;
+mod ways;
 
 pub(super) use start::main;

@@ -1,9 +1,11 @@
 //! Building the sandbox's root from a [`View`], and moving into it.
 
-use super::files::create_parent;
+use super::kept_home::Store;
+use super::ways::{Kind, Ways};
 use crate::error::{Context, Error, Result};
 use crate::jail::internal_dir::{FILE_MASK, FOLDER_MASK, INTERNAL_DIR, PINS, SPACE};
-use crate::plan::{Mount, RESERVED_PIDS, View};
+use crate::plan::{KeptHome, Mount, RESERVED_PIDS, View};
+use crate::sys::fd::{self, path_through_proc};
 use crate::sys::mount::{self, FileSystem, Tree};
 use crate::sys::socket;
 use std::fs::{self, DirBuilder, File, Permissions};
@@ -48,23 +50,33 @@ struct Pending<'a> {
     is_folder: bool,
     /// The host's files. A private folder has none.
     tree: Option<Tree>,
+    /// Whether it is the kept home.
+    is_kept: bool,
+    /// For a cache whose writes are kept with the home: the overlay's `upper` and `work`.
+    kept_writes: Option<[File; 2]>,
 }
 
 /// Moves this process into new namespaces, with a root that holds only what the view shows.
 ///
 /// The steps marked as unsupported fail only for the machine's sake, and never for what is in the
 /// workspace. So no command can push the next run down to a weaker tier.
-pub(super) fn enter(view: &View) -> Result<()> {
+pub(super) fn enter(view: &View, kept_home: Option<&KeptHome>) -> Result<()> {
     enter_namespaces(view).map_err(Error::into_unsupported)?;
 
     // Everything is copied first, because the new root is built over /dev.
-    let mounts = copy_from_host(view)?;
+    let mut mounts = copy_from_host(view)?;
+    if let Some(kept) = kept_home {
+        use_kept_home(kept, &mut mounts)?;
+    }
     make_root(view).map_err(Error::into_unsupported)?;
 
+    let root = fd::locate(Path::new("."))?;
+    let mut ways = Ways::default();
     for (index, pending) in mounts.into_iter().enumerate() {
         let path = pending.path;
         let own_space = in_new_root(SPACE).join(index.to_string());
-        place(pending, &own_space).context(format_args!("cannot mount {}", path.display()))?;
+        place(pending, &own_space, &root, &mut ways)
+            .context(format_args!("cannot mount {}", path.display()))?;
     }
 
     change_root()
@@ -121,7 +133,26 @@ fn copy_one(path: &Path, kind: Mount) -> Result<Pending<'_>> {
         kind,
         is_folder,
         tree,
+        is_kept: false,
+        kept_writes: None,
     })
+}
+
+/// Puts the store's folders in the place of temporary space, for the home and the caches.
+fn use_kept_home(kept: &KeptHome, mounts: &mut [Pending]) -> Result<()> {
+    let store = Store::open(kept)?;
+    let has_caches = store.claim_caches();
+
+    for pending in mounts {
+        if pending.kind == Mount::Private && pending.path == kept.path {
+            let home = Tree::copy_of(&store.home).context("cannot mount the kept home")?;
+            pending.tree = Some(home);
+            pending.is_kept = true;
+        } else if pending.kind == Mount::Cache && has_caches {
+            pending.kept_writes = store.overlay_folders(pending.path).ok();
+        }
+    }
+    Ok(())
 }
 
 /// A path of the new root, which is the current folder until the root is changed.
@@ -179,16 +210,13 @@ fn mount_new(file_system: FileSystem, path: &str, options: &str) -> Result<()> {
 }
 
 /// Puts one mount into the new root. `own_space` is its folder in the temporary space, if needed.
-fn place(pending: Pending, own_space: &Path) -> io::Result<()> {
-    let at = in_new_root(pending.path);
-    if !at.exists() {
-        if pending.is_folder {
-            fs::create_dir_all(&at)?;
-        } else {
-            create_parent(&at)?;
-            File::create_new(&at)?;
-        }
-    }
+fn place(pending: Pending, own_space: &Path, root: &File, ways: &mut Ways) -> io::Result<()> {
+    let kind = if pending.is_folder {
+        Kind::Folder
+    } else {
+        Kind::File
+    };
+    let at = ways.make(root, pending.path, kind)?;
 
     let tree = match pending.tree {
         Some(tree) => tree,
@@ -197,35 +225,44 @@ fn place(pending: Pending, own_space: &Path) -> io::Result<()> {
             Tree::copy(own_space)?
         }
     };
-    tree.attach(&at)?;
+    let placed = tree.attach_onto_and_keep(&at)?;
 
+    if pending.is_kept {
+        ways.mend_in(&placed)?;
+    }
+    if let Some(folders) = &pending.kept_writes
+        && overlay(&placed, folders).is_ok()
+    {
+        return ways.mend_in(&ways.make(root, pending.path, kind)?);
+    }
     if pending.kind == Mount::Cache {
-        overlay_cache(&at, own_space)?;
+        // Where overlayfs is not to be had, the cache stays read-only.
+        let _ = overlay(&placed, &temporary_overlay_folders(own_space)?);
     }
     Ok(())
 }
 
-/// Covers the read-only mount at `at` with one whose writes go to `own_space`.
-fn overlay_cache(at: &Path, own_space: &Path) -> io::Result<()> {
-    let lower = own_space.join("lower");
-    let upper = own_space.join("upper");
-    let work = own_space.join("work");
-    fs::create_dir_all(&upper)?;
-    fs::create_dir_all(&work)?;
+fn temporary_overlay_folders(own_space: &Path) -> io::Result<[File; 2]> {
+    let make = |name| {
+        let folder = own_space.join(name);
+        fs::create_dir_all(&folder)?;
+        fd::locate(&folder)
+    };
+    Ok([make("upper")?, make("work")?])
+}
 
-    // Through a link, so that no character of the user's path ends up among the options.
-    let root_from_own_space = Path::new("../../..");
-    symlink(root_from_own_space.join(at), &lower)?;
-
+/// Covers the read-only mount `cache` with one whose writes go to `upper`.
+fn overlay(cache: &File, [upper, work]: &[File; 2]) -> io::Result<()> {
+    // By descriptors, so that no character of the user's path ends up among the options. Without
+    // `volatile`, the end of the run would wait until the whole of `upper`'s disk is synced.
+    let cache = path_through_proc(cache);
     let options = format!(
-        "userxattr,lowerdir={},upperdir={},workdir={}",
-        lower.display(),
-        upper.display(),
-        work.display()
+        "userxattr,volatile,lowerdir={},upperdir={},workdir={}",
+        cache.display(),
+        path_through_proc(upper).display(),
+        path_through_proc(work).display()
     );
-    // Where overlayfs is not to be had, the cache stays read-only.
-    let _ = FileSystem::Overlay.mount(at, &options);
-    Ok(())
+    FileSystem::Overlay.mount(&cache, &options)
 }
 
 fn change_root() -> io::Result<()> {

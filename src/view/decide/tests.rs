@@ -173,7 +173,9 @@ fn every_kind_of_guard_reaches_the_plan() {
 
     let view = view_of(&sample);
 
+    // The sample lies in /tmp, where commands could rename its folder.
     let rows = [
+        &format!("Pin {}", sample.machine.root.display()),
         "Pin ws/.git",
         "Pin ws/a",
         "Freeze ws/.git/commondir",

@@ -3,12 +3,19 @@
 use super::*;
 use crate::view::sample::Sample;
 
-const ALWAYS: [&str; 4] = ["HOME=home", "LANG=C.UTF-8", "PATH=", "TMPDIR=/tmp"];
+const ALWAYS: [&str; 5] = [
+    "HOME=home",
+    "LANG=C.UTF-8",
+    "PATH=",
+    "TERM=dumb",
+    "TMPDIR=/tmp",
+];
 
 fn variables(sample: &Sample, rust: Option<&RustHomes>) -> Vec<String> {
     let folders = OwnFolders {
         home: sample.path("home"),
         tmp: "/tmp".into(),
+        are_known_only_by_variables: false,
     };
 
     let env = for_commands(&sample.asked, &sample.machine, &folders, rust);
@@ -18,14 +25,14 @@ fn variables(sample: &Sample, rust: Option<&RustHomes>) -> Vec<String> {
 }
 
 #[test]
-fn of_the_hosts_variables_only_the_path_and_the_locale_pass() {
+fn of_the_hosts_variables_only_the_path_the_locale_and_the_time_zone_pass() {
     let mut sample = Sample::new();
-    for name in ["API_KEY", "HOME", "TMPDIR", "LANGS", "LCD"] {
+    for name in ["API_KEY", "HOME", "TMPDIR", "LANGS", "LCD", "TERM"] {
         sample.set_variable(name, "host");
     }
     assert_eq!(variables(&sample, None), ALWAYS);
 
-    for name in ["PATH", "LANG", "LANGUAGE", "LC_ALL"] {
+    for name in ["PATH", "LANG", "LANGUAGE", "LC_ALL", "TZ"] {
         sample.set_variable(name, "host");
     }
     let expected = [
@@ -34,7 +41,9 @@ fn of_the_hosts_variables_only_the_path_and_the_locale_pass() {
         "LANGUAGE=host",
         "LC_ALL=host",
         "PATH=host",
+        "TERM=dumb",
         "TMPDIR=/tmp",
+        "TZ=host",
     ];
     assert_eq!(variables(&sample, None), expected);
 }
@@ -65,7 +74,15 @@ fn the_jvm_is_told_of_a_memory_limit() {
 fn the_owners_variables_win() {
     let mut sample = Sample::new();
     sample.asked.memory_mib = Some(512);
-    let names = ["CI", "HOME", "JAVA_TOOL_OPTIONS", "LANG", "PATH", "TMPDIR"];
+    let names = [
+        "CI",
+        "HOME",
+        "JAVA_TOOL_OPTIONS",
+        "LANG",
+        "PATH",
+        "TERM",
+        "TMPDIR",
+    ];
     for name in names {
         sample.asked.env.insert(name.into(), "own".into());
     }

@@ -20,7 +20,9 @@ mod private_home;
 mod reader;
 mod repository;
 mod syntax;
+mod user_settings;
 
 pub(super) use discovery::Discovery;
 pub(super) use private_home::{config_for_commands, ignores_for_commands};
 pub(super) use repository::Repository;
+pub(super) use user_settings::{SettingsQuery, UserSetting};

@@ -2,31 +2,52 @@
 
 use super::owner;
 use super::reader::Reader;
+use super::syntax::Setting;
+use super::user_settings::UserSetting;
 use crate::view::disk;
 use crate::view::machine::Machine;
-use crate::view::options::Options;
-use std::path::{Path, PathBuf};
+use crate::view::mounts::MountTable;
+use crate::view::owners_programs::is_beyond_commands;
+use std::path::PathBuf;
 
-/// A value from the user's configs, and the file that gave it.
-struct UserValue {
-    value: Vec<u8>,
-    config: PathBuf,
-}
+/// The keys that are known to hold no credential.
+const HARMLESS_KEYS: [&str; 7] = [
+    "core.autocrlf",
+    "core.eol",
+    "core.safecrlf",
+    "init.defaultbranch",
+    "safe.directory",
+    "user.email",
+    "user.name",
+];
+/// Without these, a commit would store the whole of a file that Git LFS tracks.
+const LFS_SECTION: &str = "filter.lfs";
 
-/// A config with the user's name and address, and none of their credentials.
-pub(in crate::view) fn config_for_commands(machine: &Machine, ignore_file: &str) -> String {
+/// A config with the user's harmless settings, and none of their credentials.
+pub(in crate::view) fn config_for_commands(settings: &[UserSetting], ignore_file: &str) -> String {
     let mut config = format!("[core]\n\texcludesFile = ~/{ignore_file}\n");
     // A new branch tracks nothing, since that would be written to the repository's frozen config.
     config += "[branch]\n\tautoSetupMerge = false\n";
 
-    config += "[user]\n";
-    let mut reader = Reader::new();
-    for key in ["name", "email"] {
-        if let Some(found) = user_value(&mut reader, machine, &format!("user.{key}")) {
-            config += &format!("\t{key} = {}\n", quote(&found.value));
-        }
-    }
+    // All are kept, in their order, since `safe.directory` may have many values.
+    config.extend(settings.iter().filter_map(|found| word(&found.setting)));
     config
+}
+
+/// The setting as lines of a config, if it is harmless.
+fn word(setting: &Setting) -> Option<String> {
+    let key = str::from_utf8(&setting.key).ok()?;
+    let (section, name) = key.rsplit_once('.')?;
+    let header = match section {
+        LFS_SECTION => "filter \"lfs\"",
+        _ if HARMLESS_KEYS.contains(&key) => section,
+        _ => return None,
+    };
+
+    Some(match &setting.value {
+        Some(value) => format!("[{header}]\n\t{name} = {}\n", quote(value)),
+        None => format!("[{header}]\n\t{name}\n"),
+    })
 }
 
 pub(super) fn quote(value: &[u8]) -> String {
@@ -38,8 +59,12 @@ pub(super) fn quote(value: &[u8]) -> String {
 }
 
 /// The patterns that the user ignores in every repository.
-pub(in crate::view) fn ignores_for_commands(asked: &Options, machine: &Machine) -> String {
-    let Some(file) = ignore_file(asked, machine) else {
+pub(in crate::view) fn ignores_for_commands(
+    settings: &[UserSetting],
+    machine: &Machine,
+    mounts: &MountTable,
+) -> String {
+    let Some(file) = ignore_file(settings, machine, mounts) else {
         return String::new();
     };
 
@@ -52,78 +77,119 @@ pub(in crate::view) fn ignores_for_commands(asked: &Options, machine: &Machine) 
 }
 
 /// Commands get to read this file, so they must have had no say in which file it is.
-fn ignore_file(asked: &Options, machine: &Machine) -> Option<PathBuf> {
+fn ignore_file(
+    settings: &[UserSetting],
+    machine: &Machine,
+    mounts: &MountTable,
+) -> Option<PathBuf> {
     let mut file = owner::user_folder(machine).join("ignore");
-    let mut reader = Reader::new();
-    if let Some(named) = user_value(&mut reader, machine, "core.excludesfile") {
-        let config = disk::resolve(&named.config).ok()?;
-        let mut way = config.steps.iter().chain([&config.end]);
-        if way.any(|step| commands_can_replace(step, asked)) {
-            return None;
+
+    let names_the_file = |found: &UserSetting| found.setting.key == b"core.excludesfile";
+    if let Some(last) = settings.iter().rposition(names_the_file) {
+        // Any config that came before may have included the one that names it.
+        let mut configs: Vec<_> = settings[..=last].iter().map(|it| &it.config).collect();
+        configs.dedup();
+        for config in configs {
+            if !is_beyond_commands(config, mounts) {
+                return None;
+            }
         }
-        let expanded = owner::expand(&named.value, machine, &mut reader).ok()?;
+
+        let written = settings[last].setting.value.as_ref()?;
+        let expanded = owner::expand(written, machine, &mut Reader::new()).ok()?;
         file = machine.home.join(expanded);
     }
 
     let file = disk::resolve(&file).ok()?;
-    let mut links = file.links.iter();
-    if links.any(|link| commands_can_replace(&link.path, asked)) {
-        return None;
+    for link in &file.links {
+        if !is_beyond_commands(link.path.parent()?, mounts) {
+            return None;
+        }
     }
     Some(file.end)
-}
-
-fn commands_can_replace(path: &Path, asked: &Options) -> bool {
-    let writable = asked.write.iter().chain(&asked.home);
-    for folder in writable.chain([&asked.workspace]) {
-        if let Ok(folder) = folder.canonicalize()
-            && path.starts_with(&folder)
-            && (path != folder || path.is_file())
-        {
-            return true;
-        }
-    }
-    false
-}
-
-/// The value that counts, which is the last. A config that cannot be read gives none.
-fn user_value(reader: &mut Reader, machine: &Machine, key: &str) -> Option<UserValue> {
-    for path in owner::user_configs(machine).into_iter().rev() {
-        if let Ok(config) = reader.config(&path)
-            && let Some(value) = config.value(key)
-        {
-            return Some(UserValue {
-                value: value.into(),
-                config: path,
-            });
-        }
-    }
-    None
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::view::sample::Sample;
+    use crate::view::git::SettingsQuery;
+    use crate::view::options::Isolation;
+    use crate::view::sample::{NOTHING, Sample};
+    use std::process::Command;
+
+    const FIXED: &str = "[core]\n\texcludesFile = ~/i\n[branch]\n\tautoSetupMerge = false\n";
+
+    fn settings(sample: &Sample, warnings: &mut Vec<String>) -> Vec<UserSetting> {
+        let mounts = sample.mounts(Isolation::Full, &[]);
+        SettingsQuery::start(&sample.asked, &sample.machine, &mounts).finish(warnings)
+    }
+
+    /// What is copied of the user's, and the warnings.
+    fn copied(sample: &Sample) -> (String, Vec<String>) {
+        let mut warnings = Vec::new();
+        let config = config_for_commands(&settings(sample, &mut warnings), "i");
+        (config.strip_prefix(FIXED).unwrap().into(), warnings)
+    }
 
     fn ignores(sample: &Sample) -> String {
-        ignores_for_commands(&sample.asked, &sample.machine)
+        let mounts = sample.mounts(Isolation::Full, &[]);
+        ignores_for_commands(&settings(sample, &mut Vec::new()), &sample.machine, &mounts)
+    }
+
+    fn sample_with_git() -> Sample {
+        let mut sample = Sample::new();
+        sample.set_variable("PATH", "/usr/bin:/bin");
+        let mut init = Command::new("git");
+        init.args(["init", "-q"]).arg(sample.path("ws"));
+        assert!(init.status().unwrap().success());
+        sample
     }
 
     #[test]
-    fn the_config_has_the_users_last_name_and_address_and_nothing_else_of_theirs() {
+    fn only_harmless_settings_are_copied_and_git_is_not_needed_without_includes() {
         let sample = Sample::new();
-        let fixed = "[core]\n\texcludesFile = ~/i\n[branch]\n\tautoSetupMerge = false\n[user]\n";
-        assert_eq!(config_for_commands(&sample.machine, "i"), fixed);
+        assert_eq!(copied(&sample).0, "");
 
-        let first = "[user]\nname = Old\nemail = ada@example.org\nsigningKey = secret";
+        let first = "[user]\nname = Old\nsigningKey = secret\n[safe]\ndirectory = /a\ndirectory =";
         sample.file("home/.config/git/config", first);
-        let second = "[user]\nname = Ada \\\"L\\\"\\n[a]\n[credential]\nhelper = store";
+        let second = "[user]\nname = Ada \\\"L\\\"\\n[a]\n[credential]\nhelper = store\n\
+                      [filter \"lfs\"]\nrequired\n[filter \"lfs.x\"]\nclean = secret";
         sample.file("home/.gitconfig", second);
-        assert_eq!(
-            config_for_commands(&sample.machine, "i"),
-            format!("{fixed}\tname = \"Ada \\\"L\\\"\\n[a]\"\n\temail = \"ada@example.org\"\n")
-        );
+
+        let (config, warnings) = copied(&sample);
+        let expected = "[user]\n\tname = \"Old\"\n\
+                        [safe]\n\tdirectory = \"/a\"\n[safe]\n\tdirectory = \"\"\n\
+                        [user]\n\tname = \"Ada \\\"L\\\"\\n[a]\"\n\
+                        [filter \"lfs\"]\n\trequired\n";
+        assert_eq!(config, expected);
+        assert_eq!(warnings, NOTHING);
+    }
+
+    #[test]
+    fn includes_count_as_they_do_in_the_workspace_and_its_own_settings_do_not() {
+        let mut sample = sample_with_git();
+        sample.asked.workspace = sample.link("alias", "ws");
+        sample.file("home/.config/git/config", "[core]\neol = lf");
+        let config = "[includeIf \"gitdir:alias/\"]\npath = here\n\
+                      [includeIf \"gitdir:other/\"]\npath = elsewhere";
+        sample.file("home/.gitconfig", config);
+        sample.file("home/here", "[user]\nname = Here");
+        sample.file("home/elsewhere", "[user]\nname = Elsewhere");
+        sample.file("ws/.git/config", "[user]\nname = Local");
+
+        let expected = "[core]\n\teol = \"lf\"\n[user]\n\tname = \"Here\"\n";
+        assert_eq!(copied(&sample), (expected.into(), Vec::new()));
+    }
+
+    #[test]
+    fn a_git_that_fails_is_warned_of_and_leaves_what_is_not_included() {
+        let sample = sample_with_git();
+        sample.file("home/.gitconfig", "[core]\neol = lf\n[include]\npath = a");
+        sample.file("ws/.git/config", "[");
+
+        let (config, warnings) = copied(&sample);
+        assert_eq!(config, "[core]\n\teol = \"lf\"\n");
+        assert!(warnings[0].ends_with("it fails, or git is older than 2.26"));
     }
 
     #[test]
@@ -156,6 +222,19 @@ mod tests {
 
         let config = sample.file("ws/config", "[core]\nexcludesFile = ~/secret");
         sample.link("home/.gitconfig", config);
+        assert_eq!(ignores(&sample), "");
+    }
+
+    #[test]
+    fn an_include_may_name_the_ignores_unless_commands_could_have_chosen_it() {
+        let sample = sample_with_git();
+        sample.file("home/named", "c\n");
+        sample.file("home/inner", "[core]\nexcludesFile = ~/named");
+        sample.file("home/.gitconfig", "[include]\npath = inner");
+        assert_eq!(ignores(&sample), "c\n");
+
+        sample.file("ws/outer", "[include]\npath = ~/inner");
+        sample.file("home/.gitconfig", "[include]\npath = ../ws/outer");
         assert_eq!(ignores(&sample), "");
     }
 }

@@ -24,13 +24,7 @@ fn links(sample: &Sample, cargo: &str) -> Vec<String> {
     let mut plan = Plan::default();
     let home = sample.path("home");
 
-    plan_home_files(
-        &sample.asked,
-        &sample.machine,
-        &home,
-        Some(&rust),
-        &mut plan,
-    );
+    plan_home_files(&sample.asked, &home, Some(&rust), &mut plan);
     sample.links(&plan.links)
 }
 
@@ -120,9 +114,10 @@ fn the_home_starts_with_a_git_config_and_the_users_ignores() {
     let mut plan = Plan::default();
 
     let home = Path::new("/private/home");
-    plan_home_files(&sample.asked, &sample.machine, home, None, &mut plan);
+    let mounts = sample.mounts(Isolation::Full, &[]);
+    plan_git_files(&[], &sample.machine, &mounts, home, &mut plan);
 
-    let config = git::config_for_commands(&sample.machine, ".agent-socket-ignore");
+    let config = git::config_for_commands(&[], ".agent-socket-ignore");
     let expected = [
         PlannedFile {
             path: home.join(".gitconfig"),

@@ -79,6 +79,10 @@ fn assert_written_as_released(place: &Place, name: &str) {
     for key in ["usage", "run", "warnings"] {
         journal = blank(&journal, key).replace(&format!(",\"{key}\":_"), "");
     }
+    // Nor did it give commands these variables.
+    for name in ["LOGNAME", "SHELL", "TERM", "USER"] {
+        journal = journal.replace(&format!(",\"{name}\""), "");
+    }
     journal = blank(&journal, "hash").replace(", \"hash\":_", "");
 
     let released = std::fs::read_to_string(fixture("written").join(name)).unwrap();

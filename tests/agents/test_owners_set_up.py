@@ -1,0 +1,203 @@
+"""Real programs find the owner's git settings, account, ssh config and certificates."""
+
+import os
+import pwd
+import shutil
+import ssl
+import subprocess
+import tempfile
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import pytest
+from harness import BIN, PATIENCE
+
+TIERS = ["full", "landlock"]
+UID = 54321
+
+needs_root = pytest.mark.skipif(
+    os.getuid() != 0 and os.environ.get("CI") != "true",
+    reason="it needs root, to mount and to become another user",
+)
+
+
+class Place:
+    """A scratch home and workspace, with a copy of the command that any user can run."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.env = {"PATH": "/usr/bin:/bin", "HOME": str(root / "home")}
+        self.wrapper: list[str] = []
+        root.chmod(0o755)
+        (root / "home").mkdir()
+        (root / "ws").mkdir()
+        shutil.copy(BIN, root / "agent-socket")
+
+    def write(self, name: str, text: str) -> Path:
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return path
+
+    def outside(self, line: str, *before: str) -> str:
+        done = subprocess.run(
+            [*self.wrapper, *before, "sh", "-ec", line],
+            cwd=self.root / "ws",
+            env=self.env,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE,
+            check=False,
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def inside(self, line: str, tier: str, *flags: str) -> str:
+        command = [str(self.root / "agent-socket"), "exec", "--isolation", tier]
+        return self.outside(line, *command, *flags, "--")
+
+    def become_user(self, mounts: dict[str, Path]) -> None:
+        """Runs all that follows as an ordinary user, with these over the system's files."""
+        for name in ("home", "ws"):
+            os.chown(self.root / name, UID, UID)
+        binds = [f"mount --bind {ours} {theirs}" for theirs, ours in mounts.items()]
+        user = f'exec setpriv --reuid={UID} --regid={UID} --clear-groups "$@"'
+        script = "\n".join([*binds, user])
+        self.wrapper = ["unshare", "--mount", "sh", "-ec", script, "sh"]
+
+
+@pytest.fixture
+def place():
+    with tempfile.TemporaryDirectory(dir="/tmp") as root:
+        yield Place(Path(root))
+
+
+@pytest.mark.parametrize("tier", TIERS)
+def test_git_lfs_stores_a_pointer_and_the_owners_header_stays_outside(place, tier):
+    place.outside(
+        """git config --global user.name Ada
+           git config --global user.email ada@example.org
+           git config --global http.extraHeader 'Authorization: secret'
+           git lfs install --skip-repo
+           git init -q
+           echo '*.bin filter=lfs -text' >.gitattributes"""
+    )
+
+    # The system's config may name the filter too.
+    printed = place.inside(
+        """export GIT_CONFIG_NOSYSTEM=1
+           echo content >a.bin; git add -A; git commit -qm a; git cat-file blob HEAD:a.bin
+           rm a.bin; git checkout -q a.bin; cat a.bin; git config --list""",
+        tier,
+    )
+    assert printed.startswith("version https://git-lfs")
+    assert "\nsize 8\ncontent\n" in printed
+    assert "secret" not in printed
+
+
+JAVA = """
+class Home {
+    public static void main(String[] arguments) throws Exception {
+        java.io.File.createTempFile("made", null);
+        System.out.println(System.getProperty("user.home"));
+    }
+}
+"""
+
+
+@pytest.mark.parametrize("tier", TIERS)
+def test_javas_home_is_the_commands(place, tier):
+    place.write("ws/Home.java", JAVA)
+    place.outside("javac Home.java")
+    place.env["XDG_STATE_HOME"] = str(place.root / 'Ada\'s "state"')
+
+    for flags in [[], ["--keep-home"]]:
+        printed = place.inside('java Home; echo "$HOME"', tier, *flags)
+        javas, commands = printed.splitlines()
+        assert javas == commands
+
+
+@needs_root
+def test_a_user_who_is_known_only_through_nss_has_the_same_names(place):
+    assert UID not in [user.pw_uid for user in pwd.getpwall()]
+    place.write("users/passwd", f"ada:x:{UID}:{UID}:Ada:/elsewhere:/bin/sh\n")
+    place.write("users/group", f"makers:x:{UID}:\n")
+    sources = "passwd: files extrausers\ngroup: files extrausers\n"
+    place.become_user(
+        {
+            "/var/lib/extrausers": place.root / "users",
+            "/etc/nsswitch.conf": place.write("nsswitch.conf", sources),
+        }
+    )
+
+    assert place.outside("whoami; id -gn") == "ada\nmakers\n"
+    line = "whoami; id -gn; echo $USER ~ada; id -un 0"
+    assert place.inside(line, "full") == f"ada\nmakers\nada {place.env['HOME']}\nroot\n"
+
+
+@needs_root
+@pytest.mark.parametrize("tier", TIERS)
+def test_an_ordinary_users_ssh_obeys_the_systems_included_files(place, tier):
+    place.write("ssh/ssh_config", "Include /etc/ssh/ssh_config.d/*.conf\n")
+    place.write("ssh/ssh_config.d/a.conf", "Host site.example.org\n  Port 2222\n")
+    linked = Path("../linked")
+    place.write("ssh/linked", "Host site.example.org\n  User builder\n")
+    (place.root / "ssh/ssh_config.d/b.conf").symlink_to(linked)
+    passwd = place.write("passwd", f"ada:x:{UID}:{UID}::/nonexistent:/bin/sh\n")
+    place.become_user({"/etc/ssh": place.root / "ssh", "/etc/passwd": passwd})
+
+    line = "ssh -G site.example.org | grep -E '^(user|port) '"
+    assert place.inside(line, tier) == "user builder\nport 2222\n"
+
+
+class Greeting(BaseHTTPRequestHandler):
+    def do_GET(self) -> None:
+        self.send_response(200)
+        self.send_header("Content-Length", "8")
+        self.end_headers()
+        self.wfile.write(b"trusted\n")
+
+
+@pytest.mark.parametrize("tier", TIERS)
+def test_curl_and_node_trust_the_companys_authority_without_its_key(place, tier):
+    place.outside(
+        """mkdir ~/ca; cd ~/ca
+           new='openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes'
+           $new -subj /CN=Company -keyout ca.key -out ca.pem
+           $new -subj /CN=site -addext subjectAltName=IP:127.0.0.1 \
+               -CA ca.pem -CAkey ca.key -keyout site.key -out site.pem"""
+    )
+    folder = place.root / "home/ca"
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(folder / "site.pem", folder / "site.key")
+
+    with HTTPServer(("127.0.0.1", 0), Greeting) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        url = f"https://127.0.0.1:{server.server_port}/"
+        line = f"""curl -s {url} || echo $?
+            node -e 'require("https").get("{url}", reply => reply.pipe(process.stdout))
+                .on("error", error => console.log(error.code))'
+            cat {folder}/ca.key || echo unreadable"""
+        flags = ["--config", str(place.write("config.json", '{"network": "host"}'))]
+
+        distrusted = place.inside(line, tier, *flags)
+        for name in ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"):
+            place.env[name] = str(folder / "ca.pem")
+        trusted = place.inside(line, tier, *flags)
+        server.shutdown()
+
+    assert distrusted == "60\nUNABLE_TO_VERIFY_LEAF_SIGNATURE\nunreadable\n"
+    assert trusted == "trusted\ntrusted\nunreadable\n"
+
+
+@pytest.mark.parametrize("tier", TIERS)
+def test_a_second_go_build_compiles_nothing_in_a_kept_home(place, tier):
+    place.write("ws/go.mod", "module example.org/shop\n")
+    place.write("ws/shop.go", "package shop\n")
+    line = "go build -v 2>&1"
+
+    assert place.inside(line, tier, "--keep-home") == "example.org/shop\n"
+    assert place.inside(line, tier, "--keep-home") == ""
+    assert place.inside(line, tier) == "example.org/shop\n"
