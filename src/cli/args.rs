@@ -142,6 +142,11 @@ impl Args {
         }
     }
 
+    /// Every value of a flag that repeats, which must be UTF-8.
+    pub(super) fn texts(&self, name: &str) -> Result<Vec<String>> {
+        self.all(name).map(|value| self.utf8(value)).collect()
+    }
+
     /// The words that are not flags, which must be UTF-8.
     pub(super) fn words(&self) -> Result<Vec<String>> {
         self.rest.iter().map(|word| self.utf8(word)).collect()

@@ -49,6 +49,7 @@ fn additions(args: &Args) -> Result<Additions> {
         write: args.paths("--write"),
         hide: args.paths("--hide"),
         mcp_config: args.paths("--mcp-config"),
+        allow: args.texts("--allow")?,
     })
 }
 

@@ -95,6 +95,7 @@ const CONFIG_FLAGS: &[Flag] = &[
         "PATTERN",
         "Hide this path, or what matches, such as '**/.env'",
     ),
+    repeatable("--allow", "HOST:PORT", "Let commands reach this server"),
     repeatable(
         "--mcp-config",
         "FILE",

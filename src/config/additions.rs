@@ -4,7 +4,9 @@
 //! the paths of a key start at one folder.
 
 use super::keys::Keys;
-use crate::error::Result;
+use super::lenient::Lenient;
+use super::network::Item;
+use crate::error::{Error, Result};
 use crate::shell::expand_home;
 use std::path::{self, Path, PathBuf};
 
@@ -15,6 +17,7 @@ pub(crate) struct Additions {
     pub(crate) write: Vec<PathBuf>,
     pub(crate) hide: Vec<PathBuf>,
     pub(crate) mcp_config: Vec<PathBuf>,
+    pub(crate) allow: Vec<String>,
 }
 
 impl Additions {
@@ -32,7 +35,20 @@ impl Additions {
 
         // Like the file's own, these start at the workspace.
         keys.hide.extend_from_slice(&self.hide);
+
+        for typed in &self.allow {
+            let list = keys.network.allow.get_or_insert_default();
+            list.push(item("--allow", typed)?);
+        }
         Ok(())
+    }
+}
+
+/// Reads an option's value as the file's would be read.
+fn item<T: Lenient>(option: &str, typed: &str) -> Result<Item<T>> {
+    match T::from_typed(&typed.into()) {
+        Ok(value) => Ok(Item(value)),
+        Err(cause) => Err(Error::invalid(format!("{option}: {cause}"))),
     }
 }
 

@@ -2,13 +2,13 @@
 //!
 //! serde puts the names of these types into its messages, so a user sees them.
 
-use super::lenient::{Keyword, Lenient, as_keyword, lenient};
+use super::lenient::{Keyword, Lenient, lenient};
 use super::mcp_entry::{McpServer, checked_servers};
+use super::network::{NetworkKeys, keyword_or_object};
 use crate::error::{Error, Result};
 use crate::journal::read_key;
-use crate::net::AllowList;
 use crate::process::Program;
-use crate::sandbox::{Isolation, Network};
+use crate::sandbox::Isolation;
 use crate::shell::expand_home;
 use crate::tools::ModelAccess;
 use crate::tools::names::objection;
@@ -37,8 +37,8 @@ pub(crate) struct Keys {
     pub(super) read: Vec<PathBuf>,
     pub(super) write: Vec<PathBuf>,
     pub(crate) hide: Vec<PathBuf>,
-    #[serde(deserialize_with = "checked_network")]
-    pub(super) network: Option<Network>,
+    #[serde(deserialize_with = "keyword_or_object")]
+    pub(super) network: NetworkKeys,
     pub(crate) env: BTreeMap<String, String>,
     pub(super) pass_env: Vec<String>,
     pub(super) via: Option<Command>,
@@ -300,20 +300,4 @@ fn checked_name<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> 
         Some(fault) => Err(D::Error::custom(fault)),
         None => Ok(name),
     }
-}
-
-/// Checks the allow list where it stands, so that a fault has that line.
-fn checked_network<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Network>, D::Error> {
-    let given = Value::deserialize(from)?;
-    let meant = as_keyword(&given).map_or_else(|| given.clone(), Value::String);
-    let Ok(network) = serde_json::from_value::<Option<Network>>(meant) else {
-        return Err(D::Error::custom(format!(
-            r#""network" is "off", "host" or {{"allow": ["host:port"]}}, not {given}"#
-        )));
-    };
-
-    if let Some(Network::Allow(entries)) = &network {
-        AllowList::parse(entries).map_err(D::Error::custom)?;
-    }
-    Ok(network)
 }

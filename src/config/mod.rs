@@ -18,6 +18,7 @@ mod mcp_files;
 #[cfg(feature = "mcp")]
 mod mcp_servers;
 mod nearest;
+mod network;
 mod paths;
 mod resolve;
 mod rules;

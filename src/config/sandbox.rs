@@ -103,7 +103,7 @@ fn local_restriction(config: &Keys) -> Option<&'static str> {
         ("read", !config.read.is_empty()),
         ("write", !config.write.is_empty()),
         ("hide", !config.hide.is_empty()),
-        ("network", config.network.is_some()),
+        ("network", config.network.is_set()),
         ("limits.memoryMiB", limits.memory_mib.is_some()),
         ("limits.processes", limits.processes.is_some()),
         ("limits.fileMiB", limits.file_mib.is_some()),
@@ -153,9 +153,7 @@ fn local_builder(config: &Keys) -> LocalSandboxBuilder {
     for (name, value) in variables(config) {
         builder = builder.env(name, value);
     }
-    if let Some(network) = &config.network {
-        builder = builder.network(network.clone());
-    }
+    builder = config.network.apply_to(builder);
     if let Some(python) = &config.python {
         builder = builder.python(python);
     }

@@ -1,7 +1,8 @@
 //! Connections that cross the sandbox's boundary: the proxy, the model bridge, and our own sockets.
 //!
-//! A request to the proxy is read by `http` and `proxy_request`, judged by `allow_list`, connected
-//! by `dial`, and then carried by `carry` over a `relay`. `proxy` takes those steps in turn.
+//! A request to the proxy is read by `http` and `proxy_request`. The `judge` holds it against the
+//! `allow_list` and has `dial` connect, and `carry` then carries it over a `relay`. `proxy` takes
+//! those steps in turn.
 
 mod address;
 mod allow_list;
@@ -13,6 +14,7 @@ mod dial;
 mod endpoint;
 mod hop;
 pub(crate) mod http;
+mod judge;
 #[cfg(test)]
 mod loopback;
 pub(crate) mod proxy;
@@ -24,5 +26,6 @@ mod socket_file;
 mod socket_peer;
 
 pub(crate) use allow_list::AllowList;
+pub(crate) use judge::Judge;
 pub(crate) use socket_file::SocketFile;
 pub(crate) use socket_peer::admits;

@@ -16,6 +16,15 @@ const LARGE_BUFFER_BYTES: usize = 1 << 20;
 /// A relay gets a large buffer only among this few, so that commands cannot fill the host's memory.
 const MAX_LARGE_BUFFERS: usize = 8;
 
+/// For each way across the sandbox's boundary, such as the proxy. Further clients wait.
+pub(super) const MAX_CONNECTIONS: usize = 128;
+pub(super) const PATIENCE: Patience = Patience {
+    usual: Duration::from_secs(3600),
+    when_crowded: Duration::from_secs(5),
+    crowd: MAX_CONNECTIONS / 2,
+    check_interval: Duration::from_secs(1),
+};
+
 /// How long a relay may carry nothing in either direction.
 #[derive(Clone, Copy)]
 pub(super) struct Patience {

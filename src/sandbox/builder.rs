@@ -103,6 +103,15 @@ impl LocalSandboxBuilder {
         self
     }
 
+    /// Lets commands reach one more `host:port`, beside those of [`Network::Allow`]. A host may
+    /// begin with `*.`.
+    ///
+    /// It needs [`Isolation::Full`], and any network but [`Network::Host`].
+    pub fn allow(mut self, entry: impl Into<String>) -> Self {
+        self.options.allow.push(entry.into());
+        self
+    }
+
     /// Sets a variable for every command. The journal treats its value as a secret.
     pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
         self.options.env.insert(name.into(), value.into());

@@ -47,13 +47,17 @@ impl SandboxFacts {
         } else {
             Network::Host
         };
+        let network = match asked.allow_list() {
+            Some(entries) => Network::Allow(entries),
+            None => asked.network.clone().unwrap_or(default_network),
+        };
         let names = decision.env.keys();
 
         Self {
             workspace: mounts.workspace().into(),
             isolation: mounts.tier(),
             landlock_abi: plan.landlock_abi,
-            network: asked.network.clone().unwrap_or(default_network),
+            network,
             read_only: asked.read_only,
             readable: shown_as(mounts, &[Mount::Read, Mount::Cache]),
             writable: shown_as(mounts, &[Mount::Write]),

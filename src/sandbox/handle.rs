@@ -10,14 +10,14 @@ use super::secrets::secrets_among;
 use super::server_slot::ServerSlot;
 use crate::call::Call;
 use crate::error::Result;
-use crate::net::AllowList;
 use crate::net::proxy::{self, Proxy};
+use crate::net::{AllowList, Judge};
 use crate::plan::{Job, REPLY_TIMEOUT};
 use crate::process::{Program, Runner, named_helper};
 use crate::shell::quote;
 use crate::sys::{cgroup, remove_tree};
 use crate::usage::Usage;
-use crate::view::{self, IGNORE_FILE, Isolation, Machine, Network, Options, Protection, Variables};
+use crate::view::{self, IGNORE_FILE, Isolation, Machine, Options, Protection, Variables};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::net::TcpListener;
@@ -35,6 +35,8 @@ struct Inner {
     runner: Arc<Runner>,
     commands: Commands,
     guards: LiveGuards,
+    /// With an allow list there are both of these.
+    judge: Option<Arc<Judge>>,
     proxy: Option<Proxy>,
     facts_at_start: SandboxFacts,
     /// The variables that the owner set, whose values may be keys.
@@ -49,17 +51,17 @@ struct Inner {
 impl LocalHandle {
     pub(super) fn start(asked: &Options, tier: Isolation) -> Result<Self> {
         // A mistake in the list is found before anything has started.
-        let allowed = match &asked.network {
-            Some(Network::Allow(entries)) => Some(AllowList::parse(entries)?),
-            _ => None,
+        let judge = match asked.allow_list() {
+            Some(entries) => Some(Arc::new(Judge::new(AllowList::parse(&entries)?))),
+            None => None,
         };
 
         let decide = || view::decide(asked, tier, &Machine::current());
         let (runner, plan, mut decision) = Runner::start(decide)?;
 
         let mut proxy = None;
-        if let Some(allowed) = allowed {
-            let started = Proxy::start(listen(&runner, proxy::PORT)?, allowed)?;
+        if let Some(judge) = &judge {
+            let started = Proxy::start(listen(&runner, proxy::PORT)?, judge.clone())?;
             for (name, value) in started.variables() {
                 decision.env.insert(name.into(), value.into());
             }
@@ -89,6 +91,7 @@ impl LocalHandle {
                 warm_helper: asked.warm_helper,
                 server: ServerSlot::default(),
             },
+            judge,
             proxy,
             facts_at_start: facts,
             owners_env: asked.env.clone(),
@@ -245,8 +248,8 @@ impl LocalHandle {
     }
 
     pub(crate) fn on_refusal(&self, tell: impl Fn(&str, &str) + Send + Sync + 'static) {
-        if let Some(proxy) = &self.0.proxy {
-            proxy.on_refusal(Box::new(tell));
+        if let Some(judge) = &self.0.judge {
+            judge.on_refusal(Box::new(tell));
         }
     }
 

@@ -19,6 +19,8 @@ mod server_slot;
 mod ungated;
 mod warnings;
 
+#[cfg(feature = "config")]
+pub(crate) use crate::view::PublishedPort;
 pub use crate::view::{Isolation, Network};
 #[cfg(feature = "config")]
 pub(crate) use crate::view::{is_pattern, without_exception_mark};

@@ -30,6 +30,7 @@ mod path;
 mod programs;
 mod protected;
 mod protections;
+mod published;
 mod refusals;
 mod rows;
 #[cfg(test)]
@@ -55,4 +56,5 @@ pub(crate) use options::Options;
 pub use options::{Isolation, Network};
 pub(crate) use programs::Precautions;
 pub(crate) use protected::Protection;
+pub(crate) use published::PublishedPort;
 pub(crate) use sight::Sight;

@@ -1,5 +1,6 @@
 //! What the owner asks of a local sandbox, as plain data.
 
+use super::published::PublishedPort;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -46,6 +47,8 @@ pub(crate) struct Options {
     pub(crate) write: Vec<PathBuf>,
     pub(crate) hide: Vec<PathBuf>,
     pub(crate) network: Option<Network>,
+    pub(crate) allow: Vec<String>,
+    pub(crate) publish: Vec<PublishedPort>,
     pub(crate) env: BTreeMap<OsString, OsString>,
     pub(crate) python: Option<String>,
     pub(crate) memory_mib: Option<u64>,
@@ -70,6 +73,17 @@ pub(crate) struct Options {
 }
 
 impl Options {
+    /// The entries of `network` and then those of `allow`. With `None`, nothing leads out of a
+    /// private network, and there is no proxy.
+    pub(crate) fn allow_list(&self) -> Option<Vec<String>> {
+        let first = match &self.network {
+            Some(Network::Allow(entries)) => entries.as_slice(),
+            _ if self.allow.is_empty() => return None,
+            _ => &[],
+        };
+        Some([first, &self.allow].concat())
+    }
+
     /// Whether the owner asked to show this path, or something in it. Then it is no secret.
     pub(super) fn names_part_of(&self, path: &Path) -> bool {
         let named = self.read.iter().chain(&self.write).chain([&self.workspace]);

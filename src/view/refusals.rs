@@ -16,6 +16,7 @@ pub(super) fn check(asked: &Options, tier: Isolation, machine: &Machine) -> Resu
         check_variable(name, value)?;
     }
     check_limits_above_zero(asked)?;
+    check_hosts_network(asked)?;
     check_restrictions(asked, tier)?;
     check_process_limit(asked, tier, machine)?;
     check_landlock_abi(tier, machine.landlock_abi)
@@ -45,6 +46,27 @@ fn check_limits_above_zero(asked: &Options) -> Result<()> {
     Ok(())
 }
 
+fn check_hosts_network(asked: &Options) -> Result<()> {
+    if asked.network == Some(Network::Host)
+        && let Some(key) = needs_private_network(asked)
+    {
+        let cause = format!(r#""{key}" cannot be used with the network "host""#);
+        return Err(Error::invalid(cause).help("leave out one of the two"));
+    }
+    Ok(())
+}
+
+/// The config key of the first thing that crosses the boundary of the sandbox's own network.
+fn needs_private_network(asked: &Options) -> Option<&'static str> {
+    if !asked.allow.is_empty() {
+        Some("network.allow")
+    } else if !asked.publish.is_empty() {
+        Some("network.publish")
+    } else {
+        None
+    }
+}
+
 fn check_restrictions(asked: &Options, tier: Isolation) -> Result<()> {
     let (tier_name, unenforceable) = match tier {
         Isolation::Full => return Ok(()),
@@ -66,7 +88,7 @@ fn needs_namespaces(asked: &Options) -> Option<&'static str> {
     } else if asked.tmp_mib.is_some() {
         Some("limits.tmpMiB")
     } else {
-        None
+        needs_private_network(asked)
     }
 }
 

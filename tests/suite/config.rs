@@ -268,3 +268,31 @@ fn a_number_that_is_none_is_refused_with_its_own_line() {
         assert_refused(file, &format!("line 2: {cause}"));
     }
 }
+
+#[test]
+fn a_mistake_in_the_network_gets_the_line_on_which_it_stands() {
+    for (value, line_and_cause) in [
+        (r#""on""#, r#"line 1: "network" is "off", "host" or an"#),
+        ("[\"a:1\"]", r#"expected "off", "host" or an object"#),
+        (
+            "{\n\"alow\": []\n}",
+            r#"line 2: unknown key "alow"; the nearest valid key is "allow""#,
+        ),
+        (
+            "{\"allow\": [\"a:1\",\n\"b\"\n]}",
+            r#"line 2: the network entry "b" is not host:port"#,
+        ),
+        (
+            "{\"publish\": [80,\n65536\n]}",
+            "line 2: 65536 is not a port",
+        ),
+        (
+            "{\"publish\": [\n\"0.0.0.0:80\"\n]}",
+            r#"line 2: "0.0.0.0:80" is not PORT or HOSTPORT:PORT"#,
+        ),
+    ] {
+        let file = format!("{{\"network\": {value}}}");
+        let output = exec_under(&Place::new(), file, &["true"]);
+        assert_has(stderr(&output), line_and_cause);
+    }
+}

@@ -172,3 +172,37 @@ fn the_hosts_network_comes_with_its_resolver_even_through_a_link() {
     let complaint = place.serve(json!({"network": "off"})).fails(read);
     assert_has(complaint, "No such file");
 }
+
+#[test]
+fn the_option_adds_to_the_configs_list_and_is_refused_where_nothing_enforces_it() {
+    if !machine_has("full isolation", works(Isolation::Full)) {
+        return;
+    }
+
+    let place = Place::new();
+    let [first, second] = [(); 2].map(|()| format!("127.0.0.1:{}", start_mirror()));
+    let exec = |config: serde_json::Value, target: &str| {
+        place.write("config.json", config.to_string());
+        let options = ["exec", "--config", "../config.json", "--allow", &second];
+        let line = ["--", "sh", "-c", &get(&format!("http://{target}"))];
+        let output = place.command(&options).args(line).output().unwrap();
+        stdout(&output) + &stderr(&output)
+    };
+
+    let listed = json!({"network": {"allow": [first]}});
+    assert_has(exec(listed.clone(), &first), "GET / ");
+    assert_has(exec(listed, &second), "GET / ");
+    for network in [json!(null), json!("off"), json!({})] {
+        assert_has(exec(json!({"network": network}), &second), "GET / ");
+        assert_has(exec(json!({"network": network}), &first), "is refused");
+    }
+
+    assert_has(
+        exec(json!({"network": "host"}), &second),
+        r#""network.allow" cannot be used with the network "host""#,
+    );
+    assert_has(
+        exec(json!({"isolation": "none"}), &second),
+        r#""network" cannot be enforced with isolation none"#,
+    );
+}

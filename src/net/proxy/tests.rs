@@ -1,7 +1,9 @@
 //! The proxy between a client and a server, both on loopback.
 
 use super::*;
+use crate::net::AllowList;
 use crate::net::carry::TUNNEL_IS_OPEN;
+use crate::net::judge::LOOPBACK_HINT;
 use crate::net::loopback::{ClosedPort, accept, connect, listen, read_all, try_accept};
 use std::io::{Read, Write};
 use std::net::{Shutdown, SocketAddr};
@@ -29,11 +31,11 @@ impl Running {
 
     fn with_patience(entries: &[String], patience: Patience) -> Self {
         let (listener, address) = listen();
-        let allow_list = AllowList::parse(entries).unwrap();
-        let proxy = Proxy::start_with(listener, allow_list, patience).unwrap();
+        let judge = Arc::new(Judge::new(AllowList::parse(entries).unwrap()));
+        let proxy = Proxy::start_with(listener, judge.clone(), patience).unwrap();
 
         let (report, reports) = mpsc::channel();
-        proxy.on_refusal(Box::new(move |target, reason| {
+        judge.on_refusal(Box::new(move |target, reason| {
             report.send(format!("{target} | {reason}")).unwrap();
         }));
 
