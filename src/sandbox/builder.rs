@@ -266,15 +266,18 @@ impl LocalSandboxBuilder {
             sandbox.warnings.extend(about_abi);
         }
 
+        let facts = sandbox.handle().facts();
         if !self.options.needs_no_python {
+            let env = sandbox.handle().env();
+            let is_home_replaced = facts.kept_home.is_some() && tier == Isolation::Full;
             let found = match &self.options.python {
-                Some(named) => Some(python::check_named(named, sandbox.handle().env())?),
+                Some(named) => Some(python::check_named(named, env)?),
+                None if is_home_replaced => python::find_among_shown(&sandbox, &facts, env),
                 None => python::find(&sandbox),
             };
             sandbox.python = python::or_warn(found, &mut sandbox.warnings);
         }
 
-        let facts = sandbox.handle().facts();
         let home = std::env::home_dir();
         let warnings = warnings::about_the_workspace(&facts, home.as_deref(), rights::uid());
         sandbox.warnings.extend(warnings);

@@ -1,12 +1,15 @@
 //! Chooses the Python that a sandbox names to its agent.
 
 use super::back_end::Sandbox;
+use super::facts::SandboxFacts;
 use super::ungated::run_ungated;
 use crate::error::{Context, Result};
 use crate::process::Program;
 use crate::shell::quote;
 use std::collections::BTreeMap;
+use std::env;
 use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
 
 const NO_PYTHON: &str = "the sandbox has no Python 3.11 or later, which Vibe needs for its shell \
     and file tools; install one, or name it with --python PATH";
@@ -18,7 +21,7 @@ const SEARCH: &str = r#"
 check='import sys; assert sys.version_info >= (3, 11); print(sys.executable)'
 IFS=:
 for skip in "$workspace" :; do
-    for dir in $PATH /usr/bin; do
+    for dir in $folders /usr/bin; do
         case $dir in "$skip"/*) continue;; esac
         for python in "$dir"/python3 "$dir"/python3.1[1-9] "$dir"/python3.[2-9][0-9]; do
             [ -x "$python" ] && "$python" -I -S -c "$check" && exit
@@ -29,8 +32,28 @@ done"#;
 /// Looks inside the sandbox, where the interpreter will have to run. If the only one is in the
 /// workspace, this runs a program that an earlier run may have written, with a command's rights.
 pub(super) fn find(sandbox: &dyn Sandbox) -> Option<String> {
+    search(sandbox, "$PATH")
+}
+
+/// Like [`find`], in only those folders of the path that are the host's. With a kept home, the
+/// others hold what earlier commands have put there.
+pub(super) fn find_among_shown(
+    sandbox: &dyn Sandbox,
+    facts: &SandboxFacts,
+    env: &BTreeMap<OsString, OsString>,
+) -> Option<String> {
+    let is_shown = |folder: &PathBuf| folder.canonicalize().is_ok_and(|real| facts.shows(&real));
+    let folders = env::split_paths(env.get(OsStr::new("PATH"))?).filter(is_shown);
+
+    let folders = env::join_paths(folders).ok()?;
+    search(sandbox, &quote(&folders.to_string_lossy()))
+}
+
+/// `folders` is a shell's word for a list such as `PATH`.
+fn search(sandbox: &dyn Sandbox, folders: &str) -> Option<String> {
     let workspace = quote(&sandbox.workspace().to_string_lossy());
-    let printed = run_ungated(sandbox, &format!("workspace={workspace}{SEARCH}")).ok()?;
+    let script = format!("workspace={workspace} folders={folders}{SEARCH}");
+    let printed = run_ungated(sandbox, &script).ok()?;
 
     let is_one_path = printed.starts_with('/') && !printed.contains('\n');
     is_one_path.then_some(printed)

@@ -157,6 +157,7 @@ fn confine(
         .extend(account.finish(machine, &mounts, &mut env));
     let settings = git_settings.finish(&mut warnings);
     home::plan_git_files(&settings, machine, &mounts, &folders.home, plan);
+    home::set_lfs_for_agent(&settings, plan, &mut env);
 
     if mounts.tier() == Isolation::Full {
         plan.stand_ins.extend(ssh::included_files(machine, &mounts));
@@ -209,10 +210,11 @@ fn plan_own_root(
     let private_folders = home::private_folders(&folders.home, mounts);
     protections.table.pin_ways_in(private_folders.clone());
 
-    // The home's own grant covers these, and another run could put a link on the way to them.
     if plan.kept_home.is_some() {
+        // The home's own grant covers these, and another run could put a link on the way to them.
         plan.grants
             .retain(|grant| !grant.path.starts_with(&folders.home));
+        home::plan_files_past_links(mounts, plan);
     }
     plan.grants.extend(grants::for_own_root(&private_folders));
     plan.grants.extend(grants::for_own_files(&plan.stand_ins));

@@ -10,6 +10,8 @@ use super::toolchains::RustHomes;
 use crate::error::Result;
 use crate::plan::{Mount, Plan, PlannedFile, PlannedLink};
 use crate::sys;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 /// In the private home. It lists what is hidden in the workspace, on which `git add -A` would fail.
@@ -135,6 +137,20 @@ pub(super) fn private_folders(home: &Path, mounts: &MountTable) -> Vec<PathBuf> 
     folders
 }
 
+/// No link in a kept home is followed, not even one of ours. So a file that is planned behind such
+/// a link is planned where that leads.
+pub(super) fn plan_files_past_links(mounts: &MountTable, plan: &mut Plan) {
+    for file in &mut plan.files {
+        let mut above = file.path.ancestors().skip(1);
+        if let Some(link) = above.find(|step| mounts.links().contains_key(*step))
+            && let Ok(target) = ResolvedPath::of(link)
+            && let Ok(rest) = file.path.strip_prefix(link)
+        {
+            file.path = target.end.join(rest);
+        }
+    }
+}
+
 /// Plans git's settings for commands' home.
 pub(super) fn plan_git_files(
     settings: &[UserSetting],
@@ -164,6 +180,20 @@ pub(super) fn plan_git_files(
 
     let text = git::ignores_for_commands(settings, machine, mounts);
     plan.files.push(PlannedFile { path, text });
+}
+
+/// An agent's home keeps the git config that it got first, which may be from before Git LFS was
+/// set up. Large files would then be committed whole, and nothing would say so.
+pub(super) fn set_lfs_for_agent(
+    settings: &[UserSetting],
+    plan: &Plan,
+    env: &mut BTreeMap<OsString, OsString>,
+) {
+    if plan.agents_home.is_some() && !env.contains_key(OsStr::new("GIT_CONFIG_COUNT")) {
+        for (name, value) in git::lfs_variables(settings) {
+            env.insert(name.into(), value.into());
+        }
+    }
 }
 
 /// Plans links from commands' home to Cargo's downloads.

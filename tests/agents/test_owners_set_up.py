@@ -151,6 +151,16 @@ def test_an_ordinary_users_ssh_obeys_the_systems_included_files(place, tier):
     assert place.inside(line, tier) == "user builder\nport 2222\n"
 
 
+@needs_root
+def test_an_account_file_that_is_a_link_is_replaced_too(place):
+    place.write("etc/real", f"ada:x:{UID}:{UID}::/elsewhere:/bin/sh\n")
+    (place.root / "etc/passwd").symlink_to("real")
+    place.become_user({"/etc": place.root / "etc"})
+
+    assert place.outside("echo ~ada") == "/elsewhere\n"
+    assert place.inside("echo ~ada", "full") == place.env["HOME"] + "\n"
+
+
 class Greeting(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         self.send_response(200)

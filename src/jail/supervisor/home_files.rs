@@ -78,3 +78,33 @@ fn create(path: &Path, content: Content) -> io::Result<()> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn in_an_agents_home_nothing_is_replaced_and_no_link_is_followed() {
+        let folder = tempfile::tempdir().unwrap();
+        let at = |name: &str| folder.path().join(name);
+        fs::create_dir(at("outside")).unwrap();
+        symlink("outside", at("link")).unwrap();
+        fs::write(at("own"), "old").unwrap();
+
+        let plan = Plan {
+            agents_home: Some(folder.path().into()),
+            ..Plan::default()
+        };
+        let home = LastingHome::open(&plan).unwrap().unwrap();
+        let put = |name: &str| home.put(name.as_ref(), Content::Text("new"));
+
+        put("own").unwrap();
+        put("a/file").unwrap();
+        assert_eq!(fs::read(at("own")).unwrap(), b"old");
+        assert_eq!(fs::read(at("a/file")).unwrap(), b"new");
+
+        let refusal = put("link/file").unwrap_err().to_string();
+        assert_eq!(refusal, "\"link\" is a link, or of the wrong kind");
+        assert!(!at("outside/file").exists());
+    }
+}

@@ -23,6 +23,6 @@ mod syntax;
 mod user_settings;
 
 pub(super) use discovery::Discovery;
-pub(super) use private_home::{config_for_commands, ignores_for_commands};
+pub(super) use private_home::{config_for_commands, ignores_for_commands, lfs_variables};
 pub(super) use repository::Repository;
 pub(super) use user_settings::{SettingsQuery, UserSetting};

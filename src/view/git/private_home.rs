@@ -50,6 +50,29 @@ fn word(setting: &Setting) -> Option<String> {
     })
 }
 
+/// The filter of Git LFS as variables, for a home whose config is not ours to renew.
+pub(in crate::view) fn lfs_variables(settings: &[UserSetting]) -> Vec<(String, String)> {
+    let mut variables = Vec::new();
+    let mut count = 0;
+    for UserSetting { setting, .. } in settings {
+        let key = String::from_utf8_lossy(&setting.key);
+        if key
+            .rsplit_once('.')
+            .is_some_and(|(section, _)| section == LFS_SECTION)
+        {
+            let value = String::from_utf8_lossy(setting.value.as_deref().unwrap_or(b"true"));
+            variables.push((format!("GIT_CONFIG_KEY_{count}"), key.into()));
+            variables.push((format!("GIT_CONFIG_VALUE_{count}"), value.into()));
+            count += 1;
+        }
+    }
+
+    if count > 0 {
+        variables.push(("GIT_CONFIG_COUNT".into(), count.to_string()));
+    }
+    variables
+}
+
 pub(super) fn quote(value: &[u8]) -> String {
     let escaped = String::from_utf8_lossy(value)
         .replace('\\', "\\\\")

@@ -146,3 +146,56 @@ fn cargos_downloads_are_linked_only_from_elsewhere_and_only_into_a_private_home(
     sample.asked.home = Some(sample.path("home"));
     assert_eq!(links(&sample, "cargo"), NOTHING);
 }
+
+#[test]
+fn a_file_behind_one_of_our_links_is_planned_where_that_leads() {
+    let sample = Sample::new();
+    sample.folder("home/dotfiles/shown");
+    let link = sample.link("home/.config", "dotfiles");
+    let mut mounts = sample.mounts(Isolation::Full, &[]);
+    mounts.show_if_present(&link.join("shown"), Mount::Read);
+
+    let mut plan = Plan::default();
+    plan.files.push(PlannedFile {
+        path: link.join("tool/settings"),
+        text: String::new(),
+    });
+    plan_files_past_links(&mounts, &mut plan);
+    assert_eq!(
+        plan.files[0].path,
+        sample.path("home/dotfiles/tool/settings")
+    );
+}
+
+#[test]
+fn only_an_agents_home_needs_the_lfs_filter_in_variables() {
+    let mut sample = Sample::new();
+    sample.file(
+        "home/.gitconfig",
+        "[user]\nname = A\n[filter \"lfs\"]\nclean = a b\nrequired",
+    );
+    let git_variables = |sample: &Sample| {
+        let (_, mut decision) = sample.decide(Isolation::Full).unwrap();
+        decision
+            .env
+            .retain(|name, _| name.to_string_lossy().starts_with("GIT_"));
+        decision.env.into_values().collect::<Vec<_>>()
+    };
+    assert_eq!(git_variables(&sample), NOTHING);
+
+    sample.asked.home = Some(sample.folder("agents"));
+    let expected = [
+        "2",
+        "filter.lfs.clean",
+        "filter.lfs.required",
+        "a b",
+        "true",
+    ];
+    assert_eq!(git_variables(&sample), expected);
+
+    sample
+        .asked
+        .env
+        .insert("GIT_CONFIG_COUNT".into(), "0".into());
+    assert_eq!(git_variables(&sample), ["0"]);
+}

@@ -185,3 +185,16 @@ fn a_workspace_in_the_home_cannot_be_moved_from_under_its_guards() {
         }
     });
 }
+
+#[test]
+fn the_start_runs_no_python_that_was_left_in_a_kept_home() {
+    with_full_isolation(|case| {
+        let path = format!("{}:/usr/bin:/bin", case.place.path("home/bin").display());
+        case.place.env.push(("PATH", path));
+        let config = json!({"keepHome": true, "python": null});
+        let plant = "mkdir ~/bin; echo 'echo ran >>~/log' >~/bin/python3; chmod +x ~/bin/*";
+        case.sh_with(&config, plant);
+
+        assert_eq!(case.sh_with(&config, "python3; cat ~/log"), "ran\n");
+    });
+}
