@@ -33,6 +33,7 @@ pub(crate) struct Keys {
     pub(crate) isolation: Option<Isolation>,
     #[serde(deserialize_with = "lenient")]
     pub(crate) read_only: bool,
+    #[serde(deserialize_with = "lenient")]
     pub(super) keep_home: bool,
     pub(super) read: Vec<PathBuf>,
     pub(super) write: Vec<PathBuf>,

@@ -230,7 +230,7 @@ fn keywords_and_numbers_are_taken_as_meant() {
     };
     let plain = json!({
         "isolation": "none", "network": "host", "journal": "journal",
-        "journalSync": true, "warmHelper": false,
+        "journalSync": true, "warmHelper": false, "keepHome": true,
         "limits": {"preset": "appliance", "memoryMiB": 4096, "commandSeconds": 900, "connections": 64},
         "budget": {"calls": 5, "seconds": 90.5},
         "rules": [{"on": "shell", "then": "deny", "reason": "not today"}],
@@ -239,7 +239,7 @@ fn keywords_and_numbers_are_taken_as_meant() {
     });
     let typed = json!({
         "isolation": "None", "network": " HOST", "journal": "journal",
-        "journalSync": "TRUE", "warmHelper": "false",
+        "journalSync": "TRUE", "warmHelper": "false", "keepHome": "True",
         "limits": {"preset": "Appliance", "memoryMiB": 4096.0, "commandSeconds": "900", "connections": " 64 "},
         "budget": {"calls": "5.0", "seconds": "90.5"},
         "rules": [{"on": "SHELL", "then": " deny ", "reason": "not today"}],
