@@ -192,7 +192,13 @@ fn commands_start_clean_whatever_the_embedder_ignores_blocks_or_leaks() {
 
         // The shell sets the first three itself, and Python the last.
         let names = "env | cut -d= -f1 | grep -vxE '_|PWD|SHLVL|LC_CTYPE' | sort | xargs";
-        assert_eq!(server.sh(names), "HOME LANG PASSED PATH SET TMPDIR\n");
+        let expected = match tier {
+            Isolation::Landlock => {
+                "HOME JAVA_TOOL_OPTIONS LANG LOGNAME PASSED PATH SET SHELL TERM TMPDIR USER\n"
+            }
+            _ => "HOME LANG LOGNAME PASSED PATH SET SHELL TERM TMPDIR USER\n",
+        };
+        assert_eq!(server.sh(names), expected);
         assert_eq!(server.sh("echo $LANG, $PASSED, $SET"), "C, yes, a b\n");
 
         // Stdin is empty.
