@@ -2,6 +2,7 @@
 
 use super::case::*;
 use crate::common::*;
+use agent_socket::Isolation;
 use serde_json::json;
 
 /// Prints how many children it could start, and why no more.
@@ -67,4 +68,24 @@ fn the_number_of_processes_is_bounded() {
         let count: u32 = count.parse().unwrap();
         assert!((30..40).contains(&count), "{count} children started");
     });
+}
+
+#[test]
+fn root_is_told_the_least_number_of_processes_that_128_cpus_allow() {
+    let can_run = is_root() && works(Isolation::Full) && program("unshare").is_some();
+    if !machine_has("root, full isolation and unshare", can_run) {
+        return;
+    }
+    let mut place = Place::new();
+    place.write("possible", "0-127\n");
+    let pretend = "mount --bind ../possible /sys/devices/system/cpu/possible";
+    let wrapper = format!(r#"exec unshare -m sh -c '{pretend} && exec "$@"' sh "$@""#);
+    place.wrapper = Some(wrapper);
+    let start_with = |count: u32| {
+        let config = place.config(json!({"limits": {"processes": count}}));
+        place.run(&["exec", "--config", &config, "echo", "started"])
+    };
+
+    assert_has(stderr(&start_with(100)), "the least possible here is 724");
+    assert_eq!(stdout(&start_with(724)), "started\n");
 }
