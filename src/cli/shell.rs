@@ -46,7 +46,7 @@ pub(super) fn main(args: Args) -> Result<Exit> {
     require_terminal()?;
 
     let signals = catch_signals_for_shell()?;
-    let start_sandbox = || host_builder(&args, &config, |sandbox| sandbox);
+    let start_sandbox = || host_builder(&args, &config, |sandbox| sandbox.for_owners_shell());
     let session = Session::start_with(signals, &args, &config, CallLines::Hidden, start_sandbox)?;
 
     let host = &session.host;

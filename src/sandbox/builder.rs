@@ -201,6 +201,13 @@ impl LocalSandboxBuilder {
         self
     }
 
+    /// The owner is to type at a shell in it.
+    #[cfg(feature = "cli")]
+    pub(crate) fn for_owners_shell(mut self) -> Self {
+        self.options.is_for_owners_shell = true;
+        self
+    }
+
     /// Builds the sandbox. It lasts until it is dropped, or its host is shut down.
     pub fn start(mut self) -> Result<LocalSandbox> {
         self.hide_vibe_homes()?;

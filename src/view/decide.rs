@@ -158,6 +158,7 @@ fn confine(
     let settings = git_settings.finish(&mut warnings);
     home::plan_git_files(&settings, machine, &mounts, &folders.home, plan);
     home::set_lfs_for_agent(&settings, plan, &mut env);
+    home::plan_zsh_file(asked, machine, &folders.home, plan);
 
     if mounts.tier() == Isolation::Full {
         plan.stand_ins.extend(ssh::included_files(machine, &mounts));

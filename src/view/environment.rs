@@ -42,6 +42,11 @@ pub(super) fn for_commands(
         env.insert("RUSTUP_HOME".into(), rust.rustup.clone().into());
     }
 
+    // zsh writes each here-document to a file, and does not heed `TMPDIR`.
+    if folders.are_known_only_by_variables {
+        env.insert("TMPPREFIX".into(), folders.tmp.join("zsh").into());
+    }
+
     let java_options = java_options(asked, folders);
     if !java_options.is_empty() {
         env.insert(

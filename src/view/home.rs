@@ -182,6 +182,20 @@ pub(super) fn plan_git_files(
     plan.files.push(PlannedFile { path, text });
 }
 
+/// In a home without start-up files, zsh clears the screen, and our warnings with it, and opens a
+/// menu for new users. Any one file prevents that. This one is read only by login shells.
+pub(super) fn plan_zsh_file(asked: &Options, machine: &Machine, home: &Path, plan: &mut Plan) {
+    let shell = Path::new(machine.variable("SHELL").unwrap_or_default());
+    let name = shell.file_name().unwrap_or_default();
+
+    if asked.is_for_owners_shell && name.as_encoded_bytes().starts_with(b"zsh") {
+        plan.files.push(PlannedFile {
+            path: home.join(".zlogin"),
+            text: String::new(),
+        });
+    }
+}
+
 /// An agent's home keeps the git config that it got first, which may be from before Git LFS was
 /// set up. Large files would then be committed whole, and nothing would say so.
 pub(super) fn set_lfs_for_agent(

@@ -70,6 +70,8 @@ pub(crate) struct Options {
     pub(crate) home: Option<PathBuf>,
     /// Skips the search for a Python, for an agent that runs no helper.
     pub(crate) needs_no_python: bool,
+    /// Whether the owner is to type at a shell of their choice.
+    pub(crate) is_for_owners_shell: bool,
 }
 
 impl Options {

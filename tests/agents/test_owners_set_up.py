@@ -2,13 +2,16 @@
 
 import os
 import pwd
+import select
 import shutil
 import ssl
 import subprocess
 import tempfile
+import termios
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from typing import BinaryIO
 
 import pytest
 from harness import BIN, PATIENCE
@@ -159,6 +162,42 @@ def test_an_account_file_that_is_a_link_is_replaced_too(place):
 
     assert place.outside("echo ~ada") == "/elsewhere\n"
     assert place.inside("echo ~ada", "full") == place.env["HOME"] + "\n"
+
+
+def read_until(screen: BinaryIO, text: bytes) -> bytes:
+    shown = b""
+    while text not in shown:
+        assert select.select([screen], [], [], PATIENCE)[0], shown
+        shown += screen.read(4096)
+    return shown
+
+
+@needs_root
+@pytest.mark.parametrize("tier", TIERS)
+def test_zsh_starts_at_its_prompt_and_has_here_documents(place, tier):
+    # Root gets no menu for new users, and nor does a terminal that has no size.
+    place.become_user({})
+    place.env.update(SHELL="/usr/bin/zsh", TERM="xterm")
+    master, slave = os.openpty()
+    termios.tcsetwinsize(slave, (40, 100))
+    command = [*place.wrapper, place.root / "agent-socket", "shell"]
+
+    with open(master, "r+b", buffering=0) as screen:
+        shell = subprocess.Popen(
+            [*command, "--isolation", tier],
+            cwd=place.root / "ws",
+            env=place.env,
+            stdin=slave,
+            stdout=slave,
+            stderr=slave,
+        )
+        os.close(slave)
+
+        # Its line editor asks for bracketed pastes, and the menu does not.
+        read_until(screen, b"\x1b[?2004h")
+        screen.write(b"cat <<<$((6 * 7)); exit\r")
+        read_until(screen, b"\n42\r\n")
+        assert shell.wait(PATIENCE) == 0
 
 
 class Greeting(BaseHTTPRequestHandler):

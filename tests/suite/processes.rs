@@ -194,7 +194,8 @@ fn commands_start_clean_whatever_the_embedder_ignores_blocks_or_leaks() {
         let names = "env | cut -d= -f1 | grep -vxE '_|PWD|SHLVL|LC_CTYPE' | sort | xargs";
         let expected = match tier {
             Isolation::Landlock => {
-                "HOME JAVA_TOOL_OPTIONS LANG LOGNAME PASSED PATH SET SHELL TERM TMPDIR USER\n"
+                "HOME JAVA_TOOL_OPTIONS LANG LOGNAME PASSED PATH SET SHELL TERM TMPDIR TMPPREFIX \
+                 USER\n"
             }
             _ => "HOME LANG LOGNAME PASSED PATH SET SHELL TERM TMPDIR USER\n",
         };
