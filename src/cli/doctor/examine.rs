@@ -70,6 +70,7 @@ To allow full isolation:
       profile agent-socket \"{program}\" flags=(unconfined) {{ userns, }}
   Docker: --security-opt seccomp=unconfined --security-opt apparmor=unconfined \
     --security-opt systempaths=unconfined
+  Podman: --security-opt 'unmask=/proc/*'
   Elsewhere: sysctl user.max_user_namespaces=16384 \
     (and kernel.unprivileged_userns_clone=1, where that exists)
   systemd units: no RestrictNamespaces=, ProtectKernelTunables=, \

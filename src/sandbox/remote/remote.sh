@@ -39,6 +39,16 @@ watch_lifeline() {
   kill_tagged "$tag"
 }
 
+# Waits for the lifeline's end, and then kills each process whose tag matches the pattern $1.
+#
+# An orphan does that. Under Podman this shell descends from the host and is killed with it, while
+# an orphan falls to the container's first process. `cat` ends when the orphan has.
+kill_at_hang_up() {
+  # A connection that drops must not end it before it has done the killing.
+  trap '' HUP PIPE
+  { { read -r _ <&3; kill_tagged "$1" >/dev/null 2>&1; exit 0; } & } | cat
+}
+
 # Prints the body's output between two marks, on stdout and on stderr, and then its exit code.
 run() {
   watch_lifeline >/dev/null 2>&1 &

@@ -208,11 +208,7 @@ fn script(mark: &str, body: &Body) -> String {
 
     let last_step = match body.afterwards {
         Afterwards::Exit => String::new(),
-        // A connection that drops must not end the shell before it has done the killing.
-        Afterwards::KillAllAtHangUp => format!(
-            "trap '' HUP PIPE; read -r _ <&3; kill_tagged '{}' >/dev/null 2>&1",
-            tag.family.pattern()
-        ),
+        Afterwards::KillAllAtHangUp => format!("kill_at_hang_up '{}'", tag.family.pattern()),
     };
 
     format!(
