@@ -1,12 +1,14 @@
 //! Where an HTTP/1 body ends, and its chunks in both directions (RFC 9112, 6 and 7).
 
 use super::http::{Header, list_items};
+use super::reply_head::head_bytes;
+use super::trailers::Trailers;
 use crate::stream::{Line, read_line};
 use std::io::{self, BufRead, Write};
 
 const MAX_SIZE_LINE_BYTES: usize = 4096;
 const MAX_TRAILER_BYTES: usize = 64 << 10;
-const LAST_CHUNK: &[u8] = b"0\r\n\r\n";
+const LAST_SIZE_LINE: &str = "0";
 
 /// How a body's end is told.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,17 +55,18 @@ impl Framing {
 }
 
 /// Copies a body's content as it comes, without chunk sizes or trailers, and reads nothing that
-/// follows it. A body that stops short is an error.
+/// follows it. Returns the trailers. A body that stops short is an error.
 pub(crate) fn copy_content(
     framing: Framing,
     from: &mut impl BufRead,
     to: &mut impl Write,
-) -> io::Result<()> {
+) -> io::Result<Trailers> {
     match framing {
-        Framing::Length(length) => copy_exactly(length, from, to),
-        Framing::Chunked => copy_chunks(from, to),
-        Framing::UntilClose => copy_at_most(u64::MAX, from, to).map(|_count| ()),
+        Framing::Chunked => return copy_chunks(from, to),
+        Framing::Length(length) => copy_exactly(length, from, to)?,
+        Framing::UntilClose => drop(copy_at_most(u64::MAX, from, to)?),
     }
+    Ok(Trailers::default())
 }
 
 /// Returns how many bytes there were.
@@ -90,11 +93,11 @@ fn copy_exactly(length: u64, from: &mut impl BufRead, to: &mut impl Write) -> io
     Ok(())
 }
 
-fn copy_chunks(from: &mut impl BufRead, to: &mut impl Write) -> io::Result<()> {
+fn copy_chunks(from: &mut impl BufRead, to: &mut impl Write) -> io::Result<Trailers> {
     loop {
         let size = read_chunk_size(from)?;
         if size == 0 {
-            return skip_trailers(from);
+            return read_trailers(from);
         }
 
         copy_exactly(size, from, to)?;
@@ -112,14 +115,16 @@ fn read_chunk_size(from: &mut impl BufRead) -> io::Result<u64> {
     number(digits.trim_ascii(), 16).ok_or_else(malformed_chunks)
 }
 
-fn skip_trailers(from: &mut impl BufRead) -> io::Result<()> {
+fn read_trailers(from: &mut impl BufRead) -> io::Result<Trailers> {
+    let mut trailers = Trailers::default();
     let mut bytes_left = MAX_TRAILER_BYTES;
     loop {
         let line = read_whole_line(from, bytes_left)?;
         if line.trim_ascii().is_empty() {
-            return Ok(());
+            return Ok(trailers);
         }
         bytes_left -= line.len();
+        trailers.add_line(&line);
     }
 }
 
@@ -155,9 +160,9 @@ impl<W: Write> BodyWriter<W> {
     }
 
     /// Tells the receiver that the body is whole, where the framing has a way to.
-    pub(super) fn finish(mut self) -> io::Result<()> {
+    pub(super) fn finish(mut self, trailers: &[&Header]) -> io::Result<()> {
         if self.framing == Framing::Chunked {
-            self.to.write_all(LAST_CHUNK)?;
+            self.to.write_all(&head_bytes(LAST_SIZE_LINE, trailers))?;
         }
         Ok(())
     }

@@ -1,7 +1,8 @@
-//! What the proxy carries over a relay: a tunnel's bytes, or one request and its reply.
+//! What the proxy carries over a relay: a tunnel's bytes, or one request and its reply, after
+//! which the two sides may go on in another protocol.
 
 use super::body::{BodyWriter, Framing, copy_content};
-use super::hop::end_to_end;
+use super::hop::{UPGRADE_HEADERS, end_to_end};
 use super::http::Header;
 use super::proxy_request::Forward;
 use super::refusal::{Refusal, Status};
@@ -10,8 +11,12 @@ use super::reply_head::{ReplyHead, head_bytes};
 use std::io::{self, BufRead, ErrorKind, Write};
 use std::net::Shutdown;
 use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, SyncSender};
 
 pub(super) const TUNNEL_IS_OPEN: &[u8] = b"HTTP/1.1 200 Connection established\r\n\r\n";
+
+/// Tells the client's direction that the server has agreed to an upgrade.
+struct Switched;
 
 /// `early` is what followed the request's head, and has been read with it.
 pub(super) fn tunnel(relay: &Arc<Relay>, early: Vec<u8>) -> io::Result<()> {
@@ -44,13 +49,20 @@ pub(super) fn one_request(relay: &Arc<Relay>, request: Forward, early: Vec<u8>) 
 
     // Both run at once, because a server may answer before it has the whole body.
     let framing = request.framing;
+    let (tell_of_switch, switch) = mpsc::sync_channel(1);
+    let tell_of_switch = request.offers_upgrade.then_some(tell_of_switch);
     relay.run(
-        move |relay| send_body(relay, framing, &early),
-        |relay| bring_reply(relay, &request.method),
+        move |relay| send_body(relay, framing, &early, &switch),
+        |relay| bring_reply(relay, &request.method, tell_of_switch),
     )
 }
 
-fn send_body(relay: &Relay, framing: Framing, early: &[u8]) -> io::Result<()> {
+fn send_body(
+    relay: &Relay,
+    framing: Framing,
+    early: &[u8],
+    switch: &Receiver<Switched>,
+) -> io::Result<()> {
     let mut from_client = relay.client_reader(early);
 
     match copy_body(framing, &mut from_client, relay.upstream_writer()) {
@@ -62,15 +74,31 @@ fn send_body(relay: &Relay, framing: Framing, early: &[u8]) -> io::Result<()> {
         }
     }
 
+    // Until the server has agreed, what follows the body would be a request that nobody judged.
+    // This wait ends with the reply's head, or at once if no upgrade was offered.
+    if let Ok(Switched) = switch.recv() {
+        return copy_body(
+            Framing::UntilClose,
+            &mut from_client,
+            relay.upstream_writer(),
+        );
+    }
+
     // Closing with input unread would reset the connection, and the reply might be lost.
     copy_body(Framing::UntilClose, &mut from_client, io::sink())
 }
 
-fn bring_reply(relay: &Relay, method: &str) -> io::Result<()> {
+/// `tell_of_switch` is there if the request has offered an upgrade.
+fn bring_reply(
+    relay: &Relay,
+    method: &str,
+    mut tell_of_switch: Option<SyncSender<Switched>>,
+) -> io::Result<()> {
     let mut from_upstream = relay.upstream_reader();
 
     loop {
-        let (head, framing) = match read_head(&mut from_upstream, method) {
+        let may_switch = tell_of_switch.is_some();
+        let (head, framing) = match read_head(&mut from_upstream, method, may_switch) {
             Ok(reply) => reply,
             Err(error) => {
                 let reason = format!("the server failed: {error}");
@@ -81,14 +109,33 @@ fn bring_reply(relay: &Relay, method: &str) -> io::Result<()> {
 
         let onward_head = head_for_client(&head, framing);
         relay.client_writer().write_all(&onward_head)?;
+
+        if let Some(tell) = tell_of_switch.take_if(|_| head.switches_protocol()) {
+            // The other direction has only gone if the client has.
+            let _ = tell.send(Switched);
+            return copy_body(
+                Framing::UntilClose,
+                &mut from_upstream,
+                relay.client_writer(),
+            );
+        }
         if !head.is_interim() {
+            drop(tell_of_switch);
             return copy_body(framing, &mut from_upstream, relay.client_writer());
         }
     }
 }
 
-fn read_head(from_upstream: &mut impl BufRead, method: &str) -> io::Result<(ReplyHead, Framing)> {
+fn read_head(
+    from_upstream: &mut impl BufRead,
+    method: &str,
+    may_switch: bool,
+) -> io::Result<(ReplyHead, Framing)> {
     let head = ReplyHead::read(from_upstream)?;
+    if !may_switch {
+        head.refuse_switch()?;
+    }
+
     let framing = head.framing(method)?;
     Ok((head, framing))
 }
@@ -102,7 +149,15 @@ fn head_for_client(head: &ReplyHead, framing: Framing) -> Vec<u8> {
     }
 
     let close = Header::new("Connection", "close");
-    if !head.is_interim() {
+    let upgrade = Header::new("Connection", "Upgrade");
+    if head.switches_protocol() {
+        headers.push(&upgrade);
+        headers.extend(
+            head.headers
+                .iter()
+                .filter(|each| each.is_any(&UPGRADE_HEADERS)),
+        );
+    } else if !head.is_interim() {
         headers.push(&close);
     }
     head_bytes(&head.status_line, &headers)
@@ -111,6 +166,6 @@ fn head_for_client(head: &ReplyHead, framing: Framing) -> Vec<u8> {
 /// Chunks are written anew, so that the receiver cannot see another end than we did.
 fn copy_body(framing: Framing, from: &mut impl BufRead, to: impl Write) -> io::Result<()> {
     let mut body = BodyWriter::new(framing, to);
-    copy_content(framing, from, &mut body)?;
-    body.finish()
+    let trailers = copy_content(framing, from, &mut body)?;
+    body.finish(&trailers.fields())
 }

@@ -1,14 +1,10 @@
 //! Makes the proxy's connections, from the host's network.
 
 use super::address::is_public;
+use super::attempts::connect_to_any;
 use super::endpoint::Endpoint;
 use std::io;
 use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
-use std::time::Duration;
-
-/// For each address that is tried.
-const CONNECT_TIME: Duration = Duration::from_secs(10);
-const MAX_ADDRESSES_TRIED: usize = 4;
 
 #[derive(Debug)]
 pub(super) enum DialError {
@@ -25,7 +21,7 @@ pub(super) fn dial(endpoint: &Endpoint) -> Result<TcpStream, DialError> {
         return Err(DialError::NotPublic);
     }
 
-    connect_to_first(&addresses).map_err(DialError::Unreachable)
+    connect_to_any(&addresses).map_err(DialError::Unreachable)
 }
 
 fn resolve(endpoint: &Endpoint) -> io::Result<Vec<SocketAddr>> {
@@ -37,17 +33,6 @@ fn resolve(endpoint: &Endpoint) -> io::Result<Vec<SocketAddr>> {
 /// if the owner listed that very address.
 fn may_connect(endpoint: &Endpoint, addresses: &[SocketAddr]) -> bool {
     endpoint.is_address() || addresses.iter().all(|address| is_public(address.ip()))
-}
-
-fn connect_to_first(addresses: &[SocketAddr]) -> io::Result<TcpStream> {
-    let mut last_error = io::Error::from(io::ErrorKind::NotFound);
-    for address in addresses.iter().take(MAX_ADDRESSES_TRIED) {
-        match TcpStream::connect_timeout(address, CONNECT_TIME) {
-            Ok(stream) => return Ok(stream),
-            Err(error) => last_error = error,
-        }
-    }
-    Err(last_error)
 }
 
 #[cfg(test)]
@@ -92,34 +77,5 @@ mod tests {
             panic!("{result:?}");
         };
         assert_eq!(error.kind(), io::ErrorKind::ConnectionRefused);
-    }
-
-    #[test]
-    fn the_first_address_that_answers_is_taken() {
-        let (_first_listener, first) = listen();
-        let (second_listener, second) = listen();
-
-        let stream = connect_to_first(&[first, second]).unwrap();
-        assert_eq!(stream.peer_addr().unwrap(), first);
-        assert!(try_accept(&second_listener).is_none());
-    }
-
-    #[test]
-    fn four_addresses_are_tried_and_no_more() {
-        let (_listener, open) = listen();
-        let closed_port = ClosedPort::new();
-        let closed = closed_port.address;
-
-        let stream = connect_to_first(&[closed, closed, closed, open]).unwrap();
-        assert_eq!(stream.peer_addr().unwrap(), open);
-
-        let error = connect_to_first(&[closed, closed, closed, closed, open]).unwrap_err();
-        assert_eq!(error.kind(), io::ErrorKind::ConnectionRefused);
-    }
-
-    #[test]
-    fn a_name_without_addresses_is_not_found() {
-        let error = connect_to_first(&[]).unwrap_err();
-        assert_eq!(error.kind(), io::ErrorKind::NotFound);
     }
 }

@@ -6,6 +6,7 @@
 
 mod address;
 mod allow_list;
+mod attempts;
 pub(crate) mod body;
 #[cfg(feature = "agents")]
 pub(crate) mod bridge;
@@ -24,6 +25,7 @@ mod relay;
 pub(crate) mod reply_head;
 mod socket_file;
 mod socket_peer;
+mod trailers;
 
 pub(crate) use allow_list::AllowList;
 pub(crate) use judge::Judge;

@@ -2,8 +2,8 @@
 
 use super::body::Framing;
 use super::endpoint::Endpoint;
-use super::hop::end_to_end;
-use super::http::Head;
+use super::hop::{UPGRADE_HEADERS, end_to_end};
+use super::http::{Head, Header, list_items};
 use super::refusal::Refusal;
 
 const HTTP_PORT: u16 = 80;
@@ -28,6 +28,8 @@ pub(super) struct Forward {
     /// The head that its server is to get.
     pub(super) onward_head: String,
     pub(super) framing: Framing,
+    /// The client offers to change to another protocol, such as WebSocket.
+    pub(super) offers_upgrade: bool,
 }
 
 impl ProxyRequest {
@@ -55,6 +57,7 @@ impl ProxyRequest {
             method: head.method.clone(),
             onward_head: onward_head(head, authority, path),
             framing: Framing::of_request(&head.headers).map_err(Refusal::bad_request)?,
+            offers_upgrade: offers_upgrade(head),
         };
 
         Ok(Self {
@@ -78,17 +81,50 @@ fn onward_head(head: &Head, authority: &str, path: &str) -> String {
 
     // The host that the allow list judges, whatever the client's own header says.
     text.push_str(&format!("Host: {authority}\r\n"));
-    // Only a connection's first request is read, so the server is asked to take no other.
-    text.push_str("Connection: close\r\n");
 
-    for header in end_to_end(&head.headers) {
-        if !header.is_any(&["host"]) {
-            text.push_str(&format!("{}: {}\r\n", header.name, header.value));
-        }
+    let own = connection_headers(head);
+    let mut others = end_to_end(&head.headers);
+    others.retain(|header| !header.is_any(&["host"]));
+    for header in own.iter().chain(others) {
+        text.push_str(&format!("{}: {}\r\n", header.name, header.value));
     }
 
     text.push_str("\r\n");
     text
+}
+
+/// HTTP/1.0 has no upgrades (RFC 9110, 7.8).
+fn offers_upgrade(head: &Head) -> bool {
+    let is_announced = list_items(&head.headers, "connection").contains(&"upgrade".into());
+    let names_protocol = head.headers.iter().any(|each| each.is_any(&["upgrade"]));
+    head.version == "HTTP/1.1" && is_announced && names_protocol
+}
+
+/// What we say of our own connection to the server: `Connection`, and then the headers it names.
+fn connection_headers(head: &Head) -> Vec<Header> {
+    let mut options = Vec::new();
+    let mut headers = Vec::new();
+
+    if offers_upgrade(head) {
+        for header in &head.headers {
+            if header.is_any(&UPGRADE_HEADERS) {
+                options.push(header.name.as_str());
+                headers.push(Header::new(&header.name, &header.value));
+            }
+        }
+    } else {
+        // Only a connection's first request is read, so the server is asked to take no other.
+        options.push("close");
+    }
+
+    // Some servers send trailers only to a client that says it takes them.
+    if list_items(&head.headers, "te").contains(&"trailers".into()) {
+        options.push("TE");
+        headers.push(Header::new("TE", "trailers"));
+    }
+
+    headers.insert(0, Header::new("Connection", &options.join(", ")));
+    headers
 }
 
 #[cfg(test)]
@@ -108,6 +144,7 @@ mod tests {
                 method: method.into(),
                 onward_head: onward_head.into(),
                 framing: Framing::Length(length),
+                offers_upgrade: false,
             }),
         }
     }
@@ -156,8 +193,8 @@ mod tests {
     #[test]
     fn what_connection_names_is_dropped_but_for_the_framing() {
         let request = parse(
-            "POST http://example.org/ HTTP/1.1\r\nConnection: Upgrade, HTTP2-Settings\r\n\
-             Connection: content-length\r\nUpgrade: h2c\r\nHTTP2-Settings: a\r\nTE: trailers\r\n\
+            "POST http://example.org/ HTTP/1.1\r\nConnection: X-Hop, HTTP2-Settings\r\n\
+             Connection: content-length\r\nUpgrade: h2c\r\nHTTP2-Settings: a\r\nTE: gzip\r\n\
              Content-Length: 2",
         );
         let expected = "POST / HTTP/1.1\r\nHost: example.org\r\nConnection: close\r\n\

@@ -30,10 +30,6 @@ impl ReplyHead {
         let Some(status) = status_in(&status_line) else {
             return Err(io::Error::other("its reply is not HTTP/1"));
         };
-        // `Upgrade` is never passed on, so nobody has asked for this.
-        if status == SWITCHING_PROTOCOLS {
-            return Err(io::Error::other("it switched to another protocol"));
-        }
 
         let mut head = Self {
             status_line,
@@ -75,6 +71,19 @@ impl ReplyHead {
     /// A head such as `100 Continue` is followed by the real one.
     pub(super) fn is_interim(&self) -> bool {
         self.status < 200
+    }
+
+    /// Whether what follows is no longer HTTP.
+    pub(super) fn switches_protocol(&self) -> bool {
+        self.status == SWITCHING_PROTOCOLS
+    }
+
+    /// For the reply to a request that has asked for no other protocol.
+    pub(super) fn refuse_switch(&self) -> io::Result<()> {
+        if self.switches_protocol() {
+            return Err(io::Error::other("it switched to another protocol"));
+        }
+        Ok(())
     }
 
     /// Where the body ends, in the reply to a request with this method (RFC 9112, 6.3).
@@ -172,7 +181,6 @@ mod tests {
         for (text, cause) in [
             ("nonsense\r\n\r\n", "its reply is not HTTP/1"),
             ("HTTP/1.1 20\r\n\r\n", "its reply is not HTTP/1"),
-            ("HTTP/1.1 101\r\n\r\n", "it switched to another protocol"),
             ("HTTP/1.1 200\r\n", "it ended before its reply's head did"),
             (&"a".repeat(65_536), "its reply has no end to its head"),
         ] {

@@ -8,8 +8,13 @@ pub(super) const KEY_HEADERS: [&str; 4] =
     ["authorization", "x-api-key", "api-key", GOOGLE_KEY_HEADER];
 
 /// curl writes these for its own connection.
-pub(super) const CURLS_HEADERS: [&str; 4] =
-    ["host", "expect", "content-length", "transfer-encoding"];
+pub(super) const CURLS_HEADERS: [&str; 5] = [
+    "host",
+    "expect",
+    "content-length",
+    "transfer-encoding",
+    "trailer",
+];
 
 /// These ask for a reply in another form, or in parts, in which the key could not be found.
 pub(super) const RESHAPING_HEADERS: [&str; 6] = [

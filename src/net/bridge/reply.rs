@@ -30,6 +30,7 @@ impl CheckedReply {
     pub(super) fn read(from: &mut impl BufRead, request: &Head) -> io::Result<Self> {
         let mut head = ReplyHead::read(from)?;
         while head.is_interim() {
+            head.refuse_switch()?;
             head = ReplyHead::read(from)?;
         }
 
@@ -59,7 +60,8 @@ impl CheckedReply {
 
         let mut body = Blanker::new(key, BodyWriter::new(onward_framing, agent));
         copy_content(self.framing, from, &mut body)?;
-        body.finish()?.finish()
+        // No model's API has trailers, and one could hold the key.
+        body.finish()?.finish(&[])
     }
 
     fn head_for_agent(&self, onward_framing: Framing) -> Vec<u8> {
@@ -67,7 +69,7 @@ impl CheckedReply {
         let close = Header::new("Connection", "close");
 
         let mut headers = end_to_end(&self.head.headers);
-        headers.retain(|header| !header.is_any(&FRAMING_HEADERS));
+        headers.retain(|header| !header.is_any(&FRAMING_HEADERS) && !header.is_any(&["trailer"]));
         if onward_framing == Framing::Chunked {
             headers.push(&chunked);
         }

@@ -145,6 +145,74 @@ fn a_client_gets_one_reply_and_a_close_though_the_server_stays() {
 }
 
 #[test]
+fn trailers_pass_in_both_directions_but_none_that_could_steer_a_message() {
+    let announced = "Trailer: Sum\r\nTransfer-Encoding: chunked\r\n";
+    let steering = "Content-Length: 9\r\nHost: other.example.org\r\nA: b\rc\r\nno field\r\n";
+    let body = |more| format!("\r\n2\r\nab\r\n0\r\n{more}Sum: \u{e9}1\r\n\r\n");
+
+    let sent = format!("{announced}{}", body(steering));
+    let (received, answer) = exchange("POST", &sent, &format!("HTTP/1.1 200 OK\r\n{sent}"));
+
+    assert_eq!(received, format!("{announced}{}", body("")));
+    assert_eq!(
+        answer,
+        format!(
+            "HTTP/1.1 200 OK\r\n{announced}Connection: close\r\n{}",
+            body("")
+        )
+    );
+}
+
+const OFFER: &str = "Connection: Upgrade\r\nUpgrade: websocket\r\n";
+
+/// Offers an upgrade, and sends more at once. Returns all that the server and the client got.
+fn offer_upgrade(reply: &str) -> (String, String) {
+    let (listener, address) = listen();
+    let running = Running::allowing(&[address.to_string()]);
+
+    let request = format!("GET http://{address}/ HTTP/1.1\r\n{OFFER}TE: trailers\r\n\r\nping");
+    let client = running.send(&request);
+    client.shutdown(Shutdown::Write).unwrap();
+    let mut server = accept(&listener);
+    server.write_all(reply.as_bytes()).unwrap();
+
+    let received = read_all(&server);
+    drop(server);
+    let head = format!(
+        "GET / HTTP/1.1\r\nHost: {address}\r\nConnection: Upgrade, TE\r\n\
+         Upgrade: websocket\r\nTE: trailers\r\n\r\n"
+    );
+    let after_head = received.strip_prefix(&head).expect(&received);
+    (after_head.into(), read_all(&client))
+}
+
+#[test]
+fn an_upgrade_that_the_server_takes_becomes_a_tunnel() {
+    let reply = format!("HTTP/1.1 101 Switching\r\nSec-WebSocket-Accept: a\r\n{OFFER}\r\npong");
+
+    assert_eq!(offer_upgrade(&reply), ("ping".into(), reply));
+}
+
+#[test]
+fn after_an_upgrade_that_the_server_declines_nothing_more_passes() {
+    let (received, answer) = offer_upgrade("HTTP/1.1 204 No\r\n\r\n");
+
+    assert_eq!(received, "");
+    assert_eq!(answer, "HTTP/1.1 204 No\r\nConnection: close\r\n\r\n");
+}
+
+#[test]
+fn a_server_cannot_open_a_tunnel_that_was_not_offered() {
+    let (received, answer) = exchange("GET", "\r\n", &format!("HTTP/1.1 101 \r\n{OFFER}\r\n"));
+
+    assert_eq!(received, "\r\n");
+    assert_eq!(
+        answer.lines().next().unwrap(),
+        "HTTP/1.1 502 agent-socket: the server failed: it switched to another protocol"
+    );
+}
+
+#[test]
 fn a_large_reply_comes_whole_and_alone_through_either_buffer() {
     let body: String = (0..1_000_000).map(|number| format!("{number} ")).collect();
     let with_length = format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\n", body.len());

@@ -1,11 +1,13 @@
 //! Sockets: messages that carry descriptors, who is at the other end, and the loopback interface.
 
 mod channel;
+mod connect;
 mod inspect;
 mod loopback;
 mod transfer;
 
 pub(crate) use channel::Channel;
+pub(crate) use connect::begin_connecting;
 #[cfg(feature = "cli")]
 pub(crate) use inspect::is_listening;
 pub(crate) use inspect::{MAX_PATH, knock, peer, peer_has_ended};

@@ -1,0 +1,45 @@
+//! Begins a TCP connection without waiting for it, so that several can be tried at once.
+
+use crate::sys::ffi::{check, own};
+use std::net::{SocketAddr, TcpStream};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::{io, mem, ptr};
+
+/// The stream does not block. It becomes writable when the attempt has ended, and `take_error` then
+/// tells how.
+pub(crate) fn begin_connecting(address: SocketAddr) -> io::Result<TcpStream> {
+    match address {
+        SocketAddr::V4(address) => {
+            // SAFETY: all zeroes is a valid sockaddr_in.
+            let mut raw: libc::sockaddr_in = unsafe { mem::zeroed() };
+            raw.sin_family = libc::AF_INET as _;
+            raw.sin_port = address.port().to_be();
+            raw.sin_addr.s_addr = address.ip().to_bits().to_be();
+            begin(libc::AF_INET, &raw)
+        }
+        SocketAddr::V6(address) => {
+            // SAFETY: all zeroes is a valid sockaddr_in6.
+            let mut raw: libc::sockaddr_in6 = unsafe { mem::zeroed() };
+            raw.sin6_family = libc::AF_INET6 as _;
+            raw.sin6_port = address.port().to_be();
+            raw.sin6_addr.s6_addr = address.ip().octets();
+            raw.sin6_scope_id = address.scope_id();
+            begin(libc::AF_INET6, &raw)
+        }
+    }
+}
+
+fn begin<Address>(family: libc::c_int, address: &Address) -> io::Result<TcpStream> {
+    let kind = libc::SOCK_STREAM | libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK;
+    // SAFETY: socket takes integers and returns a new descriptor.
+    let socket: OwnedFd = unsafe { own(libc::socket(family, kind, 0)) }?;
+
+    let length = size_of::<Address>() as libc::socklen_t;
+    // SAFETY: connect reads `length` bytes, which is the size of what the pointer points to.
+    let begun = unsafe { libc::connect(socket.as_raw_fd(), ptr::from_ref(address).cast(), length) };
+
+    match check(begun) {
+        Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => Err(error),
+        _ => Ok(socket.into()),
+    }
+}
