@@ -22,6 +22,9 @@ pub enum ActionKind {
     /// Something that could not be decoded. It meets the strictest of the shell, read and write
     /// rules.
     Unknown,
+    /// A command wants a `host:port` that is not allowed, and the sandbox is to
+    /// [ask](crate::LocalSandboxBuilder::ask_network). Only an [`Approver`](crate::Approver) sees it.
+    Network,
     /// The agent program's own business, such as a poll. It meets no rule and no budget.
     #[doc(hidden)]
     Housekeeping,
@@ -63,6 +66,8 @@ pub(crate) enum Via {
 
     /// An ACP agent's request for permission.
     Permission,
+    /// The sandbox's proxy.
+    Proxy,
     /// `Host::execute`.
     Owner,
     /// `Host::inspect`.
@@ -173,7 +178,7 @@ impl Action {
         self.kind
     }
 
-    /// The command line, the file's path, or the tool's `namespace.name`.
+    /// The command line, the file's path, the tool's `namespace.name`, or a server's `host:port`.
     pub fn target(&self) -> &str {
         &self.target
     }

@@ -155,7 +155,7 @@ fn with_live_lines(builder: HostBuilder) -> HostBuilder {
     })
 }
 
-/// Asks on the terminal, if the rules ask.
+/// Asks on the terminal, if the config asks.
 fn start_asking_owner(host: &Host, args: &Args, config: &Config) {
     if !config.keys().asks_owner() {
         return;
@@ -165,7 +165,7 @@ fn start_asking_owner(host: &Host, args: &Args, config: &Config) {
     if !asks_on_terminal && control_path(args, config).is_none() {
         warn(
             "there is no terminal and no --control, \
-              so what the rules ask about will be denied",
+              so what needs your approval will be denied",
         );
     }
 }

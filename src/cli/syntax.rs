@@ -96,6 +96,15 @@ const CONFIG_FLAGS: &[Flag] = &[
         "Hide this path, or what matches, such as '**/.env'",
     ),
     repeatable("--allow", "HOST:PORT", "Let commands reach this server"),
+    option(
+        "--upstream",
+        "URL",
+        "Reach allowed servers through this HTTP proxy",
+    ),
+    switch(
+        "--ask-network",
+        "Ask me about each server that is not allowed",
+    ),
     repeatable(
         "--mcp-config",
         "FILE",

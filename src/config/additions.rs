@@ -18,6 +18,9 @@ pub(crate) struct Additions {
     pub(crate) hide: Vec<PathBuf>,
     pub(crate) mcp_config: Vec<PathBuf>,
     pub(crate) allow: Vec<String>,
+    /// These two are no lists, but `network` may be a keyword, in which no key can be set.
+    pub(crate) upstream: Option<String>,
+    pub(crate) ask_network: bool,
 }
 
 impl Additions {
@@ -40,6 +43,10 @@ impl Additions {
             let list = keys.network.allow.get_or_insert_default();
             list.push(item("--allow", typed)?);
         }
+        if let Some(typed) = &self.upstream {
+            keys.network.upstream = Some(item("--upstream", typed)?);
+        }
+        keys.network.ask |= self.ask_network;
         Ok(())
     }
 }

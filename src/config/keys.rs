@@ -85,10 +85,10 @@ impl Keys {
         }
     }
 
-    /// Whether a rule leaves some calls for the owner to decide.
+    /// Whether some calls or hosts are left for the owner to decide.
     #[cfg(feature = "cli")]
     pub(crate) fn asks_owner(&self) -> bool {
-        self.rules.iter().any(|rule| rule.then == Then::Ask)
+        self.network.ask || self.rules.iter().any(|rule| rule.then == Then::Ask)
     }
 
     /// What the file of `journalKey` holds.

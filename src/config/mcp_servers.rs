@@ -2,7 +2,8 @@
 
 use super::keys::Keys;
 use super::mcp_files::{Gathered, Listed, Origin};
-use crate::error::{Context, Error, Result};
+use super::variables::fill_variables;
+use crate::error::{Context, Result};
 use crate::host::HostBuilder;
 use crate::process::Program;
 use crate::shell::expand_home;
@@ -20,7 +21,7 @@ pub(super) fn add_mcp_servers(mut host: HostBuilder, config: &Keys) -> Result<Ho
 
 fn program(server: &Listed) -> Result<Program> {
     let Listed { entry, origin, .. } = server;
-    let fill = |text: &str| fill_variables(text, origin);
+    let fill = |text: &str| fill_variables(text, |name| editors_variable(name, origin));
     let path = |text: &str| fill(text).map(|filled| expand_home(Path::new(&filled)));
 
     let folder = match &entry.cwd {
@@ -40,45 +41,6 @@ fn program(server: &Listed) -> Result<Program> {
         program = program.env(variable, text);
     }
     Ok(program)
-}
-
-/// Fills in `${NAME}`, `${env:NAME}` and `${NAME:-default}`, as other MCP clients do.
-fn fill_variables(text: &str, origin: &Origin) -> Result<String> {
-    let mut filled = String::new();
-    let mut rest = text;
-
-    while let Some((before, opened)) = rest.split_once("${")
-        && let Some((reference, after)) = opened.split_once('}')
-    {
-        filled.push_str(before);
-        filled.push_str(&look_up(reference, origin)?);
-        rest = after;
-    }
-
-    filled.push_str(rest);
-    Ok(filled)
-}
-
-/// The value of what stands between `${` and `}`.
-fn look_up(reference: &str, origin: &Origin) -> Result<String> {
-    let (name, default) = match reference.split_once(":-") {
-        Some((name, default)) => (name, Some(default)),
-        None => (reference, None),
-    };
-    let name = name.strip_prefix("env:").unwrap_or(name);
-
-    let value = std::env::var(name).ok();
-    if let Some(value) = value.or_else(|| editors_variable(reference, origin)) {
-        return Ok(value);
-    }
-    match default {
-        Some(default) => Ok(default.to_owned()),
-        None if name.starts_with("input:") => Err(Error::invalid(format!(
-            "only an editor can ask you for ${{{name}}}"
-        ))
-        .help("use ${env:NAME}, there or in an entry of the same name in the config")),
-        None => Err(Error::invalid(format!("the variable {name} is not set"))),
-    }
 }
 
 /// The variables that VS Code and Cursor define.

@@ -23,6 +23,7 @@ mod paths;
 mod resolve;
 mod rules;
 mod sandbox;
+mod variables;
 
 #[cfg(feature = "cli")]
 pub(crate) use additions::Additions;

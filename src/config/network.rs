@@ -1,7 +1,8 @@
 //! The key `network`, which is a keyword or an object.
 
 use super::lenient::{Lenient, as_keyword, lenient};
-use crate::net::AllowList;
+use super::variables::fill_variables;
+use crate::net::{AllowList, CompanyProxy};
 use crate::sandbox::{LocalSandboxBuilder, Network, PublishedPort};
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{Error, MapAccess, Visitor};
@@ -22,6 +23,9 @@ pub(super) struct NetworkKeys {
     /// An empty list still starts the proxy, which then says why it refuses.
     pub(super) allow: Option<Vec<Item<AllowEntry>>>,
     pub(super) publish: Vec<Item<PublishedPort>>,
+    pub(super) upstream: Option<Item<UpstreamUrl>>,
+    #[serde(deserialize_with = "lenient")]
+    pub(super) ask: bool,
 }
 
 impl NetworkKeys {
@@ -48,6 +52,12 @@ impl NetworkKeys {
         for Item(port) in &self.publish {
             builder.options.publish.push(*port);
         }
+        if let Some(Item(UpstreamUrl(Some(url)))) = &self.upstream {
+            builder = builder.upstream(url);
+        }
+        if self.ask {
+            builder = builder.ask_network(true);
+        }
         builder
     }
 }
@@ -71,6 +81,28 @@ impl Lenient for AllowEntry {
         };
         AllowList::parse(std::slice::from_ref(&text)).map_err(|error| error.to_string())?;
         Ok(Self(text))
+    }
+}
+
+/// With its variables filled in. An empty one is `None`, so that `${HTTPS_PROXY:-}` serves on a
+/// machine that is not always behind a proxy.
+#[derive(PartialEq)]
+pub(super) struct UpstreamUrl(Option<String>);
+
+impl Lenient for UpstreamUrl {
+    const EXPECTED: &'static str = r#"a URL such as "http://proxy.example.org:3128""#;
+
+    fn from_typed(typed: &Value) -> Result<Self, String> {
+        let Some(text) = typed.as_str() else {
+            return Err(format!("the upstream proxy is {}", Self::EXPECTED));
+        };
+
+        let url = fill_variables(text, |_| None).map_err(|error| error.to_string())?;
+        if url.trim().is_empty() {
+            return Ok(Self(None));
+        }
+        CompanyProxy::parse(&url).map_err(|error| error.to_string())?;
+        Ok(Self(Some(url)))
     }
 }
 

@@ -9,14 +9,15 @@ use crate::outcome::CallError;
 use std::os::fd::BorrowedFd;
 
 pub(super) const DRAINING: &str = "the run is ending, and takes no new work";
-const NOBODY: &str = "it needs the owner's approval, and nobody can be asked";
+pub(super) const NO_DESCRIPTORS: &str = "no room to wait: descriptors have run out";
+pub(super) const NOBODY: &str = "it needs the owner's approval, and nobody can be asked";
 const TOO_LATE: &str = "it needs the owner's approval, and none came in time";
 
 /// Puts the call to the approvers, and records what comes of that.
 pub(super) fn ask(
     call: &mut AdmittedCall,
     hangup: Option<BorrowedFd>,
-) -> Result<Decision, CallError> {
+) -> Result<Answer, CallError> {
     let run = call.run().clone();
     let id = call.id();
 
@@ -27,23 +28,23 @@ pub(super) fn ask(
     let waited = call.wait(hangup, deadline, || take_answer(&mut run.state(), id));
     call.set_phase(Phase::Queued);
 
-    let Answer { decision, by, who } = match waited {
+    let answer = match waited {
         Ok(answer) => answer,
         Err(CallError::TimedOut(_)) => denial(TOO_LATE, AnsweredBy::Timeout),
         Err(error) => return Err(error),
     };
     run.record(&NewRecord::Approval {
         call: id,
-        decision: decision.verdict,
-        by,
-        who: who.as_deref(),
+        decision: answer.decision.verdict,
+        by: answer.by,
+        who: answer.who.as_deref(),
     });
 
     // A record that could not be written has aborted the run. An agent that does the work itself
     // would not notice that in time, so it must get no leave.
     match run.end_message() {
         Some(message) => Err(CallError::Aborted(message)),
-        None => Ok(decision),
+        None => Ok(answer),
     }
 }
 

@@ -4,6 +4,7 @@ use super::gate::{Gate, Offer, Policy};
 use super::handle::{Control, Host};
 use super::journalling::{Journalling, Surroundings};
 use super::limits::Limits;
+use super::network_question;
 use super::path_pattern::Files;
 use super::rules::{Rule, Rules};
 use super::run::Run;
@@ -282,6 +283,7 @@ impl HostBuilder {
         let run = host.gate().run();
         if let Some(local) = host.gate().local() {
             run.record_network_refusals(local);
+            network_question::answer_questions(run, local);
         }
         run.watch_time_budget()?;
         if let Some(start_control) = self.start_control {
@@ -297,10 +299,11 @@ impl HostBuilder {
             return Err(Error::invalid(cause).help("change single ones with `Config::set`"));
         }
 
-        if self
-            .rules
-            .has_any_on(&[ActionKind::Unknown, ActionKind::Housekeeping])
-        {
+        if self.rules.has_any_on(&[
+            ActionKind::Unknown,
+            ActionKind::Network,
+            ActionKind::Housekeeping,
+        ]) {
             return Err(Error::invalid(
                 "a rule is on shell, read, write or tool actions",
             ));

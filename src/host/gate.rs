@@ -4,7 +4,7 @@
 //! The calling thread owns the call's clock. The work, and the embedder's policy, run on workers.
 
 use super::admitted::{AdmittedCall, Listed, Work};
-use super::approval::{self, DRAINING};
+use super::approval::{self, DRAINING, NO_DESCRIPTORS};
 use super::approver::Approver;
 use super::calls::{self, Execution, Stopped, ToolReply};
 use super::interrupt::OnInterrupt;
@@ -146,7 +146,7 @@ impl Gate {
             return Ok(Decision::deny(DRAINING));
         }
         if !call.can_wait() {
-            return Ok(Decision::deny("no room to wait: descriptors have run out"));
+            return Ok(Decision::deny(NO_DESCRIPTORS));
         }
 
         if call.action.prepares_command && (listed.draining || self.may_refuse_commands()) {
@@ -211,7 +211,7 @@ fn obey(
     hangup: Option<BorrowedFd>,
 ) -> Result<(), CallError> {
     let decision = match decision.verdict {
-        Verdict::Ask => approval::ask(call, hangup)?,
+        Verdict::Ask => approval::ask(call, hangup)?.decision,
         Verdict::Allow | Verdict::Deny => decision,
     };
 

@@ -16,6 +16,7 @@ mod journalling;
 mod lane;
 mod limits;
 mod live;
+mod network_question;
 mod path_pattern;
 mod pool;
 mod refusals;

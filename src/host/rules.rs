@@ -97,6 +97,7 @@ impl Rules {
             }
             ActionKind::Tool => decision_of(self.first_for(ActionKind::Tool, target, clock)?),
             ActionKind::Unknown => self.decide_unknown(),
+            ActionKind::Network => Decision::ask(),
             ActionKind::Housekeeping => Decision::allow(),
         })
     }

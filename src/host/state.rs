@@ -85,11 +85,10 @@ pub(super) struct Answer {
 
 impl RunState {
     /// Whether a call of the model's is in flight. Polls never stop, so a drain cannot wait for
-    /// housekeeping.
+    /// housekeeping. A question about the network may have outlived the command that raised it.
     pub(super) fn has_work(&self) -> bool {
-        self.open
-            .values()
-            .any(|open| open.action.kind != ActionKind::Housekeeping)
+        let is_work = |kind| !matches!(kind, ActionKind::Housekeeping | ActionKind::Network);
+        self.open.values().any(|open| is_work(open.action.kind))
     }
 
     /// The call with this id, if it waits for an approver.
@@ -163,7 +162,9 @@ impl RunState {
 impl OpenCall {
     fn may_take_long(&self) -> bool {
         // No thread waits for a call that cannot be woken, so it holds no connection.
-        self.wake.works() && (self.lane != Lane::Short || self.phase == Phase::Asking)
+        // Nor does a question about the network, whose connection is the proxy's.
+        let holds_connection = self.wake.works() && self.action.kind != ActionKind::Network;
+        holds_connection && (self.lane != Lane::Short || self.phase == Phase::Asking)
     }
 }
 

@@ -1,7 +1,6 @@
 //! Where an HTTP/1 body ends, and its chunks in both directions (RFC 9112, 6 and 7).
 
-use super::http::{Header, list_items};
-use super::reply_head::head_bytes;
+use super::http::{Header, head_bytes, list_items};
 use super::trailers::Trailers;
 use crate::stream::{Line, read_line};
 use std::io::{self, BufRead, Write};

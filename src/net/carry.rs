@@ -1,13 +1,15 @@
 //! What the proxy carries over a relay: a tunnel's bytes, or one request and its reply, after
 //! which the two sides may go on in another protocol.
 
+use super::blank::{Blanker, Spellings};
 use super::body::{BodyWriter, Framing, copy_content};
-use super::hop::{UPGRADE_HEADERS, end_to_end};
-use super::http::Header;
+use super::fetcher::Fetcher;
+use super::hop::{FRAMING_HEADERS, UPGRADE_HEADERS, end_to_end};
+use super::http::{Header, head_bytes};
 use super::proxy_request::Forward;
 use super::refusal::{Refusal, Status};
 use super::relay::Relay;
-use super::reply_head::{ReplyHead, head_bytes};
+use super::reply_head::ReplyHead;
 use std::io::{self, BufRead, ErrorKind, Write};
 use std::net::Shutdown;
 use std::sync::Arc;
@@ -43,9 +45,17 @@ pub(super) fn tunnel(relay: &Arc<Relay>, early: Vec<u8>) -> io::Result<()> {
 
 /// Carries one request and its reply, and then closes (RFC 9112, 9.6). A second request might be
 /// meant for another host, so the upstream never sees it.
-pub(super) fn one_request(relay: &Arc<Relay>, request: Forward, early: Vec<u8>) -> io::Result<()> {
-    let head = request.onward_head.as_bytes();
-    relay.upstream_writer().write_all(head)?;
+pub(super) fn one_request(
+    relay: &Arc<Relay>,
+    request: &Forward,
+    early: Vec<u8>,
+    fetcher: Option<&Fetcher>,
+) -> io::Result<()> {
+    let head = match fetcher {
+        Some(fetcher) => &fetcher.head_for(request),
+        None => &request.onward_head,
+    };
+    relay.upstream_writer().write_all(head.as_bytes())?;
 
     // Both run at once, because a server may answer before it has the whole body.
     let framing = request.framing;
@@ -53,7 +63,7 @@ pub(super) fn one_request(relay: &Arc<Relay>, request: Forward, early: Vec<u8>) 
     let tell_of_switch = request.offers_upgrade.then_some(tell_of_switch);
     relay.run(
         move |relay| send_body(relay, framing, &early, &switch),
-        |relay| bring_reply(relay, &request.method, tell_of_switch),
+        |relay| bring_reply(relay, request, fetcher, tell_of_switch),
     )
 }
 
@@ -91,53 +101,83 @@ fn send_body(
 /// `tell_of_switch` is there if the request has offered an upgrade.
 fn bring_reply(
     relay: &Relay,
-    method: &str,
-    mut tell_of_switch: Option<SyncSender<Switched>>,
+    request: &Forward,
+    fetcher: Option<&Fetcher>,
+    tell_of_switch: Option<SyncSender<Switched>>,
 ) -> io::Result<()> {
     let mut from_upstream = relay.upstream_reader();
 
-    loop {
-        let may_switch = tell_of_switch.is_some();
-        let (head, framing) = match read_head(&mut from_upstream, method, may_switch) {
+    let (head, framing) = loop {
+        let (head, framing) = match read_head(&mut from_upstream, request, fetcher) {
             Ok(reply) => reply,
-            Err(error) => {
-                let reason = format!("the server failed: {error}");
-                Refusal::new(Status::BadGateway, reason).send(&relay.client)?;
-                return Err(error);
+            Err(refusal) => {
+                refusal.send(&relay.client)?;
+                return Err(ErrorKind::InvalidData.into());
             }
         };
-
-        let onward_head = head_for_client(&head, framing);
-        relay.client_writer().write_all(&onward_head)?;
-
-        if let Some(tell) = tell_of_switch.take_if(|_| head.switches_protocol()) {
-            // The other direction has only gone if the client has.
-            let _ = tell.send(Switched);
-            return copy_body(
-                Framing::UntilClose,
-                &mut from_upstream,
-                relay.client_writer(),
-            );
+        if !head.is_interim() || head.switches_protocol() {
+            break (head, framing);
         }
-        if !head.is_interim() {
-            drop(tell_of_switch);
-            return copy_body(framing, &mut from_upstream, relay.client_writer());
-        }
+        relay
+            .client_writer()
+            .write_all(&head_for_client(&head, framing))?;
+    };
+
+    if let Some(tell) = tell_of_switch.filter(|_| head.switches_protocol()) {
+        // The other direction has only gone if the client has.
+        let _ = tell.send(Switched);
     }
+
+    if let Some(secret) = fetcher.and_then(|fetcher| fetcher.secret_in(&head)) {
+        return bring_blanked(
+            head,
+            framing,
+            secret,
+            &mut from_upstream,
+            relay.client_writer(),
+        );
+    }
+    relay
+        .client_writer()
+        .write_all(&head_for_client(&head, framing))?;
+    copy_body(framing, &mut from_upstream, relay.client_writer())
 }
 
 fn read_head(
     from_upstream: &mut impl BufRead,
-    method: &str,
-    may_switch: bool,
-) -> io::Result<(ReplyHead, Framing)> {
-    let head = ReplyHead::read(from_upstream)?;
-    if !may_switch {
-        head.refuse_switch()?;
+    request: &Forward,
+    fetcher: Option<&Fetcher>,
+) -> Result<(ReplyHead, Framing), Refusal> {
+    let failed = |error| Refusal::new(Status::BadGateway, format!("the server failed: {error}"));
+
+    let head = ReplyHead::read(from_upstream).map_err(failed)?;
+    if let Some(fetcher) = fetcher {
+        fetcher.check(&head)?;
+    }
+    if request.offers_upgrade && head.switches_protocol() {
+        return Ok((head, Framing::UntilClose));
     }
 
-    let framing = head.framing(method)?;
+    head.refuse_switch().map_err(failed)?;
+    let framing = head.framing(&request.method).map_err(failed)?;
     Ok((head, framing))
+}
+
+/// Blanking changes the body's length, so the connection's end is what ends it.
+fn bring_blanked(
+    mut head: ReplyHead,
+    framing: Framing,
+    secret: &Spellings,
+    from_upstream: &mut impl BufRead,
+    mut client: impl Write,
+) -> io::Result<()> {
+    head.headers
+        .retain(|header| !header.is_any(&FRAMING_HEADERS));
+    client.write_all(&secret.blank(&head_for_client(&head, Framing::UntilClose))?)?;
+
+    let mut body = Blanker::new(secret, client);
+    copy_content(framing, from_upstream, &mut body)?;
+    body.finish().map(drop)
 }
 
 fn head_for_client(head: &ReplyHead, framing: Framing) -> Vec<u8> {

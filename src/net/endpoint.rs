@@ -1,7 +1,8 @@
 //! A host and a port, in one spelling, so that two of them can be compared.
 
 use std::fmt::{self, Display};
-use std::net::{IpAddr, SocketAddr};
+use std::io;
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 
 /// The longest name that DNS allows.
 const MAX_NAME_BYTES: usize = 253;
@@ -17,11 +18,7 @@ impl Endpoint {
     /// Reads `host:port`. An IPv6 address stands in brackets.
     pub(super) fn parse(text: &str) -> Option<Self> {
         if let Ok(address) = text.parse::<SocketAddr>() {
-            return Some(Self {
-                // `::ffff:127.0.0.1` and `127.0.0.1` are the same host.
-                host: address.ip().to_canonical().to_string(),
-                port: address.port(),
-            });
+            return Some(address.into());
         }
 
         let (name, port) = text.rsplit_once(':')?;
@@ -45,6 +42,12 @@ impl Endpoint {
         self.port
     }
 
+    /// Asks the host's resolver, unless the host is an address. A name that is sent there can carry
+    /// data out, so it must have been allowed.
+    pub(super) fn resolve(&self) -> io::Result<Vec<SocketAddr>> {
+        Ok((self.host(), self.port).to_socket_addrs()?.collect())
+    }
+
     /// Whether it stands for many hosts, as only an entry of the allow list may.
     pub(super) fn is_wildcard(&self) -> bool {
         self.host.starts_with('*')
@@ -61,6 +64,16 @@ impl Endpoint {
             // Servers print `0.0.0.0` as their address, and Linux takes it to mean loopback.
             Ok(address) => address.is_loopback() || address.is_unspecified(),
             Err(_) => self.host == "localhost" || self.host.ends_with(".localhost"),
+        }
+    }
+}
+
+impl From<SocketAddr> for Endpoint {
+    fn from(address: SocketAddr) -> Self {
+        Self {
+            // `::ffff:127.0.0.1` and `127.0.0.1` are the same host.
+            host: address.ip().to_canonical().to_string(),
+            port: address.port(),
         }
     }
 }

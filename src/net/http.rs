@@ -120,6 +120,18 @@ pub(super) fn list_items(headers: &[Header], name: &str) -> Vec<String> {
     items
 }
 
+/// The bytes of a head with this first line and these headers, in which each character stands for
+/// one byte.
+pub(super) fn head_bytes(first_line: &str, headers: &[&Header]) -> Vec<u8> {
+    let mut text = format!("{first_line}\r\n");
+    for header in headers {
+        text.push_str(&format!("{}: {}\r\n", header.name, header.value));
+    }
+    text.push_str("\r\n");
+
+    text.chars().map(|character| character as u8).collect()
+}
+
 /// Reads a line, takes its length from `bytes_left`, and returns it without its ending.
 fn read_text_line(from: &mut impl BufRead, bytes_left: &mut usize) -> Result<String, Refusal> {
     let mut line = Vec::new();

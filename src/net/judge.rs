@@ -1,9 +1,13 @@
 //! The one place that decides whether a command may reach an endpoint, and connects if it may.
 
 use super::allow_list::AllowList;
-use super::dial::{DialError, dial};
+use super::attempts::connect_to_any;
+use super::company_proxy::{CompanyProxy, proxy_variable_of_this_process};
+use super::dial::{NoRoute, Route, route};
 use super::endpoint::Endpoint;
+use super::questions::{Asker, Outcome, Questions};
 use super::refusal::{Refusal, Status};
+use std::io;
 use std::net::TcpStream;
 use std::sync::OnceLock;
 
@@ -19,6 +23,9 @@ type OnRefusal = Box<dyn Fn(&str, &str) + Send + Sync>;
 /// One for each sandbox. Every way out of it shares this.
 pub(crate) struct Judge {
     allow_list: AllowList,
+    company_proxy: Option<CompanyProxy>,
+    /// It is there if the owner wants to be asked.
+    questions: Option<Questions>,
     on_refusal: OnceLock<OnRefusal>,
 }
 
@@ -26,8 +33,20 @@ impl Judge {
     pub(crate) fn new(allow_list: AllowList) -> Self {
         Self {
             allow_list,
+            company_proxy: None,
+            questions: None,
             on_refusal: OnceLock::new(),
         }
+    }
+
+    pub(crate) fn behind(mut self, company_proxy: CompanyProxy) -> Self {
+        self.company_proxy = Some(company_proxy);
+        self
+    }
+
+    pub(crate) fn asking(mut self) -> Self {
+        self.questions = Some(Questions::default());
+        self
     }
 
     pub(super) fn allow_list(&self) -> &AllowList {
@@ -39,21 +58,103 @@ impl Judge {
         let _ = self.on_refusal.set(tell);
     }
 
+    /// Sets who asks the owner, if this judge is [`asking`](Self::asking).
+    pub(crate) fn on_question(&self, asker: Asker) {
+        if let Some(questions) = &self.questions {
+            questions.set_asker(asker);
+        }
+    }
+
+    /// What the journal must blank.
+    pub(crate) fn secrets(&self) -> Vec<String> {
+        let secrets = self.company_proxy.as_ref().map(CompanyProxy::secrets);
+        secrets.unwrap_or_default()
+    }
+
+    /// Gives the owner the chance to allow an endpoint. Nothing is resolved before the answer.
+    pub(super) fn ask_if_unlisted(&self, endpoint: &Endpoint) -> Result<(), Refusal> {
+        let Some(questions) = &self.questions else {
+            return Ok(());
+        };
+        if self.allow_list.allows(endpoint) {
+            return Ok(());
+        }
+
+        match questions.ask(endpoint) {
+            Outcome::Allowed => Ok(()),
+            Outcome::Denied(reason) | Outcome::Unanswered(reason) => {
+                let reason = format!("{NOT_LISTED} ({reason})");
+                Err(self.forbid(endpoint, &advise(&reason, &endpoint.to_string())))
+            }
+        }
+    }
+
     /// Connects from the host's network. A forbidden endpoint is reported before this returns.
     pub(super) fn connect(&self, endpoint: &Endpoint) -> Result<TcpStream, Refusal> {
+        self.connect_by(&self.route(endpoint)?, endpoint)
+    }
+
+    /// The first half of [`connect`](Self::connect), which has all the checks.
+    pub(super) fn route(&self, endpoint: &Endpoint) -> Result<Route<'_>, Refusal> {
         // This comes before the look-up, because a name sent to a resolver can carry data out.
-        if !self.allow_list.allows(endpoint) {
+        if !self.allows(endpoint) {
             return Err(self.forbid(endpoint, NOT_LISTED));
         }
 
-        match dial(endpoint) {
-            Ok(upstream) => Ok(upstream),
-            Err(DialError::NotPublic) => Err(self.forbid(endpoint, NOT_PUBLIC)),
-            Err(DialError::Unreachable(error)) => {
-                let reason = format!("cannot reach {endpoint}: {error}");
-                Err(Refusal::new(Status::BadGateway, reason))
+        let company_proxy = self.company_proxy.as_ref();
+        match route(endpoint, company_proxy, |address| self.allows(address)) {
+            Ok(route) => Ok(route),
+            Err(NoRoute::NotPublic(address)) => {
+                Err(self.forbid(endpoint, &advise(NOT_PUBLIC, &address.to_string())))
+            }
+            Err(NoRoute::Unresolved(error)) => Err(self.unreachable(endpoint, &error)),
+        }
+    }
+
+    /// The second half.
+    pub(super) fn connect_by(
+        &self,
+        route: &Route,
+        endpoint: &Endpoint,
+    ) -> Result<TcpStream, Refusal> {
+        match route {
+            Route::Direct(addresses) => {
+                connect_to_any(addresses).map_err(|error| self.unreachable(endpoint, &error))
+            }
+            Route::Through(proxy) => {
+                let tunnel = proxy.open_tunnel(endpoint);
+                tunnel.map_err(|error| self.report_company_proxy(endpoint, &error))
             }
         }
+    }
+
+    /// Only the owner can mend such a fault. Returns the client's answer.
+    pub(super) fn report_company_proxy(&self, endpoint: &Endpoint, fault: &io::Error) -> Refusal {
+        if let Some(tell) = self.on_refusal.get() {
+            tell(&endpoint.to_string(), &fault.to_string());
+        }
+        Refusal::new(
+            Status::BadGateway,
+            format!("cannot reach {endpoint}: {fault}"),
+        )
+    }
+
+    fn allows(&self, endpoint: &Endpoint) -> bool {
+        let is_approved = |questions: &Questions| questions.is_allowed(endpoint);
+        self.allow_list.allows(endpoint) || self.questions.as_ref().is_some_and(is_approved)
+    }
+
+    fn unreachable(&self, endpoint: &Endpoint, error: &io::Error) -> Refusal {
+        let mut reason = format!("cannot reach {endpoint}: {error}");
+        if self.company_proxy.is_none()
+            && !endpoint.is_loopback()
+            && let Some(variable) = proxy_variable_of_this_process()
+        {
+            reason.push_str(&format!(
+                "; if this machine needs its proxy, pass --upstream '${{{variable}}}'"
+            ));
+        }
+        Refusal::new(Status::BadGateway, reason)
     }
 
     /// Reports a forbidden endpoint, and returns the client's answer.
@@ -68,4 +169,8 @@ impl Judge {
         }
         Refusal::new(Status::Forbidden, answer)
     }
+}
+
+fn advise(reason: &str, entry: &str) -> String {
+    format!("{reason}; --allow {entry} would allow it")
 }

@@ -7,19 +7,24 @@
 mod address;
 mod allow_list;
 mod attempts;
+mod blank;
 pub(crate) mod body;
 #[cfg(feature = "agents")]
 pub(crate) mod bridge;
 mod carry;
+mod company_proxy;
 mod dial;
 mod endpoint;
+mod fetcher;
 mod hop;
 pub(crate) mod http;
 mod judge;
 #[cfg(test)]
 mod loopback;
+mod no_proxy;
 pub(crate) mod proxy;
 mod proxy_request;
+pub(crate) mod questions;
 mod refusal;
 mod relay;
 pub(crate) mod reply_head;
@@ -28,6 +33,7 @@ mod socket_peer;
 mod trailers;
 
 pub(crate) use allow_list::AllowList;
+pub(crate) use company_proxy::CompanyProxy;
 pub(crate) use judge::Judge;
 pub(crate) use socket_file::SocketFile;
 pub(crate) use socket_peer::admits;

@@ -3,9 +3,12 @@
 //! It listens inside the sandbox's network namespace, and connects from the host's.
 
 use super::carry;
+use super::dial::Route;
+use super::endpoint::Endpoint;
+use super::fetcher::Fetcher;
 use super::http::Head;
 use super::judge::Judge;
-use super::proxy_request::{ProxyRequest, RequestKind};
+use super::proxy_request::{Forward, ProxyRequest, RequestKind};
 use super::refusal::Refusal;
 use super::relay::{MAX_CONNECTIONS, PATIENCE, Patience, Relay, Relays};
 use crate::call::after;
@@ -34,6 +37,14 @@ pub(crate) struct Proxy {
 struct Shared {
     judge: Arc<Judge>,
     relays: Arc<Relays>,
+}
+
+/// A request that has passed the judge.
+struct Opened<'a> {
+    kind: RequestKind,
+    /// It leads to the fetcher, if there is one, and otherwise to the server.
+    stream: TcpStream,
+    fetcher: Option<Fetcher<'a>>,
 }
 
 impl Proxy {
@@ -91,26 +102,56 @@ impl Shared {
     fn serve(&self, client: TcpStream, stop: &Arc<Event>) -> io::Result<()> {
         let timed = Timed::new(&client, after(HEAD_TIME)).cut_off_by(stop);
         let mut from_client = BufReader::new(timed);
-        let (request, upstream) = match self.open(&mut from_client) {
+        let opened = match self.open(&mut from_client) {
             Ok(opened) => opened,
             Err(refusal) => return refusal.send(&client),
         };
 
         // Reading the head may have taken some of what follows it off the socket.
         let early = from_client.buffer().to_vec();
-        let relay = Relay::new(client, upstream, &self.relays, stop);
-        match request.kind {
+        let relay = Relay::new(client, opened.stream, &self.relays, stop);
+        match opened.kind {
             RequestKind::Tunnel => carry::tunnel(&relay, early),
-            RequestKind::Forward(forward) => carry::one_request(&relay, forward, early),
+            RequestKind::Forward(forward) => {
+                carry::one_request(&relay, &forward, early, opened.fetcher.as_ref())
+            }
         }
     }
 
     /// Reads a request, and makes the connection that it asks for.
-    fn open(&self, from_client: &mut impl BufRead) -> Result<(ProxyRequest, TcpStream), Refusal> {
+    fn open(&self, from_client: &mut impl BufRead) -> Result<Opened<'_>, Refusal> {
         let head = Head::read(from_client)?;
-        let request = ProxyRequest::parse(&head)?;
-        let upstream = self.judge.connect(&request.endpoint)?;
-        Ok((request, upstream))
+        let ProxyRequest { endpoint, kind } = ProxyRequest::parse(&head)?;
+
+        self.judge.ask_if_unlisted(&endpoint)?;
+
+        // What follows an upgrade is not judged, so no other proxy may read it as a request.
+        let (stream, fetcher) = match &kind {
+            RequestKind::Forward(forward) if !forward.offers_upgrade => {
+                self.connect_for(forward, endpoint)?
+            }
+            _ => (self.judge.connect(&endpoint)?, None),
+        };
+        Ok(Opened {
+            kind,
+            stream,
+            fetcher,
+        })
+    }
+
+    /// Many companies' proxies give no tunnel to port 80, so they get a plain request itself.
+    fn connect_for(
+        &self,
+        request: &Forward,
+        endpoint: Endpoint,
+    ) -> Result<(TcpStream, Option<Fetcher<'_>>), Refusal> {
+        match self.judge.route(&endpoint)? {
+            Route::Through(proxy) => {
+                let fetcher = Fetcher::new(&self.judge, proxy, endpoint);
+                Ok((fetcher.connect(request)?, Some(fetcher)))
+            }
+            direct => Ok((self.judge.connect_by(&direct, &endpoint)?, None)),
+        }
     }
 }
 

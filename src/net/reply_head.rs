@@ -13,7 +13,7 @@ const NO_CONTENT: u16 = 204;
 const NOT_MODIFIED: u16 = 304;
 
 /// A header need not be UTF-8, so each character of the texts here stands for one byte.
-/// [`head_bytes`] turns them back. None of them holds a line break or a NUL.
+/// `head_bytes` turns them back. None of them holds a line break or a NUL.
 #[derive(Debug)]
 pub(crate) struct ReplyHead {
     pub(crate) status_line: String,
@@ -104,17 +104,6 @@ impl ReplyHead {
     }
 }
 
-/// The bytes of a head with this first line and these headers.
-pub(super) fn head_bytes(status_line: &str, headers: &[&Header]) -> Vec<u8> {
-    let mut text = format!("{status_line}\r\n");
-    for header in headers {
-        text.push_str(&format!("{}: {}\r\n", header.name, header.value));
-    }
-    text.push_str("\r\n");
-
-    text.chars().map(|character| character as u8).collect()
-}
-
 fn status_in(status_line: &str) -> Option<u16> {
     let mut words = status_line.split_ascii_whitespace();
     if !words.next()?.starts_with("HTTP/1.") {
@@ -145,6 +134,7 @@ fn read_head_line(from: &mut impl BufRead, bytes_left: &mut usize) -> io::Result
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::net::http::head_bytes;
 
     fn read(bytes: impl AsRef<[u8]>) -> Result<ReplyHead, String> {
         ReplyHead::read(&mut bytes.as_ref()).map_err(|error| error.to_string())

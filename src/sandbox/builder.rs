@@ -112,6 +112,24 @@ impl LocalSandboxBuilder {
         self
     }
 
+    /// Reaches what is allowed through this HTTP proxy: `http://[USER:PASSWORD@]HOST:PORT`.
+    /// Loopback, and what this process's `NO_PROXY` names, are still reached directly.
+    ///
+    /// Commands and the journal never get the password. It needs what [`allow`](Self::allow) needs.
+    pub fn upstream(mut self, url: impl Into<String>) -> Self {
+        self.options.upstream = Some(url.into());
+        self
+    }
+
+    /// Asks the host's [`Approver`](crate::Approver)s about a `host:port` that is not allowed,
+    /// when a command wants it of the proxy. The answer lasts as long as the sandbox.
+    ///
+    /// It needs what [`allow`](Self::allow) needs.
+    pub fn ask_network(mut self, ask: bool) -> Self {
+        self.options.ask_network = ask;
+        self
+    }
+
     /// Sets a variable for every command. The journal treats its value as a secret.
     pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
         self.options.env.insert(name.into(), value.into());

@@ -1,5 +1,6 @@
 //! What is true of a running local sandbox. Decisions read this; the journal only prints it.
 
+use crate::net::CompanyProxy;
 use crate::plan::{Mount, Plan};
 use crate::view::{Decision, Isolation, MountTable, Network, Options};
 use serde_json::{Value, json};
@@ -14,6 +15,9 @@ pub(crate) struct SandboxFacts {
     /// The Landlock ABI in use, or 0 for none.
     pub(crate) landlock_abi: u32,
     pub(crate) network: Network,
+    /// The `host:port` of the upstream proxy.
+    pub(crate) upstream: Option<String>,
+    pub(crate) ask_network: bool,
     pub(crate) read_only: bool,
     /// The host's files and folders that commands can read and not change.
     pub(crate) readable: Vec<PathBuf>,
@@ -51,6 +55,10 @@ impl SandboxFacts {
             Some(entries) => Network::Allow(entries),
             None => asked.network.clone().unwrap_or(default_network),
         };
+        let upstream = asked
+            .upstream
+            .as_ref()
+            .and_then(|url| CompanyProxy::parse(url).ok());
         let names = decision.env.keys();
 
         Self {
@@ -58,6 +66,8 @@ impl SandboxFacts {
             isolation: mounts.tier(),
             landlock_abi: plan.landlock_abi,
             network,
+            upstream: upstream.as_ref().map(CompanyProxy::address),
+            ask_network: asked.ask_network,
             read_only: asked.read_only,
             readable: shown_as(mounts, &[Mount::Read, Mount::Cache]),
             writable: shown_as(mounts, &[Mount::Write]),
@@ -110,6 +120,12 @@ impl SandboxFacts {
             "warmHelper": self.warm_helper,
         });
 
+        if let Some(address) = &self.upstream {
+            description["upstream"] = json!(address);
+        }
+        if self.ask_network {
+            description["askNetwork"] = json!(true);
+        }
         if let Some(folder) = &self.kept_home {
             description["keptHome"] = json!(folder.to_string_lossy());
         }

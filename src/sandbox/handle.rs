@@ -11,7 +11,8 @@ use super::server_slot::ServerSlot;
 use crate::call::Call;
 use crate::error::Result;
 use crate::net::proxy::{self, Proxy};
-use crate::net::{AllowList, Judge};
+use crate::net::questions::{Outcome, Question};
+use crate::net::{AllowList, CompanyProxy, Judge};
 use crate::plan::{Job, REPLY_TIMEOUT};
 use crate::process::{Program, Runner, named_helper};
 use crate::shell::quote;
@@ -51,10 +52,7 @@ struct Inner {
 impl LocalHandle {
     pub(super) fn start(asked: &Options, tier: Isolation) -> Result<Self> {
         // A mistake in the list is found before anything has started.
-        let judge = match asked.allow_list() {
-            Some(entries) => Some(Arc::new(Judge::new(AllowList::parse(&entries)?))),
-            None => None,
-        };
+        let judge = judge_for(asked)?;
 
         let decide = || view::decide(asked, tier, &Machine::current());
         let (runner, plan, mut decision) = Runner::start(decide)?;
@@ -142,7 +140,10 @@ impl LocalHandle {
     }
 
     pub(super) fn secrets(&self) -> Vec<String> {
-        let secrets = secrets_among(&self.0.owners_env).into_iter();
+        let of_network = self.0.judge.iter().flat_map(|judge| judge.secrets());
+        let secrets = secrets_among(&self.0.owners_env)
+            .into_iter()
+            .chain(of_network);
         #[cfg(feature = "agents")]
         let secrets = secrets.chain(self.provisions().secret());
         secrets.collect()
@@ -253,6 +254,13 @@ impl LocalHandle {
         }
     }
 
+    /// Sets who puts endpoints to the owner, if the sandbox is to ask about them.
+    pub(crate) fn on_question(&self, ask: impl Fn(&Question) -> Outcome + Send + Sync + 'static) {
+        if let Some(judge) = &self.0.judge {
+            judge.on_question(Box::new(ask));
+        }
+    }
+
     pub(super) fn execute(
         &self,
         command: &str,
@@ -302,6 +310,21 @@ impl LocalHandle {
         }
         closed
     }
+}
+
+fn judge_for(asked: &Options) -> Result<Option<Arc<Judge>>> {
+    let Some(entries) = asked.allow_list() else {
+        return Ok(None);
+    };
+
+    let mut judge = Judge::new(AllowList::parse(&entries)?);
+    if let Some(url) = &asked.upstream {
+        judge = judge.behind(CompanyProxy::parse(url)?);
+    }
+    if asked.ask_network {
+        judge = judge.asking();
+    }
+    Ok(Some(Arc::new(judge)))
 }
 
 fn listen(runner: &Arc<Runner>, port: u16) -> Result<TcpListener> {

@@ -49,6 +49,8 @@ pub(crate) struct Options {
     pub(crate) network: Option<Network>,
     pub(crate) allow: Vec<String>,
     pub(crate) publish: Vec<PublishedPort>,
+    pub(crate) upstream: Option<String>,
+    pub(crate) ask_network: bool,
     pub(crate) env: BTreeMap<OsString, OsString>,
     pub(crate) python: Option<String>,
     pub(crate) memory_mib: Option<u64>,
@@ -78,10 +80,11 @@ impl Options {
     /// The entries of `network` and then those of `allow`. With `None`, nothing leads out of a
     /// private network, and there is no proxy.
     pub(crate) fn allow_list(&self) -> Option<Vec<String>> {
+        let needs_proxy = !self.allow.is_empty() || self.upstream.is_some() || self.ask_network;
         let first = match &self.network {
             Some(Network::Allow(entries)) => entries.as_slice(),
-            _ if self.allow.is_empty() => return None,
-            _ => &[],
+            _ if needs_proxy => &[],
+            _ => return None,
         };
         Some([first, &self.allow].concat())
     }

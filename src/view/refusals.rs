@@ -62,6 +62,10 @@ fn needs_private_network(asked: &Options) -> Option<&'static str> {
         Some("network.allow")
     } else if !asked.publish.is_empty() {
         Some("network.publish")
+    } else if asked.upstream.is_some() {
+        Some("network.upstream")
+    } else if asked.ask_network {
+        Some("network.ask")
     } else {
         None
     }

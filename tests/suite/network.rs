@@ -88,7 +88,8 @@ fn the_proxy_is_the_only_way_out_and_says_why_it_refuses() {
     let closed_port = start_mirror();
     let open = format!("127.0.0.1:{open_port}");
     let closed = format!("127.0.0.1:{closed_port}");
-    let closed_by_name = format!("localhost:{closed_port}");
+    // The C library reads this name as 127.0.0.1.
+    let closed_by_name = format!("127.1:{closed_port}");
 
     let place = Place::new();
     let server = place.serve(json!({
@@ -123,7 +124,7 @@ fn the_proxy_is_the_only_way_out_and_says_why_it_refuses() {
     let complaint = server.fails(&tunnel("127.0.0.1", closed_port));
     assert_has(complaint, &format!("403 agent-socket: {unlisted}"));
 
-    let complaint = server.fails(&tunnel("localhost", closed_port));
+    let complaint = server.fails(&tunnel("127.1", closed_port));
     assert_has(&complaint, &format!("{closed_by_name} is refused"));
     assert_has(&complaint, "a loopback, private or link-local address");
 

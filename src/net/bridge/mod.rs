@@ -3,7 +3,6 @@
 //!
 //! `server` has `request` check what the agent asks, `curl` send it, and `reply` bring the answer.
 
-mod blank;
 mod curl;
 mod headers;
 mod output;

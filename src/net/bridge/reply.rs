@@ -1,10 +1,10 @@
 //! Sends the upstream's reply on to the agent as it comes, without the key.
 
-use super::blank::{Blanker, Spellings};
+use crate::net::blank::{Blanker, Spellings};
 use crate::net::body::{BodyWriter, Framing, copy_content};
 use crate::net::hop::{FRAMING_HEADERS, end_to_end};
-use crate::net::http::{Head, Header, list_items};
-use crate::net::reply_head::{ReplyHead, head_bytes};
+use crate::net::http::{Head, Header, head_bytes, list_items};
+use crate::net::reply_head::ReplyHead;
 use std::io::{self, BufRead, Write};
 
 const PARTIAL_CONTENT: u16 = 206;

@@ -1,12 +1,12 @@
 //! The bridge's settings, and the course of one request through it.
 
-use super::blank::Spellings;
 use super::curl;
 use super::output::CurlOutput;
 use super::reply::CheckedReply;
 use super::request::{CheckedRequest, move_key_from_query};
 use crate::call::{Call, after};
 use crate::error::{Error, Result};
+use crate::net::blank::Spellings;
 use crate::net::http::Head;
 use crate::net::refusal::{Refusal, Status};
 use crate::process::{Program, Runner};

@@ -357,19 +357,23 @@ fn an_unlisted_endpoint_is_refused_and_reported_and_never_connected_to() {
 #[test]
 fn a_listed_name_that_leads_to_loopback_is_refused_and_reported() {
     let (_listener, address) = listen();
-    let name = format!("localhost:{}", address.port());
-    let running = Running::allowing(&[name.clone(), address.to_string()]);
+    // The C library reads this name as 127.0.0.1.
+    let name = format!("127.1:{}", address.port());
+    let running = Running::allowing(std::slice::from_ref(&name));
 
-    let reason = "it resolves to a loopback, private or link-local address, \
-                  which the allow list must give literally";
+    let reason = format!(
+        "it resolves to a loopback, private or link-local address, \
+         which the allow list must give literally; --allow {address} would allow it"
+    );
     assert_eq!(
         running.status_of_tunnel(&name),
-        format!("HTTP/1.1 403 agent-socket: {name} is refused: {reason}{LOOPBACK_HINT}")
+        format!("HTTP/1.1 403 agent-socket: {name} is refused: {reason}")
     );
     assert_eq!(running.reports(), [format!("{name} | {reason}")]);
 
+    let running = Running::allowing(&[name.clone(), address.to_string()]);
     assert_eq!(
-        running.status_of_tunnel(&address.to_string()),
+        running.status_of_tunnel(&name),
         "HTTP/1.1 200 Connection established"
     );
 }

@@ -2,5 +2,6 @@
 
 mod approvals;
 mod control;
+mod network;
 mod rules;
 mod stopping;

@@ -60,6 +60,8 @@ signatures! {
         fn(LocalSandboxBuilder, u16, Text, Text) -> LocalSandboxBuilder;
     LocalSandboxBuilder::keep_home => fn(LocalSandboxBuilder, bool) -> LocalSandboxBuilder;
     LocalSandboxBuilder::allow => fn(LocalSandboxBuilder, Text) -> LocalSandboxBuilder;
+    LocalSandboxBuilder::upstream => fn(LocalSandboxBuilder, Text) -> LocalSandboxBuilder;
+    LocalSandboxBuilder::ask_network => fn(LocalSandboxBuilder, bool) -> LocalSandboxBuilder;
     LocalSandboxBuilder::cgroup => fn(LocalSandboxBuilder, Text) -> LocalSandboxBuilder;
     LocalSandboxBuilder::total_memory_mib => fn(LocalSandboxBuilder, u64) -> LocalSandboxBuilder;
     LocalSandboxBuilder::cpu_percent => fn(LocalSandboxBuilder, u64) -> LocalSandboxBuilder;

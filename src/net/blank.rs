@@ -1,4 +1,4 @@
-//! Takes the key out of what goes to the agent. An upstream may quote it, as in an error's message.
+//! Takes a key out of what goes into the sandbox. An upstream may quote it, as in an error's message.
 
 use crate::stream::Finder;
 use std::cmp::Reverse;
