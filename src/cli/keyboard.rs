@@ -11,6 +11,8 @@ use std::time::Duration;
 /// How often a job in the background looks whether it has the terminal again.
 pub(super) const FOREGROUND_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
+pub(super) const CTRL_C: u8 = 3;
+
 static STATE: Mutex<State> = Mutex::new(State {
     usual_modes: None,
     is_asking: false,
@@ -28,10 +30,6 @@ struct State {
 }
 
 impl State {
-    fn wants_raw(&self) -> bool {
-        self.usual_modes.is_some() && !self.is_asking
-    }
-
     fn apply(&self) -> io::Result<()> {
         let Some(usual) = self.usual_modes else {
             return Ok(());
@@ -41,7 +39,12 @@ impl State {
             return Ok(());
         }
 
-        let modes = if self.wants_raw() { usual.raw() } else { usual };
+        let modes = if self.is_asking {
+            // The hand that presses Ctrl-C means the command that asks, and not the whole shell.
+            usual.with_line_end_for_signals(CTRL_C)
+        } else {
+            usual.raw()
+        };
         modes.put_on(&stdin())
     }
 }
@@ -84,12 +87,13 @@ pub(super) fn give_back() -> bool {
     true
 }
 
-/// In raw mode, a line feed does not go back to the first column.
-pub(super) fn is_raw() -> bool {
-    lock(&STATE).wants_raw()
+/// In raw mode, a line feed does not go back to the first column. It is also true during a
+/// question, which may end before the caller has printed.
+pub(super) fn may_be_raw() -> bool {
+    lock(&STATE).usual_modes.is_some()
 }
 
-/// Gives `ask` the terminal in its usual modes, and keeps what is typed from the command.
+/// Gives `ask` a terminal that reads lines, and keeps what is typed from the command.
 pub(super) fn for_question<T>(ask: impl FnOnce() -> T) -> T {
     let _question = lock(&QUESTION);
 

@@ -18,8 +18,8 @@ pub(super) fn print(result: impl Display) -> Result<()> {
 
 /// Prints a message, with each of its lines made inert.
 pub(super) fn say(message: impl Display) {
-    let is_raw = keyboard::is_raw() && stderr().is_terminal();
-    let line_end = if is_raw { "\r\n" } else { "\n" };
+    let may_be_raw = keyboard::may_be_raw() && stderr().is_terminal();
+    let line_end = if may_be_raw { "\r\n" } else { "\n" };
 
     let mut text = String::new();
     for line in message.to_string().split('\n') {

@@ -9,7 +9,7 @@ use crate::sys::fd::{self, Watch};
 use crate::sys::thread;
 use crate::{Action, Approver, Host};
 use std::fs::File;
-use std::io::{self, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::time::Duration;
 
 const PAUSE_BEFORE_QUESTION: Duration = Duration::from_millis(300);
@@ -65,8 +65,7 @@ fn ask(mut terminal: &File, approver: &Approver, id: u64, action: &Action) -> io
             return writeln!(terminal, "(it no longer waits)");
         }
     }
-    let mut answer = Vec::new();
-    read_line(&mut BufReader::new(terminal), &mut answer, MAX_ANSWER_BYTES)?;
+    let answer = read_answer(terminal)?;
 
     // These fail only if the call has stopped waiting meanwhile.
     if is_yes(&answer) {
@@ -80,6 +79,25 @@ fn ask(mut terminal: &File, approver: &Approver, id: u64, action: &Action) -> io
         return Err(io::ErrorKind::UnexpectedEof.into());
     }
     Ok(())
+}
+
+fn read_answer(mut terminal: &File) -> io::Result<Vec<u8>> {
+    let mut typed = BufReader::new(terminal);
+    let start = typed.fill_buf()?;
+
+    // A terminal tells of the end of its input only once.
+    if start.is_empty() {
+        return Ok(Vec::new());
+    }
+    // During a shell, this key ends the line and sends no signal.
+    if start.contains(&keyboard::CTRL_C) {
+        writeln!(terminal)?;
+        return Ok(b"no".into());
+    }
+
+    let mut answer = Vec::new();
+    read_line(&mut typed, &mut answer, MAX_ANSWER_BYTES)?;
+    Ok(answer)
 }
 
 fn question(id: u64, action: &Action) -> String {

@@ -26,6 +26,13 @@ impl Modes {
         self
     }
 
+    /// No key sends a signal, and `key` ends a line as Enter does.
+    pub(crate) fn with_line_end_for_signals(mut self, key: u8) -> Self {
+        self.0.c_lflag &= !libc::ISIG;
+        self.0.c_cc[libc::VEOL] = key;
+        self
+    }
+
     /// It does not wait for output to drain, which might never happen.
     pub(crate) fn put_on(&self, terminal: &impl AsFd) -> io::Result<()> {
         let terminal = terminal.as_fd().as_raw_fd();

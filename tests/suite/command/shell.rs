@@ -4,6 +4,8 @@ use super::terminal::Terminal;
 use crate::common::*;
 use agent_socket::Isolation;
 use serde_json::{Value, json};
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
 use std::process::Command;
 
 const PROMPT: &str = "ready> ";
@@ -261,6 +263,50 @@ fn a_rule_can_ask_before_the_shell_starts() {
     terminal.expect(PROMPT);
     until("it is raw", || !terminal.has_its_usual_modes());
     assert_eq!(run(&mut terminal, "echo hi"), "hi");
+}
+
+/// A shell whose owner is asked about the network. `./get URL` prints the status of the reply.
+fn asking_about_network(place: &Place) -> Terminal {
+    const GET: &str = "import http.client, os, sys; \
+        proxy = http.client.HTTPConnection(os.environ[\"HTTP_PROXY\"][7:]); \
+        proxy.request(\"GET\", sys.argv[1]); print(\"status\", proxy.getresponse().status)";
+
+    place.script("ws/get", &format!(r#"exec {} -c '{GET}' "$@""#, python()));
+    at_prompt(place, json!({"network": {"ask": true}}))
+}
+
+#[test]
+fn a_question_in_a_shell_is_readable_and_the_shell_goes_on_after_any_answer() {
+    if !machine_has("full isolation", works(Isolation::Full)) {
+        return;
+    }
+    let place = owners_place();
+    let mut terminal = asking_about_network(&place);
+
+    for (answer, status) in [("n\r", 403), (CTRL_C, 403), ("y\r", 204)] {
+        let server = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = server.local_addr().unwrap();
+        terminal.press(&format!("./get http://{address}/\r"));
+
+        terminal.expect(&format!("network {address}\r\nAllow it? [y/N] "));
+        terminal.press(answer);
+        if status == 204 {
+            let (mut client, _) = server.accept().unwrap();
+            let request = BufReader::new(&client).lines().map(Result::unwrap);
+            request.take_while(|line| !line.is_empty()).for_each(drop);
+            write!(client, "HTTP/1.1 204 No Content\r\n\r\n").unwrap();
+        }
+        terminal.expect(&format!("status {status}\r\n"));
+        terminal.expect(PROMPT);
+
+        // The answer has not reached the shell, whose last command is still the request.
+        assert!(!terminal.has_its_usual_modes());
+        terminal.press("echo \"<$?>\"\r");
+        terminal.expect("<0>\r\n");
+    }
+
+    terminal.press("exit 3\r");
+    terminal.expect_exit(3);
 }
 
 #[test]
