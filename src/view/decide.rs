@@ -78,17 +78,17 @@ fn leave_unconfined(
     let mut warnings = Vec::new();
 
     // A kept home lacks the owner's settings and toolchains here too. Nothing needs to be shown.
-    let mut rust = None;
+    let mut needs = toolchains::Needs::default();
     if plan.kept_home.is_some() {
         let mut unused = MountTable::new(Isolation::None, mounts.workspace().into());
-        rust = toolchains::show(asked, machine, &mut unused);
-        home::plan_home_files(asked, &folders.home, rust.as_ref(), plan);
+        needs = toolchains::show(asked, machine, &mut unused);
+        needs.plan_home(&folders.home, &mounts, plan);
 
         let settings = SettingsQuery::start(asked, machine, &mounts).finish(&mut warnings);
         home::plan_git_files(&settings, machine, &mounts, &folders.home, plan);
     }
 
-    let mut env = environment::for_commands(asked, machine, &folders, rust.as_ref());
+    let mut env = environment::for_commands(asked, machine, &folders, &needs);
     account.finish(machine, &mounts, &mut env);
     let nothing_hidden = BTreeSet::new();
     warnings.extend(pass_on_certificates(
@@ -131,16 +131,14 @@ fn confine(
 
     // What ordinary work needs.
     system::show_folders(asked, machine, &mut mounts);
-    let rust = toolchains::show(asked, machine, &mut mounts);
+    let needs = toolchains::show(asked, machine, &mut mounts);
     let folders = home::choose_folders(asked, machine, &mut mounts, plan)?;
-    home::plan_home_files(asked, &folders.home, rust.as_ref(), plan);
+    needs.plan_home(&folders.home, &mounts, plan);
 
     // What must stay unread within all that.
     protections.hide_kept_homes(asked, machine, &mut mounts)?;
     protections.hide_named(asked, machine, &mounts)?;
-    if let Some(rust) = &rust {
-        protections.hide_cargo_credentials(asked, &rust.cargo, &mounts)?;
-    }
+    protections.hide_toolchains_secrets(asked, &needs.secrets, &mounts)?;
     let secrets = system::secrets(asked, machine, &mounts);
     protections.hide_system_secrets(&secrets, plan.landlock_abi, &mounts)?;
 
@@ -148,7 +146,7 @@ fn confine(
     let mut warnings = std::mem::take(&mut protections.warnings);
 
     // What is made for the sandbox, from the owner's own.
-    let mut env = environment::for_commands(asked, machine, &folders, rust.as_ref());
+    let mut env = environment::for_commands(asked, machine, &folders, &needs);
     let hidden = protections.table.hidden();
     warnings.extend(pass_on_certificates(
         machine, &mounts, hidden, &mut env, plan,

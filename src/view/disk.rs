@@ -4,7 +4,7 @@ use super::path::ResolvedPath;
 use crate::sys::fd;
 use std::fs::{self, DirEntry};
 use std::io::{self, ErrorKind, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const MAX_TEXT_BYTES: usize = 1 << 20;
 /// Forty links can make a way of 80,000 steps, which would take seconds to follow.
@@ -23,6 +23,12 @@ pub(super) fn is_link(entry: &DirEntry) -> bool {
 /// Follows a path whose links a command may have made.
 pub(super) fn resolve(path: &Path) -> io::Result<ResolvedPath> {
     ResolvedPath::within(path, MAX_STEPS)
+}
+
+/// Where a path leads, if something is there.
+pub(super) fn real_path(path: &Path) -> Option<PathBuf> {
+    let resolved = resolve(path).ok()?;
+    Some(resolved.end).filter(|end| end.exists())
 }
 
 /// Whether the error says that nothing is there, and not that we could not look.

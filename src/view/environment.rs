@@ -4,7 +4,7 @@
 use super::home::OwnFolders;
 use super::machine::Machine;
 use super::options::Options;
-use super::toolchains::{self, RustHomes};
+use super::toolchains::{self, Needs};
 use crate::error::{Error, Result};
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -17,7 +17,7 @@ pub(super) fn for_commands(
     asked: &Options,
     machine: &Machine,
     folders: &OwnFolders,
-    rust: Option<&RustHomes>,
+    toolchains: &Needs,
 ) -> Variables {
     let mut env = Variables::new();
     env.insert("PATH".into(), toolchains::search_path(asked, machine));
@@ -34,13 +34,7 @@ pub(super) fn for_commands(
         }
     }
 
-    // rustup looks in the home unless it is told otherwise.
-    if let Some(rust) = rust
-        && rust.rustup.is_dir()
-        && rust.rustup != folders.home.join(".rustup")
-    {
-        env.insert("RUSTUP_HOME".into(), rust.rustup.clone().into());
-    }
+    env.extend(toolchains.variables(&folders.home));
 
     // zsh writes each here-document to a file, and does not heed `TMPDIR`.
     if folders.are_known_only_by_variables {

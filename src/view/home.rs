@@ -6,7 +6,6 @@ use super::machine::Machine;
 use super::mounts::MountTable;
 use super::options::{Isolation, Options};
 use super::path::ResolvedPath;
-use super::toolchains::RustHomes;
 use crate::error::Result;
 use crate::plan::{Mount, Plan, PlannedFile, PlannedLink};
 use crate::sys;
@@ -206,32 +205,6 @@ pub(super) fn set_lfs_for_agent(
     if plan.agents_home.is_some() && !env.contains_key(OsStr::new("GIT_CONFIG_COUNT")) {
         for (name, value) in git::lfs_variables(settings) {
             env.insert(name.into(), value.into());
-        }
-    }
-}
-
-/// Plans links from commands' home to Cargo's downloads.
-pub(super) fn plan_home_files(
-    asked: &Options,
-    home: &Path,
-    rust: Option<&RustHomes>,
-    plan: &mut Plan,
-) {
-    // A lasting home is the agent's to change, so nothing is made below its top.
-    let is_lasting = asked.home.is_some();
-    let cargo_in_home = home.join(".cargo");
-    if let Some(rust) = rust
-        && !is_lasting
-        && rust.cargo != cargo_in_home
-    {
-        for name in RustHomes::CARGO_CACHES {
-            let cache = rust.cargo.join(name);
-            if cache.is_dir() {
-                plan.links.push(PlannedLink {
-                    path: cargo_in_home.join(name),
-                    target: cache,
-                });
-            }
         }
     }
 }

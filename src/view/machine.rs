@@ -55,14 +55,6 @@ impl Machine {
         Some(value)
     }
 
-    /// The folder that a variable names, or else its usual place in the home.
-    pub(super) fn folder_named_by(&self, variable: &str, in_home: &str) -> PathBuf {
-        match self.variable(variable) {
-            Some(folder) => folder.into(),
-            None => self.home.join(in_home),
-        }
-    }
-
     /// One of the system's own paths, such as `/etc`.
     pub(super) fn system_path(&self, path: &str) -> PathBuf {
         self.root.join(path.trim_start_matches('/'))

@@ -18,8 +18,6 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-const CARGO_CREDENTIALS: [&str; 2] = ["credentials", "credentials.toml"];
-
 pub(super) struct Protections {
     pub(super) table: GuardTable,
     /// The guards that need no row, because nothing that the owner does can undo them.
@@ -132,21 +130,20 @@ impl Protections {
         Ok(())
     }
 
-    /// An installation of Cargo in a system folder has its credentials in view, and so are those
-    /// that the owner's `cargo login` writes during the run.
-    pub(super) fn hide_cargo_credentials(
+    /// An installation in a system folder has its credentials in view, and so are those that the
+    /// owner writes during the run, as with `cargo login`.
+    pub(super) fn hide_toolchains_secrets(
         &mut self,
         asked: &Options,
-        cargo_home: &Path,
+        secrets: &[PathBuf],
         mounts: &MountTable,
     ) -> Result<()> {
-        for name in CARGO_CREDENTIALS {
-            let file = cargo_home.join(name);
-            if mounts.is_exposed(&file) || asked.names_part_of(&file) {
+        for secret in secrets {
+            if mounts.is_exposed(secret) || asked.names_part_of(secret) {
                 continue;
             }
-            if mounts.is_shown(&ResolvedPath::of(&file)?.end) {
-                self.hide(mounts, &file)?;
+            if mounts.is_shown(&ResolvedPath::of(secret)?.end) {
+                self.hide(mounts, secret)?;
             }
         }
         Ok(())

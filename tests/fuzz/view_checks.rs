@@ -8,7 +8,7 @@ use super::reader::{as_path, pointer_target};
 use super::syntax::{Blanks, before_nul, parse};
 use crate::plan::Mount;
 use crate::view::interpreter::first_line_words;
-use crate::view::toolchains::base_in_line;
+use crate::view::toolchains::python::base_in_line;
 use crate::view::{Isolation, Machine, MountTable};
 use std::fs;
 use std::os::unix::fs::symlink;

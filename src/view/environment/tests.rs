@@ -11,14 +11,14 @@ const ALWAYS: [&str; 5] = [
     "TMPDIR=/tmp",
 ];
 
-fn variables(sample: &Sample, rust: Option<&RustHomes>) -> Vec<String> {
+fn variables(sample: &Sample) -> Vec<String> {
     let folders = OwnFolders {
         home: sample.path("home"),
         tmp: "/tmp".into(),
         are_known_only_by_variables: false,
     };
 
-    let env = for_commands(&sample.asked, &sample.machine, &folders, rust);
+    let env = for_commands(&sample.asked, &sample.machine, &folders, &Needs::default());
     env.iter()
         .map(|(name, value)| sample.text(format!("{}={}", name.display(), value.display())))
         .collect()
@@ -30,7 +30,7 @@ fn of_the_hosts_variables_only_the_path_the_locale_and_the_time_zone_pass() {
     for name in ["API_KEY", "HOME", "TMPDIR", "LANGS", "LCD", "TERM"] {
         sample.set_variable(name, "host");
     }
-    assert_eq!(variables(&sample, None), ALWAYS);
+    assert_eq!(variables(&sample), ALWAYS);
 
     for name in ["PATH", "LANG", "LANGUAGE", "LC_ALL", "TZ"] {
         sample.set_variable(name, "host");
@@ -45,7 +45,7 @@ fn of_the_hosts_variables_only_the_path_the_locale_and_the_time_zone_pass() {
         "TMPDIR=/tmp",
         "TZ=host",
     ];
-    assert_eq!(variables(&sample, None), expected);
+    assert_eq!(variables(&sample), expected);
 }
 
 #[test]
@@ -53,10 +53,7 @@ fn a_host_without_a_path_gives_the_usual_one() {
     let mut sample = Sample::new();
     sample.machine.variables.clear();
 
-    assert_eq!(
-        variables(&sample, None)[2],
-        "PATH=/usr/local/bin:/usr/bin:/bin"
-    );
+    assert_eq!(variables(&sample)[2], "PATH=/usr/local/bin:/usr/bin:/bin");
 }
 
 #[test]
@@ -64,10 +61,7 @@ fn the_jvm_is_told_of_a_memory_limit() {
     let mut sample = Sample::new();
     sample.asked.memory_mib = Some(512);
 
-    assert_eq!(
-        variables(&sample, None)[1],
-        "JAVA_TOOL_OPTIONS=-XX:MaxRAM=512m"
-    );
+    assert_eq!(variables(&sample)[1], "JAVA_TOOL_OPTIONS=-XX:MaxRAM=512m");
 }
 
 #[test]
@@ -87,26 +81,7 @@ fn the_owners_variables_win() {
         sample.asked.env.insert(name.into(), "own".into());
     }
 
-    assert_eq!(
-        variables(&sample, None),
-        names.map(|name| format!("{name}=own"))
-    );
-}
-
-#[test]
-fn rustup_is_told_of_its_folder_if_that_exists_outside_the_home() {
-    let sample = Sample::new();
-    let with_rustup = |rustup| {
-        let cargo = sample.path("cargo");
-        variables(&sample, Some(&RustHomes { rustup, cargo }))
-    };
-
-    assert_eq!(with_rustup(sample.path("rustup")), ALWAYS);
-    assert_eq!(with_rustup(sample.folder("home/.rustup")), ALWAYS);
-    assert_eq!(
-        with_rustup(sample.folder("rustup"))[3],
-        "RUSTUP_HOME=rustup"
-    );
+    assert_eq!(variables(&sample), names.map(|name| format!("{name}=own")));
 }
 
 #[test]

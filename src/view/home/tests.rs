@@ -15,19 +15,6 @@ fn home_in(sample: &Sample, tier: Isolation) -> String {
     sample.text(folders.home.display())
 }
 
-/// The links planned for the home `home`, where Cargo's home is `cargo`.
-fn links(sample: &Sample, cargo: &str) -> Vec<String> {
-    let rust = RustHomes {
-        rustup: sample.path("rustup"),
-        cargo: sample.path(cargo),
-    };
-    let mut plan = Plan::default();
-    let home = sample.path("home");
-
-    plan_home_files(&sample.asked, &home, Some(&rust), &mut plan);
-    sample.links(&plan.links)
-}
-
 #[test]
 fn under_full_isolation_the_home_has_the_real_ones_path_unless_that_is_taken() {
     let mut sample = Sample::new();
@@ -129,22 +116,6 @@ fn the_home_starts_with_a_git_config_and_the_users_ignores() {
         },
     ];
     assert_eq!(plan.files, expected);
-}
-
-#[test]
-fn cargos_downloads_are_linked_only_from_elsewhere_and_only_into_a_private_home() {
-    let mut sample = Sample::new();
-    sample.folder("cargo/registry");
-    sample.folder("home/.cargo/registry");
-
-    assert_eq!(
-        links(&sample, "cargo"),
-        ["\"cargo/registry\" home/.cargo/registry"]
-    );
-    assert_eq!(links(&sample, "home/.cargo"), NOTHING);
-
-    sample.asked.home = Some(sample.path("home"));
-    assert_eq!(links(&sample, "cargo"), NOTHING);
 }
 
 #[test]

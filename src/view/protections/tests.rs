@@ -104,8 +104,10 @@ fn cargos_credentials_are_hidden_unless_the_owner_gave_them_away() {
     let hidden = |sample: &Sample, cargo_home| {
         let mounts = sample.mounts(Isolation::Landlock, &[("usr", Mount::Read)]);
         let mut protections = Protections::new().unwrap();
+        let secrets =
+            ["credentials", "credentials.toml"].map(|it| sample.path(cargo_home).join(it));
         protections
-            .hide_cargo_credentials(&sample.asked, &sample.path(cargo_home), &mounts)
+            .hide_toolchains_secrets(&sample.asked, &secrets, &mounts)
             .unwrap();
         sample.names(protections.table.hidden())
     };

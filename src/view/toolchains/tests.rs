@@ -1,8 +1,11 @@
 //! What is shown of the toolchains, and what is not.
 
+use super::python::base_in_line;
 use super::*;
 use crate::view::options::Isolation;
 use crate::view::sample::{NOTHING, Sample};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 /// The rows that the toolchains add, with these folders as the path.
 fn shown(sample: &Sample, path: &[&str]) -> Vec<String> {
@@ -323,5 +326,75 @@ fn a_virtualenvs_base_is_a_plain_absolute_path_in_bytes() {
 
     for line in ["home = bin", "home = /a/b/..", "homes = /a"] {
         assert_eq!(base_in_line(line.as_bytes()), None, "{line}");
+    }
+}
+
+/// The links that a sandbox's home starts with.
+fn links(sample: &Sample) -> Vec<String> {
+    let (plan, _) = sample.decide(Isolation::Full).unwrap();
+    sample.links(&plan.links)
+}
+
+fn variable(sample: &Sample, tier: Isolation, name: &str) -> Option<String> {
+    let (_, decision) = sample.decide(tier).unwrap();
+    Some(sample.text(decision.env.get(OsStr::new(name))?.display()))
+}
+
+fn put_on_path(sample: &mut Sample, program: &str) {
+    sample.program(&format!("programs/{program}"));
+    sample.set_variable("PATH", sample.path("programs"));
+}
+
+#[test]
+fn cargos_downloads_are_linked_only_from_elsewhere_and_not_into_an_agents_home() {
+    let mut sample = Sample::new();
+    put_on_path(&mut sample, "cargo");
+    sample.folder("cargo/registry");
+    sample.folder("home/.cargo/registry");
+    assert_eq!(links(&sample), NOTHING);
+
+    sample.set_variable("CARGO_HOME", sample.path("cargo"));
+    assert_eq!(links(&sample), ["\"cargo/registry\" home/.cargo/registry"]);
+
+    sample.asked.home = Some(sample.folder("agents"));
+    assert_eq!(links(&sample), NOTHING);
+}
+
+#[test]
+fn nothing_is_made_in_a_part_of_the_home_that_is_the_owners() {
+    let mut sample = Sample::new();
+    put_on_path(&mut sample, "cargo");
+    sample.folder("cargo/registry");
+    sample.set_variable("CARGO_HOME", sample.path("cargo"));
+    assert_eq!(links(&sample).len(), 1);
+
+    sample.asked.write = vec![sample.folder("home/.cargo")];
+    assert_eq!(links(&sample), NOTHING);
+}
+
+#[test]
+fn rustup_is_told_of_its_folder_if_that_exists_outside_the_home() {
+    let mut sample = Sample::new();
+    put_on_path(&mut sample, "cargo");
+    let told = |sample: &Sample| variable(sample, Isolation::Full, "RUSTUP_HOME");
+
+    sample.folder("home/.rustup");
+    assert_eq!(told(&sample), None);
+    sample.set_variable("RUSTUP_HOME", sample.path("rustup"));
+    assert_eq!(told(&sample), None);
+    sample.folder("rustup");
+    assert_eq!(told(&sample).unwrap(), "rustup");
+}
+
+#[test]
+fn a_link_that_a_command_left_in_a_store_opens_nothing() {
+    let mut sample = Sample::new();
+    sample.program("programs/cargo");
+
+    for (cargo, is_shown) in [("ws/cargo", false), ("cargo", true)] {
+        sample.link(&format!("{cargo}/registry"), sample.folder("keys"));
+        sample.set_variable("CARGO_HOME", sample.path(cargo));
+        let rows = shown(&sample, &["programs"]);
+        assert_eq!(rows.contains(&"Cache keys".into()), is_shown);
     }
 }
