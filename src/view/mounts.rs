@@ -80,6 +80,10 @@ impl MountTable {
         self.mount_of(path) == Some(Mount::Write)
     }
 
+    pub(super) fn is_cached(&self, path: &Path) -> bool {
+        self.mount_of(path) == Some(Mount::Cache)
+    }
+
     /// Whether commands can write the path, or anything below it.
     pub(super) fn is_partly_writable(&self, path: &Path) -> bool {
         let mut below = self.shown.keys().filter(|shown| shown.starts_with(path));

@@ -4,10 +4,12 @@ import fcntl
 import os
 import socket
 import struct
+import tempfile
+from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "helper_harness")
+pytest.register_assert_rewrite("harness", "helper_harness", "place")
 
 SIOCGIFFLAGS = 0x8913
 IFF_UP = 1
@@ -37,3 +39,11 @@ def rig():
 
     with Rig() as rig:
         yield rig
+
+
+@pytest.fixture
+def place():
+    from place import Place
+
+    with tempfile.TemporaryDirectory(dir="/tmp") as root:
+        yield Place(Path(root))

@@ -75,8 +75,19 @@ pub(super) fn enter(view: &View, kept_home: Option<&KeptHome>) -> Result<()> {
     for (index, pending) in mounts.into_iter().enumerate() {
         let path = pending.path;
         let own_space = in_new_root(SPACE).join(index.to_string());
-        place(pending, &own_space, &root, &mut ways)
-            .context(format_args!("cannot mount {}", path.display()))?;
+        let is_private = pending.kind == Mount::Private && !pending.is_kept;
+        let mut placed = place(pending, &own_space, &root, &mut ways);
+
+        // A cache that stays read-only has no room for a new private folder, which is to keep
+        // something of the host's from view. So the whole cache gives way to a private folder.
+        if placed.is_err()
+            && is_private
+            && let Some(cache) = cache_around(path, view)
+        {
+            let whole = copy_one(cache, Mount::Private)?;
+            placed = place(whole, &own_space, &root, &mut ways);
+        }
+        placed.context(format_args!("cannot mount {}", path.display()))?;
     }
 
     change_root()
@@ -86,6 +97,13 @@ pub(super) fn enter(view: &View, kept_home: Option<&KeptHome>) -> Result<()> {
         limit_pids(pids).context("cannot limit processes")?;
     }
     Ok(())
+}
+
+/// The mount that holds this one, if that is a cache.
+fn cache_around<'a>(path: &Path, view: &'a View) -> Option<&'a Path> {
+    let mut outermost_first = view.mounts.iter();
+    let holder = outermost_first.rfind(|it| it.path != path && path.starts_with(&it.path))?;
+    (holder.kind == Mount::Cache).then_some(&holder.path)
 }
 
 fn enter_namespaces(view: &View) -> Result<()> {

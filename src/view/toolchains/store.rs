@@ -2,13 +2,19 @@
 
 use super::needs::{HomeLink, Needs, Variable};
 use super::part;
-use super::table::{Lead, Part, STORES, Sign, Store};
+use super::table::{Lead, Part, STORES, Setting, Sign, Store};
 use crate::plan::Mount;
 use crate::shell::find_on_path;
+use crate::view::disk;
 use crate::view::machine::Machine;
 use crate::view::mounts::MountTable;
+use crate::view::options::Isolation;
+use crate::view::path::ResolvedPath;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+
+/// How many entries of a store are looked at. Each may take a mount.
+const MAX_ENTRIES: usize = 256;
 
 /// `path` is commands' `PATH`.
 pub(super) fn show_all(path: &OsStr, machine: &Machine, mounts: &mut MountTable) -> Needs {
@@ -38,15 +44,22 @@ fn is_in_use(sign: &Sign, path: &OsStr) -> bool {
 
 /// Where the owner has the store. It need not exist.
 fn locate(row: &Store, machine: &Machine) -> PathBuf {
-    for (variable, way) in row.moved_by {
-        if let Some(value) = machine.variable(variable)
-            && !value.is_empty()
-            && let Ok(start) = std::path::absolute(value)
-        {
-            return join(&start, way);
+    let moved = row.moved_by.iter().find_map(|it| named_by(it, machine));
+    moved.unwrap_or_else(|| machine.home.join(row.in_home))
+}
+
+fn named_by(setting: &Setting, machine: &Machine) -> Option<PathBuf> {
+    let (start, way) = match *setting {
+        Setting::Is(name) => (machine.variable(name)?.into(), ""),
+        Setting::Above(name, way) => (machine.variable(name)?.into(), way),
+        Setting::FirstAbove(name, way) => {
+            (std::env::split_paths(machine.variable(name)?).next()?, way)
         }
-    }
-    machine.home.join(row.in_home)
+    };
+
+    // This fails for an empty value, which counts as none.
+    let start = std::path::absolute(start).ok()?;
+    Some(join(&start, way))
 }
 
 /// `Path::join` would end the path with a slash if the way is empty.
@@ -65,15 +78,21 @@ struct Found<'a> {
 
 impl Found<'_> {
     fn apply(&mut self) {
+        let is_offered = self.is_offered();
+
         for part in self.row.parts {
             match *part {
+                Part::Secret(name) => self.needs.secrets.push(self.folder.join(name)),
+                Part::Private(name) => self.make_private(name),
+                _ if !is_offered => {}
                 Part::Read(name) => self.show(name.as_ref(), Mount::Read),
                 Part::Cache(name) => self.show(name.as_ref(), Mount::Cache),
-                Part::Secret(name) => self.needs.secrets.push(self.folder.join(name)),
+                Part::EachWith(mark) => self.show_each_with(mark),
             }
         }
 
-        if let Lead::Variable(name) = self.row.lead
+        if let Lead::Variable(name) | Lead::VariableIfWritable(name) = self.row.lead
+            && is_offered
             && self.folder.is_dir()
         {
             self.needs.variables.push(Variable {
@@ -81,6 +100,48 @@ impl Found<'_> {
                 value: self.folder.clone(),
                 default_in_home: Some(self.row.in_home),
             });
+        }
+    }
+
+    /// Whether commands are to use the owner's store, and not one of their own.
+    fn is_offered(&self) -> bool {
+        let needs_writes = matches!(self.row.lead, Lead::VariableIfWritable(_));
+        if !needs_writes || self.mounts.tier() == Isolation::Full {
+            return true;
+        }
+
+        let Some(folder) = disk::real_path(&self.folder) else {
+            return false;
+        };
+        self.mounts.is_writable(&folder) || self.mounts.shown().contains_key(&folder)
+    }
+
+    /// It need not exist, since the owner may make it during the run.
+    fn make_private(&mut self, name: &str) {
+        let path = self.folder.join(name);
+        let Ok(ResolvedPath { end: folder, .. }) = disk::resolve(&path) else {
+            return;
+        };
+
+        let is_given_away =
+            self.mounts.is_exposed(&path) || self.mounts.shown().contains_key(&folder);
+        if !self.mounts.is_shown(&folder) || is_given_away {
+            return;
+        }
+
+        // Only in a cache can a folder be made to mount on.
+        if folder.is_dir() || self.mounts.is_cached(&folder) {
+            self.mounts.insert(folder, Mount::Private);
+        } else {
+            self.needs.secrets.push(path);
+        }
+    }
+
+    fn show_each_with(&mut self, mark: &str) {
+        for entry in disk::entries(&self.folder).take(MAX_ENTRIES) {
+            if entry.path().join(mark).is_file() {
+                self.show(entry.file_name().as_ref(), Mount::Read);
+            }
         }
     }
 

@@ -67,14 +67,31 @@ pub(super) const INSTALLATIONS: &[Installation] = &[
         sign: Layout::Within("node_modules"),
         parts: &["node_modules"],
     },
+    // Homebrew. Its `var` holds databases, and its `etc` their passwords.
+    Installation {
+        sign: Layout::Has("Cellar"),
+        parts: HOMEBREW,
+    },
+    // ... and one of its packages, reached by a link or as `opt/NAME/bin`.
+    Installation {
+        sign: Layout::Within("Cellar"),
+        parts: HOMEBREW,
+    },
+];
+
+const HOMEBREW: &[&str] = &[
+    "Cellar",
+    "opt",
+    "lib",
+    "etc/ca-certificates/cert.pem",
+    "etc/openssl@3/cert.pem",
 ];
 
 /// A folder in which a toolchain keeps things for its user, apart from its programs.
 pub(super) struct Store {
     pub(super) sign: Sign,
-    /// Each variable that moves the folder, with the way from its value. The first that is set
-    /// counts.
-    pub(super) moved_by: &'static [(&'static str, &'static str)],
+    /// The first of these that is set counts.
+    pub(super) moved_by: &'static [Setting],
     /// Where it lies otherwise.
     pub(super) in_home: &'static str,
     pub(super) parts: &'static [Part],
@@ -88,6 +105,16 @@ pub(super) enum Sign {
     Program(&'static str),
 }
 
+/// A variable of the owner's that says where a store is.
+pub(super) enum Setting {
+    /// It names the store.
+    Is(&'static str),
+    /// It names a folder, from which this is the way.
+    Above(&'static str, &'static str),
+    /// The same, but it lists folders as `PATH` does, and the first counts.
+    FirstAbove(&'static str, &'static str),
+}
+
 /// Each has a path that starts at the store. [`WHOLE`] is the store itself.
 pub(super) enum Part {
     Read(&'static str),
@@ -95,6 +122,10 @@ pub(super) enum Part {
     Cache(&'static str),
     /// Hidden, if something else would show it.
     Secret(&'static str),
+    /// A folder in a cache that is secret, and that commands need one of their own of.
+    Private(&'static str),
+    /// Each folder in the store that has a file of this name, read-only.
+    EachWith(&'static str),
 }
 
 pub(super) const WHOLE: &str = "";
@@ -105,19 +136,22 @@ pub(super) enum Lead {
     /// The usual place gets a link to each part.
     Links,
     Variable(&'static str),
+    /// The same, for a toolchain that can download nothing beside a read-only store. Without full
+    /// isolation it keeps a store of its own, unless `read` or `write` names this one.
+    VariableIfWritable(&'static str),
 }
 
 pub(super) const STORES: &[Store] = &[
     Store {
         sign: Sign::None,
-        moved_by: &[("UV_PYTHON_INSTALL_DIR", WHOLE)],
+        moved_by: &[Setting::Is("UV_PYTHON_INSTALL_DIR")],
         in_home: ".local/share/uv/python",
         parts: &[Part::Read(WHOLE)],
         lead: Lead::None,
     },
     Store {
         sign: Sign::Program("cargo"),
-        moved_by: &[("RUSTUP_HOME", WHOLE)],
+        moved_by: &[Setting::Is("RUSTUP_HOME")],
         in_home: ".rustup",
         parts: &[
             Part::Read("toolchains"),
@@ -129,7 +163,7 @@ pub(super) const STORES: &[Store] = &[
     },
     Store {
         sign: Sign::Program("cargo"),
-        moved_by: &[("CARGO_HOME", WHOLE)],
+        moved_by: &[Setting::Is("CARGO_HOME")],
         in_home: ".cargo",
         parts: &[
             Part::Cache("registry"),
@@ -137,6 +171,28 @@ pub(super) const STORES: &[Store] = &[
             Part::Secret("credentials"),
             Part::Secret("credentials.toml"),
         ],
+        lead: Lead::Links,
+    },
+    Store {
+        sign: Sign::Program("go"),
+        moved_by: &[
+            Setting::Is("GOMODCACHE"),
+            Setting::FirstAbove("GOPATH", "pkg/mod"),
+        ],
+        in_home: "go/pkg/mod",
+        // Go's clones hold their remotes' addresses, and those may hold tokens.
+        parts: &[Part::Cache(WHOLE), Part::Private("cache/vcs")],
+        lead: Lead::VariableIfWritable("GOMODCACHE"),
+    },
+    Store {
+        sign: Sign::None,
+        moved_by: &[
+            Setting::Is("PLAYWRIGHT_BROWSERS_PATH"),
+            Setting::Above("XDG_CACHE_HOME", "ms-playwright"),
+        ],
+        in_home: ".cache/ms-playwright",
+        // The other folders are browsers' profiles, with their cookies.
+        parts: &[Part::EachWith("INSTALLATION_COMPLETE")],
         lead: Lead::Links,
     },
 ];

@@ -398,3 +398,44 @@ fn a_link_that_a_command_left_in_a_store_opens_nothing() {
         assert_eq!(rows.contains(&"Cache keys".into()), is_shown);
     }
 }
+
+#[test]
+fn gos_modules_are_found_where_its_variables_say() {
+    let mut sample = Sample::new();
+    put_on_path(&mut sample, "go");
+    for cache in ["home/go/pkg/mod", "first/pkg/mod", "modules"] {
+        sample.folder(cache);
+    }
+    let told = |sample: &Sample| variable(sample, Isolation::Full, "GOMODCACHE");
+
+    sample.set_variable("GOMODCACHE", "");
+    assert_eq!(told(&sample), None);
+    let list = std::env::join_paths(sample.paths(["first", "second"])).unwrap();
+    sample.set_variable("GOPATH", list);
+    assert_eq!(told(&sample).unwrap(), "first/pkg/mod");
+    sample.set_variable("GOMODCACHE", sample.path("modules"));
+    assert_eq!(told(&sample).unwrap(), "modules");
+}
+
+#[test]
+fn gos_clones_are_hidden_even_if_there_are_none_yet() {
+    let mut sample = Sample::new();
+    put_on_path(&mut sample, "go");
+    sample.folder("home/go/pkg/mod");
+
+    let expected = [
+        "Cache home/go/pkg/mod",
+        "Private home/go/pkg/mod/cache/vcs",
+        "Read programs",
+    ];
+    assert_eq!(shown(&sample, &["programs"]), expected);
+}
+
+#[test]
+fn a_store_that_is_the_whole_home_is_not_shown() {
+    let mut sample = Sample::new();
+    sample.program("programs/go");
+    sample.set_variable("GOMODCACHE", sample.path("home"));
+
+    assert_eq!(shown(&sample, &["programs"]), ["Read programs"]);
+}

@@ -17,4 +17,5 @@ mod system;
 mod system_calls;
 mod tags;
 mod tiers;
+mod toolchains;
 mod totals;
