@@ -70,6 +70,16 @@ pub(crate) struct GuardRequest {
     pub(crate) placeholders: Vec<Placeholder>,
     /// The files that the table's other pins hold. A pin on any other may be released.
     pub(crate) kept_pins: Vec<FileId>,
+    /// To be shown again, beneath the guards.
+    pub(crate) lost_stand_ins: Vec<StandIn>,
+}
+
+/// One of the plan's stand-ins, with its place in that list.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct StandIn {
+    pub(crate) index: usize,
+    #[serde(with = "path_bytes")]
+    pub(crate) path: PathBuf,
 }
 
 /// What a second walk found at a guard's path, after the mounts were made.

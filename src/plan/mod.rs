@@ -14,7 +14,7 @@ mod tally;
 mod version;
 
 pub(crate) use cgroup::{PlannedCgroup, Totals};
-pub(crate) use guards::{Finding, Guard, GuardRequest, Placeholder};
+pub(crate) use guards::{Finding, Guard, GuardRequest, Placeholder, StandIn};
 pub(crate) use job::{Job, assignment};
 pub(crate) use message::REPLY_TIMEOUT;
 pub(crate) use setup::{

@@ -33,7 +33,8 @@ pub(crate) struct Plan {
     /// Files to make, where nothing is yet.
     pub(crate) files: Vec<PlannedFile>,
     /// Files of ours that commands see, read-only, in place of the file or link at each path. Where
-    /// nothing is, nothing is shown. They need a view, and last until the host replaces its file.
+    /// nothing is, nothing is shown. They need a view. If the host replaces its file, the next
+    /// call has the stand-in shown again.
     pub(crate) stand_ins: Vec<PlannedFile>,
     /// Links and files that are planned in it take the place of whatever is there.
     pub(crate) kept_home: Option<KeptHome>,

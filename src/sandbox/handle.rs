@@ -69,8 +69,7 @@ impl LocalHandle {
         }
 
         let mut facts = SandboxFacts::new(asked, &plan, &decision);
-        let rows = plan.view.as_ref().map(|view| &view.rows);
-        let guards = LiveGuards::start(runner.clone(), decision.mounts, decision.guards, rows)?;
+        let guards = LiveGuards::start(runner.clone(), decision.mounts, decision.guards, &plan)?;
 
         // Later sandboxes start it with the owner's rights, and so does Codex.
         if let Some(helper) = named_helper()?

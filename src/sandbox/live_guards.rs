@@ -1,7 +1,8 @@
 //! Makes the guard table true while a local sandbox runs.
 
+use super::stand_ins::StandIns;
 use crate::error::{Context, Error, ErrorKind, Result};
-use crate::plan::GuardRequest;
+use crate::plan::Plan;
 use crate::process::{KnownFile, Program, Runner};
 use crate::sys::{fd, lock};
 use crate::view::{GuardTable, Isolation, Machine, MountTable, Precautions, Protection, Sight};
@@ -19,26 +20,29 @@ pub(super) struct LiveGuards {
     mounts: MountTable,
     /// Locked until its guards are applied, so that no call finds a row ahead of its guard.
     table: Mutex<GuardTable>,
+    stand_ins: StandIns,
 }
 
 impl LiveGuards {
-    /// For a sandbox that has just started, with `planned` in its plan. It fails unless the table
-    /// can be made true.
+    /// For a sandbox that has just started. It fails unless the table can be made true.
     pub(super) fn start(
         runner: Arc<Runner>,
         mounts: MountTable,
         mut table: GuardTable,
-        planned: Option<&GuardRequest>,
+        plan: &Plan,
     ) -> Result<Self> {
-        if let Some(planned) = planned {
+        let mut stand_ins = StandIns::default();
+        if let Some(view) = &plan.view {
             // A row that stays unknown is tried again below, and named if that fails too.
-            let _ = table.record(planned, runner.findings_at_start());
+            let _ = table.record(&view.rows, runner.findings_at_start());
+            stand_ins = StandIns::of(&plan.stand_ins, &*runner.root()?);
         }
 
         let guards = Self {
             runner,
             mounts,
             table: Mutex::new(table),
+            stand_ins,
         };
         guards.renew().map_err(into_failure)?;
         Ok(guards)
@@ -61,16 +65,32 @@ impl LiveGuards {
     /// and is of the kind `Denied`. Any other kind means that the sandbox has ended.
     pub(super) fn renew(&self) -> Result<()> {
         let mut table = lock(&self.table);
-        if table.is_empty() {
+        if table.is_empty() && self.stand_ins.is_empty() {
             return Ok(());
         }
 
         let root = self.root()?;
         let sight = self.sight(&root);
+        // If this leaves a row untrue, the steps below see that and say why.
+        let _ = self.restore_stand_ins(&mut table, sight);
+
         if table.is_true(sight) {
             return Ok(());
         }
         self.make_true(&mut table, sight)
+    }
+
+    fn restore_stand_ins(&self, table: &mut GuardTable, sight: Sight) -> Result<()> {
+        let lost = self.stand_ins.lost(sight.root);
+        if lost.is_empty() {
+            return Ok(());
+        }
+
+        // Every request must come from the table, since it says which pins are to stay.
+        let mut request = table.renewal(sight)?;
+        request.lost_stand_ins = lost;
+        let findings = self.runner.add_guards(&request)?;
+        table.record(&request, &findings)
     }
 
     fn make_true(&self, table: &mut GuardTable, sight: Sight) -> Result<()> {

@@ -16,6 +16,7 @@ mod python;
 mod remote;
 mod secrets;
 mod server_slot;
+mod stand_ins;
 mod ungated;
 mod warnings;
 

@@ -5,13 +5,17 @@
 use super::placeholders::Placeholders;
 use crate::error::{Context, Error, Result};
 use crate::jail::guard::Mounter;
+use crate::jail::internal_dir::STAND_INS;
 use crate::jail::reply;
-use crate::plan::{GuardRequest, attachment};
-use crate::sys::mount;
+use crate::plan::{GuardRequest, StandIn, attachment};
+use crate::sys::fd;
+use crate::sys::mount::{self, Tree};
 use crate::sys::process::{self, Fork, SingleThreaded};
 use crate::sys::socket::Channel;
 use std::fs::File;
+use std::io;
 use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
 
 /// Unless it fails, a child of ours answers the host.
 pub(super) fn serve(
@@ -44,6 +48,19 @@ pub(super) fn serve(
 fn mount_guards(request: &GuardRequest, namespace: &OwnedFd, root: &File) -> Result<File> {
     mount::join(namespace).context("cannot join the sandbox's mounts")?;
 
+    // They protect nothing, so a failure need not keep the guards from being applied.
+    for stand_in in &request.lost_stand_ins {
+        let _ = show_again(stand_in, root);
+    }
+
     let findings = Mounter::new(root)?.apply_and_confirm(request);
     attachment::write(&findings)
+}
+
+fn show_again(stand_in: &StandIn, root: &File) -> io::Result<()> {
+    let Some(target) = fd::find(root, &stand_in.path)? else {
+        return Ok(());
+    };
+    let own_file = Path::new(STAND_INS).join(stand_in.index.to_string());
+    Tree::copy_read_only(&own_file)?.attach_onto(&target)
 }
