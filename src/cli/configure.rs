@@ -50,6 +50,7 @@ fn additions(args: &Args) -> Result<Additions> {
         hide: args.paths("--hide"),
         mcp_config: args.paths("--mcp-config"),
         allow: args.texts("--allow")?,
+        publish: args.texts("--publish")?,
         upstream: args.text("--upstream")?,
         ask_network: args.has("--ask-network"),
     })

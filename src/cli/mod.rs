@@ -22,6 +22,7 @@ mod keyboard;
 mod log;
 mod open_calls;
 mod output;
+mod refused;
 pub(crate) mod report;
 mod run;
 mod serve;

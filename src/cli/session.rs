@@ -4,6 +4,7 @@ use super::args::Args;
 use super::configure::{build_and_warn, control_path};
 use super::exit::Exit;
 use super::output::{say, say_without_hanging, warn};
+use super::refused::telling_of_refusals;
 use super::signals::{catch_stop_signals, exiting_on_signal, passing_signals_on};
 use super::terminal;
 use super::timeline::Timeline;
@@ -65,6 +66,9 @@ impl Session {
             let mut builder = start_sandbox()?;
             if shows_lines {
                 builder = with_live_lines(builder);
+            }
+            if config.keys().sets_network() {
+                builder = telling_of_refusals(builder);
             }
             build_and_warn(builder)
         })?;

@@ -106,6 +106,11 @@ const CONFIG_FLAGS: &[Flag] = &[
         "Ask me about each server that is not allowed",
     ),
     repeatable(
+        "--publish",
+        "[HOSTPORT:]PORT",
+        "Show a server inside on your 127.0.0.1",
+    ),
+    repeatable(
         "--mcp-config",
         "FILE",
         "Run the MCP servers of another client's file",

@@ -43,6 +43,8 @@ impl Timeline {
             "end" => self.end(record),
             "approval" => self.event(record, &approval(record)),
             "observed" => self.event(record, &observed(record)),
+            // A warning has told of the first, which leaves only the counts of a flood.
+            "network" if self.is_live && record["count"].is_null() => Vec::new(),
             "network" => self.event(record, &network(record)),
             "note" => self.event(record, &note(record)),
             "result" if !self.is_live => self.event(record, &ending("agent", record)),

@@ -18,6 +18,7 @@ pub(crate) struct Additions {
     pub(crate) hide: Vec<PathBuf>,
     pub(crate) mcp_config: Vec<PathBuf>,
     pub(crate) allow: Vec<String>,
+    pub(crate) publish: Vec<String>,
     /// These two are no lists, but `network` may be a keyword, in which no key can be set.
     pub(crate) upstream: Option<String>,
     pub(crate) ask_network: bool,
@@ -42,6 +43,9 @@ impl Additions {
         for typed in &self.allow {
             let list = keys.network.allow.get_or_insert_default();
             list.push(item("--allow", typed)?);
+        }
+        for typed in &self.publish {
+            keys.network.publish.push(item("--publish", typed)?);
         }
         if let Some(typed) = &self.upstream {
             keys.network.upstream = Some(item("--upstream", typed)?);

@@ -91,6 +91,12 @@ impl Keys {
         self.network.ask || self.rules.iter().any(|rule| rule.then == Then::Ask)
     }
 
+    /// Without that, there is no allow list, and so no refusal to tell of.
+    #[cfg(feature = "cli")]
+    pub(crate) fn sets_network(&self) -> bool {
+        self.network.is_set()
+    }
+
     /// What the file of `journalKey` holds.
     pub(crate) fn read_journal_key(&self) -> Result<Option<Vec<u8>>> {
         let Some(path) = &self.journal_key else {

@@ -50,7 +50,7 @@ impl NetworkKeys {
         }
 
         for Item(port) in &self.publish {
-            builder.options.publish.push(*port);
+            builder = builder.publish(port.on_host, port.inside);
         }
         if let Some(Item(UpstreamUrl(Some(url)))) = &self.upstream {
             builder = builder.upstream(url);

@@ -43,6 +43,8 @@ pub(crate) use gate::Gate;
 pub use handle::Host;
 pub(crate) use lane::Lane;
 pub use limits::Limits;
+#[cfg(feature = "cli")]
+pub(crate) use refusals::OTHER_TARGETS;
 pub(crate) use request::CallRequest;
 #[cfg(fuzzing)]
 pub(crate) use rules::{Rule, Rules};

@@ -1,4 +1,4 @@
-//! Decides which of the proxy's refusals get a record. A command can cause thousands a second, and
+//! Decides which of the network's refusals get a record. A command can cause thousands a second, and
 //! each would cost the disk a line. So the first ones are recorded, and the rest are counted.
 
 use crate::journal::NewRecord;
@@ -10,7 +10,7 @@ const RECORDED_SINGLY: u64 = 5;
 /// How many targets are told apart.
 const MAX_TARGETS: usize = 100;
 /// Stands for all further targets.
-const OTHER_TARGETS: &str = "*";
+pub(crate) const OTHER_TARGETS: &str = "*";
 
 #[derive(Default)]
 pub(super) struct Refusals(BTreeMap<String, Tally>);

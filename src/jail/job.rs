@@ -16,7 +16,7 @@ use std::env;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::{Ipv4Addr, Ipv6Addr, TcpListener, TcpStream, UdpSocket};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixListener;
 use std::path::Path;
@@ -118,7 +118,9 @@ fn run(job: Job) -> i32 {
         }
         Job::OpenTerminal => send_back(pty::open_master()),
         Job::Open(path) => send_back(open_regular_file(&path)),
-        Job::ListenTcp(port) => send_back(TcpListener::bind((Ipv4Addr::LOCALHOST, port))),
+        Job::ListenTcp(address) => send_back(TcpListener::bind(address)),
+        Job::BindUdp(address) => send_back(UdpSocket::bind(address)),
+        Job::ConnectTcp(port) => send_back(connect_to_loopback(port)),
         Job::ListenUnix(path) => send_back(UnixListener::bind(path)),
     }
 }
@@ -168,6 +170,18 @@ fn open_regular_file(path: &Path) -> io::Result<File> {
         return Err(io::Error::other("not a regular file"));
     }
     File::open(format!("/proc/self/fd/{}", located.as_raw_fd()))
+}
+
+/// A server that listens on `localhost` may have chosen either family.
+fn connect_to_loopback(port: u16) -> io::Result<TcpStream> {
+    let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port))
+        .or_else(|_| TcpStream::connect((Ipv6Addr::LOCALHOST, port)))?;
+
+    // Where nobody listens, the kernel may pick this very port for our end, and join it to itself.
+    if stream.local_addr()? == stream.peer_addr()? {
+        return Err(ErrorKind::ConnectionRefused.into());
+    }
+    Ok(stream)
 }
 
 /// Replies on the result channel, which is stdout, and returns the exit code.

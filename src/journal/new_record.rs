@@ -53,7 +53,7 @@ pub(crate) enum NewRecord<'a> {
         /// How many actions the record stands for, if its target names none.
         count: Option<u64>,
     },
-    /// The proxy has refused a connection.
+    /// A connection or a look-up was refused.
     Network {
         target: &'a str,
         reason: &'a str,

@@ -1,4 +1,4 @@
-//! The hosts and ports that commands may reach through the proxy.
+//! The hosts and ports that commands may reach.
 
 use super::endpoint::Endpoint;
 use crate::error::{Error, Result};
@@ -21,6 +21,10 @@ impl AllowList {
             entries.push(entry);
         }
         Ok(Self { entries })
+    }
+
+    pub(super) fn entries(&self) -> &[Endpoint] {
+        &self.entries
     }
 
     pub(super) fn allows(&self, wanted: &Endpoint) -> bool {

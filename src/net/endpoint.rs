@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 use std::io;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 
+pub(super) const LOCALHOST: &str = "localhost";
 /// The longest name that DNS allows.
 const MAX_NAME_BYTES: usize = 253;
 
@@ -58,12 +59,17 @@ impl Endpoint {
         self.host.parse::<IpAddr>().is_ok()
     }
 
+    /// As an entry, it shows one port of the host's loopback on the sandbox's.
+    pub(super) fn is_localhost(&self) -> bool {
+        self.host == LOCALHOST
+    }
+
     /// Whether the host, as it is written, means the machine of whoever asks.
     pub(super) fn is_loopback(&self) -> bool {
         match self.host.parse::<IpAddr>() {
             // Servers print `0.0.0.0` as their address, and Linux takes it to mean loopback.
             Ok(address) => address.is_loopback() || address.is_unspecified(),
-            Err(_) => self.host == "localhost" || self.host.ends_with(".localhost"),
+            Err(_) => self.is_localhost() || self.host.ends_with(".localhost"),
         }
     }
 }

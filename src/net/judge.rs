@@ -7,17 +7,20 @@ use super::dial::{NoRoute, Route, route};
 use super::endpoint::Endpoint;
 use super::questions::{Asker, Outcome, Questions};
 use super::refusal::{Refusal, Status};
+use crate::error::Error;
 use std::io;
 use std::net::TcpStream;
 use std::sync::OnceLock;
 
 const NOT_LISTED: &str = "it is not on the sandbox's network allow list";
+const NAME_NOT_LISTED: &str = "the name is not on the sandbox's network allow list";
+const NOT_A_NAME: &str = "no host can have this name";
 const NOT_PUBLIC: &str = "it resolves to a loopback, private or link-local address, \
                           which the allow list must give literally";
 pub(super) const LOOPBACK_HINT: &str =
     "; a server inside the sandbox is reached as localhost, without the proxy";
 
-/// Is told the `host:port` that was refused, and the reason.
+/// Is told what was refused, and the reason. That is a `host:port`, or the name of a look-up.
 type OnRefusal = Box<dyn Fn(&str, &str) + Send + Sync>;
 
 /// One for each sandbox. Every way out of it shares this.
@@ -49,7 +52,7 @@ impl Judge {
         self
     }
 
-    pub(super) fn allow_list(&self) -> &AllowList {
+    pub(crate) fn allow_list(&self) -> &AllowList {
         &self.allow_list
     }
 
@@ -130,13 +133,30 @@ impl Judge {
 
     /// Only the owner can mend such a fault. Returns the client's answer.
     pub(super) fn report_company_proxy(&self, endpoint: &Endpoint, fault: &io::Error) -> Refusal {
-        if let Some(tell) = self.on_refusal.get() {
-            tell(&endpoint.to_string(), &fault.to_string());
-        }
+        self.report(&endpoint.to_string(), &fault.to_string());
         Refusal::new(
             Status::BadGateway,
             format!("cannot reach {endpoint}: {fault}"),
         )
+    }
+
+    /// Reports the look-up of a name that no entry covers. A look-up does not say its port.
+    pub(super) fn refuse_look_up(&self, name: &str) {
+        let could_be_listed = Endpoint::parse(&format!("{name}:1")).is_some();
+        if could_be_listed {
+            self.report(name, &advise(NAME_NOT_LISTED, &format!("{name}:PORT")));
+        } else {
+            self.report(name, NOT_A_NAME);
+        }
+    }
+
+    /// Reports an allowed place for which we cannot listen in the sandbox.
+    pub(super) fn report_no_listener(&self, place: &Endpoint, error: &Error) {
+        let reason = format!(
+            "it is allowed, but only the proxy leads there, because we cannot listen on that port \
+             in the sandbox: {error}"
+        );
+        self.report(&place.to_string(), &reason);
     }
 
     fn allows(&self, endpoint: &Endpoint) -> bool {
@@ -159,16 +179,32 @@ impl Judge {
 
     /// Reports a forbidden endpoint, and returns the client's answer.
     fn forbid(&self, endpoint: &Endpoint, reason: &str) -> Refusal {
-        if let Some(tell) = self.on_refusal.get() {
-            tell(&endpoint.to_string(), reason);
-        }
+        let target = endpoint.to_string();
+        self.report(&target, reason);
 
-        let mut answer = format!("{endpoint} is refused: {reason}");
+        let mut answer = format!("{target} is refused: {}", with_advice(&target, reason));
         if endpoint.is_loopback() {
             answer.push_str(LOOPBACK_HINT);
         }
         Refusal::new(Status::Forbidden, answer)
     }
+
+    fn report(&self, target: &str, reason: &str) {
+        if let Some(tell) = self.on_refusal.get() {
+            tell(target, reason);
+        }
+    }
+}
+
+/// A reported reason, with the option that would allow its target.
+///
+/// The journal's words for an unlisted endpoint are a released format, so they lack the option.
+/// Every other reason has it already, if there is one.
+pub(crate) fn with_advice(target: &str, reason: &str) -> String {
+    if reason == NOT_LISTED {
+        return advise(reason, target);
+    }
+    reason.into()
 }
 
 fn advise(reason: &str, entry: &str) -> String {

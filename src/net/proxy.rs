@@ -1,10 +1,10 @@
-//! The forward proxy that is the only way out of a sandbox with an allow list.
+//! The forward proxy that leads out of a sandbox with an allow list.
 //!
 //! It listens inside the sandbox's network namespace, and connects from the host's.
 
 use super::carry;
 use super::dial::Route;
-use super::endpoint::Endpoint;
+use super::endpoint::{Endpoint, LOCALHOST};
 use super::fetcher::Fetcher;
 use super::http::Head;
 use super::judge::Judge;
@@ -26,7 +26,7 @@ pub(crate) const PORT: u16 = 23128;
 
 /// For reading a request's head.
 const HEAD_TIME: Duration = Duration::from_secs(30);
-const LOOPBACK_HOSTS: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
+const LOOPBACK_ADDRESSES: [&str; 2] = ["127.0.0.1", "::1"];
 
 pub(crate) struct Proxy {
     shared: Arc<Shared>,
@@ -71,9 +71,15 @@ impl Proxy {
     pub(crate) fn variables(&self) -> impl Iterator<Item = (String, String)> {
         let url = format!("http://127.0.0.1:{PORT}");
 
-        // Loopback stays the sandbox's own, but for the hosts that the list names.
-        let mut direct_hosts = LOOPBACK_HOSTS.to_vec();
-        direct_hosts.retain(|host| !self.shared.judge.allow_list().has_host(host));
+        // Loopback stays the sandbox's own, but for the addresses that the list names. A listed
+        // port of `localhost` needs no proxy.
+        let list = self.shared.judge.allow_list();
+        let mut direct_hosts = vec![LOCALHOST];
+        direct_hosts.extend(
+            LOOPBACK_ADDRESSES
+                .iter()
+                .filter(|host| !list.has_host(host)),
+        );
         let direct_hosts = direct_hosts.join(",");
 
         let mut variables = Vec::new();

@@ -83,6 +83,14 @@ impl Relay {
         })
     }
 
+    /// Passes bytes on as they come. Either side may speak first, and either may finish first.
+    pub(super) fn carry_bytes(self: &Arc<Self>) -> io::Result<()> {
+        self.run(
+            |relay| io::copy(&mut relay.client_reader(&[]), &mut relay.upstream_writer()).map(drop),
+            |relay| io::copy(&mut relay.upstream_reader(), &mut relay.client_writer()).map(drop),
+        )
+    }
+
     /// Runs the two directions side by side, and returns when both have ended.
     pub(super) fn run(
         self: &Arc<Self>,

@@ -4,15 +4,18 @@
 //! paths need not be UTF-8, and because every call pays for it.
 //!
 //! ```text
-//! exec  CWD  ARGUMENT_COUNT  ARGUMENT...  NAME=VALUE...
-//! lead  CWD  ARGUMENT_COUNT  ARGUMENT...  NAME=VALUE...
-//! open  PATH
+//! exec     CWD  ARGUMENT_COUNT  ARGUMENT...  NAME=VALUE...
+//! lead     CWD  ARGUMENT_COUNT  ARGUMENT...  NAME=VALUE...
+//! open     PATH
 //! pty
-//! tcp   PORT
-//! unix  PATH
+//! tcp      ADDRESS:PORT
+//! udp      ADDRESS:PORT
+//! connect  PORT
+//! unix     PATH
 //! ```
 
 use std::ffi::{OsStr, OsString};
+use std::net::SocketAddr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -22,6 +25,8 @@ const EXEC_LEADING_TERMINAL: &str = "lead";
 const OPEN: &str = "open";
 const OPEN_TERMINAL: &str = "pty";
 const LISTEN_TCP: &str = "tcp";
+const BIND_UDP: &str = "udp";
+const CONNECT_TCP: &str = "connect";
 const LISTEN_UNIX: &str = "unix";
 
 /// Work to be done with a command's rights. All but `Exec` send a descriptor back.
@@ -40,8 +45,12 @@ pub(crate) enum Job {
     Open(PathBuf),
     /// Open the master of a new terminal.
     OpenTerminal,
-    /// Listen on a loopback port.
-    ListenTcp(u16),
+    /// Listen on an address of the loopback interface.
+    ListenTcp(SocketAddr),
+    /// Receive datagrams on such an address.
+    BindUdp(SocketAddr),
+    /// Connect to a port of 127.0.0.1, or else of ::1.
+    ConnectTcp(u16),
     /// Listen on a new socket file.
     ListenUnix(PathBuf),
 }
@@ -100,8 +109,16 @@ impl Job {
                 push_word(&mut bytes, path);
             }
             Self::OpenTerminal => push_word(&mut bytes, OPEN_TERMINAL),
-            Self::ListenTcp(port) => {
+            Self::ListenTcp(address) => {
                 push_word(&mut bytes, LISTEN_TCP);
+                push_word(&mut bytes, address.to_string());
+            }
+            Self::BindUdp(address) => {
+                push_word(&mut bytes, BIND_UDP);
+                push_word(&mut bytes, address.to_string());
+            }
+            Self::ConnectTcp(port) => {
+                push_word(&mut bytes, CONNECT_TCP);
                 push_word(&mut bytes, port.to_string());
             }
             Self::ListenUnix(path) => {
@@ -119,7 +136,7 @@ impl Job {
 
         match (kind.to_str()?, details) {
             (EXEC | EXEC_LEADING_TERMINAL, [cwd, argument_count, rest @ ..]) => {
-                let (argv, env) = rest.split_at_checked(parse_number(argument_count)?)?;
+                let (argv, env) = rest.split_at_checked(parse_word(argument_count)?)?;
                 Some(Self::Exec {
                     cwd: cwd.into(),
                     argv: argv.iter().map(OsString::from).collect(),
@@ -129,7 +146,9 @@ impl Job {
             }
             (OPEN, [path]) => Some(Self::Open(path.into())),
             (OPEN_TERMINAL, []) => Some(Self::OpenTerminal),
-            (LISTEN_TCP, [port]) => Some(Self::ListenTcp(parse_number(port)?)),
+            (LISTEN_TCP, [address]) => Some(Self::ListenTcp(parse_word(address)?)),
+            (BIND_UDP, [address]) => Some(Self::BindUdp(parse_word(address)?)),
+            (CONNECT_TCP, [port]) => Some(Self::ConnectTcp(parse_word(port)?)),
             (LISTEN_UNIX, [path]) => Some(Self::ListenUnix(path.into())),
             _ => None,
         }
@@ -153,7 +172,7 @@ fn split_words(mut bytes: &[u8]) -> Option<Vec<&OsStr>> {
     Some(words)
 }
 
-fn parse_number<T: FromStr>(word: &OsStr) -> Option<T> {
+fn parse_word<T: FromStr>(word: &OsStr) -> Option<T> {
     word.to_str()?.parse().ok()
 }
 
@@ -182,7 +201,9 @@ mod tests {
             Job::OpenTerminal,
             Job::exec("", Vec::new(), []),
             Job::Open(not_utf8.into()),
-            Job::ListenTcp(65535),
+            Job::ListenTcp("[::1]:65535".parse().unwrap()),
+            Job::BindUdp("127.0.0.1:53".parse().unwrap()),
+            Job::ConnectTcp(65535),
             Job::ListenUnix("/tmp/socket".into()),
         ];
         for job in jobs {
@@ -205,7 +226,7 @@ mod tests {
             &["open"],
             &["open", "/a", "/b"],
             &["unix", "/a", "/b"],
-            &["tcp", "65536"],
+            &["connect", "65536"],
             &["exec", "/"],
             &["exec", "/", "one", "/bin/true"],
             &["exec", "/", "2", "/bin/true"],

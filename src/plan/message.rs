@@ -21,7 +21,7 @@
 //! | Supervisor | The sandbox is set up | With a view: its mount namespace, root and findings |
 //! | Supervisor | A child is forked | That child's hand-over channel, then its job channel |
 //! | Warden | Guards are applied | A list of `Finding`, as an attachment |
-//! | Result | The job has opened it | The file or the listening socket |
+//! | Result | The job has opened it | The file or the socket |
 //!
 //! An unknown message is an error that ends the sandbox. On the two channels that lead to a job it
 //! ends only that job, whose complaints on stderr arrive on its result channel.

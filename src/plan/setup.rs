@@ -6,6 +6,7 @@ use super::path_bytes;
 use crate::sys::landlock::Access;
 use crate::sys::rights::Resource;
 use serde::{Deserialize, Serialize};
+use std::net::IpAddr;
 use std::path::PathBuf;
 
 /// One sandbox. The default plan contains processes and isolates nothing.
@@ -73,10 +74,19 @@ pub(crate) struct View {
     pub(crate) guards: Vec<Guard>,
     /// A network with nothing but a loopback interface, in place of the host's.
     pub(crate) private_network: bool,
+    pub(crate) loopback: PlannedLoopback,
     /// The size of the temporary space, which all private folders and caches share.
     pub(crate) private_bytes: u64,
     /// A bound on the pid namespace, for root, whom `RLIMIT_NPROC` does not bind.
     pub(crate) pids: Option<u64>,
+}
+
+/// What the loopback interface of a private network has, beyond a new one.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct PlannedLoopback {
+    /// Listening on a port below 1024 needs no capability.
+    pub(crate) has_low_ports: bool,
+    pub(crate) addresses: Vec<IpAddr>,
 }
 
 /// What Landlock allows at a path and below it.

@@ -67,6 +67,7 @@ impl ExpectedAgents {
             let bridge = self.make_bridge(asked).context("modelBridge")?;
             let placeholder = bridge.placeholder.clone().into();
             options.env.insert((&asked.key_env).into(), placeholder);
+            options.bridge_port = Some(asked.port);
             provisions.bridge = Some(bridge);
         }
         Ok(provisions)

@@ -8,7 +8,7 @@ use super::{python, warnings};
 use crate::error::{Error, Result};
 use crate::private_folder;
 use crate::sys::rights;
-use crate::view::{Isolation, Network, Options, lowered_abi_warning};
+use crate::view::{Isolation, Network, Options, PublishedPort, lowered_abi_warning};
 use std::ffi::OsString;
 use std::path::{self, Path, PathBuf};
 
@@ -109,6 +109,23 @@ impl LocalSandboxBuilder {
     /// It needs [`Isolation::Full`], and any network but [`Network::Host`].
     pub fn allow(mut self, entry: impl Into<String>) -> Self {
         self.options.allow.push(entry.into());
+        self
+    }
+
+    /// Leads `host_port` of the host's 127.0.0.1 to `port` of the sandbox's loopback, where a
+    /// command's server may start at any time. Every user of the machine can connect to it.
+    ///
+    /// It needs [`Isolation::Full`], and any network but [`Network::Host`]. If `host_port` is in
+    /// use, `start` fails.
+    pub fn publish(mut self, host_port: u16, port: u16) -> Self {
+        let published = PublishedPort {
+            on_host: host_port,
+            inside: port,
+        };
+        // A config and an option may both ask for it.
+        if !self.options.publish.contains(&published) {
+            self.options.publish.push(published);
+        }
         self
     }
 

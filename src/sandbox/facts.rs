@@ -2,7 +2,7 @@
 
 use crate::net::CompanyProxy;
 use crate::plan::{Mount, Plan};
-use crate::view::{Decision, Isolation, MountTable, Network, Options};
+use crate::view::{Decision, Isolation, MountTable, Network, Options, PublishedPort};
 use serde_json::{Value, json};
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
@@ -15,6 +15,7 @@ pub(crate) struct SandboxFacts {
     /// The Landlock ABI in use, or 0 for none.
     pub(crate) landlock_abi: u32,
     pub(crate) network: Network,
+    pub(crate) published: Vec<PublishedPort>,
     /// The `host:port` of the upstream proxy.
     pub(crate) upstream: Option<String>,
     pub(crate) ask_network: bool,
@@ -66,6 +67,7 @@ impl SandboxFacts {
             isolation: mounts.tier(),
             landlock_abi: plan.landlock_abi,
             network,
+            published: asked.publish.clone(),
             upstream: upstream.as_ref().map(CompanyProxy::address),
             ask_network: asked.ask_network,
             read_only: asked.read_only,
@@ -128,6 +130,10 @@ impl SandboxFacts {
         }
         if let Some(folder) = &self.kept_home {
             description["keptHome"] = json!(folder.to_string_lossy());
+        }
+        if !self.published.is_empty() {
+            let ports = self.published.iter().map(ToString::to_string);
+            description["publish"] = ports.collect();
         }
         if let Some(cgroup) = &self.cgroup {
             description["cgroup"] = json!(cgroup.to_string_lossy());

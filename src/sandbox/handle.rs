@@ -4,6 +4,7 @@
 use super::agents::Provisions;
 use super::commands::Commands;
 use super::facts::SandboxFacts;
+use super::forwards::{self, Forwards};
 use super::ignore;
 use super::live_guards::LiveGuards;
 use super::secrets::secrets_among;
@@ -12,18 +13,18 @@ use crate::call::Call;
 use crate::error::Result;
 use crate::net::proxy::{self, Proxy};
 use crate::net::questions::{Outcome, Question};
-use crate::net::{AllowList, CompanyProxy, Judge};
-use crate::plan::{Job, REPLY_TIMEOUT};
+use crate::net::{AllowList, CompanyProxy, Inside, Judge};
+use crate::plan::Job;
 use crate::process::{Program, Runner, named_helper};
 use crate::shell::quote;
-use crate::sys::{cgroup, remove_tree};
+use crate::sys::{cgroup, lock, remove_tree};
 use crate::usage::Usage;
 use crate::view::{self, IGNORE_FILE, Isolation, Machine, Options, Protection, Variables};
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::net::TcpListener;
+use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 const IGNORE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -39,6 +40,8 @@ struct Inner {
     /// With an allow list there are both of these.
     judge: Option<Arc<Judge>>,
     proxy: Option<Proxy>,
+    /// Until the sandbox is closed.
+    forwards: Mutex<Option<Forwards>>,
     facts_at_start: SandboxFacts,
     /// The variables that the owner set, whose values may be keys.
     owners_env: Variables,
@@ -53,8 +56,16 @@ impl LocalHandle {
     pub(super) fn start(asked: &Options, tier: Isolation) -> Result<Self> {
         // A mistake in the list is found before anything has started.
         let judge = judge_for(asked)?;
+        let allowed = judge.as_deref().map(Judge::allow_list);
+        forwards::check(asked, allowed)?;
 
-        let decide = || view::decide(asked, tier, &Machine::current());
+        let decide = || {
+            let machine = Machine::current();
+            let (mut plan, decision) = view::decide(asked, tier, &machine)?;
+            let mounts = &decision.mounts;
+            forwards::add_to_plan(asked, allowed, &machine, mounts, &mut plan);
+            Ok((plan, decision))
+        };
         let (runner, plan, mut decision) = Runner::start(decide)?;
 
         let mut proxy = None;
@@ -69,6 +80,9 @@ impl LocalHandle {
         }
 
         let mut facts = SandboxFacts::new(asked, &plan, &decision);
+        let inside = Inside(runner.clone());
+        let forwards = Forwards::start(asked, judge.as_ref(), &inside, &mut facts.warnings)?;
+
         let guards = LiveGuards::start(runner.clone(), decision.mounts, decision.guards, &plan)?;
 
         // Later sandboxes start it with the owner's rights, and so does Codex.
@@ -90,6 +104,7 @@ impl LocalHandle {
             },
             judge,
             proxy,
+            forwards: Mutex::new(Some(forwards)),
             facts_at_start: facts,
             owners_env: asked.env.clone(),
             scratch: plan.scratch,
@@ -307,6 +322,8 @@ impl LocalHandle {
         if let Some(proxy) = &self.0.proxy {
             proxy.stop();
         }
+        let forwards = lock(&self.0.forwards).take();
+        drop(forwards);
         closed
     }
 }
@@ -327,7 +344,5 @@ fn judge_for(asked: &Options) -> Result<Option<Arc<Judge>>> {
 }
 
 fn listen(runner: &Arc<Runner>, port: u16) -> Result<TcpListener> {
-    let call = Call::within(REPLY_TIMEOUT);
-    let listener = runner.fetch(&Job::ListenTcp(port), &call)?;
-    Ok(listener.into())
+    Inside(runner.clone()).listen((Ipv4Addr::LOCALHOST, port))
 }

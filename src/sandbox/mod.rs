@@ -8,6 +8,7 @@ mod commands;
 mod facts;
 mod file_content;
 mod fork_server;
+mod forwards;
 mod handle;
 mod ignore;
 mod live_guards;

@@ -10,7 +10,7 @@ mod memory;
 mod quota;
 mod timed;
 
-pub(crate) use accept::Acceptor;
+pub(crate) use accept::{Acceptor, Listener};
 pub(crate) use capture::{Capture, DEFAULT_OUTPUT_BYTES};
 pub(crate) use exchange::{connect, exchange};
 pub(crate) use finder::Finder;

@@ -12,7 +12,7 @@ use super::options::{Isolation, Network, Options};
 use super::protections::Protections;
 use super::{cgroup, grants, kept_home, limits, named, refusals, ssh, system, toolchains};
 use crate::error::{Error, Result};
-use crate::plan::{Grant, Mount, Plan, PlannedLink, PlannedMount, View};
+use crate::plan::{Grant, Mount, Plan, PlannedLink, PlannedLoopback, PlannedMount, View};
 use crate::sys::landlock::Access;
 use std::collections::BTreeSet;
 use std::fs;
@@ -233,6 +233,7 @@ fn plan_own_root(
         guards: std::mem::take(&mut protections.guards),
         rows: protections.first_request(mounts)?,
         private_network: asked.network != Some(Network::Host),
+        loopback: PlannedLoopback::default(),
         private_bytes: limits::temporary_bytes(asked, machine),
         pids: limits::pid_namespace_size(asked, machine),
     });

@@ -32,7 +32,7 @@ pub enum Network {
     Off,
     /// Whatever the host can.
     Host,
-    /// These `host:port` entries, through an HTTP proxy. A host may begin with `*.`.
+    /// These `host:port` entries, directly or through an HTTP proxy. A host may begin with `*.`.
     Allow(Vec<String>),
 }
 
@@ -70,6 +70,8 @@ pub(crate) struct Options {
     pub(crate) lone_programs: Vec<PathBuf>,
     /// A lasting folder to use as the home.
     pub(crate) home: Option<PathBuf>,
+    /// The port on which the model bridge will listen in the sandbox.
+    pub(crate) bridge_port: Option<u16>,
     /// Skips the search for a Python, for an agent that runs no helper.
     pub(crate) needs_no_python: bool,
     /// Whether the owner is to type at a shell of their choice.

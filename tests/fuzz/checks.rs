@@ -7,6 +7,7 @@ use crate::command_words::shell_action;
 use crate::config::{Keys, jsonc};
 use crate::host::{Rule, Rules};
 use crate::journal::{Entry, Reader, Secrets};
+use crate::net::direct::dns::{Answer, Query};
 use crate::net::{AllowList, body::copy_content, http::Head, reply_head::ReplyHead};
 use crate::protocol::{Request, peer, write_reply};
 use crate::shell::quote;
@@ -23,6 +24,27 @@ pub use crate::view::pattern_checks::patterns;
 
 pub fn inflate(packed: &[u8], most: usize) -> Result<Vec<u8>, String> {
     vibe::inflate::inflate(packed, most).map_err(|error| format!("{error:?}"))
+}
+
+/// A name is harmless text. A reply fits a plain datagram, repeats the question, and is no query.
+pub fn dns(packet: &[u8]) {
+    let Some(query) = Query::parse(packet) else {
+        return;
+    };
+    let is_harmless = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_' | b'.' | b'\\');
+    assert!(query.name.bytes().all(is_harmless));
+    assert!(!query.name.contains(".."));
+
+    let address = Answer::Address([127, 64, 0, 1].into());
+    for answer in [address, Answer::NoSuchName, Answer::Failure] {
+        let mut reply = query.reply(answer);
+        assert!(reply.len() <= 512 && reply[..2] == packet[..2]);
+        assert!(Query::parse(&reply).is_none());
+
+        // Without the bit that marks a response.
+        reply[2] &= 0x7f;
+        assert_eq!(Query::parse(&reply).unwrap().name, query.name);
+    }
 }
 
 /// Whatever the line, the reply is one line of JSON.

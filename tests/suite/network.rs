@@ -77,7 +77,7 @@ fn read_request(stream: &TcpStream) -> String {
 }
 
 #[test]
-fn the_proxy_is_the_only_way_out_and_says_why_it_refuses() {
+fn the_proxy_leads_only_to_the_list_and_says_why_it_refuses() {
     const BODY_BYTES: usize = 2_000_000;
     if !machine_has("full isolation", works(Isolation::Full)) {
         return;
@@ -92,7 +92,7 @@ fn the_proxy_is_the_only_way_out_and_says_why_it_refuses() {
     let closed_by_name = format!("127.1:{closed_port}");
 
     let place = Place::new();
-    let server = place.serve(json!({
+    let mut server = place.serve(json!({
         "journal": "journal",
         "network": {"allow": [open, closed_by_name]},
     }));
@@ -130,6 +130,20 @@ fn the_proxy_is_the_only_way_out_and_says_why_it_refuses() {
 
     let journalled = place.column("network", "target");
     assert_eq!(journalled, [closed.as_str(), &closed, &closed_by_name]);
+
+    // The owner is told of each target once. The same option would allow both.
+    server.stop();
+    let told = place.read("stderr");
+    assert_eq!(
+        told.matches(&format!("refused {closed}:")).count(),
+        1,
+        "{told}"
+    );
+    assert_eq!(
+        told.matches(&format!("--allow {closed} ")).count(),
+        2,
+        "{told}"
+    );
 }
 
 #[test]

@@ -5,7 +5,7 @@ use super::probe::probe;
 use crate::cli::inert::name_of;
 use crate::error::Result;
 use crate::host::{SandboxSetup, Setup};
-use crate::sandbox::{SandboxFacts, is_pattern};
+use crate::sandbox::{PublishedPort, SandboxFacts, is_pattern};
 use crate::{Host, Isolation, Network};
 use std::path::{self, Path, PathBuf};
 
@@ -145,10 +145,7 @@ fn protections(facts: &SandboxFacts, status: &str) -> Vec<Protection> {
         Protection {
             topic: "network",
             is_enforced: facts.network != Network::Host,
-            promise: match &facts.network {
-                Network::Allow(entries) => format!("only through the proxy, to {}", list(entries)),
-                Network::Off | Network::Host => "off, with a private loopback".into(),
-            },
+            promise: network_promise(facts),
             danger: "commands share the host's",
         },
         Protection {
@@ -170,6 +167,20 @@ fn protections(facts: &SandboxFacts, status: &str) -> Vec<Protection> {
             danger: "the host's can be reached",
         },
     ]
+}
+
+fn network_promise(facts: &SandboxFacts) -> String {
+    let mut promise = match &facts.network {
+        Network::Allow(entries) => format!("only to {}", list(entries)),
+        Network::Off | Network::Host => "off, with a private loopback".into(),
+    };
+    for port in &facts.published {
+        let PublishedPort { on_host, inside } = port;
+        promise.push_str(&format!(
+            "; your 127.0.0.1:{on_host} leads to port {inside} inside"
+        ));
+    }
+    promise
 }
 
 fn has_line(status: &str, name: &str, value: &str) -> bool {

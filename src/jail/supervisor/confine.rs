@@ -5,7 +5,7 @@
 
 use super::files::create_planned_files;
 use super::kept_home::Store;
-use super::{root, stand_ins};
+use super::{network, root, stand_ins};
 use crate::error::{Context, Result};
 use crate::jail::guard::Mounter;
 use crate::plan::{Grant, Plan, View, attachment};
@@ -21,6 +21,7 @@ use std::path::Path;
 pub(super) fn apply(plan: &Plan) -> Result<Vec<File>> {
     if let Some(view) = &plan.view {
         root::enter(view, plan.kept_home.as_ref())?;
+        network::prepare(view);
         stand_ins::show(&plan.stand_ins)?;
     } else if let Some(kept) = &plan.kept_home {
         // Commands use it where it lies, so it only has to be there.

@@ -15,6 +15,7 @@ mod files;
 mod home_files;
 mod jobs;
 mod kept_home;
+mod network;
 mod referee;
 mod root;
 mod serve;

@@ -82,6 +82,7 @@ mod tests {
                     ..GuardRequest::default()
                 },
                 private_network: false,
+                loopback: Default::default(),
                 private_bytes: 0,
                 pids: None,
             }),

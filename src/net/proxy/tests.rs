@@ -343,7 +343,10 @@ fn an_unlisted_endpoint_is_refused_and_reported_and_never_connected_to() {
     let reason = "it is not on the sandbox's network allow list";
     assert_eq!(
         running.status_of_tunnel(&unlisted.to_string()),
-        format!("HTTP/1.1 403 agent-socket: {unlisted} is refused: {reason}{LOOPBACK_HINT}")
+        format!(
+            "HTTP/1.1 403 agent-socket: {unlisted} is refused: {reason}; \
+             --allow {unlisted} would allow it{LOOPBACK_HINT}"
+        )
     );
     assert_eq!(running.reports(), [format!("{unlisted} | {reason}")]);
     assert!(try_accept(&unlisted_listener).is_none());
@@ -355,11 +358,11 @@ fn an_unlisted_endpoint_is_refused_and_reported_and_never_connected_to() {
 }
 
 #[test]
-fn a_listed_name_that_leads_to_loopback_is_refused_and_reported() {
-    let (_listener, address) = listen();
-    // The C library reads this name as 127.0.0.1.
+fn a_name_that_leads_to_loopback_is_reached_only_if_that_address_is_listed_too() {
+    let (listener, address) = listen();
+    // To us this is a name, and the C library resolves it without asking anybody.
     let name = format!("127.1:{}", address.port());
-    let running = Running::allowing(std::slice::from_ref(&name));
+    let running = Running::allowing(&[name.clone(), "127.0.0.1:1".into()]);
 
     let reason = format!(
         "it resolves to a loopback, private or link-local address, \
@@ -370,6 +373,7 @@ fn a_listed_name_that_leads_to_loopback_is_refused_and_reported() {
         format!("HTTP/1.1 403 agent-socket: {name} is refused: {reason}")
     );
     assert_eq!(running.reports(), [format!("{name} | {reason}")]);
+    assert!(try_accept(&listener).is_none());
 
     let running = Running::allowing(&[name.clone(), address.to_string()]);
     assert_eq!(
@@ -434,9 +438,9 @@ fn the_variables_name_the_proxy_in_both_cases() {
 }
 
 #[test]
-fn a_listed_loopback_host_goes_through_the_proxy() {
+fn a_listed_loopback_address_goes_through_the_proxy() {
     for (entry, direct_hosts) in [
-        ("localhost:80", "127.0.0.1,::1"),
+        ("localhost:80", "localhost,127.0.0.1,::1"),
         ("127.0.0.1:80", "localhost,::1"),
         ("[::1]:80", "localhost,127.0.0.1"),
     ] {

@@ -6,6 +6,7 @@ mod lease;
 mod lookup;
 mod stream;
 mod wait;
+mod watch_set;
 
 pub(crate) use event::Event;
 pub(crate) use file::{
@@ -20,3 +21,4 @@ pub(crate) use lookup::{
 pub(crate) use stream::discard_typed;
 pub(crate) use stream::{Stdio, pipe, replace_stdio, unread};
 pub(crate) use wait::{Watch, is_ready, poll};
+pub(crate) use watch_set::WatchSet;

@@ -1,8 +1,14 @@
 //! The loopback interface, which is down in a new network namespace.
 
 use crate::sys::ffi::{check, own};
+use std::fs::File;
+use std::io::{self, Write};
+use std::mem;
+use std::net::IpAddr;
 use std::os::fd::AsRawFd;
-use std::{io, mem};
+
+/// The same in every network namespace.
+const LOOPBACK_INDEX: u32 = 1;
 
 /// Brings up the loopback interface of this network namespace.
 pub(crate) fn raise_loopback() -> io::Result<()> {
@@ -21,4 +27,42 @@ pub(crate) fn raise_loopback() -> io::Result<()> {
     // SAFETY: this ioctl reads one ifreq.
     check(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) })?;
     Ok(())
+}
+
+/// Gives that interface one more address, and no route to its neighbours. The kernel does so before
+/// this returns, and a refusal of its own is not read.
+pub(crate) fn add_to_loopback(address: IpAddr) -> io::Result<()> {
+    let kind = libc::SOCK_RAW | libc::SOCK_CLOEXEC;
+    // SAFETY: socket takes integers and returns a new descriptor.
+    let kernel = unsafe { own(libc::socket(libc::AF_NETLINK, kind, libc::NETLINK_ROUTE)) }?;
+    File::from(kernel).write_all(&request_to_add(address))
+}
+
+fn request_to_add(address: IpAddr) -> Vec<u8> {
+    let (family, octets) = match address {
+        IpAddr::V4(address) => (libc::AF_INET, address.octets().to_vec()),
+        IpAddr::V6(address) => (libc::AF_INET6, address.octets().to_vec()),
+    };
+
+    // An `ifaddrmsg`. Without the flag, an IPv6 address could not be used at once.
+    let prefix_bits = 8 * octets.len() as u8;
+    let flags = libc::IFA_F_NODAD as u8;
+    let mut body = vec![family as u8, prefix_bits, flags, libc::RT_SCOPE_HOST];
+    body.extend(LOOPBACK_INDEX.to_ne_bytes());
+
+    // An `rtattr`: its length, its type, and the address.
+    let attribute_bytes = 2 * size_of::<u16>() + octets.len();
+    body.extend((attribute_bytes as u16).to_ne_bytes());
+    body.extend(libc::IFA_LOCAL.to_ne_bytes());
+    body.extend(octets);
+
+    // An `nlmsghdr` goes in front. Its sequence number and its sender stay zero.
+    let header_bytes = size_of::<libc::nlmsghdr>();
+    let mut request = Vec::new();
+    request.extend(((header_bytes + body.len()) as u32).to_ne_bytes());
+    request.extend(libc::RTM_NEWADDR.to_ne_bytes());
+    request.extend(((libc::NLM_F_REQUEST | libc::NLM_F_CREATE) as u16).to_ne_bytes());
+    request.resize(header_bytes, 0);
+    request.extend(body);
+    request
 }

@@ -4,6 +4,7 @@ mod channel;
 mod connect;
 mod inspect;
 mod loopback;
+mod reset;
 mod transfer;
 
 pub(crate) use channel::Channel;
@@ -11,5 +12,6 @@ pub(crate) use connect::begin_connecting;
 #[cfg(feature = "cli")]
 pub(crate) use inspect::is_listening;
 pub(crate) use inspect::{MAX_PATH, knock, peer, peer_has_ended};
-pub(crate) use loopback::raise_loopback;
+pub(crate) use loopback::{add_to_loopback, raise_loopback};
+pub(crate) use reset::reset;
 pub(crate) use transfer::{Packet, send};

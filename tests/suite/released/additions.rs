@@ -60,6 +60,7 @@ signatures! {
         fn(LocalSandboxBuilder, u16, Text, Text) -> LocalSandboxBuilder;
     LocalSandboxBuilder::keep_home => fn(LocalSandboxBuilder, bool) -> LocalSandboxBuilder;
     LocalSandboxBuilder::allow => fn(LocalSandboxBuilder, Text) -> LocalSandboxBuilder;
+    LocalSandboxBuilder::publish => fn(LocalSandboxBuilder, u16, u16) -> LocalSandboxBuilder;
     LocalSandboxBuilder::upstream => fn(LocalSandboxBuilder, Text) -> LocalSandboxBuilder;
     LocalSandboxBuilder::ask_network => fn(LocalSandboxBuilder, bool) -> LocalSandboxBuilder;
     LocalSandboxBuilder::cgroup => fn(LocalSandboxBuilder, Text) -> LocalSandboxBuilder;
