@@ -98,6 +98,13 @@ fn leave_unconfined(
         &mut env,
         plan,
     ));
+    warnings.extend(pass_on_settings(
+        &needs,
+        &mounts,
+        &nothing_hidden,
+        &mut env,
+        plan,
+    ));
 
     Ok(Decision {
         mounts,
@@ -151,6 +158,7 @@ fn confine(
     warnings.extend(pass_on_certificates(
         machine, &mounts, hidden, &mut env, plan,
     ));
+    warnings.extend(pass_on_settings(&needs, &mounts, hidden, &mut env, plan));
     plan.stand_ins
         .extend(account.finish(machine, &mounts, &mut env));
     let settings = git_settings.finish(&mut warnings);
@@ -194,6 +202,22 @@ fn pass_on_certificates(
     }
     plan.files.extend(certificates.copies);
     certificates.warnings
+}
+
+/// Returns the warnings.
+fn pass_on_settings(
+    needs: &toolchains::Needs,
+    mounts: &MountTable,
+    hidden: &BTreeSet<PathBuf>,
+    env: &mut Variables,
+    plan: &mut Plan,
+) -> Vec<String> {
+    let folder = home::settings_folder(plan);
+    let mut warnings = Vec::new();
+    for excerpt in &needs.excerpts {
+        warnings.extend(excerpt.pass_on(&folder, mounts, hidden, env, plan));
+    }
+    warnings
 }
 
 /// Under full isolation commands have a root folder of their own, which holds only what is planned

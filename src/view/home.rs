@@ -21,6 +21,8 @@ const TEMPORARY_FOLDERS: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
 const SPARE_HOME: &str = "/private/home";
 /// Where copies of certificates go under full isolation. It is part of the read-only root.
 const CERTIFICATES: &str = "/.agent-socket-certificates";
+/// The same, for copies of toolchains' settings.
+const SETTINGS: &str = "/.agent-socket-settings";
 /// Short enough that the path of a socket fits under it.
 const MAX_SCRATCH_BASE_BYTES: usize = 40;
 
@@ -79,6 +81,14 @@ pub(super) fn certificates_folder(plan: &Plan) -> PathBuf {
     match &plan.scratch {
         Some(scratch) => scratch.join("certificates"),
         None => CERTIFICATES.into(),
+    }
+}
+
+/// The same, for copies of toolchains' settings.
+pub(super) fn settings_folder(plan: &Plan) -> PathBuf {
+    match &plan.scratch {
+        Some(scratch) => scratch.join("settings"),
+        None => SETTINGS.into(),
     }
 }
 

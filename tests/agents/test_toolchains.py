@@ -1,5 +1,6 @@
 """Real toolchains find what the owner has installed and downloaded."""
 
+import os
 import zipfile
 
 import pytest
@@ -49,3 +50,73 @@ def test_go_builds_with_the_owners_modules_and_downloads_more_for_itself(owner, 
     ]
     assert fetched == [True, True, False]
     assert owner.outside("ls ~/go/pkg/mod/example.org") == "old@v1.0.0\n"
+
+
+MISE = "/opt/ci-mise/bin/mise"
+MISE_CONFIG = """
+[env]
+TOKEN = "secret"
+
+[tools]
+node = { version = "1.2.3", install_env = { TOKEN = "secret" } }
+"""
+
+needs_mise = pytest.mark.skipif(
+    not os.path.exists(MISE) and os.environ.get("CI") != "true",
+    reason=f"it needs {MISE}, which .ci/run installs",
+)
+
+
+def install_mise(owner):
+    """Gives the owner two versions of Node, with only mise's shims on the path."""
+    owner.write("config.toml", MISE_CONFIG)
+    owner.outside(
+        f"""mkdir -p ~/.config/mise ~/project; cp ../config.toml ~/.config/mise
+            for version in 1.2.3 4.5.6; do
+                bin=~/.local/share/mise/installs/node/$version/bin; mkdir -p $bin
+                printf '#!/bin/sh\\necho %s $TOKEN\\n' $version >$bin/node
+                chmod +x $bin/node
+            done
+            {MISE} reshim"""
+    )
+    owner.env["PATH"] = f"{owner.root}/home/.local/share/mise/shims:/usr/bin:/bin"
+
+
+@needs_mise
+@pytest.mark.parametrize("tier", TIERS)
+def test_mise_picks_the_global_version_without_the_owners_tokens(owner, tier):
+    install_mise(owner)
+    assert owner.outside("node") == "1.2.3 secret\n"
+
+    # From a workspace in the home, mise would find the owner's config on its way up.
+    line = "node 2>&1; cat $MISE_GLOBAL_CONFIG_FILE"
+    for workspace in ("ws", "home/project"):
+        for flags in HOMES:
+            printed = owner.inside(line, tier, "--workspace", f"../{workspace}", *flags)
+            assert printed == '1.2.3\n[tools]\nnode = {version = "1.2.3"}\n'
+
+    config = str(owner.root / "home/.config/mise/config.toml")
+    assert owner.inside(f"cat {config} || echo unread", tier) == "unread\n"
+    assert owner.inside("node", tier, "--read", config) == "1.2.3 secret\n"
+
+
+@needs_mise
+@pytest.mark.parametrize("tier", TIERS)
+def test_the_workspaces_mise_toml_applies(owner, tier):
+    install_mise(owner)
+    owner.write("ws/mise.toml", '[tools]\nnode = "4.5.6"\n[env]\nTOKEN = "own"\n')
+
+    for flags in HOMES:
+        assert (
+            owner.inside("mkdir -p a; cd a; node 2>&1", tier, *flags) == "4.5.6 own\n"
+        )
+
+
+@needs_mise
+@pytest.mark.parametrize("tier", TIERS)
+def test_a_shim_with_no_version_chosen_runs_the_systems_program(owner, tier):
+    install_mise(owner)
+    owner.outside("rm ~/.config/mise/config.toml")
+
+    systems = owner.outside("/usr/bin/node --version")
+    assert owner.inside("node --version 2>&1", tier) == systems

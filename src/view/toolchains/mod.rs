@@ -5,13 +5,16 @@
 //! installations, `installation.rs` and `store.rs` apply the rows, and `needs.rs` leads commands to
 //! what is shown.
 
+mod excerpt;
 mod installation;
+mod mise;
 mod needs;
 mod part;
 pub(super) mod python;
 mod search;
 mod store;
 mod table;
+mod toml;
 
 pub(super) use needs::Needs;
 

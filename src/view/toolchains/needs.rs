@@ -1,5 +1,6 @@
 //! What toolchains need beside being shown. It is gathered before commands' home is chosen.
 
+use super::excerpt::Excerpt;
 use crate::plan::{Plan, PlannedLink};
 use crate::view::mounts::MountTable;
 use std::ffi::OsString;
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 pub(in crate::view) struct Needs {
     /// To be hidden if they are in view. They need not exist.
     pub(in crate::view) secrets: Vec<PathBuf>,
+    pub(in crate::view) excerpts: Vec<Excerpt>,
     pub(super) links: Vec<HomeLink>,
     pub(super) variables: Vec<Variable>,
 }

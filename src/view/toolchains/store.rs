@@ -1,5 +1,6 @@
 //! Applies the table's rows for the folders in which toolchains keep things for their user.
 
+use super::excerpt::Excerpt;
 use super::needs::{HomeLink, Needs, Variable};
 use super::part;
 use super::table::{Lead, Part, STORES, Setting, Sign, Store};
@@ -11,6 +12,7 @@ use crate::view::mounts::MountTable;
 use crate::view::options::Isolation;
 use crate::view::path::ResolvedPath;
 use std::ffi::OsStr;
+use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
 
 /// How many entries of a store are looked at. Each may take a mount.
@@ -39,7 +41,22 @@ fn is_in_use(sign: &Sign, path: &OsStr) -> bool {
     match *sign {
         Sign::None => true,
         Sign::Program(name) => find_on_path(name, path).is_some(),
+        Sign::Manager(name) => {
+            let mut folders = std::env::split_paths(path);
+            find_on_path(name, path).is_some() || folders.any(|it| holds_shims_of(name, &it))
+        }
     }
+}
+
+/// Such shims are links to the manager.
+fn holds_shims_of(manager: &str, folder: &Path) -> bool {
+    let is_shim = |entry: DirEntry| {
+        entry
+            .path()
+            .read_link()
+            .is_ok_and(|to| to.ends_with(manager))
+    };
+    folder.ends_with("shims") && disk::entries(folder).take(MAX_ENTRIES).any(is_shim)
 }
 
 /// Where the owner has the store. It need not exist.
@@ -88,6 +105,13 @@ impl Found<'_> {
                 Part::Read(name) => self.show(name.as_ref(), Mount::Read),
                 Part::Cache(name) => self.show(name.as_ref(), Mount::Cache),
                 Part::EachWith(mark) => self.show_each_with(mark),
+                Part::Excerpt(filter, variable) => self.needs.excerpts.push(Excerpt {
+                    original: self.folder.clone(),
+                    filter,
+                    variable,
+                }),
+                Part::TrustsWorkspace(name) => self.set(name, self.mounts.workspace().into()),
+                Part::StopsAboveWorkspace(name) => self.stop_above_workspace(name),
             }
         }
 
@@ -100,6 +124,22 @@ impl Found<'_> {
                 value: self.folder.clone(),
                 default_in_home: Some(self.row.in_home),
             });
+        }
+    }
+
+    fn set(&mut self, name: &'static str, value: PathBuf) {
+        self.needs.variables.push(Variable {
+            name,
+            value,
+            default_in_home: None,
+        });
+    }
+
+    fn stop_above_workspace(&mut self, name: &'static str) {
+        if self.mounts.tier() != Isolation::Full
+            && let Some(above) = self.mounts.workspace().parent()
+        {
+            self.set(name, above.into());
         }
     }
 

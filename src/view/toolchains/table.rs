@@ -3,6 +3,8 @@
 //! A row has a sign by which the toolchain is known, and says what to show of it, and how. Whatever
 //! no row names stays out of view.
 
+use super::mise;
+
 /// The names of an installation's folder of programs.
 pub(super) const PROGRAM_FOLDERS: [&str; 3] = ["bin", "sbin", "shims"];
 /// What lies beside `bin` in an installation, a virtualenv, a JDK or a version manager's root.
@@ -87,7 +89,7 @@ const HOMEBREW: &[&str] = &[
     "etc/openssl@3/cert.pem",
 ];
 
-/// A folder in which a toolchain keeps things for its user, apart from its programs.
+/// A folder or file in which a toolchain keeps things for its user, apart from its programs.
 pub(super) struct Store {
     pub(super) sign: Sign,
     /// The first of these that is set counts.
@@ -103,6 +105,8 @@ pub(super) enum Sign {
     None,
     /// This program is on the path.
     Program(&'static str),
+    /// This version manager is on the path, or its shims are.
+    Manager(&'static str),
 }
 
 /// A variable of the owner's that says where a store is.
@@ -115,7 +119,7 @@ pub(super) enum Setting {
     FirstAbove(&'static str, &'static str),
 }
 
-/// Each has a path that starts at the store. [`WHOLE`] is the store itself.
+/// A path here starts at the store. [`WHOLE`] is the store itself.
 pub(super) enum Part {
     Read(&'static str),
     /// What commands add stays in the sandbox. Without full isolation they can add nothing.
@@ -126,7 +130,17 @@ pub(super) enum Part {
     Private(&'static str),
     /// Each folder in the store that has a file of this name, read-only.
     EachWith(&'static str),
+    /// The store is a file of settings. This variable names a copy of what the function keeps.
+    Excerpt(Filter, &'static str),
+    /// This variable tells the toolchain to obey the workspace's settings without asking.
+    TrustsWorkspace(&'static str),
+    /// This variable keeps the toolchain from looking for settings above the workspace. Without
+    /// full isolation it would find the owner's there, and fail on them.
+    StopsAboveWorkspace(&'static str),
 }
+
+/// `None` means that the text is not understood.
+pub(super) type Filter = fn(&str) -> Option<String>;
 
 pub(super) const WHOLE: &str = "";
 
@@ -194,5 +208,34 @@ pub(super) const STORES: &[Store] = &[
         // The other folders are browsers' profiles, with their cookies.
         parts: &[Part::EachWith("INSTALLATION_COMPLETE")],
         lead: Lead::Links,
+    },
+    Store {
+        sign: Sign::Manager("mise"),
+        moved_by: &[
+            Setting::Is("MISE_DATA_DIR"),
+            Setting::Above("XDG_DATA_HOME", "mise"),
+        ],
+        in_home: ".local/share/mise",
+        parts: &[
+            Part::Read("installs"),
+            Part::Read("plugins"),
+            Part::Read("shims"),
+        ],
+        lead: Lead::Variable("MISE_DATA_DIR"),
+    },
+    Store {
+        sign: Sign::Manager("mise"),
+        moved_by: &[
+            Setting::Is("MISE_GLOBAL_CONFIG_FILE"),
+            Setting::Above("MISE_CONFIG_DIR", "config.toml"),
+            Setting::Above("XDG_CONFIG_HOME", "mise/config.toml"),
+        ],
+        in_home: ".config/mise/config.toml",
+        parts: &[
+            Part::Excerpt(mise::tools_only, "MISE_GLOBAL_CONFIG_FILE"),
+            Part::TrustsWorkspace("MISE_TRUSTED_CONFIG_PATHS"),
+            Part::StopsAboveWorkspace("MISE_CEILING_PATHS"),
+        ],
+        lead: Lead::None,
     },
 ];

@@ -439,3 +439,25 @@ fn a_store_that_is_the_whole_home_is_not_shown() {
 
     assert_eq!(shown(&sample, &["programs"]), ["Read programs"]);
 }
+
+#[test]
+fn settings_that_cannot_be_copied_safely_get_a_warning_and_no_copy() {
+    let mut sample = Sample::new();
+    put_on_path(&mut sample, "mise");
+    let good = sample.file("good.toml", "[tools]");
+
+    for (config, cause) in [
+        (sample.file("bad.toml", "[tools"), Some("syntax")),
+        (sample.file("big.toml", &" ".repeat(1 << 20)), Some("bytes")),
+        (sample.link("ws/link.toml", &good), Some("a link")),
+        (sample.link("link.toml", &good), None),
+    ] {
+        sample.set_variable("MISE_GLOBAL_CONFIG_FILE", config);
+        let (plan, decision) = sample.decide(Isolation::Full).unwrap();
+
+        let is_copied = plan.files.iter().any(|file| file.text == "[tools]\n");
+        assert_eq!(is_copied, cause.is_none());
+        let warnings = decision.warnings.concat();
+        assert!(cause.map_or(warnings.is_empty(), |it| warnings.contains(it)));
+    }
+}
