@@ -188,6 +188,21 @@ def test_git_reaches_an_allowed_host_over_ssh(owner):
     assert "port 22: Connection refused" in complaint
 
 
+def test_the_owners_ssh_key_stays_outside(owner):
+    key = owner.home / ".ssh" / "id_ed25519"
+    key.parent.mkdir()
+    shutil.copy(owner.workspace / "key", key)
+    os.chown(key, owner.uid, owner.uid)
+
+    options = "-F none -o UserKnownHostsFile=known -o BatchMode=yes"
+    line = f"ssh {options} -i {key} root@site.example.org echo in"
+    allow = ["site.example.org:22"]
+    assert "Permission denied" in owner.run(allow, line, succeeds=False)
+
+    with owner.start([f"--allow={allow[0]}", f"--read={key}"], line) as shown:
+        assert shown.communicate(timeout=PATIENCE)[0] == "in\n"
+
+
 @pytest.mark.parametrize("client", ["java Fetch.java", "node fetch.js"])
 def test_a_runtime_fetches_from_allowed_names_only(owner, client):
     allow = ["*.cdn.example.org:80"]

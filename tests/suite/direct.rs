@@ -2,7 +2,7 @@
 
 use crate::common::*;
 use agent_socket::Isolation;
-use serde_json::json;
+use serde_json::{Value, json};
 
 /// What each test's script starts with.
 const PRELUDE: &str = r#"
@@ -33,6 +33,10 @@ struct Run {
 
 /// Runs Python in a sandbox with this allow list, unless the machine cannot.
 fn run(allow: &[&str], script: &str) -> Option<Run> {
+    run_with(json!({"allow": allow}), script)
+}
+
+fn run_with(keys: Value, script: &str) -> Option<Run> {
     let can_run = works(Isolation::Full) && program("unshare").is_some();
     if !machine_has("full isolation and unshare", can_run) {
         return None;
@@ -41,9 +45,11 @@ fn run(allow: &[&str], script: &str) -> Option<Run> {
     let mut place = Place::new();
     let network = fixture("small_network.py");
     let network = format!("{} '{}'", python(), network.display());
-    place.wrapper = Some(format!(r#"exec unshare -Urnm {network} "$@""#));
+    place.wrapper = Some(format!(
+        r#"unset no_proxy NO_PROXY; exec unshare -Urnm {network} "$@""#
+    ));
 
-    let config = place.config(json!({"journal": "journal", "network": {"allow": allow}}));
+    let config = place.config(json!({"journal": "journal", "network": keys}));
     let script = format!("{PRELUDE}\n{script}");
     let output = place.run(&["exec", "--config", &config, "--", python(), "-c", &script]);
     assert!(output.status.success(), "{}", stderr(&output));
@@ -280,4 +286,26 @@ for number in range(500):
 
     assert_eq!(run.told.matches("--allow").count(), 100);
     assert_eq!(run.told.matches("too many places").count(), 1);
+}
+
+#[test]
+fn a_plain_socket_goes_through_the_upstream_and_nobody_is_asked_about_a_look_up() {
+    let keys = json!({
+        "allow": ["site.example.org:22", "localhost:5432"],
+        "upstream": "http://127.0.0.1:3128",
+        "ask": true,
+    });
+    let script = r#"
+visit("site.example.org", 22)
+visit("localhost", 5432)
+visit("other.example.org", 22)
+"#;
+    let Some(run) = run_with(keys, script) else {
+        return;
+    };
+
+    let allowed = ["proxied site.example.org:22", "127.0.0.1:5432"].map(reached);
+    assert_eq!(run.lines[..2], allowed);
+    assert_eq!(run.lines[2], NO_SUCH_NAME);
+    assert_eq!(run.place.column("call", "op"), ["shell"]);
 }
