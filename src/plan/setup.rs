@@ -68,6 +68,7 @@ pub(crate) const RESERVED_PIDS: u64 = 300;
 pub(crate) struct View {
     /// Outermost first.
     pub(crate) mounts: Vec<PlannedMount>,
+    pub(crate) cgroups: Vec<ShownCgroup>,
     /// The rows that the guard table starts with. They go on top of the mounts.
     pub(crate) rows: GuardRequest,
     /// Guards that have no row, since nothing that the owner does can undo them.
@@ -87,6 +88,17 @@ pub(crate) struct PlannedLoopback {
     /// Listening on a port below 1024 needs no capability.
     pub(crate) has_low_ports: bool,
     pub(crate) addresses: Vec<IpAddr>,
+}
+
+/// One of the cgroups that the host runs in. Commands see it read-only, as its hierarchy's top.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ShownCgroup {
+    /// Its folder on the host.
+    #[serde(with = "path_bytes")]
+    pub(crate) own: PathBuf,
+    /// Where the hierarchy is mounted, on the host and inside.
+    #[serde(with = "path_bytes")]
+    pub(crate) place: PathBuf,
 }
 
 /// What Landlock allows at a path and below it.

@@ -1,5 +1,6 @@
 //! Plans the cgroup that bounds the totals, or refuses a folder or a view in which it would not.
 
+use super::cgroup_mounts::{self, Version};
 use super::limits;
 use super::machine::Machine;
 use super::mounts::MountTable;
@@ -7,9 +8,7 @@ use super::options::{Isolation, Options};
 use crate::error::{Context, Error, Result};
 use crate::plan::{PlannedCgroup, Totals};
 use crate::sys::{self, fd};
-use std::ffi::OsString;
 use std::fs;
-use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 const HOW_TO_DELEGATE: &str = "set \"cgroup\" to a folder that is delegated to you, \
@@ -91,7 +90,7 @@ fn check_holds_no_process(folder: &Path) -> Result<()> {
 fn check_no_cgroup_is_writable(machine: &Machine, mounts: &MountTable) -> Result<()> {
     let table = fs::read(machine.system_path("/proc/self/mountinfo"))?;
 
-    for place in cgroup_mounts(&table) {
+    for place in places_of_version_two(&table) {
         if mounts.is_partly_writable(&place) {
             let place = place.display();
             let cause = format!("commands could write in {place}, and so lift their limits");
@@ -101,38 +100,10 @@ fn check_no_cgroup_is_writable(machine: &Machine, mounts: &MountTable) -> Result
     Ok(())
 }
 
-/// A line of the table is `ID PARENT DEVICE ROOT PLACE OPTIONS [TAG...] - TYPE SOURCE OPTIONS`.
-fn cgroup_mounts(table: &[u8]) -> Vec<PathBuf> {
-    let mut places = Vec::new();
-    for line in table.split(|&byte| byte == b'\n') {
-        let mut words = line.split(|&byte| byte == b' ');
-        let Some(place) = words.nth(4) else {
-            continue;
-        };
-
-        let kind = words.skip_while(|&word| word != b"-").nth(1);
-        if kind == Some(b"cgroup2") {
-            places.push(unescape(place));
-        }
-    }
-    places
-}
-
-/// The kernel writes these four bytes of a path in octal.
-fn unescape(mut rest: &[u8]) -> PathBuf {
-    let mut bytes = Vec::new();
-    loop {
-        let (byte, after) = match rest {
-            [b'\\', b'0', b'1', b'1', after @ ..] => (b'\t', after),
-            [b'\\', b'0', b'1', b'2', after @ ..] => (b'\n', after),
-            [b'\\', b'0', b'4', b'0', after @ ..] => (b' ', after),
-            [b'\\', b'1', b'3', b'4', after @ ..] => (b'\\', after),
-            [byte, after @ ..] => (*byte, after),
-            [] => return OsString::from_vec(bytes).into(),
-        };
-        bytes.push(byte);
-        rest = after;
-    }
+fn places_of_version_two(table: &[u8]) -> Vec<PathBuf> {
+    let mut mounts = cgroup_mounts::parse(table);
+    mounts.retain(|mount| matches!(mount.version, Version::Two));
+    mounts.into_iter().map(|mount| mount.place).collect()
 }
 
 #[cfg(test)]

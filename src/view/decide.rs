@@ -10,9 +10,13 @@ use super::machine::Machine;
 use super::mounts::MountTable;
 use super::options::{Isolation, Network, Options};
 use super::protections::Protections;
-use super::{cgroup, grants, kept_home, limits, named, refusals, ssh, system, toolchains};
+use super::{
+    cgroup, grants, kept_home, limits, named, own_cgroups, refusals, ssh, system, toolchains,
+};
 use crate::error::{Error, Result};
-use crate::plan::{Grant, Mount, Plan, PlannedLink, PlannedLoopback, PlannedMount, View};
+use crate::plan::{
+    Grant, Mount, Plan, PlannedLink, PlannedLoopback, PlannedMount, ShownCgroup, View,
+};
 use crate::sys::landlock::Access;
 use std::collections::BTreeSet;
 use std::fs;
@@ -138,6 +142,7 @@ fn confine(
 
     // What ordinary work needs.
     system::show_folders(asked, machine, &mut mounts);
+    let cgroups = own_cgroups::show(asked, machine, &mut mounts);
     let needs = toolchains::show(asked, machine, &mut mounts);
     let folders = home::choose_folders(asked, machine, &mut mounts, plan)?;
     needs.plan_home(&folders.home, &mounts, plan);
@@ -172,7 +177,15 @@ fn confine(
         warnings.append(&mut repository.warnings);
         protections.freeze_repository(repository, &mounts)?;
         protections.guards.extend(system::proc_guards(machine));
-        plan_own_root(asked, machine, &mounts, &folders, &mut protections, plan)?;
+        plan_own_root(
+            asked,
+            machine,
+            &mounts,
+            &folders,
+            &mut protections,
+            cgroups,
+            plan,
+        )?;
     } else {
         plan.grants.push(grants::for_shared_proc());
     }
@@ -228,6 +241,7 @@ fn plan_own_root(
     mounts: &MountTable,
     folders: &OwnFolders,
     protections: &mut Protections,
+    cgroups: Vec<ShownCgroup>,
     plan: &mut Plan,
 ) -> Result<()> {
     let private_folders = home::private_folders(&folders.home, mounts);
@@ -241,6 +255,9 @@ fn plan_own_root(
     }
     plan.grants.extend(grants::for_own_root(&private_folders));
     plan.grants.extend(grants::for_own_files(&plan.stand_ins));
+    for cgroup in &cgroups {
+        plan.grants.push(Grant::new(&cgroup.place, Access::Read));
+    }
     for (path, target) in mounts.links().clone() {
         plan.links.push(PlannedLink { path, target });
     }
@@ -254,6 +271,7 @@ fn plan_own_root(
     let to_planned = |(path, kind)| PlannedMount { path, kind };
     plan.view = Some(View {
         mounts: all_mounts.into_iter().map(to_planned).collect(),
+        cgroups,
         guards: std::mem::take(&mut protections.guards),
         rows: protections.first_request(mounts)?,
         private_network: asked.network != Some(Network::Host),

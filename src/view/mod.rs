@@ -10,6 +10,7 @@
 mod accounts;
 mod certificates;
 mod cgroup;
+mod cgroup_mounts;
 mod decide;
 mod disk;
 mod environment;
@@ -26,6 +27,7 @@ mod mounts;
 mod name_files;
 mod named;
 mod options;
+mod own_cgroups;
 mod owners_programs;
 mod path;
 mod programs;

@@ -120,3 +120,14 @@ def test_a_shim_with_no_version_chosen_runs_the_systems_program(owner, tier):
 
     systems = owner.outside("/usr/bin/node --version")
     assert owner.inside("node --version 2>&1", tier) == systems
+
+
+@pytest.mark.parametrize("tier", TIERS)
+def test_java_sees_the_same_limits_as_outside(owner, tier):
+    line = "java -XshowSettings:system -version 2>&1 | grep -v '^Picked up'"
+    outside = owner.outside(line)
+    assert "Provider: cgroup" in outside
+    assert owner.inside(line, tier) == outside
+
+    heap = "java -XX:+PrintFlagsFinal -version | grep -w MaxHeapSize"
+    assert owner.inside(heap, tier) == owner.outside(heap)

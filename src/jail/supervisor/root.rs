@@ -4,7 +4,7 @@ use super::kept_home::Store;
 use super::ways::{Kind, Ways};
 use crate::error::{Context, Error, Result};
 use crate::jail::internal_dir::{FILE_MASK, FOLDER_MASK, INTERNAL_DIR, PINS, SPACE};
-use crate::plan::{KeptHome, Mount, RESERVED_PIDS, View};
+use crate::plan::{KeptHome, Mount, RESERVED_PIDS, ShownCgroup, View};
 use crate::sys::fd::{self, path_through_proc};
 use crate::sys::mount::{self, FileSystem, Tree};
 use crate::sys::socket;
@@ -65,6 +65,7 @@ pub(super) fn enter(view: &View, kept_home: Option<&KeptHome>) -> Result<()> {
 
     // Everything is copied first, because the new root is built over /dev.
     let mut mounts = copy_from_host(view)?;
+    mounts.extend(copy_cgroups(&view.cgroups));
     if let Some(kept) = kept_home {
         use_kept_home(kept, &mut mounts)?;
     }
@@ -135,6 +136,23 @@ fn copy_from_host(view: &View) -> Result<Vec<Pending<'_>>> {
         mounts.push(copy_one(&mount.path, mount.kind)?);
     }
     Ok(mounts)
+}
+
+/// Each goes to the top of its hierarchy, as in a container, since that is where the JVM looks.
+/// Commands can do without them, so what fails here is left out.
+fn copy_cgroups(cgroups: &[ShownCgroup]) -> Vec<Pending<'_>> {
+    // In the new namespace, `/proc/self/cgroup` too says that they are the top.
+    if cgroups.is_empty() || mount::unshare(mount::CLONE_NEWCGROUP).is_err() {
+        return Vec::new();
+    }
+
+    let mut mounts = Vec::new();
+    for ShownCgroup { own, place: path } in cgroups {
+        if let Ok(copy) = copy_one(own, Mount::Read) {
+            mounts.push(Pending { path, ..copy });
+        }
+    }
+    mounts
 }
 
 fn copy_one(path: &Path, kind: Mount) -> Result<Pending<'_>> {

@@ -67,7 +67,7 @@ fn mounts_of_cgroup_v2_are_found_whatever_their_tags_and_names() {
         4 1 0:2 /part /a\\040b\\011c\\012d\\134040 rw - cgroup2 none rw\n";
 
     let expected = ["/one", "/a b\tc\nd\\040"].map(PathBuf::from);
-    assert_eq!(cgroup_mounts(table), expected);
+    assert_eq!(places_of_version_two(table), expected);
 }
 
 #[test]

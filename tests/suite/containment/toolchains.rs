@@ -3,6 +3,7 @@
 use super::case::*;
 use crate::common::*;
 use serde_json::{Value, json};
+use std::path::Path;
 
 /// With a home for the run, and twice with a kept one, whose second start finds the first's files.
 fn every_home() -> [Value; 3] {
@@ -133,5 +134,56 @@ fn a_module_cache_that_can_take_no_private_folder_is_left_out() {
         case.place.env.push(("GOMODCACHE", cache));
 
         assert_eq!(case.sh("cd $GOMODCACHE; touch own; ls"), "own\n");
+    });
+}
+
+/// Sets `own` to the folder of the shell's cgroup, as a runtime finds it: that of the memory
+/// controller, or else that of version 2.
+const FIND_OWN_CGROUP: &str = r#"
+    top=/sys/fs/cgroup/memory line='^[0-9]*:memory:'
+    if ! grep -q " $top " /proc/self/mountinfo; then
+        top=$(grep ' - cgroup2 ' /proc/self/mountinfo | cut -d' ' -f5 | head -n 1) line=^0::
+    fi
+    root=$(grep " $top " /proc/self/mountinfo | cut -d' ' -f4 | tail -n 1)
+    ours=$(sed -n "s/$line//p" /proc/self/cgroup)
+    own=$top/${ours#"$root"}
+"#;
+
+fn assert_own_cgroup_is_shown(case: &Case, outside: &str) {
+    let inside = case.sh(&format!(
+        "{FIND_OWN_CGROUP} stat -c %d:%i $own; cat $own/cgroup.procs >/dev/null"
+    ));
+    assert_eq!(inside, outside);
+
+    // It only asks, since a test must not change the machine's cgroups.
+    if case.is_full() {
+        let options = "grep ' - cgroup' /proc/self/mountinfo | cut -d' ' -f6 | cut -c-2 | uniq";
+        assert_eq!(case.sh(options), "ro\n");
+    }
+}
+
+#[test]
+fn our_own_cgroup_is_shown_read_only() {
+    if !machine_has(
+        "cgroups",
+        Path::new("/sys/fs/cgroup")
+            .read_dir()
+            .is_ok_and(|it| it.count() > 0),
+    ) {
+        return;
+    }
+
+    everywhere(|case| {
+        let identify = format!("{FIND_OWN_CGROUP} stat -c %d:%i $own");
+        assert_own_cgroup_is_shown(case, &case.place.outside(&identify));
+
+        // A machine with both versions can pass for one with only the second.
+        if case.is_root() && Path::new("/sys/fs/cgroup/unified").exists() {
+            let wrapper = r#"exec unshare --mount sh -ec 'umount -a -t cgroup; exec "$@"' sh "$@""#;
+            let mut outside = case.place.bare_command("sh");
+            let outside = stdout_of(outside.args(["-c", wrapper, "sh", "sh", "-ec", &identify]));
+            case.place.wrapper = Some(wrapper.into());
+            assert_own_cgroup_is_shown(case, &outside);
+        }
     });
 }
