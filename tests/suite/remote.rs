@@ -275,6 +275,25 @@ fn a_keeper_that_drops_is_an_error_and_a_new_one_takes_over() {
     assert_eq!(server.stop(), Some(0));
 }
 
+#[test]
+fn a_far_side_that_was_slow_to_start_gets_longer_to_confirm_the_last_kill() {
+    let place = Place::new();
+    place.script(
+        "link",
+        r#"echo $$ >>links; sleep "$(cat delay)"; exec "$@""#,
+    );
+    place.write("delay", "3");
+    let config = json!({"via": ["./link"], "workspace": place.workspace(), "python": "python3"});
+    let mut server = place.serve(config);
+
+    // Without its keeper, the end needs a new connection, which now takes over 4 s.
+    place.write("delay", "4.5");
+    kill(place.read("links").trim().parse().unwrap(), "KILL");
+
+    assert_eq!(server.stop(), Some(0), "{}", place.read("stderr"));
+    assert_eq!(place.read("links").lines().count(), 2);
+}
+
 /// Lets a command time out behind a stalled link. Returns its error, and how many of it are left.
 fn time_out_behind_a_stall(once_it_runs: impl Fn(&Place)) -> (Value, usize) {
     let place = Place::new();

@@ -11,10 +11,12 @@ use crate::sys::lock;
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// How long the far side gets to confirm that all is killed.
 const KILL_TIME: Duration = Duration::from_secs(4);
+/// A new connection gets longer if the last one was slow to open, as to a busy cluster.
+const MAX_KILL_AFRESH_TIME: Duration = Duration::from_secs(20);
 
 pub(super) struct Keeper {
     /// Held while a connection is replaced, so that concurrent calls share one new one.
@@ -32,6 +34,7 @@ struct State {
 struct Current {
     connection: Connection,
     cover: Cover,
+    time_to_open: Duration,
     /// Its far end is killing its family, so nothing more may join that.
     is_hung_up: bool,
 }
@@ -75,6 +78,7 @@ impl Keeper {
             tag: transport.new_tag(family),
             afterwards: Afterwards::KillAllAtHangUp,
         };
+        let began = Instant::now();
         let finished = transport.exchange(&body, call, stdout, stderr)?;
 
         let connection = finished.connection;
@@ -89,6 +93,7 @@ impl Keeper {
         state.current = Some(Current {
             connection,
             cover,
+            time_to_open: began.elapsed(),
             is_hung_up: false,
         });
         Ok(finished.exit_code)
@@ -144,7 +149,10 @@ impl Keeper {
         let mut state = lock(&self.state);
         state.is_closed = true;
         let Some(Current {
-            connection, cover, ..
+            connection,
+            cover,
+            time_to_open,
+            ..
         }) = state.current.take()
         else {
             return Ok(());
@@ -153,7 +161,8 @@ impl Keeper {
 
         let mut killed = connection.hang_up_and_wait(&Call::within(KILL_TIME));
         if killed.is_err() {
-            killed = transport.kill_afresh(&cover.family.pattern(), &Call::within(KILL_TIME));
+            let time = (4 * time_to_open).clamp(KILL_TIME, MAX_KILL_AFRESH_TIME);
+            killed = transport.kill_afresh(&cover.family.pattern(), &Call::within(time));
         }
 
         // Our own side is closed whether that worked or not.
