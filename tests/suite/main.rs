@@ -5,6 +5,7 @@ mod agents;
 mod architecture;
 mod command;
 mod common;
+mod company_proxy;
 mod config;
 mod containment;
 mod direct;

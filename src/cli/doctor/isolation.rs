@@ -174,6 +174,12 @@ fn network_promise(facts: &SandboxFacts) -> String {
         Network::Allow(entries) => format!("only to {}", list(entries)),
         Network::Off | Network::Host => "off, with a private loopback".into(),
     };
+    if facts.ask_network {
+        promise.push_str(", and to what you approve");
+    }
+    if let Some(address) = &facts.upstream {
+        promise.push_str(&format!(", through the upstream proxy {address}"));
+    }
     for port in &facts.published {
         let PublishedPort { on_host, inside } = port;
         promise.push_str(&format!(
