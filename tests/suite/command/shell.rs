@@ -265,14 +265,35 @@ fn a_rule_can_ask_before_the_shell_starts() {
     assert_eq!(run(&mut terminal, "echo hi"), "hi");
 }
 
-/// A shell whose owner is asked about the network. `./get URL` prints the status of the reply.
-fn asking_about_network(place: &Place) -> Terminal {
+/// In this shell, `./get URL` asks the proxy, and prints the status of the reply.
+fn with_network(place: &Place, network: Value) -> Terminal {
     const GET: &str = "import http.client, os, sys; \
         proxy = http.client.HTTPConnection(os.environ[\"HTTP_PROXY\"][7:]); \
         proxy.request(\"GET\", sys.argv[1]); print(\"status\", proxy.getresponse().status)";
 
     place.script("ws/get", &format!(r#"exec {} -c '{GET}' "$@""#, python()));
-    at_prompt(place, json!({"network": {"ask": true}}))
+    at_prompt(place, json!({"network": network}))
+}
+
+#[test]
+fn a_warning_in_a_shell_returns_to_the_first_column_and_the_shell_goes_on() {
+    if !machine_has("full isolation", works(Isolation::Full)) {
+        return;
+    }
+    let place = owners_place();
+    let mut terminal = with_network(&place, json!({"allow": []}));
+
+    // It prints nothing itself, so that nothing can mingle with the warning.
+    terminal.press("./get http://other.example.org/ >status; read code; exit $code\r");
+    terminal.expect("warning: the network refused other.example.org:80");
+    let rest = terminal.expect("\n");
+    assert_has(&rest, "--allow other.example.org:80");
+    assert!(rest.ends_with('\r'), "{rest:?}");
+    assert!(!terminal.has_its_usual_modes());
+
+    terminal.press("3\r");
+    terminal.expect_exit(3);
+    assert_eq!(place.read("ws/status"), "status 403\n");
 }
 
 #[test]
@@ -281,7 +302,7 @@ fn a_question_in_a_shell_is_readable_and_the_shell_goes_on_after_any_answer() {
         return;
     }
     let place = owners_place();
-    let mut terminal = asking_about_network(&place);
+    let mut terminal = with_network(&place, json!({"ask": true}));
 
     for (answer, status) in [("n\r", 403), (CTRL_C, 403), ("y\r", 204)] {
         let server = TcpListener::bind("127.0.0.1:0").unwrap();
