@@ -170,9 +170,15 @@ impl Judge {
             && !endpoint.is_loopback()
             && let Some(variable) = proxy_variable_of_this_process()
         {
-            reason.push_str(&format!(
-                "; if this machine needs its proxy, pass --upstream '${{{variable}}}'"
-            ));
+            let hint =
+                format!("if this machine needs its proxy, pass --upstream '${{{variable}}}'");
+            reason = format!("{reason}; {hint}");
+
+            // A client that ignores our proxy gets no answer, and only the owner can mend this.
+            self.report(
+                &endpoint.to_string(),
+                &format!("it cannot be reached: {error}; {hint}"),
+            );
         }
         Refusal::new(Status::BadGateway, reason)
     }

@@ -209,8 +209,10 @@ fn a_failed_connection_names_the_option_if_the_owner_has_a_proxy() {
             &run.shown,
             "502 agent-socket: cannot reach nowhere.invalid:80",
         );
-        let has_hint = run.shown.contains("--upstream '${HTTPS_PROXY}'");
-        assert_eq!(has_hint, !variables.is_empty());
+        for text in [&run.shown, &run.told] {
+            let has_hint = text.contains("--upstream '${HTTPS_PROXY}'");
+            assert_eq!(has_hint, !variables.is_empty(), "{text}");
+        }
         assert!(run.proxied().is_empty());
         run.assert_no_secret_got_out();
     }
