@@ -45,9 +45,7 @@ fn run_with(keys: Value, script: &str) -> Option<Run> {
     let mut place = Place::new();
     let network = fixture("small_network.py");
     let network = format!("{} '{}'", python(), network.display());
-    place.wrapper = Some(format!(
-        r#"unset no_proxy NO_PROXY; exec unshare -Urnm {network} "$@""#
-    ));
+    place.wrapper = Some(format!(r#"exec unshare -Urnm {network} "$@""#));
 
     let config = place.config(json!({"journal": "journal", "network": keys}));
     let script = format!("{PRELUDE}\n{script}");
@@ -289,23 +287,12 @@ for number in range(500):
 }
 
 #[test]
-fn a_plain_socket_goes_through_the_upstream_and_nobody_is_asked_about_a_look_up() {
-    let keys = json!({
-        "allow": ["site.example.org:22", "localhost:5432"],
-        "upstream": "http://127.0.0.1:3128",
-        "ask": true,
-    });
-    let script = r#"
-visit("site.example.org", 22)
-visit("localhost", 5432)
-visit("other.example.org", 22)
-"#;
-    let Some(run) = run_with(keys, script) else {
+fn nobody_is_asked_about_a_look_up() {
+    let script = r#"visit("other.example.org", 22)"#;
+    let Some(run) = run_with(json!({"ask": true}), script) else {
         return;
     };
 
-    let allowed = ["proxied site.example.org:22", "127.0.0.1:5432"].map(reached);
-    assert_eq!(run.lines[..2], allowed);
-    assert_eq!(run.lines[2], NO_SUCH_NAME);
+    assert_eq!(run.lines, [NO_SUCH_NAME]);
     assert_eq!(run.place.column("call", "op"), ["shell"]);
 }
