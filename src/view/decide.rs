@@ -128,7 +128,7 @@ fn confine(
     if machine.landlock_abi >= OLDEST_USABLE_ABI {
         plan.landlock_abi = machine.landlock_abi;
     }
-    let git = Discovery::start(mounts.workspace(), machine);
+    let mut git = Discovery::start(mounts.workspace(), machine);
     let mut protections = Protections::new()?;
 
     // What the owner named comes first, since it says which links commands could have made.
@@ -144,6 +144,7 @@ fn confine(
     system::show_folders(asked, machine, &mut mounts);
     let cgroups = own_cgroups::show(asked, machine, &mut mounts);
     let needs = toolchains::show(asked, machine, &mut mounts);
+    let git_warnings = git.check_view(&mut mounts);
     let folders = home::choose_folders(asked, machine, &mut mounts, plan)?;
     needs.plan_home(&folders.home, &mounts, plan);
 
@@ -156,6 +157,7 @@ fn confine(
 
     plan.grants = grants::for_shown(&mounts, protections.table.hidden(), &secrets);
     let mut warnings = std::mem::take(&mut protections.warnings);
+    warnings.extend(git_warnings);
 
     // What is made for the sandbox, from the owner's own.
     let mut env = environment::for_commands(asked, machine, &folders, &needs);

@@ -9,6 +9,7 @@ use super::nested::{self, folders_near_the_top};
 use super::outside::outside_folder;
 use super::reader::{Config, Reader, as_path};
 use super::repository::{IfMissing, Repository, Survey};
+use super::unseen;
 use crate::error::Result;
 use crate::plan::Mount;
 use crate::view::machine::Machine;
@@ -43,6 +44,11 @@ impl<'a> Discovery<'a> {
     /// The git folder, if it lies outside the workspace. Commits need it.
     pub(in crate::view) fn outside_folder(&self) -> Option<&Path> {
         self.outside.as_deref()
+    }
+
+    /// Returns warnings of what git needs and `mounts` lacks. Call it once all is shown.
+    pub(in crate::view) fn check_view(&mut self, mounts: &mut MountTable) -> Vec<String> {
+        unseen::check(&mut self.reader, mounts)
     }
 
     pub(in crate::view) fn finish(self, mounts: &MountTable) -> Result<Repository> {

@@ -20,6 +20,7 @@ mod private_home;
 mod reader;
 mod repository;
 mod syntax;
+mod unseen;
 mod user_settings;
 
 pub(super) use discovery::Discovery;

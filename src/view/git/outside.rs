@@ -3,16 +3,13 @@
 //! A command may have written `.git` in an earlier run, so what it points to must point back.
 
 use super::reader::{Pointer, Reader, as_path};
+use crate::view::path::ResolvedPath;
 use std::path::{Path, PathBuf};
 
 /// The git folder that commits in the workspace need, if that lies outside it.
 pub(super) fn outside_folder(workspace: &Path, reader: &mut Reader) -> Option<PathBuf> {
     let dot_git = workspace.join(".git");
-    if !dot_git.is_file() {
-        return None;
-    }
-    let target = read_target(&dot_git, reader)?;
-    let folder = reader.resolve(&target).ok()?.end;
+    let folder = git_folder_of(&dot_git, reader)?.end;
     if folder.starts_with(workspace) {
         return None;
     }
@@ -23,13 +20,22 @@ pub(super) fn outside_folder(workspace: &Path, reader: &mut Reader) -> Option<Pa
         return Some(main_folder_of_worktree(&folder, reader).unwrap_or(folder));
     }
 
-    // A submodule's config says where its files are.
+    // A submodule's config says where its files are, and so may that of a folder behind a link.
     let config = reader.config(&folder.join("config")).ok()?;
     let checkout = folder.join(as_path(config.value("core.worktree")?));
     if follow_back(&checkout, workspace, reader)? != workspace {
         return None;
     }
     Some(folder)
+}
+
+/// Where a `.git` leads. It is a folder, a link to one, or a file that names one.
+pub(super) fn git_folder_of(dot_git: &Path, reader: &mut Reader) -> Option<ResolvedPath> {
+    if dot_git.is_dir() {
+        return reader.resolve(dot_git).ok();
+    }
+    let target = read_target(dot_git, reader)?;
+    reader.resolve(&target).ok()
 }
 
 fn read_target(file: &Path, reader: &mut Reader) -> Option<PathBuf> {
@@ -52,7 +58,7 @@ fn follow_back(path: &Path, workspace: &Path, reader: &mut Reader) -> Option<Pat
 
 /// The git folder that a worktree's `commondir` names. It is believed only if the worktree's own
 /// folder lies in its `worktrees`.
-fn main_folder_of_worktree(folder: &Path, reader: &mut Reader) -> Option<PathBuf> {
+pub(super) fn main_folder_of_worktree(folder: &Path, reader: &mut Reader) -> Option<PathBuf> {
     let target = read_target(&folder.join("commondir"), reader)?;
     let main_folder = reader.resolve(&target).ok()?.end;
     if folder.parent()? != main_folder.join("worktrees") {

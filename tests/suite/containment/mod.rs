@@ -5,6 +5,7 @@ mod case;
 mod files;
 mod git;
 mod git_discovery;
+mod git_pointers;
 mod guards;
 mod host;
 mod inheritance;

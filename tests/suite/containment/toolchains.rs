@@ -155,10 +155,13 @@ fn assert_own_cgroup_is_shown(case: &Case, outside: &str) {
     ));
     assert_eq!(inside, outside);
 
-    // It only asks, since a test must not change the machine's cgroups.
+    // Nothing is written, since a test must not change the machine's cgroups.
     if case.is_full() {
         let options = "grep ' - cgroup' /proc/self/mountinfo | cut -d' ' -f6 | cut -c-2 | uniq";
         assert_eq!(case.sh(options), "ro\n");
+    } else {
+        let open = format!("{FIND_OWN_CGROUP} (: >>$own/cgroup.procs) 2>&1 || true");
+        assert_has(case.sh(&open), DENIED);
     }
 }
 
