@@ -151,6 +151,7 @@ mod launch;
 mod net;
 mod outcome;
 mod output;
+mod percent;
 mod plan;
 mod private_folder;
 mod process;

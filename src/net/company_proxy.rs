@@ -8,6 +8,7 @@ use super::proxy_request::Forward;
 use super::reply_head::ReplyHead;
 use crate::call::after;
 use crate::error::{Error, Result};
+use crate::percent;
 use crate::stream::Timed;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -155,8 +156,8 @@ impl CompanyProxy {
 impl Login {
     fn parse(written: &str) -> Self {
         let (user, password) = written.split_once(':').unwrap_or((written, ""));
-        let meant = percent_decoded(password);
-        let token = BASE64_STANDARD.encode([&percent_decoded(user), &b":"[..], &meant].concat());
+        let meant = percent::decode(password);
+        let token = BASE64_STANDARD.encode([&percent::decode(user), &b":"[..], &meant].concat());
 
         Self {
             in_replies: Spellings::of(&token),
@@ -191,26 +192,6 @@ fn without_scheme(url: &str) -> Result<&str> {
 fn faulty(fault: &str) -> Error {
     Error::invalid(format!("the URL of the upstream proxy {fault}"))
         .help("write it as http://HOST:PORT or http://USER:PASSWORD@HOST:PORT")
-}
-
-/// A `%` that no two hex digits follow stands for itself, as it does for curl.
-fn percent_decoded(text: &str) -> Vec<u8> {
-    let digit = |byte: &u8| char::from(*byte).to_digit(16);
-    let mut decoded = Vec::new();
-    let mut rest = text.as_bytes();
-
-    while let [first, after_first @ ..] = rest {
-        rest = after_first;
-        if let (b'%', [high, low, after_escape @ ..]) = (first, after_first)
-            && let (Some(high), Some(low)) = (digit(high), digit(low))
-        {
-            decoded.push((high * 16 + low) as u8);
-            rest = after_escape;
-        } else {
-            decoded.push(*first);
-        }
-    }
-    decoded
 }
 
 #[cfg(test)]

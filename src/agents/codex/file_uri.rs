@@ -1,5 +1,6 @@
 //! Reads the `file://` URIs by which Codex names paths to its executor.
 
+use crate::percent;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
@@ -15,29 +16,8 @@ pub(super) fn path_of(uri: &str) -> Option<PathBuf> {
         return None;
     }
 
-    let bytes = percent_decode(encoded)?;
+    let bytes = percent::decode_strictly(encoded)?;
     Some(OsString::from_vec(bytes).into())
-}
-
-fn percent_decode(encoded: &str) -> Option<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let mut rest = encoded;
-
-    while let Some((plain, escape)) = rest.split_once('%') {
-        let (digits, after_escape) = escape.split_at_checked(2)?;
-
-        // `from_str_radix` would take a sign too, as in `%+1`.
-        if !digits.bytes().all(|digit| digit.is_ascii_hexdigit()) {
-            return None;
-        }
-
-        bytes.extend(plain.as_bytes());
-        bytes.push(u8::from_str_radix(digits, 16).ok()?);
-        rest = after_escape;
-    }
-
-    bytes.extend(rest.as_bytes());
-    Some(bytes)
 }
 
 #[cfg(test)]
