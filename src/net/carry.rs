@@ -1,10 +1,11 @@
 //! What the proxy carries over a relay: a tunnel's bytes, or one request and its reply, after
 //! which the two sides may go on in another protocol.
 
-use super::blank::{Blanker, Spellings};
+use super::blank::Spellings;
 use super::body::{BodyWriter, Framing, copy_content};
+use super::error_page;
 use super::fetcher::Fetcher;
-use super::hop::{FRAMING_HEADERS, UPGRADE_HEADERS, end_to_end};
+use super::hop::{UPGRADE_HEADERS, end_to_end};
 use super::http::{Header, head_bytes};
 use super::proxy_request::Forward;
 use super::refusal::{Refusal, Status};
@@ -52,8 +53,8 @@ pub(super) fn one_request(
     fetcher: Option<&Fetcher>,
 ) -> io::Result<()> {
     let head = match fetcher {
-        Some(fetcher) => &fetcher.head_for(request),
-        None => &request.onward_head,
+        Some(fetcher) => fetcher.head_for(request).to_string(),
+        None => request.onward.to_string(),
     };
     relay.upstream_writer().write_all(head.as_bytes())?;
 
@@ -110,10 +111,7 @@ fn bring_reply(
     let (head, framing) = loop {
         let (head, framing) = match read_head(&mut from_upstream, request, fetcher) {
             Ok(reply) => reply,
-            Err(refusal) => {
-                refusal.send(&relay.client)?;
-                return Err(ErrorKind::InvalidData.into());
-            }
+            Err(refusal) => return refuse(relay, &refusal),
         };
         if !head.is_interim() || head.switches_protocol() {
             break (head, framing);
@@ -128,14 +126,8 @@ fn bring_reply(
         let _ = tell.send(Switched);
     }
 
-    if let Some(secret) = fetcher.and_then(|fetcher| fetcher.secret_in(&head)) {
-        return bring_blanked(
-            head,
-            framing,
-            secret,
-            &mut from_upstream,
-            relay.client_writer(),
-        );
+    if let Some(login) = fetcher.and_then(|fetcher| fetcher.secret_in(&head)) {
+        return bring_blanked(relay, head, framing, login, &mut from_upstream);
     }
     relay
         .client_writer()
@@ -148,9 +140,7 @@ fn read_head(
     request: &Forward,
     fetcher: Option<&Fetcher>,
 ) -> Result<(ReplyHead, Framing), Refusal> {
-    let failed = |error| Refusal::new(Status::BadGateway, format!("the server failed: {error}"));
-
-    let head = ReplyHead::read(from_upstream).map_err(failed)?;
+    let head = ReplyHead::read(from_upstream).map_err(server_failed)?;
     if let Some(fetcher) = fetcher {
         fetcher.check(&head)?;
     }
@@ -158,26 +148,37 @@ fn read_head(
         return Ok((head, Framing::UntilClose));
     }
 
-    head.refuse_switch().map_err(failed)?;
-    let framing = head.framing(&request.method).map_err(failed)?;
+    head.refuse_switch().map_err(server_failed)?;
+    let framing = head
+        .framing(&request.onward.method)
+        .map_err(server_failed)?;
     Ok((head, framing))
 }
 
-/// Blanking changes the body's length, so the connection's end is what ends it.
 fn bring_blanked(
+    relay: &Relay,
     mut head: ReplyHead,
     framing: Framing,
-    secret: &Spellings,
+    login: &Spellings,
     from_upstream: &mut impl BufRead,
-    mut client: impl Write,
 ) -> io::Result<()> {
-    head.headers
-        .retain(|header| !header.is_any(&FRAMING_HEADERS));
-    client.write_all(&secret.blank(&head_for_client(&head, Framing::UntilClose))?)?;
+    let body = match error_page::read_blanked(&mut head, framing, login, from_upstream) {
+        Ok(body) => body,
+        Err(error) => return refuse(relay, &server_failed(error)),
+    };
 
-    let mut body = Blanker::new(secret, client);
-    copy_content(framing, from_upstream, &mut body)?;
-    body.finish().map(drop)
+    let head = login.blank(&head_for_client(&head, Framing::UntilClose))?;
+    relay.client_writer().write_all(&[head, body].concat())
+}
+
+fn server_failed(error: io::Error) -> Refusal {
+    Refusal::new(Status::BadGateway, format!("the server failed: {error}"))
+}
+
+/// Answers in the server's place. The error ends both directions.
+fn refuse(relay: &Relay, refusal: &Refusal) -> io::Result<()> {
+    refusal.send(&relay.client)?;
+    Err(ErrorKind::InvalidData.into())
 }
 
 fn head_for_client(head: &ReplyHead, framing: Framing) -> Vec<u8> {

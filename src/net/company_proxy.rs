@@ -2,9 +2,9 @@
 
 use super::attempts::connect_to_any;
 use super::blank::Spellings;
-use super::endpoint::Endpoint;
+use super::endpoint::{Endpoint, HTTP_PORT};
+use super::http::{Head, Header};
 use super::no_proxy::NoProxy;
-use super::proxy_request::Forward;
 use super::reply_head::ReplyHead;
 use crate::call::after;
 use crate::error::{Error, Result};
@@ -16,7 +16,6 @@ use std::io::{self, BufReader, ErrorKind, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
-const HTTP_PORT: u16 = 80;
 const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"];
 const WANTS_LOGIN: u16 = 407;
 /// It has to look the name up, and connect, before it can answer.
@@ -47,8 +46,7 @@ impl CompanyProxy {
             None => (None, authority),
         };
 
-        let address = Endpoint::parse(host)
-            .or_else(|| Endpoint::parse(&format!("{host}:{HTTP_PORT}")))
+        let address = Endpoint::parse_with_default(host, HTTP_PORT)
             .filter(|address| !address.is_wildcard())
             .ok_or_else(|| faulty("has no host and port that can be read"))?;
         Ok(Self {
@@ -63,6 +61,11 @@ impl CompanyProxy {
         self.address.to_string()
     }
 
+    /// Its port, if it listens on this machine's loopback.
+    pub(crate) fn loopback_port(&self) -> Option<u16> {
+        self.address.loopback_port()
+    }
+
     /// For the journal to blank.
     pub(crate) fn secrets(&self) -> Vec<String> {
         let Some(login) = &self.login else {
@@ -72,9 +75,8 @@ impl CompanyProxy {
         all.filter(|text| !text.is_empty()).cloned().collect()
     }
 
-    /// To that proxy, loopback would be its own machine.
     pub(super) fn serves(&self, endpoint: &Endpoint) -> bool {
-        !endpoint.is_loopback() && !self.no_proxy.covers(endpoint)
+        !self.no_proxy.covers(endpoint)
     }
 
     /// The owner named it, so it may have any address.
@@ -90,7 +92,7 @@ impl CompanyProxy {
         let head = head.map_err(|error| self.fault(error.kind(), &format!("failed: {error}")))?;
 
         self.check_login(&head)?;
-        if !(200..300).contains(&head.status) {
+        if !head.is_success() {
             // Its own words might quote our request.
             return Err(self.fault(ErrorKind::Other, &format!("answered {}", head.status)));
         }
@@ -99,35 +101,43 @@ impl CompanyProxy {
 
     fn ask_for_tunnel(&self, stream: &TcpStream, endpoint: &Endpoint) -> io::Result<ReplyHead> {
         let mut timed = Timed::new(stream, after(TUNNEL_TIME));
-        let login = self.login_line();
-        let request = format!("CONNECT {endpoint} HTTP/1.1\r\nHost: {endpoint}\r\n{login}\r\n");
-        timed.write_all(request.as_bytes())?;
+        let target = endpoint.to_string();
+        let mut request = Head {
+            method: "CONNECT".into(),
+            headers: vec![Header::new("Host", &target)],
+            target,
+            version: "HTTP/1.1".into(),
+        };
+        request.headers.extend(self.login_header());
+        timed.write_all(request.to_string().as_bytes())?;
 
         // A byte at a time, because a server that speaks first may be right behind the head.
         ReplyHead::read(&mut BufReader::with_capacity(1, timed))
     }
 
     /// The head that has this proxy fetch what the server's own head asks for.
-    pub(super) fn head_for(&self, endpoint: &Endpoint, request: &Forward) -> String {
+    pub(super) fn head_for(&self, endpoint: &Endpoint, for_server: &Head) -> Head {
         // The proxy goes by the address, so that has the spelling that was judged.
         let authority = endpoint.to_string();
         let authority = authority.strip_suffix(":80").unwrap_or(&authority);
 
-        let method = &request.method;
-        let head = &request.onward_head;
-        let from_path = &head[method.len() + 1..head.len() - "\r\n".len()];
-        format!(
-            "{method} http://{authority}{from_path}{}\r\n",
-            self.login_line()
-        )
+        let mut head = for_server.clone();
+        head.target = format!("http://{authority}{}", for_server.target);
+
+        if let Some(login) = self.login_header() {
+            // A compressed error page could not be searched for the login, and would be withheld.
+            head.headers
+                .retain(|each| !each.is_any(&["accept-encoding"]));
+            head.headers
+                .push(Header::new("Accept-Encoding", "identity"));
+            head.headers.push(login);
+        }
+        head
     }
 
-    /// A whole header line, or nothing.
-    fn login_line(&self) -> String {
-        match &self.login {
-            Some(login) => format!("Proxy-Authorization: Basic {}\r\n", login.token),
-            None => String::new(),
-        }
+    pub(super) fn login_header(&self) -> Option<Header> {
+        let value = format!("Basic {}", self.login.as_ref()?.token);
+        Some(Header::new("Proxy-Authorization", &value))
     }
 
     /// The ways in which one of its error pages might quote the login.
@@ -167,8 +177,12 @@ impl Login {
     }
 }
 
-/// The name of a variable by which the owner's other programs find such a proxy.
-pub(super) fn proxy_variable_of_this_process() -> Option<&'static str> {
+/// The name of the variable by which the owner's other programs find a proxy for this endpoint.
+pub(super) fn proxy_variable_for(endpoint: &Endpoint) -> Option<&'static str> {
+    if NoProxy::of_this_process().covers(endpoint) {
+        return None;
+    }
+
     let is_set = |name: &&str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
     PROXY_VARIABLES.into_iter().find(is_set)
 }

@@ -5,6 +5,7 @@ use std::io;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 
 pub(super) const LOCALHOST: &str = "localhost";
+pub(super) const HTTP_PORT: u16 = 80;
 /// The longest name that DNS allows.
 const MAX_NAME_BYTES: usize = 253;
 
@@ -35,6 +36,11 @@ impl Endpoint {
         })
     }
 
+    /// Reads `host[:port]`, as a URL has it.
+    pub(super) fn parse_with_default(text: &str, port: u16) -> Option<Self> {
+        Self::parse(text).or_else(|| Self::parse(&format!("{text}:{port}")))
+    }
+
     pub(super) fn host(&self) -> &str {
         &self.host
     }
@@ -62,6 +68,10 @@ impl Endpoint {
     /// As an entry, it shows one port of the host's loopback on the sandbox's.
     pub(super) fn is_localhost(&self) -> bool {
         self.host == LOCALHOST
+    }
+
+    pub(super) fn loopback_port(&self) -> Option<u16> {
+        self.is_loopback().then_some(self.port)
     }
 
     /// Whether the host, as it is written, means the machine of whoever asks.

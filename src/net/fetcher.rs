@@ -5,14 +5,13 @@
 use super::blank::Spellings;
 use super::company_proxy::CompanyProxy;
 use super::endpoint::Endpoint;
+use super::http::Head;
 use super::judge::Judge;
 use super::proxy_request::Forward;
 use super::refusal::{Refusal, Status};
 use super::reply_head::ReplyHead;
 use std::io;
 use std::net::TcpStream;
-
-const FIRST_ERROR_STATUS: u16 = 400;
 
 pub(super) struct Fetcher<'a> {
     judge: &'a Judge,
@@ -31,15 +30,15 @@ impl<'a> Fetcher<'a> {
 
     pub(super) fn connect(&self, request: &Forward) -> Result<TcpStream, Refusal> {
         // The reply to this is the request, as it came (RFC 9110, 9.3.8).
-        if request.method.eq_ignore_ascii_case("TRACE") {
+        if request.onward.method.eq_ignore_ascii_case("TRACE") {
             let reason = "TRACE is not passed to the upstream proxy, which would show its login";
             return Err(Refusal::new(Status::Forbidden, reason));
         }
         self.proxy.connect().map_err(|fault| self.report(&fault))
     }
 
-    pub(super) fn head_for(&self, request: &Forward) -> String {
-        self.proxy.head_for(&self.endpoint, request)
+    pub(super) fn head_for(&self, request: &Forward) -> Head {
+        self.proxy.head_for(&self.endpoint, &request.onward)
     }
 
     pub(super) fn check(&self, reply: &ReplyHead) -> Result<(), Refusal> {
@@ -47,10 +46,11 @@ impl<'a> Fetcher<'a> {
         checked.map_err(|fault| self.report(&fault))
     }
 
-    /// What must be taken out of this reply. Proxies' error pages quote the request's headers.
+    /// What must be taken out of this reply. A proxy's own pages may quote the request's headers.
     pub(super) fn secret_in(&self, reply: &ReplyHead) -> Option<&Spellings> {
-        let is_error = reply.status >= FIRST_ERROR_STATUS;
-        self.proxy.login_in_replies().filter(|_| is_error)
+        self.proxy
+            .login_in_replies()
+            .filter(|_| !reply.is_success())
     }
 
     fn report(&self, fault: &io::Error) -> Refusal {

@@ -2,6 +2,7 @@
 
 use super::refusal::Refusal;
 use crate::stream::{Line, read_line};
+use std::fmt::{self, Display};
 use std::io::BufRead;
 
 const MAX_HEAD_BYTES: usize = 32 << 10;
@@ -9,7 +10,7 @@ const MAX_HEADERS: usize = 100;
 
 /// No part of it holds a control character but the tab, so none can smuggle a line into what is
 /// sent on.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Head {
     pub(crate) method: String,
     pub(crate) target: String,
@@ -17,7 +18,7 @@ pub(crate) struct Head {
     pub(crate) headers: Vec<Header>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Header {
     pub(crate) name: String,
     pub(crate) value: String,
@@ -81,6 +82,17 @@ impl Head {
     #[cfg(feature = "agents")]
     pub(super) fn is_http_1_0(&self) -> bool {
         self.version == "HTTP/1.0"
+    }
+}
+
+/// As it is sent, with the empty line at its end.
+impl Display for Head {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} {} {}\r\n", self.method, self.target, self.version)?;
+        for header in &self.headers {
+            write!(f, "{}: {}\r\n", header.name, header.value)?;
+        }
+        f.write_str("\r\n")
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::allow_list::AllowList;
 use super::attempts::connect_to_any;
-use super::company_proxy::{CompanyProxy, proxy_variable_of_this_process};
+use super::company_proxy::{CompanyProxy, proxy_variable_for};
 use super::dial::{NoRoute, Route, route};
 use super::endpoint::Endpoint;
 use super::questions::{Asker, Outcome, Questions};
@@ -54,6 +54,10 @@ impl Judge {
 
     pub(crate) fn allow_list(&self) -> &AllowList {
         &self.allow_list
+    }
+
+    pub(crate) fn company_proxy(&self) -> Option<&CompanyProxy> {
+        self.company_proxy.as_ref()
     }
 
     /// Sets who hears of forbidden endpoints. Only the first call counts.
@@ -167,8 +171,7 @@ impl Judge {
     fn unreachable(&self, endpoint: &Endpoint, error: &io::Error) -> Refusal {
         let mut reason = format!("cannot reach {endpoint}: {error}");
         if self.company_proxy.is_none()
-            && !endpoint.is_loopback()
-            && let Some(variable) = proxy_variable_of_this_process()
+            && let Some(variable) = proxy_variable_for(endpoint)
         {
             let hint =
                 format!("if this machine needs its proxy, pass --upstream '${{{variable}}}'");

@@ -22,8 +22,9 @@ impl NoProxy {
         Self(entries.map(str::to_ascii_lowercase).collect())
     }
 
+    /// Loopback needs no entry. To a proxy, it would be that proxy's own machine.
     pub(super) fn covers(&self, endpoint: &Endpoint) -> bool {
-        self.0.iter().any(|entry| entry_covers(entry, endpoint))
+        endpoint.is_loopback() || self.0.iter().any(|entry| entry_covers(entry, endpoint))
     }
 }
 

@@ -1,12 +1,10 @@
 //! What a client asks of the proxy: where to connect, and what to send there first.
 
 use super::body::Framing;
-use super::endpoint::Endpoint;
+use super::endpoint::{Endpoint, HTTP_PORT};
 use super::hop::{UPGRADE_HEADERS, end_to_end};
 use super::http::{Head, Header, list_items};
 use super::refusal::Refusal;
-
-const HTTP_PORT: u16 = 80;
 
 #[derive(Debug, PartialEq)]
 pub(super) struct ProxyRequest {
@@ -24,9 +22,8 @@ pub(super) enum RequestKind {
 /// A request for an `http://` address.
 #[derive(Debug, PartialEq)]
 pub(super) struct Forward {
-    pub(super) method: String,
     /// The head that its server is to get.
-    pub(super) onward_head: String,
+    pub(super) onward: Head,
     pub(super) framing: Framing,
     /// The client offers to change to another protocol, such as WebSocket.
     pub(super) offers_upgrade: bool,
@@ -54,8 +51,7 @@ impl ProxyRequest {
             .or_else(|| one_host(&format!("{authority}:{HTTP_PORT}")))
             .ok_or_else(unserved_target)?;
         let forward = Forward {
-            method: head.method.clone(),
-            onward_head: onward_head(head, authority, path),
+            onward: onward_head(head, authority, path),
             framing: Framing::of_request(&head.headers).map_err(Refusal::bad_request)?,
             offers_upgrade: offers_upgrade(head),
         };
@@ -75,22 +71,22 @@ fn unserved_target() -> Refusal {
     Refusal::bad_request("only CONNECT host:port and http:// addresses are served")
 }
 
-fn onward_head(head: &Head, authority: &str, path: &str) -> String {
-    let slash = if path.starts_with('/') { "" } else { "/" };
-    let mut text = format!("{} {slash}{path} {}\r\n", head.method, head.version);
-
+fn onward_head(head: &Head, authority: &str, path: &str) -> Head {
     // The host that the allow list judges, whatever the client's own header says.
-    text.push_str(&format!("Host: {authority}\r\n"));
+    let mut headers = vec![Header::new("Host", authority)];
+    headers.extend(connection_headers(head));
 
-    let own = connection_headers(head);
     let mut others = end_to_end(&head.headers);
     others.retain(|header| !header.is_any(&["host"]));
-    for header in own.iter().chain(others) {
-        text.push_str(&format!("{}: {}\r\n", header.name, header.value));
-    }
+    headers.extend(others.into_iter().cloned());
 
-    text.push_str("\r\n");
-    text
+    let slash = if path.starts_with('/') { "" } else { "/" };
+    Head {
+        method: head.method.clone(),
+        target: format!("{slash}{path}"),
+        version: head.version.clone(),
+        headers,
+    }
 }
 
 /// HTTP/1.0 has no upgrades (RFC 9110, 7.8).
@@ -137,12 +133,10 @@ mod tests {
     }
 
     fn forward(endpoint: &str, onward_head: &str, length: u64) -> ProxyRequest {
-        let (method, _) = onward_head.split_once(' ').unwrap();
         ProxyRequest {
             endpoint: Endpoint::parse(endpoint).unwrap(),
             kind: RequestKind::Forward(Forward {
-                method: method.into(),
-                onward_head: onward_head.into(),
+                onward: Head::read(&mut onward_head.as_bytes()).unwrap(),
                 framing: Framing::Length(length),
                 offers_upgrade: false,
             }),

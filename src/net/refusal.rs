@@ -6,7 +6,8 @@ use std::io::{self, Write};
 use std::net::{Shutdown, TcpStream};
 use std::time::Duration;
 
-const MAX_REASON_CHARS: usize = 500;
+/// A reason may have the longest name twice: as what is refused, and in the option that allows it.
+const MAX_REASON_CHARS: usize = 1000;
 const SEND_TIME: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -101,9 +102,9 @@ mod tests {
     }
 
     #[test]
-    fn a_reason_is_cut_at_500_characters() {
-        let response = Refusal::bad_request(&"é".repeat(600)).response();
+    fn a_reason_is_cut_at_1000_characters() {
+        let response = Refusal::bad_request(&"é".repeat(1100)).response();
         let body = response.lines().last().unwrap();
-        assert_eq!(body.chars().count(), 500);
+        assert_eq!(body.chars().count(), 1000);
     }
 }

@@ -73,6 +73,10 @@ impl ReplyHead {
         self.status < 200
     }
 
+    pub(super) fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
     /// Whether what follows is no longer HTTP.
     pub(super) fn switches_protocol(&self) -> bool {
         self.status == SWITCHING_PROTOCOLS

@@ -1,7 +1,9 @@
 //! What a local sandbox provides for Codex and ACP agents. It is settled before the sandbox starts.
 
+use super::forwards::refuse_to_stand_in;
 use super::secrets::MIN_SECRET_BYTES;
 use crate::error::{Context, Error, Result};
+use crate::net::CompanyProxy;
 use crate::net::bridge::Bridge;
 use crate::view::Options;
 use std::path::PathBuf;
@@ -64,7 +66,12 @@ impl ExpectedAgents {
         options.needs_no_python |= !self.others.is_empty() && !self.has_vibe;
 
         if let Some(asked) = &self.bridge {
-            let bridge = self.make_bridge(asked).context("modelBridge")?;
+            let mut bridge = self.make_bridge(asked).context("modelBridge")?;
+            if let Some(url) = &options.upstream {
+                bridge.go_through(&CompanyProxy::parse(url)?);
+            }
+            refuse_to_stand_in(options, bridge.loopback_port(), "the model")?;
+
             let placeholder = bridge.placeholder.clone().into();
             options.env.insert((&asked.key_env).into(), placeholder);
             options.bridge_port = Some(asked.port);

@@ -3,7 +3,7 @@
 
 use crate::error::{Error, Result};
 use crate::net::direct::{self, Direct};
-use crate::net::{AllowList, Inside, Judge, proxy, publish};
+use crate::net::{AllowList, CompanyProxy, Inside, Judge, proxy, publish};
 use crate::plan::Plan;
 use crate::stream::Acceptor;
 use crate::view::{self, Machine, MountTable, Options, PublishedPort};
@@ -44,7 +44,8 @@ impl Forwards {
 
 /// Refuses to publish a port on which we listen ourselves. So a client from outside only ever
 /// reaches a command, and no chain of forwards can close into a loop.
-pub(super) fn check(asked: &Options, allowed: Option<&AllowList>) -> Result<()> {
+pub(super) fn check(asked: &Options, judge: Option<&Judge>) -> Result<()> {
+    let allowed = judge.map(Judge::allow_list);
     for published in &asked.publish {
         let PublishedPort { on_host, inside } = *published;
         let leads_out = |list| direct::localhost_ports(list).any(|port| port == inside);
@@ -63,7 +64,23 @@ pub(super) fn check(asked: &Options, allowed: Option<&AllowList>) -> Result<()> 
         let error = Error::invalid(format!("cannot publish {published}: {cause}"));
         return Err(error.help("have the server listen on another port, and publish that"));
     }
-    Ok(())
+
+    let company_proxy = judge.and_then(Judge::company_proxy);
+    let port = company_proxy.and_then(CompanyProxy::loopback_port);
+    refuse_to_stand_in(asked, port, "the upstream proxy")
+}
+
+/// We send a secret to `server`, at this port of the host's loopback. While that server is down the
+/// port can be published, and a command would get the secret.
+pub(super) fn refuse_to_stand_in(asked: &Options, port: Option<u16>, server: &str) -> Result<()> {
+    let Some(published) = asked.publish.iter().find(|each| Some(each.on_host) == port) else {
+        return Ok(());
+    };
+
+    let PublishedPort { on_host, inside } = published;
+    let cause = format!("cannot publish {published}: your port {on_host} is {server}'s");
+    let help = format!("choose another port of the host's, with --publish HOSTPORT:{inside}");
+    Err(Error::invalid(cause).help(help))
 }
 
 /// Adds what they need of the sandbox to a plan that is otherwise complete.

@@ -57,7 +57,7 @@ impl LocalHandle {
         // A mistake in the list is found before anything has started.
         let judge = judge_for(asked)?;
         let allowed = judge.as_deref().map(Judge::allow_list);
-        forwards::check(asked, allowed)?;
+        forwards::check(asked, judge.as_deref())?;
 
         let decide = || {
             let machine = Machine::current();

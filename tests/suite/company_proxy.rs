@@ -16,7 +16,7 @@ def show(place, sent=""):
     with socket.create_connection(place) as server:
         server.sendall(sent.encode())
         server.shutdown(socket.SHUT_WR)
-        print(server.makefile().read())
+        print(server.makefile(encoding="latin-1").read())
 
 def ask(start, headers=""):
     show(("127.0.0.1", 23128), f"{start} HTTP/1.1\r\n{headers}\r\n")
@@ -92,6 +92,7 @@ ask("CONNECT site.example.org:22")
 show(("git.example.org", 22))
 ask("GET http://chat.example.org/", "Connection: Upgrade\r\nUpgrade: websocket\r\n")
 print(os.environ)
+os.system("cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline 2>/dev/null")
 "#;
     let Some(run) = run("${HTTPS_PROXY}", &[("HTTPS_PROXY", URL)], script) else {
         return;
@@ -158,6 +159,61 @@ ask("TRACE http://site.example.org/", "Max-Forwards: 0\r\n")
 }
 
 #[test]
+fn a_page_that_could_quote_the_login_is_searched_or_withheld() {
+    let script = r#"
+ask("GET http://moved.example.org/")
+ask("GET http://banned.example.org/", "Accept-Encoding: gzip\r\n")
+ask("GET http://banned.example.org/zipped")
+ask("GET http://banned.example.org/huge")
+"#;
+    let Some(run) = run(URL, &[], script) else {
+        return;
+    };
+
+    let pages: Vec<&str> = run.shown.split("HTTP/1.1 ").skip(1).collect();
+    assert_has(pages[0], "302 Elsewhere");
+    assert_has(pages[0], "Proxy-Authorization: Basic [secret]");
+    assert_has(pages[1], "Proxy-Authorization: Basic [secret]");
+    assert_has(pages[2], "is withheld: it is encoded");
+    assert_has(pages[3], "is withheld: it is over 256 KiB");
+
+    assert!(pages[1..].iter().all(|page| page.starts_with("403")));
+    assert!(!run.shown.contains("gzip"), "{}", run.shown);
+    run.assert_no_secret_got_out();
+}
+
+#[test]
+fn a_page_that_stops_short_does_not_tell_whether_it_began_like_the_login() {
+    let [right, wrong] = [&SECRETS[2][..4], "ZZZZ"];
+    let shown_for = |guess| {
+        let script = format!(r#"ask("GET http://cut.example.org/{guess}")"#);
+        run(URL, &[], &script).map(|run| run.shown.replace(guess, "GUESS"))
+    };
+    let Some(shown) = shown_for(right) else {
+        return;
+    };
+
+    assert_eq!(shown, shown_for(wrong).unwrap());
+    assert_has(shown, "the server failed: the body is incomplete");
+}
+
+#[test]
+fn the_upstream_proxys_port_is_not_published_since_a_command_would_get_the_login() {
+    if !machine_has("full isolation", works(Isolation::Full)) {
+        return;
+    }
+
+    for host in ["127.0.0.1", "localhost"] {
+        let network = json!({"upstream": format!("http://{host}:3128"), "publish": ["3128:80"]});
+        let refusal = Place::new().refusal(json!({"network": network}));
+        assert_has(
+            refusal,
+            "cannot publish 3128:80: your port 3128 is the upstream proxy's",
+        );
+    }
+}
+
+#[test]
 fn a_refused_login_and_an_absent_proxy_are_told_to_the_client_and_the_owner() {
     let script = r#"
 ask("GET http://a.example.org/")
@@ -199,8 +255,13 @@ ask("CONNECT b.example.org:22")
 #[test]
 fn a_failed_connection_names_the_option_if_the_owner_has_a_proxy() {
     let script = r#"ask("GET http://nowhere.invalid/")"#;
+    let has_proxy = ("HTTPS_PROXY", URL);
 
-    for variables in [&[("HTTPS_PROXY", URL)][..], &[]] {
+    for (variables, would_help) in [
+        (&[has_proxy][..], true),
+        (&[has_proxy, ("no_proxy", ".invalid")], false),
+        (&[], false),
+    ] {
         let Some(run) = run("${NOT_SET:-}", variables, script) else {
             return;
         };
@@ -211,7 +272,7 @@ fn a_failed_connection_names_the_option_if_the_owner_has_a_proxy() {
         );
         for text in [&run.shown, &run.told] {
             let has_hint = text.contains("--upstream '${HTTPS_PROXY}'");
-            assert_eq!(has_hint, !variables.is_empty(), "{text}");
+            assert_eq!(has_hint, would_help, "{text}");
         }
         assert!(run.proxied().is_empty());
         run.assert_no_secret_got_out();

@@ -1,6 +1,7 @@
 //! What `curl` is told, to send one request to the upstream with the real key.
 
 use super::headers::{CURLS_HEADERS, KEY_HEADERS, RESHAPING_HEADERS};
+use crate::net::company_proxy::CompanyProxy;
 use crate::net::hop::end_to_end;
 use crate::net::http::Head;
 
@@ -47,6 +48,25 @@ pub(super) fn settings(head: &Head, upstream: &str, key: &str) -> String {
     // An empty value keeps curl from sending its own, and then waiting for leave to send the body.
     text.push_str(&setting("header", "Expect:"));
     text.push_str(&setting("url", &format!("{upstream}{}", head.target)));
+    text
+}
+
+/// More settings, with which no proxy is used, whatever the owner's variables say.
+pub(super) fn direct_route() -> String {
+    setting("noproxy", "*")
+}
+
+/// More settings, with which this proxy is used, whatever the owner's variables say.
+pub(super) fn route_through(proxy: &CompanyProxy) -> String {
+    let mut text = setting("proxy", &format!("http://{}", proxy.address()));
+    text.push_str(&setting("noproxy", ""));
+
+    // Also for plain HTTP. So the agent never gets a page of the proxy's, which could quote the login.
+    text.push_str("proxytunnel\n");
+    if let Some(login) = proxy.login_header() {
+        let line = format!("{}: {}", login.name, login.value);
+        text.push_str(&setting("proxy-header", &line));
+    }
     text
 }
 

@@ -3,22 +3,10 @@
 use crate::net::blank::{Blanker, Spellings};
 use crate::net::body::{BodyWriter, Framing, copy_content};
 use crate::net::hop::{FRAMING_HEADERS, end_to_end};
-use crate::net::http::{Head, Header, head_bytes, list_items};
+use crate::net::http::{Head, Header, head_bytes};
 use crate::net::reply_head::ReplyHead;
+use crate::net::searchable::unsearchable_form;
 use std::io::{self, BufRead, Write};
-
-const PARTIAL_CONTENT: u16 = 206;
-/// The body is a difference from an earlier one (RFC 3229).
-const IM_USED: u16 = 226;
-/// How the names of the character sets start that write ASCII as ASCII.
-const PLAIN_CHARSETS: [&str; 6] = [
-    "utf-8",
-    "utf8",
-    "us-ascii",
-    "ascii",
-    "iso-8859-",
-    "windows-125",
-];
 
 /// A reply whose body can be searched for the key. That body has not been read.
 pub(super) struct CheckedReply {
@@ -77,49 +65,4 @@ impl CheckedReply {
 
         head_bytes(&format!("HTTP/1.1 {} ", self.head.status), &headers)
     }
-}
-
-/// What the reply is, if its body could hold the key in a form that a search would miss.
-fn unsearchable_form(head: &ReplyHead) -> Option<&'static str> {
-    if head.forbids_body() {
-        return None;
-    }
-    let items = |name| list_items(&head.headers, name);
-
-    let content_is_plain = items("content-encoding")
-        .iter()
-        .all(|name| name.is_empty() || name == "identity");
-    let transfer_codings = items("transfer-encoding");
-    let transfer_is_plain = transfer_codings.is_empty() || transfer_codings == ["chunked"];
-    if !content_is_plain || !transfer_is_plain || head.status == IM_USED {
-        return Some("encoded");
-    }
-
-    let types = items("content-type");
-    let has_ranges = types
-        .iter()
-        .any(|name| name.starts_with("multipart/byteranges"));
-    if head.status == PARTIAL_CONTENT || has_ranges || !items("content-range").is_empty() {
-        return Some("a range");
-    }
-
-    if !types.iter().all(|name| has_plain_charset(name)) {
-        return Some("in a character set that is not based on ASCII");
-    }
-    None
-}
-
-fn has_plain_charset(content_type: &str) -> bool {
-    for parameter in content_type.split(';') {
-        let Some((name, value)) = parameter.split_once('=') else {
-            continue;
-        };
-
-        let value = value.trim().trim_matches('"');
-        let is_plain = PLAIN_CHARSETS.iter().any(|start| value.starts_with(start));
-        if name.trim() == "charset" && !is_plain {
-            return false;
-        }
-    }
-    true
 }

@@ -7,6 +7,8 @@ use super::request::{CheckedRequest, move_key_from_query};
 use crate::call::{Call, after};
 use crate::error::{Error, Result};
 use crate::net::blank::Spellings;
+use crate::net::company_proxy::CompanyProxy;
+use crate::net::endpoint::{Endpoint, HTTP_PORT};
 use crate::net::http::Head;
 use crate::net::refusal::{Refusal, Status};
 use crate::process::{Program, Runner};
@@ -21,6 +23,7 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::sync::Arc;
 use std::time::Duration;
 
+const HTTPS_PORT: u16 = 443;
 const MAX_CONNECTIONS: usize = 16;
 const BUFFER_BYTES: usize = 32 << 10;
 const REQUEST_TIME: Duration = Duration::from_secs(60);
@@ -45,6 +48,8 @@ pub(crate) struct Bridge {
     /// What the agent has in place of the key.
     pub(crate) placeholder: String,
     pub(crate) curl: Program,
+    /// Lines for curl's settings. Without any, it follows the owner's proxy variables.
+    route: String,
 }
 
 impl Bridge {
@@ -74,7 +79,36 @@ impl Bridge {
                 sys::random()?
             ),
             curl,
+            route: String::new(),
         })
+    }
+
+    /// Has the model reached as an allowed server is.
+    pub(crate) fn go_through(&mut self, proxy: &CompanyProxy) {
+        let is_near = self.model().is_some_and(|model| !proxy.serves(&model));
+        self.route = if is_near {
+            curl::direct_route()
+        } else {
+            curl::route_through(proxy)
+        };
+    }
+
+    /// The model's port, if it listens on this machine's loopback.
+    pub(crate) fn loopback_port(&self) -> Option<u16> {
+        self.model()?.loopback_port()
+    }
+
+    fn model(&self) -> Option<Endpoint> {
+        let (scheme, rest) = self.upstream.split_once("://")?;
+        let authority = rest.split('/').next()?;
+        let after_login = authority.rsplit('@').next()?;
+
+        let usual_port = if scheme == "https" {
+            HTTPS_PORT
+        } else {
+            HTTP_PORT
+        };
+        Endpoint::parse_with_default(after_login, usual_port)
     }
 
     /// Serves until the result is dropped.
@@ -174,7 +208,7 @@ impl Server {
     ) -> Result<()> {
         // curl reads the key from our memory, so it is in no argument list and on no disk.
         let settings = curl::settings(head, &self.bridge.upstream, &self.bridge.key);
-        let settings = memory_file(settings.as_bytes())?;
+        let settings = memory_file((settings + &self.bridge.route).as_bytes())?;
         let settings_path = format!("/proc/{}/fd/{}", std::process::id(), settings.as_raw_fd());
 
         let arguments = curl::arguments(head, &settings_path);

@@ -358,6 +358,13 @@ fn an_unlisted_endpoint_is_refused_and_reported_and_never_connected_to() {
 }
 
 #[test]
+fn the_refusal_of_the_longest_name_still_names_the_whole_option() {
+    let target = format!("{}.invalid:65535", "a".repeat(245));
+    let status = Running::allowing(&[]).status_of_tunnel(&target);
+    assert!(status.ends_with(&format!("--allow {target} would allow it")));
+}
+
+#[test]
 fn a_name_that_leads_to_loopback_is_reached_only_if_that_address_is_listed_too() {
     let (listener, address) = listen();
     // To us this is a name, and the C library resolves it without asking anybody.

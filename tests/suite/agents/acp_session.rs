@@ -1,7 +1,9 @@
 //! An ACP session: its login, its mode, its text, its patience and its way to the model.
 
 use super::mock::{answer_of, scripted};
-use crate::common::{Place, assert_has, machine_has, program, stderr, stdout, works};
+use crate::common::{
+    Place, assert_has, fixture, machine_has, program, python, stderr, stdout, works,
+};
 use agent_socket::Isolation;
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader, Write};
@@ -128,4 +130,61 @@ fn the_bridge_needs_its_password_only_on_the_hosts_network() {
     assert_eq!(bridge_status("host", false), "401");
     assert_eq!(bridge_status("host", true), "200");
     assert_eq!(bridge_status("off", false), "200");
+}
+
+#[test]
+fn the_bridge_reaches_the_model_through_the_upstream_proxy() {
+    let can_run =
+        works(Isolation::Full) && ["curl", "unshare"].map(program).iter().all(Option::is_some);
+    if !machine_has("full isolation, curl and unshare", can_run) {
+        return;
+    }
+    let proxied_for = |model: &str| {
+        let mut place = Place::new();
+        let [network, proxy] = ["small_network.py", "company_proxy.py"]
+            .map(|name| format!("{} '{}'", python(), fixture(name).display()));
+        place.wrapper = Some(format!(r#"exec unshare -Urnm {network} {proxy} "$@""#));
+        place.env = vec![
+            ("MODEL_KEY", "the-real-key".into()),
+            ("no_proxy", "near.example.org".into()),
+        ];
+
+        let config = json!({
+            "network": {"upstream": "http://ann:p%40ss-w0rd@127.0.0.1:3128"},
+            "modelBridge": {"port": 8400, "upstream": model, "keyEnv": "MODEL_KEY"},
+        });
+        let script = json!({"steps": [["ask_bridge", {"port": 8400, "withKey": true}]]});
+        // Nobody in this network answers as a model would, and the proxy's own pages must not pass.
+        assert_eq!(answer_of(&place, config, script), "502");
+        place.read("proxied")
+    };
+
+    let head = proxied_for("http://banned.example.org/v1");
+    assert_has(&head, "CONNECT banned.example.org:80 ");
+    assert_has(&head, "Proxy-Authorization: Basic YW5uOnBAc3MtdzByZA==");
+    assert!(!head.contains("the-real-key"), "{head}");
+    assert_has(
+        proxied_for("https://api.example.org"),
+        "CONNECT api.example.org:443 ",
+    );
+
+    for near in ["https://near.example.org:81/v1", "http://127.0.0.1:81"] {
+        assert_eq!(proxied_for(near), "");
+    }
+}
+
+#[test]
+fn the_models_port_is_not_published_since_a_command_would_get_the_key() {
+    if !works(Isolation::Full) || !machine_has("curl", program("curl").is_some()) {
+        return;
+    }
+    let mut place = Place::new();
+    place.env = vec![("MODEL_KEY", "the-real-key".into())];
+    let config = json!({
+        "network": {"publish": ["18401:80"]},
+        "modelBridge": {"port": 8400, "upstream": "http://localhost:18401/v1", "keyEnv": "MODEL_KEY"},
+    });
+
+    let output = scripted(&place, config, json!({}), &[]).output().unwrap();
+    assert_has(stderr(&output), "your port 18401 is the model's");
 }

@@ -17,6 +17,7 @@ fn ask(loopback: Loopback, script: &str, request: &str) -> String {
         key: "REAL-KEY".into(),
         placeholder: "placeholder".into(),
         curl: Program::new("/bin/sh").args(["-c", script, "curl"]),
+        route: String::new(),
     };
     let _acceptor = bridge.start(listener, loopback).unwrap();
 
