@@ -19,7 +19,7 @@ pub(crate) fn publish(host_port: u16, sandbox: Inside, port: u16) -> Result<Acce
     let relays = Relays::new(PATIENCE);
     let serve = move |client, stop: &Arc<_>| match sandbox.connect(port) {
         Ok(server) => drop(Relay::new(client, server, &relays, stop).carry_bytes()),
-        Err(_) => socket::reset(client),
+        Err(_) => socket::reset(&client),
     };
     let acceptor = Acceptor::start("publish", listener, MAX_CONNECTIONS, serve)?;
     Ok(acceptor)

@@ -86,9 +86,19 @@ impl Relay {
     /// Passes bytes on as they come. Either side may speak first, and either may finish first.
     pub(super) fn carry_bytes(self: &Arc<Self>) -> io::Result<()> {
         self.run(
-            |relay| io::copy(&mut relay.client_reader(&[]), &mut relay.upstream_writer()).map(drop),
-            |relay| io::copy(&mut relay.upstream_reader(), &mut relay.client_writer()).map(drop),
+            |relay| relay.copy_or_reset(relay.client_reader(&[]), relay.upstream_writer()),
+            |relay| relay.copy_or_reset(relay.upstream_reader(), relay.client_writer()),
         )
+    }
+
+    /// We do not know the protocol. It may have no other way to tell a part from the whole.
+    fn copy_or_reset(&self, mut from: impl Read, mut to: impl Write) -> io::Result<()> {
+        let copied = io::copy(&mut from, &mut to);
+        if copied.is_err() {
+            sys::socket::reset(&self.client);
+            sys::socket::reset(&self.upstream);
+        }
+        copied.map(drop)
     }
 
     /// Runs the two directions side by side, and returns when both have ended.
@@ -230,5 +240,40 @@ impl Write for End<'_> {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::net::loopback::pair;
+    use std::thread;
+
+    /// How the stream ends for one side, when the other has sent a part and then ends so.
+    fn end_seen(sender: Side, end: impl FnOnce(TcpStream)) -> Result<usize, ErrorKind> {
+        let (client, our_client) = pair();
+        let (our_upstream, server) = pair();
+        let stop = Arc::new(Event::new().unwrap());
+        let relay = Relay::new(our_client, our_upstream, &Relays::new(PATIENCE), &stop);
+        thread::spawn(move || relay.carry_bytes());
+
+        let [mut from, mut to] = match sender {
+            Side::Client => [client, server],
+            Side::Upstream => [server, client],
+        };
+        from.write_all(b"part").unwrap();
+        to.read_exact(&mut [0; 4]).unwrap();
+
+        end(from);
+        to.read(&mut [0]).map_err(|error| error.kind())
+    }
+
+    #[test]
+    fn a_connection_that_breaks_does_not_look_finished_to_the_other_side() {
+        for sender in [Side::Client, Side::Upstream] {
+            let seen = end_seen(sender, |stream| sys::socket::reset(&stream));
+            assert_eq!(seen, Err(ErrorKind::ConnectionReset));
+            assert_eq!(end_seen(sender, drop), Ok(0));
+        }
     }
 }

@@ -74,7 +74,7 @@ fn accept(judge: Arc<Judge>, listeners: Listeners) -> Result<Acceptor> {
     // We do not know the client's protocol, so only the owner can be told a reason.
     let serve = move |(client, place), stop: &Arc<_>| match judge.connect(&place) {
         Ok(server) => drop(Relay::new(client, server, &relays, stop).carry_bytes()),
-        Err(_) => socket::reset(client),
+        Err(_) => socket::reset(&client),
     };
     let acceptor = Acceptor::start("direct", listeners, MAX_CONNECTIONS, serve)?;
     Ok(acceptor)

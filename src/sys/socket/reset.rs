@@ -3,20 +3,16 @@
 use std::net::TcpStream;
 use std::os::fd::AsRawFd;
 
-/// After a plain close the peer would read an empty answer, which many take for a success.
-pub(crate) fn reset(stream: TcpStream) {
-    let at_once = libc::linger {
-        l_onoff: 1,
-        l_linger: 0,
+/// After a plain close the peer would read a clean end, which many take for a success.
+///
+/// It acts at once, also while another thread polls the stream.
+pub(crate) fn reset(stream: &TcpStream) {
+    // To connect to no address is to abort the connection.
+    let nowhere = libc::sockaddr {
+        sa_family: libc::AF_UNSPEC as _,
+        sa_data: [0; 14],
     };
-    // SAFETY: setsockopt reads as many bytes as it is told, which is the whole value.
-    unsafe {
-        libc::setsockopt(
-            stream.as_raw_fd(),
-            libc::SOL_SOCKET,
-            libc::SO_LINGER,
-            (&raw const at_once).cast(),
-            size_of_val(&at_once) as libc::socklen_t,
-        )
-    };
+    let length = size_of_val(&nowhere) as libc::socklen_t;
+    // SAFETY: connect reads as many bytes as it is told, which is the whole value.
+    unsafe { libc::connect(stream.as_raw_fd(), &nowhere, length) };
 }
