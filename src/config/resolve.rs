@@ -65,25 +65,36 @@ fn resolve_hidden_paths(config: &mut Keys, warnings: &mut Vec<String>) {
     let workspace = config.workspace();
     let workspace = std::path::absolute(&workspace).unwrap_or(workspace);
 
-    for entry in &mut config.hide {
-        *entry = match without_exception_mark(entry) {
-            Some(rest) if rest.starts_with("~") => {
-                let mut exception = OsString::from("!");
-                exception.push(expand_home_in_pattern(rest));
-                exception.into()
-            }
-            _ if is_pattern(entry) => resolve_pattern(entry, &workspace, warnings),
-            _ => as_on_disk(&workspace.join(expand_home(entry)), warnings),
-        };
+    for entry in std::mem::take(&mut config.hide) {
+        let resolved = resolve_entry(&entry, &workspace, warnings);
+        config.hide.extend(resolved);
+    }
+}
+
+fn resolve_entry(entry: &Path, workspace: &Path, warnings: &mut Vec<String>) -> Vec<PathBuf> {
+    match without_exception_mark(entry) {
+        Some(rest) if rest.starts_with("~") => {
+            let mut exception = OsString::from("!");
+            exception.push(expand_home_in_pattern(rest));
+            vec![exception.into()]
+        }
+        _ if is_pattern(entry) => resolve_pattern(entry, workspace, warnings),
+        _ => vec![as_on_disk(&workspace.join(expand_home(entry)), warnings)],
     }
 }
 
 /// A relative pattern stays so, since its meaning depends on its slashes and its first character.
-fn resolve_pattern(pattern: &Path, workspace: &Path, warnings: &mut Vec<String>) -> PathBuf {
+fn resolve_pattern(pattern: &Path, workspace: &Path, warnings: &mut Vec<String>) -> Vec<PathBuf> {
     let pattern = expand_home_in_pattern(pattern);
     let joined = workspace.join(&pattern);
     let on_disk = as_on_disk(&joined, warnings);
-    if on_disk == joined { pattern } else { on_disk }
+
+    // A command may have made the name with other accents, so that never replaces the pattern.
+    if on_disk == joined {
+        vec![pattern]
+    } else {
+        vec![pattern, on_disk]
+    }
 }
 
 /// It keeps a slash at the end, which asks for a folder.

@@ -84,6 +84,22 @@ fn a_path_is_hidden_however_its_accents_are_encoded() {
 }
 
 #[test]
+fn a_file_that_is_named_like_a_pattern_with_other_accents_does_not_switch_it_off() {
+    if !machine_has("full isolation", works(Isolation::Full)) {
+        return;
+    }
+    let place = Place::new();
+    place.write("ws/cl\u{e9}.pem", "secret");
+    place.write("ws/cle\u{301}*", "");
+    let cat = "cat cl\u{e9}.pem";
+    assert_eq!(place.serve(json!({})).sh(cat), "secret");
+
+    let server = place.serve(json!({"hide": ["cl\u{e9}*"]}));
+
+    assert_has(server.fails(cat), "Permission denied");
+}
+
+#[test]
 fn a_wrong_key_gets_its_line_and_the_nearest_valid_one() {
     assert_accepted("{\n// keys\n\"hide\": [], \"limits\":\n{\"memoryMiB\": 1024}}");
 
