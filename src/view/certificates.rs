@@ -143,7 +143,7 @@ impl<'a> Certificates<'a> {
     /// The certificates in a file, if there are any.
     fn read(&mut self, file: &Path) -> Option<String> {
         // A link that a command may have made opens nothing.
-        let is_planted = self.mounts.refuse_planted_links(file).is_err();
+        let is_planted = self.mounts.may_have_planted_link(file);
         if (is_planted && !self.is_readable(file)) || self.bytes_left == 0 {
             return None;
         }

@@ -131,8 +131,12 @@ fn confine(
     let mut git = Discovery::start(mounts.workspace(), machine);
     let mut protections = Protections::new()?;
 
+    // In a kept home, commands can write the pointer back as well.
+    let git_folder = git.outside_folder();
+    let git_folder = git_folder.filter(|folder| !mounts.is_in_a_kept_home(folder));
+
     // What the owner named comes first, since it says which links commands could have made.
-    named::show(asked, git.outside_folder(), &mut mounts)?;
+    named::show(asked, git_folder, &mut mounts)?;
     system::show_devices(machine, &mut mounts);
     protections.freeze_read_only_paths(&mounts)?;
 

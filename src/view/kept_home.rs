@@ -139,6 +139,22 @@ mod tests {
     }
 
     #[test]
+    fn a_git_folder_in_a_kept_home_is_not_opened_though_it_points_back() {
+        let kept = "home/.local/state/agent-socket/homes/a/home";
+
+        for (main, is_shown) in [(kept, false), ("home/shop.git", true)] {
+            let sample = Sample::new();
+            let folder = format!("{main}/worktrees/a");
+            let dot_git = sample.file("ws/.git", &format!("gitdir: ../{folder}"));
+            sample.file(&format!("{folder}/gitdir"), dot_git.to_str().unwrap());
+            sample.file(&format!("{folder}/commondir"), "../..");
+
+            let (_, decision) = sample.decide(Isolation::Landlock).unwrap();
+            assert_eq!(decision.mounts.is_shown(&sample.path(main)), is_shown);
+        }
+    }
+
+    #[test]
     fn a_link_in_a_kept_home_shows_nothing_though_it_is_on_the_path() {
         let mut sample = Sample::new();
         let program = sample.program("home/private/program");

@@ -62,3 +62,5 @@ pub(crate) use programs::Precautions;
 pub(crate) use protected::Protection;
 pub(crate) use published::PublishedPort;
 pub(crate) use sight::Sight;
+#[cfg(fuzzing)]
+pub(crate) use toolchains::toml_checks;

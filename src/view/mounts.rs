@@ -36,7 +36,7 @@ impl MountTable {
         self
     }
 
-    fn is_in_a_kept_home(&self, path: &Path) -> bool {
+    pub(super) fn is_in_a_kept_home(&self, path: &Path) -> bool {
         let homes = self.kept_homes.as_ref();
         homes.is_some_and(|homes| path.starts_with(homes) && path != homes)
     }
@@ -106,6 +106,30 @@ impl MountTable {
         let mut way = resolved.steps.iter().chain([&resolved.end]);
         let is_kept = way.any(|step| self.is_in_a_kept_home(step));
         can_redirect || is_kept || self.is_writable(&resolved.end)
+    }
+
+    /// Whether commands may have made what is at this place, in this run or an earlier one. That one
+    /// may have written the workspace, even if this one cannot.
+    pub(super) fn may_be_commands_work(&self, place: &Path) -> bool {
+        let is_in_workspace = place.starts_with(&self.workspace);
+        is_in_workspace || self.is_writable(place) || self.is_in_a_kept_home(place)
+    }
+
+    /// Whether commands may have made a link on the way, in this run or an earlier one.
+    pub(super) fn may_have_planted_link(&self, path: &Path) -> bool {
+        let Ok(resolved) = ResolvedPath::of(path) else {
+            return true;
+        };
+        let mut links = resolved.links.iter();
+        links.any(|link| self.may_be_commands_work(&link.path))
+    }
+
+    /// As [`is_exposed`](Self::is_exposed), but an earlier run's commands count too.
+    pub(super) fn may_be_planted(&self, path: &Path) -> bool {
+        let ends_in_their_work = |to: ResolvedPath| self.may_be_commands_work(&to.end);
+        self.is_exposed(path)
+            || self.may_have_planted_link(path)
+            || ResolvedPath::of(path).is_ok_and(ends_in_their_work)
     }
 
     /// Whether the path leads to the same file for commands as for us, unless that is hidden.

@@ -5,7 +5,6 @@
 
 use super::machine::Machine;
 use super::mounts::MountTable;
-use super::path::ResolvedPath;
 use crate::shell::is_executable;
 use std::env;
 use std::path::{Path, PathBuf};
@@ -20,7 +19,7 @@ const SYSTEM_FOLDERS: [&str; 2] = ["/usr/bin", "/bin"];
 
 /// The first safe program of this name, with no variable but `HOME` and a safe `PATH`.
 pub(super) fn command(name: &str, machine: &Machine, mounts: &MountTable) -> Option<Command> {
-    let is_safe = |path: &Path| is_beyond_commands(path, mounts);
+    let is_safe = |path: &Path| !mounts.may_be_planted(path);
 
     let path = machine.variable("PATH").unwrap_or_default();
     let mut folders: Vec<PathBuf> = env::split_paths(path).collect();
@@ -36,17 +35,6 @@ pub(super) fn command(name: &str, machine: &Machine, mounts: &MountTable) -> Opt
     command.env("HOME", &machine.home);
     command.env("PATH", env::join_paths(folders).ok()?);
     Some(command)
-}
-
-/// Whether commands cannot have changed what the path leads to. An earlier run may have written
-/// the workspace, even if this one cannot.
-pub(super) fn is_beyond_commands(path: &Path, mounts: &MountTable) -> bool {
-    let Ok(resolved) = ResolvedPath::of(path) else {
-        return false;
-    };
-
-    let mut way = resolved.steps.iter().chain([&resolved.end]);
-    !way.any(|step| step.starts_with(mounts.workspace())) && !mounts.is_exposed(path)
 }
 
 #[cfg(test)]

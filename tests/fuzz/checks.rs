@@ -21,6 +21,7 @@ use std::path::Path;
 
 pub use crate::view::fuzz::{git_config, git_folder, pointers};
 pub use crate::view::pattern_checks::patterns;
+pub use crate::view::toml_checks::toml;
 
 pub fn inflate(packed: &[u8], most: usize) -> Result<Vec<u8>, String> {
     vibe::inflate::inflate(packed, most).map_err(|error| format!("{error:?}"))

@@ -7,7 +7,6 @@ use super::user_settings::UserSetting;
 use crate::view::disk;
 use crate::view::machine::Machine;
 use crate::view::mounts::MountTable;
-use crate::view::owners_programs::is_beyond_commands;
 use std::path::PathBuf;
 
 /// The keys that are known to hold no credential.
@@ -113,7 +112,7 @@ fn ignore_file(
         let mut configs: Vec<_> = settings[..=last].iter().map(|it| &it.config).collect();
         configs.dedup();
         for config in configs {
-            if !is_beyond_commands(config, mounts) {
+            if mounts.may_be_planted(config) {
                 return None;
             }
         }
@@ -123,13 +122,8 @@ fn ignore_file(
         file = machine.home.join(expanded);
     }
 
-    let file = disk::resolve(&file).ok()?;
-    for link in &file.links {
-        if !is_beyond_commands(link.path.parent()?, mounts) {
-            return None;
-        }
-    }
-    Some(file.end)
+    let real_file = disk::resolve(&file).ok()?.end;
+    (!mounts.may_have_planted_link(&file)).then_some(real_file)
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ use super::bounds::printable;
 use super::outside::{git_folder_of, main_folder_of_worktree};
 use super::reader::{Reader, as_path};
 use crate::shell;
+use crate::view::disk;
 use crate::view::mounts::MountTable;
 use crate::view::path::ResolvedPath;
 use std::collections::{BTreeSet, VecDeque};
@@ -55,6 +56,11 @@ fn is_in_view(mut way: ResolvedPath, mounts: &mut MountTable) -> bool {
         let is_the_sandboxes = link.path.starts_with("/proc") || link.path.starts_with("/dev");
         !is_the_sandboxes && !mounts.is_shown(&link.path)
     });
+
+    // By a detour with `..`, a command could learn where any link of the owner's leads.
+    let is_on_the_way = |target: PathBuf| way.end.starts_with(target);
+    way.links
+        .retain(|link| disk::real_path(&link.path).is_some_and(is_on_the_way));
     mounts.add_links(way.links);
     true
 }
@@ -101,4 +107,29 @@ fn listed_in(objects: &Path, reader: &mut Reader) -> Vec<PathBuf> {
 
 fn holds_objects(folder: &Path) -> bool {
     folder.join("pack").is_dir() && folder.join("info").is_dir()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::view::options::Isolation;
+    use crate::view::sample::Sample;
+
+    #[test]
+    fn a_pointer_cannot_have_a_link_made_inside_by_a_detour_through_it() {
+        let sample = Sample::new();
+        for name in ["ws/lender/pack", "ws/lender/info"] {
+            sample.folder(name);
+        }
+        sample.file("ws/.git/HEAD", "");
+        let private = sample.link("home/private", sample.folder("clients/name"));
+        let alias = sample.link("home/alias", sample.path("ws"));
+
+        let detour = format!("{}/../../home/alias/lender", private.display());
+        sample.file("ws/.git/objects/info/alternates", &detour);
+        let mut mounts = sample.mounts(Isolation::Full, &[]);
+        check(&mut Reader::new(), &mut mounts);
+
+        assert_eq!(Vec::from_iter(mounts.links().keys()), [&alias]);
+    }
 }

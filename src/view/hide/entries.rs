@@ -99,7 +99,7 @@ impl ToHide {
         let base = disk::resolve(&pattern.base).context(format_args!("cannot hide {entry:?}"))?;
 
         let mut links = base.links.iter().map(|link| &link.path);
-        if let Some(link) = links.find(|link| mounts.is_replaceable(link)) {
+        if let Some(link) = links.find(|link| mounts.may_be_commands_work(link)) {
             self.warnings.push(format!(
                 "{entry:?} in \"hide\" matches nothing, because patterns do not follow the link \
                  {link:?}; name its target"

@@ -145,6 +145,18 @@ fn no_link_is_followed_and_one_that_leaves_something_open_is_told() {
 }
 
 #[test]
+fn a_link_in_a_read_only_workspace_takes_no_match_back() {
+    let sample = with_files("a.k");
+    sample.link("ws/vendor", ".");
+    let mounts = sample.mounts(Isolation::Full, &[("ws", Mount::Read)]);
+
+    let entries = ["*.k", "!vendor/**"].map(PathBuf::from);
+    let found = ToHide::of(&entries, &mounts, sample.owner()).unwrap();
+
+    assert_eq!(sample.names(found.matched), ["ws/a.k"]);
+}
+
+#[test]
 fn a_name_need_not_be_utf8() {
     let sample = Sample::new();
     let file = sample.path("ws").join(OsStr::from_bytes(b"\xff\n.k"));

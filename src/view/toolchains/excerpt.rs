@@ -59,7 +59,7 @@ impl Excerpt {
     }
 
     fn read(&self, mounts: &MountTable) -> Result<String, String> {
-        if mounts.refuse_planted_links(&self.original).is_err() {
+        if mounts.may_have_planted_link(&self.original) {
             return Err("it leads through a link that commands can change".into());
         }
 

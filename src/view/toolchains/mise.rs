@@ -72,6 +72,8 @@ fn written(value: &Value) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::view::toolchains::toml_checks;
+    use proptest::prelude::*;
 
     const TRICKY: &str = r#"
         [env]
@@ -128,10 +130,32 @@ mod tests {
     }
 
     #[test]
+    fn a_slip_in_a_line_does_not_make_tools_of_another_section() {
+        for config in [
+            "[tools]\nnode =\n[env]\nA = 'secret'",
+            "[tools]\nnode = # later\n[env]\nA = 'secret'",
+            "[env]\nA = 'b' [tools]\nB = 'secret'",
+        ] {
+            assert_eq!(tools_only(config), None, "{config}");
+        }
+    }
+
+    #[test]
     fn a_config_that_is_cut_anywhere_gives_no_secret_away() {
         for (end, _) in TRICKY.char_indices() {
             let copy = tools_only(&TRICKY[..end]).unwrap_or_default();
             assert!(!copy.contains("secret"), "{copy}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 4000, ..crate::seeded() })]
+
+        #[test]
+        fn any_copy_holds_only_tools(
+            config in r#"\[tools\]\n(a ?= ?(a|os ?=|"a"|'{1,3}|[\[\]{},.#"é\\ \r\n]){0,5}\n){1,2}"#,
+        ) {
+            toml_checks::toml(config.as_bytes());
         }
     }
 }

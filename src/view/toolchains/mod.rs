@@ -15,6 +15,9 @@ mod search;
 mod store;
 mod table;
 mod toml;
+#[cfg(any(test, fuzzing))]
+#[path = "../../../tests/fuzz/toml_checks.rs"]
+pub(crate) mod toml_checks;
 
 pub(super) use needs::Needs;
 
@@ -23,6 +26,7 @@ use super::mounts::MountTable;
 use super::options::Options;
 use crate::plan::Mount;
 use crate::shell::find_on_path;
+use installation::NamedBy;
 use search::Search;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
@@ -45,7 +49,7 @@ pub(super) fn show(asked: &Options, machine: &Machine, mounts: &mut MountTable) 
 
     for folder in std::env::split_paths(&path) {
         if folder.is_absolute() {
-            search.show_folder(&folder);
+            search.show_folder(&folder, NamedBy::Owner);
         }
     }
 
@@ -62,7 +66,7 @@ pub(super) fn show(asked: &Options, machine: &Machine, mounts: &mut MountTable) 
     let needs = store::show_all(&path, machine, search.mounts);
     for name in table::WORKSPACE_PYTHONS {
         let python = search.mounts.workspace().join(name);
-        search.show_program(&python);
+        search.show_program(&python, NamedBy::Anybody);
     }
     needs
 }

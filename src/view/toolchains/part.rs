@@ -17,9 +17,10 @@ pub(super) fn show(part: &Path, mount: Mount, machine: &Machine, mounts: &mut Mo
         return false;
     }
 
-    // What is writable anyway needs only the owner's links on the way to it.
-    let opens_nothing = mounts.is_writable(&real_part) && mounts.refuse_planted_links(part).is_ok();
-    if mounts.is_exposed(part) && !opens_nothing {
+    // What commands have anyway needs only the owner's links on the way to it.
+    let is_theirs = mounts.is_writable(&real_part) || real_part.starts_with(mounts.workspace());
+    let opens_nothing = is_theirs && !mounts.may_have_planted_link(part);
+    if mounts.may_be_planted(part) && !opens_nothing {
         return false;
     }
 

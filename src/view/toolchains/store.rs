@@ -164,7 +164,7 @@ impl Found<'_> {
         };
 
         let is_given_away =
-            self.mounts.is_exposed(&path) || self.mounts.shown().contains_key(&folder);
+            self.mounts.may_be_planted(&path) || self.mounts.shown().contains_key(&folder);
         if !self.mounts.is_shown(&folder) || is_given_away {
             return;
         }

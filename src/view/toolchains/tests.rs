@@ -319,6 +319,66 @@ fn a_planted_link_to_no_python_opens_no_virtualenv() {
     assert_eq!(shown(&sample, &[]), NOTHING);
 }
 
+/// The folder stands for an agent's home, or for a `write` path of an earlier run.
+#[test]
+fn a_python_that_a_command_made_up_elsewhere_opens_nothing_beyond_its_own_folder() {
+    let sample = Sample::new();
+    let python = install_python(&sample, "once");
+    sample.link("once/share", sample.folder("keys"));
+    sample.link("once/lib64", "lib");
+    make_virtualenv(&sample, "once", &sample.program("private/bin/tool"));
+    let its_own = ["Read once/bin", "Read once/lib", "Read once/pyvenv.cfg"];
+
+    let link = sample.link("ws/.venv/bin/python", &python);
+    assert_eq!(shown(&sample, &[]), its_own);
+    std::fs::remove_file(link).unwrap();
+
+    let base = format!("home = {}", sample.path("once/bin").display());
+    sample.file("ws/.venv/pyvenv.cfg", &base);
+    assert_eq!(shown(&sample, &["ws/.venv/bin"]), its_own);
+
+    let mut sample = sample;
+    sample.asked.programs = vec![sample.file("ws/agent", &format!("#!{}", python.display()))];
+    assert_eq!(shown(&sample, &[]), its_own);
+
+    // The owner's word counts for more.
+    let rows = shown(&sample, &["once/bin"]);
+    assert!(rows.contains(&"Read keys".into()) && rows.contains(&"Read private/bin".into()));
+}
+
+#[test]
+fn links_in_a_read_only_workspace_may_be_an_earlier_runs_too() {
+    let mut sample = Sample::new();
+    sample.asked.read_only = true;
+    let keys = sample.folder("keys");
+    sample.link("ws/.venv/bin/python", sample.program("keys/bin/tool"));
+    sample.link("ws/.venv/share", &keys);
+    sample.link("ws/bin", &keys);
+    sample.link("ws/cargo/registry", &keys);
+    sample.link("ws/mise.toml", sample.file("keys/a.toml", "tools.a = '1'"));
+    let certificate = "-----BEGIN CERTIFICATE-----\nYQ==\n-----END CERTIFICATE-----\n";
+    sample.link("ws/ca.pem", sample.file("keys/ca.pem", certificate));
+
+    sample.program("programs/cargo");
+    sample.program("programs/mise");
+    let path = sample.paths(["ws/.venv/bin", "ws/bin", "programs"]);
+    sample.set_variable("PATH", std::env::join_paths(path).unwrap());
+    sample.set_variable("CARGO_HOME", sample.path("ws/cargo"));
+    sample.set_variable("MISE_GLOBAL_CONFIG_FILE", sample.path("ws/mise.toml"));
+    sample.set_variable("PIP_CERT", sample.path("ws/ca.pem"));
+
+    let (plan, decision) = sample.decide(Isolation::Full).unwrap();
+    assert!(!decision.mounts.is_partly_shown(&keys));
+    let copies = sample.names(plan.files.iter().map(|file| &file.path));
+    assert_eq!(copies, ["home/.gitconfig", "home/.agent-socket-ignore"]);
+
+    // A virtualenv still works.
+    let python = install_python(&sample, "python");
+    make_virtualenv(&sample, "ws/venv", &python);
+    let (_, decision) = sample.decide(Isolation::Full).unwrap();
+    assert!(decision.mounts.is_shown(&python));
+}
+
 #[test]
 fn a_virtualenvs_base_is_a_plain_absolute_path_in_bytes() {
     let base = base_in_line(b"home=/\xff").unwrap();

@@ -1,7 +1,7 @@
 //! Reads the structure of a TOML file. Values stay as they are written, to be written out again.
 //!
 //! It accepts more than TOML does. What matters is that it never takes part of a string or a comment
-//! for a key.
+//! for a key, nor a section's head for anything else.
 
 /// How deep lists and tables may lie in each other.
 const MAX_DEPTH: usize = 16;
@@ -39,6 +39,10 @@ pub(super) fn parse(text: &str) -> Option<Vec<Entry<'_>>> {
                 entries.push(Entry { key, value });
             }
         }
+
+        if !parser.is_at_line_end() {
+            return None;
+        }
     }
     Some(entries)
 }
@@ -65,6 +69,11 @@ impl<'a> Parser<'a> {
         self.rest.is_empty()
     }
 
+    fn is_at_line_end(&self) -> bool {
+        let rest = self.rest.trim_start_matches([' ', '\t', '\r']);
+        rest.is_empty() || rest.starts_with(['\n', '#'])
+    }
+
     /// Moves past the mark, if that comes next.
     fn take(&mut self, mark: &str) -> bool {
         self.skip_blanks_and_comments();
@@ -88,6 +97,11 @@ impl<'a> Parser<'a> {
 
     fn entry(&mut self, depth: usize) -> Option<Entry<'a>> {
         let key = self.key_before("=")?;
+
+        // If the value is missing, a `[section]` in the next line would pass for a list.
+        if self.is_at_line_end() {
+            return None;
+        }
         let value = self.value(depth)?;
         Some(Entry { key, value })
     }

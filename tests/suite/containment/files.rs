@@ -155,7 +155,10 @@ fn pointers_left_in_the_workspace_open_nothing_in_the_next_run() {
             refusal("cat venv/lib/key", case.out_of_view()),
             refusal("cat ../home/app/ssl/key", case.out_of_view()),
         ];
-        case.refuses(&json!({"env": {"PATH": path}}), &refusals, Control::Outside);
+        for read_only in [false, true] {
+            let config = json!({"env": {"PATH": path}, "readOnly": read_only});
+            case.refuses(&config, &refusals, Control::Outside);
+        }
     });
 }
 
