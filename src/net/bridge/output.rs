@@ -7,6 +7,7 @@ use std::io::{self, Read, Write};
 use std::mem;
 
 const MAX_STDERR_BYTES: usize = 1024;
+const WITHHELD: &str = "its message may hold a login, and is withheld; check the proxy variables";
 
 /// Reading gives curl's stdout. Its failure is an error that quotes its stderr. Dropping this
 /// kills it.
@@ -27,7 +28,14 @@ impl CurlOutput {
 
     fn failure(&mut self, status: i32) -> io::Error {
         let stderr = mem::replace(&mut self.stderr, Capture::new(0)).into_text();
-        io::Error::other(format!("curl: {}", describe_exit(status, &stderr)))
+
+        // The agent gets this, and curl quotes a proxy's URL that it cannot use.
+        let stderr = if stderr.contains('@') {
+            WITHHELD
+        } else {
+            &stderr
+        };
+        io::Error::other(format!("curl: {}", describe_exit(status, stderr)))
     }
 }
 

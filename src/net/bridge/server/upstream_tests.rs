@@ -120,3 +120,26 @@ fn chunks_are_sent_only_where_http_allows_them() {
         "HTTP/1.1 204 \r\nConnection: close\r\n\r\n"
     );
 }
+
+#[test]
+fn curls_complaint_about_a_proxy_variable_does_not_bring_its_password() {
+    let (listener, address) = listen();
+    let mut bridge = Bridge::new(1, &format!("http://{address}"), "PATH").unwrap();
+    let unreadable = "http://ann:hunter2#@127.0.0.1:port";
+    let variables = [
+        ("http_proxy", unreadable),
+        ("no_proxy", ""),
+        ("NO_PROXY", ""),
+    ];
+    for (name, value) in variables {
+        bridge.curl = bridge.curl.env(name, value);
+    }
+    let _acceptor = bridge.start(listener, Loopback::Private).unwrap();
+
+    let mut agent = connect(address);
+    agent.write_all(GET.as_bytes()).unwrap();
+
+    let answer = read_all(&agent);
+    assert!(!answer.contains("hunter2"), "{answer}");
+    assert!(answer.contains("check the proxy variables"), "{answer}");
+}
