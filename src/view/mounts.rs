@@ -154,8 +154,12 @@ impl MountTable {
             return Ok(());
         }
 
+        // A workspace that is read-only in this run need not have been in the one before.
+        let is_read_only = !self.is_writable(&self.workspace);
+
         for link in &resolved.links {
-            if self.is_writable(&link.path) || self.is_in_a_kept_home(&link.path) {
+            let was_writable = is_read_only && link.path.starts_with(&self.workspace);
+            if was_writable || self.is_writable(&link.path) || self.is_in_a_kept_home(&link.path) {
                 let link = link.path.display();
                 let cause = format!("it leads through {link}, a link that commands can change");
                 return Err(Error::invalid(cause).help("name the link's target"));

@@ -140,6 +140,9 @@ fn pointers_left_in_the_workspace_open_nothing_in_the_next_run() {
         for config in [
             json!({"read": ["ws/data"]}),
             json!({"journal": "ws/data/journal"}),
+            json!({"readOnly": true, "read": ["ws/data"]}),
+            json!({"readOnly": true, "write": ["ws/data"]}),
+            json!({"readOnly": true, "journal": "ws/data/journal"}),
         ] {
             assert_has(
                 case.refused_start(&config),
