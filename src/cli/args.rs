@@ -39,6 +39,10 @@ impl Args {
             rest: Vec::new(),
         };
 
+        // The flag whose value was the last word, if a shell may have made several words of that.
+        let mut open_flag = None;
+        let mut flag_before_command = None;
+
         while let Some(word) = words.next() {
             if word == END_OF_FLAGS {
                 break;
@@ -47,16 +51,22 @@ impl Args {
                 return Ok(Parsed::Help);
             }
             if word.as_bytes().starts_with(b"-") {
-                args.add_flag(&word, &mut words)?;
+                let flag = args.add_flag(&word, &mut words)?;
+                open_flag = (flag.invites_patterns && word == flag.name).then_some(flag);
                 continue;
             }
 
             args.rest.push(word);
             if syntax.operands == Operands::CommandLine {
+                flag_before_command = open_flag;
                 break;
             }
         }
         args.rest.extend(words);
+
+        if let Some(flag) = flag_before_command {
+            args.refuse_second_value(flag)?;
+        }
 
         if syntax.operands == Operands::None
             && let Some(extra) = args.rest.first()
@@ -67,12 +77,28 @@ impl Args {
         Ok(Parsed::Run(args))
     }
 
+    /// In `--hide a/.env b/.env --read-only -- true`, a file that was to be hidden would be run,
+    /// and without the later flags.
+    fn refuse_second_value(&self, flag: &Flag) -> Result<()> {
+        match self.rest.split_first() {
+            Some((stray, later)) if later.iter().any(|word| word == END_OF_FLAGS) => {
+                let name = flag.name;
+                let cause = format!("{name} takes one value, but {stray:?} follows it");
+                Err(Error::invalid(cause).help(format!(
+                    "repeat {name} for each path, and quote a pattern for --hide; \
+                     if {stray:?} is the command, put -- before it"
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Takes `--flag`, `--flag=VALUE`, or `--flag` and the next word.
     fn add_flag(
         &mut self,
         word: &OsStr,
         later_words: &mut impl Iterator<Item = OsString>,
-    ) -> Result<()> {
+    ) -> Result<&'static Flag> {
         let mut halves = word.as_bytes().splitn(2, |&byte| byte == b'=');
         let typed_name = String::from_utf8_lossy(halves.next().unwrap_or_default());
         let attached = halves.next().map(OsStr::from_bytes);
@@ -91,7 +117,7 @@ impl Args {
             return Err(self.mistake(format!("{name} needs a value")));
         }
         self.flags.push(GivenFlag { name, value });
-        Ok(())
+        Ok(flag)
     }
 
     fn known_flag(&self, name: &str) -> Result<&'static Flag> {

@@ -44,6 +44,8 @@ pub(super) struct Flag {
     pub(super) help: &'static str,
     /// Whether every value counts, and not only the last.
     pub(super) repeats: bool,
+    /// Whether its value is a path for which people may type a pattern, which a shell expands.
+    pub(super) invites_patterns: bool,
 }
 
 const fn switch(name: &'static str, help: &'static str) -> Flag {
@@ -52,6 +54,7 @@ const fn switch(name: &'static str, help: &'static str) -> Flag {
         value_name: None,
         help,
         repeats: false,
+        invites_patterns: false,
     }
 }
 
@@ -61,6 +64,7 @@ const fn option(name: &'static str, value_name: &'static str, help: &'static str
         value_name: Some(value_name),
         help,
         repeats: false,
+        invites_patterns: false,
     }
 }
 
@@ -68,6 +72,13 @@ const fn repeatable(name: &'static str, value_name: &'static str, help: &'static
     Flag {
         repeats: true,
         ..option(name, value_name, help)
+    }
+}
+
+const fn paths(name: &'static str, value_name: &'static str, help: &'static str) -> Flag {
+    Flag {
+        invites_patterns: true,
+        ..repeatable(name, value_name, help)
     }
 }
 
@@ -88,9 +99,9 @@ const CONFIG_FLAGS: &[Flag] = &[
         "auto, full, landlock or none [default: auto]",
     ),
     switch("--read-only", "Make the workspace read-only"),
-    repeatable("--read", "PATH", "Show this file or folder, read-only"),
-    repeatable("--write", "PATH", "Show this file or folder, writable"),
-    repeatable(
+    paths("--read", "PATH", "Show this file or folder, read-only"),
+    paths("--write", "PATH", "Show this file or folder, writable"),
+    paths(
         "--hide",
         "PATTERN",
         "Hide this path, or what matches, such as '**/.env'",
@@ -110,7 +121,7 @@ const CONFIG_FLAGS: &[Flag] = &[
         "[HOSTPORT:]PORT",
         "Show a server inside on your 127.0.0.1",
     ),
-    repeatable(
+    paths(
         "--mcp-config",
         "FILE",
         "Run the MCP servers of another client's file",

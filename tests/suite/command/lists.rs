@@ -63,3 +63,28 @@ fn an_option_that_nothing_would_enforce_is_refused() {
     );
     assert_eq!(output.status.code(), Some(1));
 }
+
+#[test]
+fn a_pattern_that_the_shell_has_expanded_does_not_become_the_command() {
+    let place = Place::new();
+    place.script("ws/b/.env", "touch ran");
+    let run = |line: &str| place.run(&line.split(' ').collect::<Vec<_>>());
+
+    for flag in ["--hide", "--read", "--write", "--mcp-config"] {
+        let output = run(&format!("exec {flag} . b/.env --read-only -- true"));
+        let cause = format!(r#"{flag} takes one value, but "b/.env" follows it"#);
+        assert_has(stderr(&output), &cause);
+        assert_eq!(output.status.code(), Some(1));
+        assert_eq!(place.read_if_present("ws/ran"), None);
+    }
+
+    for options in [
+        "--workspace .",
+        "--write . --",
+        "--write=.",
+        "--write . --quiet",
+    ] {
+        let output = run(&format!("exec {options} echo log -- path"));
+        assert_eq!(stdout(&output), "log -- path\n", "{}", stderr(&output));
+    }
+}
