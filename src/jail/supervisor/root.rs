@@ -54,6 +54,8 @@ struct Pending<'a> {
     is_kept: bool,
     /// For a cache whose writes are kept with the home: the overlay's `upper` and `work`.
     kept_writes: Option<[File; 2]>,
+    /// Whether it is a cache that goes onto a folder of the kept home.
+    covers_kept_files: bool,
 }
 
 /// Moves this process into new namespaces, with a root that holds only what the view shows.
@@ -67,7 +69,7 @@ pub(super) fn enter(view: &View, kept_home: Option<&KeptHome>) -> Result<()> {
     let mut mounts = copy_from_host(view)?;
     mounts.extend(copy_cgroups(&view.cgroups));
     if let Some(kept) = kept_home {
-        use_kept_home(kept, &mut mounts)?;
+        use_kept_home(kept, view, &mut mounts)?;
     }
     make_root(view).map_err(Error::into_unsupported)?;
 
@@ -83,7 +85,7 @@ pub(super) fn enter(view: &View, kept_home: Option<&KeptHome>) -> Result<()> {
         // something of the host's from view. So the whole cache gives way to a private folder.
         if placed.is_err()
             && is_private
-            && let Some(cache) = cache_around(path, view)
+            && let Some((cache, Mount::Cache)) = mount_around(path, view)
         {
             let whole = copy_one(cache, Mount::Private)?;
             placed = place(whole, &own_space, &root, &mut ways);
@@ -100,11 +102,11 @@ pub(super) fn enter(view: &View, kept_home: Option<&KeptHome>) -> Result<()> {
     Ok(())
 }
 
-/// The mount that holds this one, if that is a cache.
-fn cache_around<'a>(path: &Path, view: &'a View) -> Option<&'a Path> {
+/// The mount that holds this one.
+fn mount_around<'a>(path: &Path, view: &'a View) -> Option<(&'a Path, Mount)> {
     let mut outermost_first = view.mounts.iter();
     let holder = outermost_first.rfind(|it| it.path != path && path.starts_with(&it.path))?;
-    (holder.kind == Mount::Cache).then_some(&holder.path)
+    Some((&holder.path, holder.kind))
 }
 
 fn enter_namespaces(view: &View) -> Result<()> {
@@ -171,11 +173,12 @@ fn copy_one(path: &Path, kind: Mount) -> Result<Pending<'_>> {
         tree,
         is_kept: false,
         kept_writes: None,
+        covers_kept_files: false,
     })
 }
 
 /// Puts the store's folders in the place of temporary space, for the home and the caches.
-fn use_kept_home(kept: &KeptHome, mounts: &mut [Pending]) -> Result<()> {
+fn use_kept_home(kept: &KeptHome, view: &View, mounts: &mut [Pending]) -> Result<()> {
     let store = Store::open(kept)?;
     let has_caches = store.claim_caches();
 
@@ -186,6 +189,8 @@ fn use_kept_home(kept: &KeptHome, mounts: &mut [Pending]) -> Result<()> {
             pending.is_kept = true;
         } else if pending.kind == Mount::Cache && has_caches {
             pending.kept_writes = store.overlay_folders(pending.path).ok();
+            let holder = mount_around(pending.path, view);
+            pending.covers_kept_files = holder.is_some_and(|(path, _)| path == kept.path);
         }
     }
     Ok(())
@@ -266,14 +271,17 @@ fn place(pending: Pending, own_space: &Path, root: &File, ways: &mut Ways) -> io
     if pending.is_kept {
         ways.mend_in(&placed)?;
     }
+
+    // Runs from before the owner had this cache have put their downloads into the home itself.
+    let covered = pending.covers_kept_files.then_some(&at);
     if let Some(folders) = &pending.kept_writes
-        && overlay(&placed, folders).is_ok()
+        && overlay(&placed, covered, folders).is_ok()
     {
         return ways.mend_in(&ways.make(root, pending.path, kind)?);
     }
     if pending.kind == Mount::Cache {
         // Where overlayfs is not to be had, the cache stays read-only.
-        let _ = overlay(&placed, &temporary_overlay_folders(own_space)?);
+        let _ = overlay(&placed, None, &temporary_overlay_folders(own_space)?);
     }
     Ok(())
 }
@@ -287,14 +295,18 @@ fn temporary_overlay_folders(own_space: &Path) -> io::Result<[File; 2]> {
     Ok([make("upper")?, make("work")?])
 }
 
-/// Covers the read-only mount `cache` with one whose writes go to `upper`.
-fn overlay(cache: &File, [upper, work]: &[File; 2]) -> io::Result<()> {
+/// Covers the read-only mount `cache` with one whose writes go to `upper`. What the cache lacks
+/// is looked for in `beneath`.
+fn overlay(cache: &File, beneath: Option<&File>, [upper, work]: &[File; 2]) -> io::Result<()> {
     // By descriptors, so that no character of the user's path ends up among the options. Without
     // `volatile`, the end of the run would wait until the whole of `upper`'s disk is synced.
     let cache = path_through_proc(cache);
+    let mut layers = cache.display().to_string();
+    if let Some(folder) = beneath {
+        layers += &format!(":{}", path_through_proc(folder).display());
+    }
     let options = format!(
-        "userxattr,volatile,lowerdir={},upperdir={},workdir={}",
-        cache.display(),
+        "userxattr,volatile,lowerdir={layers},upperdir={},workdir={}",
         path_through_proc(upper).display(),
         path_through_proc(work).display()
     );

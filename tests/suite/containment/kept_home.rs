@@ -116,6 +116,32 @@ fn what_commands_add_to_a_cache_is_kept_and_never_reaches_the_owners() {
 }
 
 #[test]
+fn what_was_kept_before_the_owner_had_a_cache_stays_usable() {
+    // The second has a link where we put a private folder.
+    for (leave, owners) in [
+        ("mkdir cache", "cache/download"),
+        ("ln -s / cache", "other"),
+    ] {
+        with_full_isolation(|case| {
+            case.place.script("home/bin/go", "");
+            let path = format!("{}:/usr/bin:/bin", case.place.path("home/bin").display());
+            case.place.env.push(("PATH", path));
+            let fill = format!("mkdir -p ~/go/pkg/mod; cd ~/go/pkg/mod; echo kept >a; {leave}");
+            case.sh_with(&kept(), &fill);
+
+            case.place
+                .outside(&format!("mkdir -p ~/go/pkg/mod/{owners}"));
+            case.place.write("home/go/pkg/mod/b", "owners\n");
+            case.sh_with(&kept(), "echo later >~/go/pkg/mod/c");
+
+            let read = "cat ~/go/pkg/mod/?";
+            assert_eq!(case.sh_with(&kept(), read), "kept\nowners\nlater\n");
+            assert_eq!(case.place.outside(read), "owners\n");
+        });
+    }
+}
+
+#[test]
 fn two_runs_share_a_kept_home_and_each_has_its_own_ignores() {
     if !machine_has("full isolation", works(Isolation::Full)) {
         return;
