@@ -24,24 +24,7 @@ struct Switched;
 /// `early` is what followed the request's head, and has been read with it.
 pub(super) fn tunnel(relay: &Arc<Relay>, early: Vec<u8>) -> io::Result<()> {
     relay.client_writer().write_all(TUNNEL_IS_OPEN)?;
-
-    let outward = move |relay: &Relay| {
-        let mut from_client = relay.client_reader(&early);
-        copy_body(
-            Framing::UntilClose,
-            &mut from_client,
-            relay.upstream_writer(),
-        )
-    };
-    let inward = |relay: &Relay| {
-        let mut from_upstream = relay.upstream_reader();
-        copy_body(
-            Framing::UntilClose,
-            &mut from_upstream,
-            relay.client_writer(),
-        )
-    };
-    relay.run(outward, inward)
+    relay.carry_bytes_after(early)
 }
 
 /// Carries one request and its reply, and then closes (RFC 9112, 9.6). A second request might be
@@ -88,11 +71,7 @@ fn send_body(
     // Until the server has agreed, what follows the body would be a request that nobody judged.
     // This wait ends with the reply's head, or at once if no upgrade was offered.
     if let Ok(Switched) = switch.recv() {
-        return copy_body(
-            Framing::UntilClose,
-            &mut from_client,
-            relay.upstream_writer(),
-        );
+        return relay.copy_or_reset(&mut from_client, relay.upstream_writer());
     }
 
     // Closing with input unread would reset the connection, and the reply might be lost.
@@ -132,6 +111,9 @@ fn bring_reply(
     relay
         .client_writer()
         .write_all(&head_for_client(&head, framing))?;
+    if head.switches_protocol() {
+        return relay.copy_or_reset(&mut from_upstream, relay.client_writer());
+    }
     copy_body(framing, &mut from_upstream, relay.client_writer())
 }
 

@@ -85,15 +85,22 @@ impl Relay {
 
     /// Passes bytes on as they come. Either side may speak first, and either may finish first.
     pub(super) fn carry_bytes(self: &Arc<Self>) -> io::Result<()> {
+        self.carry_bytes_after(Vec::new())
+    }
+
+    /// The same, for a client that has already sent `early`.
+    pub(super) fn carry_bytes_after(self: &Arc<Self>, early: Vec<u8>) -> io::Result<()> {
         self.run(
-            |relay| relay.copy_or_reset(relay.client_reader(&[]), relay.upstream_writer()),
-            |relay| relay.copy_or_reset(relay.upstream_reader(), relay.client_writer()),
+            move |relay| {
+                relay.copy_or_reset(&mut relay.client_reader(&early), relay.upstream_writer())
+            },
+            |relay| relay.copy_or_reset(&mut relay.upstream_reader(), relay.client_writer()),
         )
     }
 
     /// We do not know the protocol. It may have no other way to tell a part from the whole.
-    fn copy_or_reset(&self, mut from: impl Read, mut to: impl Write) -> io::Result<()> {
-        let copied = io::copy(&mut from, &mut to);
+    pub(super) fn copy_or_reset(&self, from: &mut impl Read, mut to: impl Write) -> io::Result<()> {
+        let copied = io::copy(from, &mut to);
         if copied.is_err() {
             sys::socket::reset(&self.client);
             sys::socket::reset(&self.upstream);

@@ -91,6 +91,39 @@ fn a_tunnel_carries_bytes_both_ways_and_passes_each_end_on() {
     assert!(running.reports().is_empty());
 }
 
+#[test]
+fn a_tunnel_that_breaks_on_one_side_is_reset_on_the_other() {
+    let (listener, address) = listen();
+    let running = Running::allowing(&[address.to_string()]);
+
+    let upgraded = || {
+        let mut client = running.send(&format!("GET http://{address}/ HTTP/1.1\r\n{OFFER}\r\n"));
+        let mut server = accept(&listener);
+        write!(server, "HTTP/1.1 101 Switching\r\n{OFFER}\r\n").unwrap();
+        for end in [&mut server, &mut client] {
+            let mut lines = BufReader::new(end).lines();
+            lines.find(|line| line.as_ref().unwrap().is_empty());
+        }
+        (client, server)
+    };
+    let connected = || running.open_tunnel(&listener);
+
+    for open in [&connected as &dyn Fn() -> _, &upgraded] {
+        let (client, server) = open();
+        let (other_client, other_server) = open();
+        for (broken, mut other) in [(server, client), (other_client, other_server)] {
+            crate::sys::socket::reset(&broken);
+            assert_is_reset(&mut other);
+        }
+    }
+}
+
+#[track_caller]
+fn assert_is_reset(stream: &mut TcpStream) {
+    let end = stream.read(&mut [0]).map_err(|error| error.kind());
+    assert_eq!(end, Err(io::ErrorKind::ConnectionReset));
+}
+
 /// Sends a request, and at once a second one for another host. The server gives `reply` and never
 /// closes. Returns what the server got after the first head, and all that the client got.
 fn exchange(method: &str, headers_and_body: &str, reply: &str) -> (String, String) {
@@ -330,8 +363,8 @@ fn a_tunnel_lasts_while_either_direction_carries_something() {
         thread::sleep(Duration::from_millis(10));
     }
 
-    // Once both are silent, it is closed.
-    assert_eq!(read_all(&client), "");
+    // Once both are silent, it is cut off.
+    assert_is_reset(&mut client);
 }
 
 #[test]
@@ -408,16 +441,16 @@ fn a_closed_port_and_a_bad_request_are_answered_and_not_reported() {
 }
 
 #[test]
-fn stopping_the_proxy_closes_both_ends_of_a_tunnel() {
+fn stopping_the_proxy_resets_both_ends_of_a_tunnel() {
     let (listener, address) = listen();
     let running = Running::allowing(&[address.to_string()]);
     let mut client = running.send(&format!("CONNECT {address} HTTP/1.1\r\n\r\n"));
-    let server = accept(&listener);
+    let mut server = accept(&listener);
     client.read_exact(&mut [0; TUNNEL_IS_OPEN.len()]).unwrap();
 
     running.proxy.stop();
-    assert_eq!(read_all(&client), "");
-    assert_eq!(read_all(&server), "");
+    assert_is_reset(&mut client);
+    assert_is_reset(&mut server);
 }
 
 #[test]
