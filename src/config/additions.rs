@@ -7,6 +7,7 @@ use super::keys::Keys;
 use super::lenient::Lenient;
 use super::network::Item;
 use crate::error::{Error, Result};
+use crate::sandbox::PublishedPort;
 use crate::shell::expand_home;
 use std::path::{self, Path, PathBuf};
 
@@ -44,13 +45,24 @@ impl Additions {
             let list = keys.network.allow.get_or_insert_default();
             list.push(item("--allow", typed)?);
         }
-        for typed in &self.publish {
-            keys.network.publish.push(item("--publish", typed)?);
-        }
+        self.replace_published(&mut keys.network.publish)?;
         if let Some(typed) = &self.upstream {
             keys.network.upstream = Some(item("--upstream", typed)?);
         }
         keys.network.ask |= self.ask_network;
+        Ok(())
+    }
+
+    /// An option takes the place of the file's entries for the same port inside. So a second run
+    /// with one config can choose another port of the host's.
+    fn replace_published(&self, ports: &mut Vec<Item<PublishedPort>>) -> Result<()> {
+        let mut given: Vec<Item<PublishedPort>> = Vec::new();
+        for typed in &self.publish {
+            given.push(item("--publish", typed)?);
+        }
+
+        ports.retain(|Item(old)| given.iter().all(|Item(new)| new.inside != old.inside));
+        ports.extend(given);
         Ok(())
     }
 }

@@ -3,6 +3,7 @@
 use super::additions::Additions;
 use super::build::host_builder;
 use super::document::Document;
+use super::env::unfilled_references;
 use super::keys::Keys;
 use super::resolve::resolve_paths;
 use crate::error::{Context, Result};
@@ -98,7 +99,8 @@ impl Config {
     fn of(document: Document, additions: Additions) -> Result<Self> {
         let mut keys = document.parse()?;
         additions.add_to(&mut keys)?;
-        let warnings = resolve_paths(&mut keys, &document);
+        let mut warnings = resolve_paths(&mut keys, &document);
+        warnings.extend(unfilled_references(&keys.env));
 
         Ok(Self {
             document,

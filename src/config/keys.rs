@@ -2,6 +2,7 @@
 //!
 //! serde puts the names of these types into its messages, so a user sees them.
 
+use super::env::texts_by_name;
 use super::lenient::{Keyword, Lenient, lenient};
 use super::mcp_entry::{McpServer, checked_servers};
 use super::network::{NetworkKeys, keyword_or_object};
@@ -40,6 +41,7 @@ pub(crate) struct Keys {
     pub(crate) hide: Vec<PathBuf>,
     #[serde(deserialize_with = "keyword_or_object")]
     pub(super) network: NetworkKeys,
+    #[serde(deserialize_with = "texts_by_name")]
     pub(crate) env: BTreeMap<String, String>,
     pub(super) pass_env: Vec<String>,
     pub(super) via: Option<Command>,

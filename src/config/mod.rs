@@ -6,6 +6,7 @@ mod additions;
 mod build;
 mod document;
 mod encoding;
+mod env;
 mod explain;
 mod file;
 mod handle;

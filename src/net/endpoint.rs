@@ -5,6 +5,7 @@ use std::io;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 
 pub(super) const LOCALHOST: &str = "localhost";
+pub(super) const LOOPBACK_ADDRESSES: [&str; 2] = ["127.0.0.1", "::1"];
 pub(super) const HTTP_PORT: u16 = 80;
 /// The longest name that DNS allows.
 const MAX_NAME_BYTES: usize = 253;

@@ -44,6 +44,6 @@ pub(crate) use inside::Inside;
 pub(crate) use judge::Judge;
 #[cfg(feature = "cli")]
 pub(crate) use judge::with_advice;
-pub(crate) use publish::publish;
+pub(crate) use publish::{is_in_use, publish};
 pub(crate) use socket_file::SocketFile;
 pub(crate) use socket_peer::admits;

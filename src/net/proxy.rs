@@ -4,7 +4,7 @@
 
 use super::carry;
 use super::dial::Route;
-use super::endpoint::{Endpoint, LOCALHOST};
+use super::endpoint::{Endpoint, LOCALHOST, LOOPBACK_ADDRESSES};
 use super::fetcher::Fetcher;
 use super::http::Head;
 use super::judge::Judge;
@@ -26,7 +26,6 @@ pub(crate) const PORT: u16 = 23128;
 
 /// For reading a request's head.
 const HEAD_TIME: Duration = Duration::from_secs(30);
-const LOOPBACK_ADDRESSES: [&str; 2] = ["127.0.0.1", "::1"];
 
 pub(crate) struct Proxy {
     shared: Arc<Shared>,

@@ -5,6 +5,7 @@ use super::relay::{MAX_CONNECTIONS, PATIENCE, Relay, Relays};
 use crate::error::{Context, Result};
 use crate::stream::Acceptor;
 use crate::sys::socket;
+use std::io::ErrorKind;
 use std::net::{Ipv4Addr, TcpListener};
 use std::sync::Arc;
 
@@ -23,4 +24,9 @@ pub(crate) fn publish(host_port: u16, sandbox: Inside, port: u16) -> Result<Acce
     };
     let acceptor = Acceptor::start("publish", listener, MAX_CONNECTIONS, serve)?;
     Ok(acceptor)
+}
+
+pub(crate) fn is_in_use(host_port: u16) -> bool {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, host_port));
+    listener.is_err_and(|error| error.kind() == ErrorKind::AddrInUse)
 }

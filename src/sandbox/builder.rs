@@ -4,7 +4,7 @@
 use super::agents::{BridgeRequest, ExpectedAgents};
 use super::handle::LocalHandle;
 use super::local::LocalSandbox;
-use super::{python, warnings};
+use super::{python, tracked, warnings};
 use crate::error::{Error, Result};
 use crate::private_folder;
 use crate::sys::rights;
@@ -243,6 +243,13 @@ impl LocalSandboxBuilder {
         self
     }
 
+    /// It is only to be tried, perhaps beside a run with the same config.
+    #[cfg(feature = "cli")]
+    pub(crate) fn for_trial(mut self) -> Self {
+        self.options.is_trial = true;
+        self
+    }
+
     /// Builds the sandbox. It lasts until it is dropped, or its host is shut down.
     pub fn start(mut self) -> Result<LocalSandbox> {
         self.hide_vibe_homes()?;
@@ -323,6 +330,9 @@ impl LocalSandboxBuilder {
         let home = std::env::home_dir();
         let warnings = warnings::about_the_workspace(&facts, home.as_deref(), rights::uid());
         sandbox.warnings.extend(warnings);
+
+        let about_git = tracked::warnings(&self.options.private, &sandbox, &facts);
+        sandbox.warnings.extend(about_git);
         Ok(sandbox)
     }
 }

@@ -3,7 +3,7 @@
 
 use crate::error::{Error, Result};
 use crate::net::direct::{self, Direct};
-use crate::net::{AllowList, CompanyProxy, Inside, Judge, proxy, publish};
+use crate::net::{AllowList, CompanyProxy, Inside, Judge, is_in_use, proxy, publish};
 use crate::plan::Plan;
 use crate::stream::Acceptor;
 use crate::view::{self, Machine, MountTable, Options, PublishedPort};
@@ -29,11 +29,23 @@ impl Forwards {
     ) -> Result<Self> {
         let mut forwards = Self::default();
         for port in &asked.publish {
+            // The run that is being looked into may well be what has the port.
+            if asked.is_trial && is_in_use(port.on_host) {
+                let PublishedPort { on_host, inside } = port;
+                warnings.push(format!(
+                    "your port {on_host} is in use, so a run would not start just now; \
+                     --publish HOSTPORT:{inside} chooses another"
+                ));
+                continue;
+            }
+
             let acceptor = publish(port.on_host, sandbox.clone(), port.inside)?;
             forwards.published.push(acceptor);
         }
 
         if let Some(judge) = judge {
+            warnings.extend(direct::loopback_warnings(judge.allow_list()));
+
             let mut own_ports = vec![proxy::PORT];
             own_ports.extend(asked.bridge_port);
             forwards.direct = Some(Direct::start(judge, sandbox, &own_ports, warnings)?);

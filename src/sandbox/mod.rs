@@ -18,6 +18,7 @@ mod remote;
 mod secrets;
 mod server_slot;
 mod stand_ins;
+mod tracked;
 mod ungated;
 mod warnings;
 

@@ -76,6 +76,8 @@ pub(crate) struct Options {
     pub(crate) needs_no_python: bool,
     /// Whether the owner is to type at a shell of their choice.
     pub(crate) is_for_owners_shell: bool,
+    /// Whether the sandbox is only tried, and so can do without a published port.
+    pub(crate) is_trial: bool,
 }
 
 impl Options {

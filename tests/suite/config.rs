@@ -312,3 +312,65 @@ fn a_mistake_in_the_network_gets_the_line_on_which_it_stands() {
         assert_has(stderr(&output), line_and_cause);
     }
 }
+
+#[test]
+fn a_key_that_belongs_in_an_object_is_shown_there() {
+    for (key, example) in [
+        ("allow", r#"{"network": {"allow": ...}}"#),
+        ("network.publish", r#"{"network": {"publish": ...}}"#),
+        ("memoryMB", r#"{"limits": {"memoryMiB": ...}}"#),
+        ("calls", r#"{"budget": {"calls": ...}}"#),
+    ] {
+        let cause = format!("line 1: unknown key {key:?}; did you mean {example}?");
+        assert_refused(json!({key: 1}).to_string(), &cause);
+    }
+}
+
+#[test]
+fn a_variable_may_be_a_whole_number_or_a_switch_and_is_named_if_it_is_no_text() {
+    let file = r#"{"env": {"PORT": 3000, "CI": true}}"#;
+    let output = exec_under(&Place::new(), file, &["printenv", "PORT", "CI"]);
+    assert_eq!(stdout(&output), "3000\ntrue\n");
+
+    for value in ["3.10", "null", "[]"] {
+        let file = format!("{{\"env\": {{\n\"V\": {value}\n}}}}");
+        assert_refused(file, r#"line 2: "env.V": "#);
+    }
+}
+
+#[test]
+fn a_reference_in_a_variable_stays_as_written_with_a_warning() {
+    for (value, is_warned_of) in [("x:${PATH}", true), ("x:$V", true), ("pa$sword", false)] {
+        let file = json!({"env": {"V": value}}).to_string();
+        let output = exec_under(&Place::new(), file, &["printenv", "V"]);
+
+        assert_eq!(stdout(&output).trim(), value);
+        let warning = r#""env.V" is set exactly as written"#;
+        assert_eq!(stderr(&output).contains(warning), is_warned_of, "{value}");
+    }
+}
+
+#[test]
+fn a_config_that_git_tracks_is_warned_of_until_git_passes_over_it() {
+    if !machine_has("full isolation", works(Isolation::Full)) {
+        return;
+    }
+    let place = Place::new();
+    place.write("ws/my agent.json", "{}");
+    let commit = "date +%N >>file; git commit -qam change";
+    let run = || place.run(&["exec", "--config", "my agent.json", "sh", "-c", commit]);
+    place.outside(
+        "git config --global user.name A; git config --global user.email a@example.org
+         git init -q; touch file; git add file",
+    );
+    assert_eq!(stderr(&run()), "");
+
+    place.outside("git add .; git commit -qm config");
+    let advice = "git update-index --assume-unchanged 'my agent.json'";
+    assert_has(stderr(&run()), advice);
+
+    place.outside(advice);
+    let output = run();
+    assert_eq!(stderr(&output), "");
+    assert!(output.status.success());
+}

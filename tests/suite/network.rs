@@ -221,3 +221,22 @@ fn the_option_adds_to_the_configs_list_and_is_refused_where_nothing_enforces_it(
         r#""network" cannot be enforced with isolation none"#,
     );
 }
+
+#[test]
+fn a_loopback_address_that_only_the_proxy_reaches_is_warned_of() {
+    if !machine_has("full isolation", works(Isolation::Full)) {
+        return;
+    }
+    let warnings = |list: &[&str]| {
+        let place = Place::new();
+        let config = place.config(json!({"network": {"allow": list}}));
+        stderr(&place.run(&["exec", "--config", &config, "true"]))
+    };
+
+    assert_has(warnings(&["127.0.0.1:8000"]), "--allow localhost:8000");
+    assert_has(
+        warnings(&["[::1]:80", "localhost:81"]),
+        "--allow localhost:80 ",
+    );
+    assert_eq!(warnings(&["127.0.0.1:8000", "localhost:8000"]), "");
+}

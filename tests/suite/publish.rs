@@ -132,3 +132,33 @@ fn doctor_prints_the_ways_out_and_in() {
     let finding = format!("only to example.org:443; your 127.0.0.1:{port} leads to port 3000");
     assert_has(stdout(&output), &finding);
 }
+
+#[test]
+fn an_option_moves_a_port_of_the_configs_that_is_in_use_and_doctor_only_warns_of_it() {
+    if !machine_has("full isolation", works(Isolation::Full)) {
+        return;
+    }
+    let place = Place::new();
+    let holder = TcpListener::bind("127.0.0.1:0").unwrap();
+    let busy = holder.local_addr().unwrap().port();
+    let [stays, moved] = [
+        format!("{}:80", free_port()),
+        format!("{}:{busy}", free_port()),
+    ];
+    let network = json!({"publish": [busy, stays]});
+    let config = place.config(json!({"journal": "journal", "network": network}));
+
+    let refused = place.run(&["exec", "--config", &config, "true"]);
+    assert_has(stderr(&refused), "Address already in use");
+
+    stdout_of(&mut place.command(&["exec", "--config", &config, "--publish", &moved, "true"]));
+    let published = &place.records("start")[0]["policy"]["sandbox"]["publish"];
+    assert_eq!(*published, json!([stays, moved]));
+
+    let doctor = place.run(&["doctor", "--config", &config]);
+    assert_has(
+        stderr(&doctor),
+        &format!("warning: your port {busy} is in use"),
+    );
+    assert!(doctor.status.success());
+}

@@ -11,7 +11,7 @@ use crate::cli::exit::Exit;
 use crate::cli::output::print;
 use crate::config::Config;
 use crate::error::Result;
-use crate::{Host, Isolation};
+use crate::{Host, Isolation, LocalSandboxBuilder};
 use serde_json::Value;
 
 pub(in crate::cli) fn main(args: Args) -> Result<Exit> {
@@ -44,7 +44,14 @@ fn build_host(config: &Config) -> Result<Host> {
         .clone()
         .set("journal", Value::Null)?
         .set("control", Value::Null)?;
-    let built = trial.builder(|sandbox| sandbox).and_then(build_and_warn);
+    let adjust = |sandbox: LocalSandboxBuilder| {
+        if config.keys().is_local() {
+            sandbox.for_trial()
+        } else {
+            sandbox
+        }
+    };
+    let built = trial.builder(adjust).and_then(build_and_warn);
 
     if let Err(error) = &built
         && config.keys().is_local()

@@ -11,6 +11,6 @@ mod listeners;
 mod resolver;
 mod serve;
 
-pub(crate) use fixed::{literal_addresses, localhost_ports};
+pub(crate) use fixed::{literal_addresses, localhost_ports, loopback_warnings};
 pub(crate) use resolver::gives_address_to;
 pub(crate) use serve::Direct;
