@@ -19,6 +19,7 @@ struct Details {
     message: String,
     /// The way out, if one is known.
     help: Option<String>,
+    code: Option<Code>,
     unsupported: bool,
     left_running: bool,
 }
@@ -43,6 +44,18 @@ pub enum ErrorKind {
     Altered,
 }
 
+/// Why a conversation has refused a request.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(not(feature = "agents"), allow(dead_code))]
+pub(crate) enum Code {
+    Invalid,
+    Conflict,
+    Stale,
+    Full,
+    Closed,
+    Unsupported,
+}
+
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
@@ -52,6 +65,7 @@ impl Error {
             kind,
             message: message.into(),
             help: None,
+            code: None,
             unsupported: false,
             left_running: false,
         });
@@ -70,6 +84,26 @@ impl Error {
     /// the command had printed nothing. `==` ignores it.
     pub fn output(&self) -> Option<&Output> {
         self.output.as_deref()
+    }
+
+    /// Why a conversation has refused the request: `invalid`, `conflict`, `stale`, `full`, `closed`
+    /// or `unsupported`. Other errors have none.
+    pub fn code(&self) -> Option<&str> {
+        Some(match self.details.code? {
+            Code::Invalid => "invalid",
+            Code::Conflict => "conflict",
+            Code::Stale => "stale",
+            Code::Full => "full",
+            Code::Closed => "closed",
+            Code::Unsupported => "unsupported",
+        })
+    }
+
+    #[cfg_attr(not(feature = "agents"), allow(dead_code))]
+    pub(crate) fn refusal(code: Code, message: impl Into<String>) -> Self {
+        let mut error = Self::invalid(message);
+        error.details.code = Some(code);
+        error
     }
 
     pub(crate) fn with_output(mut self, output: Output) -> Self {

@@ -93,7 +93,7 @@
 //!
 //! | Feature | It adds |
 //! |---|---|
-//! | `agents` | `Agent::codex`, `Agent::acp` and the model bridge |
+//! | `agents` | `Agent::codex`, `Agent::acp`, `Conversation` and the model bridge |
 //! | `config` | `Config`, which reads the command's config file |
 //! | `mcp` | `HostBuilder::mcp_server` |
 //! | `cli`, `codex`, `acp` | The command, and two of its subcommands |
@@ -174,8 +174,12 @@ pub use call::{Call, Caller};
 pub use config::Config;
 pub use error::{Error, ErrorKind};
 pub use host::{Approver, Host, HostBuilder, Limits, Shell, Status};
+#[cfg(feature = "agents")]
+pub use journal::Events;
 pub use journal::{Event, Record, Records};
 pub use launch::{Agent, Report};
+#[cfg(feature = "agents")]
+pub use launch::{Conversation, Prompt, Turn};
 pub use outcome::{CallOutcome, Outcome};
 pub use output::Output;
 pub use process::{Program, set_helper};

@@ -166,6 +166,8 @@ pub(crate) enum FailureKind {
     Stall,
     /// The run could not be set up as it must be.
     Setup,
+    /// The turn ran for longer than its prompt allowed.
+    Deadline,
 }
 
 impl FailureKind {
@@ -179,6 +181,7 @@ impl FailureKind {
             Self::Transport => "transport",
             Self::Stall => "stall",
             Self::Setup => "setup",
+            Self::Deadline => "deadline",
         }
     }
 }
@@ -228,6 +231,13 @@ impl RunEnd {
             bytes_out: None,
             output: None,
             usage: Usage::default(),
+        }
+    }
+
+    pub(crate) fn cancelled(cause: &str) -> Self {
+        Self {
+            cause: Some(cause.into()),
+            ..Self::new(Outcome::Cancelled)
         }
     }
 

@@ -1,10 +1,13 @@
 //! Whether we are at work for the agent. While we are, its silence is no stall.
 
 use crate::sys::lock;
-use std::sync::Mutex;
+use std::sync::{Condvar, Mutex};
 use std::time::{Duration, Instant};
 
-pub(super) struct Activity(Mutex<State>);
+pub(super) struct Activity {
+    state: Mutex<State>,
+    work_ended: Condvar,
+}
 
 struct State {
     open_work: usize,
@@ -16,19 +19,32 @@ pub(super) struct AtWork<'a>(&'a Activity);
 
 impl Activity {
     pub(super) fn new() -> Self {
-        Self(Mutex::new(State {
+        let state = State {
             open_work: 0,
             last_ended: Instant::now(),
-        }))
+        };
+        Self {
+            state: Mutex::new(state),
+            work_ended: Condvar::new(),
+        }
     }
 
     pub(super) fn begin(&self) -> AtWork<'_> {
-        lock(&self.0).open_work += 1;
+        lock(&self.state).open_work += 1;
         AtWork(self)
     }
 
+    /// Returns once no work is open, or after `most`.
+    pub(super) fn wait_for_rest(&self, most: Duration) {
+        let is_at_work = |state: &mut State| state.open_work > 0;
+        drop(
+            self.work_ended
+                .wait_timeout_while(lock(&self.state), most, is_at_work),
+        );
+    }
+
     pub(super) fn idle_time(&self) -> Duration {
-        let state = lock(&self.0);
+        let state = lock(&self.state);
         if state.open_work > 0 {
             return Duration::ZERO;
         }
@@ -38,10 +54,11 @@ impl Activity {
 
 impl Drop for AtWork<'_> {
     fn drop(&mut self) {
-        let AtWork(Activity(state)) = self;
+        let AtWork(activity) = self;
 
-        let mut state = lock(state);
+        let mut state = lock(&activity.state);
         state.open_work -= 1;
         state.last_ended = Instant::now();
+        activity.work_ended.notify_all();
     }
 }

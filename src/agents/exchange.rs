@@ -1,17 +1,21 @@
-//! Talks to an agent during one turn: sends requests, hears all that it says meanwhile, and stops
-//! it when it must.
+//! Talks to an agent: sends requests, hears all that it says meanwhile, and stops a turn when it
+//! must.
 
+use super::patience::Patience;
 use super::process::AgentProcess;
-use super::turn::{GRACE, Turn};
+use super::scope::TurnScope;
+use super::turn::{RunningTurn, TurnFacts};
 use super::turn_end::TurnEnd;
+use super::wiring::Wiring;
 use crate::call::after;
+use crate::error::Error;
+use crate::host::{RawAnswer, TurnRequest};
 use crate::outcome::FailureKind;
 use crate::process::REPLY_TIMEOUT;
 use crate::protocol::RpcError;
 use crate::protocol::peer::{Answer, Message, Peer};
-use crate::usage::Usage;
 use crossbeam_channel::{Receiver, RecvError, never, select};
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -19,11 +23,21 @@ use std::time::{Duration, Instant};
 pub(super) const SHORT_REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long it has to open a conversation, for which it may load a long history.
 pub(super) const OPENING_TIMEOUT: Duration = Duration::from_secs(1200);
-/// How long an agent has to exit after a turn that did not complete.
-const SHORT_GRACE: Duration = Duration::from_millis(500);
+/// How long an agent has to wind up after it is asked to.
+pub(super) const GRACE: Duration = Duration::from_secs(3);
 
-/// One protocol's side of a turn.
+/// One protocol's side of a conversation. An `Err` ends the agent.
 pub(super) trait Driver {
+    /// Greets the agent, and opens the conversation.
+    fn open(&mut self, exchange: &mut Exchange) -> Result<(), TurnEnd>;
+
+    /// Sends the prompt, and returns how the agent says that the turn has ended.
+    fn run_turn(
+        &mut self,
+        exchange: &mut Exchange,
+        request: TurnRequest,
+    ) -> Result<TurnEnd, TurnEnd>;
+
     /// Takes a request or a notification, and adds what the agent says to the turn's `answer`.
     fn hear(
         &mut self,
@@ -32,51 +46,63 @@ pub(super) trait Driver {
         answer: &mut String,
     ) -> Result<(), TurnEnd>;
 
-    /// Asks the agent to stop.
-    fn cancel(&mut self, peer: &Peer) -> Cancellation;
+    /// Adds to the running turn. The queue takes no steer for an agent that cannot.
+    fn steer(&mut self, _peer: &Peer, _text: String) {}
+
+    /// Asks the agent to stop the running turn.
+    fn cancel(&mut self, peer: &Peer);
+
+    /// Forgets the turn, however it has ended.
+    fn end_turn(&mut self) -> TurnFacts;
 }
 
-pub(super) enum Cancellation {
-    /// The agent has been asked, and will say when it has stopped.
-    Requested,
-    /// The agent has not begun the turn, so there is nothing to wait for.
-    NothingToStop,
-}
-
-pub(super) struct Exchange<'a> {
+pub(super) struct Exchange {
     agent: AgentProcess,
-    turn: &'a mut Turn,
+    pub(super) wiring: Wiring,
+    patience: Patience,
+    turn: Option<RunningTurn>,
+    stopping: Option<Stopping>,
+    /// Why the whole conversation is to end, once we have acted on that.
+    last_word: Option<TurnEnd>,
+}
+
+/// We have decided to end the turn, and wait for the agent to wind up.
+struct Stopping {
+    end: TurnEnd,
+    deadline: Instant,
 }
 
 /// The state of one wait for the answer to a request.
 struct Wait {
     pending: Receiver<Answer>,
     answer: Option<Answer>,
-    last_heard: Instant,
+    deadline: Instant,
 }
 
-/// The end of a turn whose agent has refused a request that the turn cannot do without.
+impl Wait {
+    fn new(pending: Receiver<Answer>, timeout: Duration) -> Self {
+        Self {
+            pending,
+            answer: None,
+            deadline: after(timeout),
+        }
+    }
+}
+
+/// The end of an agent that has refused a request that we cannot do without.
 pub(super) fn refused(method: &str, error: &RpcError) -> TurnEnd {
     let cause = format!("the agent refused {method}: {error}");
     TurnEnd::failed(FailureKind::Protocol, cause)
 }
 
-impl<'a> Exchange<'a> {
-    pub(super) fn new(agent: AgentProcess, turn: &'a mut Turn) -> Self {
-        Self { agent, turn }
-    }
+pub(super) fn raw(answer: Answer) -> RawAnswer {
+    answer.map_err(|error| json!(error))
+}
 
-    pub(super) fn prompt(&self) -> &str {
-        &self.turn.prompt
-    }
-
-    /// Keeps the tokens that the agent has reported for the turn.
-    pub(super) fn set_tokens(&mut self, tokens: Usage) {
-        self.turn.tokens = tokens;
-    }
-
-    pub(super) fn notify(&self, method: &str, params: Value) {
-        self.agent.peer.notify(method, params);
+/// For drivers.
+impl Exchange {
+    pub(super) fn peer(&self) -> &Peer {
+        &self.agent.peer
     }
 
     /// Sends a request, and hears the agent until it answers.
@@ -87,19 +113,28 @@ impl<'a> Exchange<'a> {
         params: Value,
         timeout: Duration,
     ) -> Result<Answer, TurnEnd> {
-        let peer = &self.agent.peer;
-        let pending = peer.request(method, params, after(REPLY_TIMEOUT));
+        let pending = self.peer().request(method, params, after(REPLY_TIMEOUT));
+        let mut wait = Wait::new(pending.answer.clone(), timeout);
+        self.patience.restart_clock();
 
-        match self.wait(driver, pending.answer.clone(), after(timeout)) {
-            Err(TurnEnd::Failed(FailureKind::Stall, cause)) => {
-                let cause = format!("{cause}, and has not answered {method}");
-                Err(TurnEnd::failed(FailureKind::Stall, cause))
+        let answer = loop {
+            self.step(driver, &mut wait)
+                .map_err(|end| end.awaiting(method))?;
+            if let Some(answer) = wait.answer.take() {
+                break answer;
             }
-            other => other,
+        };
+
+        // What the agent said before its answer is heard before it.
+        self.hear_queued(driver)?;
+
+        if let (None, Ok(result)) = (&self.turn, &answer) {
+            self.wiring.queue.line.note_opening(method, result.clone());
         }
+        Ok(answer)
     }
 
-    /// Sends a request that the turn cannot do without. A refusal ends the turn.
+    /// Sends a request that we cannot do without. A refusal ends the agent.
     pub(super) fn require(
         &mut self,
         driver: &mut dyn Driver,
@@ -112,64 +147,200 @@ impl<'a> Exchange<'a> {
         answer.map_err(|error| refused(method, &error))
     }
 
-    /// Hears the agent until the turn ends, for a protocol that tells of that in a notification.
-    pub(super) fn hear_until_end(&mut self, driver: &mut dyn Driver) -> TurnEnd {
-        match self.wait(driver, never(), after(Duration::MAX)) {
-            Ok(_) => TurnEnd::Unknown("the turn did not end".into()),
-            Err(end) => end,
+    /// Waits for the next thing to happen, for a protocol that ends a turn with a notification.
+    pub(super) fn hear_more(&mut self, driver: &mut dyn Driver) -> Result<(), TurnEnd> {
+        self.step(driver, &mut Wait::new(never(), Duration::MAX))
+    }
+}
+
+/// The course of a conversation.
+impl Exchange {
+    pub(super) fn new(agent: AgentProcess, wiring: Wiring) -> Self {
+        let peer = agent.peer.clone();
+        wiring
+            .queue
+            .line
+            .connect(Arc::new(move |method, params, timeout| {
+                let pending = peer.request(method, params, after(REPLY_TIMEOUT));
+                pending.answer.recv_deadline(after(timeout)).ok().map(raw)
+            }));
+
+        Self {
+            agent,
+            patience: Patience::new(wiring.settings.stall),
+            wiring,
+            turn: None,
+            stopping: None,
+            last_word: None,
         }
     }
 
-    /// Ends the agent's calls and its process. Returns the turn's true end, which is ours if we
-    /// stopped it, whatever the agent made of that.
-    pub(super) fn finish(self, reported: TurnEnd) -> TurnEnd {
-        let end = self.turn.take_stop_reason().unwrap_or(reported);
-        self.turn.cancel_calls();
+    /// Deals with what has happened already, so that the next turn is not blamed for it.
+    pub(super) fn catch_up(&mut self, driver: &mut dyn Driver) -> Result<(), TurnEnd> {
+        self.check_goes_on()?;
+        self.hear_queued(driver)?;
 
-        let grace = match end {
-            TurnEnd::Completed => GRACE,
-            _ => SHORT_GRACE,
-        };
-        self.agent.end(grace);
-        end
+        match self.agent.peer.ended() {
+            Some(_) => Err(self.gone()),
+            None => Ok(()),
+        }
     }
 
-    /// Hears the agent until an answer comes on `pending`, or the turn ends.
-    fn wait(
+    /// Waits between turns for the next thing to happen. An agent may be silent there.
+    pub(super) fn pause(
         &mut self,
         driver: &mut dyn Driver,
-        pending: Receiver<Answer>,
-        deadline: Instant,
-    ) -> Result<Answer, TurnEnd> {
-        let incoming = self.agent.incoming.clone();
-        let stop_requests = self.turn.stop_requests();
-        let mut wait = Wait {
-            pending,
-            answer: None,
-            last_heard: Instant::now(),
+        idle_until: Instant,
+    ) -> Result<(), TurnEnd> {
+        self.scope().cancel_calls();
+
+        let time_left = idle_until.saturating_duration_since(Instant::now());
+        if time_left.is_zero() {
+            self.wiring.queue.close_as_idle();
+            return Ok(());
+        }
+
+        let changes = self.wiring.queue.changes();
+        select! {
+            recv(self.agent.incoming) -> message => match message {
+                Ok(message) => self.hear(driver, message),
+                Err(RecvError) => Err(self.gone()),
+            },
+            recv(self.wiring.stops.requests) -> end => self.on_stop_request(driver, end),
+            recv(changes) -> _ => Ok(()),
+            default(time_left) => Ok(()),
+        }
+    }
+
+    pub(super) fn begin_turn(
+        &mut self,
+        number: u64,
+        time_limit: Option<Duration>,
+    ) -> Result<(), TurnEnd> {
+        self.turn = Some(RunningTurn::new(number, time_limit));
+        self.patience = Patience::new(self.wiring.settings.stall);
+        self.wiring
+            .gateway
+            .begin_turn(number)
+            .map_err(Error::from)?;
+
+        // A `begin` that could not be recorded has aborted the run.
+        self.check_goes_on()
+    }
+
+    /// Cancels the turn's calls. Returns its true end, which is ours if we stopped it, whatever the
+    /// agent made of that.
+    pub(super) fn settle_turn(&mut self, reported: TurnEnd) -> Result<TurnEnd, TurnEnd> {
+        self.check_goes_on()?;
+
+        let scope = self.scope();
+        scope.cancel_calls();
+        let Some(stopping) = self.stopping.take() else {
+            return Ok(reported);
         };
 
-        loop {
-            let next_check = self.turn.next_check(deadline, wait.last_heard);
-            let time_left = next_check.saturating_duration_since(Instant::now());
-            if time_left.is_zero() {
-                let cause = "the agent is taking too long";
+        // So whoever hears that a turn was stopped finds its commands dead.
+        scope.activity.wait_for_rest(REPLY_TIMEOUT);
+        Ok(stopping.end)
+    }
+
+    pub(super) fn take_turn(&mut self) -> Option<RunningTurn> {
+        self.patience = Patience::new(self.wiring.settings.stall);
+        self.turn.take()
+    }
+
+    /// Our own reason to end the conversation, if there is one, or else what has been `noticed`.
+    /// An abort, for one, is first noticed as the agent's death.
+    pub(super) fn true_end(&mut self, noticed: TurnEnd) -> TurnEnd {
+        self.check_goes_on().err().unwrap_or(noticed)
+    }
+
+    /// Ends the agent's calls and its process.
+    pub(super) fn end_agent(&self, grace: Duration) {
+        let scope = self.scope();
+        scope.cancel_calls();
+        self.agent.end(grace);
+
+        if self.turn.is_some() {
+            scope.end_commands();
+            scope.activity.wait_for_rest(GRACE);
+        }
+    }
+
+    fn check_goes_on(&mut self) -> Result<(), TurnEnd> {
+        if self.last_word.is_none() {
+            self.last_word = self.wiring.stops.take_pending();
+        }
+        self.last_word.clone().map_or(Ok(()), Err)
+    }
+
+    fn scope(&self) -> Arc<TurnScope> {
+        self.wiring.gateway.scope()
+    }
+
+    fn gone(&self) -> TurnEnd {
+        let cause = format!("the agent is gone: {}", self.agent.why_gone());
+        TurnEnd::failed(FailureKind::Transport, cause)
+    }
+}
+
+/// Waiting for an agent that owes us something.
+impl Exchange {
+    /// Waits for one thing to happen, and deals with it.
+    fn step(&mut self, driver: &mut dyn Driver, wait: &mut Wait) -> Result<(), TurnEnd> {
+        let next_check = self.check_clocks(driver, wait.deadline)?;
+        let time_left = next_check.saturating_duration_since(Instant::now());
+        let changes = self.wiring.queue.changes();
+
+        select! {
+            recv(self.agent.incoming) -> message => self.on_message(driver, wait, message)?,
+            recv(wait.pending) -> answer => self.on_answer(wait, answer),
+            recv(self.wiring.stops.requests) -> end => self.on_stop_request(driver, end)?,
+            recv(changes) -> _ => self.on_queue_change(driver),
+            default(time_left) => if self.stopping.is_none() {
+                self.patience.check_silence(&self.scope())?;
+            },
+        }
+        Ok(())
+    }
+
+    /// Does what is due, and returns when to look again.
+    fn check_clocks(
+        &mut self,
+        driver: &mut dyn Driver,
+        deadline: Instant,
+    ) -> Result<Instant, TurnEnd> {
+        let now = Instant::now();
+
+        if let Some(turn) = self.turn.as_ref().filter(|turn| turn.deadline <= now) {
+            let cause = format!("the turn's {} s are up", turn.time_limit.as_secs_f64());
+            self.stop_turn(driver, TurnEnd::failed(FailureKind::Deadline, cause));
+        }
+
+        if let Some(stopping) = &self.stopping {
+            if stopping.deadline <= now {
+                let cause = format!("the agent has ignored a stop for {} s", GRACE.as_secs());
                 return Err(TurnEnd::failed(FailureKind::Stall, cause));
             }
-
-            select! {
-                recv(incoming) -> message => self.on_message(driver, &mut wait, message)?,
-                recv(wait.pending) -> answer => self.on_answer(&mut wait, answer),
-                recv(stop_requests) -> end => self.on_stop_request(driver, end)?,
-                default(time_left) => self.turn.check_silence(wait.last_heard)?,
-            }
-
-            if let Some(answer) = wait.answer {
-                // What the agent said before its answer is heard before it.
-                self.hear_queued(driver)?;
-                return Ok(answer);
-            }
+            return Ok(stopping.deadline);
         }
+        if deadline <= now {
+            return Err(TurnEnd::failed(
+                FailureKind::Stall,
+                "the agent is taking too long",
+            ));
+        }
+
+        let next_check = deadline.min(self.patience.next_check(&self.scope()));
+        let Some(turn) = &mut self.turn else {
+            return Ok(next_check);
+        };
+        if turn.text_is_due_at().is_some_and(|due| due <= now) {
+            turn.record_text(&self.wiring.queue);
+        }
+        Ok(next_check
+            .min(turn.text_is_due_at().unwrap_or(next_check))
+            .min(turn.deadline))
     }
 
     fn on_message(
@@ -182,16 +353,10 @@ impl<'a> Exchange<'a> {
         wait.answer = wait.pending.try_recv().ok();
 
         match message {
-            Ok(message) => self.hear(driver, message)?,
-            Err(RecvError) if wait.answer.is_some() => {}
-            Err(RecvError) => {
-                let cause = format!("the agent is gone: {}", self.agent.why_gone());
-                return Err(TurnEnd::failed(FailureKind::Transport, cause));
-            }
+            Ok(message) => self.hear(driver, message),
+            Err(RecvError) if wait.answer.is_some() => Ok(()),
+            Err(RecvError) => Err(self.gone()),
         }
-
-        wait.last_heard = Instant::now();
-        Ok(())
     }
 
     fn on_answer(&self, wait: &mut Wait, answer: Result<Answer, RecvError>) {
@@ -211,21 +376,43 @@ impl<'a> Exchange<'a> {
         driver: &mut dyn Driver,
         end: Result<TurnEnd, RecvError>,
     ) -> Result<(), TurnEnd> {
-        if self.turn.is_stopping() {
-            return Ok(());
+        let end = end.unwrap_or(TurnEnd::Interrupted);
+        let end = self.last_word.get_or_insert(end).clone();
+        if self.turn.is_none() {
+            return Err(end);
         }
 
-        let end = end.unwrap_or(TurnEnd::Interrupted);
-        self.turn.begin_to_stop(end.clone());
+        self.stop_turn(driver, end);
+        Ok(())
+    }
+
+    fn on_queue_change(&mut self, driver: &mut dyn Driver) {
+        let wishes = self.wiring.queue.take_wishes();
+
+        for text in wishes.steers {
+            driver.steer(&self.agent.peer, text);
+        }
+        if wishes.stop {
+            self.stop_turn(driver, TurnEnd::Interrupted);
+        }
+    }
+
+    /// Settles that the turn ends like this, unless an earlier stop has.
+    fn stop_turn(&mut self, driver: &mut dyn Driver, end: TurnEnd) {
+        if self.stopping.is_some() {
+            return;
+        }
+        self.stopping = Some(Stopping {
+            end,
+            deadline: after(GRACE),
+        });
+        self.wiring.queue.set_stopping();
 
         // The agent is told first, so that it does not carry on when its calls fail.
-        let cancellation = driver.cancel(&self.agent.peer);
-        self.turn.cancel_calls();
-
-        match cancellation {
-            Cancellation::Requested => Ok(()),
-            Cancellation::NothingToStop => Err(end),
-        }
+        driver.cancel(&self.agent.peer);
+        let scope = self.scope();
+        scope.cancel_calls();
+        scope.end_commands();
     }
 
     /// Hears only the messages that wait already, so that an agent cannot keep us here.
@@ -239,7 +426,22 @@ impl<'a> Exchange<'a> {
     }
 
     fn hear(&mut self, driver: &mut dyn Driver, message: Message) -> Result<(), TurnEnd> {
-        self.turn.count_message()?;
-        driver.hear(&self.agent.peer, message, &mut self.turn.answer)
+        // What is said outside a turn is no part of any answer.
+        let mut unwanted = String::new();
+        let answer = self
+            .turn
+            .as_mut()
+            .map_or(&mut unwanted, |turn| &mut turn.answer);
+        self.patience.count_message(answer.len())?;
+
+        if message.id.is_none() {
+            self.wiring
+                .queue
+                .line
+                .tell(&message.method, &message.params);
+        }
+        driver.hear(&self.agent.peer, message, answer)?;
+        self.patience.restart_clock();
+        Ok(())
     }
 }

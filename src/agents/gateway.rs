@@ -1,20 +1,17 @@
-//! How an agent's requests reach the gate: each on a thread of its own, and all cancelled together.
+//! Serves an agent's requests, each on a thread of its own, and knows which turn they belong to.
 
-use super::activity::Activity;
-use crate::action::{Action, ActionKind, Via};
+use super::scope::TurnScope;
 use crate::error::{Error, Result};
-use crate::host::{AdmittedCall, CallRequest, Gate, Lane};
-use crate::outcome::{CallEnd, CallError};
+use crate::host::Gate;
 use crate::protocol::peer::{Answer, Peer};
 use crate::protocol::{BROKEN, RpcError};
 use crate::stream::Quota;
-use crate::sys;
+use crate::sys::{self, lock};
 use crate::tools::Tool;
 use serde_json::Value;
-use std::io::PipeReader;
-use std::os::fd::{AsFd, BorrowedFd};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
+use std::{io, mem};
 
 /// The memory that open requests may hold between them.
 const MAX_TOTAL_WEIGHT: usize = 256 << 20;
@@ -25,9 +22,8 @@ const MAX_TOOL_NAME_CHARS: usize = 128;
 
 pub(super) struct Gateway {
     gate: Gate,
-    /// Closes when the turn is over, or is being stopped.
-    turn_hangup: Arc<PipeReader>,
-    pub(super) activity: Arc<Activity>,
+    /// That of the latest turn, or before the first that of the opening.
+    scope: Mutex<Arc<TurnScope>>,
     memory: Arc<Quota>,
 }
 
@@ -44,37 +40,37 @@ pub(super) struct NamedTool<'a> {
     pub(super) tool: &'a Tool,
 }
 
-/// A tool's output or its failure, as the model reads it.
-pub(super) struct ToolText {
-    pub(super) text: String,
-    pub(super) is_error: bool,
-}
-
 impl Gateway {
-    pub(super) fn new(gate: Gate, turn_hangup: Arc<PipeReader>, activity: Arc<Activity>) -> Self {
-        Self {
+    pub(super) fn new(gate: Gate) -> io::Result<Self> {
+        Ok(Self {
+            scope: Mutex::new(TurnScope::new(gate.clone(), None)?),
             gate,
-            turn_hangup,
-            activity,
             memory: Quota::new(MAX_TOTAL_WEIGHT),
-        }
+        })
     }
 
     pub(super) fn gate(&self) -> &Gate {
         &self.gate
     }
 
-    /// Closes when the turn is over, or is being stopped.
-    pub(super) fn turn_hangup(&self) -> BorrowedFd<'_> {
-        self.turn_hangup.as_fd()
+    /// Take it when a request comes, so that the request cannot slip into a later turn.
+    pub(super) fn scope(&self) -> Arc<TurnScope> {
+        lock(&self.scope).clone()
+    }
+
+    pub(super) fn begin_turn(&self, number: u64) -> io::Result<()> {
+        let scope = TurnScope::new(self.gate.clone(), Some(number))?;
+        let earlier = mem::replace(&mut *lock(&self.scope), scope);
+        earlier.cancel_calls();
+        Ok(())
     }
 
     /// Answers a request off the calling thread. It goes unanswered only if `work` gives `None`.
     pub(super) fn serve(
-        self: &Arc<Self>,
+        &self,
         peer: &Arc<Peer>,
         request: OpenRequest,
-        work: impl FnOnce(&Self) -> Option<Answer> + Send + 'static,
+        work: impl FnOnce() -> Option<Answer> + Send + 'static,
     ) {
         let weight = request.weight.max(MIN_WEIGHT);
         let Some(share) = self.memory.take(weight, Instant::now()) else {
@@ -82,79 +78,17 @@ impl Gateway {
             return;
         };
 
-        let gateway = self.clone();
         let requester = peer.clone();
         let id = request.id.clone();
         let started = sys::thread("request", move || {
             let _held_until_answered = share;
-            if let Some(answer) = work(&gateway) {
+            if let Some(answer) = work() {
                 requester.reply(id, answer);
             }
         });
 
         if started.is_err() {
             refuse_as_too_many(peer, request);
-        }
-    }
-
-    /// For work that the agent's own program does if it may. One refusal refuses all of it.
-    pub(super) fn admit_all(&self, actions: Vec<Action>) -> Result<Vec<AdmittedCall>, CallError> {
-        let _at_work = self.activity.begin();
-
-        // The guards are renewed with each action. Work that needs none must not go without that.
-        if actions.is_empty() {
-            self.gate.renew_guards()?;
-        }
-
-        let mut admitted = Vec::new();
-        for action in actions {
-            match self.admit(action) {
-                Ok(call) => admitted.push(call),
-                Err(error) => {
-                    end_unrun(admitted, &error);
-                    return Err(error);
-                }
-            }
-        }
-        Ok(admitted)
-    }
-
-    fn admit(&self, action: Action) -> Result<AdmittedCall, CallError> {
-        let request = CallRequest {
-            hangup: Some(self.turn_hangup()),
-            ..CallRequest::new(action, Lane::Long, self.gate.limits().command)
-        };
-        let call = self.gate.admit(request)?;
-        call.started()
-    }
-
-    /// Calls the tool with this `namespace.name`. The closing of `hangup` cancels the call.
-    pub(super) fn call_tool(&self, name: String, input: &Value, hangup: BorrowedFd) -> ToolText {
-        let _at_work = self.activity.begin();
-
-        let input = match input {
-            Value::Null => "{}".to_owned(),
-            given => given.to_string(),
-        };
-        let bytes_in = input.len();
-        let action = Action {
-            input: Some(input),
-            ..Action::by_route(ActionKind::Tool, Via::ToolsCall, name)
-        };
-        let request = CallRequest {
-            hangup: Some(hangup),
-            bytes_in,
-            ..CallRequest::new(action, Lane::Tool, self.gate.limits().tool)
-        };
-
-        let reply = match self.gate.call_tool(request) {
-            Ok(reply) => reply,
-            Err(error) => return ToolText::error(error.to_string()),
-        };
-        match reply.result {
-            Ok(Value::String(text)) => ToolText::output(text),
-            Ok(output) => ToolText::output(output.to_string()),
-            Err(error) => ToolText::error(error.to_json().to_string()),
         }
     }
 
@@ -178,30 +112,6 @@ impl Gateway {
             named.push(NamedTool { name, tool });
         }
         Ok(named)
-    }
-}
-
-impl ToolText {
-    fn output(text: String) -> Self {
-        Self {
-            text,
-            is_error: false,
-        }
-    }
-
-    /// A model may be shown the text without the flag, so the text says it too.
-    fn error(cause: String) -> Self {
-        Self {
-            text: format!("error: {cause}"),
-            is_error: true,
-        }
-    }
-}
-
-/// Has the journal say of admitted calls that they never ran, and why.
-pub(super) fn end_unrun(mut admitted: Vec<AdmittedCall>, why: &CallError) {
-    for call in &mut admitted {
-        call.end = CallEnd::from(why);
     }
 }
 

@@ -1,22 +1,25 @@
 //! Codex and ACP agents, on the same gate as every other front end.
 //!
-//! An `AgentProcess` is the agent's program. A `Conversation` is what lasts while we talk to it,
-//! and a `Turn` is one prompt with its answer. `exchange.rs` hears the agent during a turn, and
-//! hands each message to the driver of its protocol, in `codex/` or `acp/`. Whatever the agent asks
-//! to do reaches the gate through `gateway.rs`.
+//! Start at `live.rs`, where one thread opens an agent and takes it through the turns of the host's
+//! queue. `exchange.rs` hears the agent, and hands each message to the driver of its protocol, in
+//! `codex/` or `acp/`. Whatever the agent asks to do is served by `gateway.rs`, and reaches the
+//! gate through the `scope.rs` of its turn.
 
 pub(crate) mod acp;
 mod activity;
 pub(crate) mod codex;
-mod conversation;
 mod exchange;
 mod gateway;
+mod live;
+mod patience;
 mod process;
+mod scope;
 mod scripts;
 mod state_folder;
+mod stops;
 mod turn;
 mod turn_end;
+mod wiring;
 
-pub(crate) use conversation::Conversation;
-pub(crate) use turn::Turn;
-pub(crate) use turn_end::TurnEnd;
+pub(crate) use live::LiveAgent;
+pub(crate) use wiring::{Opening, Settings, Wiring};

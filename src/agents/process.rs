@@ -39,7 +39,7 @@ impl AgentProcess {
     }
 
     /// Ends it by closing its input, and after `grace` by force.
-    pub(super) fn end(self, grace: Duration) {
+    pub(super) fn end(&self, grace: Duration) {
         self.peer.finish();
 
         // An agent may wait for the answers to its last requests before it exits.

@@ -27,7 +27,7 @@ pub(super) fn run_one_turn(args: &Args, agent: Agent) -> Result<Exit> {
             "this agent needs a local sandbox: a workspace, and no \"via\"",
         ));
     }
-    let agent = with_shared_flags(agent, args)?;
+    let agent = with_shared_flags(agent.for_command(), args)?;
 
     let start_sandbox = || host_builder(args, &config, |sandbox| sandbox.agent(&agent));
     let session = Session::start(args, &config, CallLines::Shown, start_sandbox)?;
@@ -126,7 +126,7 @@ fn report_end(report: &Report, session: &Session) -> Exit {
                 report.cause().unwrap_or_default()
             ));
             match report.kind() {
-                Some("limit") => Exit::LIMIT,
+                Some("limit" | "deadline") => Exit::LIMIT,
                 _ => Exit::INFRASTRUCTURE,
             }
         }

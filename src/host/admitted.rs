@@ -29,6 +29,7 @@ pub(crate) struct AdmittedCall {
     pub(crate) end: CallEnd,
     run: Arc<Run>,
     id: u64,
+    turn: Option<u64>,
     lane: Lane,
     timeout: Duration,
     since: Instant,
@@ -95,6 +96,7 @@ impl AdmittedCall {
             bytes_in,
             forkable,
             is_inspection,
+            turn,
             ..
         } = request;
         let deadline = after(timeout.saturating_sub(since.elapsed()));
@@ -141,6 +143,8 @@ impl AdmittedCall {
             phase: Phase::Queued,
             since,
             is_inspection,
+            #[cfg(feature = "agents")]
+            turn,
             aborted: None,
             answer: None,
             call: call.clone(),
@@ -153,6 +157,7 @@ impl AdmittedCall {
             end: CallEnd::default(),
             run: run.clone(),
             id,
+            turn,
             lane,
             timeout,
             since,
@@ -247,6 +252,7 @@ impl AdmittedCall {
 
         self.is_journalled = self.run.record(&NewRecord::Call {
             call: self.id,
+            turn: self.turn,
             op,
             via: action.via,
             target: &action.target,

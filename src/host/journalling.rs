@@ -47,7 +47,16 @@ impl Journalling {
             outputs.listeners.push(Listener::start(hear, need)?);
         }
 
-        Ok(Journal::new(run_id, chain, outputs, around.secrets).with_contents(self.contents))
+        let journal =
+            Journal::new(run_id, chain, outputs, around.secrets).with_contents(self.contents);
+        #[cfg(feature = "agents")]
+        if around
+            .local
+            .is_some_and(|local| local.provisions().has_agents())
+        {
+            return Ok(journal.with_ring());
+        }
+        Ok(journal)
     }
 }
 

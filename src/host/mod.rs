@@ -30,6 +30,8 @@ mod shell;
 mod shell_line;
 mod state;
 mod status;
+#[cfg(feature = "agents")]
+mod turns;
 
 pub(crate) use crate::journal::AnsweredBy;
 #[cfg(feature = "agents")]
@@ -53,3 +55,5 @@ pub(crate) use running_agent::RunningAgent;
 pub(crate) use setup::{SandboxSetup, Setup};
 pub use shell::Shell;
 pub use status::Status;
+#[cfg(feature = "agents")]
+pub(crate) use turns::{Asker, Next, RawAnswer, Ticket, TurnQueue, TurnRequest, TurnResult};

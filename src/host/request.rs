@@ -26,6 +26,8 @@ pub(crate) struct CallRequest<'a> {
     /// Why the front end cannot have it run. The gate records it, and denies it for this reason.
     pub(crate) refusal: Option<&'static str>,
     pub(crate) forkable: Option<Forkable>,
+    /// The turn of a conversation that it is part of.
+    pub(crate) turn: Option<u64>,
 }
 
 impl CallRequest<'_> {
@@ -41,6 +43,7 @@ impl CallRequest<'_> {
             is_inspection: false,
             refusal: None,
             forkable: None,
+            turn: None,
         }
     }
 

@@ -258,8 +258,11 @@ impl Run {
     }
 
     fn write(&self, record: &NewRecord) -> Result<(), Fault> {
-        let open_calls = self.state().open.len();
-        self.journal.write(record, open_calls)
+        // A turn needs room for its end as a call does.
+        let state = self.state();
+        let open = state.open.len() + state.open_turns;
+        drop(state);
+        self.journal.write(record, open)
     }
 
     /// Keeps the first fault for the close to report.

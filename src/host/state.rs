@@ -26,6 +26,8 @@ pub(super) struct RunState {
     /// How the last agent ended, for the `stop` record to repeat.
     pub(super) last_result: Option<RunEnd>,
     pub(super) running_agents: usize,
+    /// The turns that are queued or running.
+    pub(super) open_turns: usize,
     pub(super) approvers: usize,
     /// New work is denied.
     pub(super) draining: bool,
@@ -58,6 +60,8 @@ pub(super) struct OpenCall {
     pub(super) phase: Phase,
     pub(super) since: Instant,
     pub(super) is_inspection: bool,
+    #[cfg(feature = "agents")]
+    pub(super) turn: Option<u64>,
     /// The message of the abort or the shutdown that has stopped it.
     pub(super) aborted: Option<String>,
     /// An approver's answer, until the call's thread takes it.

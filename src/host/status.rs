@@ -4,6 +4,8 @@ use super::lane::{Lane, PerLane};
 use super::pool::Workers;
 use super::run::Run;
 use super::state::{OpenCall, Phase};
+#[cfg(feature = "agents")]
+use super::turns::ConversationStatus;
 use crate::action::ActionKind;
 use crate::outcome::CallOutcome;
 use crate::usage::Usage;
@@ -28,6 +30,9 @@ pub struct Status {
     running: Vec<CallStatus>,
     queued: Vec<CallStatus>,
     pending: Vec<CallStatus>,
+    #[cfg(feature = "agents")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) conversation: Option<ConversationStatus>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -70,6 +75,8 @@ impl Status {
             running: Vec::new(),
             queued: Vec::new(),
             pending: Vec::new(),
+            #[cfg(feature = "agents")]
+            conversation: None,
         };
 
         for (&id, open) in &state.open {

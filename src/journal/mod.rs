@@ -16,6 +16,8 @@ mod record;
 mod records;
 mod redact;
 mod resume;
+#[cfg(feature = "agents")]
+mod ring;
 mod sink;
 mod spelling;
 mod time;
@@ -30,12 +32,16 @@ pub(crate) use keeper::{Hider, Keeper, Open};
 pub(crate) use listener::{Hear, Listener, Need};
 pub(crate) use names::{check_who, run_id};
 pub(crate) use new_record::{AbortedBy, AnsweredBy, EndRecord, NewRecord};
+#[cfg(feature = "agents")]
+pub(crate) use new_record::{AskedBy, DoneRecord};
 #[cfg(feature = "cli")]
 pub(crate) use reader::{Entry, Reader};
 pub use record::{Event, Record};
 pub use records::Records;
 #[cfg(fuzzing)]
 pub(crate) use redact::Secrets;
+#[cfg(feature = "agents")]
+pub use ring::Events;
 pub(crate) use sink::Sink;
 #[cfg(feature = "cli")]
 pub(crate) use verify::verify;

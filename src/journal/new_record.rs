@@ -14,6 +14,7 @@ pub(super) const MAX_LINE: usize = 128 << 20;
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
+#[cfg_attr(not(feature = "agents"), allow(dead_code))]
 pub(crate) enum NewRecord<'a> {
     Start {
         version: &'a str,
@@ -29,6 +30,7 @@ pub(crate) enum NewRecord<'a> {
     /// A call has been decided, and has had no effect yet.
     Call {
         call: u64,
+        turn: Option<u64>,
         op: ActionKind,
         via: Via,
         target: &'a str,
@@ -45,7 +47,6 @@ pub(crate) enum NewRecord<'a> {
     },
     End(EndRecord<'a>),
     /// What an agent reports having done without asking.
-    #[cfg_attr(not(feature = "agents"), expect(dead_code))]
     Observed {
         op: ActionKind,
         target: &'a str,
@@ -74,6 +75,37 @@ pub(crate) enum NewRecord<'a> {
         conversation: Option<&'a str>,
         exit_code: Option<i32>,
     },
+    /// The agent has opened a conversation.
+    Conversation {
+        conversation: &'a str,
+    },
+    #[serde(rename_all = "camelCase")]
+    Prompt {
+        turn: u64,
+        key: Option<&'a str>,
+        by: AskedBy,
+        bytes_in: usize,
+        input: &'a str,
+    },
+    Begin {
+        turn: u64,
+    },
+    Steer {
+        turn: u64,
+        key: Option<&'a str>,
+        input: &'a str,
+    },
+    /// New text of a turn's answer.
+    #[serde(rename_all = "camelCase")]
+    Text {
+        turn: u64,
+        bytes_out: usize,
+        output: &'a str,
+    },
+    Done(DoneRecord<'a>),
+    Close {
+        by: AskedBy,
+    },
     Drain,
     Abort {
         message: &'a str,
@@ -96,6 +128,30 @@ pub(crate) struct EndRecord<'a> {
     #[serde(skip_serializing_if = "Usage::is_unknown")]
     pub(crate) usage: Usage,
     pub(crate) output: Option<&'a Value>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct DoneRecord<'a> {
+    pub(crate) turn: u64,
+    pub(crate) outcome: Outcome,
+    pub(crate) kind: Option<FailureKind>,
+    pub(crate) cause: Option<&'a str>,
+    pub(crate) bytes_out: usize,
+    pub(crate) output: Option<&'a str>,
+}
+
+/// Who or what made a request of a conversation.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[allow(dead_code, reason = "each client has its word, whichever are built")]
+pub(crate) enum AskedBy {
+    Command,
+    Ctl,
+    Embedder,
+    Editor,
+    Tui,
+    Idle,
 }
 
 /// Who or what answered a call that was asked about.
@@ -122,6 +178,15 @@ pub(crate) enum AbortedBy {
 }
 
 impl NewRecord<'_> {
+    /// Its field that the ring always has, and the file only if it keeps contents.
+    pub(super) fn spoken_field(&self) -> Option<&'static str> {
+        match self {
+            Self::Prompt { .. } | Self::Steer { .. } => Some("input"),
+            Self::Text { .. } | Self::Done(_) => Some("output"),
+            _ => None,
+        }
+    }
+
     /// Whether it only says how something ended, or was answered.
     pub(super) fn is_an_ending(&self) -> bool {
         self.records_to_leave_room_for(0) == 0
@@ -142,6 +207,15 @@ impl NewRecord<'_> {
             // A note or an output can be large, so it may not use up the room of the calls' ends.
             Self::Call { .. }
             | Self::Note { .. }
+            | Self::Conversation { .. }
+            | Self::Prompt { .. }
+            | Self::Begin { .. }
+            | Self::Steer { .. }
+            | Self::Text { .. }
+            | Self::Close { .. }
+            | Self::Done(DoneRecord {
+                output: Some(_), ..
+            })
             | Self::End(EndRecord {
                 output: Some(_), ..
             }) => open_calls * APPROVAL_AND_END + DRAIN + RUNS_END,
@@ -151,6 +225,7 @@ impl NewRecord<'_> {
             | Self::Network { .. } => RUNS_END,
             Self::Approval { .. }
             | Self::End(_)
+            | Self::Done(_)
             | Self::Result { .. }
             | Self::Drain
             | Self::Abort { .. }

@@ -121,8 +121,8 @@ impl Secrets {
         }
     }
 
-    /// `None` if the text holds no secret.
-    fn blanked(&self, text: &str) -> Option<String> {
+    /// Where the text holds secrets, in order.
+    fn places(&self, text: &str) -> Vec<Range<usize>> {
         let mut places = self.places_as_given(text);
 
         let plain_text = plain_form(text);
@@ -132,13 +132,19 @@ impl Secrets {
                 places.push(place);
             }
         }
+        merged(places)
+    }
+
+    /// `None` if the text holds no secret.
+    fn blanked(&self, text: &str) -> Option<String> {
+        let places = self.places(text);
         if places.is_empty() {
             return None;
         }
 
         let mut blanked = String::new();
         let mut copied_up_to = 0;
-        for place in merged(places) {
+        for place in places {
             blanked.push_str(&text[copied_up_to..place.start]);
             blanked.push_str(BLANK);
             copied_up_to = place.end;
@@ -159,6 +165,61 @@ impl Secrets {
             }
         }
         places
+    }
+}
+
+/// For a text that is recorded in pieces.
+#[cfg(feature = "agents")]
+impl Secrets {
+    /// How much of a text that will go on can be blanked by itself. The rest may begin a secret.
+    pub(crate) fn safe_length(&self, text: &str) -> usize {
+        if self.as_given.is_empty() {
+            return text.len();
+        }
+
+        let mut length = self.start_of_unfinished_spelling(without_unfinished_escape(text));
+        for secret in &self.as_given {
+            length = length.min(start_of_unfinished(secret, text));
+        }
+
+        // What may begin one secret may also be the end of another.
+        let is_cut = |place: &Range<usize>| place.contains(&length);
+        self.places(text)
+            .into_iter()
+            .find(is_cut)
+            .map_or(length, |place| place.start)
+    }
+
+    fn start_of_unfinished_spelling(&self, text: &str) -> usize {
+        let plain_text = plain_form(text);
+        let forms = self.plain_forms.iter().chain(&self.short_plain_forms);
+        let starts = forms.map(|form| start_of_unfinished(form, &plain_text));
+        let start = starts.min().unwrap_or(plain_text.len());
+
+        let letters_before = plain_text[..start].chars().count();
+        letters(text)
+            .nth(letters_before)
+            .map_or(text.len(), |letter| letter.source.start)
+    }
+}
+
+/// Where the longest end of the text begins that is a start of `secret`, or all of it.
+#[cfg(feature = "agents")]
+fn start_of_unfinished(secret: &str, text: &str) -> usize {
+    let mut starts = text.len().saturating_sub(secret.len())..text.len();
+    let begins_secret =
+        |&start: &usize| text.get(start..).is_some_and(|end| secret.starts_with(end));
+    starts.find(begins_secret).unwrap_or(text.len())
+}
+
+/// Leaves out an end such as `%4`, which may yet spell any character.
+#[cfg(feature = "agents")]
+fn without_unfinished_escape(text: &str) -> &str {
+    let is_of_escape = |letter: char| letter.is_ascii_hexdigit() || "\\%ux".contains(letter);
+    let before = text.trim_end_matches(is_of_escape).len();
+    match text[before..].find(['\\', '%']) {
+        Some(start) => &text[..before + start],
+        None => text,
     }
 }
 
@@ -294,6 +355,20 @@ mod tests {
     #[test]
     fn the_text_before_a_secret_cannot_make_an_escape_of_it() {
         assert_eq!(blanked_text(&["abcdef"], "%abcdef"), "%[secret]");
+    }
+
+    #[test]
+    fn a_text_that_is_cut_where_it_is_safe_is_blanked_as_if_it_were_whole() {
+        let given = ["p@ss/w0rd-p", "clé-😀-key"];
+        let secrets = Secrets::new(given.map(String::from).into());
+        let text = r"a p@ss/w0rd-p, p%40ss%2Fw0rd-p and cl\u00e9-\ud83d\ude00-key.";
+
+        for (heard, _) in text.char_indices() {
+            let (first, rest) = text.split_at(secrets.safe_length(&text[..heard]));
+            let pieces = blanked_text(&given, first) + &blanked_text(&given, rest);
+            assert_eq!(pieces, "a [secret], [secret] and [secret].", "{heard}");
+        }
+        assert_eq!(secrets.safe_length("so far"), 6);
     }
 
     #[test]

@@ -6,6 +6,8 @@ use super::listener::{Listener, Need};
 use super::new_record::{NewRecord, VERSION};
 use super::record::Record;
 use super::redact::Secrets;
+#[cfg(feature = "agents")]
+use super::ring::Ring;
 use super::sink::Sink;
 use super::time::timestamp;
 use crate::error::Result;
@@ -30,6 +32,8 @@ pub(crate) struct Journal {
     state: Mutex<State>,
     /// It has a lock of its own, so that a status never waits for the disk.
     head: Mutex<Option<Head>>,
+    #[cfg(feature = "agents")]
+    ring: Option<Ring>,
 }
 
 struct State {
@@ -100,6 +104,8 @@ impl Journal {
                 outputs,
             }),
             head: Mutex::default(),
+            #[cfg(feature = "agents")]
+            ring: None,
         }
     }
 
@@ -139,6 +145,9 @@ impl Journal {
     pub(crate) fn write(&self, record: &NewRecord, open_calls: usize) -> Result<(), Fault> {
         let mut fields = self.fields_of(record)?;
         let kind = fields.remove("type").unwrap_or_default();
+        let left_out = record.spoken_field().filter(|_| !self.keeps_contents);
+        #[cfg_attr(not(feature = "agents"), expect(unused_variables))]
+        let left_out = left_out.and_then(|name| fields.remove_entry(name));
 
         // A thread may outlast the close. Its record would move the head to a link that nothing
         // keeps, and the owner would take that for an anchor.
@@ -173,6 +182,10 @@ impl Journal {
         *lock(&self.head) = Some(Head { seq, hex: link.hex });
 
         let settled = state.outputs.settle(&link);
+        #[cfg(feature = "agents")]
+        if let Some(ring) = &self.ring {
+            ring.add(seq, line_with(&link, left_out));
+        }
         if !state.outputs.listeners.is_empty() {
             fields.extend(envelope.map(|(key, value)| (key.into(), value)));
             state.outputs.tell(fields, &link);
@@ -219,6 +232,10 @@ impl Journal {
     pub(crate) fn close(&self) -> Result<()> {
         let outputs = std::mem::take(&mut lock(&self.state).outputs);
         drop(outputs.keeper);
+        #[cfg(feature = "agents")]
+        if let Some(ring) = &self.ring {
+            ring.close();
+        }
         outputs.sinks.into_iter().for_each(Sink::close);
 
         let mut heard = Ok(());
@@ -226,6 +243,40 @@ impl Journal {
             heard = heard.and(listener.close());
         }
         heard
+    }
+}
+
+#[cfg(feature = "agents")]
+impl Journal {
+    /// Keeps the latest records in memory too.
+    pub(crate) fn with_ring(self) -> Self {
+        Self {
+            ring: Some(Ring::default()),
+            is_wanted: true,
+            ..self
+        }
+    }
+
+    pub(crate) fn ring(&self) -> Option<&Ring> {
+        self.ring.as_ref()
+    }
+
+    /// How much of a text that will go on can be recorded without cutting a secret in two.
+    pub(crate) fn safe_length(&self, text: &str) -> usize {
+        let secrets = lock(&self.secrets).clone();
+        secrets.safe_length(text)
+    }
+}
+
+/// The link's line, with one more field at its end.
+#[cfg(feature = "agents")]
+fn line_with(link: &Link, field: Option<(String, Value)>) -> Vec<u8> {
+    let line = link.bytes.trim_ascii_start();
+    match (line.strip_suffix(b"}\n"), field) {
+        (Some(open), Some((name, value))) => {
+            [open, format!(",\"{name}\":{value}}}\n").as_bytes()].concat()
+        }
+        _ => line.to_vec(),
     }
 }
 

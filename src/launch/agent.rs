@@ -1,6 +1,8 @@
 //! An agent's program, and what it is asked to do.
 
 use crate::error::{Error, Result};
+#[cfg(feature = "agents")]
+use crate::journal::AskedBy;
 use crate::process::Program;
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -38,6 +40,10 @@ pub struct Agent {
     pub(super) stall: Option<Duration>,
     pub(super) trace: Option<PathBuf>,
     pub(super) inherit_stdio: bool,
+    pub(super) idle: Option<Duration>,
+    /// Whom the journal names for its prompts.
+    #[cfg(feature = "agents")]
+    pub(super) by: AskedBy,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -99,6 +105,9 @@ impl Agent {
             stall: None,
             trace: None,
             inherit_stdio: false,
+            idle: None,
+            #[cfg(feature = "agents")]
+            by: AskedBy::Embedder,
         }
     }
 
@@ -143,6 +152,19 @@ impl Agent {
         self
     }
 
+    /// Closes a [`Conversation`](crate::Conversation) that has gone this long without a turn.
+    #[cfg(feature = "agents")]
+    pub fn idle(mut self, time: Duration) -> Self {
+        self.idle = Some(time);
+        self
+    }
+
+    #[cfg(any(feature = "codex", feature = "acp"))]
+    pub(crate) fn for_command(mut self) -> Self {
+        self.by = AskedBy::Command;
+        self
+    }
+
     /// Appends every line that is exchanged with Codex or an ACP agent to this file, contents
     /// included. The file is hidden from the sandbox.
     pub fn trace(mut self, path: impl Into<PathBuf>) -> Self {
@@ -167,6 +189,7 @@ impl Agent {
                 &[
                     ("stall", self.stall.is_some()),
                     ("trace", self.trace.is_some()),
+                    ("idle", self.idle.is_some()),
                 ],
             ),
             #[cfg(feature = "agents")]

@@ -1,50 +1,139 @@
-//! From an `Agent` to one turn of Codex or of an ACP agent.
+//! From an `Agent` to a conversation with Codex or an ACP agent.
 
-use super::agent::Agent;
-use crate::agents::{Conversation, Turn, TurnEnd, acp, codex};
-use crate::error::{Context, Error, Result};
-use crate::host::{Gate, RunningAgent};
-use crate::outcome::{AgentEnd, RunEnd};
+use super::agent::{Agent, Protocol};
+use super::agent_run::AgentRun;
+use crate::agents::{LiveAgent, Opening, Settings, Wiring, acp, codex};
+use crate::error::{Code, Context, Error, ErrorKind, Result};
+use crate::host::{Gate, Ticket, TurnQueue, TurnRequest};
+use crate::outcome::{AgentEnd, Outcome};
 use crate::process::Program;
 use crate::sandbox::{AgentNeeds, LocalHandle};
 use std::fs::File;
 use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 const DEFAULT_STALL: Duration = Duration::from_secs(900);
 const OWNER_ONLY: u32 = 0o600;
 const HOW_TO_PREPARE: &str = "build it with LocalSandbox::builder(workspace).agent(&agent)";
 
-pub(super) fn run_codex(
-    gate: &Gate,
-    running: &RunningAgent,
-    program: Program,
-    agent: &Agent,
-) -> Result<AgentEnd> {
-    let sandbox = local_sandbox(gate)?;
-    let setup = codex::Setup::new(program, agent.state.as_deref())?;
-    check_prepared(sandbox, &setup.needs())?;
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Length {
+    /// The agent's prompt, and a close.
+    OneTurn,
+    UntilClosed,
+}
 
-    take_one_turn(gate, running, agent, |conversation, turn| {
-        codex::run(conversation, turn, sandbox, setup, agent.model.clone())
+/// An agent whose process has started.
+pub(super) struct Started {
+    agent: LiveAgent,
+    queue: EndOnDrop,
+    /// The turn that speaks for the whole, if there is only one.
+    only_turn: Option<Ticket>,
+}
+
+/// Whatever becomes of the agent's thread, every turn gets its end.
+struct EndOnDrop(Arc<TurnQueue>);
+
+impl Drop for EndOnDrop {
+    fn drop(&mut self) {
+        self.0.end("the agent's thread has failed");
+    }
+}
+
+/// An error means that the agent never started.
+pub(super) fn start(run: &AgentRun, agent: &Agent, length: Length) -> Result<Started> {
+    if agent.protocol == Protocol::Vibe {
+        let cause = "Vibe's own protocol has one turn, so give it to Host::run";
+        return Err(
+            Error::refusal(Code::Unsupported, cause).help("or use vibe-acp, with Agent::acp")
+        );
+    }
+    let program = run.program_of(agent)?;
+    if length == Length::OneTurn && agent.prompt.is_none() {
+        return Err(Error::invalid("this agent needs a prompt"));
+    }
+    let sandbox = local_sandbox(&run.gate)?;
+
+    // Others see the queue only after this, so the agent's own prompt is the first.
+    let queue = EndOnDrop(run.gate.new_queue(agent.protocol == Protocol::Codex));
+    let mut first_turn = None;
+    if let Some(text) = agent.prompt.clone() {
+        let request = TurnRequest {
+            text,
+            ..TurnRequest::default()
+        };
+        let accepted = queue.0.prompt(&agent.by.into(), request);
+        first_turn = Some(
+            accepted
+                .map_err(|error| Error::new(ErrorKind::Aborted, error.to_string()))?
+                .turn,
+        );
+    }
+    if length == Length::OneTurn {
+        queue.0.close_as(agent.by);
+    }
+    run.gate.publish(queue.0.clone());
+
+    let launched = launch(run, agent, program, sandbox, &queue.0);
+    Ok(Started {
+        agent: launched.inspect_err(|error| queue.0.end(&error.to_string()))?,
+        queue,
+        only_turn: first_turn.filter(|_| length == Length::OneTurn),
     })
 }
 
-pub(super) fn run_acp(
-    gate: &Gate,
-    running: &RunningAgent,
-    program: Program,
-    agent: &Agent,
-) -> Result<AgentEnd> {
-    let sandbox = local_sandbox(gate)?;
-    let setup = acp::Setup::new(program, agent.state.as_deref(), sandbox.workspace())?;
-    check_prepared(sandbox, &setup.needs())?;
+impl Started {
+    pub(super) fn queue(&self) -> Arc<TurnQueue> {
+        self.queue.0.clone()
+    }
 
-    take_one_turn(gate, running, agent, |conversation, turn| {
-        acp::run(conversation, turn, sandbox, setup)
-    })
+    /// Returns when the agent is gone.
+    pub(super) fn converse(self) -> AgentEnd {
+        let (mut end, tokens) = self.agent.converse();
+
+        let only_result = self.only_turn.as_ref().and_then(Ticket::result);
+        if let Some(result) = only_result
+            && end.outcome == Outcome::Completed
+        {
+            end = result.end.clone();
+        }
+        end.conversation = self.queue.0.id();
+
+        let answer = only_result.and_then(|result| result.text.as_deref());
+        AgentEnd {
+            end,
+            answer: answer.map(str::to_owned),
+            tokens,
+        }
+    }
+}
+
+fn launch(
+    run: &AgentRun,
+    agent: &Agent,
+    program: Program,
+    sandbox: &LocalHandle,
+    queue: &Arc<TurnQueue>,
+) -> Result<LiveAgent> {
+    let state = agent.state.as_deref();
+
+    if agent.protocol == Protocol::Codex {
+        let setup = codex::Setup::new(program, state)?;
+        check_prepared(sandbox, &setup.needs())?;
+        codex::start(
+            wire(run, agent, queue)?,
+            sandbox,
+            setup,
+            agent.model.clone(),
+        )
+    } else {
+        let setup = acp::Setup::new(program, state, sandbox.workspace())?;
+        check_prepared(sandbox, &setup.needs())?;
+        acp::start(wire(run, agent, queue)?, sandbox, setup)
+    }
 }
 
 fn local_sandbox(gate: &Gate) -> Result<&LocalHandle> {
@@ -60,15 +149,7 @@ fn check_prepared(sandbox: &LocalHandle, needs: &AgentNeeds) -> Result<()> {
     Err(Error::invalid("the sandbox was not built for this agent").help(HOW_TO_PREPARE))
 }
 
-fn take_one_turn(
-    gate: &Gate,
-    running: &RunningAgent,
-    agent: &Agent,
-    run_agent: impl FnOnce(&mut Conversation, &mut Turn) -> Result<TurnEnd>,
-) -> Result<AgentEnd> {
-    let Some(prompt) = agent.prompt.clone() else {
-        return Err(Error::invalid("this agent needs a prompt"));
-    };
+fn wire(run: &AgentRun, agent: &Agent, queue: &Arc<TurnQueue>) -> Result<Wiring> {
     let stall = agent.stall.unwrap_or(DEFAULT_STALL);
     if stall.is_zero() {
         return Err(Error::invalid("the stall time must be above zero"));
@@ -77,22 +158,16 @@ fn take_one_turn(
     let mut trace = None;
     if let Some(path) = &agent.trace {
         let step = format!("cannot use the trace {}", path.display());
-        trace = Some(open_hidden(path, gate).context(step)?);
+        trace = Some(open_hidden(path, &run.gate).context(step)?);
     }
 
-    let interrupt = running.as_fd().try_clone_to_owned()?;
-    let mut turn = Turn::new(gate, prompt, stall, interrupt)?;
-    let mut conversation = Conversation::new(gate, &turn, agent.resume.clone(), trace);
-    let end = run_agent(&mut conversation, &mut turn)?;
-
-    Ok(AgentEnd {
-        end: RunEnd {
-            conversation: conversation.id().map(str::to_owned),
-            ..end.to_record()
-        },
-        tokens: turn.tokens(),
-        answer: Some(turn.into_answer()),
-    })
+    let settings = Settings {
+        opening: agent.resume.clone().map_or(Opening::New, Opening::Resume),
+        stall,
+        idle: agent.idle,
+    };
+    let interrupt = run.running.as_fd().try_clone_to_owned()?;
+    Wiring::new(&run.gate, queue.clone(), settings, trace, interrupt)
 }
 
 /// Opens a file to append to, and keeps it from commands.

@@ -2,9 +2,12 @@
 //!
 //! `agent.rs` is what the embedder asks for, and `run.rs` takes it to the front end of its
 //! protocol: through `vibe.rs` to `vibe/`, or through `converse.rs` to `agents/`. `sandbox.rs`
-//! prepares a sandbox for it.
+//! prepares a sandbox for it. `conversation.rs` takes the same way as `run.rs`, for many turns.
 
 mod agent;
+mod agent_run;
+#[cfg(feature = "agents")]
+mod conversation;
 #[cfg(feature = "agents")]
 mod converse;
 mod report;
@@ -13,4 +16,6 @@ mod sandbox;
 mod vibe;
 
 pub use agent::Agent;
+#[cfg(feature = "agents")]
+pub use conversation::{Conversation, Prompt, Turn};
 pub use report::Report;

@@ -3,7 +3,8 @@
 use crate::outcome::{FailureKind, Outcome, RunEnd};
 use crate::usage::Usage;
 
-/// How one [`Host::run`](crate::Host::run) went. The journal has it as a `result` record.
+/// How one [`Host::run`](crate::Host::run) or one turn went. The journal has it as a `result` or a
+/// `done` record.
 ///
 /// The answer, the cause and the conversation come from the agent, so treat them as untrusted text.
 #[derive(Clone, Debug)]
@@ -38,7 +39,7 @@ impl Report {
     }
 
     /// The kind of a failure, if it is known: `setup`, `provider`, `provider limit`, `protocol`,
-    /// `transport`, `stall` or `limit`. `docs/agents.md` explains them.
+    /// `transport`, `stall`, `limit` or `deadline`. `docs/agents.md` explains them.
     pub fn kind(&self) -> Option<&str> {
         self.end.kind.map(FailureKind::name)
     }

@@ -1,14 +1,14 @@
-//! What every agent's run has, whatever its protocol: its place on the host, and its record.
+//! Runs an agent from its start to its end, on the caller's thread.
 
 use super::agent::{Agent, Protocol};
+use super::agent_run::AgentRun;
 #[cfg(feature = "agents")]
-use super::converse;
+use super::converse::{self, Length};
 use super::report::Report;
 use super::vibe;
-use crate::error::{Error, ErrorKind, Result};
-use crate::host::{Gate, Host, RunningAgent};
-use crate::outcome::{AgentEnd, FailureKind, Outcome, RunEnd};
-use crate::sandbox::secrets_among;
+use crate::error::Result;
+use crate::host::Host;
+use crate::outcome::AgentEnd;
 
 impl Host {
     /// Runs an agent until it ends, and reports how that went. The host stays open, for your own
@@ -31,65 +31,22 @@ impl Host {
     /// # Ok::<(), agent_socket::Error>(())
     /// ```
     pub fn run(&self, agent: Agent) -> Result<Report> {
-        let gate = self.gate();
-        // From here on an interrupt is kept for the agent, and a shutdown waits for its result.
-        let running = gate.begin_agent()?;
-        let used_before = gate.status().usage();
-
-        let ended = match launch(gate, &running, agent) {
-            Ok(ended) => ended,
-            Err(error) => {
-                gate.record_result(never_started(&error));
-                return Err(error);
-            }
-        };
-        let usage = gate.status().usage().processes_since(used_before);
-
-        let AgentEnd {
-            mut end,
-            answer,
-            tokens,
-        } = ended;
-        if let Some(answer) = &answer {
-            end.bytes_out = Some(answer.len());
-            end.output = gate.journals_contents().then(|| answer.clone());
-        }
-        gate.add_tokens(tokens);
-        gate.record_result(end.clone());
-
-        Ok(Report {
-            end,
-            answer: answer.unwrap_or_default(),
-            usage: usage.plus(tokens),
-        })
+        let run = AgentRun::begin(self.gate())?;
+        let ended = launch(&run, agent).inspect_err(|error| run.record_never_started(error))?;
+        Ok(run.record_end(ended))
     }
 }
 
-fn launch(gate: &Gate, running: &RunningAgent, agent: Agent) -> Result<AgentEnd> {
-    if let Some(message) = gate.end_message() {
-        return Err(Error::new(ErrorKind::Aborted, message));
-    }
-
-    let program = agent.program.clone()?;
-    agent.check_settings()?;
-    gate.add_secrets(secrets_among(&program.env));
-
+fn launch(run: &AgentRun, agent: Agent) -> Result<AgentEnd> {
     match agent.protocol {
-        Protocol::Vibe => vibe::run(gate, running, program, agent),
+        Protocol::Vibe => {
+            let ended = vibe::run(&run.gate, &run.running, run.program_of(&agent)?, agent)?;
+            run.gate.add_tokens(ended.tokens);
+            Ok(ended)
+        }
         #[cfg(feature = "agents")]
-        Protocol::Codex => converse::run_codex(gate, running, program, &agent),
-        #[cfg(feature = "agents")]
-        Protocol::Acp => converse::run_acp(gate, running, program, &agent),
+        Protocol::Codex | Protocol::Acp => {
+            Ok(converse::start(run, &agent, Length::OneTurn)?.converse())
+        }
     }
-}
-
-fn never_started(error: &Error) -> RunEnd {
-    let mut end = RunEnd::new(Outcome::Cancelled);
-    end.cause = Some(error.to_string());
-
-    if error.kind() != ErrorKind::Aborted {
-        end.outcome = Outcome::Failed;
-        end.kind = Some(FailureKind::Setup);
-    }
-    end
 }

@@ -21,6 +21,8 @@ pub(super) enum Status {
     #[cfg(feature = "agents")]
     ContentTooLarge = 413,
     BadGateway = 502,
+    #[cfg(feature = "agents")]
+    Unavailable = 503,
 }
 
 #[derive(Debug, PartialEq)]

@@ -114,6 +114,10 @@ impl Provisions {
         self.agents.contains(needs)
     }
 
+    pub(crate) fn has_agents(&self) -> bool {
+        !self.agents.is_empty()
+    }
+
     /// The bridge's key, for the journal to blank.
     pub(super) fn secret(&self) -> Option<String> {
         let key = &self.bridge.as_ref()?.key;

@@ -1,17 +1,19 @@
-//! Takes an ACP agent through a turn: opens its session, sends the prompt, and follows its updates.
+//! Takes an ACP agent through its turns: opens its session, sends prompts, and follows its updates.
 
 use super::login::{self, LOGIN_REQUIRED};
 use super::open_calls::OpenCalls;
 use super::permission;
-use crate::agents::conversation::Conversation;
 use crate::agents::exchange::{
-    Cancellation, Driver, Exchange, OPENING_TIMEOUT, SHORT_REQUEST_TIMEOUT, refused,
+    Driver, Exchange, OPENING_TIMEOUT, SHORT_REQUEST_TIMEOUT, raw, refused,
 };
 use crate::agents::gateway::{Gateway, OpenRequest};
+use crate::agents::turn::TurnFacts;
 use crate::agents::turn_end::TurnEnd;
+use crate::agents::wiring::Opening;
+use crate::host::TurnRequest;
 use crate::outcome::FailureKind;
 use crate::protocol::identity;
-use crate::protocol::peer::{Message, Peer};
+use crate::protocol::peer::{Answer, Message, Peer};
 use crate::usage::Usage;
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
@@ -29,7 +31,13 @@ pub(super) struct AcpDriver {
     calls: Arc<OpenCalls>,
     workspace: PathBuf,
     mcp_servers: Vec<Value>,
-    /// The session, once it has our prompt. Updates before that replay the past.
+    /// The session that we have opened.
+    session: Option<String>,
+    /// The owner's, until a prompt has carried them.
+    instructions: Option<String>,
+    /// The answer to the turn's prompt.
+    result: Option<Answer>,
+    /// The session that got the latest prompt. Updates before that replay the past.
     prompted_session: Option<String>,
     /// A tool call or a new message has come since the last text.
     paragraph_has_ended: bool,
@@ -68,35 +76,13 @@ impl AcpDriver {
             calls,
             workspace: workspace.to_owned(),
             mcp_servers,
+            session: None,
+            instructions: None,
+            result: None,
             prompted_session: None,
             paragraph_has_ended: false,
             message_id: None,
         }
-    }
-
-    pub(super) fn run_turn(
-        &mut self,
-        exchange: &mut Exchange,
-        conversation: &mut Conversation,
-    ) -> TurnEnd {
-        match self.open_and_prompt(exchange, conversation) {
-            Ok(result) => {
-                exchange.set_tokens(tokens(&result["usage"]));
-                turn_end(&result["stopReason"])
-            }
-            Err(end) => end,
-        }
-    }
-
-    /// Returns the result of `session/prompt`.
-    fn open_and_prompt(
-        &mut self,
-        exchange: &mut Exchange,
-        conversation: &mut Conversation,
-    ) -> Result<Value, TurnEnd> {
-        let offer = self.initialize(exchange)?;
-        let session = self.open_session(exchange, conversation, &offer)?;
-        self.prompt(exchange, conversation, session)
     }
 
     /// Returns what the agent offers: its capabilities, and its ways to log in.
@@ -123,11 +109,11 @@ impl AcpDriver {
     fn open_session(
         &mut self,
         exchange: &mut Exchange,
-        conversation: &mut Conversation,
+        resumed: Option<&str>,
         offer: &Value,
     ) -> Result<String, TurnEnd> {
         let mut params = json!({"cwd": self.workspace, "mcpServers": self.mcp_servers});
-        let method = if let Some(wanted) = &conversation.resume {
+        let method = if let Some(wanted) = resumed {
             params["sessionId"] = json!(wanted);
             resume_method(&offer["agentCapabilities"])?
         } else {
@@ -135,13 +121,12 @@ impl AcpDriver {
         };
         let opened = self.open_with_login(exchange, method, params, offer)?;
 
-        let resumed = conversation.resume.as_deref();
         let Some(session) = resumed.or(opened["sessionId"].as_str()) else {
             let cause = "the agent gave its session no id";
             return Err(TurnEnd::failed(FailureKind::Protocol, cause));
         };
         let session = session.to_owned();
-        conversation.id = Some(session.clone());
+        exchange.wiring.queue.set_id(&session);
 
         if needs_asking_mode(&opened["modes"]) {
             let params = json!({"sessionId": session, "modeId": ASKING_MODE});
@@ -169,30 +154,22 @@ impl AcpDriver {
         exchange.require(self, method, params, OPENING_TIMEOUT)
     }
 
-    fn prompt(
-        &mut self,
-        exchange: &mut Exchange,
-        conversation: &Conversation,
-        session: String,
-    ) -> Result<Value, TurnEnd> {
-        let mut blocks = Vec::new();
+    /// The params of `session/prompt`.
+    fn prompt_params(&mut self, request: TurnRequest) -> Value {
+        let text_block = |text| json!({"type": "text", "text": text});
+        let mut blocks = Vec::from_iter(self.instructions.take().map(text_block));
+        blocks.extend(
+            request
+                .blocks
+                .unwrap_or_else(|| vec![text_block(request.text)]),
+        );
 
-        // A resumed conversation had the owner's instructions with its first prompt.
-        if conversation.resume.is_none()
-            && let Some(instructions) = conversation.gate().instructions()
-        {
-            blocks.push(json!({"type": "text", "text": instructions}));
+        let mut params = Value::Object(request.params);
+        params["prompt"] = Value::Array(blocks);
+        if let Some(session) = &self.session {
+            params["sessionId"] = json!(session);
         }
-        blocks.push(json!({"type": "text", "text": exchange.prompt()}));
-
-        let params = json!({"sessionId": session, "prompt": blocks});
-        self.prompted_session = Some(session);
-
-        // The answer comes only when the turn ends, so only the turn's own limits apply.
-        let answer = exchange.request(self, "session/prompt", params, Duration::MAX)?;
-        answer.map_err(|error| {
-            TurnEnd::failed(FailureKind::Provider, format!("the agent failed: {error}"))
-        })
+        params
     }
 }
 
@@ -239,6 +216,41 @@ impl AcpDriver {
 }
 
 impl Driver for AcpDriver {
+    fn open(&mut self, exchange: &mut Exchange) -> Result<(), TurnEnd> {
+        let line = &exchange.wiring.queue.line;
+        line.note_opening("mcpServers", json!(self.mcp_servers));
+
+        let opening = exchange.wiring.settings.opening.clone();
+        match opening {
+            Opening::New => self.instructions = self.gateway.gate().instructions().map(Into::into),
+            // It had the owner's instructions with its first prompt.
+            Opening::Resume(_) => {}
+            Opening::LeftToClient => return Ok(()),
+        }
+
+        let offer = self.initialize(exchange)?;
+        self.session = Some(self.open_session(exchange, opening.resumed(), &offer)?);
+        Ok(())
+    }
+
+    fn run_turn(
+        &mut self,
+        exchange: &mut Exchange,
+        request: TurnRequest,
+    ) -> Result<TurnEnd, TurnEnd> {
+        let params = self.prompt_params(request);
+        self.prompted_session = params["sessionId"].as_str().map(str::to_owned);
+
+        // The answer comes only when the turn ends, so only the turn's own limits apply.
+        let answer = exchange.request(self, "session/prompt", params, Duration::MAX)?;
+        Ok(match self.result.insert(answer) {
+            Ok(result) => turn_end(&result["stopReason"]),
+            Err(error) => {
+                TurnEnd::failed(FailureKind::Provider, format!("the agent failed: {error}"))
+            }
+        })
+    }
+
     fn hear(
         &mut self,
         peer: &Arc<Peer>,
@@ -261,14 +273,27 @@ impl Driver for AcpDriver {
         }
     }
 
-    fn cancel(&mut self, peer: &Peer) -> Cancellation {
+    fn cancel(&mut self, peer: &Peer) {
         self.calls.mark_all_cancelled();
+        peer.notify(
+            "session/cancel",
+            json!({"sessionId": self.prompted_session}),
+        );
+    }
 
-        let Some(session) = &self.prompted_session else {
-            return Cancellation::NothingToStop;
+    fn end_turn(&mut self) -> TurnFacts {
+        self.calls.end_all();
+
+        let result = self.result.take();
+        let tokens = match &result {
+            Some(Ok(result)) => tokens(&result["usage"]),
+            _ => Usage::default(),
         };
-        peer.notify("session/cancel", json!({"sessionId": session}));
-        Cancellation::Requested
+        TurnFacts {
+            tokens,
+            raw: result.map(raw),
+            answer_start: 0,
+        }
     }
 }
 

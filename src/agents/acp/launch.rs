@@ -1,14 +1,13 @@
-//! Starts an ACP agent in the sandbox, with its tools and model bridge, runs a turn, and ends it.
+//! Starts an ACP agent in the sandbox, with its tools and model bridge.
 
 use super::driver::AcpDriver;
 use super::mcp_server::McpServer;
 use super::open_calls::OpenCalls;
 use super::setup::Setup;
-use crate::agents::conversation::Conversation;
-use crate::agents::exchange::Exchange;
+use crate::agents::gateway::Gateway;
+use crate::agents::live::LiveAgent;
 use crate::agents::process::AgentProcess;
-use crate::agents::turn::Turn;
-use crate::agents::turn_end::TurnEnd;
+use crate::agents::wiring::Wiring;
 use crate::error::{Context, Error, Result};
 use crate::net::bridge::{Bridge, Loopback};
 use crate::process::{Job, SHIM_VARIABLE};
@@ -18,49 +17,49 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::sync::Arc;
 
-/// An error means that the agent never started.
-pub(crate) fn run(
-    conversation: &mut Conversation,
-    turn: &mut Turn,
-    sandbox: &LocalHandle,
-    setup: Setup,
-) -> Result<TurnEnd> {
-    let gate = conversation.gate().clone();
+pub(crate) fn start(wiring: Wiring, sandbox: &LocalHandle, setup: Setup) -> Result<LiveAgent> {
     let workspace = sandbox.workspace();
     let mut variables = sandbox.env().clone();
     variables.extend(setup.program.env);
     // For an agent that starts its MCP servers with its own variables, and not the declared ones.
     variables.insert(SHIM_VARIABLE.into(), setup.shim.clone().into());
 
-    // Both serve until this function returns.
-    let _bridge = match sandbox.provisions().bridge.clone() {
-        Some(bridge) => Some(start_bridge(bridge, sandbox, &variables).context("modelBridge")?),
-        None => None,
-    };
-    let mcp_server = McpServer::start(conversation, sandbox)?;
+    let bridge = sandbox.provisions().bridge.clone();
+    let bridge =
+        bridge.map(|bridge| start_bridge(bridge, wiring.gateway.clone(), sandbox, &variables));
+    let bridge = bridge.transpose().context("modelBridge")?;
+    let mcp_server = McpServer::start(&wiring, sandbox)?;
 
     let job = Job::exec(workspace, setup.program.argv, &variables);
-    let agent = AgentProcess::start(sandbox.runner(), &job, conversation.trace("agent"))?;
-    let mut exchange = Exchange::new(agent, turn);
+    let process = AgentProcess::start(sandbox.runner(), &job, wiring.trace("agent"))?;
 
     let owners_tools = mcp_server.tool_names().to_vec();
-    let calls = Arc::new(OpenCalls::new(gate.clone(), workspace, owners_tools));
-    let mut driver = AcpDriver::new(
-        conversation.gateway.clone(),
-        calls.clone(),
+    let calls = OpenCalls::new(wiring.gate().clone(), workspace, owners_tools);
+    let driver = AcpDriver::new(
+        wiring.gateway.clone(),
+        Arc::new(calls),
         workspace,
         mcp_server.declarations(&setup.shim),
     );
-    let reported = driver.run_turn(&mut exchange, conversation);
-    let end = exchange.finish(reported);
 
-    calls.end_all();
-    Ok(end)
+    let clean_up = move || {
+        drop(mcp_server);
+        drop(bridge);
+        Ok(())
+    };
+    Ok(LiveAgent::new(
+        process,
+        wiring,
+        Box::new(driver),
+        Box::new(clean_up),
+    ))
 }
 
-/// Opens the model bridge's port in the sandbox.
+/// Opens the model bridge's port in the sandbox. It leads to the model only in the opening and in
+/// turns.
 fn start_bridge(
     mut bridge: Bridge,
+    gateway: Arc<Gateway>,
     sandbox: &LocalHandle,
     agents_variables: &BTreeMap<OsString, OsString>,
 ) -> Result<Acceptor> {
@@ -81,5 +80,5 @@ fn start_bridge(
         Network::Host => Loopback::Shared,
         Network::Off | Network::Allow(_) => Loopback::Private,
     };
-    bridge.start(listener, loopback)
+    bridge.start(listener, loopback, move || !gateway.scope().is_over())
 }

@@ -1,10 +1,11 @@
 //! Speaks MCP on one connection to our server. Any command in the sandbox may be at the other end.
 
 use crate::agents::gateway::{Gateway, OpenRequest};
+use crate::agents::scope::TurnScope;
 use crate::protocol::peer::{Answer, Message, Peer, Trace};
 use crate::protocol::{INVALID_PARAMS, MCP_VERSIONS, RpcError, identity};
 use crate::sys::fd::{self, Watch};
-use crossbeam_channel::{select, tick};
+use crossbeam_channel::{never, select, tick};
 use serde_json::{Value, json};
 use std::collections::HashMap;
 use std::io::{self, PipeWriter};
@@ -36,6 +37,7 @@ struct Connection<'a> {
 
 struct RunningCall {
     request_id: Value,
+    scope: Arc<TurnScope>,
     /// Null if the client wants no reports.
     progress_token: Value,
     /// Dropping it cancels the call. The call holds the other end, and closes that when it is done.
@@ -54,11 +56,16 @@ pub(super) fn serve(offer: &Offer, stream: UnixStream) -> io::Result<()> {
     };
 
     loop {
+        // Turns end in the order of their calls.
+        let oldest = connection.running.first();
+        let turn_is_over = oldest.map_or_else(never, |call| call.scope.calls_cancelled.clone());
+
         select! {
             recv(incoming) -> message => match message {
                 Ok(message) => connection.on_message(message)?,
                 Err(_) => return Ok(()),
             },
+            recv(turn_is_over) -> _ => connection.drop_ended_calls(),
             recv(ticks) -> _ => connection.on_tick(),
         }
     }
@@ -93,13 +100,10 @@ impl Connection<'_> {
         }
     }
 
-    /// Forgets the calls that are done. Once the turn is over, it cancels the others too.
+    /// Forgets the calls that are done. It cancels those whose turn is over.
     fn drop_ended_calls(&mut self) {
-        if is_closed(self.offer.gateway.turn_hangup()) {
-            self.running.clear();
-        }
         self.running
-            .retain(|call| !is_closed(call.keeps_alive.as_fd()));
+            .retain(|call| !call.scope.is_over() && !is_closed(call.keeps_alive.as_fd()));
     }
 
     fn start_call(&mut self, id: Value, message: Message) -> io::Result<()> {
@@ -111,7 +115,9 @@ impl Connection<'_> {
         };
 
         let (hangup, keeps_alive) = io::pipe()?;
+        let scope = self.offer.gateway.scope();
         self.running.push(RunningCall {
+            scope: scope.clone(),
             request_id: id.clone(),
             progress_token: params["_meta"]["progressToken"].clone(),
             keeps_alive,
@@ -119,8 +125,8 @@ impl Connection<'_> {
 
         let request = OpenRequest { id, weight };
         let gateway = &self.offer.gateway;
-        gateway.serve(&self.peer, request, move |gateway| {
-            call_tool(gateway, tool, &params["arguments"], hangup.as_fd())
+        gateway.serve(&self.peer, request, move || {
+            call_tool(&scope, tool, &params["arguments"], hangup.as_fd())
         });
         Ok(())
     }
@@ -146,11 +152,11 @@ fn greeting(params: &Value) -> Value {
 }
 
 /// `None` if the client has cancelled the request, which then gets no answer.
-fn call_tool(gateway: &Gateway, tool: String, input: &Value, hangup: BorrowedFd) -> Option<Answer> {
-    let reply = gateway.call_tool(tool, input, hangup);
+fn call_tool(scope: &TurnScope, tool: String, input: &Value, hangup: BorrowedFd) -> Option<Answer> {
+    let reply = scope.call_tool(tool, input, hangup);
 
     // The turn's end closes `hangup` too, but then the client still waits.
-    let client_has_cancelled = is_closed(hangup) && !is_closed(gateway.turn_hangup());
+    let client_has_cancelled = is_closed(hangup) && !scope.is_over();
     if client_has_cancelled {
         return None;
     }

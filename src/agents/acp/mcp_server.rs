@@ -1,8 +1,8 @@
 //! The owner's tools as an MCP server, on a socket inside the sandbox that the shim connects to.
 
 use super::mcp_connection::{self, Offer};
-use crate::agents::conversation::Conversation;
 use crate::agents::gateway::NamedTool;
+use crate::agents::wiring::Wiring;
 use crate::call::Call;
 use crate::error::Result;
 use crate::process::{Job, REPLY_TIMEOUT, SHIM_ARGUMENT, SHIM_VARIABLE};
@@ -29,8 +29,8 @@ pub(super) struct McpServer {
 }
 
 impl McpServer {
-    pub(super) fn start(conversation: &Conversation, sandbox: &LocalHandle) -> Result<Self> {
-        let offer = offer(conversation)?;
+    pub(super) fn start(wiring: &Wiring, sandbox: &LocalHandle) -> Result<Self> {
+        let offer = offer(wiring)?;
         let tool_names = offer.full_names.keys().cloned().collect();
 
         let socket = socket_path(sandbox)?;
@@ -67,11 +67,11 @@ impl McpServer {
     }
 }
 
-fn offer(conversation: &Conversation) -> Result<Offer> {
+fn offer(wiring: &Wiring) -> Result<Offer> {
     let mut declarations = Vec::new();
     let mut full_names = HashMap::new();
 
-    for NamedTool { name, tool } in conversation.gateway.name_tools(mcp_name)? {
+    for NamedTool { name, tool } in wiring.gateway.name_tools(mcp_name)? {
         // MCP requires every input schema to say this.
         let mut schema = tool.input_schema.clone();
         schema["type"] = json!("object");
@@ -85,10 +85,10 @@ fn offer(conversation: &Conversation) -> Result<Offer> {
     }
 
     Ok(Offer {
-        gateway: conversation.gateway.clone(),
+        gateway: wiring.gateway.clone(),
         listing: json!({"tools": declarations}),
         full_names,
-        trace: conversation.trace("tools"),
+        trace: wiring.trace("tools"),
     })
 }
 

@@ -1,6 +1,6 @@
 //! Agents that speak the Agent Client Protocol, version 1. They run wholly in the sandbox.
 //!
-//! `launch.rs` starts one, and `driver.rs` takes it through a turn. It runs its tools itself, so
+//! `launch.rs` starts one, and `driver.rs` takes it through its turns. It runs its tools itself, so
 //! the gate can only answer when it asks: `permission.rs` does that, and `tool_call.rs` says what
 //! is being asked. The owner's tools reach it through `mcp_server.rs`.
 
@@ -16,7 +16,7 @@ mod permission;
 mod setup;
 mod tool_call;
 
-pub(crate) use launch::run;
+pub(crate) use launch::start;
 pub(crate) use setup::Setup;
 #[cfg(fuzzing)]
 pub(crate) use tool_call::ToolCall;

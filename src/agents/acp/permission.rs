@@ -1,7 +1,8 @@
 //! Answers an agent's request for permission with the gate's decision.
 
 use super::open_calls::OpenCalls;
-use crate::agents::gateway::{Gateway, OpenRequest, end_unrun};
+use crate::agents::gateway::{Gateway, OpenRequest};
+use crate::agents::scope::end_unrun;
 use crate::agents::turn_end::TurnEnd;
 use crate::outcome::CallError;
 use crate::protocol::peer::Peer;
@@ -34,9 +35,10 @@ pub(super) fn answer(
 ) -> Result<(), TurnEnd> {
     let question = calls.take_question(&params["toolCall"])?;
     let calls = calls.clone();
+    let scope = gateway.scope();
 
-    gateway.serve(peer, request, move |gateway| {
-        let outcome = match gateway.admit_all(question.actions) {
+    gateway.serve(peer, request, move || {
+        let outcome = match scope.admit_all(question.actions) {
             Ok(admitted) => {
                 let outcome = select(&params["options"], Choice::AllowOnce);
                 if outcome == cancelled() {

@@ -28,9 +28,8 @@ impl LatestMessage {
     }
 
     /// In a completed turn the last message is the answer, and those before it were commentary.
-    pub(super) fn remove_commentary(&mut self, answer: &mut String) {
-        answer.replace_range(..self.start, "");
-        self.start = 0;
+    pub(super) fn start(&self) -> usize {
+        self.start
     }
 
     fn begin_if_new(&mut self, answer: &mut String, id: &Value) {
@@ -64,7 +63,6 @@ mod tests {
         latest.complete(&mut answer, &json!("b"), "Done.");
         assert_eq!(answer, "I will look.\n\nDone.");
 
-        latest.remove_commentary(&mut answer);
-        assert_eq!(answer, "Done.");
+        assert_eq!(&answer[latest.start()..], "Done.");
     }
 }

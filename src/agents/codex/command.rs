@@ -2,7 +2,7 @@
 //! limit on a command's time is kept here.
 
 use super::command_executor::CommandExecutor;
-use crate::agents::activity::Activity;
+use crate::agents::scope::TurnScope;
 use crate::call::after;
 use crate::host::AdmittedCall;
 use crate::outcome::{CallEnd, CallOutcome};
@@ -37,6 +37,8 @@ pub(super) struct Command {
     executor: CommandExecutor,
     codex: Arc<Peer>,
     notices: Receiver<Notice>,
+    /// That of the turn that has started it.
+    scope: Arc<TurnScope>,
     progress: Progress,
 }
 
@@ -57,6 +59,7 @@ enum Interruption {
     NeverStarted(String),
     ExecutorGone,
     RelayEnded,
+    TurnStopped,
     Evicted,
 }
 
@@ -66,12 +69,14 @@ impl Command {
         executor: CommandExecutor,
         codex: Arc<Peer>,
         notices: Receiver<Notice>,
+        scope: Arc<TurnScope>,
     ) -> Self {
         Self {
             id,
             executor,
             codex,
             notices,
+            scope,
             progress: Progress::default(),
         }
     }
@@ -81,10 +86,11 @@ impl Command {
         mut self,
         mut call: AdmittedCall,
         deadline: Instant,
-        activity: &Activity,
         on_exit: impl FnOnce(),
     ) {
-        let exited = self.wait_for_exit(deadline, activity);
+        let scope = self.scope.clone();
+        let at_work = scope.activity.begin();
+        let exited = self.wait_for_exit(deadline);
 
         let bytes_out = self.progress.bytes_out;
         let end = match &exited {
@@ -97,20 +103,17 @@ impl Command {
             // The journal gets the end only after this, so a timeout means that the tree is dead.
             self.executor.job.count_in(call.meter());
             self.kill();
+            drop(call);
             return;
         }
 
         drop(call);
+        drop(at_work);
         on_exit();
         self.wind_up();
     }
 
-    fn wait_for_exit(
-        &mut self,
-        deadline: Instant,
-        activity: &Activity,
-    ) -> Result<i32, Interruption> {
-        let _at_work = activity.begin();
+    fn wait_for_exit(&mut self, deadline: Instant) -> Result<i32, Interruption> {
         let time_is_up = at(deadline);
 
         loop {
@@ -161,6 +164,7 @@ impl Command {
                 Ok(Notice::NeverStarted(why)) => return Err(Interruption::NeverStarted(why)),
                 Err(_) => return Err(Interruption::RelayEnded),
             },
+            recv(self.scope.commands_ended) -> _ => return Err(Interruption::TurnStopped),
             recv(time_is_up) -> _ => return Err(Interruption::TimeIsUp),
         }
         Ok(())
@@ -223,7 +227,9 @@ impl Interruption {
             Self::TimeIsUp => CallEnd::new(CallOutcome::Timeout, None),
             Self::NeverStarted(why) => CallEnd::new(CallOutcome::Failed, Some(why)),
             Self::ExecutorGone => CallEnd::new(CallOutcome::Broken, Some("its executor is gone")),
-            Self::RelayEnded | Self::Evicted => CallEnd::new(CallOutcome::Cancelled, None),
+            Self::RelayEnded | Self::TurnStopped | Self::Evicted => {
+                CallEnd::new(CallOutcome::Cancelled, None)
+            }
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Takes Codex through a turn: opens its thread, sends the prompt, and follows its notifications.
+//! Takes Codex through its turns: opens its thread, sends prompts, and follows its notifications.
 
 use super::answer::LatestMessage;
 use super::home::ENVIRONMENT;
@@ -6,19 +6,20 @@ use super::instructions::instructions;
 use super::requests::Responder;
 use super::tokens::TokenCount;
 use super::turn_status::turn_end;
-use crate::agents::conversation::Conversation;
-use crate::agents::exchange::{
-    Cancellation, Driver, Exchange, OPENING_TIMEOUT, SHORT_REQUEST_TIMEOUT,
-};
+use crate::agents::exchange::{Driver, Exchange, OPENING_TIMEOUT, SHORT_REQUEST_TIMEOUT};
+use crate::agents::turn::TurnFacts;
 use crate::agents::turn_end::TurnEnd;
+use crate::agents::wiring::Wiring;
 use crate::call::after;
+use crate::host::TurnRequest;
 use crate::outcome::FailureKind;
 use crate::process::REPLY_TIMEOUT;
-use crate::protocol::identity;
-use crate::protocol::peer::{Message, Peer};
+use crate::protocol::peer::{Answer, Message, Peer};
+use crate::protocol::{RpcError, identity};
 use crate::sandbox::{LocalHandle, Network};
 use crate::sys;
 use serde_json::{Value, json};
+use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -32,9 +33,20 @@ pub(super) struct CodexDriver {
     responder: Responder,
     /// Codex calls a conversation a thread.
     thread_id: Option<String>,
-    turn_id: Option<Value>,
-    latest: LatestMessage,
+    turn: CodexTurn,
     tokens: TokenCount,
+}
+
+/// What we know of the turn that Codex is running.
+#[derive(Default)]
+struct CodexTurn {
+    id: Option<Value>,
+    latest: LatestMessage,
+    /// The `turn` of `turn/completed`.
+    completed: Option<Value>,
+    /// Steers and an interrupt must name the turn, so they wait here until it has an id.
+    steers: Vec<String>,
+    is_cancelled: bool,
 }
 
 /// The notifications that matter to us.
@@ -63,43 +75,15 @@ impl Notification {
 
 /// What we ask of Codex.
 impl CodexDriver {
-    pub(super) fn new(
-        conversation: &Conversation,
-        sandbox: LocalHandle,
-        model: Option<String>,
-    ) -> Self {
+    pub(super) fn new(wiring: &Wiring, sandbox: LocalHandle, model: Option<String>) -> Self {
         Self {
             sandbox,
             model,
-            responder: Responder::new(conversation.gateway.clone()),
+            responder: Responder::new(wiring.gateway.clone()),
             thread_id: None,
-            turn_id: None,
-            latest: LatestMessage::default(),
-            tokens: TokenCount::new(conversation.resume.is_some()),
+            turn: CodexTurn::default(),
+            tokens: TokenCount::new(wiring.settings.opening.resumed().is_some()),
         }
-    }
-
-    pub(super) fn run_turn(
-        &mut self,
-        exchange: &mut Exchange,
-        conversation: &mut Conversation,
-    ) -> TurnEnd {
-        let end = match self.begin(exchange, conversation) {
-            Ok(()) => exchange.hear_until_end(self),
-            Err(end) => end,
-        };
-        exchange.set_tokens(self.tokens.usage());
-        end
-    }
-
-    fn begin(
-        &mut self,
-        exchange: &mut Exchange,
-        conversation: &mut Conversation,
-    ) -> Result<(), TurnEnd> {
-        self.initialize(exchange)?;
-        self.open_thread(exchange, conversation)?;
-        self.start_turn(exchange)
     }
 
     fn initialize(&mut self, exchange: &mut Exchange) -> Result<(), TurnEnd> {
@@ -107,26 +91,23 @@ impl CodexDriver {
         let params = json!({"clientInfo": identity(), "capabilities": {"experimentalApi": true}});
         self.require(exchange, "initialize", params, SHORT_REQUEST_TIMEOUT)?;
 
-        exchange.notify("initialized", json!({}));
+        exchange.peer().notify("initialized", json!({}));
         Ok(())
     }
 
-    fn open_thread(
-        &mut self,
-        exchange: &mut Exchange,
-        conversation: &mut Conversation,
-    ) -> Result<(), TurnEnd> {
+    fn open_thread(&mut self, exchange: &mut Exchange) -> Result<(), TurnEnd> {
+        let opening = exchange.wiring.settings.opening.clone();
         let mut params = json!({
             "cwd": self.sandbox.workspace(),
             "model": self.model,
             "approvalPolicy": "on-request",
             "approvalsReviewer": "user",
-            "developerInstructions": instructions(conversation.gate(), &self.sandbox),
+            "developerInstructions": instructions(exchange.wiring.gate(), &self.sandbox),
         });
         let tools = self.responder.declare_tools()?;
 
         // A thread keeps the tools that it was started with.
-        let method = if let Some(wanted) = &conversation.resume {
+        let method = if let Some(wanted) = opening.resumed() {
             params["threadId"] = json!(wanted);
             params["excludeTurns"] = json!(true);
             "thread/resume"
@@ -137,32 +118,76 @@ impl CodexDriver {
         let opened = self.require(exchange, method, params, OPENING_TIMEOUT)?;
         let thread = &opened["thread"];
 
-        let id = thread_id(thread, conversation.resume.as_deref())?;
+        let id = thread_id(thread, opening.resumed())?;
         self.thread_id = Some(id.to_owned());
-        conversation.id = Some(id.to_owned());
+        exchange.wiring.queue.set_id(id);
 
         check_environments(&thread["environments"])
     }
 
-    fn start_turn(&mut self, exchange: &mut Exchange) -> Result<(), TurnEnd> {
+    /// The params of `turn/start`.
+    fn turn_params(&self, request: TurnRequest) -> Value {
         let network_access = match self.sandbox.facts().network {
             Network::Off => "restricted",
             Network::Host | Network::Allow(_) => "enabled",
         };
 
+        let mut params = Value::Object(request.params);
+        params["threadId"] = json!(self.thread_id);
+        params["input"] = request
+            .blocks
+            .map_or_else(|| text_input(&request.text), Value::Array);
         // Under its default policy, Codex would refuse every patch itself.
-        let params = json!({
-            "threadId": self.thread_id,
-            "input": [{"type": "text", "text": exchange.prompt()}],
-            "sandboxPolicy": {"type": "externalSandbox", "networkAccess": network_access},
-        });
-        let started = self.require(exchange, "turn/start", params, OPENING_TIMEOUT)?;
-
-        self.turn_id = Some(started["turn"]["id"].clone());
-        Ok(())
+        params["sandboxPolicy"] =
+            json!({"type": "externalSandbox", "networkAccess": network_access});
+        params
     }
 
-    /// Like [`Exchange::require`], but tries again while Codex says that it is overloaded.
+    /// Takes the turn's id, and sends what has waited for it.
+    fn note_turn(&mut self, peer: &Peer, turn: &Value) {
+        self.turn.id = Some(turn["id"].clone());
+        self.send_wishes(peer);
+    }
+
+    /// The answers tell us nothing. It is `turn/completed` that says when Codex has stopped.
+    fn send_wishes(&mut self, peer: &Peer) {
+        let Some(turn_id) = &self.turn.id else {
+            return;
+        };
+
+        for text in self.turn.steers.drain(..) {
+            let params = json!({"threadId": self.thread_id, "expectedTurnId": turn_id, "input": text_input(&text)});
+            peer.request("turn/steer", params, after(REPLY_TIMEOUT));
+        }
+        // This may go twice, as Codex can refuse one that comes before `turn/started`.
+        if self.turn.is_cancelled {
+            let params = json!({"threadId": self.thread_id, "turnId": turn_id});
+            peer.request("turn/interrupt", params, after(REPLY_TIMEOUT));
+        }
+    }
+
+    /// Like [`Exchange::request`], but tries again while Codex says that it is overloaded.
+    fn request(
+        &mut self,
+        exchange: &mut Exchange,
+        method: &str,
+        params: Value,
+        timeout: Duration,
+    ) -> Result<Answer, TurnEnd> {
+        for pause_ms in RETRY_PAUSES_MS {
+            match exchange.request(self, method, params.clone(), timeout)? {
+                Err(error) if error.code() == OVERLOADED => {}
+                answer => return Ok(answer),
+            }
+
+            let jitter_ms = (sys::random().unwrap_or(0) % pause_ms) / 2;
+            std::thread::sleep(Duration::from_millis(pause_ms + jitter_ms));
+        }
+
+        exchange.request(self, method, params, timeout)
+    }
+
+    /// For a request that we cannot do without.
     fn require(
         &mut self,
         exchange: &mut Exchange,
@@ -170,21 +195,8 @@ impl CodexDriver {
         params: Value,
         timeout: Duration,
     ) -> Result<Value, TurnEnd> {
-        for pause_ms in RETRY_PAUSES_MS {
-            let error = match exchange.request(self, method, params.clone(), timeout)? {
-                Ok(result) => return Ok(result),
-                Err(error) => error,
-            };
-            if error.code() != OVERLOADED {
-                let cause = format!("Codex refused {method}: {error}");
-                return Err(TurnEnd::failed(FailureKind::Protocol, cause));
-            }
-
-            let jitter_ms = (sys::random().unwrap_or(0) % pause_ms) / 2;
-            std::thread::sleep(Duration::from_millis(pause_ms + jitter_ms));
-        }
-
-        exchange.require(self, method, params, timeout)
+        let answer = self.request(exchange, method, params, timeout)?;
+        answer.map_err(|error| refused(method, &error))
     }
 }
 
@@ -199,41 +211,63 @@ impl CodexDriver {
 
     fn follow(
         &mut self,
+        peer: &Peer,
         notification: Notification,
         params: &Value,
         answer: &mut String,
     ) -> Result<(), TurnEnd> {
         match notification {
-            Notification::TurnStarted => self.turn_id = Some(params["turn"]["id"].clone()),
+            Notification::TurnStarted => self.note_turn(peer, &params["turn"]),
             Notification::TextDelta => {
                 let delta = params["delta"].as_str().unwrap_or_default();
-                self.latest.extend(answer, &params["itemId"], delta);
+                self.turn.latest.extend(answer, &params["itemId"], delta);
             }
             Notification::ItemCompleted => {
                 let item = &params["item"];
                 if item["type"] == "agentMessage" {
                     let whole = item["text"].as_str().unwrap_or_default();
-                    self.latest.complete(answer, &item["id"], whole);
+                    self.turn.latest.complete(answer, &item["id"], whole);
                 }
             }
-            Notification::TokensUpdated => self.tokens.update(params, self.turn_id.as_ref()),
+            Notification::TokensUpdated => self.tokens.update(params, self.turn.id.as_ref()),
             Notification::ExecutorDisconnected => {
                 let cause = "Codex has lost its executor";
                 return Err(TurnEnd::failed(FailureKind::Transport, cause));
             }
-            Notification::TurnCompleted => {
-                let end = turn_end(&params["turn"]);
-                if end == TurnEnd::Completed {
-                    self.latest.remove_commentary(answer);
-                }
-                return Err(end);
-            }
+            Notification::TurnCompleted => self.turn.completed = Some(params["turn"].clone()),
         }
         Ok(())
     }
 }
 
 impl Driver for CodexDriver {
+    fn open(&mut self, exchange: &mut Exchange) -> Result<(), TurnEnd> {
+        self.initialize(exchange)?;
+        self.open_thread(exchange)
+    }
+
+    fn run_turn(
+        &mut self,
+        exchange: &mut Exchange,
+        request: TurnRequest,
+    ) -> Result<TurnEnd, TurnEnd> {
+        // What Codex has said since the last turn is not about this one.
+        self.turn = CodexTurn::default();
+
+        let params = self.turn_params(request);
+        match self.request(exchange, "turn/start", params, OPENING_TIMEOUT)? {
+            Ok(started) => self.note_turn(exchange.peer(), &started["turn"]),
+            Err(error) => return Ok(refused("turn/start", &error)),
+        }
+
+        loop {
+            if let Some(turn) = &self.turn.completed {
+                return Ok(turn_end(turn));
+            }
+            exchange.hear_more(self)?;
+        }
+    }
+
     fn hear(
         &mut self,
         peer: &Arc<Peer>,
@@ -251,21 +285,40 @@ impl Driver for CodexDriver {
         }
 
         match Notification::named(&message.method) {
-            Some(notification) => self.follow(notification, &message.params, answer),
+            Some(notification) => self.follow(peer, notification, &message.params, answer),
             None => Ok(()),
         }
     }
 
-    fn cancel(&mut self, peer: &Peer) -> Cancellation {
-        let Some(turn_id) = &self.turn_id else {
-            return Cancellation::NothingToStop;
-        };
-
-        // The answer tells us nothing. It is `turn/completed` that says when Codex has stopped.
-        let params = json!({"threadId": self.thread_id, "turnId": turn_id});
-        peer.request("turn/interrupt", params, after(REPLY_TIMEOUT));
-        Cancellation::Requested
+    fn steer(&mut self, peer: &Peer, text: String) {
+        self.turn.steers.push(text);
+        self.send_wishes(peer);
     }
+
+    fn cancel(&mut self, peer: &Peer) {
+        self.turn.is_cancelled = true;
+        self.send_wishes(peer);
+    }
+
+    fn end_turn(&mut self) -> TurnFacts {
+        let turn = mem::take(&mut self.turn);
+        TurnFacts {
+            tokens: self.tokens.take_usage(),
+            raw: turn.completed.map(Ok),
+            answer_start: turn.latest.start(),
+        }
+    }
+}
+
+fn text_input(text: &str) -> Value {
+    json!([{"type": "text", "text": text}])
+}
+
+fn refused(method: &str, error: &RpcError) -> TurnEnd {
+    TurnEnd::failed(
+        FailureKind::Protocol,
+        format!("Codex refused {method}: {error}"),
+    )
 }
 
 /// The id of the thread that Codex has opened, which must be the `wanted` one if there is one.

@@ -3,10 +3,10 @@
 
 use super::command_executor::ExecServer;
 use super::relay::Relay;
-use crate::agents::conversation::Conversation;
 use crate::agents::gateway::Gateway;
-use crate::agents::turn::{Stopper, Turn};
+use crate::agents::stops::Stopper;
 use crate::agents::turn_end::TurnEnd;
+use crate::agents::wiring::Wiring;
 use crate::error::Result;
 use crate::net::{SocketFile, admits};
 use crate::outcome::FailureKind;
@@ -36,8 +36,7 @@ struct Shared {
 impl ExecutorSocket {
     /// `codex` has the words that start Codex, which the sandbox must show.
     pub(super) fn listen(
-        conversation: &Conversation,
-        turn: &Turn,
+        wiring: &Wiring,
         sandbox: &LocalHandle,
         codex: &[OsString],
     ) -> Result<Self> {
@@ -47,15 +46,15 @@ impl ExecutorSocket {
         let exec_server = ExecServer {
             runner: sandbox.runner().clone(),
             job: Job::exec(sandbox.workspace(), argv, sandbox.env()),
-            trace: conversation.trace("executor"),
+            trace: wiring.trace("executor"),
         };
         let shared = Shared {
-            gateway: conversation.gateway.clone(),
+            gateway: wiring.gateway.clone(),
             exec_server: Arc::new(exec_server),
-            stopper: turn.stopper(),
+            stopper: wiring.stops.stopper.clone(),
         };
 
-        let (file, listener) = conversation.gate().listen_privately()?;
+        let (file, listener) = wiring.gate().listen_privately()?;
         let acceptor = Acceptor::start("executor", listener, MAX_CONNECTIONS, move |stream, _| {
             shared.serve(stream);
         })?;

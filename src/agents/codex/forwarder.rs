@@ -6,6 +6,7 @@ use super::methods::Method;
 use super::running::RunningCommands;
 use crate::action::Action;
 use crate::agents::gateway::Gateway;
+use crate::agents::scope::TurnScope;
 use crate::call::after;
 use crate::error::Result;
 use crate::host::AdmittedCall;
@@ -33,7 +34,7 @@ pub(super) struct Forwarder {
 
 impl Forwarder {
     /// Puts a request to the gate, and to an executor only if the gate admits all that it asks.
-    pub(super) fn forward(&self, name: &str, params: Value) -> Answer {
+    pub(super) fn forward(&self, scope: &Arc<TurnScope>, name: &str, params: Value) -> Answer {
         let not_let_through = || refusal(format!("agent-socket does not let this {name} through"));
         let method = Method::named(name).ok_or_else(not_let_through)?;
         let actions = method.actions(&params).ok_or_else(not_let_through)?;
@@ -41,7 +42,7 @@ impl Forwarder {
 
         if method == Method::StartProcess {
             let id = process_id.ok_or_else(not_let_through)?;
-            let answer = self.start_command(&id, actions, params);
+            let answer = self.start_command(scope, &id, actions, params);
             self.supply.start_spare();
             return answer;
         }
@@ -49,7 +50,7 @@ impl Forwarder {
         // A guard that cannot be renewed is no reason to keep a command running.
         let mut calls = Vec::new();
         if name != TERMINATE {
-            calls = self.gateway.admit_all(actions).map_err(refusal)?;
+            calls = scope.admit_all(actions).map_err(refusal)?;
         }
 
         let answer = match process_id {
@@ -66,16 +67,22 @@ impl Forwarder {
         answer
     }
 
-    fn start_command(&self, id: &str, actions: Vec<Action>, params: Value) -> Answer {
+    fn start_command(
+        &self,
+        scope: &Arc<TurnScope>,
+        id: &str,
+        actions: Vec<Action>,
+        params: Value,
+    ) -> Answer {
         // This may wait, so it comes before the gate, whose check of the guards must be fresh.
         let executor = self.supply.take().map_err(refusal)?;
         let peer = executor.peer.clone();
 
-        let mut calls = self.gateway.admit_all(actions).map_err(refusal)?;
+        let mut calls = scope.admit_all(actions).map_err(refusal)?;
         let call = calls.pop().ok_or_else(|| refusal("there is no command"))?;
 
         // Followed first, because its exit may come before the answer.
-        self.follow(id, executor, call).map_err(refusal)?;
+        self.follow(scope, id, executor, call).map_err(refusal)?;
         let answer = self.ask(&peer, "process/start", params);
 
         // A command that never started will never exit.
@@ -87,19 +94,30 @@ impl Forwarder {
     }
 
     /// A command's call outlasts the request that starts it, so it gets a thread.
-    fn follow(&self, id: &str, executor: CommandExecutor, mut call: AdmittedCall) -> Result<()> {
+    fn follow(
+        &self,
+        scope: &Arc<TurnScope>,
+        id: &str,
+        executor: CommandExecutor,
+        mut call: AdmittedCall,
+    ) -> Result<()> {
         // This stands until the thread has the call.
         call.end = CallEnd::new(CallOutcome::Failed, Some("it could not be started"));
 
         let notices = self.commands.add(id, executor.peer.clone())?;
-        let command = Command::new(id.to_owned(), executor, self.codex.clone(), notices);
+        let command = Command::new(
+            id.to_owned(),
+            executor,
+            self.codex.clone(),
+            notices,
+            scope.clone(),
+        );
 
         let deadline = after(self.timeout());
-        let activity = self.gateway.activity.clone();
         let commands = self.commands.clone();
         let listed_as = id.to_owned();
         let started = sys::thread("command", move || {
-            command.follow(call, deadline, &activity, || commands.note_exit(&listed_as));
+            command.follow(call, deadline, || commands.note_exit(&listed_as));
             commands.remove(&listed_as);
         });
 

@@ -1,8 +1,9 @@
 //! Codex. It stays outside with its credentials, and its executor runs inside the sandbox.
 //!
-//! `launch.rs` starts it, and `driver.rs` takes it through a turn. Its commands and file operations
-//! come to `executor.rs` and pass through `relay.rs`. `methods.rs` says which meet the gate,
-//! and `forwarder.rs` takes them there. Each command runs in a `command_executor.rs` of its own.
+//! `launch.rs` starts it, and `driver.rs` takes it through its turns. Its commands and file
+//! operations come to `executor.rs` and pass through `relay.rs`. `methods.rs` says which
+//! meet the gate, and `forwarder.rs` takes them there. Each command runs in a `command_executor.rs`
+//! of its own.
 
 mod answer;
 mod command;
@@ -23,5 +24,5 @@ mod tokens;
 mod tool_names;
 mod turn_status;
 
-pub(crate) use launch::run;
+pub(crate) use launch::start;
 pub(crate) use setup::Setup;

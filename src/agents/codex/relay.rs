@@ -91,8 +91,9 @@ impl Relay {
         };
         let forwarder = self.forwarder.clone();
         let Forwarder { gateway, codex, .. } = &*self.forwarder;
-        gateway.serve(codex, request, move |_| {
-            Some(forwarder.forward(&message.method, message.params))
+        let scope = gateway.scope();
+        gateway.serve(codex, request, move || {
+            Some(forwarder.forward(&scope, &message.method, message.params))
         });
     }
 

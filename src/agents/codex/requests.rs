@@ -99,8 +99,9 @@ impl Responder {
         let request = OpenRequest { id, weight };
         let name = self.our_name_for(&params);
 
-        self.gateway.serve(peer, request, move |gateway| {
-            let reply = gateway.call_tool(name, &params["arguments"], gateway.turn_hangup());
+        let scope = self.gateway.scope();
+        self.gateway.serve(peer, request, move || {
+            let reply = scope.call_tool(name, &params["arguments"], scope.hangup());
             Some(Ok(json!({
                 "success": !reply.is_error,
                 "contentItems": [{"type": "inputText", "text": reply.text}],

@@ -12,7 +12,7 @@ struct Counts {
 pub(super) struct TokenCount {
     /// The thread's totals before our turn. For a resumed thread they are not known at first.
     before: Option<Counts>,
-    latest: Counts,
+    latest: Option<Counts>,
 }
 
 impl Counts {
@@ -38,7 +38,7 @@ impl TokenCount {
     pub(super) fn new(is_resumed: bool) -> Self {
         Self {
             before: (!is_resumed).then(Counts::default),
-            latest: Counts::default(),
+            latest: None,
         }
     }
 
@@ -57,11 +57,15 @@ impl TokenCount {
         // Without that, all but the latest request to the model came before our turn.
         let last_request = Counts::of(&params["tokenUsage"]["last"]);
         self.before.get_or_insert(total.minus(last_request));
-        self.latest = total;
+        self.latest = Some(total);
     }
 
-    pub(super) fn usage(&self) -> Usage {
-        let used = self.latest.minus(self.before.unwrap_or_default());
+    /// What has been used since the last call.
+    pub(super) fn take_usage(&mut self) -> Usage {
+        let Some(latest) = self.latest.take() else {
+            return Usage::default();
+        };
+        let used = latest.minus(self.before.replace(latest).unwrap_or_default());
         Usage::of_tokens(used.input, used.output)
     }
 }
@@ -79,7 +83,7 @@ mod tests {
             let params = json!({"turnId": turn, "tokenUsage": usage});
             count.update(&params, Some(&json!("ours")));
         }
-        count.usage().input_tokens()
+        count.take_usage().input_tokens()
     }
 
     #[test]

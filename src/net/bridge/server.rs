@@ -111,12 +111,18 @@ impl Bridge {
         Endpoint::parse_with_default(after_login, usual_port)
     }
 
-    /// Serves until the result is dropped.
-    pub(crate) fn start(self, listener: TcpListener, loopback: Loopback) -> Result<Acceptor> {
+    /// Serves until the result is dropped, and passes requests on only while `is_open` holds.
+    pub(crate) fn start(
+        self,
+        listener: TcpListener,
+        loopback: Loopback,
+        is_open: impl Fn() -> bool + Send + Sync + 'static,
+    ) -> Result<Acceptor> {
         let server = Server {
             spellings: Spellings::of(&self.key),
             bridge: self,
             loopback,
+            is_open: Box::new(is_open),
             runner: Runner::unconfined()?,
         };
 
@@ -158,6 +164,7 @@ struct Server {
     /// Of the real key.
     spellings: Spellings,
     loopback: Loopback,
+    is_open: Box<dyn Fn() -> bool + Send + Sync>,
     /// Runs curl on the host.
     runner: Arc<Runner>,
 }
@@ -170,6 +177,9 @@ impl Server {
         let mut head = Head::read(&mut from_agent)?;
         move_key_from_query(&mut head, &self.bridge.placeholder);
         let CheckedRequest { head, body_length } = CheckedRequest::new(head, self.password())?;
+        if !(self.is_open)() {
+            return Err(Refusal::new(Status::Unavailable, "no turn is running"));
+        }
 
         let mut to_agent = timed(REPLY_TIME);
         if head.header("expect").is_some() && !head.is_http_1_0() {

@@ -19,7 +19,7 @@ fn ask(loopback: Loopback, script: &str, request: &str) -> String {
         curl: Program::new("/bin/sh").args(["-c", script, "curl"]),
         route: String::new(),
     };
-    let _acceptor = bridge.start(listener, loopback).unwrap();
+    let _acceptor = bridge.start(listener, loopback, || true).unwrap();
 
     let mut agent = connect(address);
     agent.write_all(request.as_bytes()).unwrap();

@@ -23,7 +23,7 @@ fn exchange(request: &str, reply: &str) -> Exchange {
     bridge.placeholder = "placeholder".into();
     // The machine's own proxy must not come between.
     bridge.curl = bridge.curl.env("no_proxy", "*");
-    let _acceptor = bridge.start(listener, Loopback::Shared).unwrap();
+    let _acceptor = bridge.start(listener, Loopback::Shared, || true).unwrap();
 
     let mut agent = connect(address);
     agent.write_all(request.as_bytes()).unwrap();
@@ -134,7 +134,7 @@ fn curls_complaint_about_a_proxy_variable_does_not_bring_its_password() {
     for (name, value) in variables {
         bridge.curl = bridge.curl.env(name, value);
     }
-    let _acceptor = bridge.start(listener, Loopback::Private).unwrap();
+    let _acceptor = bridge.start(listener, Loopback::Private, || true).unwrap();
 
     let mut agent = connect(address);
     agent.write_all(GET.as_bytes()).unwrap();

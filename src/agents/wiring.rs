@@ -1,0 +1,78 @@
+//! What an agent is connected to for as long as it lives: the queue, the gateway and the trace.
+
+use super::gateway::Gateway;
+use super::stops::Stops;
+use crate::error::Result;
+use crate::host::{Gate, TurnQueue};
+use crate::protocol::peer::Trace;
+use std::fs::File;
+use std::os::fd::OwnedFd;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+/// Where the conversation comes from.
+#[derive(Clone)]
+pub(crate) enum Opening {
+    New,
+    /// The earlier one with this id is carried on.
+    Resume(String),
+    /// A client of an ACP agent opens sessions on the queue's line, and each prompt names its own
+    /// in the param `sessionId`.
+    #[allow(dead_code, reason = "for clients that speak the agent's protocol")]
+    LeftToClient,
+}
+
+impl Opening {
+    pub(super) fn resumed(&self) -> Option<&str> {
+        match self {
+            Self::Resume(id) => Some(id),
+            Self::New | Self::LeftToClient => None,
+        }
+    }
+}
+
+pub(crate) struct Settings {
+    pub(crate) opening: Opening,
+    /// How long the agent may be silent while we wait for it.
+    pub(crate) stall: Duration,
+    /// How long the conversation may go without a turn.
+    pub(crate) idle: Option<Duration>,
+}
+
+pub(crate) struct Wiring {
+    pub(super) settings: Settings,
+    pub(super) queue: Arc<TurnQueue>,
+    pub(super) gateway: Arc<Gateway>,
+    pub(super) stops: Stops,
+    /// Gets a copy of every line that we exchange with the agent.
+    trace: Option<Arc<Mutex<File>>>,
+}
+
+impl Wiring {
+    /// The agent is stopped when the run ends, or when `interrupt` becomes readable.
+    pub(crate) fn new(
+        gate: &Gate,
+        queue: Arc<TurnQueue>,
+        settings: Settings,
+        trace: Option<File>,
+        interrupt: OwnedFd,
+    ) -> Result<Self> {
+        Ok(Self {
+            settings,
+            queue,
+            gateway: Arc::new(Gateway::new(gate.clone())?),
+            stops: Stops::watch(gate.clone(), interrupt)?,
+            trace: trace.map(|file| Arc::new(Mutex::new(file))),
+        })
+    }
+
+    pub(super) fn gate(&self) -> &Gate {
+        self.gateway.gate()
+    }
+
+    /// The trace for one connection, whose lines begin with `label`.
+    pub(super) fn trace(&self, label: &'static str) -> Trace {
+        let file = self.trace.clone()?;
+        Some((file, label))
+    }
+}

@@ -1,0 +1,65 @@
+//! The way to the live agent for clients that speak its own protocol. Nothing here meets the gate
+//! or the journal, so whoever uses it must choose what may pass.
+
+use crate::error::{Code, Error, Result};
+use crate::sys::lock;
+use serde_json::{Map, Value};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+/// The `result` or the `error` of a JSON-RPC reply.
+pub(crate) type RawAnswer = Result<Value, Value>;
+/// Sends a method with its params, and waits so long for the answer.
+type Ask = Arc<dyn Fn(&str, Value, Duration) -> Option<RawAnswer> + Send + Sync>;
+/// Hears a notification's method and params, and returns whether it wants more.
+type Hear = Box<dyn FnMut(&str, &Value) -> bool + Send>;
+
+#[derive(Default)]
+pub(crate) struct AgentLine {
+    ask: Mutex<Option<Ask>>,
+    listeners: Mutex<Vec<Hear>>,
+    opening: Mutex<Map<String, Value>>,
+}
+
+/// For the thread that owns the agent.
+impl AgentLine {
+    pub(crate) fn connect(&self, ask: Ask) {
+        *lock(&self.ask) = Some(ask);
+    }
+
+    pub(super) fn disconnect(&self) {
+        *lock(&self.ask) = None;
+        lock(&self.listeners).clear();
+    }
+
+    pub(crate) fn tell(&self, method: &str, params: &Value) {
+        lock(&self.listeners).retain_mut(|hear| hear(method, params));
+    }
+
+    pub(crate) fn note_opening(&self, name: &str, value: Value) {
+        lock(&self.opening).insert(name.into(), value);
+    }
+}
+
+#[allow(dead_code, reason = "for clients that speak the agent's protocol")]
+impl AgentLine {
+    /// Sends the agent a request from any thread, in a turn or between two.
+    pub(crate) fn ask(&self, method: &str, params: Value, timeout: Duration) -> Result<RawAnswer> {
+        let Some(ask) = lock(&self.ask).clone() else {
+            return Err(Error::refusal(Code::Closed, "the agent is not running"));
+        };
+        ask(method, params, timeout)
+            .ok_or_else(|| Error::io(format!("the agent did not answer {method}")))
+    }
+
+    /// `hear` runs on the thread that owns the agent, so it must not wait or use this line.
+    pub(crate) fn listen(&self, hear: Hear) {
+        lock(&self.listeners).push(hear);
+    }
+
+    /// The result of a request of our opening, by its method. For an ACP agent, `mcpServers` gives
+    /// those that a session is to have.
+    pub(crate) fn opening(&self, name: &str) -> Option<Value> {
+        lock(&self.opening).get(name).cloned()
+    }
+}

@@ -1,0 +1,22 @@
+//! A conversation's queue of turns. It knows no agent and no wire protocol.
+//!
+//! Everyone who prompts uses `asking.rs`, and the one thread that owns the agent uses `taking.rs`.
+//! Both change the `state.rs` that `queue.rs` holds. `line.rs` leads past the queue to the agent.
+
+mod asking;
+mod done;
+mod keys;
+mod line;
+mod queue;
+mod request;
+mod slot;
+mod state;
+mod taking;
+
+pub(crate) use done::{Ticket, TurnResult};
+pub(crate) use line::RawAnswer;
+pub(crate) use queue::TurnQueue;
+pub(crate) use request::{Asker, TurnRequest};
+pub(super) use slot::QueueSlot;
+pub(super) use state::ConversationStatus;
+pub(crate) use taking::Next;

@@ -1,0 +1,160 @@
+//! The queue itself: its locks, its waits, and the one place where a turn becomes done.
+
+use super::done::{Ticket, TurnResult};
+use super::line::AgentLine;
+use super::state::QueueState;
+use crate::call::after;
+use crate::error::{Code, Error, Result};
+use crate::host::run::Run;
+use crate::journal::{DoneRecord, NewRecord};
+use crate::sys::lock;
+use crossbeam_channel::{Receiver, Sender, bounded};
+use serde_json::{Value, json};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+
+pub(crate) struct TurnQueue {
+    pub(crate) line: AgentLine,
+    pub(super) run: Arc<Run>,
+    pub(super) can_steer: bool,
+    /// Held from deciding on a change until the journal and the state have it, so that both have
+    /// one order. `state` is never held meanwhile, so no reader waits for the disk.
+    changing: Mutex<()>,
+    state: Mutex<QueueState>,
+    changed: Condvar,
+    /// Tells the thread that owns the agent to look at the state.
+    pub(super) wake: Sender<()>,
+    pub(super) woken: Receiver<()>,
+}
+
+/// Proof that no other change is under way.
+pub(super) type Changing<'a> = MutexGuard<'a, ()>;
+
+impl TurnQueue {
+    pub(in crate::host) fn new(run: Arc<Run>, can_steer: bool) -> Self {
+        let (wake, woken) = bounded(1);
+        Self {
+            line: AgentLine::default(),
+            run,
+            can_steer,
+            changing: Mutex::default(),
+            state: Mutex::default(),
+            changed: Condvar::new(),
+            wake,
+            woken,
+        }
+    }
+
+    pub(super) fn state(&self) -> MutexGuard<'_, QueueState> {
+        lock(&self.state)
+    }
+
+    pub(super) fn begin_change(&self) -> Changing<'_> {
+        lock(&self.changing)
+    }
+
+    pub(super) fn announce_change(&self) {
+        self.changed.notify_all();
+        // If there is no room, the owner has yet to look anyway.
+        let _ = self.wake.try_send(());
+    }
+
+    /// Ends a turn that is queued or running. Whoever waits for it finds it in the journal.
+    pub(super) fn settle(&self, _: &Changing, ticket: &Ticket, result: TurnResult) {
+        let text = result.text.as_deref().unwrap_or_default();
+        let record = DoneRecord {
+            turn: ticket.number,
+            outcome: result.end.outcome,
+            kind: result.end.kind,
+            cause: result.end.cause.as_deref(),
+            bytes_out: text.len(),
+            output: Some(text),
+        };
+        // The disk has room set aside for the record, and not for its output.
+        if !self.run.record(&NewRecord::Done(record)) {
+            self.run.record(&NewRecord::Done(DoneRecord {
+                output: None,
+                ..record
+            }));
+        }
+        self.run.state().open_turns -= 1;
+
+        let mut state = self.state();
+        state
+            .waiting
+            .retain(|turn| turn.ticket.number != ticket.number);
+        state
+            .running
+            .take_if(|turn| turn.ticket.number == ticket.number);
+        state.done.add(ticket.number, &result);
+        let _ = ticket.result.set(result);
+        drop(state);
+        self.announce_change();
+    }
+
+    fn wait_until(&self, most: Duration, mut is_done: impl FnMut(&QueueState) -> bool) {
+        let most = after(most).saturating_duration_since(Instant::now());
+        drop(
+            self.changed
+                .wait_timeout_while(self.state(), most, |state| !is_done(state)),
+        );
+    }
+
+    /// The agent's name for the conversation, once it has opened it.
+    pub(crate) fn id(&self) -> Option<String> {
+        self.state().id.clone()
+    }
+
+    /// `None` if the turn is not done in time. Every turn is done before its conversation ends.
+    pub(crate) fn wait<'a>(&self, ticket: &'a Ticket, most: Duration) -> Option<&'a TurnResult> {
+        self.wait_until(most, |_| ticket.result().is_some());
+        ticket.result()
+    }
+}
+
+#[allow(dead_code, reason = "for the control socket")]
+impl TurnQueue {
+    /// Waits for a turn, and gives `{turn, state, text, outcome?, kind?, cause?}`.
+    pub(crate) fn wait_by_number(&self, number: u64, most: Duration) -> Result<Value> {
+        let ticket = self.state().ticket(number)?;
+        self.wait(&ticket, most);
+
+        let state = self.state();
+        let Some(TurnResult { end, text, .. }) = ticket.result() else {
+            return Ok(match &state.running {
+                Some(turn) if turn.ticket.number == number => {
+                    json!({"turn": number, "state": "running", "text": turn.text})
+                }
+                _ => json!({"turn": number, "state": "queued", "text": ""}),
+            });
+        };
+
+        let mut view = json!({"turn": number, "state": "done", "text": text.as_deref(), "outcome": end.outcome});
+        if let Some(kind) = end.kind {
+            view["kind"] = json!(kind);
+        }
+        if let Some(cause) = &end.cause {
+            view["cause"] = json!(cause);
+        }
+        Ok(view)
+    }
+
+    /// Returns once the agent has opened the conversation, and so can be asked on the line.
+    pub(crate) fn wait_until_open(&self, most: Duration) -> Result<()> {
+        self.wait_until(most, |state| state.is_open || state.ended.is_some());
+
+        let state = self.state();
+        match &state.ended {
+            Some(why) => Err(has_ended(why)),
+            None if state.is_open => Ok(()),
+            None => Err(Error::refusal(
+                Code::Conflict,
+                "the agent is still starting",
+            )),
+        }
+    }
+}
+
+pub(super) fn has_ended(why: &str) -> Error {
+    Error::refusal(Code::Closed, format!("the conversation has ended: {why}"))
+}
