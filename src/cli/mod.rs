@@ -34,6 +34,7 @@ mod syntax;
 mod systemd;
 mod terminal;
 pub(crate) mod timeline;
+mod turn_lines;
 mod verify;
 
 pub use dispatch::main;

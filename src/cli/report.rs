@@ -2,6 +2,7 @@
 
 use super::inert::field;
 use super::open_calls::{OpenCalls, call_id, describe_end, is_housekeeping};
+use super::turn_lines::TurnLines;
 use serde_json::Value;
 use std::collections::BTreeMap;
 
@@ -77,6 +78,7 @@ struct Begun {
 pub(crate) struct Report {
     is_in_run: bool,
     open: OpenCalls<Begun>,
+    turns: TurnLines,
     totals: BTreeMap<Row, u64>,
 }
 
@@ -107,7 +109,11 @@ impl Report {
             "abort" => lines.push(abort(record)),
             "stop" => lines.extend(self.stop(record)),
             // A later release may write types that this one does not know.
-            _ => {}
+            _ => lines.extend(
+                self.turns
+                    .describe(record, quoted)
+                    .map(|line| format!("- {line}")),
+            ),
         }
         lines
     }
@@ -191,6 +197,7 @@ impl Report {
             run.count(call.row, 1);
             lines.push(format!("- {}: outcome unknown", call.description));
         }
+        lines.extend(run.turns.finish().map(|line| format!("- {line}")));
 
         lines.extend(["", "## Summary", "", ending, ""].map(String::from));
         lines.extend(["| What | Count |", "|---|---|"].map(String::from));

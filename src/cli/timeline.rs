@@ -2,6 +2,7 @@
 
 use super::inert::field;
 use super::open_calls::{OpenCalls, call_id, describe_end, is_housekeeping};
+use super::turn_lines::TurnLines;
 use serde_json::Value;
 use std::ops::Range;
 
@@ -19,6 +20,9 @@ pub(crate) struct Timeline {
     is_live: bool,
     open: OpenCalls<String>,
     held: Option<HeldLine>,
+    turns: TurnLines,
+    /// Whether a prompt has come from elsewhere than the command line.
+    has_clients: bool,
 }
 
 /// A call's line, kept back in case its end comes next and can share the line.
@@ -52,7 +56,17 @@ impl Timeline {
             "abort" => self.event(record, &abort(record)),
             "start" => self.edge_of_run(record, &start(record)),
             "stop" => self.edge_of_run(record, &ending("run", record)),
-            // A later release may write types that this one does not know.
+            _ => self.turn(record),
+        }
+    }
+
+    fn turn(&mut self, record: &Value) -> Vec<String> {
+        self.has_clients |= record["type"] == "prompt" && record["by"] != "command";
+
+        // Of the one turn of `-p`, the command tells by itself. And a later release may write types
+        // that this one does not know.
+        match self.turns.describe(record, text) {
+            Some(line) if !self.is_live || self.has_clients => self.event(record, &line),
             _ => Vec::new(),
         }
     }
@@ -78,6 +92,7 @@ impl Timeline {
         for (call, what) in self.open.take_all() {
             lines.push(format!("{no_clock} #{call} -> outcome unknown  [{what}]"));
         }
+        lines.extend(self.turns.finish().map(|line| format!("{no_clock} {line}")));
         lines
     }
 

@@ -17,7 +17,7 @@ use super::running_agent::RunningAgent;
 use super::state::Phase;
 use super::status::Status;
 #[cfg(feature = "agents")]
-use super::turns::{QueueSlot, TurnQueue};
+use super::turns::QueueSlot;
 use crate::action::{Action, ActionKind, Decision, Verdict};
 use crate::call::Call;
 use crate::error::Result;
@@ -29,11 +29,6 @@ use crate::private_folder;
 use crate::sandbox::{FileContent, LocalHandle};
 use crate::tools::Tool;
 use crate::usage::Usage;
-#[cfg(feature = "agents")]
-use crate::{
-    error::{Code, Error},
-    journal::Events,
-};
 use std::os::fd::BorrowedFd;
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
@@ -306,6 +301,11 @@ impl Gate {
         status
     }
 
+    #[cfg(feature = "agents")]
+    pub(super) fn queue_slot(&self) -> &QueueSlot {
+        &self.0.conversation
+    }
+
     /// Counts an agent as running, until the result is dropped.
     pub(crate) fn begin_agent(&self) -> Result<RunningAgent> {
         RunningAgent::begin(self.run())
@@ -381,52 +381,6 @@ impl Gate {
     /// Whether commands can see this folder of ours, or choose where its path leads.
     pub(crate) fn shows(&self, folder: &Path) -> bool {
         self.local().is_some_and(|local| local.shows(folder))
-    }
-}
-
-/// Conversations. Only a host whose sandbox was built for Codex or an ACP agent has any.
-#[cfg(feature = "agents")]
-impl Gate {
-    /// A queue that nobody else can reach until it is [published](Self::publish).
-    pub(crate) fn new_queue(&self, can_steer: bool) -> Arc<TurnQueue> {
-        Arc::new(TurnQueue::new(self.run().clone(), can_steer))
-    }
-
-    pub(crate) fn publish(&self, queue: Arc<TurnQueue>) {
-        self.0.conversation.fill(queue);
-    }
-
-    /// The conversation that began last. It waits a moment for the first.
-    #[allow(dead_code, reason = "for the control socket")]
-    pub(crate) fn conversation(&self) -> Result<Arc<TurnQueue>> {
-        self.0.conversation.get(self.run().journal.ring().is_some())
-    }
-
-    /// The records past a cursor. It waits at most so long for the first, and not past the close.
-    pub(crate) fn events(&self, after: u64, most: Duration) -> Result<Events> {
-        match self.run().journal.ring() {
-            Some(ring) => Ok(ring.read(after, most)),
-            None => Err(Error::refusal(
-                Code::Unsupported,
-                "this host has no conversation",
-            )),
-        }
-    }
-
-    pub(crate) fn has_running_call_of(&self, turn: Option<u64>) -> bool {
-        let state = self.run().state();
-        let mut of_turn = state.open.values().filter(|open| open.turn == turn);
-        of_turn.any(|open| matches!(open.phase, Phase::Running { .. }))
-    }
-
-    fn with_conversation(&self, mut status: Status) -> Status {
-        if let Some(ring) = self.run().journal.ring() {
-            // Read first, so that whoever follows from here misses no change to what is shown.
-            let cursor = ring.cursor();
-            let shown = status.conversation.insert(self.0.conversation.status());
-            shown.cursor = cursor;
-        }
-        status
     }
 }
 

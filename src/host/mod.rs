@@ -9,6 +9,8 @@ mod approver;
 mod builder;
 mod calls;
 mod clock;
+#[cfg(feature = "agents")]
+mod conversations;
 mod gate;
 mod handle;
 mod interrupt;

@@ -184,6 +184,49 @@ def test_codex_is_confined_served_and_counts_each_turns_own_tokens(rig):
     assert tokens(rig.journal("stop")[0]) == (40, 20)
 
 
+def test_a_deadline_ends_only_its_own_turns_command_and_codex_goes_on(rig):
+    codex = Codex(rig, "plain")
+    earlier, own = rig.sleeper(), rig.sleeper()
+    codex.model.script = [
+        codex.shell("earlier", str(earlier), yield_time_ms=250),
+        "First.",
+        codex.shell("own", f"touch started; {own}", yield_time_ms=30000),
+        lambda: f"{len(earlier.pids())} and {len(own.pids())}",
+        500,
+        "Last.",
+    ]
+    prompts = ["One.", "Two.", "Three.", "Four.", "Five."]
+    argv = [NPM_BIN / "codex", "-c", 'model="scripted"']
+
+    output = subprocess.check_output(
+        [
+            EXAMPLES / "conversation",
+            rig.workspace,
+            "codex",
+            "20",
+            *prompts,
+            "--",
+            *argv,
+        ],
+        env=rig.env | codex.env,
+        timeout=3 * PATIENCE,
+    )
+
+    turns = [json.loads(line) for line in output.splitlines()]
+    assert [turn["kind"] for turn in turns] == [
+        None,
+        "deadline",
+        None,
+        "provider",
+        None,
+    ]
+    assert (rig.workspace / "started").exists()
+    assert [turn["answer"] for turn in turns] == ["First.", "", "1 and 0", "", "Last."]
+    assert (tokens(turns[0]), tokens(turns[4])) == ((20, 10), (10, 5))
+    assert "First." in json.dumps(codex.model.requests[-1])
+    assert not earlier.pids()
+
+
 def test_opencode_reaches_its_model_and_our_tools_in_two_runs(rig):
     agent = OpenCode(rig)
     script = [

@@ -6,3 +6,5 @@ mod acp_session;
 mod codex;
 mod mock;
 mod state;
+mod talk;
+mod turns;

@@ -1,7 +1,7 @@
 //! The library as an embedder uses it.
 
 mod config;
-mod copy;
+pub mod copy;
 mod finishing;
 mod helper;
 mod pitfalls;

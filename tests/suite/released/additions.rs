@@ -6,6 +6,7 @@ use agent_socket::{
     Event, Host, HostBuilder, LocalSandboxBuilder, Outcome, Output, Program, Record, Records,
     Report, Sandbox, Shell, Status, Tool, ToolError, Usage, set_helper,
 };
+use agent_socket::{Conversation, Events, Prompt, Turn};
 use serde_json::{Value, json};
 use std::fmt::Debug;
 use std::fs::File;
@@ -33,12 +34,36 @@ signatures! {
     Agent::trace => fn(Agent, Text) -> Agent;
     Agent::inherit_stdio => fn(Agent, bool) -> Agent;
 
+    Agent::idle => fn(Agent, Duration) -> Agent;
+
     Approver::name => fn(Approver, Text) -> Approver;
 
     Config::load => fn(Text) -> Result<Config>;
     Config::set => fn(Config, Text, Value) -> Result<Config>;
     Config::builder => fn(&Config, Adjust) -> Result<HostBuilder>;
 
+    Conversation::start => fn(&Host, Agent) -> Result<Conversation>;
+    Conversation::prompt => fn(&Conversation, Prompt) -> Result<Turn>;
+    Conversation::id => fn(&Conversation) -> Option<String>;
+    Conversation::events => fn(&Conversation, u64, Duration) -> Result<Events>;
+    Conversation::close => fn(&Conversation) -> Result<Report>;
+    Conversation::wait => fn(&Conversation, Duration) -> Option<Report>;
+    Conversation::clone => fn(&Conversation) -> Conversation;
+
+    Events::records => fn(&Events) -> &[Record];
+    Events::cursor => fn(&Events) -> u64;
+    Events::missed => fn(&Events) -> bool;
+
+    Prompt::new => fn(Text) -> Prompt;
+    Prompt::key => fn(Prompt, Text) -> Prompt;
+    Prompt::timeout => fn(Prompt, Duration) -> Prompt;
+
+    Turn::number => fn(&Turn) -> u64;
+    Turn::wait => fn(&Turn, Duration) -> Option<Report>;
+    Turn::steer => fn(&Turn, Text) -> Result<()>;
+    Turn::interrupt => fn(&Turn) -> Result<()>;
+
+    Error::code => fn(&Error) -> Option<&str>;
     Error::output => fn(&Error) -> Option<&Output>;
 
     Host::shell => fn(&Host, Text) -> Shell;
