@@ -49,13 +49,24 @@ fn blank(journal: &str, key: &str) -> String {
     blanked + rest
 }
 
-/// The release had no `result` records. Those after one are numbered as they would have been.
-fn without_results(journal: &str) -> String {
+/// The types of record that the release did not have.
+const LATER_TYPES: [&str; 7] = [
+    "result",
+    "conversation",
+    "prompt",
+    "begin",
+    "text",
+    "done",
+    "close",
+];
+
+/// The records that are left are numbered as they would have been.
+fn without_later_types(journal: &str) -> String {
     let mut kept = String::new();
     let mut left_out = 0;
     for line in journal.split_inclusive('\n') {
         let record: Value = serde_json::from_str(line).unwrap();
-        if record["type"] == "result" {
+        if LATER_TYPES.iter().any(|kind| record["type"] == *kind) {
             left_out += 1;
             continue;
         }
@@ -70,7 +81,7 @@ fn without_results(journal: &str) -> String {
 #[track_caller]
 fn assert_written_as_released(place: &Place, name: &str) {
     let workspace = place.workspace();
-    let mut journal = without_results(&place.read("journal"));
+    let mut journal = without_later_types(&place.read("journal"));
     journal = journal.replace(workspace.to_str().unwrap(), "/work");
     for key in VARYING {
         journal = blank(&journal, key);
