@@ -1,7 +1,7 @@
 //! How turns have ended: for those who hold a ticket, and for those who ask later by number.
 
 use super::line::RawAnswer;
-use crate::outcome::RunEnd;
+use crate::outcome::{FailureKind, Outcome, RunEnd};
 use crate::usage::Usage;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, OnceLock};
@@ -56,27 +56,34 @@ impl Ticket {
 /// The latest turns that are done.
 #[derive(Default)]
 pub(super) struct DoneTurns {
-    by_number: BTreeMap<u64, TurnResult>,
+    by_number: BTreeMap<u64, Box<Kept>>,
     /// The number and size of each text that is kept, oldest first.
     texts: VecDeque<(u64, usize)>,
     text_bytes: usize,
 }
 
+/// A result in as little memory as will do, since there are thousands.
+struct Kept {
+    outcome: Outcome,
+    kind: Option<FailureKind>,
+    cause: Option<String>,
+    text: Option<Arc<str>>,
+    usage: Usage,
+}
+
 impl DoneTurns {
     pub(super) fn add(&mut self, number: u64, result: &TurnResult) {
-        let mut end = result.end.clone();
-        end.cause = end
-            .cause
-            .map(|cause| cause.chars().take(MAX_CAUSE_CHARS).collect());
-        let kept = TurnResult {
-            end,
+        let shortened = |cause: &str| cause.chars().take(MAX_CAUSE_CHARS).collect();
+        let kept = Kept {
+            outcome: result.end.outcome,
+            kind: result.end.kind,
+            cause: result.end.cause.as_deref().map(shortened),
             text: result.text.clone(),
             usage: result.usage,
-            raw: None,
         };
 
         let bytes = kept.text.as_deref().map_or(0, str::len);
-        self.by_number.insert(number, kept);
+        self.by_number.insert(number, Box::new(kept));
         self.texts.push_back((number, bytes));
         self.text_bytes += bytes;
 
@@ -97,7 +104,18 @@ impl DoneTurns {
     }
 
     pub(super) fn ticket(&self, number: u64) -> Option<Ticket> {
-        let result = self.by_number.get(&number)?.clone();
+        let kept = self.by_number.get(&number)?;
+        let end = RunEnd {
+            kind: kept.kind,
+            cause: kept.cause.clone(),
+            ..RunEnd::new(kept.outcome)
+        };
+        let result = TurnResult {
+            end,
+            text: kept.text.clone(),
+            usage: kept.usage,
+            raw: None,
+        };
         Some(Ticket {
             number,
             result: Arc::new(result.into()),
@@ -108,7 +126,6 @@ impl DoneTurns {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::outcome::Outcome;
 
     #[test]
     fn old_texts_go_first_and_old_outcomes_much_later() {
