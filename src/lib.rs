@@ -175,6 +175,8 @@ pub use config::Config;
 pub use error::{Error, ErrorKind};
 pub use host::{Approver, Host, HostBuilder, Limits, Shell, Status};
 #[cfg(feature = "agents")]
+pub use host::{History, PastTurn};
+#[cfg(feature = "agents")]
 pub use journal::Events;
 pub use journal::{Event, Record, Records};
 pub use launch::{Agent, Report};

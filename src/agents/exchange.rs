@@ -14,7 +14,8 @@ use crate::outcome::FailureKind;
 use crate::process::REPLY_TIMEOUT;
 use crate::protocol::RpcError;
 use crate::protocol::peer::{Answer, Message, Peer};
-use crossbeam_channel::{Receiver, RecvError, never, select};
+use crate::sys;
+use crossbeam_channel::{Receiver, RecvError, bounded, never, select};
 use serde_json::{Value, json};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -77,6 +78,8 @@ struct Wait {
     pending: Receiver<Answer>,
     answer: Option<Answer>,
     deadline: Instant,
+    /// A step returns by this time, even if nothing has happened.
+    wake_at: Instant,
 }
 
 impl Wait {
@@ -85,6 +88,7 @@ impl Wait {
             pending,
             answer: None,
             deadline: after(timeout),
+            wake_at: after(timeout),
         }
     }
 }
@@ -150,6 +154,38 @@ impl Exchange {
     /// Waits for the next thing to happen, for a protocol that ends a turn with a notification.
     pub(super) fn hear_more(&mut self, driver: &mut dyn Driver) -> Result<(), TurnEnd> {
         self.step(driver, &mut Wait::new(never(), Duration::MAX))
+    }
+
+    /// Like [`Self::hear_more`], but returns by `wake_at`.
+    pub(super) fn hear_until(
+        &mut self,
+        driver: &mut dyn Driver,
+        wake_at: Instant,
+    ) -> Result<(), TurnEnd> {
+        let mut wait = Wait {
+            wake_at,
+            ..Wait::new(never(), Duration::MAX)
+        };
+        self.step(driver, &mut wait)
+    }
+
+    /// Does work that may wait for the owner on another thread, so that the turn can be stopped.
+    pub(super) fn meanwhile(
+        &mut self,
+        driver: &mut dyn Driver,
+        work: impl FnOnce(&TurnScope) -> Answer + Send + 'static,
+    ) -> Result<Answer, TurnEnd> {
+        let scope = self.scope();
+        let (sender, pending) = bounded(1);
+        sys::thread("prompt", move || drop(sender.send(work(&scope)))).map_err(Error::from)?;
+
+        let mut wait = Wait::new(pending, Duration::MAX);
+        loop {
+            self.step(driver, &mut wait)?;
+            if let Some(answer) = wait.answer.take() {
+                return Ok(answer);
+            }
+        }
     }
 }
 
@@ -240,12 +276,13 @@ impl Exchange {
         };
 
         // So whoever hears that a turn was stopped finds its commands dead.
-        scope.activity.wait_for_rest(REPLY_TIMEOUT);
+        scope.wait_for_rest(REPLY_TIMEOUT);
         Ok(stopping.end)
     }
 
     pub(super) fn take_turn(&mut self) -> Option<RunningTurn> {
         self.patience = Patience::new(self.wiring.settings.stall);
+        self.scope().leftovers.let_live();
         self.turn.take()
     }
 
@@ -263,7 +300,7 @@ impl Exchange {
 
         if self.turn.is_some() {
             scope.end_commands();
-            scope.activity.wait_for_rest(GRACE);
+            scope.wait_for_rest(GRACE);
         }
     }
 
@@ -288,7 +325,7 @@ impl Exchange {
 impl Exchange {
     /// Waits for one thing to happen, and deals with it.
     fn step(&mut self, driver: &mut dyn Driver, wait: &mut Wait) -> Result<(), TurnEnd> {
-        let next_check = self.check_clocks(driver, wait.deadline)?;
+        let next_check = self.check_clocks(driver, wait.deadline)?.min(wait.wake_at);
         let time_left = next_check.saturating_duration_since(Instant::now());
         let changes = self.wiring.queue.changes();
 

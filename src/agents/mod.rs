@@ -10,6 +10,7 @@ mod activity;
 pub(crate) mod codex;
 mod exchange;
 mod gateway;
+mod leftovers;
 mod live;
 mod patience;
 mod process;

@@ -1,14 +1,17 @@
 //! One turn's way to the gate. Its calls carry its number, and are cancelled together.
 
 use super::activity::Activity;
-use crate::action::{Action, ActionKind, Via};
+use super::leftovers::Leftovers;
+use crate::action::{Action, ActionKind, FileAccess, Via};
+use crate::error::{Error, Result};
 use crate::host::{AdmittedCall, CallRequest, Gate, Lane};
 use crate::outcome::{CallEnd, CallError};
 use crate::sys::lock;
 use crossbeam_channel::{Receiver, Sender, bounded};
 use serde_json::Value;
-use std::io::{self, PipeReader, PipeWriter};
+use std::io::{self, PipeReader, PipeWriter, Read};
 use std::os::fd::{AsFd, BorrowedFd};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -28,6 +31,9 @@ pub(super) struct TurnScope {
     /// It disconnects only if the turn is stopped. The commands of any other turn live on.
     pub(super) commands_ended: Receiver<()>,
     keeps_commands_alive: Mutex<Option<Sender<()>>>,
+    /// A command counts here until it is dead or among the leftovers, which may be after its exit.
+    pub(super) followed_commands: Activity,
+    pub(super) leftovers: Leftovers,
 }
 
 /// A tool's output or its failure, as the model reads it.
@@ -51,6 +57,8 @@ impl TurnScope {
             keeps_calls_alive: Mutex::new(Some((keeps_pipe_open, keeps_channel_open))),
             commands_ended,
             keeps_commands_alive: Mutex::new(Some(keeps_commands_alive)),
+            followed_commands: Activity::new(),
+            leftovers: Leftovers::new(),
         }))
     }
 
@@ -69,6 +77,13 @@ impl TurnScope {
 
     pub(super) fn end_commands(&self) {
         *lock(&self.keeps_commands_alive) = None;
+        self.leftovers.kill();
+    }
+
+    /// For a turn that is being stopped. Each of the two waits takes up to `most`.
+    pub(super) fn wait_for_rest(&self, most: Duration) {
+        self.activity.wait_for_rest(most);
+        self.followed_commands.wait_for_rest(most);
     }
 
     /// A command's time if the turn has a call running, or else none.
@@ -122,6 +137,26 @@ impl TurnScope {
             Err(CallError::Denied(reason)) if reason == NO_TURN => Err(CallError::Cancelled),
             Err(error) => Err(error),
         }
+    }
+
+    /// Reads up to `max_bytes` of a file as the sandbox sees it, if the rules allow that.
+    pub(super) fn read_file(&self, path: PathBuf, max_bytes: u64) -> Result<Vec<u8>> {
+        let _at_work = self.activity.begin();
+
+        let action = Action::on_file(FileAccess::Read, Via::ReadFile, &path);
+        let request = CallRequest {
+            hangup: Some(self.hangup()),
+            ..self.request(action, Lane::Short, self.gate.limits().command)
+        };
+        let Some(file) = self.gate.read_file(request, path, max_bytes)? else {
+            return Err(Error::invalid(
+                "the sandbox has no such file that it may read",
+            ));
+        };
+
+        let mut bytes = Vec::new();
+        file.into_reader().take(max_bytes).read_to_end(&mut bytes)?;
+        Ok(bytes)
     }
 
     /// Calls the tool with this `namespace.name`. The closing of `hangup` cancels the call.

@@ -16,6 +16,8 @@ pub(crate) enum Opening {
     New,
     /// The earlier one with this id is carried on.
     Resume(String),
+    /// It begins as a copy of the one with this id.
+    Fork(String),
     /// A client of an ACP agent opens sessions on the queue's line, and each prompt names its own
     /// in the param `sessionId`.
     #[allow(dead_code, reason = "for clients that speak the agent's protocol")]
@@ -26,7 +28,14 @@ impl Opening {
     pub(super) fn resumed(&self) -> Option<&str> {
         match self {
             Self::Resume(id) => Some(id),
-            Self::New | Self::LeftToClient => None,
+            Self::New | Self::Fork(_) | Self::LeftToClient => None,
+        }
+    }
+
+    pub(super) fn forked(&self) -> Option<&str> {
+        match self {
+            Self::Fork(id) => Some(id),
+            Self::New | Self::Resume(_) | Self::LeftToClient => None,
         }
     }
 }
@@ -37,6 +46,8 @@ pub(crate) struct Settings {
     pub(crate) stall: Duration,
     /// How long the conversation may go without a turn.
     pub(crate) idle: Option<Duration>,
+    /// The digest of the listing that the agent's files have matched.
+    pub(crate) pin: Option<String>,
 }
 
 pub(crate) struct Wiring {
@@ -64,6 +75,12 @@ impl Wiring {
             stops: Stops::watch(gate.clone(), interrupt)?,
             trace: trace.map(|file| Arc::new(Mutex::new(file))),
         })
+    }
+
+    /// Records the agent's name for the conversation, with where it and the agent come from.
+    pub(super) fn set_id(&self, id: &str) {
+        let Settings { opening, pin, .. } = &self.settings;
+        self.queue.set_id(id, opening.forked(), pin.as_deref());
     }
 
     pub(super) fn gate(&self) -> &Gate {

@@ -53,6 +53,12 @@ fn with_shared_flags(mut agent: Agent, args: &Args) -> Result<Agent> {
     if let Some(id) = args.text("--resume")? {
         agent = agent.resume(id);
     }
+    if let Some(id) = args.text("--fork")? {
+        agent = agent.fork(id);
+    }
+    if let Some(listing) = args.path("--pin") {
+        agent = agent.pin(listing);
+    }
     if let Some(path) = args.path("--trace") {
         agent = agent.trace(path);
     }

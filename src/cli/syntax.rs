@@ -286,6 +286,14 @@ const PROMPT: Flag = option("-p", "PROMPT", "What to do");
 #[cfg(any(feature = "codex", feature = "acp"))]
 const RESUME: Flag = option("--resume", "ID", "Continue this conversation");
 #[cfg(any(feature = "codex", feature = "acp"))]
+const FORK: Flag = option("--fork", "ID", "Begin with a copy of this conversation");
+#[cfg(any(feature = "codex", feature = "acp"))]
+const PIN: Flag = option(
+    "--pin",
+    "FILE",
+    "Start the agent only if it matches this sha256sum listing",
+);
+#[cfg(any(feature = "codex", feature = "acp"))]
 const STALL: Flag = option(
     "--stall",
     "SECONDS",
@@ -306,6 +314,8 @@ pub(super) const CODEX: Syntax = Syntax {
     own_flags: &[
         PROMPT,
         RESUME,
+        FORK,
+        PIN,
         option(
             "--model",
             "NAME",
@@ -329,6 +339,8 @@ pub(super) const ACP: Syntax = Syntax {
     own_flags: &[
         PROMPT,
         RESUME,
+        FORK,
+        PIN,
         option(
             "--state",
             "DIR",

@@ -25,6 +25,11 @@ impl TurnLines {
         };
 
         Some(match record["type"].as_str()? {
+            "conversation" if record["from"].is_string() => format!(
+                "conversation {} forked from {}",
+                show(record, "conversation"),
+                show(record, "from")
+            ),
             "conversation" => format!("conversation {} opened", show(record, "conversation")),
             "prompt" => {
                 if self.open.len() == MAX_OPEN {

@@ -12,8 +12,8 @@ use std::time::Duration;
 
 impl Gate {
     /// A queue that nobody else can reach until it is [published](Self::publish).
-    pub(crate) fn new_queue(&self, can_steer: bool) -> Arc<TurnQueue> {
-        Arc::new(TurnQueue::new(self.run().clone(), can_steer))
+    pub(crate) fn new_queue(&self, is_codex: bool) -> Arc<TurnQueue> {
+        Arc::new(TurnQueue::new(self.run().clone(), is_codex))
     }
 
     pub(crate) fn publish(&self, queue: Arc<TurnQueue>) {

@@ -58,4 +58,8 @@ pub(crate) use setup::{SandboxSetup, Setup};
 pub use shell::Shell;
 pub use status::Status;
 #[cfg(feature = "agents")]
-pub(crate) use turns::{Asker, Next, RawAnswer, Ticket, TurnQueue, TurnRequest, TurnResult};
+pub(crate) use turns::{
+    AgentLine, Asker, Next, RawAnswer, Ticket, TurnQueue, TurnRequest, TurnResult,
+};
+#[cfg(feature = "agents")]
+pub use turns::{History, PastTurn};

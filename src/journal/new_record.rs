@@ -78,6 +78,10 @@ pub(crate) enum NewRecord<'a> {
     /// The agent has opened a conversation.
     Conversation {
         conversation: &'a str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        from: Option<&'a str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pin: Option<&'a str>,
     },
     #[serde(rename_all = "camelCase")]
     Prompt {

@@ -35,6 +35,8 @@ pub struct Agent {
     pub(super) program: Result<Program>,
     pub(super) prompt: Option<String>,
     pub(super) resume: Option<String>,
+    pub(super) fork: Option<String>,
+    pub(super) pin: Option<PathBuf>,
     pub(super) model: Option<String>,
     pub(super) state: Option<PathBuf>,
     pub(super) stall: Option<Duration>,
@@ -100,6 +102,8 @@ impl Agent {
             program,
             prompt: None,
             resume: None,
+            fork: None,
+            pin: None,
             model: None,
             state: None,
             stall: None,
@@ -123,6 +127,24 @@ impl Agent {
     /// Continues the [conversation](crate::Report::conversation) of an earlier run.
     pub fn resume(mut self, id: impl Into<String>) -> Self {
         self.resume = Some(id.into());
+        self
+    }
+
+    /// Begins with a copy of that [conversation](crate::Report::conversation), which stays as it
+    /// is. It is for Codex and ACP agents, and excludes [`resume`](Self::resume).
+    #[cfg(feature = "agents")]
+    pub fn fork(mut self, id: impl Into<String>) -> Self {
+        self.fork = Some(id.into());
+        self
+    }
+
+    /// Starts Codex or an ACP agent only if every file in this listing of `sha256sum`'s is as
+    /// listed. The listing must include the agent's program, with links followed.
+    ///
+    /// It is refused if commands could change the listing or any of those files.
+    #[cfg(feature = "agents")]
+    pub fn pin(mut self, listing: impl Into<PathBuf>) -> Self {
+        self.pin = Some(listing.into());
         self
     }
 
@@ -183,6 +205,10 @@ impl Agent {
 
     /// Refuses a setting that would otherwise be ignored.
     pub(super) fn check_settings(&self) -> Result<()> {
+        if self.fork.is_some() && self.resume.is_some() {
+            return Err(Error::invalid("`fork` and `resume` exclude each other"));
+        }
+
         let (name, unusable): (_, &[_]) = match self.protocol {
             Protocol::Vibe => (
                 "Vibe",
@@ -190,6 +216,8 @@ impl Agent {
                     ("stall", self.stall.is_some()),
                     ("trace", self.trace.is_some()),
                     ("idle", self.idle.is_some()),
+                    ("fork", self.fork.is_some()),
+                    ("pin", self.pin.is_some()),
                 ],
             ),
             #[cfg(feature = "agents")]

@@ -6,11 +6,13 @@ use super::converse::{self, Length};
 use super::report::Report;
 use crate::call::after;
 use crate::error::{Error, Result};
-use crate::host::{Asker, Host, Ticket, TurnQueue, TurnRequest};
+use crate::host::{Asker, History, Host, Ticket, TurnQueue, TurnRequest};
 use crate::journal::{AskedBy, Events};
 use crate::sys;
 use crossbeam_channel::{Receiver, bounded};
+use serde_json::Value;
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -118,6 +120,12 @@ impl Conversation {
         self.0.host.gate().events(after, timeout)
     }
 
+    /// Up to `limit` of the turns that Codex has stored, oldest first, those of earlier runs too.
+    /// `limit` is 1 to 100, and `cursor` is none at first. It waits for Codex to be ready.
+    pub fn history(&self, cursor: Option<&str>, limit: usize) -> Result<History> {
+        self.0.queue.history(cursor, Some(limit))
+    }
+
     /// Refuses new prompts, and waits until the accepted ones are done and the agent is gone. The
     /// host stays open. The report is that of [`wait`](Self::wait).
     pub fn close(&self) -> Result<Report> {
@@ -160,6 +168,32 @@ impl Prompt {
     /// Stops the turn once it has run this long. It then fails with the kind `deadline`.
     pub fn timeout(mut self, time: Duration) -> Self {
         self.request.time_limit = Some(time);
+        self
+    }
+
+    /// Makes the text a goal, of up to 4,000 characters. Codex works on it until it is complete, or
+    /// until this many tokens are spent. The turn then fails with the kind `limit`.
+    pub fn goal_tokens(mut self, tokens: u64) -> Self {
+        self.request.goal_tokens = Some(tokens);
+        self
+    }
+
+    /// Codex's reasoning effort for this turn alone, such as `low` or `high`.
+    pub fn effort(mut self, effort: impl Into<String>) -> Self {
+        self.request.effort = Some(effort.into());
+        self
+    }
+
+    /// Shows Codex an image. It is read in the sandbox when the turn begins, and meets the `read`
+    /// rules. A relative path starts at the workspace. Up to 16 may have 12 MiB together.
+    pub fn image(mut self, path: impl Into<PathBuf>) -> Self {
+        self.request.images.push(path.into());
+        self
+    }
+
+    /// A JSON Schema for Codex's answer. Codex passes it to its model, and we do not check the answer.
+    pub fn output_schema(mut self, schema: Value) -> Self {
+        self.request.output_schema = Some(schema);
         self
     }
 }

@@ -2,6 +2,7 @@
 
 use super::agent::{Agent, Protocol};
 use super::agent_run::AgentRun;
+use super::pin;
 use crate::agents::{LiveAgent, Opening, Settings, Wiring, acp, codex};
 use crate::error::{Code, Context, Error, ErrorKind, Result};
 use crate::host::{Gate, Ticket, TurnQueue, TurnRequest};
@@ -120,11 +121,17 @@ fn launch(
 ) -> Result<LiveAgent> {
     let state = agent.state.as_deref();
 
+    let mut pin = None;
+    if let Some(listing) = &agent.pin {
+        let checked = pin::check(listing, program.argv[0].as_ref(), &run.gate, sandbox);
+        pin = Some(checked.context(format_args!("the pin {}", listing.display()))?);
+    }
+
     if agent.protocol == Protocol::Codex {
         let setup = codex::Setup::new(program, state)?;
         check_prepared(sandbox, &setup.needs())?;
         codex::start(
-            wire(run, agent, queue)?,
+            wire(run, agent, queue, pin)?,
             sandbox,
             setup,
             agent.model.clone(),
@@ -132,7 +139,7 @@ fn launch(
     } else {
         let setup = acp::Setup::new(program, state, sandbox.workspace())?;
         check_prepared(sandbox, &setup.needs())?;
-        acp::start(wire(run, agent, queue)?, sandbox, setup)
+        acp::start(wire(run, agent, queue, pin)?, sandbox, setup)
     }
 }
 
@@ -149,7 +156,12 @@ fn check_prepared(sandbox: &LocalHandle, needs: &AgentNeeds) -> Result<()> {
     Err(Error::invalid("the sandbox was not built for this agent").help(HOW_TO_PREPARE))
 }
 
-fn wire(run: &AgentRun, agent: &Agent, queue: &Arc<TurnQueue>) -> Result<Wiring> {
+fn wire(
+    run: &AgentRun,
+    agent: &Agent,
+    queue: &Arc<TurnQueue>,
+    pin: Option<String>,
+) -> Result<Wiring> {
     let stall = agent.stall.unwrap_or(DEFAULT_STALL);
     if stall.is_zero() {
         return Err(Error::invalid("the stall time must be above zero"));
@@ -161,8 +173,14 @@ fn wire(run: &AgentRun, agent: &Agent, queue: &Arc<TurnQueue>) -> Result<Wiring>
         trace = Some(open_hidden(path, &run.gate).context(step)?);
     }
 
+    let opening = match (&agent.resume, &agent.fork) {
+        (Some(id), _) => Opening::Resume(id.clone()),
+        (None, Some(id)) => Opening::Fork(id.clone()),
+        (None, None) => Opening::New,
+    };
     let settings = Settings {
-        opening: agent.resume.clone().map_or(Opening::New, Opening::Resume),
+        opening,
+        pin,
         stall,
         idle: agent.idle,
     };

@@ -10,6 +10,8 @@ mod agent_run;
 mod conversation;
 #[cfg(feature = "agents")]
 mod converse;
+#[cfg(feature = "agents")]
+mod pin;
 mod report;
 mod run;
 mod sandbox;

@@ -204,6 +204,12 @@ impl LocalHandle {
         is_shown || mounts.is_exposed(folder)
     }
 
+    /// Whether commands could change what the path leads to, in this run or an earlier one.
+    #[cfg(feature = "agents")]
+    pub(crate) fn lets_commands_change(&self, path: &Path) -> bool {
+        self.isolation() == Isolation::None || self.0.guards.mounts().may_be_planted(path)
+    }
+
     /// Whether commands could open a new file at this path until it is hidden. The path is free of
     /// links. Without mounts, whatever can be hidden is out of reach from the start.
     pub(crate) fn shows_new_file(&self, path: &Path) -> bool {

@@ -125,7 +125,7 @@ impl MountTable {
     }
 
     /// As [`is_exposed`](Self::is_exposed), but an earlier run's commands count too.
-    pub(super) fn may_be_planted(&self, path: &Path) -> bool {
+    pub(crate) fn may_be_planted(&self, path: &Path) -> bool {
         let ends_in_their_work = |to: ResolvedPath| self.may_be_commands_work(&to.end);
         self.is_exposed(path)
             || self.may_have_planted_link(path)

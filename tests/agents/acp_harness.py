@@ -59,9 +59,12 @@ class Prompt:
         inside = config.get("env", {}) | {"RUN_MARK": self.mark}
         options = [*rig.options(config | {"env": inside}), "--trace", self.trace]
 
+        if "--keep" not in arguments:
+            options += ["-p", PROMPT]
+
         with self.out.open("w") as out, self.err.open("w") as err:
             self.process = subprocess.Popen(
-                [BIN, subcommand, *options, "-p", PROMPT, *arguments],
+                [BIN, subcommand, *options, *arguments],
                 cwd=rig.folder("cwd"),
                 env=rig.env | env | {"RUN_MARK": self.mark},
                 stdin=subprocess.DEVNULL,

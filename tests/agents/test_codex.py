@@ -76,7 +76,8 @@ class Responses(Endpoint):
     def answer(self, request):
         self.requests.append(request)
         for item in request["input"]:
-            if item["type"].endswith("_call_output"):
+            # A goal comes as an output that answers no call.
+            if item["type"].endswith("_call_output") and "call_id" in item:
                 self.results[item["call_id"]] = json.dumps(item["output"])
 
         step = self.script.pop(0) if self.script else "done"

@@ -109,30 +109,74 @@ impl AcpDriver {
     fn open_session(
         &mut self,
         exchange: &mut Exchange,
-        resumed: Option<&str>,
+        opening: &Opening,
         offer: &Value,
     ) -> Result<String, TurnEnd> {
         let mut params = json!({"cwd": self.workspace, "mcpServers": self.mcp_servers});
-        let method = if let Some(wanted) = resumed {
-            params["sessionId"] = json!(wanted);
-            resume_method(&offer["agentCapabilities"])?
-        } else {
-            "session/new"
+        if let Some(earlier) = opening.resumed().or(opening.forked()) {
+            params["sessionId"] = json!(earlier);
+        }
+        let opened = match opening {
+            Opening::Fork(_) => self.fork(exchange, params, offer)?,
+            Opening::Resume(_) => self.resume(exchange, params, offer)?,
+            Opening::New | Opening::LeftToClient => {
+                self.open_with_login(exchange, "session/new", params, offer)?
+            }
         };
-        let opened = self.open_with_login(exchange, method, params, offer)?;
 
-        let Some(session) = resumed.or(opened["sessionId"].as_str()) else {
-            let cause = "the agent gave its session no id";
+        let session = opening.resumed().or(opened["sessionId"].as_str());
+        let Some(session) = session.filter(|id| opening.forked() != Some(id)) else {
+            let cause = "the agent gave its session no id of its own";
             return Err(TurnEnd::failed(FailureKind::Protocol, cause));
         };
         let session = session.to_owned();
-        exchange.wiring.queue.set_id(&session);
+        exchange.wiring.set_id(&session);
 
         if needs_asking_mode(&opened["modes"]) {
             let params = json!({"sessionId": session, "modeId": ASKING_MODE});
             exchange.require(self, "session/set_mode", params, SHORT_REQUEST_TIMEOUT)?;
         }
         Ok(session)
+    }
+
+    fn resume(
+        &mut self,
+        exchange: &mut Exchange,
+        params: Value,
+        offer: &Value,
+    ) -> Result<Value, TurnEnd> {
+        let method = resume_method(&offer["agentCapabilities"])?;
+        self.open_with_login(exchange, method, params, offer)
+    }
+
+    fn fork(
+        &mut self,
+        exchange: &mut Exchange,
+        params: Value,
+        offer: &Value,
+    ) -> Result<Value, TurnEnd> {
+        let can = |what: &str| offer["agentCapabilities"]["sessionCapabilities"][what].is_object();
+        if !can("fork") {
+            let cause = "this agent cannot fork a conversation";
+            return Err(TurnEnd::failed(FailureKind::Setup, cause));
+        }
+        if let Ok(copy) = exchange.request(self, "session/fork", params.clone(), OPENING_TIMEOUT)? {
+            return Ok(copy);
+        }
+
+        // Vibe forks only a session that it has open.
+        let original = self.resume(exchange, params.clone(), offer)?;
+        let mut copy = exchange.require(self, "session/fork", params.clone(), OPENING_TIMEOUT)?;
+        if copy.is_object() && copy["modes"].is_null() {
+            copy["modes"] = original["modes"].clone();
+        }
+
+        // While it is open here, nobody else can resume it. The copy is good whatever the answer.
+        if can("close") {
+            let params = json!({"sessionId": params["sessionId"]});
+            let _ = exchange.request(self, "session/close", params, SHORT_REQUEST_TIMEOUT)?;
+        }
+        Ok(copy)
     }
 
     /// Logs in only if the agent demands it, since a login may replace the credentials that it has.
@@ -224,12 +268,12 @@ impl Driver for AcpDriver {
         match opening {
             Opening::New => self.instructions = self.gateway.gate().instructions().map(Into::into),
             // It had the owner's instructions with its first prompt.
-            Opening::Resume(_) => {}
+            Opening::Resume(_) | Opening::Fork(_) => {}
             Opening::LeftToClient => return Ok(()),
         }
 
         let offer = self.initialize(exchange)?;
-        self.session = Some(self.open_session(exchange, opening.resumed(), &offer)?);
+        self.session = Some(self.open_session(exchange, &opening, &offer)?);
         Ok(())
     }
 

@@ -89,6 +89,7 @@ impl Command {
         on_exit: impl FnOnce(),
     ) {
         let scope = self.scope.clone();
+        let _followed = scope.followed_commands.begin();
         let at_work = scope.activity.begin();
         let exited = self.wait_for_exit(deadline);
 
@@ -140,12 +141,12 @@ impl Command {
                 break;
             }
         }
-        self.executor.retire();
+        self.executor.retire(&self.scope.leftovers);
     }
 
     /// Codex hears no more of what they print.
     fn leave_to_its_daemons(self) {
-        self.executor.retire();
+        self.executor.retire(&self.scope.leftovers);
 
         let seq = self.progress.last_seq.saturating_add(1);
         self.codex

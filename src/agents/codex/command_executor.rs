@@ -3,6 +3,7 @@
 //! An executor can kill only a command's process group, which a child can leave. The sandbox can
 //! kill all that came from one job. So each command gets an executor, and so a job, of its own.
 
+use crate::agents::leftovers::Leftovers;
 use crate::call::{Call, after};
 use crate::error::{Error, Result};
 use crate::process::{Child, Job, REPLY_TIMEOUT, Runner};
@@ -73,8 +74,8 @@ impl CommandExecutor {
         Ok(())
     }
 
-    /// Ends the executor, and lets the daemons that its command has left live until the run ends.
-    pub(super) fn retire(mut self) {
+    /// Ends the executor, and leaves the daemons of its command to the turn's fate.
+    pub(super) fn retire(mut self, leftovers: &Leftovers) {
         // At the end of its input, or at SIGTERM, it would kill the command's process group. SIGHUP
         // ends it on the spot. Its input stays open until then.
         self.job.signal(SIGHUP);
@@ -82,7 +83,7 @@ impl CommandExecutor {
         // Its exit must be read. A channel that is closed with a message unread is reset, and the
         // supervisor would then kill the tree. If it does not exit, it stays as one more daemon.
         let _ = self.job.step(&mut [], &Call::within(EXIT_TIMEOUT));
-        self.job.keep();
+        leftovers.add(self.job);
     }
 }
 

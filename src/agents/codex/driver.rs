@@ -1,52 +1,46 @@
 //! Takes Codex through its turns: opens its thread, sends prompts, and follows its notifications.
 
-use super::answer::LatestMessage;
+use super::course::{Course, Progress};
+use super::effort::LastingMode;
+use super::goal::Goal;
 use super::home::ENVIRONMENT;
 use super::instructions::instructions;
 use super::requests::Responder;
 use super::tokens::TokenCount;
-use super::turn_status::turn_end;
+use super::{distrust, history, images};
 use crate::agents::exchange::{Driver, Exchange, OPENING_TIMEOUT, SHORT_REQUEST_TIMEOUT};
 use crate::agents::turn::TurnFacts;
 use crate::agents::turn_end::TurnEnd;
-use crate::agents::wiring::Wiring;
+use crate::agents::wiring::{Opening, Wiring};
 use crate::call::after;
-use crate::host::TurnRequest;
+use crate::host::{TurnQueue, TurnRequest};
 use crate::outcome::FailureKind;
 use crate::process::REPLY_TIMEOUT;
 use crate::protocol::peer::{Answer, Message, Peer};
-use crate::protocol::{RpcError, identity};
+use crate::protocol::{BROKEN, INVALID_REQUEST, RpcError, identity};
 use crate::sandbox::{LocalHandle, Network};
 use crate::sys;
 use serde_json::{Value, json};
 use std::mem;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 /// Codex's code for a request that it is too busy to take.
 const OVERLOADED: i64 = -32001;
+const UPDATE_SETTINGS: &str = "thread/settings/update";
 const RETRY_PAUSES_MS: [u64; 4] = [100, 200, 400, 800];
 
 pub(super) struct CodexDriver {
     sandbox: LocalHandle,
     model: Option<String>,
+    queue: Arc<TurnQueue>,
     responder: Responder,
     /// Codex calls a conversation a thread.
     thread_id: Option<String>,
-    turn: CodexTurn,
+    mode: LastingMode,
+    turn: Course,
     tokens: TokenCount,
-}
-
-/// What we know of the turn that Codex is running.
-#[derive(Default)]
-struct CodexTurn {
-    id: Option<Value>,
-    latest: LatestMessage,
-    /// The `turn` of `turn/completed`.
-    completed: Option<Value>,
-    /// Steers and an interrupt must name the turn, so they wait here until it has an id.
-    steers: Vec<String>,
-    is_cancelled: bool,
 }
 
 /// The notifications that matter to us.
@@ -55,6 +49,8 @@ enum Notification {
     TextDelta,
     ItemCompleted,
     TokensUpdated,
+    GoalUpdated,
+    GoalCleared,
     ExecutorDisconnected,
     TurnCompleted,
 }
@@ -67,13 +63,15 @@ impl Notification {
             "item/completed" => Some(Self::ItemCompleted),
             "thread/tokenUsage/updated" => Some(Self::TokensUpdated),
             "thread/environment/disconnected" => Some(Self::ExecutorDisconnected),
+            "thread/goal/updated" => Some(Self::GoalUpdated),
+            "thread/goal/cleared" => Some(Self::GoalCleared),
             "turn/completed" => Some(Self::TurnCompleted),
             _ => None,
         }
     }
 }
 
-/// What we ask of Codex.
+/// The opening.
 impl CodexDriver {
     pub(super) fn new(wiring: &Wiring, sandbox: LocalHandle, model: Option<String>) -> Self {
         Self {
@@ -81,8 +79,10 @@ impl CodexDriver {
             model,
             responder: Responder::new(wiring.gateway.clone()),
             thread_id: None,
-            turn: CodexTurn::default(),
-            tokens: TokenCount::new(wiring.settings.opening.resumed().is_some()),
+            queue: wiring.queue.clone(),
+            mode: LastingMode::default(),
+            turn: Course::default(),
+            tokens: TokenCount::new(!matches!(wiring.settings.opening, Opening::New)),
         }
     }
 
@@ -93,6 +93,13 @@ impl CodexDriver {
 
         exchange.peer().notify("initialized", json!({}));
         Ok(())
+    }
+
+    fn check_distrust(&mut self, exchange: &mut Exchange) -> Result<(), TurnEnd> {
+        let params = json!({"cwd": self.sandbox.workspace(), "includeLayers": true});
+        let in_effect = self.require(exchange, "config/read", params, SHORT_REQUEST_TIMEOUT)?;
+
+        distrust::check(&in_effect, self.sandbox.workspace())
     }
 
     fn open_thread(&mut self, exchange: &mut Exchange) -> Result<(), TurnEnd> {
@@ -107,51 +114,167 @@ impl CodexDriver {
         let tools = self.responder.declare_tools()?;
 
         // A thread keeps the tools that it was started with.
-        let method = if let Some(wanted) = opening.resumed() {
-            params["threadId"] = json!(wanted);
-            params["excludeTurns"] = json!(true);
-            "thread/resume"
-        } else {
-            params["dynamicTools"] = tools;
-            "thread/start"
+        match opening.resumed().or(opening.forked()) {
+            Some(earlier) => {
+                params["threadId"] = json!(earlier);
+                params["excludeTurns"] = json!(true);
+            }
+            None => params["dynamicTools"] = tools,
+        }
+
+        let method = match &opening {
+            Opening::New | Opening::LeftToClient => "thread/start",
+            // A fork does not inherit the goal, and the original must keep its own.
+            Opening::Fork(_) => "thread/fork",
+            Opening::Resume(id) => {
+                self.clear_goal(exchange, id)?;
+                "thread/resume"
+            }
         };
         let opened = self.require(exchange, method, params, OPENING_TIMEOUT)?;
         let thread = &opened["thread"];
 
-        let id = thread_id(thread, opening.resumed())?;
+        let id = thread_id(thread, &opening)?;
         self.thread_id = Some(id.to_owned());
-        exchange.wiring.queue.set_id(id);
+        self.mode = LastingMode::of_thread(&opened);
+        self.queue.offer_history(history::read);
+        exchange.wiring.set_id(id);
 
         check_environments(&thread["environments"])
     }
+}
 
-    /// The params of `turn/start`.
-    fn turn_params(&self, request: TurnRequest) -> Value {
+/// A turn. Where a step gives two results, the inner error ends only the turn.
+impl CodexDriver {
+    /// Under its default policy, Codex would refuse every patch itself.
+    fn sandbox_policy(&self) -> Value {
         let network_access = match self.sandbox.facts().network {
             Network::Off => "restricted",
             Network::Host | Network::Allow(_) => "enabled",
         };
+        json!({"type": "externalSandbox", "networkAccess": network_access})
+    }
+
+    fn start_turn(
+        &mut self,
+        exchange: &mut Exchange,
+        request: TurnRequest,
+    ) -> Result<Result<(), TurnEnd>, TurnEnd> {
+        let mut input = request.blocks.unwrap_or_else(|| text_input(&request.text));
+        match self.read_images(exchange, request.images)? {
+            Ok(images) => input.extend(images),
+            Err(end) => return Ok(Err(end)),
+        }
 
         let mut params = Value::Object(request.params);
         params["threadId"] = json!(self.thread_id);
-        params["input"] = request
-            .blocks
-            .map_or_else(|| text_input(&request.text), Value::Array);
-        // Under its default policy, Codex would refuse every patch itself.
-        params["sandboxPolicy"] =
-            json!({"type": "externalSandbox", "networkAccess": network_access});
-        params
+        params["input"] = Value::Array(input);
+        params["sandboxPolicy"] = self.sandbox_policy();
+        if let Some(effort) = request.effort {
+            params["effort"] = json!(effort);
+        }
+        if let Some(schema) = request.output_schema {
+            params["outputSchema"] = schema;
+        }
+
+        match self.request(exchange, "turn/start", params, OPENING_TIMEOUT)? {
+            // Notifications may have told us more already.
+            Ok(_) if self.turn.id.is_some() || self.turn.completed.is_some() => {}
+            Ok(started) => self.turn.note_start(&started["turn"]),
+            Err(error) => return Ok(Err(refused("turn/start", &error))),
+        }
+        self.send_wishes(exchange.peer());
+        Ok(Ok(()))
     }
 
-    /// Takes the turn's id, and sends what has waited for it.
-    fn note_turn(&mut self, peer: &Peer, turn: &Value) {
-        self.turn.id = Some(turn["id"].clone());
-        self.send_wishes(peer);
+    fn read_images(
+        &mut self,
+        exchange: &mut Exchange,
+        paths: Vec<PathBuf>,
+    ) -> Result<Result<Vec<Value>, TurnEnd>, TurnEnd> {
+        if paths.is_empty() {
+            return Ok(Ok(Vec::new()));
+        }
+
+        let workspace = self.sandbox.workspace().to_owned();
+        let read = exchange.meanwhile(self, move |scope| {
+            let blocks = images::read_all(scope, &workspace, &paths);
+            blocks.map_err(|error| RpcError::new(BROKEN, error.to_string()))
+        })?;
+        Ok(match read {
+            Ok(mut blocks) => Ok(blocks.as_array_mut().map(mem::take).unwrap_or_default()),
+            Err(error) => Err(TurnEnd::failed(FailureKind::Setup, error.message())),
+        })
+    }
+
+    fn start_goal(
+        &mut self,
+        exchange: &mut Exchange,
+        request: TurnRequest,
+    ) -> Result<Result<(), TurnEnd>, TurnEnd> {
+        // A goal's turns carry no settings, and a thread is opened read-only.
+        let settings = json!({"threadId": self.thread_id, "sandboxPolicy": self.sandbox_policy(), "effort": request.effort});
+        let goal = json!({
+            "threadId": self.thread_id,
+            "objective": request.text,
+            "tokenBudget": request.goal_tokens,
+            "status": "active",
+            "origin": "user",
+        });
+
+        for (method, params) in [(UPDATE_SETTINGS, settings), ("thread/goal/set", goal)] {
+            if let Err(error) = self.request(exchange, method, params, OPENING_TIMEOUT)? {
+                return Ok(Err(refused(method, &error)));
+            }
+        }
+        self.turn.note_goal_set();
+        Ok(Ok(()))
+    }
+
+    fn wait_for_end(&mut self, exchange: &mut Exchange) -> Result<TurnEnd, TurnEnd> {
+        loop {
+            match self.turn.progress() {
+                Progress::Running => exchange.hear_more(self)?,
+                Progress::PausedUntil(time) => exchange.hear_until(self, time)?,
+                Progress::Over(end) => return Ok(end),
+            }
+        }
+    }
+
+    /// A goal stays active after an interrupt. It would start again after the next turn, or at a
+    /// resume.
+    fn clear_goal(&mut self, exchange: &mut Exchange, thread: &str) -> Result<(), TurnEnd> {
+        let method = "thread/goal/clear";
+        let has_goal = self.turn.goal.is_some();
+
+        match self.request(
+            exchange,
+            method,
+            json!({"threadId": thread}),
+            SHORT_REQUEST_TIMEOUT,
+        )? {
+            Ok(_) => Ok(()),
+            // Goals are turned off, or there is no such thread.
+            Err(error) if error.code() == INVALID_REQUEST && !has_goal => Ok(()),
+            Err(error) => Err(refused(method, &error)),
+        }
+    }
+
+    /// Sees to it that neither a goal nor an effort outlasts its turn.
+    fn tidy_up(&mut self, exchange: &mut Exchange, has_own_effort: bool) -> Result<(), TurnEnd> {
+        let thread = self.thread_id.clone().unwrap_or_default();
+        self.clear_goal(exchange, &thread)?;
+
+        if has_own_effort {
+            let params = json!({"threadId": thread, "collaborationMode": self.mode.to_json()});
+            self.require(exchange, UPDATE_SETTINGS, params, SHORT_REQUEST_TIMEOUT)?;
+        }
+        Ok(())
     }
 
     /// The answers tell us nothing. It is `turn/completed` that says when Codex has stopped.
     fn send_wishes(&mut self, peer: &Peer) {
-        let Some(turn_id) = &self.turn.id else {
+        let Some(turn_id) = self.turn.running_id() else {
             return;
         };
 
@@ -217,7 +340,10 @@ impl CodexDriver {
         answer: &mut String,
     ) -> Result<(), TurnEnd> {
         match notification {
-            Notification::TurnStarted => self.note_turn(peer, &params["turn"]),
+            Notification::TurnStarted => {
+                self.turn.note_start(&params["turn"]);
+                self.send_wishes(peer);
+            }
             Notification::TextDelta => {
                 let delta = params["delta"].as_str().unwrap_or_default();
                 self.turn.latest.extend(answer, &params["itemId"], delta);
@@ -229,12 +355,17 @@ impl CodexDriver {
                     self.turn.latest.complete(answer, &item["id"], whole);
                 }
             }
-            Notification::TokensUpdated => self.tokens.update(params, self.turn.id.as_ref()),
+            Notification::TokensUpdated => {
+                self.tokens.update(params, self.turn.id.as_ref());
+                self.queue.report_tokens(self.tokens.so_far());
+            }
+            Notification::GoalUpdated => self.turn.goal = Some(Goal::of(&params["goal"])),
+            Notification::GoalCleared => self.turn.goal = None,
             Notification::ExecutorDisconnected => {
                 let cause = "Codex has lost its executor";
                 return Err(TurnEnd::failed(FailureKind::Transport, cause));
             }
-            Notification::TurnCompleted => self.turn.completed = Some(params["turn"].clone()),
+            Notification::TurnCompleted => self.turn.note_completion(&params["turn"]),
         }
         Ok(())
     }
@@ -243,6 +374,7 @@ impl CodexDriver {
 impl Driver for CodexDriver {
     fn open(&mut self, exchange: &mut Exchange) -> Result<(), TurnEnd> {
         self.initialize(exchange)?;
+        self.check_distrust(exchange)?;
         self.open_thread(exchange)
     }
 
@@ -252,19 +384,23 @@ impl Driver for CodexDriver {
         request: TurnRequest,
     ) -> Result<TurnEnd, TurnEnd> {
         // What Codex has said since the last turn is not about this one.
-        self.turn = CodexTurn::default();
+        self.turn = Course::default();
+        self.mode.note_choices(&request.params);
+        let has_own_effort = request.effort.is_some();
 
-        let params = self.turn_params(request);
-        match self.request(exchange, "turn/start", params, OPENING_TIMEOUT)? {
-            Ok(started) => self.note_turn(exchange.peer(), &started["turn"]),
-            Err(error) => return Ok(refused("turn/start", &error)),
-        }
+        let started = match request.goal_tokens {
+            Some(_) => self.start_goal(exchange, request)?,
+            None => self.start_turn(exchange, request)?,
+        };
+        let end = match started {
+            Ok(()) => self.wait_for_end(exchange)?,
+            Err(end) => end,
+        };
 
-        loop {
-            if let Some(turn) = &self.turn.completed {
-                return Ok(turn_end(turn));
-            }
-            exchange.hear_more(self)?;
+        match self.tidy_up(exchange, has_own_effort) {
+            // A Codex that has exited since has still ended this turn.
+            Err(failure) if exchange.peer().ended().is_none() => Err(failure),
+            _ => Ok(end),
         }
     }
 
@@ -310,8 +446,8 @@ impl Driver for CodexDriver {
     }
 }
 
-fn text_input(text: &str) -> Value {
-    json!([{"type": "text", "text": text}])
+fn text_input(text: &str) -> Vec<Value> {
+    vec![json!({"type": "text", "text": text})]
 }
 
 fn refused(method: &str, error: &RpcError) -> TurnEnd {
@@ -321,10 +457,11 @@ fn refused(method: &str, error: &RpcError) -> TurnEnd {
     )
 }
 
-/// The id of the thread that Codex has opened, which must be the `wanted` one if there is one.
-fn thread_id<'a>(thread: &'a Value, wanted: Option<&str>) -> Result<&'a str, TurnEnd> {
+/// The id of the thread that Codex has opened. A resume must keep the id, and a fork must not.
+fn thread_id<'a>(thread: &'a Value, opening: &Opening) -> Result<&'a str, TurnEnd> {
+    let wanted = opening.resumed();
     match thread["id"].as_str() {
-        Some(id) if wanted.is_none() || wanted == Some(id) => Ok(id),
+        Some(id) if wanted.unwrap_or(id) == id && opening.forked() != Some(id) => Ok(id),
         _ => {
             let cause = "Codex did not open the conversation that was asked for";
             Err(TurnEnd::failed(FailureKind::Protocol, cause))

@@ -1,5 +1,6 @@
 //! Starts `codex app-server` on the host.
 
+use super::distrust;
 use super::driver::CodexDriver;
 use super::executor::ExecutorSocket;
 use super::home::SOCKET_VARIABLE;
@@ -10,7 +11,6 @@ use crate::agents::wiring::Wiring;
 use crate::error::Result;
 use crate::process::{Program, Runner, SHIM_VARIABLE, shim_on_host};
 use crate::sandbox::LocalHandle;
-use serde_json::json;
 use std::path::Path;
 
 pub(crate) fn start(
@@ -43,10 +43,8 @@ pub(crate) fn start(
 }
 
 fn app_server(setup: Setup, workspace: &Path, executor_socket: &Path) -> Result<Program> {
-    // A trusted project's `.codex/config.toml` can name commands that Codex would run on the host.
     // This comes last, so that it overrides the owner's settings.
-    let project = json!(workspace);
-    let distrust = format!(r#"projects={{{project}={{trust_level="untrusted"}}}}"#);
+    let distrust = distrust::setting(workspace);
 
     let program = setup.program.args(["app-server"]).args(setup.options);
     Ok(program

@@ -8,11 +8,17 @@
 mod answer;
 mod command;
 mod command_executor;
+mod course;
+mod distrust;
 mod driver;
+mod effort;
 mod executor;
 mod file_uri;
 mod forwarder;
+mod goal;
+mod history;
 mod home;
+mod images;
 mod instructions;
 mod launch;
 mod methods;

@@ -60,13 +60,20 @@ impl TokenCount {
         self.latest = Some(total);
     }
 
-    /// What has been used since the last call.
-    pub(super) fn take_usage(&mut self) -> Usage {
-        let Some(latest) = self.latest.take() else {
+    /// What [`Self::take_usage`] would give.
+    pub(super) fn so_far(&self) -> Usage {
+        let Some(latest) = self.latest else {
             return Usage::default();
         };
-        let used = latest.minus(self.before.replace(latest).unwrap_or_default());
+        let used = latest.minus(self.before.unwrap_or_default());
         Usage::of_tokens(used.input, used.output)
+    }
+
+    /// What has been used since the last call.
+    pub(super) fn take_usage(&mut self) -> Usage {
+        let used = self.so_far();
+        self.before = self.latest.take().or(self.before);
+        used
     }
 }
 

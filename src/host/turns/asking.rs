@@ -32,6 +32,7 @@ impl TurnQueue {
                 "a turn's time must be above zero",
             ));
         }
+        request.check_codex_options(self.is_codex)?;
         let (_changing, seen) = self.admit(asker, || json!(["prompt", request]))?;
         let new_key = match seen {
             Seen::Before(turn) => {
@@ -95,7 +96,7 @@ impl TurnQueue {
         turn: Option<u64>,
         text: String,
     ) -> Result<Accepted<u64>> {
-        if !self.can_steer {
+        if !self.is_codex {
             return Err(Error::refusal(
                 Code::Unsupported,
                 "only Codex can be steered",

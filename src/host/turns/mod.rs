@@ -5,16 +5,19 @@
 
 mod asking;
 mod done;
+mod history;
 mod keys;
 mod line;
 mod queue;
+mod recalling;
 mod request;
 mod slot;
 mod state;
 mod taking;
 
 pub(crate) use done::{Ticket, TurnResult};
-pub(crate) use line::RawAnswer;
+pub use history::{History, PastTurn};
+pub(crate) use line::{AgentLine, RawAnswer};
 pub(crate) use queue::TurnQueue;
 pub(crate) use request::{Asker, TurnRequest};
 pub(super) use slot::QueueSlot;

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 pub(crate) struct TurnQueue {
     pub(crate) line: AgentLine,
     pub(super) run: Arc<Run>,
-    pub(super) can_steer: bool,
+    pub(super) is_codex: bool,
     /// Held from deciding on a change until the journal and the state have it, so that both have
     /// one order. `state` is never held meanwhile, so no reader waits for the disk.
     changing: Mutex<()>,
@@ -31,12 +31,12 @@ pub(crate) struct TurnQueue {
 pub(super) type Changing<'a> = MutexGuard<'a, ()>;
 
 impl TurnQueue {
-    pub(in crate::host) fn new(run: Arc<Run>, can_steer: bool) -> Self {
+    pub(in crate::host) fn new(run: Arc<Run>, is_codex: bool) -> Self {
         let (wake, woken) = bounded(1);
         Self {
             line: AgentLine::default(),
             run,
-            can_steer,
+            is_codex,
             changing: Mutex::default(),
             state: Mutex::default(),
             changed: Condvar::new(),

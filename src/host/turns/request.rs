@@ -1,9 +1,14 @@
 //! What is asked of a conversation, and by whom.
 
+use crate::error::{Code, Error, Result};
 use crate::journal::AskedBy;
 use serde::Serialize;
 use serde_json::{Map, Value};
+use std::path::PathBuf;
 use std::time::Duration;
+
+const MAX_GOAL_CHARS: usize = 4000;
+const MAX_IMAGES: usize = 16;
 
 /// It comes with every request that changes the queue.
 #[derive(Clone, Debug)]
@@ -30,6 +35,66 @@ pub(crate) struct TurnRequest {
     pub(crate) blocks: Option<Vec<Value>>,
     /// More params for the request that starts the turn. The driver's own prevail.
     pub(crate) params: Map<String, Value>,
+
+    /// Makes `text` a goal, on which Codex may spend this much.
+    pub(crate) goal_tokens: Option<u64>,
+    /// It is for this turn alone.
+    pub(crate) effort: Option<String>,
+    /// Paths in the sandbox, which are read when the turn begins.
+    pub(crate) images: Vec<PathBuf>,
+    pub(crate) output_schema: Option<Value>,
+}
+
+impl TurnRequest {
+    pub(super) fn check_codex_options(&self, is_codex: bool) -> Result<()> {
+        let options = [
+            ("goalTokens", self.goal_tokens.is_some()),
+            ("effort", self.effort.is_some()),
+            ("images", !self.images.is_empty()),
+            ("outputSchema", self.output_schema.is_some()),
+        ];
+        if !is_codex && let Some((name, _)) = options.iter().find(|(_, is_set)| *is_set) {
+            return Err(only_for_codex(name));
+        }
+
+        match self.mistake().or_else(|| self.mistake_in_goal()) {
+            Some(cause) => Err(Error::refusal(Code::Invalid, cause)),
+            None => Ok(()),
+        }
+    }
+
+    fn mistake(&self) -> Option<String> {
+        if self.images.len() > MAX_IMAGES {
+            return Some(format!("a prompt may have {MAX_IMAGES} images"));
+        }
+        if self.images.iter().any(|path| path.to_str().is_none()) {
+            return Some("an image's path must be UTF-8".into());
+        }
+        if self.effort.as_deref() == Some("") {
+            return Some("the effort must be a word, such as low or high".into());
+        }
+
+        let schema = self.output_schema.as_ref()?;
+        (!schema.is_object()).then(|| "the output schema must be an object".into())
+    }
+
+    fn mistake_in_goal(&self) -> Option<String> {
+        let tokens = self.goal_tokens?;
+        if tokens == 0 || i64::try_from(tokens).is_err() {
+            return Some(format!("a goal's tokens must be 1 to {}", i64::MAX));
+        }
+        if self.text.trim().is_empty() || self.text.chars().count() > MAX_GOAL_CHARS {
+            return Some(format!("a goal must have 1 to {MAX_GOAL_CHARS} characters"));
+        }
+
+        // Codex starts a goal's turns by itself, so nothing can go with them.
+        let has_more = !self.images.is_empty() || self.output_schema.is_some();
+        has_more.then(|| "a goal can have neither images nor an output schema".into())
+    }
+}
+
+pub(super) fn only_for_codex(feature: &str) -> Error {
+    Error::refusal(Code::Unsupported, format!("only Codex has {feature}"))
 }
 
 /// The answer to a request that may have a key.

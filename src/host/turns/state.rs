@@ -1,6 +1,7 @@
 //! What a conversation's threads share, and how it is shown.
 
 use super::done::{DoneTurns, Ticket};
+use super::history::ReadHistory;
 use super::keys::Keys;
 use super::request::TurnRequest;
 use crate::error::{Code, Error, Result};
@@ -23,6 +24,7 @@ pub(super) struct QueueState {
     pub(super) running: Option<Running>,
     pub(super) done: DoneTurns,
     pub(super) keys: Keys,
+    pub(super) read_history: Option<ReadHistory>,
     /// The tokens of the latest turn for which the agent has reported any.
     pub(super) tokens: Usage,
 }

@@ -33,9 +33,12 @@ impl TurnQueue {
     }
 
     /// Notes the agent's name for the conversation.
-    pub(crate) fn set_id(&self, id: &str) {
-        self.run
-            .record(&NewRecord::Conversation { conversation: id });
+    pub(crate) fn set_id(&self, id: &str, from: Option<&str>, pin: Option<&str>) {
+        self.run.record(&NewRecord::Conversation {
+            conversation: id,
+            from,
+            pin,
+        });
         self.state().id = Some(id.into());
     }
 
@@ -107,13 +110,18 @@ impl TurnQueue {
         });
     }
 
+    /// Shows in the status what the running turn has used so far.
+    pub(crate) fn report_tokens(&self, tokens: Usage) {
+        if !tokens.is_unknown() {
+            self.state().tokens = tokens;
+        }
+    }
+
     pub(crate) fn finish_turn(&self, result: TurnResult, tokens: Usage) {
         let changing = self.begin_change();
 
-        let mut state = self.state();
-        if !tokens.is_unknown() {
-            state.tokens = tokens;
-        }
+        self.report_tokens(tokens);
+        let state = self.state();
         let running = state.running.as_ref().map(|turn| turn.ticket.clone());
         drop(state);
 

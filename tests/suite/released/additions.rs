@@ -6,7 +6,7 @@ use agent_socket::{
     Event, Host, HostBuilder, LocalSandboxBuilder, Outcome, Output, Program, Record, Records,
     Report, Sandbox, Shell, Status, Tool, ToolError, Usage, set_helper,
 };
-use agent_socket::{Conversation, Events, Prompt, Turn};
+use agent_socket::{Conversation, Events, History, PastTurn, Prompt, Turn};
 use serde_json::{Value, json};
 use std::fmt::Debug;
 use std::fs::File;
@@ -54,6 +54,19 @@ signatures! {
     Events::cursor => fn(&Events) -> u64;
     Events::missed => fn(&Events) -> bool;
 
+    Agent::fork => fn(Agent, Text) -> Agent;
+    Agent::pin => fn(Agent, std::path::PathBuf) -> Agent;
+
+    Conversation::history => fn(&Conversation, Option<&str>, usize) -> Result<History>;
+    History::turns => fn(&History) -> &[PastTurn];
+    History::cursor => fn(&History) -> Option<&str>;
+    PastTurn::prompt => fn(&PastTurn) -> &str;
+    PastTurn::text => fn(&PastTurn) -> &str;
+
+    Prompt::goal_tokens => fn(Prompt, u64) -> Prompt;
+    Prompt::effort => fn(Prompt, Text) -> Prompt;
+    Prompt::image => fn(Prompt, std::path::PathBuf) -> Prompt;
+    Prompt::output_schema => fn(Prompt, Value) -> Prompt;
     Prompt::new => fn(Text) -> Prompt;
     Prompt::key => fn(Prompt, Text) -> Prompt;
     Prompt::timeout => fn(Prompt, Duration) -> Prompt;
