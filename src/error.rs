@@ -45,8 +45,8 @@ pub enum ErrorKind {
 }
 
 /// Why a conversation has refused a request.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[cfg_attr(not(feature = "agents"), allow(dead_code))]
+#[derive(Clone, Copy, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Code {
     Invalid,
     Conflict,
@@ -99,7 +99,6 @@ impl Error {
         })
     }
 
-    #[cfg_attr(not(feature = "agents"), allow(dead_code))]
     pub(crate) fn refusal(code: Code, message: impl Into<String>) -> Self {
         let mut error = Self::invalid(message);
         error.details.code = Some(code);

@@ -1,4 +1,4 @@
-//! `acp`: gives one prompt to an ACP agent, which runs wholly in the sandbox.
+//! `acp`: gives prompts to an ACP agent, which runs wholly in the sandbox.
 
 use super::args::Args;
 use super::converse;
@@ -7,14 +7,13 @@ use crate::error::Result;
 use crate::{Agent, Program};
 
 pub(super) fn main(args: Args) -> Result<Exit> {
-    let prompt = converse::prompt(&args)?;
     let Some((name, arguments)) = args.rest.split_first() else {
         return Err(args.mistake("acp needs the agent's command line"));
     };
 
-    let mut agent = Agent::acp(Program::new(name).args(arguments)).prompt(prompt);
+    let mut agent = Agent::acp(Program::new(name).args(arguments));
     if let Some(folder) = args.path("--state") {
         agent = agent.state(folder);
     }
-    converse::run_one_turn(&args, agent)
+    converse::run(&args, agent)
 }

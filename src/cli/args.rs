@@ -6,8 +6,11 @@ use crate::error::{Error, Result};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 const END_OF_FLAGS: &str = "--";
+/// It stands in for any longer time, which a `Duration` might not hold.
+const MAX_SECONDS: f64 = 1e9;
 
 pub(super) enum Parsed {
     Run(Args),
@@ -165,6 +168,26 @@ impl Args {
         match self.all(name).last() {
             Some(value) => Ok(Some(self.utf8(value)?)),
             None => Ok(None),
+        }
+    }
+
+    /// The flag's last value, as a whole number.
+    pub(super) fn number(&self, name: &str) -> Result<Option<u64>> {
+        let number = self.text(name)?.map(|text| text.parse()).transpose();
+        number.map_err(|_| self.mistake(format!("{name} takes a whole number")))
+    }
+
+    /// The flag's last value, which is in seconds.
+    pub(super) fn time(&self, name: &str) -> Result<Option<Duration>> {
+        match self.text(name)?.map(|text| text.parse::<f64>()) {
+            None => Ok(None),
+            Some(Ok(0.0)) => Ok(Some(Duration::ZERO)),
+            Some(Ok(seconds)) if seconds > 0.0 => {
+                let time = Duration::from_secs_f64(seconds.min(MAX_SECONDS));
+                // Less would be rounded to zero, which means something else.
+                Ok(Some(time.max(Duration::from_nanos(1))))
+            }
+            Some(_) => Err(self.mistake(format!("{name} takes a number of seconds"))),
         }
     }
 

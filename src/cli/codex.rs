@@ -1,4 +1,4 @@
-//! `codex`: gives Codex one prompt, with its commands in the sandbox.
+//! `codex`: gives prompts to Codex, with its commands in the sandbox.
 
 use super::args::Args;
 use super::converse;
@@ -12,9 +12,9 @@ pub(super) fn main(args: Args) -> Result<Exit> {
         program = program.args(["-c"]).args([setting]);
     }
 
-    let mut agent = Agent::codex(program).prompt(converse::prompt(&args)?);
+    let mut agent = Agent::codex(program);
     if let Some(model) = args.text("--model")? {
         agent = agent.model(model);
     }
-    converse::run_one_turn(&args, agent)
+    converse::run(&args, agent)
 }

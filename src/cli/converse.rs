@@ -1,37 +1,55 @@
-//! What `codex` and `acp` share: one prompt goes to the agent, and its answer is printed.
+//! What `codex` and `acp` share: the host around the agent, and the report of its end.
 
+use super::answer::{print_answer, tell_of_end};
 use super::args::Args;
-use super::configure::{host_builder, load_config};
+use super::configure::{control_path, host_builder, load_config};
 use super::exit::Exit;
 use super::inert::inert;
-use super::output::{print, say};
+use super::output::say;
 use super::session::{CallLines, Session};
+use super::signals::passing_signals_on;
 use crate::error::{Error, Result};
-use crate::{Agent, Outcome, Report};
-use std::io::{IsTerminal, stdout};
+use crate::{Agent, Conversation, Outcome, Report};
 use std::time::Duration;
 
-/// It stands in for any longer time, which a `Duration` might not hold.
-const MAX_STALL_SECONDS: f64 = 1e9;
-
-pub(super) fn prompt(args: &Args) -> Result<String> {
-    args.text("-p")?
-        .ok_or_else(|| args.mistake("a prompt is needed"))
+/// Runs the agent for one prompt, or with `--keep` until it is closed.
+pub(super) fn run(args: &Args, agent: Agent) -> Result<Exit> {
+    if args.has("--keep") {
+        return run_with(args, agent, keep);
+    }
+    if !args.has("-p") {
+        return Err(args.mistake("a prompt is needed, or --keep"));
+    }
+    run_with(args, agent, Session::run)
 }
 
-/// Starts the host, has it run the agent, closes it, and tells how that went.
-pub(super) fn run_one_turn(args: &Args, agent: Agent) -> Result<Exit> {
+/// The prompts come from the control socket.
+fn keep(session: &Session, agent: Agent) -> Result<Report> {
+    let converse = || Conversation::start(&session.host, agent)?.wait_for_end();
+    let (ran, _) = passing_signals_on(&session.host, &session.signals, converse)?;
+    ran
+}
+
+/// Starts the host, has `drive` take the agent to its end, closes the host, and tells how that went.
+pub(super) fn run_with(
+    args: &Args,
+    agent: Agent,
+    drive: impl FnOnce(&Session, Agent) -> Result<Report>,
+) -> Result<Exit> {
     let config = load_config(args)?;
     if !config.keys().is_local() {
         return Err(Error::invalid(
             "this agent needs a local sandbox: a workspace, and no \"via\"",
         ));
     }
+    if args.has("--keep") && control_path(args, &config).is_none() {
+        return Err(args.mistake("--keep needs --control, on which the prompts come"));
+    }
     let agent = with_shared_flags(agent.for_command(), args)?;
 
     let start_sandbox = || host_builder(args, &config, |sandbox| sandbox.agent(&agent));
     let session = Session::start(args, &config, CallLines::Shown, start_sandbox)?;
-    let ran = session.run(agent);
+    let ran = drive(&session, agent);
 
     // Whatever has failed, the journal gets its last record, and the owner the answer so far.
     let outcome = ran.as_ref().map_or(Outcome::Failed, Report::outcome);
@@ -47,8 +65,14 @@ pub(super) fn run_one_turn(args: &Args, agent: Agent) -> Result<Exit> {
 }
 
 fn with_shared_flags(mut agent: Agent, args: &Args) -> Result<Agent> {
-    if let Some(seconds) = args.text("--stall")? {
-        agent = agent.stall(stall_time(&seconds, args)?);
+    if let Some(prompt) = args.text("-p")? {
+        agent = agent.prompt(prompt);
+    }
+    if let Some(time) = time_above_zero(args, "--idle")? {
+        agent = agent.idle(time);
+    }
+    if let Some(time) = time_above_zero(args, "--stall")? {
+        agent = agent.stall(time);
     }
     if let Some(id) = args.text("--resume")? {
         agent = agent.resume(id);
@@ -65,14 +89,12 @@ fn with_shared_flags(mut agent: Agent, args: &Args) -> Result<Agent> {
     Ok(agent)
 }
 
-fn stall_time(given: &str, args: &Args) -> Result<Duration> {
-    match given.parse::<f64>() {
-        Ok(seconds) if seconds > 0.0 => {
-            let time = Duration::from_secs_f64(seconds.min(MAX_STALL_SECONDS));
-            // Less would be rounded to zero, which an `Agent` refuses.
-            Ok(time.max(Duration::from_nanos(1)))
+fn time_above_zero(args: &Args, flag: &str) -> Result<Option<Duration>> {
+    match args.time(flag)? {
+        Some(Duration::ZERO) => {
+            Err(args.mistake(format!("{flag} takes a number of seconds above zero")))
         }
-        _ => Err(args.mistake("--stall takes a number of seconds")),
+        time => Ok(time),
     }
 }
 
@@ -91,50 +113,11 @@ fn print_report(report: &Report, session: &Session, closed: Result<()>) -> Exit 
     Exit::INFRASTRUCTURE
 }
 
-/// A terminal gets no escapes from the agent. A pipe gets its text as it is.
-fn print_answer(answer: &str) -> Result<()> {
-    if answer.is_empty() {
-        return Ok(());
-    }
-
-    let is_terminal = stdout().is_terminal();
-    let mut lines = Vec::new();
-    for line in answer.lines() {
-        if is_terminal {
-            lines.push(inert_but_for_tabs(line));
-        } else {
-            lines.push(line.to_owned());
-        }
-    }
-    print(lines.join("\n"))
-}
-
-fn inert_but_for_tabs(line: &str) -> String {
-    let cells: Vec<_> = line.split('\t').map(inert).collect();
-    cells.join("\t")
-}
-
-/// Says why the turn did not complete, if it did not, and gives the code to exit with.
+/// Says why the agent did not complete, if it did not, and gives the code to exit with.
 fn report_end(report: &Report, session: &Session) -> Exit {
-    match report.outcome() {
-        Outcome::Completed => Exit::FINISHED,
-        Outcome::Cancelled => {
-            session.tell_of_abort(report);
-            Exit::ABORTED
-        }
-        Outcome::Interrupted => {
-            say("interrupted");
-            Exit::LIMIT
-        }
-        _ => {
-            say(format_args!(
-                "error: {}",
-                report.cause().unwrap_or_default()
-            ));
-            match report.kind() {
-                Some("limit" | "deadline") => Exit::LIMIT,
-                _ => Exit::INFRASTRUCTURE,
-            }
-        }
+    if report.outcome() == Outcome::Cancelled {
+        session.tell_of_abort(report);
+        return Exit::ABORTED;
     }
+    tell_of_end(report.outcome(), report.kind(), report.cause())
 }

@@ -1,8 +1,9 @@
 //! `ctl`: sends one request to the control socket, and prints the result.
 
 use super::args::Args;
+use super::ctl_turns::Ctl;
 use super::exit::Exit;
-use super::inert::{field, inert_json};
+use super::inert::{field, inert, inert_json};
 use super::output::print;
 use crate::control::{self, ControlRequest};
 use crate::error::{Error, Result};
@@ -14,9 +15,21 @@ pub(super) fn main(args: Args) -> Result<Exit> {
     let Some(socket) = args.path("--control") else {
         return Err(args.mistake("ctl needs --control"));
     };
-    let request = parse_action(&args)?;
+    let words = args.words()?;
+    let words: Vec<&str> = words.iter().map(String::as_str).collect();
+    let lease = args.number("--lease")?;
 
-    let result = control::send(&socket, &request)?;
+    let ctl = Ctl {
+        args: &args,
+        socket: &socket,
+        lease,
+    };
+    if let Some(exit) = ctl.act(&words)? {
+        return Ok(exit);
+    }
+
+    let request = parse_action(&args, &words)?;
+    let result = control::send(&socket, &request, lease)?;
 
     if args.has("--json") {
         print(inert_json(&result.to_string()))?;
@@ -26,12 +39,10 @@ pub(super) fn main(args: Args) -> Result<Exit> {
     Ok(Exit::FINISHED)
 }
 
-fn parse_action(args: &Args) -> Result<ControlRequest> {
-    let words = args.words()?;
-    let words: Vec<&str> = words.iter().map(String::as_str).collect();
+fn parse_action(args: &Args, words: &[&str]) -> Result<ControlRequest> {
     let who = args.text("--as")?;
 
-    match words.as_slice() {
+    match words {
         ["status"] => Ok(ControlRequest::Status),
         ["pending"] => Ok(ControlRequest::Pending),
         ["approve", id] => Ok(ControlRequest::Approve {
@@ -53,7 +64,8 @@ fn parse_action(args: &Args) -> Result<ControlRequest> {
         }),
         _ => Err(args.mistake(
             "the action is status, pending, approve ID, deny ID [REASON], \
-             note TEXT, drain or abort [MESSAGE]",
+             note TEXT, drain or abort [MESSAGE]; or, for a conversation, prompt TEXT, \
+             steer TEXT, interrupt [TURN], wait TURN, follow, lease or close",
         )),
     }
 }
@@ -93,6 +105,7 @@ fn describe_status(status: &Value) -> String {
             lines.push(format!("{key:9}{}", field(&status[key], usize::MAX)));
         }
     }
+    lines.extend(conversation_line(&status["conversation"]));
     for phase in ["running", "queued", "pending"] {
         for call in call_lines(&status[phase]) {
             lines.push(format!("{phase:9}{call}"));
@@ -110,6 +123,20 @@ fn state_line(status: &Value) -> String {
         "running".into()
     };
     format!("state    {state}, {} s since the start", status["seconds"])
+}
+
+fn conversation_line(conversation: &Value) -> Option<String> {
+    let mut line = format!("agent    {}", inert(conversation["state"].as_str()?));
+    if let Some(turn) = conversation["turn"].as_u64() {
+        line.push_str(&format!(" with turn {turn}"));
+    }
+
+    let queued = conversation["queue"].as_array().map_or(0, Vec::len);
+    line.push_str(&format!(", {queued} queued"));
+    if conversation["closing"] == true {
+        line.push_str(", closing");
+    }
+    Some(line)
 }
 
 fn totals_line(status: &Value) -> String {

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "acp")]
 mod acp;
+mod answer;
 mod args;
 mod call;
 #[cfg(feature = "codex")]
@@ -10,6 +11,7 @@ mod configure;
 #[cfg(any(feature = "codex", feature = "acp"))]
 mod converse;
 mod ctl;
+mod ctl_turns;
 mod dispatch;
 mod doctor;
 mod exec;

@@ -231,7 +231,7 @@ pub(super) const DOCTOR: Syntax = Syntax {
 pub(super) const CTL: Syntax = Syntax {
     name: "ctl",
     summary: "Watch, answer or stop a running server",
-    synopsis: "--control PATH [--json] [--as NAME] ACTION",
+    synopsis: "--control PATH [OPTIONS] ACTION",
     own_flags: &[
         option("--control", "PATH", "The server's control socket"),
         switch("--json", "Print the result as JSON"),
@@ -240,6 +240,26 @@ pub(super) const CTL: Syntax = Syntax {
             "NAME",
             "Who approves, denies or notes, for the journal",
         ),
+        option(
+            "--key",
+            "KEY",
+            "Make a prompt, steer or interrupt safe to send again",
+        ),
+        option("--lease", "NUMBER", "The lease that you hold"),
+        option(
+            "--seconds",
+            "SECONDS",
+            "The most that a turn runs, or that a wait, follow or lease lasts",
+        ),
+        option(
+            "--goal-tokens",
+            "NUMBER",
+            "Make the prompt a goal of Codex's, with this budget",
+        ),
+        repeatable("--image", "FILE", "Send this image with the prompt"),
+        switch("--wait", "Wait for the prompt's answer, and print it"),
+        option("--after", "SEQ", "Follow from the record after this one"),
+        switch("--force", "Take the lease from its holder"),
     ],
     config_flags: &[],
     operands: Operands::Words,
@@ -251,7 +271,16 @@ pub(super) const CTL: Syntax = Syntax {
   deny ID [REASON]    Refuse one
   note TEXT           Add your words to the journal
   drain               Let running calls finish, then end the run
-  abort [MESSAGE]     Stop running calls and end the run now",
+  abort [MESSAGE]     Stop running calls and end the run now
+
+Actions for a conversation:
+  prompt TEXT         Queue a turn, and print its number
+  steer TEXT          Add to Codex's running turn
+  interrupt [TURN]    Stop the running turn, or withdraw a queued one
+  wait TURN           Print its answer, and exit as -p would
+  follow              Print the events until the host ends
+  lease               Take, renew or release the sole right to prompt
+  close               Finish the accepted turns, then end the run",
     ),
 };
 
@@ -294,6 +323,10 @@ const PIN: Flag = option(
     "Start the agent only if it matches this sha256sum listing",
 );
 #[cfg(any(feature = "codex", feature = "acp"))]
+const KEEP: Flag = switch("--keep", "Stay, and take prompts on the control socket");
+#[cfg(any(feature = "codex", feature = "acp"))]
+const IDLE: Flag = option("--idle", "SECONDS", "Close after this long without a turn");
+#[cfg(any(feature = "codex", feature = "acp"))]
 const STALL: Flag = option(
     "--stall",
     "SECONDS",
@@ -313,6 +346,8 @@ pub(super) const CODEX: Syntax = Syntax {
     synopsis: "[OPTIONS] -p PROMPT [--resume ID]",
     own_flags: &[
         PROMPT,
+        KEEP,
+        IDLE,
         RESUME,
         FORK,
         PIN,
@@ -338,6 +373,8 @@ pub(super) const ACP: Syntax = Syntax {
     synopsis: "[OPTIONS] -p PROMPT [--resume ID] -- AGENT [ARG...]",
     own_flags: &[
         PROMPT,
+        KEEP,
+        IDLE,
         RESUME,
         FORK,
         PIN,

@@ -52,6 +52,8 @@ impl TurnLines {
                     detail("cause")
                 )
             }
+            "lease" if record["lease"].is_null() => "the lease was released".into(),
+            "lease" => format!("lease {} was taken", show(record, "lease")),
             "close" => format!("conversation closed by {}", show(record, "by")),
             _ => return None,
         })

@@ -1,5 +1,6 @@
 //! What the owner can ask on the control socket, and how it is written there.
 
+use super::talk_request::TalkRequest;
 use crate::error::{Error, Result};
 use crate::stream::from_json;
 use serde::Deserialize;
@@ -7,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 /// With its newline.
-pub(super) const MAX_REQUEST_BYTES: usize = 64 << 10;
+pub(super) const MAX_REQUEST_BYTES: usize = 1 << 20;
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum ControlRequest {
@@ -31,6 +32,7 @@ pub(crate) enum ControlRequest {
     Abort {
         message: Option<String>,
     },
+    Talk(TalkRequest),
 }
 
 /// The fields of a request's line. serde's messages give this type's name to the sender.
@@ -40,6 +42,7 @@ struct Request {
     id: Option<u64>,
     message: Option<String>,
     who: Option<String>,
+    lease: Option<u64>,
 }
 
 impl ControlRequest {
@@ -55,13 +58,23 @@ impl ControlRequest {
             Self::Note { text, who } => json!({"command": "note", "message": text, "who": who}),
             Self::Drain => json!({"command": "drain"}),
             Self::Abort { message } => json!({"command": "abort", "message": message}),
+            Self::Talk(request) => serde_json::to_value(request).unwrap_or_default(),
         }
     }
 
-    pub(super) fn decode(line: &[u8]) -> Result<Self> {
+    /// Also gives the lease, which any request may name.
+    pub(super) fn decode(line: &[u8]) -> Result<(Self, Option<u64>)> {
         let request: Request =
             from_json(line).map_err(|error| Error::invalid(format!("bad request: {error}")))?;
 
+        let lease = request.lease;
+        match TalkRequest::decode(&request.command, line)? {
+            Some(talk) => Ok((Self::Talk(talk), lease)),
+            None => Ok((Self::of_run(request)?, lease)),
+        }
+    }
+
+    fn of_run(request: Request) -> Result<Self> {
         match request.command.as_str() {
             "status" => Ok(Self::Status),
             "pending" => Ok(Self::Pending),
@@ -86,7 +99,9 @@ impl ControlRequest {
             }),
             unknown => Err(Error::invalid(format!(
                 "there is no command {unknown:.40}; \
-                 there are status, pending, approve, deny, note, drain and abort"
+                 there are status, pending, approve, deny, note, drain and abort, \
+                 and for a conversation {}",
+                TalkRequest::NAMES
             ))),
         }
     }
@@ -126,7 +141,7 @@ mod tests {
             },
         ] {
             let line = request.encode().to_string();
-            assert_eq!(ControlRequest::decode(line.as_bytes()), Ok(request));
+            assert_eq!(ControlRequest::decode(line.as_bytes()), Ok((request, None)));
         }
     }
 

@@ -1,12 +1,17 @@
 //! Answers the owner's requests. It needs no worker, so it always answers.
 
 use super::request::{ControlRequest, MAX_REQUEST_BYTES};
+#[cfg(feature = "agents")]
+use super::{
+    sequels::Sequels,
+    talk::{Client, Talk},
+};
 use crate::action::Decision;
 use crate::call::after;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::host::{AnsweredBy, Approver, Gate};
 use crate::net::{SocketFile, admits};
-use crate::stream::{Acceptor, Timed, read_line};
+use crate::stream::{Acceptor, Line, Timed, read_line};
 use crate::sys::fd::Event;
 use serde_json::{Value, json};
 use std::io::{BufReader, Write};
@@ -21,6 +26,15 @@ const TRANSFER_TIME: Duration = Duration::from_secs(5);
 pub(super) struct ControlServer {
     _file: SocketFile,
     _acceptor: Acceptor,
+    #[cfg(feature = "agents")]
+    sequels: std::sync::Arc<Sequels>,
+}
+
+#[cfg(feature = "agents")]
+impl Drop for ControlServer {
+    fn drop(&mut self) {
+        self.sequels.wait_for_all();
+    }
 }
 
 impl ControlServer {
@@ -28,7 +42,11 @@ impl ControlServer {
         let controls = Controls {
             approver: gate.approver(AnsweredBy::Ctl),
             gate: gate.clone(),
+            #[cfg(feature = "agents")]
+            talk: Talk::new(gate),
         };
+        #[cfg(feature = "agents")]
+        let sequels = controls.talk.sequels.clone();
 
         let (file, listener) = gate.listen_at(path)?;
         let acceptor =
@@ -39,32 +57,49 @@ impl ControlServer {
         Ok(Self {
             _file: file,
             _acceptor: acceptor,
+            #[cfg(feature = "agents")]
+            sequels,
         })
     }
 }
 
 fn serve(controls: &Controls, stream: &UnixStream, stop: &Event) {
-    let answer = read_request(stream, stop).and_then(|request| controls.obey(request));
+    match read_request(stream, stop) {
+        Ok((request, lease)) => controls.answer(request, lease, stream),
+        Err(error) => reply(stream, Err(error)),
+    }
+}
+
+/// `answer` has the result as JSON.
+fn reply(stream: &UnixStream, answer: Result<String>) {
     let reply = match answer {
         Ok(result) => format!("{{\"ok\":true,\"result\":{result}}}\n"),
-        Err(error) => format!("{{\"ok\":false,\"error\":{}}}\n", json!(error.to_string())),
+        Err(error) => {
+            let cause = json!(error.to_string());
+            let code = error.code().unwrap_or("invalid");
+            format!("{{\"ok\":false,\"error\":{cause},\"code\":\"{code}\"}}\n")
+        }
     };
 
     // There is nobody to tell if the client has left.
     let _ = Timed::new(stream, after(TRANSFER_TIME)).write_all(reply.as_bytes());
 }
 
-fn read_request(stream: &UnixStream, stop: &Event) -> Result<ControlRequest> {
+fn read_request(stream: &UnixStream, stop: &Event) -> Result<(ControlRequest, Option<u64>)> {
     if !admits(stream) {
         return Err(Error::invalid(
             "this socket serves only its owner, outside the sandbox",
         ));
     }
 
-    // A line that is cut short or too long is left for the decoder to refuse.
+    // A line that is cut short is left for the decoder to refuse.
     let timed = Timed::new(stream, after(TRANSFER_TIME)).until(stop);
     let mut line = Vec::new();
-    read_line(&mut BufReader::new(timed), &mut line, MAX_REQUEST_BYTES)?;
+    if read_line(&mut BufReader::new(timed), &mut line, MAX_REQUEST_BYTES)? == Line::TooLong {
+        return Err(Error::invalid(format!(
+            "bad request: it must have under {MAX_REQUEST_BYTES} bytes"
+        )));
+    }
     ControlRequest::decode(&line)
 }
 
@@ -72,9 +107,48 @@ fn read_request(stream: &UnixStream, stop: &Event) -> Result<ControlRequest> {
 struct Controls {
     approver: Approver,
     gate: Gate,
+    #[cfg(feature = "agents")]
+    talk: Talk,
+}
+
+fn no_conversation() -> Error {
+    Error::refusal(Code::Unsupported, "this host has no conversation")
 }
 
 impl Controls {
+    #[cfg(feature = "agents")]
+    fn answer(&self, request: ControlRequest, lease: Option<u64>, stream: &UnixStream) {
+        // Whoever has lost the lease must do nothing in its name, even what needs none.
+        if let Some(number) = lease
+            && let Err(error) = self
+                .gate
+                .conversation()
+                .and_then(|queue| queue.check_lease(number))
+        {
+            return reply(stream, Err(error));
+        }
+
+        let ControlRequest::Talk(request) = request else {
+            return reply(stream, self.obey(request).map(|result| result.to_string()));
+        };
+        let visit = &self.talk.sequels.begin_visit();
+        let client = Client {
+            stream,
+            lease,
+            visit,
+        };
+        reply(stream, self.talk.answer(request, &client));
+    }
+
+    #[cfg(not(feature = "agents"))]
+    fn answer(&self, request: ControlRequest, lease: Option<u64>, stream: &UnixStream) {
+        let result = match lease {
+            Some(_) => Err(no_conversation()),
+            None => self.obey(request),
+        };
+        reply(stream, result.map(|result| result.to_string()));
+    }
+
     /// Returns the request's result, which is `null` for one that only acts.
     fn obey(&self, request: ControlRequest) -> Result<Value> {
         match request {
@@ -97,13 +171,17 @@ impl Controls {
                 let message = message.as_deref().unwrap_or("the owner aborted the run");
                 self.gate.abort_for_owner(message.into());
             }
+            ControlRequest::Talk(_) => return Err(no_conversation()),
         }
         Ok(Value::Null)
     }
 
     fn check_is_running(&self) -> Result<()> {
         match self.gate.end_message() {
-            Some(why) => Err(Error::invalid(format!("the run is over already: {why}"))),
+            Some(why) => Err(Error::refusal(
+                Code::Closed,
+                format!("the run is over already: {why}"),
+            )),
             None => Ok(()),
         }
     }

@@ -6,7 +6,7 @@ use super::state::Phase;
 use super::status::Status;
 use super::turns::TurnQueue;
 use crate::error::{Code, Error, Result};
-use crate::journal::Events;
+use crate::journal::{Events, Ring};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,20 +21,18 @@ impl Gate {
     }
 
     /// The conversation that began last. It waits a moment for the first.
-    #[allow(dead_code, reason = "for the control socket")]
     pub(crate) fn conversation(&self) -> Result<Arc<TurnQueue>> {
         self.queue_slot().get(self.run().journal.ring().is_some())
     }
 
     /// The records past a cursor. It waits at most so long for the first, and not past the close.
     pub(crate) fn events(&self, after: u64, most: Duration) -> Result<Events> {
-        match self.run().journal.ring() {
-            Some(ring) => Ok(ring.read(after, most)),
-            None => Err(Error::refusal(
-                Code::Unsupported,
-                "this host has no conversation",
-            )),
-        }
+        Ok(self.ring()?.read(after, most))
+    }
+
+    pub(crate) fn ring(&self) -> Result<&Ring> {
+        let ring = self.run().journal.ring();
+        ring.ok_or_else(|| Error::refusal(Code::Unsupported, "this host has no conversation"))
     }
 
     pub(crate) fn has_running_call_of(&self, turn: Option<u64>) -> bool {

@@ -42,6 +42,8 @@ pub use records::Records;
 pub(crate) use redact::Secrets;
 #[cfg(feature = "agents")]
 pub use ring::Events;
+#[cfg(feature = "agents")]
+pub(crate) use ring::Ring;
 pub(crate) use sink::Sink;
 #[cfg(feature = "cli")]
 pub(crate) use verify::verify;

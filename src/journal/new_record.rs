@@ -107,6 +107,10 @@ pub(crate) enum NewRecord<'a> {
         output: &'a str,
     },
     Done(DoneRecord<'a>),
+    /// The lease has a new holder, or none.
+    Lease {
+        lease: Option<u64>,
+    },
     Close {
         by: AskedBy,
     },
@@ -216,6 +220,7 @@ impl NewRecord<'_> {
             | Self::Begin { .. }
             | Self::Steer { .. }
             | Self::Text { .. }
+            | Self::Lease { .. }
             | Self::Close { .. }
             | Self::Done(DoneRecord {
                 output: Some(_), ..

@@ -26,6 +26,15 @@ struct State {
     is_closed: bool,
 }
 
+/// The records past a cursor, as they are written.
+pub(crate) struct Page {
+    pub(crate) lines: Vec<Arc<[u8]>>,
+    pub(crate) cursor: u64,
+    pub(crate) missed: bool,
+    /// No record will follow.
+    pub(crate) is_last: bool,
+}
+
 /// The records past a cursor, as [`Conversation::events`](crate::Conversation::events) gives them.
 #[derive(Clone, Debug)]
 pub struct Events {
@@ -52,8 +61,10 @@ impl Events {
 }
 
 impl Ring {
-    pub(super) fn add(&self, seq: u64, line: Vec<u8>) {
+    /// Whoever reads the run's `stop` must learn with it that it `is_last`.
+    pub(super) fn add(&self, seq: u64, line: Vec<u8>, is_last: bool) {
         let mut state = lock(&self.state);
+        state.is_closed |= is_last;
         state.bytes += line.len();
         state.lines.push_back((seq, line.into()));
         state.last_seq = seq;
@@ -78,25 +89,35 @@ impl Ring {
         lock(&self.state).last_seq
     }
 
-    /// Waits at most so long for the first record past `cursor`.
-    pub(crate) fn read(&self, cursor: u64, most: Duration) -> Events {
+    /// Waits at most so long for a record past `cursor`. False means that one may yet come.
+    pub(crate) fn wait(&self, cursor: u64, most: Duration) -> bool {
         let most = after(most).saturating_duration_since(Instant::now());
         let has_nothing = |state: &mut State| state.last_seq <= cursor && !state.is_closed;
-        let (state, _) = self
+
+        let (_state, wait) = self
             .changed
             .wait_timeout_while(lock(&self.state), most, has_nothing)
             .unwrap_or_else(PoisonError::into_inner);
+        !wait.timed_out()
+    }
 
+    pub(crate) fn page(&self, cursor: u64) -> Page {
+        let state = lock(&self.state);
         let first = state.lines.partition_point(|(seq, _)| *seq <= cursor);
-        let lines: Vec<_> = state
-            .lines
-            .range(first..)
-            .map(|(_, line)| line.clone())
-            .collect();
-        let missed = state.last_dropped > cursor;
-        let cursor = cursor.max(state.last_seq);
-        // Parsing must not hold up the journal.
-        drop(state);
+        let lines = state.lines.range(first..).map(|(_, line)| line.clone());
+
+        Page {
+            lines: lines.collect(),
+            cursor: cursor.max(state.last_seq),
+            missed: state.last_dropped > cursor,
+            is_last: state.is_closed,
+        }
+    }
+
+    /// Waits at most so long for the first record past `cursor`.
+    pub(crate) fn read(&self, cursor: u64, most: Duration) -> Events {
+        self.wait(cursor, most);
+        let page = self.page(cursor);
 
         let parse = |line: &Arc<[u8]>| {
             Record::new(
@@ -105,9 +126,9 @@ impl Ring {
             )
         };
         Events {
-            records: lines.iter().map(parse).collect(),
-            cursor,
-            missed,
+            records: page.lines.iter().map(parse).collect(),
+            cursor: page.cursor,
+            missed: page.missed,
         }
     }
 }
@@ -119,7 +140,7 @@ mod tests {
     #[test]
     fn a_reader_learns_when_records_have_left_the_ring() {
         let ring = Ring::default();
-        (1..=10).for_each(|seq| ring.add(seq, vec![b'x'; 1 << 20]));
+        (1..=10).for_each(|seq| ring.add(seq, vec![b'x'; 1 << 20], false));
         let read = |cursor| {
             let events = ring.read(cursor, Duration::ZERO);
             (events.records().len(), events.cursor(), events.missed())

@@ -184,7 +184,11 @@ impl Journal {
         let settled = state.outputs.settle(&link);
         #[cfg(feature = "agents")]
         if let Some(ring) = &self.ring {
-            ring.add(seq, line_with(&link, left_out));
+            ring.add(
+                seq,
+                line_with(&link, left_out),
+                matches!(record, NewRecord::Stop(_)),
+            );
         }
         if !state.outputs.listeners.is_empty() {
             fields.extend(envelope.map(|(key, value)| (key.into(), value)));

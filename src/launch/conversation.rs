@@ -130,6 +130,10 @@ impl Conversation {
     /// host stays open. The report is that of [`wait`](Self::wait).
     pub fn close(&self) -> Result<Report> {
         self.0.queue.close(&self.asker())?;
+        self.wait_for_end()
+    }
+
+    pub(crate) fn wait_for_end(&self) -> Result<Report> {
         self.wait(Duration::MAX)
             .ok_or_else(|| Error::io("the conversation's thread has failed"))
     }

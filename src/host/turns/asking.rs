@@ -21,6 +21,7 @@ impl TurnQueue {
         request: impl FnOnce() -> Value,
     ) -> Result<(Changing<'_>, Seen)> {
         let changing = self.begin_change();
+        self.state().leases.admit(asker.lease)?;
         let seen = self.state().keys.look_up(asker.key.as_deref(), request)?;
         Ok((changing, seen))
     }
@@ -211,7 +212,7 @@ impl TurnQueue {
     }
 
     /// A record that fails has aborted the run, and the request is not done.
-    fn record(&self, record: &NewRecord) -> Result<()> {
+    pub(super) fn record(&self, record: &NewRecord) -> Result<()> {
         if self.run.record(record) {
             return Ok(());
         }

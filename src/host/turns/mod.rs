@@ -7,6 +7,8 @@ mod asking;
 mod done;
 mod history;
 mod keys;
+mod lease;
+mod leasing;
 mod line;
 mod queue;
 mod recalling;

@@ -110,24 +110,25 @@ impl TurnQueue {
         self.wait_until(most, |_| ticket.result().is_some());
         ticket.result()
     }
-}
 
-#[allow(dead_code, reason = "for the control socket")]
-impl TurnQueue {
-    /// Waits for a turn, and gives `{turn, state, text, outcome?, kind?, cause?}`.
-    pub(crate) fn wait_by_number(&self, number: u64, most: Duration) -> Result<Value> {
-        let ticket = self.state().ticket(number)?;
-        self.wait(&ticket, most);
+    pub(crate) fn ticket(&self, number: u64) -> Result<Ticket> {
+        self.state().ticket(number)
+    }
 
+    /// How a turn stands: `{turn, state, text, outcome?, kind?, cause?}`.
+    pub(crate) fn view(&self, ticket: &Ticket) -> Value {
+        let number = ticket.number;
         let state = self.state();
         let Some(TurnResult { end, text, .. }) = ticket.result() else {
-            return Ok(match &state.running {
+            return match &state.running {
                 Some(turn) if turn.ticket.number == number => {
                     json!({"turn": number, "state": "running", "text": turn.text})
                 }
                 _ => json!({"turn": number, "state": "queued", "text": ""}),
-            });
+            };
         };
+        // Copying a long text must not hold up the queue.
+        drop(state);
 
         let mut view = json!({"turn": number, "state": "done", "text": text.as_deref(), "outcome": end.outcome});
         if let Some(kind) = end.kind {
@@ -136,10 +137,11 @@ impl TurnQueue {
         if let Some(cause) = &end.cause {
             view["cause"] = json!(cause);
         }
-        Ok(view)
+        view
     }
 
     /// Returns once the agent has opened the conversation, and so can be asked on the line.
+    #[allow(dead_code, reason = "for clients that speak the agent's protocol")]
     pub(crate) fn wait_until_open(&self, most: Duration) -> Result<()> {
         self.wait_until(most, |state| state.is_open || state.ended.is_some());
 

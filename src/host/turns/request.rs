@@ -16,11 +16,17 @@ pub(crate) struct Asker {
     pub(crate) by: AskedBy,
     /// A request that comes again with this key is not done again.
     pub(crate) key: Option<String>,
+    /// The lease that it claims to hold.
+    pub(crate) lease: Option<u64>,
 }
 
 impl From<AskedBy> for Asker {
     fn from(by: AskedBy) -> Self {
-        Self { by, key: None }
+        Self {
+            by,
+            key: None,
+            lease: None,
+        }
     }
 }
 
@@ -101,7 +107,6 @@ pub(super) fn only_for_codex(feature: &str) -> Error {
 pub(crate) struct Accepted<T> {
     pub(crate) turn: T,
     /// Whether an earlier request with this key has done the work.
-    #[allow(dead_code, reason = "for the control socket")]
     pub(crate) repeated: bool,
 }
 

@@ -3,6 +3,7 @@
 use super::done::{DoneTurns, Ticket};
 use super::history::ReadHistory;
 use super::keys::Keys;
+use super::lease::Leases;
 use super::request::TurnRequest;
 use crate::error::{Code, Error, Result};
 use crate::usage::Usage;
@@ -25,6 +26,7 @@ pub(super) struct QueueState {
     pub(super) done: DoneTurns,
     pub(super) keys: Keys,
     pub(super) read_history: Option<ReadHistory>,
+    pub(super) leases: Leases,
     /// The tokens of the latest turn for which the agent has reported any.
     pub(super) tokens: Usage,
 }

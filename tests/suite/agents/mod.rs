@@ -5,6 +5,8 @@ mod acp_permission;
 mod acp_session;
 mod codex;
 mod codex_options;
+mod control;
+mod kept;
 mod mock;
 mod pin;
 mod state;

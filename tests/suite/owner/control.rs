@@ -193,13 +193,14 @@ fn an_answer_or_a_note_that_is_unfit_is_refused_and_the_call_still_waits() {
     let call = server.start_command("echo one");
     let id = id_once_pending(&place, "echo one");
     let long_name = "x".repeat(129);
-    let long_note = "x".repeat(64 << 10);
+    let long_note = "x".repeat(120 << 10);
+    let long_note = [&["note"][..], &[long_note.as_str(); 9]].concat();
 
     for (args, cause) in [
         (&["--as", &long_name, "approve", &id][..], "has 129 bytes"),
         (&["--as", &long_name, "note", "hi"], "has 129 bytes"),
         (&["note"], "note needs a text"),
-        (&["note", &long_note], "must have under 65536 bytes"),
+        (&long_note, "must have under 1048576 bytes"),
     ] {
         let refused = try_ctl(&place, args);
         assert_has(stderr(&refused), cause);

@@ -1,0 +1,89 @@
+//! What can be asked of a conversation on the control socket, and how it is written there.
+
+use crate::error::{Error, Result};
+use crate::stream::from_json;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::path::PathBuf;
+
+#[derive(Debug, PartialEq, Serialize)]
+#[serde(tag = "command", rename_all = "lowercase")]
+pub(crate) enum TalkRequest {
+    Prompt(PromptParams),
+    Steer(SteerParams),
+    Interrupt(InterruptParams),
+    Wait(WaitParams),
+    Events(EventsParams),
+    Lease(LeaseParams),
+    Close,
+}
+
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct PromptParams {
+    pub(crate) text: String,
+    pub(crate) key: Option<String>,
+    /// The most that the turn may run.
+    pub(crate) seconds: Option<f64>,
+    pub(crate) images: Option<Vec<PathBuf>>,
+    pub(crate) goal_tokens: Option<u64>,
+    pub(crate) effort: Option<String>,
+    pub(crate) output_schema: Option<Value>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SteerParams {
+    pub(crate) text: String,
+    pub(crate) key: Option<String>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct InterruptParams {
+    pub(crate) turn: Option<u64>,
+    pub(crate) key: Option<String>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct WaitParams {
+    pub(crate) turn: u64,
+    pub(crate) seconds: Option<f64>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct EventsParams {
+    pub(crate) after: u64,
+    pub(crate) seconds: Option<f64>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct LeaseParams {
+    pub(crate) seconds: f64,
+    pub(crate) force: Option<bool>,
+}
+
+impl TalkRequest {
+    /// The most that one `wait` or `events` may be asked to take.
+    pub(crate) const MAX_WAIT_SECONDS: f64 = 60.0;
+
+    /// For the message about a command that there is not.
+    pub(super) const NAMES: &str = "prompt, steer, interrupt, wait, events, lease and close";
+
+    /// `None` if the command is not one of these.
+    pub(super) fn decode(command: &str, line: &[u8]) -> Result<Option<Self>> {
+        Ok(Some(match command {
+            "prompt" => Self::Prompt(params(line)?),
+            "steer" => Self::Steer(params(line)?),
+            "interrupt" => Self::Interrupt(params(line)?),
+            "wait" => Self::Wait(params(line)?),
+            "events" => Self::Events(params(line)?),
+            "lease" => Self::Lease(params(line)?),
+            "close" => Self::Close,
+            _ => return Ok(None),
+        }))
+    }
+}
+
+fn params<T: DeserializeOwned>(line: &[u8]) -> Result<T> {
+    from_json(line).map_err(|error| Error::invalid(format!("bad request: {error}")))
+}
