@@ -15,7 +15,7 @@ use crate::process::REPLY_TIMEOUT;
 use crate::protocol::RpcError;
 use crate::protocol::peer::{Answer, Message, Peer};
 use crate::sys;
-use crossbeam_channel::{Receiver, RecvError, bounded, never, select};
+use crossbeam_channel::{Receiver, RecvError, Sender, bounded, never, select};
 use serde_json::{Value, json};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -61,6 +61,8 @@ pub(super) struct Exchange {
     agent: AgentProcess,
     pub(super) wiring: Wiring,
     patience: Patience,
+    /// Each is dropped once we have heard all that the agent has said so far.
+    marks: Receiver<Sender<()>>,
     turn: Option<RunningTurn>,
     stopping: Option<Stopping>,
     /// Why the whole conversation is to end, once we have acted on that.
@@ -193,18 +195,28 @@ impl Exchange {
 impl Exchange {
     pub(super) fn new(agent: AgentProcess, wiring: Wiring) -> Self {
         let peer = agent.peer.clone();
+        let (set_mark, marks) = bounded(0);
         wiring
             .queue
             .line
             .connect(Arc::new(move |method, params, timeout| {
                 let pending = peer.request(method, params, after(REPLY_TIMEOUT));
-                pending.answer.recv_deadline(after(timeout)).ok().map(raw)
+                let deadline = after(timeout);
+                let answer = pending.answer.recv_deadline(deadline).ok()?;
+
+                // What the agent said before its answer is heard before it.
+                let (mark, is_passed) = bounded(0);
+                if set_mark.send_deadline(mark, deadline).is_ok() {
+                    let _ = is_passed.recv_deadline(deadline);
+                }
+                Some(raw(answer))
             }));
 
         Self {
             agent,
             patience: Patience::new(wiring.settings.stall),
             wiring,
+            marks,
             turn: None,
             stopping: None,
             last_word: None,
@@ -243,6 +255,7 @@ impl Exchange {
                 Err(RecvError) => Err(self.gone()),
             },
             recv(self.wiring.stops.requests) -> end => self.on_stop_request(driver, end),
+            recv(self.marks) -> _mark => self.hear_queued(driver),
             recv(changes) -> _ => Ok(()),
             default(time_left) => Ok(()),
         }
@@ -293,7 +306,10 @@ impl Exchange {
     }
 
     /// Ends the agent's calls and its process.
-    pub(super) fn end_agent(&self, grace: Duration) {
+    pub(super) fn end_agent(&mut self, grace: Duration) {
+        // Nothing more will be heard, so nobody must wait for that.
+        self.marks = never();
+
         let scope = self.scope();
         scope.cancel_calls();
         self.agent.end(grace);
@@ -333,6 +349,7 @@ impl Exchange {
             recv(self.agent.incoming) -> message => self.on_message(driver, wait, message)?,
             recv(wait.pending) -> answer => self.on_answer(wait, answer),
             recv(self.wiring.stops.requests) -> end => self.on_stop_request(driver, end)?,
+            recv(self.marks) -> _mark => self.hear_queued(driver)?,
             recv(changes) -> _ => self.on_queue_change(driver),
             default(time_left) => if self.stopping.is_none() {
                 self.patience.check_silence(&self.scope())?;

@@ -23,4 +23,4 @@ mod turn_end;
 mod wiring;
 
 pub(crate) use live::LiveAgent;
-pub(crate) use wiring::{Opening, Settings, Wiring};
+pub(crate) use wiring::{Opening, Settings, Warn, Wiring};

@@ -10,6 +10,9 @@ use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+/// Tells the owner of something that does not stop the run.
+pub(crate) type Warn = fn(&str);
+
 /// Where the conversation comes from.
 #[derive(Clone)]
 pub(crate) enum Opening {
@@ -18,24 +21,22 @@ pub(crate) enum Opening {
     Resume(String),
     /// It begins as a copy of the one with this id.
     Fork(String),
-    /// A client of an ACP agent opens sessions on the queue's line, and each prompt names its own
-    /// in the param `sessionId`.
-    #[allow(dead_code, reason = "for clients that speak the agent's protocol")]
-    LeftToClient,
+    /// An editor on our stdio opens an ACP agent's sessions, and each prompt names its own.
+    LeftToEditor(Warn),
 }
 
 impl Opening {
     pub(super) fn resumed(&self) -> Option<&str> {
         match self {
             Self::Resume(id) => Some(id),
-            Self::New | Self::Fork(_) | Self::LeftToClient => None,
+            Self::New | Self::Fork(_) | Self::LeftToEditor(_) => None,
         }
     }
 
     pub(super) fn forked(&self) -> Option<&str> {
         match self {
             Self::Fork(id) => Some(id),
-            Self::New | Self::Resume(_) | Self::LeftToClient => None,
+            Self::New | Self::Resume(_) | Self::LeftToEditor(_) => None,
         }
     }
 }

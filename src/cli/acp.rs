@@ -3,6 +3,7 @@
 use super::args::Args;
 use super::converse;
 use super::exit::Exit;
+use super::output::warn;
 use crate::error::Result;
 use crate::{Agent, Program};
 
@@ -15,5 +16,20 @@ pub(super) fn main(args: Args) -> Result<Exit> {
     if let Some(folder) = args.path("--state") {
         agent = agent.state(folder);
     }
+    if args.has("--editor") {
+        return serve_editor(&args, agent);
+    }
     converse::run(&args, agent)
+}
+
+fn serve_editor(args: &Args, agent: Agent) -> Result<Exit> {
+    for flag in ["-p", "--keep", "--resume", "--fork"] {
+        if args.has(flag) {
+            return Err(args.mistake(format!(
+                "--editor excludes {flag}, because the editor opens the sessions and prompts them"
+            )));
+        }
+    }
+    let agent = agent.for_editor(|warning| warn(warning));
+    converse::run_with(args, agent, converse::keep)
 }

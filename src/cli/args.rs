@@ -153,6 +153,11 @@ impl Args {
         self.all(name).next().is_some()
     }
 
+    /// As [`has`](Self::has), for a flag that the subcommand may not know.
+    pub(super) fn takes_and_has(&self, name: &str) -> bool {
+        self.syntax.flag(name).is_some() && self.has(name)
+    }
+
     /// The flag's last value, as a path.
     pub(super) fn path(&self, name: &str) -> Option<PathBuf> {
         self.all(name).last().map(PathBuf::from)

@@ -23,8 +23,8 @@ pub(super) fn run(args: &Args, agent: Agent) -> Result<Exit> {
     run_with(args, agent, Session::run)
 }
 
-/// The prompts come from the control socket.
-fn keep(session: &Session, agent: Agent) -> Result<Report> {
+/// The prompts come from the control socket, or from an editor.
+pub(super) fn keep(session: &Session, agent: Agent) -> Result<Report> {
     let converse = || Conversation::start(&session.host, agent)?.wait_for_end();
     let (ran, _) = passing_signals_on(&session.host, &session.signals, converse)?;
     ran

@@ -161,7 +161,8 @@ fn with_live_lines(builder: HostBuilder) -> HostBuilder {
 
 /// Asks on the terminal, if the config asks.
 fn start_asking_owner(host: &Host, args: &Args, config: &Config) {
-    if !config.keys().asks_owner() {
+    // An editor is asked instead, and the terminal may be the one that it draws on.
+    if !config.keys().asks_owner() || args.takes_and_has("--editor") {
         return;
     }
 

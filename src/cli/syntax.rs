@@ -378,6 +378,10 @@ pub(super) const ACP: Syntax = Syntax {
         RESUME,
         FORK,
         PIN,
+        switch(
+            "--editor",
+            "Speak ACP on stdio, and take prompts from an editor",
+        ),
         option(
             "--state",
             "DIR",

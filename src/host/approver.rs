@@ -99,7 +99,7 @@ impl Approver {
         self.answer(id, Decision::deny(reason), self.who.clone())
     }
 
-    #[cfg(feature = "cli")]
+    #[cfg(any(feature = "cli", feature = "agents"))]
     pub(crate) fn is_waiting(&self, id: u64) -> bool {
         self.run.state().asking(id).is_some()
     }

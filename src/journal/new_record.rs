@@ -88,6 +88,8 @@ pub(crate) enum NewRecord<'a> {
         turn: u64,
         key: Option<&'a str>,
         by: AskedBy,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        conversation: Option<&'a str>,
         bytes_in: usize,
         input: &'a str,
     },
@@ -170,6 +172,8 @@ pub(crate) enum AnsweredBy {
     #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     Terminal,
     Embedder,
+    #[cfg(feature = "agents")]
+    Editor,
     Timeout,
     Drain,
     Nobody,

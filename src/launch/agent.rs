@@ -1,5 +1,7 @@
 //! An agent's program, and what it is asked to do.
 
+#[cfg(feature = "agents")]
+use crate::agents::Warn;
 use crate::error::{Error, Result};
 #[cfg(feature = "agents")]
 use crate::journal::AskedBy;
@@ -46,6 +48,9 @@ pub struct Agent {
     /// Whom the journal names for its prompts.
     #[cfg(feature = "agents")]
     pub(super) by: AskedBy,
+    /// Whether an editor on our stdio is its client, and if so where warnings go.
+    #[cfg(feature = "agents")]
+    pub(super) editor: Option<Warn>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -112,6 +117,8 @@ impl Agent {
             idle: None,
             #[cfg(feature = "agents")]
             by: AskedBy::Embedder,
+            #[cfg(feature = "agents")]
+            editor: None,
         }
     }
 
@@ -184,6 +191,13 @@ impl Agent {
     #[cfg(any(feature = "codex", feature = "acp"))]
     pub(crate) fn for_command(mut self) -> Self {
         self.by = AskedBy::Command;
+        self
+    }
+
+    /// Has an editor on this process's stdio prompt it. A run then lasts until that input ends.
+    #[cfg(feature = "acp")]
+    pub(crate) fn for_editor(mut self, warn: Warn) -> Self {
+        self.editor = Some(warn);
         self
     }
 

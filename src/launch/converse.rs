@@ -76,6 +76,9 @@ pub(super) fn start(run: &AgentRun, agent: &Agent, length: Length) -> Result<Sta
     if length == Length::OneTurn {
         queue.0.close_as(agent.by);
     }
+    if agent.editor.is_some() {
+        queue.0.reserve_for_editor();
+    }
     run.gate.publish(queue.0.clone());
 
     let launched = launch(run, agent, program, sandbox, &queue.0);
@@ -173,10 +176,11 @@ fn wire(
         trace = Some(open_hidden(path, &run.gate).context(step)?);
     }
 
-    let opening = match (&agent.resume, &agent.fork) {
-        (Some(id), _) => Opening::Resume(id.clone()),
-        (None, Some(id)) => Opening::Fork(id.clone()),
-        (None, None) => Opening::New,
+    let opening = match (agent.editor, &agent.resume, &agent.fork) {
+(Some(warn), ..) => Opening::LeftToEditor(warn),
+        (None, Some(id), _) => Opening::Resume(id.clone()),
+        (None, None, Some(id)) => Opening::Fork(id.clone()),
+        (None, None, None) => Opening::New,
     };
     let settings = Settings {
         opening,

@@ -1,6 +1,9 @@
 //! Takes an ACP agent through its turns: opens its session, sends prompts, and follows its updates.
 
+use super::PROTOCOL_VERSION;
+use super::editor::Editor;
 use super::login::{self, LOGIN_REQUIRED};
+use super::modes::{ASKING_MODE, needs_asking_mode};
 use super::open_calls::OpenCalls;
 use super::permission;
 use crate::agents::exchange::{
@@ -20,17 +23,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-const PROTOCOL_VERSION: u64 = 1;
-/// In these modes Vibe does some or all of its work without asking, and so past the rules. Other
-/// agents' modes are left alone: for some, `ask` means that they only answer questions.
-const UNASKING_MODES: [&str; 3] = ["accept-edits", "smart-approve", "auto-approve"];
-const ASKING_MODE: &str = "ask";
-
 pub(super) struct AcpDriver {
     gateway: Arc<Gateway>,
     calls: Arc<OpenCalls>,
     workspace: PathBuf,
     mcp_servers: Vec<Value>,
+    /// If there is one, it opens the sessions.
+    editor: Option<Editor>,
     /// The session that we have opened.
     session: Option<String>,
     /// The owner's, until a prompt has carried them.
@@ -70,12 +69,14 @@ impl AcpDriver {
         calls: Arc<OpenCalls>,
         workspace: &Path,
         mcp_servers: Vec<Value>,
+        editor: Option<Editor>,
     ) -> Self {
         Self {
             gateway,
             calls,
             workspace: workspace.to_owned(),
             mcp_servers,
+            editor,
             session: None,
             instructions: None,
             result: None,
@@ -200,6 +201,12 @@ impl AcpDriver {
 
     /// The params of `session/prompt`.
     fn prompt_params(&mut self, request: TurnRequest) -> Value {
+        if let Some((editor, session)) = self.editor.as_ref().zip(request.conversation.as_ref())
+            && editor.begin_turn(session)
+        {
+            self.instructions = self.gateway.gate().instructions().map(Into::into);
+        }
+
         let text_block = |text| json!({"type": "text", "text": text});
         let mut blocks = Vec::from_iter(self.instructions.take().map(text_block));
         blocks.extend(
@@ -223,6 +230,15 @@ impl AcpDriver {
         let Some(session) = &self.prompted_session else {
             return Ok(());
         };
+        let its_session = params["sessionId"].as_str().unwrap_or_default();
+        if self
+            .editor
+            .as_ref()
+            .is_some_and(|it| it.is_loading(its_session))
+        {
+            return Ok(());
+        }
+
         let is_our_session = params["sessionId"] == *session;
         let update = &params["update"];
 
@@ -261,15 +277,12 @@ impl AcpDriver {
 
 impl Driver for AcpDriver {
     fn open(&mut self, exchange: &mut Exchange) -> Result<(), TurnEnd> {
-        let line = &exchange.wiring.queue.line;
-        line.note_opening("mcpServers", json!(self.mcp_servers));
-
         let opening = exchange.wiring.settings.opening.clone();
         match opening {
             Opening::New => self.instructions = self.gateway.gate().instructions().map(Into::into),
             // It had the owner's instructions with its first prompt.
             Opening::Resume(_) | Opening::Fork(_) => {}
-            Opening::LeftToClient => return Ok(()),
+            Opening::LeftToEditor(_) => return Ok(()),
         }
 
         let offer = self.initialize(exchange)?;
@@ -302,7 +315,13 @@ impl Driver for AcpDriver {
         answer: &mut String,
     ) -> Result<(), TurnEnd> {
         match (message.method.as_str(), &message.id) {
-            ("session/update", None) => self.follow_update(&message.params, answer),
+            ("session/update", None) => {
+                self.follow_update(&message.params, answer)?;
+                if let Some(editor) = &self.editor {
+                    editor.show(&message);
+                }
+                Ok(())
+            }
             ("session/request_permission", Some(id)) => {
                 let request = OpenRequest {
                     id: id.clone(),
@@ -351,16 +370,6 @@ fn resume_method(capabilities: &Value) -> Result<&'static str, TurnEnd> {
 
     let cause = "this agent cannot resume a conversation";
     Err(TurnEnd::failed(FailureKind::Setup, cause))
-}
-
-fn needs_asking_mode(modes: &Value) -> bool {
-    let Some(available) = modes["availableModes"].as_array() else {
-        return false;
-    };
-
-    let can_ask = available.iter().any(|mode| mode["id"] == ASKING_MODE);
-    let current = modes["currentModeId"].as_str().unwrap_or_default();
-    UNASKING_MODES.contains(&current) && can_ask
 }
 
 fn tokens(usage: &Value) -> Usage {

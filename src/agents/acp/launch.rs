@@ -1,13 +1,14 @@
 //! Starts an ACP agent in the sandbox, with its tools and model bridge.
 
 use super::driver::AcpDriver;
+use super::editor::Editor;
 use super::mcp_server::McpServer;
 use super::open_calls::OpenCalls;
 use super::setup::Setup;
 use crate::agents::gateway::Gateway;
 use crate::agents::live::LiveAgent;
 use crate::agents::process::AgentProcess;
-use crate::agents::wiring::Wiring;
+use crate::agents::wiring::{Opening, Wiring};
 use crate::error::{Context, Error, Result};
 use crate::net::bridge::{Bridge, Loopback};
 use crate::process::{Job, SHIM_VARIABLE};
@@ -33,18 +34,33 @@ pub(crate) fn start(wiring: Wiring, sandbox: &LocalHandle, setup: Setup) -> Resu
     let job = Job::exec(workspace, setup.program.argv, &variables);
     let process = AgentProcess::start(sandbox.runner(), &job, wiring.trace("agent"))?;
 
+    let mcp_servers = mcp_server.declarations(&setup.shim);
+    let mut editor = None;
+    if let Opening::LeftToEditor(warn) = wiring.settings.opening {
+        editor = Some(Editor::start(
+            &wiring,
+            workspace,
+            mcp_servers.clone(),
+            warn,
+        )?);
+    }
+
     let owners_tools = mcp_server.tool_names().to_vec();
     let calls = OpenCalls::new(wiring.gate().clone(), workspace, owners_tools);
     let driver = AcpDriver::new(
         wiring.gateway.clone(),
         Arc::new(calls),
         workspace,
-        mcp_server.declarations(&setup.shim),
+        mcp_servers,
+        editor.clone(),
     );
 
     let clean_up = move || {
         drop(mcp_server);
         drop(bridge);
+        if let Some(editor) = editor {
+            editor.finish();
+        }
         Ok(())
     };
     Ok(LiveAgent::new(

@@ -2,19 +2,24 @@
 //!
 //! `launch.rs` starts one, and `driver.rs` takes it through its turns. It runs its tools itself, so
 //! the gate can only answer when it asks: `permission.rs` does that, and `tool_call.rs` says what
-//! is being asked. The owner's tools reach it through `mcp_server.rs`.
+//! is being asked. The owner's tools reach it through `mcp_server.rs`. `editor/` lets an
+//! editor be its client.
 
 mod details;
 mod driver;
+mod editor;
 mod launch;
 mod login;
 mod mcp_connection;
 mod mcp_server;
+mod modes;
 mod observed;
 mod open_calls;
 mod permission;
 mod setup;
 mod tool_call;
+
+const PROTOCOL_VERSION: u64 = 1;
 
 pub(crate) use launch::start;
 pub(crate) use setup::Setup;

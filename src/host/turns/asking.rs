@@ -34,6 +34,12 @@ impl TurnQueue {
             ));
         }
         request.check_codex_options(self.is_codex)?;
+        if self.state().is_editors && !matches!(asker.by, AskedBy::Editor) {
+            return Err(Error::refusal(
+                Code::Unsupported,
+                "only the editor prompts this agent",
+            ));
+        }
         let (_changing, seen) = self.admit(asker, || json!(["prompt", request]))?;
         let new_key = match seen {
             Seen::Before(turn) => {
@@ -52,6 +58,7 @@ impl TurnQueue {
             turn: ticket.number,
             key: asker.key.as_deref(),
             by: asker.by,
+            conversation: request.conversation.as_deref(),
             bytes_in: request.text.len(),
             input: &request.text,
         });
@@ -68,6 +75,11 @@ impl TurnQueue {
 
         self.announce_change();
         Ok(Accepted::first(ticket))
+    }
+
+    /// From now on nobody else may prompt.
+    pub(crate) fn reserve_for_editor(&self) {
+        self.state().is_editors = true;
     }
 
     /// The number for a new turn, if one may be added.

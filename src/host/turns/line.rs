@@ -57,8 +57,7 @@ impl AgentLine {
         lock(&self.listeners).push(hear);
     }
 
-    /// The result of a request of our opening, by its method. For an ACP agent, `mcpServers` gives
-    /// those that a session is to have.
+    /// The result of a request of our opening, by its method.
     pub(crate) fn opening(&self, name: &str) -> Option<Value> {
         lock(&self.opening).get(name).cloned()
     }

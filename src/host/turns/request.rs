@@ -37,6 +37,8 @@ pub(crate) struct TurnRequest {
     pub(crate) text: String,
     /// It counts from the turn's beginning.
     pub(crate) time_limit: Option<Duration>,
+    /// Which of the agent's conversations it is for, if the agent has several.
+    pub(crate) conversation: Option<String>,
     /// Input in the agent's own protocol, which it gets in place of `text`.
     pub(crate) blocks: Option<Vec<Value>>,
     /// More params for the request that starts the turn. The driver's own prevail.

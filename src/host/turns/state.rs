@@ -20,6 +20,8 @@ pub(super) struct QueueState {
     pub(super) is_closing: bool,
     /// Why no further turn will run, once none will.
     pub(super) ended: Option<String>,
+    /// The editor alone may prompt.
+    pub(super) is_editors: bool,
     pub(super) last_number: u64,
     pub(super) waiting: VecDeque<Waiting>,
     pub(super) running: Option<Running>,

@@ -17,6 +17,8 @@ mod writer;
 #[cfg(fuzzing)]
 pub(crate) use fields::{parse, parse_batch};
 pub(crate) use handle::Peer;
+#[cfg(feature = "agents")]
+pub(crate) use handle::Pending;
 pub(crate) use message::{Answer, Message};
 #[cfg(feature = "agents")]
 pub(crate) use shared::Trace;

@@ -7,6 +7,8 @@ mod codex;
 mod codex_options;
 mod control;
 mod kept;
+mod editor;
+mod editor_client;
 mod mock;
 mod pin;
 mod state;

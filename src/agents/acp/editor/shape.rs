@@ -1,0 +1,74 @@
+//! Cuts a JSON value down to a shape. What the shape does not name is left out.
+
+use super::paths::in_workspace;
+use serde_json::{Map, Value, json};
+use std::path::Path;
+
+pub(super) enum Shape {
+    /// A string, a number or a boolean.
+    Plain,
+    /// One of these strings.
+    OneOf(&'static [&'static str]),
+    /// Any JSON, to which ACP gives no meaning.
+    Opaque,
+    /// A path in the workspace.
+    File,
+    /// Items that do not fit are left out.
+    List(&'static Shape),
+    /// An object. It does not fit if one of these fields is there and does not.
+    Fields(&'static [(&'static str, Shape)]),
+    /// An object whose shape depends on the field with this name.
+    Tagged(&'static str, &'static [(&'static str, Shape)]),
+    /// A block that names a resource. An editor might fetch that, so it becomes a block of text.
+    ResourceAsText,
+}
+
+impl Shape {
+    /// `None` if the value does not fit.
+    pub(super) fn cut(&self, value: &Value, workspace: &Path) -> Option<Value> {
+        match self {
+            Self::Plain => (!value.is_object() && !value.is_array()).then(|| value.clone()),
+            Self::OneOf(words) => words.contains(&value.as_str()?).then(|| value.clone()),
+            Self::Opaque => Some(value.clone()),
+            Self::File => Some(json!(in_workspace(value.as_str()?, workspace)?.to_str()?)),
+            Self::List(shape) => {
+                let items = value.as_array()?.iter();
+                Some(
+                    items
+                        .filter_map(|item| shape.cut(item, workspace))
+                        .collect(),
+                )
+            }
+            Self::Fields(fields) => cut_fields(fields, value.as_object()?, workspace),
+            Self::Tagged(tag, shapes) => {
+                let (name, shape) = shapes.iter().find(|(name, _)| value[*tag] == *name)?;
+                let mut cut = shape.cut(value, workspace)?;
+                let fields = cut.as_object_mut()?;
+                fields.entry(*tag).or_insert(json!(name));
+                Some(cut)
+            }
+            Self::ResourceAsText => {
+                let resource = value.get("resource").unwrap_or(value);
+                let text = resource["text"].as_str().or(resource["uri"].as_str())?;
+                Some(json!({"type": "text", "text": text}))
+            }
+        }
+    }
+}
+
+fn cut_fields(
+    fields: &[(&str, Shape)],
+    given: &Map<String, Value>,
+    workspace: &Path,
+) -> Option<Value> {
+    let mut kept = Map::new();
+    for (name, shape) in fields {
+        let value = match given.get(*name) {
+            None => continue,
+            Some(Value::Null) => Value::Null,
+            Some(value) => shape.cut(value, workspace)?,
+        };
+        kept.insert((*name).into(), value);
+    }
+    Some(Value::Object(kept))
+}
