@@ -1,11 +1,11 @@
 //! Takes an ACP agent through its turns: opens its session, sends prompts, and follows its updates.
 
-use super::PROTOCOL_VERSION;
 use super::editor::Editor;
 use super::login::{self, LOGIN_REQUIRED};
 use super::modes::{ASKING_MODE, needs_asking_mode};
 use super::open_calls::OpenCalls;
 use super::permission;
+use super::version::PROTOCOL_VERSION;
 use crate::agents::exchange::{
     Driver, Exchange, OPENING_TIMEOUT, SHORT_REQUEST_TIMEOUT, raw, refused,
 };

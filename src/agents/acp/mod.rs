@@ -18,8 +18,7 @@ mod open_calls;
 mod permission;
 mod setup;
 mod tool_call;
-
-const PROTOCOL_VERSION: u64 = 1;
+mod version;
 
 pub(crate) use launch::start;
 pub(crate) use setup::Setup;
