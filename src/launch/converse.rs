@@ -177,7 +177,7 @@ fn wire(
     }
 
     let opening = match (agent.editor, &agent.resume, &agent.fork) {
-(Some(warn), ..) => Opening::LeftToEditor(warn),
+        (Some(warn), ..) => Opening::LeftToEditor(warn),
         (None, Some(id), _) => Opening::Resume(id.clone()),
         (None, None, Some(id)) => Opening::Fork(id.clone()),
         (None, None, None) => Opening::New,

@@ -118,7 +118,8 @@ class Bench:
     async def prompt(self, session, script):
         """Returns the stop reason."""
         self.model.script = script
-        reply = await self.link.prompt(session, [acp.text_block(PROMPT)])
+        block = schema.TextContentBlock(type="text", text=PROMPT)
+        reply = await self.link.prompt(session, [block])
         return reply.stop_reason
 
 

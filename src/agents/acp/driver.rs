@@ -120,7 +120,7 @@ impl AcpDriver {
         let opened = match opening {
             Opening::Fork(_) => self.fork(exchange, params, offer)?,
             Opening::Resume(_) => self.resume(exchange, params, offer)?,
-            Opening::New | Opening::LeftToClient => {
+            Opening::New | Opening::LeftToEditor(_) => {
                 self.open_with_login(exchange, "session/new", params, offer)?
             }
         };

@@ -123,7 +123,7 @@ impl CodexDriver {
         }
 
         let method = match &opening {
-            Opening::New | Opening::LeftToClient => "thread/start",
+            Opening::New | Opening::LeftToEditor(_) => "thread/start",
             // A fork does not inherit the goal, and the original must keep its own.
             Opening::Fork(_) => "thread/fork",
             Opening::Resume(id) => {

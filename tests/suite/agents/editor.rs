@@ -74,7 +74,7 @@ fn sessions_share_one_queue_and_journal_and_the_end_of_input_exits_with_0() {
 
 #[test]
 fn the_editor_excludes_the_other_ways_to_begin() {
-    for flag in ["-p", "--resume"] {
+    for flag in ["-p", "--resume", "--fork"] {
         let output = Place::new().run(&["acp", "--editor", flag, "x", "--", "true"]);
         assert_eq!(output.status.code(), Some(1));
         assert_has(stderr(&output), &format!("--editor excludes {flag}"));
@@ -167,6 +167,26 @@ fn updates_lose_terminals_links_meta_and_paths_outside_the_workspace() {
     let shown = json!({"sessionUpdate": "tool_call", "toolCallId": "c", "content": content, "locations": [{"path": inside}]});
     assert_eq!(editor.updates(), [shown]);
     assert!(!json!(editor.seen).to_string().contains("_meta"));
+}
+
+#[test]
+fn no_image_in_markdown_reaches_the_editor_even_in_pieces() {
+    let mut editor = plain();
+    let diff = json!({"type": "diff", "path": editor.place.workspace(), "newText": "vec![]"});
+    let call = json!({"sessionUpdate": "tool_call", "title": "![t](u)", "rawOutput": {"a": ["![r](u)"]}, "content": [diff]});
+    let pieces = ["![a](u) !", "[b](u) !", "", "[c](u) d", "[0]"];
+    let mut steps = pieces.map(|piece| chunk("s1", piece)).to_vec();
+    steps.push(update("s1", call));
+    editor.turn("s1", json!(steps));
+
+    let updates = editor.updates();
+    let texts = updates
+        .iter()
+        .filter_map(|it| it["content"]["text"].as_str());
+    assert_eq!(String::from_iter(texts), "! [a](u) ! [b](u) ! [c](u) d[0]");
+    assert_eq!(updates[5]["title"], "! [t](u)");
+    assert_eq!(updates[5]["rawOutput"]["a"][0], "! [r](u)");
+    assert_eq!(updates[5]["content"][0]["newText"], "vec![]");
 }
 
 #[test]
@@ -326,6 +346,10 @@ fn modes_that_ask_nothing_are_switched_hidden_and_refused() {
         assert_eq!(reply["result"]["modes"]["currentModeId"], "ask");
         assert_eq!(editor.heard_as("session/set_mode")[index]["modeId"], "ask");
     }
+    assert_eq!(
+        editor.place.records("conversation").pop().unwrap()["from"],
+        "old"
+    );
     let seen = json!(editor.seen).to_string();
     assert!(seen.contains("plan") && !seen.contains("auto-approve") && !seen.contains("accept-"));
 

@@ -8,6 +8,7 @@
 //! asks for approvals. They share `relay.rs`.
 
 mod handle;
+mod images;
 mod opening;
 mod paths;
 mod prompts;

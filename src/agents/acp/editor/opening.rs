@@ -79,6 +79,11 @@ fn open_in_agent(
     mut params: Value,
     loaded: Option<&str>,
 ) -> Result<(String, Value), RpcError> {
+    let from = params["sessionId"]
+        .as_str()
+        .filter(|_| method == "session/fork");
+    let from = from.map(str::to_owned);
+
     replace_mcp_servers(relay, &mut params);
     let mut result = relay.cut(&ask_with_login(relay, method, params)?)?;
 
@@ -94,7 +99,9 @@ fn open_in_agent(
         updates::switch_to_asking(relay, &session, switch)
             .inspect_err(|_| relay.sessions().remove(&session))?;
     }
-    relay.queue.set_id(&session);
+    relay
+        .queue
+        .set_id(&session, from.as_deref(), relay.pin.as_deref());
     Ok((session, result))
 }
 

@@ -1,5 +1,6 @@
 //! The editor's prompts as turns of the queue, and each turn's end as a reply.
 
+use super::images::without_images;
 use super::relay::{Relay, agents_error, failure, invalid};
 use crate::error::Result;
 use crate::host::{Ticket, TurnRequest, TurnResult};
@@ -95,7 +96,11 @@ impl Prompt {
                 relay.cut(&json!({"stopReason": result["stopReason"], "usage": result["usage"]}))
             }
             Some(Err(error)) if is_agents_own_end => Err(agents_error(error)),
-            _ => Err(RpcError::new(BROKEN, end.cause.clone().unwrap_or_default())),
+            _ => {
+                // It may quote the agent's last words.
+                let cause = without_images(end.cause.as_deref().unwrap_or_default());
+                Err(RpcError::new(BROKEN, cause))
+            }
         }
     }
 }

@@ -1,5 +1,6 @@
 //! What the threads between the editor and the agent share, and their way to each side.
 
+use super::images::{Seam, all_without_images, without_images};
 use super::schema;
 use super::sessions::Sessions;
 use super::shape::Shape;
@@ -36,6 +37,9 @@ pub(super) struct Relay {
     pub(super) warn: Warn,
     /// The agent's whole answer to `initialize`.
     pub(super) offer: OnceLock<Value>,
+    /// The digest of the listing that the agent was checked against.
+    pub(super) pin: Option<String>,
+    pub(super) seam: Mutex<Seam>,
     sessions: Mutex<Sessions>,
     room: Arc<Quota>,
     stopper: Stopper,
@@ -56,6 +60,8 @@ impl Relay {
             mcp_servers,
             warn,
             offer: OnceLock::new(),
+            pin: wiring.settings.pin.clone(),
+            seam: Mutex::default(),
             sessions: Mutex::default(),
             room: Quota::new(MAX_TOTAL_WEIGHT),
             stopper: wiring.stops.stopper.clone(),
@@ -139,10 +145,11 @@ pub(super) fn failure(error: Error) -> RpcError {
 /// An error's data can name things for the editor to do, such as a login. As text it is only shown.
 pub(super) fn agents_error(error: &Value) -> RpcError {
     let code = error["code"].as_i64().unwrap_or(BROKEN);
-    let plain = RpcError::new(code, error["message"].as_str().unwrap_or_default());
+    let message = error["message"].as_str().unwrap_or_default();
+    let plain = RpcError::new(code, without_images(message));
 
-    match &error["data"] {
-        data @ (Value::Null | Value::String(_)) => plain.with_data(data.clone()),
+    match all_without_images(&error["data"]) {
+        data @ (Value::Null | Value::String(_)) => plain.with_data(data),
         data => plain.with_data(json!(data.to_string())),
     }
 }

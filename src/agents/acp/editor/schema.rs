@@ -2,7 +2,9 @@
 //!
 //! No shape has `_meta`. Editors take commands to run and terminals to show from there.
 
-use super::shape::Shape::{self, Fields, File, List, OneOf, Opaque, Plain, ResourceAsText, Tagged};
+use super::shape::Shape::{
+    self, Fields, File, List, OneOf, Opaque, Plain, ResourceAsText, Tagged, Verbatim,
+};
 
 /// A capability, which says all by being there.
 const OFFERED: Shape = Fields(&[]);
@@ -197,7 +199,7 @@ const TOOL_CONTENT: Shape = Tagged(
         ("content", Fields(&[("content", BLOCK)])),
         (
             "diff",
-            Fields(&[("path", File), ("oldText", Plain), ("newText", Plain)]),
+            Fields(&[("path", File), ("oldText", Verbatim), ("newText", Verbatim)]),
         ),
     ],
 );

@@ -1,17 +1,20 @@
 //! Cuts a JSON value down to a shape. What the shape does not name is left out.
 
+use super::images::{all_without_images, without_images};
 use super::paths::in_workspace;
 use serde_json::{Map, Value, json};
 use std::path::Path;
 
 pub(super) enum Shape {
-    /// A string, a number or a boolean.
+    /// A string, a number or a boolean. An editor may take a string for Markdown.
     Plain,
+    /// A string that is no Markdown, and must not change.
+    Verbatim,
     /// One of these strings.
     OneOf(&'static [&'static str]),
     /// Any JSON, to which ACP gives no meaning.
     Opaque,
-    /// A path in the workspace.
+    /// A path in the workspace, whose name is no image in Markdown.
     File,
     /// Items that do not fit are left out.
     List(&'static Shape),
@@ -27,10 +30,17 @@ impl Shape {
     /// `None` if the value does not fit.
     pub(super) fn cut(&self, value: &Value, workspace: &Path) -> Option<Value> {
         match self {
-            Self::Plain => (!value.is_object() && !value.is_array()).then(|| value.clone()),
+            Self::Plain => {
+                (!value.is_object() && !value.is_array()).then(|| all_without_images(value))
+            }
+            Self::Verbatim => value.is_string().then(|| value.clone()),
             Self::OneOf(words) => words.contains(&value.as_str()?).then(|| value.clone()),
-            Self::Opaque => Some(value.clone()),
-            Self::File => Some(json!(in_workspace(value.as_str()?, workspace)?.to_str()?)),
+            Self::Opaque => Some(all_without_images(value)),
+            Self::File => {
+                let real = in_workspace(value.as_str()?, workspace)?;
+                let name = real.to_str()?;
+                (without_images(name) == name).then(|| json!(name))
+            }
             Self::List(shape) => {
                 let items = value.as_array()?.iter();
                 Some(
@@ -50,7 +60,7 @@ impl Shape {
             Self::ResourceAsText => {
                 let resource = value.get("resource").unwrap_or(value);
                 let text = resource["text"].as_str().or(resource["uri"].as_str())?;
-                Some(json!({"type": "text", "text": text}))
+                Some(json!({"type": "text", "text": without_images(text)}))
             }
         }
     }

@@ -8,6 +8,7 @@ use crate::agents::exchange::SHORT_REQUEST_TIMEOUT;
 use crate::outcome::FailureKind;
 use crate::protocol::peer::Message;
 use crate::protocol::{BROKEN, RpcError};
+use crate::sys::lock;
 use serde_json::{Value, json};
 use std::sync::Arc;
 
@@ -48,6 +49,10 @@ pub(super) fn send(relay: &Arc<Relay>, session: &str, mut update: Value) {
     if let Some(switch) = modes::hide(&mut update) {
         switch_soon(relay, session, switch);
     }
+
+    // Held until it is sent, so that the seam has the editor's order.
+    let mut seam = lock(&relay.seam);
+    seam.guard(session, &mut update);
     let params = json!({"sessionId": session, "update": update});
     relay.editor().notify("session/update", params);
 }
