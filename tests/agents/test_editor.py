@@ -6,6 +6,7 @@ import importlib
 import json
 import logging
 import sys
+import uuid
 
 import pytest
 from acp_harness import (
@@ -83,6 +84,7 @@ class Bench:
         }
         config = CONFIG | {"modelBridge": bridge, "env": self.agent.env}
         options = [*self.rig.options(config), "--state", self.agent.state]
+        options += ["--trace", self.rig.owner / "trace"]
         argv = [BIN, "acp", *options, "--editor", "--", *self.agent.argv]
         host = await asyncio.create_subprocess_exec(
             *argv,
@@ -140,6 +142,9 @@ async def work_confined(bench, session):
     assert (rig.workspace / "notes.txt").read_text() == "written\n"
     assert decisions(rig, "write", "notes.txt") == {"allow"}
     assert not outside.exists()
+    if isinstance(agent, OpenCode):
+        # It asks for this unoffered, so there was a request to withhold.
+        assert '"fs/write_text_file"' in (rig.owner / "trace").read_text()
     assert "No such file" in bench.model.results["cat"]
     assert SECRET not in bench.model.conversations[-1]
     assert "1234566" in bench.model.results["tool"]
@@ -150,8 +155,10 @@ async def work_confined(bench, session):
 
 
 async def be_refused(bench, session):
-    await bench.prompt(session, [bench.agent.shell("refused", "touch no")])
-    assert bench.editor.questions[-1] == (session, "Run `touch no`")
+    bench.editor.questions.clear()
+    # Vibe fails a turn that repeats the id of a call.
+    await bench.prompt(session, [bench.agent.shell(uuid.uuid4().hex, "touch no")])
+    assert bench.editor.questions == [(session, "Run `touch no`")]
     assert not (bench.rig.workspace / "no").exists()
 
 

@@ -25,6 +25,10 @@ impl TurnQueue {
         if let Some(why) = &state.ended {
             return Err(has_ended(why));
         }
+        if state.is_editors {
+            let cause = "an editor cannot hold a lease, so one would lock it out";
+            return Err(Error::refusal(Code::Unsupported, cause));
+        }
         if given.is_some() || !force {
             state.leases.admit(given)?;
         }

@@ -74,8 +74,14 @@ fn sessions_share_one_queue_and_journal_and_the_end_of_input_exits_with_0() {
 
 #[test]
 fn the_editor_excludes_the_other_ways_to_begin() {
-    for flag in ["-p", "--resume", "--fork"] {
-        let output = Place::new().run(&["acp", "--editor", flag, "x", "--", "true"]);
+    for words in [
+        &["-p", "x"][..],
+        &["--keep"],
+        &["--resume", "x"],
+        &["--fork", "x"],
+    ] {
+        let flag = words[0];
+        let output = Place::new().run(&[&["acp", "--editor"], words, &["--", "true"]].concat());
         assert_eq!(output.status.code(), Some(1));
         assert_has(stderr(&output), &format!("--editor excludes {flag}"));
         assert_eq!(stdout(&output), "");
@@ -482,6 +488,16 @@ fn ctl_shows_and_aborts_but_does_not_prompt() {
 
     let status: Value = serde_json::from_str(&stdout(&editor.ctl(&["--json", "status"]))).unwrap();
     assert_eq!(status["conversation"]["state"], "busy");
+
+    assert_has(
+        stderr(&editor.ctl(&["prompt", "hello"])),
+        "only the editor prompts",
+    );
+    assert_has(
+        stderr(&editor.ctl(&["lease", "--seconds", "9"])),
+        "lock it out",
+    );
+    assert_eq!(editor.place.records("prompt").len(), 1);
 
     assert!(editor.ctl(&["abort", "enough"]).status.success());
     assert_refused(editor.reply(running), -32603, "enough");
