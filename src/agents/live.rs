@@ -92,7 +92,7 @@ impl LiveAgent {
 
             match self.queue.begin_next() {
                 Next::Turn(number, request) => {
-                    self.take_turn(number, request)?;
+                    self.take_turn(number, *request)?;
                     idle_until = after(self.idle_time);
                 }
                 Next::Nothing => self.exchange.pause(&mut *self.driver, idle_until)?,

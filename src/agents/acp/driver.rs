@@ -217,7 +217,7 @@ impl AcpDriver {
 
         let mut params = Value::Object(request.params);
         params["prompt"] = Value::Array(blocks);
-        if let Some(session) = &self.session {
+        if let Some(session) = self.session.clone().or(request.conversation) {
             params["sessionId"] = json!(session);
         }
         params

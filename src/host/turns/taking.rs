@@ -12,7 +12,7 @@ use std::mem;
 
 pub(crate) enum Next {
     /// This turn has begun.
-    Turn(u64, TurnRequest),
+    Turn(u64, Box<TurnRequest>),
     /// Nothing waits yet.
     Nothing,
     /// Nothing waits, and nothing will.
@@ -74,7 +74,7 @@ impl TurnQueue {
         drop(state);
 
         self.run.record(&NewRecord::Begin { turn });
-        Next::Turn(turn, request)
+        Next::Turn(turn, Box::new(request))
     }
 
     pub(crate) fn take_wishes(&self) -> Wishes {

@@ -8,7 +8,7 @@ use crate::journal::AskedBy;
 use crate::outcome::Outcome;
 use crate::protocol::peer::Answer;
 use crate::protocol::{BROKEN, RpcError};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -37,7 +37,6 @@ impl Prompts {
             text: Vec::from_iter(blocks.iter().map(text_of)).join("\n"),
             conversation: Some(session.into()),
             blocks: Some(blocks.clone()),
-            params: Map::from_iter([("sessionId".into(), json!(session))]),
             ..TurnRequest::default()
         };
         let accepted = relay.queue.prompt(&AskedBy::Editor.into(), request);
