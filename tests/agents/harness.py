@@ -163,10 +163,10 @@ class EventHandler(BaseHTTPRequestHandler):
 class Model(Endpoint):
     """A streaming chat-completions endpoint on loopback that follows a script.
 
-    Each step answers one turn. It is a `call`, a list of parallel calls, a text, or a
-    function that returns one of those when the turn comes. After the last step, and to
-    a request that offers no tools, the answer is "done". A conversation whose first
-    user message contains a key of `subagents` follows that script instead.
+    Each step answers one turn. It is a `call`, a list of parallel calls, a text, an HTTP
+    status, or a function that returns one of those when the turn comes. After the last
+    step, and to a request that offers no tools, the answer is "done". A conversation
+    whose first user message contains a key of `subagents` follows that script instead.
     """
 
     def __init__(self, script, subagents=None):
@@ -177,7 +177,7 @@ class Model(Endpoint):
         super().__init__(ModelHandler)
 
     def answer(self, request):
-        """Returns the reply's delta and its finish reason."""
+        """Returns the reply's delta and its finish reason, or None and a status."""
         self.requests.append(request)
         for message in request["messages"]:
             if message["role"] == "tool":
@@ -188,6 +188,8 @@ class Model(Endpoint):
             step = step()
         if isinstance(step, str):
             return {"content": step}, "stop"
+        if isinstance(step, int):
+            return None, step
 
         calls = step if isinstance(step, list) else [step]
         indexed = [{"index": index, **one} for index, one in enumerate(calls)]
@@ -228,6 +230,10 @@ class ModelHandler(EventHandler):
             return
 
         delta, reason = self.server.answer(json.loads(body))
+        if delta is None:
+            self.send_error(reason)
+            return
+
         usage = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
         first = completion_chunk({"delta": {"role": "assistant", **delta}})
         last = completion_chunk({"delta": {}, "finish_reason": reason}, usage=usage)
