@@ -8,8 +8,8 @@ use super::output::{print, say, warn};
 use super::timeline::Timeline;
 use crate::call::after;
 use crate::control::{
-    self, ControlRequest, EventsParams, InterruptParams, LeaseParams, PromptParams, SteerParams,
-    TalkRequest, WaitParams,
+    self, ControlRequest, EventsParams, HistoryParams, InterruptParams, LeaseParams, PromptParams,
+    SteerParams, TalkRequest, WaitParams,
 };
 use crate::error::{Error, Result};
 use serde_json::Value;
@@ -48,6 +48,7 @@ impl Ctl<'_> {
             ["interrupt", turn] => self.interrupt(Some(parse_turn(turn)?))?,
             ["wait", turn] => self.wait(parse_turn(turn)?, self.lease, self.deadline()?)?,
             ["follow"] => self.follow()?,
+            ["history"] => self.history()?,
             ["lease"] => self.take_lease()?,
             ["close"] => self.show(&self.send(TalkRequest::Close)?, "done")?,
             _ => return Ok(None),
@@ -180,6 +181,37 @@ impl Ctl<'_> {
         timeline.flush().into_iter().try_for_each(print)?;
         let mut lines = record["output"].as_str().unwrap_or_default().lines();
         lines.try_for_each(|line| print(format_args!("  | {}", inert(line))))
+    }
+
+    fn history(&self) -> Result<Exit> {
+        let mut cursor = None;
+        loop {
+            let page = self.send(TalkRequest::History(HistoryParams {
+                cursor,
+                limit: None,
+            }))?;
+            self.show_past_turns(&page)?;
+
+            cursor = page["cursor"].as_str().map(str::to_owned);
+            if cursor.is_none() {
+                return Ok(Exit::FINISHED);
+            }
+        }
+    }
+
+    fn show_past_turns(&self, page: &Value) -> Result<()> {
+        if self.args.has("--json") {
+            return print(inert_json(&page.to_string()));
+        }
+
+        for turn in page["turns"].as_array().into_iter().flatten() {
+            for (margin, key) in [(">", "prompt"), ("  |", "text")] {
+                for line in turn[key].as_str().unwrap_or_default().lines() {
+                    print(format_args!("{margin} {}", inert(line)))?;
+                }
+            }
+        }
+        Ok(())
     }
 
     fn send(&self, request: TalkRequest) -> Result<Value> {

@@ -279,6 +279,7 @@ Actions for a conversation:
   interrupt [TURN]    Stop the running turn, or withdraw a queued one
   wait TURN           Print its answer, and exit as -p would
   follow              Print the events until the host ends
+  history             Print the turns that Codex has stored
   lease               Take, renew or release the sole right to prompt
   close               Finish the accepted turns, then end the run",
     ),

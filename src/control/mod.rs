@@ -18,5 +18,6 @@ pub(crate) use client::send;
 pub(crate) use request::ControlRequest;
 #[cfg(feature = "cli")]
 pub(crate) use talk_request::{
-    EventsParams, InterruptParams, LeaseParams, PromptParams, SteerParams, TalkRequest, WaitParams,
+    EventsParams, HistoryParams, InterruptParams, LeaseParams, PromptParams, SteerParams,
+    TalkRequest, WaitParams,
 };

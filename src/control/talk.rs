@@ -76,6 +76,10 @@ impl Talk {
             }
             TalkRequest::Wait(params) => self.wait(&params, client)?,
             TalkRequest::Events(params) => return self.events(&params, client),
+            TalkRequest::History(params) => {
+                let _place = self.take_waiting_place()?;
+                json!(queue.history(params.cursor.as_deref(), params.limit)?)
+            }
             TalkRequest::Lease(params) => {
                 let force = params.force.unwrap_or(false);
                 json!({"lease": queue.lease(duration(params.seconds)?, client.lease, force)?})

@@ -15,6 +15,7 @@ pub(crate) enum TalkRequest {
     Interrupt(InterruptParams),
     Wait(WaitParams),
     Events(EventsParams),
+    History(HistoryParams),
     Lease(LeaseParams),
     Close,
 }
@@ -57,6 +58,12 @@ pub(crate) struct EventsParams {
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct HistoryParams {
+    pub(crate) cursor: Option<String>,
+    pub(crate) limit: Option<usize>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct LeaseParams {
     pub(crate) seconds: f64,
     pub(crate) force: Option<bool>,
@@ -67,7 +74,8 @@ impl TalkRequest {
     pub(crate) const MAX_WAIT_SECONDS: f64 = 60.0;
 
     /// For the message about a command that there is not.
-    pub(super) const NAMES: &str = "prompt, steer, interrupt, wait, events, lease and close";
+    pub(super) const NAMES: &str =
+        "prompt, steer, interrupt, wait, events, history, lease and close";
 
     /// `None` if the command is not one of these.
     pub(super) fn decode(command: &str, line: &[u8]) -> Result<Option<Self>> {
@@ -77,6 +85,7 @@ impl TalkRequest {
             "interrupt" => Self::Interrupt(params(line)?),
             "wait" => Self::Wait(params(line)?),
             "events" => Self::Events(params(line)?),
+            "history" => Self::History(params(line)?),
             "lease" => Self::Lease(params(line)?),
             "close" => Self::Close,
             _ => return Ok(None),

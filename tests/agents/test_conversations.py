@@ -10,7 +10,7 @@ import threading
 
 import pytest
 from acp_harness import NPM_BIN, PROMPT, OpenCode, Stall, Vibe, decisions, deny
-from harness import PATIENCE, processes, wait_for
+from harness import PATIENCE, command_tool, processes, wait_for
 from test_codex import Codex
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg=="
@@ -58,7 +58,8 @@ class Talk:
         return self.ask("status")["conversation"]
 
     def history(self):
-        turns = json.loads(self.rig.ctl("--json", "history"))["turns"]
+        pages = self.rig.ctl("--json", "history").splitlines()
+        turns = [turn for page in pages for turn in json.loads(page)["turns"]]
         return [(turn["prompt"], turn["text"]) for turn in turns]
 
     def close(self):
@@ -89,7 +90,8 @@ def latest_input(codex):
 
 
 def test_codex_takes_its_queue_in_order_and_a_fork_has_the_history(rig, codex):
-    talk = keep(codex)
+    tools = [command_tool("double")]
+    talk = keep(codex, tools=tools)
     assert talk.history() == []
 
     first, release = held("One.")
@@ -108,9 +110,10 @@ def test_codex_takes_its_queue_in_order_and_a_fork_has_the_history(rig, codex):
     assert "Say one." in latest_input(codex)
     assert len(rig.journal("conversation")) == 1
 
-    talk = keep(codex, "--fork", original)
+    talk = keep(codex, "--fork", original, tools=tools)
     past = [("Say one.", "One."), ("Say two.", "Two."), ("Say three.", "Three.")]
     assert talk.history() == past
+    assert rig.ctl("history").startswith("> Say one.\n  | One.\n> Say two.")
     page = talk.ask("history", limit=2)
     rest = talk.ask("history", cursor=page["cursor"])
     assert rest == {
@@ -118,10 +121,10 @@ def test_codex_takes_its_queue_in_order_and_a_fork_has_the_history(rig, codex):
         "cursor": None,
     }
 
-    codex.model.script = [codex.add_file("patch", "forked.txt"), "Four."]
+    codex.model.script = [codex.tool("tool", "double", n=617283), "Four."]
     assert talk.answer("Say four.") == "Four."
     assert "Say one." in latest_input(codex)
-    assert decisions(rig, "write", "forked.txt") == {"allow"}
+    assert "1234566" in codex.model.results["tool"]
     assert talk.status()["usage"]["inputTokens"] == 20
     assert talk.close() != original
     assert rig.journal("conversation")[0]["from"] == original

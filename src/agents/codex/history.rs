@@ -6,7 +6,7 @@ use crate::host::{AgentLine, History, PastTurn};
 use serde_json::{Value, json};
 use std::time::{Duration, Instant};
 
-const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
+const PAGE_TIMEOUT: Duration = Duration::from_secs(30);
 /// A page ends early once its texts have this much.
 const FULL_PAGE_BYTES: usize = 8 << 20;
 /// Codex refuses to list a thread that has had no turn, and only these words tell that apart.

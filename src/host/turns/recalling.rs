@@ -8,7 +8,7 @@ use std::time::Duration;
 
 const DEFAULT_LIMIT: usize = 20;
 const MAX_LIMIT: usize = 100;
-const WAIT_FOR_OPENING: Duration = Duration::from_secs(60);
+const WAIT_FOR_OPENING: Duration = Duration::from_secs(30);
 
 impl TurnQueue {
     /// For the thread that owns the agent, during the opening.
