@@ -85,6 +85,13 @@ def held(step):
     return lambda: release.wait(PATIENCE) and step, release
 
 
+def as_daemon(sleeper):
+    """A line that ends only once the daemon has left its process group."""
+    mark = sleeper.argv[1]
+    start = f"setsid sh -c 'touch {mark}; exec {sleeper}' >/dev/null 2>&1"
+    return f"{start} & until [ -e {mark} ]; do sleep 0.01; done"
+
+
 def latest_input(codex):
     return json.dumps(codex.model.requests[-1]["input"])
 
@@ -134,9 +141,7 @@ def test_codex_is_steered_interrupted_and_then_killed(rig, codex):
     earlier, daemon, running = rig.sleeper(), rig.sleeper(), rig.sleeper()
     talk = keep(codex)
 
-    step, release = held(
-        codex.shell("earlier", f"setsid {earlier} >/dev/null 2>&1 & sleep 0.2")
-    )
+    step, release = held(codex.shell("earlier", as_daemon(earlier)))
     codex.model.script = [step, "Started."]
     turn = talk.say("Start it.")
     wait_for(lambda: codex.model.requests, "the model's first request")
@@ -147,7 +152,7 @@ def test_codex_is_steered_interrupted_and_then_killed(rig, codex):
     assert "And be brief." in latest_input(codex)
 
     codex.model.script = [
-        codex.shell("daemon", f"setsid {daemon} >/dev/null 2>&1 & sleep 0.2"),
+        codex.shell("daemon", as_daemon(daemon)),
         codex.shell("running", str(running), yield_time_ms=30000),
     ]
     turn = talk.say("Start more.")
