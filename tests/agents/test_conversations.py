@@ -274,11 +274,18 @@ def test_codex_is_refused_if_it_ignores_the_distrust(rig, codex):
     codex.start([]).finish()
 
 
-class ApprovingVibe(Vibe):
-    mode = "auto-approve"
+def store_as_approving(vibe, session):
+    """Leaves the session in `auto-approve`, as a client other than the host could."""
+    mode = {"sessionId": session, "modeId": "auto-approve"}
+    switch = {"jsonrpc": "2.0", "id": "x", "method": "session/set_mode", "params": mode}
+    script = f"/session.prompt/i {json.dumps(switch)}"
+
+    vibe.argv = ("/bin/sh", "-c", 'sed -u "$1" | "$0"', *Vibe.argv, script)
+    vibe.start([], "--resume", session).finish()
+    vibe.argv = Vibe.argv
 
 
-@pytest.mark.parametrize("kind", [OpenCode, ApprovingVibe])
+@pytest.mark.parametrize("kind", [OpenCode, Vibe])
 def test_an_acp_agent_survives_its_turns_and_still_asks_in_a_fork(rig, kind):
     agent = kind(rig)
     rules = [deny("write", "*.lock")]
@@ -309,14 +316,17 @@ def test_an_acp_agent_survives_its_turns_and_still_asks_in_a_fork(rig, kind):
 
     assert_remembers_and_asks("kept")
     original = talk.close()
+    if kind is Vibe:
+        store_as_approving(agent, original)
 
     talk = keep(agent, "--fork", original, rules=rules)
     assert_remembers_and_asks("forked")
     assert talk.close() != original
     assert rig.journal("conversation")[0]["from"] == original
 
-    if kind is ApprovingVibe:
+    if kind is Vibe:
         talk = keep(agent, "--resume", original, rules=rules)
         assert_remembers_and_asks("loaded")
+        assert '"currentModeId":"auto-approve"' in talk.run.traced()
         assert "forked.lock" not in agent.model.conversations[-1]
         talk.close()
