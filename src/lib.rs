@@ -144,6 +144,8 @@ mod config;
 mod control;
 mod error;
 mod host;
+#[cfg(any(feature = "cli", feature = "agents"))]
+mod inert;
 mod inquiry;
 mod jail;
 mod journal;

@@ -16,5 +16,8 @@ pub(super) fn main(args: Args) -> Result<Exit> {
     if let Some(model) = args.text("--model")? {
         agent = agent.model(model);
     }
+    if args.has("--tui") {
+        return super::tui::main(&args, agent);
+    }
     converse::run(&args, agent)
 }

@@ -7,7 +7,7 @@ use super::exit::Exit;
 use super::inert::inert;
 use super::output::say;
 use super::session::{CallLines, Session};
-use super::signals::passing_signals_on;
+use super::signals::{catch_signals_for_shell, passing_signals_on};
 use crate::error::{Error, Result};
 use crate::{Agent, Conversation, Outcome, Report};
 use std::time::Duration;
@@ -48,7 +48,17 @@ pub(super) fn run_with(
     let agent = with_shared_flags(agent.for_command(), args)?;
 
     let start_sandbox = || host_builder(args, &config, |sandbox| sandbox.agent(&agent));
-    let session = Session::start(args, &config, CallLines::Shown, start_sandbox)?;
+    let session = if args.takes_and_has("--tui") {
+        Session::start_with(
+            catch_signals_for_shell()?,
+            args,
+            &config,
+            CallLines::Hidden,
+            start_sandbox,
+        )?
+    } else {
+        Session::start(args, &config, CallLines::Shown, start_sandbox)?
+    };
     let ran = drive(&session, agent);
 
     // Whatever has failed, the journal gets its last record, and the owner the answer so far.

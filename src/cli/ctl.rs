@@ -65,7 +65,7 @@ fn parse_action(args: &Args, words: &[&str]) -> Result<ControlRequest> {
         _ => Err(args.mistake(
             "the action is status, pending, approve ID, deny ID [REASON], \
              note TEXT, drain or abort [MESSAGE]; or, for a conversation, prompt TEXT, \
-             steer TEXT, interrupt [TURN], wait TURN, follow, lease or close",
+             steer TEXT, interrupt [TURN], wait TURN, follow, lease, tui or close",
         )),
     }
 }

@@ -2,6 +2,7 @@
 
 use super::answer::{print_answer, tell_of_done};
 use super::args::Args;
+use super::ctl_tui;
 use super::exit::Exit;
 use super::inert::{field, inert, inert_json};
 use super::output::{print, say, warn};
@@ -50,6 +51,7 @@ impl Ctl<'_> {
             ["follow"] => self.follow()?,
             ["history"] => self.history()?,
             ["lease"] => self.take_lease()?,
+            ["tui"] => self.attach_tui()?,
             ["close"] => self.show(&self.send(TalkRequest::Close)?, "done")?,
             _ => return Ok(None),
         }))
@@ -102,6 +104,14 @@ impl Ctl<'_> {
         let key = self.args.text("--key")?;
         let result = self.send(TalkRequest::Interrupt(InterruptParams { turn, key }))?;
         self.show_number(&result, "turn", "no turn is running")
+    }
+
+    fn attach_tui(&self) -> Result<Exit> {
+        if self.args.has("--json") {
+            return self.show(&self.send(TalkRequest::Tui)?, "");
+        }
+        ctl_tui::require_terminal()?;
+        Err(ctl_tui::become_tui(&self.send(TalkRequest::Tui)?))
     }
 
     fn take_lease(&self) -> Result<Exit> {

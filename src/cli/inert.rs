@@ -1,39 +1,9 @@
 //! Makes an agent's text safe to print.
 
+pub(super) use crate::inert::inert;
+use crate::inert::is_active;
 use serde::Serialize;
 use serde_json::Value;
-
-/// Whether a character commands a terminal, reorders text or cannot be seen.
-fn is_active(character: char) -> bool {
-    match character {
-        // The Arabic letter mark.
-        '\u{61C}' => true,
-        // Zero-width spaces and joiners, and the marks of direction.
-        '\u{200B}'..='\u{200F}' => true,
-        // Line and paragraph separators, and the overrides of direction.
-        '\u{2028}'..='\u{202E}' => true,
-        // Invisible operators, and the isolates of direction.
-        '\u{2060}'..='\u{2069}' => true,
-        // The byte order mark.
-        '\u{FEFF}' => true,
-        // Tags, which are an invisible copy of ASCII.
-        '\u{E0000}'..='\u{E007F}' => true,
-        _ => character.is_control(),
-    }
-}
-
-/// The text on one line, with every active character spelt out.
-pub(super) fn inert(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for character in text.chars() {
-        if is_active(character) {
-            safe.extend(character.escape_default());
-        } else {
-            safe.push(character);
-        }
-    }
-    safe
-}
 
 /// A line of JSON with the same meaning, and no active character.
 pub(super) fn inert_json(json: &str) -> String {

@@ -11,6 +11,7 @@ mod configure;
 #[cfg(any(feature = "codex", feature = "acp"))]
 mod converse;
 mod ctl;
+mod ctl_tui;
 mod ctl_turns;
 mod dispatch;
 mod doctor;
@@ -27,6 +28,7 @@ mod output;
 mod refused;
 pub(crate) mod report;
 mod run;
+mod screen;
 mod serve;
 mod session;
 mod shell;
@@ -36,6 +38,8 @@ mod syntax;
 mod systemd;
 mod terminal;
 pub(crate) mod timeline;
+#[cfg(feature = "codex")]
+mod tui;
 mod turn_lines;
 mod verify;
 

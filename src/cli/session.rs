@@ -30,8 +30,8 @@ pub(super) struct Session {
     pub(super) quiet: bool,
     /// Whether one of the signals has been passed on.
     pub(super) interrupted: bool,
-    /// Whether it ends by printing the journal's head.
-    shows_head: bool,
+    /// Whether it prints live lines, and at its end the journal's head.
+    shows_lines: bool,
 }
 
 impl Session {
@@ -83,7 +83,7 @@ impl Session {
             signals,
             quiet,
             interrupted: false,
-            shows_head: shows_lines,
+            shows_lines,
         })
     }
 
@@ -96,7 +96,7 @@ impl Session {
     /// For a report of a cancelled run.
     pub(super) fn tell_of_abort(&self, report: &Report) {
         // Otherwise the live lines have shown it.
-        if self.quiet {
+        if !self.shows_lines {
             say(format_args!(
                 "aborted: {}",
                 report.cause().unwrap_or_default()
@@ -142,7 +142,7 @@ impl Drop for Session {
         // Usually the host is closed already, and its fault has been told.
         let _ = self.host.shutdown(Duration::ZERO);
 
-        if self.shows_head
+        if self.shows_lines
             && let Some(head) = self.host.status().head()
         {
             say_without_hanging(format!("journal head: {head}"));
@@ -161,8 +161,9 @@ fn with_live_lines(builder: HostBuilder) -> HostBuilder {
 
 /// Asks on the terminal, if the config asks.
 fn start_asking_owner(host: &Host, args: &Args, config: &Config) {
-    // An editor is asked instead, and the terminal may be the one that it draws on.
-    if !config.keys().asks_owner() || args.takes_and_has("--editor") {
+    // An editor or a TUI is asked instead, and the terminal may be the one that it draws on.
+    let asks_client = args.takes_and_has("--editor") || args.takes_and_has("--tui");
+    if !config.keys().asks_owner() || asks_client {
         return;
     }
 

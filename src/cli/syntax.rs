@@ -281,6 +281,7 @@ Actions for a conversation:
   follow              Print the events until the host ends
   history             Print the turns that Codex has stored
   lease               Take, renew or release the sole right to prompt
+  tui                 Attach Codex's own TUI to the conversation
   close               Finish the accepted turns, then end the run",
     ),
 };
@@ -347,6 +348,7 @@ pub(super) const CODEX: Syntax = Syntax {
     synopsis: "[OPTIONS] -p PROMPT [--resume ID]",
     own_flags: &[
         PROMPT,
+        switch("--tui", "Talk to Codex in its own TUI"),
         KEEP,
         IDLE,
         RESUME,

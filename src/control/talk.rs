@@ -9,6 +9,7 @@ use crate::journal::AskedBy;
 use crate::stream::{Quota, Share};
 use crate::sys::fd::{self, Watch};
 use serde_json::{Value, json};
+use std::ffi::OsString;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
@@ -83,6 +84,10 @@ impl Talk {
             TalkRequest::Lease(params) => {
                 let force = params.force.unwrap_or(false);
                 json!({"lease": queue.lease(duration(params.seconds)?, client.lease, force)?})
+            }
+            TalkRequest::Tui => {
+                let _place = self.take_waiting_place()?;
+                json!({"argv": words_of(&queue.tui_program()?.argv)?})
             }
             TalkRequest::Close => {
                 queue.close(&client.asker(None))?;
@@ -173,6 +178,11 @@ fn turn_request(params: PromptParams) -> Result<TurnRequest> {
         output_schema: params.output_schema,
         ..TurnRequest::default()
     })
+}
+
+fn words_of(argv: &[OsString]) -> Result<Vec<&str>> {
+    let words: Option<_> = argv.iter().map(|word| word.to_str()).collect();
+    words.ok_or_else(|| Error::invalid("the path of Codex or of its socket is not UTF-8"))
 }
 
 fn turn_result(turn: Option<u64>, repeated: bool) -> Value {

@@ -17,6 +17,7 @@ pub(crate) enum TalkRequest {
     Events(EventsParams),
     History(HistoryParams),
     Lease(LeaseParams),
+    Tui,
     Close,
 }
 
@@ -75,7 +76,7 @@ impl TalkRequest {
 
     /// For the message about a command that there is not.
     pub(super) const NAMES: &str =
-        "prompt, steer, interrupt, wait, events, history, lease and close";
+        "prompt, steer, interrupt, wait, events, history, lease, tui and close";
 
     /// `None` if the command is not one of these.
     pub(super) fn decode(command: &str, line: &[u8]) -> Result<Option<Self>> {
@@ -87,6 +88,7 @@ impl TalkRequest {
             "events" => Self::Events(params(line)?),
             "history" => Self::History(params(line)?),
             "lease" => Self::Lease(params(line)?),
+            "tui" => Self::Tui,
             "close" => Self::Close,
             _ => return Ok(None),
         }))

@@ -104,6 +104,19 @@ impl Approver {
         self.run.state().asking(id).is_some()
     }
 
+    /// The calls that wait for an answer, by id.
+    #[cfg(feature = "agents")]
+    pub(crate) fn waiting(&self) -> std::collections::BTreeMap<u64, Arc<Action>> {
+        let state = self.run.state();
+        let asking = state
+            .open
+            .iter()
+            .filter(|(_, open)| open.phase == Phase::Asking);
+        asking
+            .map(|(&id, open)| (id, open.action.clone()))
+            .collect()
+    }
+
     pub(crate) fn answer(&self, id: u64, decision: Decision, who: Option<String>) -> Result<()> {
         check_who(who.as_deref())?;
 

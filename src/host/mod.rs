@@ -59,7 +59,7 @@ pub use shell::Shell;
 pub use status::Status;
 #[cfg(feature = "agents")]
 pub(crate) use turns::{
-    AgentLine, Asker, Next, RawAnswer, Ticket, TurnQueue, TurnRequest, TurnResult,
+    AgentLine, Asker, Next, RawAnswer, Ticket, Tui, TurnQueue, TurnRequest, TurnResult,
 };
 #[cfg(feature = "agents")]
 pub use turns::{History, PastTurn};

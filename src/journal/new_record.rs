@@ -174,6 +174,8 @@ pub(crate) enum AnsweredBy {
     Embedder,
     #[cfg(feature = "agents")]
     Editor,
+    #[cfg(feature = "agents")]
+    Tui,
     Timeout,
     Drain,
     Nobody,

@@ -147,6 +147,16 @@ impl Conversation {
         self.0.report.get().cloned()
     }
 
+    #[cfg(feature = "codex")]
+    pub(super) fn queue(&self) -> &TurnQueue {
+        &self.0.queue
+    }
+
+    #[cfg(feature = "codex")]
+    pub(super) fn is_alive(&self) -> &Receiver<()> {
+        &self.0.is_alive
+    }
+
     fn asker(&self) -> Asker {
         self.0.by.into()
     }

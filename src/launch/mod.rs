@@ -15,9 +15,13 @@ mod pin;
 mod report;
 mod run;
 mod sandbox;
+#[cfg(feature = "codex")]
+mod tui;
 mod vibe;
 
 pub use agent::Agent;
 #[cfg(feature = "agents")]
 pub use conversation::{Conversation, Prompt, Turn};
 pub use report::Report;
+#[cfg(feature = "codex")]
+pub(crate) use tui::TuiEnd;

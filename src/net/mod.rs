@@ -37,6 +37,8 @@ mod searchable;
 mod socket_file;
 mod socket_peer;
 mod trailers;
+#[cfg(feature = "agents")]
+pub(crate) mod websocket;
 
 pub(crate) use allow_list::AllowList;
 pub(crate) use company_proxy::CompanyProxy;

@@ -54,7 +54,7 @@ impl Refusal {
         Ok(())
     }
 
-    fn response(&self) -> String {
+    pub(super) fn response(&self) -> String {
         // The reason may quote other programs. A line break in it would start a header.
         let reason: String = format!("agent-socket: {}", self.reason)
             .chars()

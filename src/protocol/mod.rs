@@ -11,6 +11,8 @@ mod reply;
 mod request;
 
 pub use client::Client;
+#[cfg(feature = "agents")]
+pub(crate) use codes::PARSE_ERROR;
 pub(crate) use codes::{
     ABORTED, BROKEN, INVALID_PARAMS, INVALID_REQUEST, TIMED_OUT, UNKNOWN_METHOD,
 };

@@ -19,6 +19,7 @@ use base64::Engine;
 use serde_json::{Map, Value, json};
 use std::path::Path;
 
+pub use crate::net::websocket::checks::websocket;
 pub use crate::view::fuzz::{git_config, git_folder, pointers};
 pub use crate::view::pattern_checks::patterns;
 pub use crate::view::toml_checks::toml;

@@ -383,6 +383,14 @@ impl Driver for CodexDriver {
         exchange: &mut Exchange,
         request: TurnRequest,
     ) -> Result<TurnEnd, TurnEnd> {
+        // A TUI may have begun a compaction, during which Codex would refuse the prompt.
+        while self.turn.running_id().is_some() {
+            exchange.hear_more(self)?;
+        }
+        if self.turn.is_cancelled {
+            return Ok(TurnEnd::Interrupted);
+        }
+
         // What Codex has said since the last turn is not about this one.
         self.turn = Course::default();
         self.mode.note_choices(&request.params);

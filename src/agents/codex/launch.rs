@@ -5,6 +5,7 @@ use super::driver::CodexDriver;
 use super::executor::ExecutorSocket;
 use super::home::SOCKET_VARIABLE;
 use super::setup::Setup;
+use super::tui::TuiServer;
 use crate::agents::live::LiveAgent;
 use crate::agents::process::AgentProcess;
 use crate::agents::wiring::Wiring;
@@ -23,6 +24,7 @@ pub(crate) fn start(
     sandbox.secure(&mut setup.program)?;
 
     let executor = ExecutorSocket::listen(&wiring, sandbox, &setup.program.argv)?;
+    let tui = TuiServer::offer(&wiring, setup.program.clone(), sandbox.workspace());
     let program = app_server(setup, sandbox.workspace(), executor.path())?;
 
     let runner = Runner::unconfined()?;
@@ -32,6 +34,7 @@ pub(crate) fn start(
     let clean_up = move || {
         let closed = runner.close();
         drop(executor);
+        drop(tui);
         closed
     };
     Ok(LiveAgent::new(

@@ -28,6 +28,7 @@ mod running;
 mod setup;
 mod tokens;
 mod tool_names;
+mod tui;
 mod turn_status;
 
 pub(crate) use launch::start;

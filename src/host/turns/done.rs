@@ -17,7 +17,6 @@ pub(crate) struct TurnResult {
     pub(crate) text: Option<Arc<str>>,
     pub(crate) usage: Usage,
     /// The agent's own last word on the turn. Only a ticket from before the end has it.
-    #[allow(dead_code, reason = "for clients that speak the agent's protocol")]
     pub(crate) raw: Option<RawAnswer>,
 }
 

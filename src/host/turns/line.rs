@@ -2,9 +2,10 @@
 //! or the journal, so whoever uses it must choose what may pass.
 
 use crate::error::{Code, Error, Result};
+use crate::process::Program;
 use crate::sys::lock;
 use serde_json::{Map, Value};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 /// The `result` or the `error` of a JSON-RPC reply.
@@ -14,8 +15,21 @@ type Ask = Arc<dyn Fn(&str, Value, Duration) -> Option<RawAnswer> + Send + Sync>
 /// Hears a notification's method and params, and returns whether it wants more.
 type Hear = Box<dyn FnMut(&str, &Value) -> bool + Send>;
 
+/// The way in for the agent's own TUI.
+pub(crate) trait Tui: Send + Sync {
+    /// Opens the socket, unless it is open. From then on, approvals wait for a TUI.
+    fn listen(&self) -> Result<()>;
+
+    /// What attaches to the socket.
+    fn program(&self) -> Result<Program>;
+
+    /// Removes the socket for good.
+    fn close(&self);
+}
+
 #[derive(Default)]
 pub(crate) struct AgentLine {
+    tui: Mutex<Option<Weak<dyn Tui>>>,
     ask: Mutex<Option<Ask>>,
     listeners: Mutex<Vec<Hear>>,
     opening: Mutex<Map<String, Value>>,
@@ -25,6 +39,14 @@ pub(crate) struct AgentLine {
 impl AgentLine {
     pub(crate) fn connect(&self, ask: Ask) {
         *lock(&self.ask) = Some(ask);
+    }
+
+    pub(crate) fn offer_tui(&self, tui: Weak<dyn Tui>) {
+        *lock(&self.tui) = Some(tui);
+    }
+
+    pub(crate) fn offered_tui(&self) -> Option<Arc<dyn Tui>> {
+        lock(&self.tui).as_ref()?.upgrade()
     }
 
     pub(super) fn disconnect(&self) {
@@ -41,7 +63,6 @@ impl AgentLine {
     }
 }
 
-#[allow(dead_code, reason = "for clients that speak the agent's protocol")]
 impl AgentLine {
     /// Sends the agent a request from any thread, in a turn or between two.
     pub(crate) fn ask(&self, method: &str, params: Value, timeout: Duration) -> Result<RawAnswer> {

@@ -16,10 +16,11 @@ mod request;
 mod slot;
 mod state;
 mod taking;
+mod tui;
 
 pub(crate) use done::{Ticket, TurnResult};
 pub use history::{History, PastTurn};
-pub(crate) use line::{AgentLine, RawAnswer};
+pub(crate) use line::{AgentLine, RawAnswer, Tui};
 pub(crate) use queue::TurnQueue;
 pub(crate) use request::{Asker, TurnRequest};
 pub(super) use slot::QueueSlot;

@@ -105,6 +105,10 @@ impl TurnQueue {
         self.state().id.clone()
     }
 
+    pub(crate) fn running_turn(&self) -> Option<u64> {
+        self.state().running_number()
+    }
+
     /// `None` if the turn is not done in time. Every turn is done before its conversation ends.
     pub(crate) fn wait<'a>(&self, ticket: &'a Ticket, most: Duration) -> Option<&'a TurnResult> {
         self.wait_until(most, |_| ticket.result().is_some());
@@ -141,7 +145,6 @@ impl TurnQueue {
     }
 
     /// Returns once the agent has opened the conversation, and so can be asked on the line.
-    #[allow(dead_code, reason = "for clients that speak the agent's protocol")]
     pub(crate) fn wait_until_open(&self, most: Duration) -> Result<()> {
         self.wait_until(most, |state| state.is_open || state.ended.is_some());
 

@@ -21,4 +21,4 @@ pub(crate) use handle::Peer;
 pub(crate) use handle::Pending;
 pub(crate) use message::{Answer, Message};
 #[cfg(feature = "agents")]
-pub(crate) use shared::Trace;
+pub(crate) use shared::{Trace, write_trace};

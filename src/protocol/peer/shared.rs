@@ -138,9 +138,13 @@ impl Shared {
 
     /// `direction` is `>` for a line that we send, and `<` for one that we get.
     pub(super) fn trace(&self, direction: char, line: &[u8]) {
-        if let Some((file, name)) = &self.trace {
-            let entry = [format!("{name} {direction} ").as_bytes(), line].concat();
-            let _ = lock(file).write_all(&entry);
-        }
+        write_trace(&self.trace, direction, line);
+    }
+}
+
+pub(crate) fn write_trace(trace: &Trace, direction: char, line: &[u8]) {
+    if let Some((file, name)) = trace {
+        let entry = [format!("{name} {direction} ").as_bytes(), line].concat();
+        let _ = lock(file).write_all(&entry);
     }
 }

@@ -27,7 +27,11 @@ impl Kept {
     }
 
     pub fn codex(mock: &str) -> Self {
-        Self::start("codex", json!({}), |place, command| {
+        Self::codex_with(mock, json!({}))
+    }
+
+    pub fn codex_with(mock: &str, config: Value) -> Self {
+        Self::start("codex", config, |place, command| {
             let line = format!("exec {} {} \"$@\"", python(), fixture(mock).display());
             command.arg("--codex").arg(place.script("codex", &line));
         })

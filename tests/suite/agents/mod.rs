@@ -13,4 +13,7 @@ mod mock;
 mod pin;
 mod state;
 mod talk;
+mod tui;
+mod tui_client;
+mod tui_command;
 mod turns;

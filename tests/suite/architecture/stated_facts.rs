@@ -68,7 +68,14 @@ fn code_spans(text: &str) -> impl Iterator<Item = &str> {
 fn every_test_that_the_security_page_names_exists() {
     let files = [rust_files("tests/suite"), rust_files("src")].concat();
     let tests: String = files.into_iter().map(read).collect();
-    let guests_tests = read("tests/guest/test_totals.py");
+    let python_files = [
+        "guest/test_totals",
+        "agents/test_conversations",
+        "agents/test_tui",
+    ];
+    let python_tests = python_files
+        .map(|name| read(format!("tests/{name}.py")))
+        .concat();
     let page = read("docs/security.md");
 
     let is_test_name = |word: &&str| word.matches('_').count() >= 4 && !word.contains([' ', ':']);
@@ -76,7 +83,7 @@ fn every_test_that_the_security_page_names_exists() {
     assert!(named.len() > 15);
     for name in named {
         let in_rust = tests.contains(&format!("fn {name}("));
-        let in_python = guests_tests.contains(&format!("def {name}("));
+        let in_python = python_tests.contains(&format!("def {name}("));
         assert!(in_rust || in_python, "{name}");
     }
 }

@@ -7,5 +7,5 @@ mod run;
 mod serve;
 mod shell;
 mod stdin;
-mod terminal;
+pub mod terminal;
 mod usage;
