@@ -19,6 +19,7 @@ mod scale;
 mod second_build;
 mod servers;
 mod setup;
+mod turns;
 mod vibe_helper;
 mod vibe_run;
 
@@ -53,6 +54,7 @@ const SECTIONS: &[Section] = &[
     section("hosts", scale::hosts),
     section("growth", scale::growth),
     section("chain", chain::chain),
+    section("turns", turns::turns),
 ];
 
 fn main() {

@@ -18,7 +18,7 @@ const HOME: &str = "home";
 const TMP: &str = "tmp";
 
 pub struct Bench {
-    /// The release build of this checkout.
+    /// The build of this checkout, in the benchmark's own profile.
     pub binary: PathBuf,
     /// Another build of agent-socket, to measure beside it.
     pub baseline: Option<PathBuf>,
@@ -32,7 +32,7 @@ impl Bench {
     pub fn prepare() -> Self {
         Self {
             baseline: baseline(),
-            binary: build_release(),
+            binary: build_command(),
             swe_rex: installed("swerex-remote"),
             python: PathBuf::from(PYTHON),
             scratch: new_scratch(),
@@ -146,9 +146,15 @@ fn baseline() -> Option<PathBuf> {
 }
 
 /// Returns the path of the binary.
-fn build_release() -> PathBuf {
+fn build_command() -> PathBuf {
+    // A debug build is only good for trying a section out.
+    let profile = if cfg!(debug_assertions) {
+        "dev"
+    } else {
+        "release"
+    };
     let status = Command::new(env!("CARGO"))
-        .args(["build", "--release", "--quiet"])
+        .args(["build", "--profile", profile, "--quiet"])
         .current_dir(env!("CARGO_MANIFEST_DIR"))
         .status()
         .unwrap();
@@ -156,6 +162,9 @@ fn build_release() -> PathBuf {
 
     // This program is TARGET/PROFILE/examples/bench.
     let this_program = env::current_exe().unwrap();
-    let target = this_program.ancestors().nth(3).unwrap();
-    target.join("release/agent-socket")
+    this_program
+        .ancestors()
+        .nth(2)
+        .unwrap()
+        .join("agent-socket")
 }

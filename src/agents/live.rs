@@ -143,6 +143,7 @@ impl LiveAgent {
             text: Some(text.into()),
             usage: processes.plus(facts.tokens),
             raw: facts.raw,
+            unread_steers: 0,
         };
         self.queue.finish_turn(result, facts.tokens);
     }

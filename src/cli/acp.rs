@@ -4,8 +4,10 @@ use super::args::Args;
 use super::converse;
 use super::exit::Exit;
 use super::output::warn;
+use super::prompt_loop;
 use crate::error::Result;
 use crate::{Agent, Program};
+use std::io::{IsTerminal, stdin};
 
 pub(super) fn main(args: Args) -> Result<Exit> {
     let Some((name, arguments)) = args.rest.split_first() else {
@@ -18,6 +20,11 @@ pub(super) fn main(args: Args) -> Result<Exit> {
     }
     if args.has("--editor") {
         return serve_editor(&args, agent);
+    }
+
+    let has_other_prompts = args.has("-p") || args.has("--keep");
+    if !has_other_prompts && stdin().is_terminal() {
+        return converse::run_with(&args, agent, prompt_loop::run);
     }
     converse::run(&args, agent)
 }

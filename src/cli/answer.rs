@@ -2,9 +2,11 @@
 
 use super::exit::Exit;
 use super::inert::inert;
-use super::output::{print, say};
+use super::output::{print, say, warn};
 use crate::Outcome;
 use crate::error::Result;
+use serde::Deserialize;
+use serde_json::Value;
 use std::io::{IsTerminal, stdout};
 
 pub(super) fn print_answer(answer: &str) -> Result<()> {
@@ -56,7 +58,13 @@ pub(super) fn tell_of_end(outcome: Outcome, kind: Option<&str>, cause: Option<&s
 }
 
 /// The same for a `done` record, or the result of a `wait`.
-pub(super) fn tell_of_done(done: &serde_json::Value) -> Exit {
-    let outcome = serde::Deserialize::deserialize(&done["outcome"]).unwrap_or(Outcome::Unknown);
+pub(super) fn tell_of_done(done: &Value) -> Exit {
+    if let Some(count) = done["unreadSteers"].as_u64() {
+        warn(format_args!(
+            "the turn ended before the model had read {count} of its steers"
+        ));
+    }
+
+    let outcome = Outcome::deserialize(&done["outcome"]).unwrap_or(Outcome::Unknown);
     tell_of_end(outcome, done["kind"].as_str(), done["cause"].as_str())
 }

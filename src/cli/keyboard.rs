@@ -17,6 +17,7 @@ static STATE: Mutex<State> = Mutex::new(State {
     usual_modes: None,
     is_asking: false,
     is_given_back: false,
+    has_input_ended: false,
 });
 
 /// Held for as long as a question waits for its answer.
@@ -27,6 +28,8 @@ struct State {
     usual_modes: Option<Modes>,
     is_asking: bool,
     is_given_back: bool,
+    /// A question was answered with Ctrl-D, which a terminal tells only once.
+    has_input_ended: bool,
 }
 
 impl State {
@@ -112,4 +115,36 @@ fn set_asking(is_asking: bool) {
 /// Returns once no question is open.
 pub(super) fn wait_for_answer() {
     drop(lock(&QUESTION));
+}
+
+pub(super) fn note_end_of_input() {
+    lock(&STATE).has_input_ended = true;
+}
+
+/// Whether a question has met the end of the input since the last call.
+#[cfg(feature = "acp")]
+pub(super) fn take_end_of_input() -> bool {
+    std::mem::take(&mut lock(&STATE).has_input_ended)
+}
+
+#[cfg(feature = "acp")]
+pub(super) fn is_asking() -> bool {
+    lock(&STATE).is_asking
+}
+
+/// Waits until no question is open. None is put during `print`.
+#[cfg(feature = "acp")]
+pub(super) fn between_questions<T>(print: impl FnOnce() -> T) -> T {
+    let _no_question = lock(&QUESTION);
+    print()
+}
+
+/// Does nothing if a question is open. None is put during `read`, which must not block.
+#[cfg(feature = "acp")]
+pub(super) fn unless_asking(read: impl FnOnce()) {
+    match QUESTION.try_lock() {
+        Ok(_no_question) => read(),
+        // What was typed stays ready, and the caller must not spin on it.
+        Err(_) => std::thread::sleep(Duration::from_millis(5)),
+    }
 }

@@ -24,7 +24,10 @@ mod inert;
 mod keyboard;
 mod log;
 mod open_calls;
+mod open_line;
 mod output;
+#[cfg(feature = "acp")]
+mod prompt_loop;
 mod refused;
 pub(crate) mod report;
 mod run;

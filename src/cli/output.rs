@@ -2,6 +2,7 @@
 
 use super::inert::inert;
 use super::keyboard;
+use super::open_line::make_room_for_message;
 use crate::error::Result;
 use crate::sys::thread;
 use std::fmt::Display;
@@ -27,6 +28,7 @@ pub(super) fn say(message: impl Display) {
         text.push_str(line_end);
     }
 
+    make_room_for_message();
     // There is nobody to tell if stderr is closed.
     let _ = stderr().write_all(text.as_bytes());
 }

@@ -344,8 +344,8 @@ const TRACE: Flag = option(
 #[cfg(feature = "codex")]
 pub(super) const CODEX: Syntax = Syntax {
     name: "codex",
-    summary: "Run one prompt with Codex, its commands in the sandbox",
-    synopsis: "[OPTIONS] -p PROMPT [--resume ID]",
+    summary: "Give prompts to Codex, its commands in the sandbox",
+    synopsis: "[OPTIONS] [-p PROMPT] [--keep] [--resume ID]",
     own_flags: &[
         PROMPT,
         switch("--tui", "Talk to Codex in its own TUI"),
@@ -372,8 +372,8 @@ pub(super) const CODEX: Syntax = Syntax {
 #[cfg(feature = "acp")]
 pub(super) const ACP: Syntax = Syntax {
     name: "acp",
-    summary: "Run one prompt with an ACP agent, wholly in the sandbox",
-    synopsis: "[OPTIONS] -p PROMPT [--resume ID] -- AGENT [ARG...]",
+    summary: "Give prompts to an ACP agent, wholly in the sandbox",
+    synopsis: "[OPTIONS] [-p PROMPT] [--keep] [--resume ID] -- AGENT [ARG...]",
     own_flags: &[
         PROMPT,
         KEEP,

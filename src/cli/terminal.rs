@@ -62,6 +62,8 @@ fn ask(mut terminal: &File, approver: &Approver, id: u64, action: &Action) -> io
 
     while !fd::poll(&mut [Watch::read(terminal)], Some(after(CHECK_INTERVAL)))? {
         if !approver.is_waiting(id) {
+            // Half an answer is not meant for whoever reads the terminal next.
+            fd::discard_typed(&terminal)?;
             return writeln!(terminal, "(it no longer waits)");
         }
     }
@@ -76,6 +78,7 @@ fn ask(mut terminal: &File, approver: &Approver, id: u64, action: &Action) -> io
 
     // The end of input leaves nobody to ask.
     if answer.is_empty() {
+        keyboard::note_end_of_input();
         return Err(io::ErrorKind::UnexpectedEof.into());
     }
     Ok(())

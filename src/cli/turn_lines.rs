@@ -46,9 +46,12 @@ impl TurnLines {
             "steer" => format!("turn {turn} steered{}", detail("input")),
             "done" => {
                 self.open.remove(&turn);
+                let unread = record["unreadSteers"].as_u64();
+                let unread = unread.map(|count| format!(", with {count} of its steers unread"));
                 format!(
-                    "turn {turn} ended as {}{}",
+                    "turn {turn} ended as {}{}{}",
                     show(record, "outcome"),
+                    unread.unwrap_or_default(),
                     detail("cause")
                 )
             }

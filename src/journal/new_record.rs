@@ -147,6 +147,8 @@ pub(crate) struct DoneRecord<'a> {
     pub(crate) outcome: Outcome,
     pub(crate) kind: Option<FailureKind>,
     pub(crate) cause: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) unread_steers: Option<std::num::NonZero<usize>>,
     pub(crate) bytes_out: usize,
     pub(crate) output: Option<&'a str>,
 }

@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 
 /// The latest record stays whatever its size.
 const MAX_BYTES: usize = 8 << 20;
+/// What keeping a record costs besides its line. For short records that is a quarter of the whole.
+const OVERHEAD_BYTES: usize = 64;
 
 #[derive(Default)]
 pub(crate) struct Ring {
@@ -65,7 +67,7 @@ impl Ring {
     pub(super) fn add(&self, seq: u64, line: Vec<u8>, is_last: bool) {
         let mut state = lock(&self.state);
         state.is_closed |= is_last;
-        state.bytes += line.len();
+        state.bytes += line.len() + OVERHEAD_BYTES;
         state.lines.push_back((seq, line.into()));
         state.last_seq = seq;
 
@@ -73,7 +75,7 @@ impl Ring {
             && state.lines.len() > 1
             && let Some((seq, line)) = state.lines.pop_front()
         {
-            state.bytes -= line.len();
+            state.bytes -= line.len() + OVERHEAD_BYTES;
             state.last_dropped = seq;
         }
         self.changed.notify_all();
@@ -140,7 +142,7 @@ mod tests {
     #[test]
     fn a_reader_learns_when_records_have_left_the_ring() {
         let ring = Ring::default();
-        (1..=10).for_each(|seq| ring.add(seq, vec![b'x'; 1 << 20], false));
+        (1..=10).for_each(|seq| ring.add(seq, vec![b'x'; (1 << 20) - OVERHEAD_BYTES], false));
         let read = |cursor| {
             let events = ring.read(cursor, Duration::ZERO);
             (events.records().len(), events.cursor(), events.missed())

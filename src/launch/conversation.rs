@@ -129,8 +129,12 @@ impl Conversation {
     /// Refuses new prompts, and waits until the accepted ones are done and the agent is gone. The
     /// host stays open. The report is that of [`wait`](Self::wait).
     pub fn close(&self) -> Result<Report> {
-        self.0.queue.close(&self.asker())?;
+        self.begin_to_close()?;
         self.wait_for_end()
+    }
+
+    pub(crate) fn begin_to_close(&self) -> Result<()> {
+        self.0.queue.close(&self.asker())
     }
 
     pub(crate) fn wait_for_end(&self) -> Result<Report> {
@@ -232,12 +236,18 @@ impl Turn {
     }
 
     /// Adds to it while it runs. Only Codex can do that, and reads the text when it next asks its
-    /// model. The text is lost if the turn ends first.
+    /// model. If the turn ends first, [`unread_steers`](Self::unread_steers) tells.
     pub fn steer(&self, text: impl Into<String>) -> Result<()> {
         let asker = self.conversation.asker();
         self.queue()
             .steer(&asker, Some(self.number()), text.into())?;
         Ok(())
+    }
+
+    /// How many steers Codex had not given to its model when the turn ended. They are lost, and
+    /// no later turn gets them. It is `None` until the turn is done.
+    pub fn unread_steers(&self) -> Option<usize> {
+        Some(self.ticket.result()?.unread_steers)
     }
 
     /// Stops it with the commands that it has started, or withdraws it if it is queued. It does not

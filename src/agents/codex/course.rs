@@ -27,6 +27,7 @@ pub(super) struct Course {
     /// Steers and an interrupt must name a turn, so they wait here until one runs.
     pub(super) steers: Vec<String>,
     pub(super) is_cancelled: bool,
+    has_echoed_prompt: bool,
 }
 
 pub(super) enum Progress {
@@ -53,6 +54,14 @@ impl Course {
     pub(super) fn note_completion(&mut self, turn: &Value) {
         self.completed = Some(turn.clone());
         self.paused_at = Some(Instant::now());
+    }
+
+    /// Codex reports a user's message when it puts it before the model. The first is the prompt,
+    /// which a goal does not have. Returns the text of any other, which is a steer.
+    pub(super) fn note_user_message<'a>(&mut self, item: &'a Value) -> Option<&'a str> {
+        let is_steer = self.is_goal || self.has_echoed_prompt;
+        self.has_echoed_prompt = true;
+        item["content"][0]["text"].as_str().filter(|_| is_steer)
     }
 
     pub(super) fn running_id(&self) -> Option<Value> {

@@ -272,7 +272,8 @@ impl CodexDriver {
         Ok(())
     }
 
-    /// The answers tell us nothing. It is `turn/completed` that says when Codex has stopped.
+    /// The answers tell us nothing. Notifications say when a steer is read, and when Codex has
+    /// stopped.
     fn send_wishes(&mut self, peer: &Peer) {
         let Some(turn_id) = self.turn.running_id() else {
             return;
@@ -353,6 +354,11 @@ impl CodexDriver {
                 if item["type"] == "agentMessage" {
                     let whole = item["text"].as_str().unwrap_or_default();
                     self.turn.latest.complete(answer, &item["id"], whole);
+                }
+                if item["type"] == "userMessage"
+                    && let Some(steer) = self.turn.note_user_message(item)
+                {
+                    self.queue.note_steer_read(steer);
                 }
             }
             Notification::TokensUpdated => {

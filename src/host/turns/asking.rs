@@ -50,7 +50,7 @@ impl TurnQueue {
             }
             Seen::Never(new_key) => new_key,
         };
-        let ticket = Ticket::new(self.next_number()?);
+        let ticket = Ticket::new(self.next_number()?, new_key.is_some());
 
         // Counted first, so that the disk has room for its end.
         self.run.state().open_turns += 1;
@@ -131,6 +131,7 @@ impl TurnQueue {
         let mut state = self.state();
         state.keys.remember(new_key, Some(turn));
         if let Some(running) = &mut state.running {
+            running.unread_steers.push(text.clone());
             running.steers.push(text);
         }
         drop(state);
@@ -152,7 +153,7 @@ impl TurnQueue {
                 format!("it is turn {number} that runs"),
             ));
         }
-        if running.steers.len() == MAX_WAITING {
+        if running.unread_steers.len() == MAX_WAITING {
             return Err(Error::refusal(
                 Code::Full,
                 format!("{MAX_WAITING} steers wait already"),

@@ -10,6 +10,7 @@ use crate::journal::{DoneRecord, NewRecord};
 use crate::sys::lock;
 use crossbeam_channel::{Receiver, Sender, bounded};
 use serde_json::{Value, json};
+use std::num::NonZero;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
@@ -67,6 +68,7 @@ impl TurnQueue {
             outcome: result.end.outcome,
             kind: result.end.kind,
             cause: result.end.cause.as_deref(),
+            unread_steers: NonZero::new(result.unread_steers),
             bytes_out: text.len(),
             output: Some(text),
         };
@@ -86,7 +88,7 @@ impl TurnQueue {
         state
             .running
             .take_if(|turn| turn.ticket.number == ticket.number);
-        state.done.add(ticket.number, &result);
+        state.done.add(ticket, &result);
         let _ = ticket.result.set(result);
         drop(state);
         self.announce_change();
@@ -119,11 +121,17 @@ impl TurnQueue {
         self.state().ticket(number)
     }
 
-    /// How a turn stands: `{turn, state, text, outcome?, kind?, cause?}`.
+    /// How a turn stands: `{turn, state, text, outcome?, kind?, cause?, unreadSteers?}`.
     pub(crate) fn view(&self, ticket: &Ticket) -> Value {
         let number = ticket.number;
         let state = self.state();
-        let Some(TurnResult { end, text, .. }) = ticket.result() else {
+        let Some(TurnResult {
+            end,
+            text,
+            unread_steers,
+            ..
+        }) = ticket.result()
+        else {
             return match &state.running {
                 Some(turn) if turn.ticket.number == number => {
                     json!({"turn": number, "state": "running", "text": turn.text})
@@ -140,6 +148,9 @@ impl TurnQueue {
         }
         if let Some(cause) = &end.cause {
             view["cause"] = json!(cause);
+        }
+        if *unread_steers > 0 {
+            view["unreadSteers"] = json!(unread_steers);
         }
         view
     }

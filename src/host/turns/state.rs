@@ -45,6 +45,8 @@ pub(super) struct Running {
     pub(super) is_stopping: bool,
     /// Those that the agent has not been given yet.
     pub(super) steers: Vec<String>,
+    /// Those that its model has not been given yet, whether or not the agent has them.
+    pub(super) unread_steers: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]

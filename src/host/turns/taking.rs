@@ -70,6 +70,7 @@ impl TurnQueue {
             text: String::new(),
             is_stopping: false,
             steers: Vec::new(),
+            unread_steers: Vec::new(),
         });
         drop(state);
 
@@ -84,6 +85,15 @@ impl TurnQueue {
                 steers: mem::take(&mut turn.steers),
             },
             None => Wishes::default(),
+        }
+    }
+
+    /// The agent has put this text before its model.
+    pub(crate) fn note_steer_read(&self, text: &str) {
+        if let Some(turn) = &mut self.state().running
+            && let Some(place) = turn.unread_steers.iter().position(|steer| steer == text)
+        {
+            turn.unread_steers.remove(place);
         }
     }
 
@@ -117,12 +127,16 @@ impl TurnQueue {
         }
     }
 
-    pub(crate) fn finish_turn(&self, result: TurnResult, tokens: Usage) {
+    pub(crate) fn finish_turn(&self, mut result: TurnResult, tokens: Usage) {
         let changing = self.begin_change();
 
         self.report_tokens(tokens);
         let state = self.state();
         let running = state.running.as_ref().map(|turn| turn.ticket.clone());
+        result.unread_steers = state
+            .running
+            .as_ref()
+            .map_or(0, |turn| turn.unread_steers.len());
         drop(state);
 
         if let Some(ticket) = running {

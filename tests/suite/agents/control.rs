@@ -1,15 +1,10 @@
 //! A conversation on the control socket: its methods, its ends, its leases and its bounds.
 
-use super::kept::{Kept, reply_on, result_on};
-use crate::common::{Place, assert_has, children, is_alive, kill, stderr, stdout, until};
+use super::kept::{Kept, descendants, reply_on, result_on};
+use crate::common::{Place, assert_has, is_alive, kill, stderr, stdout, until};
 use serde_json::{Value, json};
 use std::os::unix::net::UnixStream;
 use std::process::Stdio;
-
-fn descendants(pid: u32) -> Vec<u32> {
-    let with_its_own = |child| [vec![child], descendants(child)].concat();
-    children(pid).into_iter().flat_map(with_its_own).collect()
-}
 
 /// Opens 17 waits for a turn that goes on, and returns the 16 that were not refused.
 fn fill_waits(kept: &Kept, turn: u64) -> Vec<UnixStream> {
@@ -238,12 +233,7 @@ fn a_killed_agent_fails_its_turn_and_cancels_the_queue() {
     until("it is queued", || kept.place.records("prompt").len() == 2);
     let running = kept.send(json!({"command": "wait", "turn": 1, "seconds": 60}));
 
-    let is_agent = |pid: &u32| {
-        let line = std::fs::read_to_string(format!("/proc/{pid}/cmdline"));
-        line.is_ok_and(|line| line.contains("talking_agent.py"))
-    };
-    let agent = descendants(kept.child.id()).into_iter().find(is_agent);
-    kill(agent.unwrap(), "KILL");
+    kill(kept.agent_pid(), "KILL");
 
     assert_eq!(kept.exit_code(), Some(2));
     assert_eq!(result_on(&running)["kind"], "transport");
@@ -368,5 +358,25 @@ fn a_steer_joins_codexs_running_turn() {
     let turn = kept.begin("wait");
     assert_eq!(kept.ctl(&["steer", "--key", "k", "that"]), "1");
     assert_eq!(kept.wait(turn)["text"], "waiting and that");
+    assert_eq!(kept.wait(turn)["unreadSteers"], Value::Null);
     assert_eq!(kept.ask(steer), json!({"turn": 1, "repeated": true}));
+}
+
+#[test]
+fn steers_that_a_turn_has_not_read_are_counted_at_its_end() {
+    let kept = Kept::codex("talking_agent.py");
+    let turn = kept.begin("deaf");
+
+    // The echo of the prompt must not pass for that of a steer.
+    let steer = json!({"command": "steer", "text": "deaf"});
+    (0..64).for_each(|_| assert_eq!(kept.ask(steer.clone())["turn"], turn));
+    kept.refuses(steer, "full", "64 steers");
+    kept.ctl(&["interrupt"]);
+
+    let waited = kept.try_ctl(&["wait", "1"]);
+    assert_has(
+        stderr(&waited),
+        "before the model had read 64 of its steers",
+    );
+    assert_eq!(kept.place.column("done", "unreadSteers"), ["64"]);
 }

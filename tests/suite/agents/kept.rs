@@ -1,6 +1,6 @@
 //! `--keep` with a mock agent, and clients of its control socket.
 
-use crate::common::{LONG, Place, fixture, kill, python, stderr, stdout, until};
+use crate::common::{LONG, Place, children, fixture, kill, python, stderr, stdout, until};
 use serde_json::{Value, json};
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
@@ -125,6 +125,17 @@ impl Kept {
         stdout(&output).trim_end().into()
     }
 
+    pub fn agent_pid(&self) -> u32 {
+        let is_agent = |pid: &u32| {
+            let line = std::fs::read_to_string(format!("/proc/{pid}/cmdline"));
+            line.is_ok_and(|line| line.contains("_agent.py"))
+        };
+        descendants(self.child.id())
+            .into_iter()
+            .find(is_agent)
+            .unwrap()
+    }
+
     #[track_caller]
     pub fn exit_code(&mut self) -> Option<i32> {
         until("the host exits", || {
@@ -141,6 +152,11 @@ impl Drop for Kept {
             self.child.wait().unwrap();
         }
     }
+}
+
+pub fn descendants(pid: u32) -> Vec<u32> {
+    let with_its_own = |child| [vec![child], descendants(child)].concat();
+    children(pid).into_iter().flat_map(with_its_own).collect()
 }
 
 /// `None` if the connection has ended without one.

@@ -73,6 +73,7 @@ signatures! {
 
     Turn::number => fn(&Turn) -> u64;
     Turn::wait => fn(&Turn, Duration) -> Option<Report>;
+    Turn::unread_steers => fn(&Turn) -> Option<usize>;
     Turn::steer => fn(&Turn, Text) -> Result<()>;
     Turn::interrupt => fn(&Turn) -> Result<()>;
 
