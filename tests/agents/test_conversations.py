@@ -330,3 +330,33 @@ def test_an_acp_agent_survives_its_turns_and_still_asks_in_a_fork(rig, kind):
         assert '"currentModeId":"auto-approve"' in talk.run.traced()
         assert "forked.lock" not in agent.model.conversations[-1]
         talk.close()
+
+
+def test_a_steer_is_unread_just_when_the_model_never_gets_it(rig, codex):
+    talk = keep(codex)
+
+    def steer_during_request(text):
+        step, release = held("First.")
+        codex.model.script = [step, "Second."]
+        before = len(codex.model.requests)
+        turn = talk.say("Go on.")
+        wait_for(lambda: len(codex.model.requests) > before, "the model's request")
+        rig.ctl("steer", text)
+        wait_for(lambda: text in talk.run.traced(), "the steer")
+        return turn, release
+
+    turn, release = steer_during_request("This one is read.")
+    release.set()
+    assert talk.end_of(turn) == ("completed", None)
+    assert "This one is read." in latest_input(codex)
+    assert "unreadSteers" not in talk.record_of("done", turn)
+
+    turn, release = steer_during_request("This one is lost.")
+    talk.interrupt(turn)
+    release.set()
+    assert talk.record_of("done", turn)["unreadSteers"] == 1
+
+    codex.model.script = ["Third."]
+    assert talk.answer("And now?") == "Third."
+    assert "This one is lost." not in latest_input(codex)
+    talk.close()
