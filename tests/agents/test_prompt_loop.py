@@ -4,7 +4,6 @@ import json
 import os
 import select
 import subprocess
-import sys
 from pathlib import Path
 
 from acp_harness import BRIDGE_PORT, Upstream, Vibe
@@ -17,8 +16,9 @@ CTRL_D = "\x04"
 
 class Terminal:
     def __init__(self, rig, argv, env):
+        # The Python that runs these tests may be built without `pidfd_open`.
         self.process = subprocess.Popen(
-            [sys.executable, TERMINAL, *argv],
+            ["/usr/bin/python3", TERMINAL, *argv],
             cwd=rig.folder("cwd"),
             env=rig.env | env,
             stdin=subprocess.PIPE,
