@@ -141,13 +141,14 @@ def test_codex_is_steered_interrupted_and_then_killed(rig, codex):
     earlier, daemon, running = rig.sleeper(), rig.sleeper(), rig.sleeper()
     talk = keep(codex)
 
-    step, release = held(codex.shell("earlier", as_daemon(earlier)))
-    codex.model.script = [step, "Started."]
+    # A steer during a request to the model can make Codex drop that request's reply.
+    line = f"{as_daemon(earlier)}; until [ -e go ]; do sleep 0.01; done"
+    codex.model.script = [codex.shell("earlier", line, yield_time_ms=30000)]
     turn = talk.say("Start it.")
-    wait_for(lambda: codex.model.requests, "the model's first request")
+    earlier.wait_started()
     rig.ctl("steer", "And be brief.")
-    wait_for(lambda: "turn/steer" in talk.run.traced(), "the steer")
-    release.set()
+    wait_for(lambda: '"result":{"turnId"' in talk.run.traced(), "the steer's answer")
+    (rig.workspace / "go").touch()
     assert talk.end_of(turn) == ("completed", None)
     assert "And be brief." in latest_input(codex)
 
