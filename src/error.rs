@@ -41,6 +41,8 @@ pub enum ErrorKind {
     Aborted,
     /// A journal's hash chain is broken or missing, or lacks the anchor.
     Altered,
+    /// A [`Stage`](crate::Stage) would overwrite something that changed in the workspace.
+    Conflict,
 }
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;

@@ -159,6 +159,7 @@ mod protocol;
 mod sandbox;
 mod sha256;
 mod shell;
+mod stage;
 mod stream;
 #[allow(unsafe_code)]
 mod sys;
@@ -184,6 +185,7 @@ pub use sandbox::{
     FileContent, Isolation, LocalSandbox, LocalSandboxBuilder, Network, RemoteSandbox,
     RemoteSandboxBuilder, Sandbox,
 };
+pub use stage::{Change, ChangeKind, Selection, Stage, StageState, Withheld};
 pub use tools::{ModelAccess, Tool, ToolError};
 pub use usage::Usage;
 pub use vibe::Server;

@@ -13,6 +13,7 @@ impl Exit {
     pub(super) const INFRASTRUCTURE: Self = Self(2);
     pub(super) const LIMIT: Self = Self(3);
     pub(super) const ABORTED: Self = Self(4);
+    pub(super) const CONFLICT: Self = Self(5);
 
     pub(super) fn of_error(error: &Error) -> Self {
         match error.kind() {
@@ -20,6 +21,7 @@ impl Exit {
             ErrorKind::Sandbox | ErrorKind::Altered => Self::INFRASTRUCTURE,
             ErrorKind::TimedOut => Self::LIMIT,
             ErrorKind::Aborted => Self::ABORTED,
+            ErrorKind::Conflict => Self::CONFLICT,
         }
     }
 

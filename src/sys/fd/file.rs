@@ -71,6 +71,24 @@ pub(crate) fn locate_folder_in(parent: &File, name: &OsStr) -> io::Result<File> 
     open_at(parent.as_raw_fd(), name, how)
 }
 
+/// A handle on what is at a relative `path` in the mount of `root`, which may be a link. It is
+/// `None` if nothing is there, or if a link is on the way.
+pub(crate) fn locate_beneath(root: &File, path: &Path) -> io::Result<Option<File>> {
+    let how = OpenHow {
+        flags: (libc::O_PATH | libc::O_NOFOLLOW | libc::O_CLOEXEC) as u64,
+        mode: 0,
+        resolve: libc::RESOLVE_BENEATH | libc::RESOLVE_NO_SYMLINKS | libc::RESOLVE_NO_XDEV,
+    };
+
+    match open_at(root.as_raw_fd(), path.as_os_str(), how) {
+        Ok(file) => Ok(Some(file)),
+        Err(error) => match error.raw_os_error() {
+            Some(libc::ENOENT | libc::ENOTDIR | libc::ELOOP) => Ok(None),
+            _ => Err(error),
+        },
+    }
+}
+
 /// A handle on what is at `path`, which may be a link. A link on the way is an error.
 pub(super) fn locate_without_links(start: &File, path: &OsStr) -> io::Result<File> {
     let how = OpenHow {

@@ -133,14 +133,22 @@ pub(crate) fn means_absent(error: &io::Error) -> bool {
 }
 
 pub(crate) fn read_link(root: &File, path: &Path) -> io::Result<PathBuf> {
-    let path = c_string(below_root(path))?;
+    read_link_at(root, &c_string(below_root(path))?)
+}
+
+/// The target of the link on which `handle` is a handle.
+pub(crate) fn read_link_itself(handle: &File) -> io::Result<PathBuf> {
+    read_link_at(handle, c"")
+}
+
+fn read_link_at(start: &File, path: &CStr) -> io::Result<PathBuf> {
     // No link's target is longer.
     let mut target = [0u8; libc::PATH_MAX as usize];
 
     // SAFETY: `path` is a C string, and the kernel writes no more than the buffer's length.
     let length = check(unsafe {
         let buffer = target.as_mut_ptr().cast();
-        libc::readlinkat(root.as_raw_fd(), path.as_ptr(), buffer, target.len())
+        libc::readlinkat(start.as_raw_fd(), path.as_ptr(), buffer, target.len())
     })?;
     Ok(OsString::from_vec(target[..length as usize].to_vec()).into())
 }

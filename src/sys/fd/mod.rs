@@ -1,5 +1,6 @@
 //! Descriptors: waiting on them, and the few kinds and operations that `std` lacks.
 
+mod disk;
 mod event;
 mod file;
 mod lease;
@@ -8,14 +9,16 @@ mod stream;
 mod wait;
 mod watch_set;
 
+pub(crate) use disk::{attribute, next_data, sync_file_system, touch};
 pub(crate) use event::Event;
 pub(crate) use file::{
-    is_on_cgroup_v2, is_on_procfs, locate, locate_folder_in, memory_file, open_without_waiting,
-    reserve,
+    is_on_cgroup_v2, is_on_procfs, locate, locate_beneath, locate_folder_in, memory_file,
+    open_without_waiting, reserve,
 };
 pub(crate) use lease::is_open_elsewhere;
 pub(crate) use lookup::{
     FileId, Identity, Status, find, is_read_only, means_absent, path_through_proc, read_link,
+    read_link_itself,
 };
 #[cfg(feature = "cli")]
 pub(crate) use stream::discard_typed;

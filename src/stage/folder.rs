@@ -1,0 +1,208 @@
+//! A stage's folder, in format 1: its entries, its lock and its JSON files.
+
+use super::clock::{self, FileTime};
+use super::seen::Seen;
+use super::tree::{Tree, shown};
+use crate::error::{Context, Error, Result};
+use crate::sys::{self, rights};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use std::fs::{self, File, TryLockError};
+use std::io::{self, BufReader, BufWriter, ErrorKind};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, Instant};
+
+pub(super) const FORMAT: u64 = 1;
+
+pub(super) const DESCRIPTION: &str = "stage.json";
+pub(super) const LOCK: &str = "lock";
+pub(super) const SINCE: &str = "since";
+pub(super) const UPPER: &str = "upper";
+pub(super) const SEEN: &str = "seen.json";
+pub(super) const UNDO: &str = "undo";
+
+const LOCK_WAIT: Duration = Duration::from_secs(1);
+const LOCK_PAUSE: Duration = Duration::from_millis(5);
+
+/// `stage.json`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Description {
+    pub(super) v: u64,
+    pub(super) workspace: PathBuf,
+    /// The workspace's `HEAD` when the stage was made.
+    pub(super) base: Option<String>,
+    /// The stage's `HEAD`, if that has moved.
+    pub(super) commit: Option<String>,
+}
+
+/// What every format's `stage.json` has.
+#[derive(Deserialize)]
+struct Version {
+    v: u64,
+}
+
+/// Whoever holds this may change the stage.
+pub(super) struct Lock(pub(super) File);
+
+/// The path is absolute, and free of links.
+#[derive(Clone, Debug)]
+pub(super) struct StageFolder(PathBuf);
+
+impl StageFolder {
+    /// Finds a folder that exists, and is this user's.
+    pub(super) fn at(path: &Path) -> Result<Self> {
+        let path = match path.canonicalize() {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Err(no_stage(path)),
+            found => found.context(format_args!("cannot open the stage {}", shown(path)))?,
+        };
+
+        // Its owner decides what an apply writes, and where.
+        if path.metadata()?.uid() != rights::uid() {
+            let cause = format!("the stage {} belongs to another user", shown(&path));
+            return Err(Error::invalid(cause));
+        }
+        Ok(Self(path))
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub(super) fn join(&self, entry: &str) -> PathBuf {
+        self.0.join(entry)
+    }
+
+    pub(super) fn description(&self) -> Result<Description> {
+        let path = self.join(DESCRIPTION);
+        let Version { v } = read_json(&path)?.ok_or_else(|| no_stage(&self.0))?;
+        if v != FORMAT {
+            let cause = format!(
+                "the stage {} has \"v\": {v}, and this release knows only format {FORMAT}",
+                shown(&self.0)
+            );
+            return Err(Error::invalid(cause).help("use the release that made it"));
+        }
+
+        read_json(&path)?.ok_or_else(|| no_stage(&self.0))
+    }
+
+    pub(super) fn upper(&self) -> Result<Tree> {
+        let path = self.join(UPPER);
+        Tree::open(&path).context(format_args!("cannot open {}", shown(&path)))
+    }
+
+    pub(super) fn seen(&self) -> Result<Seen> {
+        Ok(read_json(&self.join(SEEN))?.unwrap_or_default())
+    }
+
+    pub(super) fn save_seen(&self, seen: &Seen, _: &Lock) -> Result<()> {
+        write_json(&self.join(SEEN), seen)
+    }
+
+    /// When the latest run started.
+    pub(super) fn since(&self) -> Result<FileTime> {
+        let path = self.join(SINCE);
+        let metadata = path.metadata();
+        let metadata = metadata.context(format_args!("cannot read {}", shown(&path)))?;
+        Ok(FileTime::modified(&metadata))
+    }
+
+    /// Scan first. A scan needs the start of the run that made the changes, and that run may
+    /// have been killed before its own.
+    pub(super) fn mark_start(&self, _: &Lock) -> Result<()> {
+        let path = self.join(SINCE);
+        let marked = open_or_make(&path).and_then(|since| clock::touch_until_tick(&since));
+        marked.context(format_args!("cannot write {}", shown(&path)))
+    }
+
+    /// Waits a moment for it, since a run that has just ended may still be letting go.
+    pub(super) fn lock(&self) -> Result<Lock> {
+        let path = self.join(LOCK);
+        let what = format!("cannot lock the stage {}", shown(&self.0));
+        let file = open_or_make(&path).context(&what)?;
+
+        let deadline = Instant::now() + LOCK_WAIT;
+        while !was_free(file.try_lock()).context(&what)? {
+            if Instant::now() >= deadline {
+                let cause = format!("the stage {} is busy", shown(&self.0));
+                return Err(Error::invalid(cause).help("wait until its run or its apply has ended"));
+            }
+            thread::sleep(LOCK_PAUSE);
+        }
+
+        // It may have been discarded while we waited.
+        let inode = file.metadata()?.ino();
+        if !path.metadata().is_ok_and(|now| now.ino() == inode) {
+            return Err(no_stage(&self.0));
+        }
+        Ok(Lock(file))
+    }
+
+    pub(super) fn is_busy(&self) -> Result<bool> {
+        let was_free = match File::open(self.join(LOCK)) {
+            Ok(file) => was_free(file.try_lock_shared()),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(true),
+            Err(error) => Err(error),
+        };
+        let what = format_args!("cannot try the lock of the stage {}", shown(&self.0));
+        Ok(!was_free.context(what)?)
+    }
+
+    /// The folder is renamed first, so that no half of a stage is ever found under its name.
+    pub(super) fn remove(&self, _: &Lock) -> Result<()> {
+        let name = format!(".discarded-{:016x}", sys::random()?);
+        let aside = self.0.with_file_name(name);
+        fs::rename(&self.0, &aside).context(format_args!("cannot move {}", shown(&self.0)))?;
+
+        sys::remove_tree(&aside).context(format_args!("cannot remove {}", shown(&aside)))
+    }
+}
+
+fn no_stage(path: &Path) -> Error {
+    Error::invalid(format!("there is no stage at {}", shown(path)))
+}
+
+fn open_or_make(path: &Path) -> io::Result<File> {
+    File::options().append(true).create(true).open(path)
+}
+
+fn was_free(attempt: Result<(), TryLockError>) -> io::Result<bool> {
+    match attempt {
+        Ok(()) => Ok(true),
+        Err(TryLockError::WouldBlock) => Ok(false),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
+}
+
+/// It is `None` if there is no such file.
+pub(super) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let read = || -> io::Result<T> {
+        let file = File::open(path)?;
+        Ok(serde_json::from_reader(BufReader::new(file))?)
+    };
+
+    match read() {
+        Ok(value) => Ok(Some(value)),
+        Err(error) if sys::fd::means_absent(&error) => Ok(None),
+        Err(error) => Err(error).context(format_args!("cannot read {}", shown(path))),
+    }
+}
+
+/// Replaces the file in one step. The caller holds the stage's lock, so the draft's name is free.
+pub(super) fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    let draft = path.with_extension("new");
+    let write = || -> io::Result<()> {
+        let mut writer = BufWriter::new(File::create(&draft)?);
+        serde_json::to_writer(&mut writer, value)?;
+        writer.into_inner()?.sync_all()?;
+        fs::rename(&draft, path)
+    };
+
+    let written = write();
+    if written.is_err() {
+        let _ = fs::remove_file(&draft);
+    }
+    written.context(format_args!("cannot write {}", shown(path)))
+}

@@ -1,0 +1,106 @@
+//! The public handle on a stage.
+
+use super::change::{Attempt, Change, sort_for_people};
+use super::folder::StageFolder;
+use super::listing::Listing;
+use super::record::{is_interrupted, refuse_if_interrupted};
+use super::scan::{Scan, Sides};
+use super::selection::Selection;
+use super::{apply, undo};
+use crate::error::{Error, Result};
+use std::path::{Path, PathBuf};
+
+/// A copy-on-write view of a workspace, which holds an agent's changes until you apply them.
+#[derive(Debug)]
+pub struct Stage {
+    pub(super) folder: StageFolder,
+    workspace: PathBuf,
+}
+
+/// What a [`Stage`] is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum StageState {
+    /// Nothing.
+    Idle,
+    /// A sandbox, an apply or an undo is using it.
+    Busy,
+    /// An apply or an undo stopped half way. Either of them recovers.
+    Interrupted,
+}
+
+impl Stage {
+    /// Opens the stage in this folder.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self, Error> {
+        let folder = StageFolder::at(folder.as_ref())?;
+        let workspace = folder.description()?.workspace;
+        Ok(Self { folder, workspace })
+    }
+
+    /// The workspace of which it is a view.
+    pub fn workspace(&self) -> &Path {
+        &self.workspace
+    }
+
+    /// What it is doing now.
+    pub fn state(&self) -> Result<StageState, Error> {
+        if self.folder.is_busy()? {
+            return Ok(StageState::Busy);
+        }
+        if is_interrupted(&self.folder)? {
+            return Ok(StageState::Interrupted);
+        }
+        Ok(StageState::Idle)
+    }
+
+    /// Where it differs from the workspace as that is now, sorted by path. This writes nothing,
+    /// and works during a run.
+    pub fn changes(&self, selection: &Selection) -> Result<Vec<Change>, Error> {
+        Ok(self.listing(selection)?.changes)
+    }
+
+    /// Copies the selected changes into the workspace, all or none, and returns them. One conflict
+    /// refuses them all with [`ErrorKind::Conflict`](crate::ErrorKind::Conflict), unless the
+    /// selection is [forced](Selection::force).
+    pub fn apply(&self, selection: &Selection) -> Result<Vec<Change>, Error> {
+        self.try_apply(selection)?.into_result()
+    }
+
+    /// Takes back the latest apply, whose changes are then pending again. It returns what that
+    /// did to the workspace.
+    ///
+    /// If you have changed one of those paths since, it refuses with
+    /// [`ErrorKind::Conflict`](crate::ErrorKind::Conflict). With `force` it overwrites your edit
+    /// for good, and leaves a folder that holds something new.
+    pub fn undo(&self, force: bool) -> Result<Vec<Change>, Error> {
+        self.try_undo(force)?.into_result()
+    }
+
+    /// Deletes the stage, with its undo records. The workspace stays as it is.
+    pub fn discard(self) -> Result<(), Error> {
+        let lock = self.folder.lock()?;
+        refuse_if_interrupted(&self.folder, &lock)?;
+        self.folder.remove(&lock)
+    }
+
+    pub(crate) fn listing(&self, selection: &Selection) -> Result<Listing> {
+        let scan = Scan::new(&self.folder, &self.sides()?)?;
+        let mut listing = Listing::new(scan.changes, &self.workspace, selection)?;
+        sort_for_people(&mut listing.changes);
+        Ok(listing)
+    }
+
+    pub(crate) fn try_apply(&self, selection: &Selection) -> Result<Attempt> {
+        let lock = self.folder.lock()?;
+        apply::apply(&self.folder, &self.workspace, selection, &lock)
+    }
+
+    pub(crate) fn try_undo(&self, force: bool) -> Result<Attempt> {
+        let lock = self.folder.lock()?;
+        undo::undo(&self.folder, &self.sides()?.workspace, force, &lock)
+    }
+
+    pub(super) fn sides(&self) -> Result<Sides> {
+        Sides::open(&self.folder, &self.workspace)
+    }
+}

@@ -1,0 +1,369 @@
+//! Finds where a stage differs from its workspace. It walks what commands wrote, and enters the
+//! workspace only where they removed a folder. So its cost follows the changes.
+
+use super::change::{Change, Withheld};
+use super::clock::FileTime;
+use super::content;
+use super::folder::{Lock, StageFolder};
+use super::path_set::PathSet;
+use super::seen::{Seen, Sighting, Stamp};
+use super::tree::{Entry, EntryType, TEMPORARY_NAME, Tree, is_folder, shown};
+use crate::error::{Context, Error, Result};
+use crate::sys::fd;
+use std::collections::BTreeMap;
+use std::ffi::{CStr, OsString};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+/// With this set to `y`, a folder of the stage hides the workspace's entries at every depth.
+const OPAQUE: &CStr = c"user.overlay.opaque";
+
+/// What a scan may hold in memory: about three million paths of the usual length.
+const MAX_SCAN_BYTES: usize = 2 << 30;
+/// What one path costs besides its name, which is held twice.
+const BYTES_PER_PATH: usize = 512;
+
+/// The two trees that are compared.
+pub(super) struct Sides {
+    pub(super) workspace: Tree,
+    pub(super) stage: Tree,
+}
+
+impl Sides {
+    pub(super) fn open(folder: &StageFolder, workspace: &Path) -> Result<Self> {
+        let what = format_args!("cannot open the stage's workspace {}", shown(workspace));
+        Ok(Self {
+            workspace: Tree::open(workspace).context(what)?,
+            stage: folder.upper()?,
+        })
+    }
+}
+
+pub(super) struct Scan {
+    /// In the order of `Path`, where what is in a folder follows it directly.
+    pub(super) changes: Vec<Change>,
+    seen: Seen,
+    /// Whether `seen` differs from what is stored.
+    has_news: bool,
+}
+
+impl Scan {
+    /// Writes nothing.
+    pub(super) fn new(folder: &StageFolder, sides: &Sides) -> Result<Self> {
+        let stored = folder.seen()?;
+        let mut walk = Walk {
+            sides,
+            since: folder.since()?,
+            stored: &stored,
+            seen: Seen::default(),
+            changes: Vec::new(),
+            dormant: Vec::new(),
+            waiting: Vec::new(),
+            bytes: 0,
+        };
+        walk.run()?;
+        walk.wake_needed_folders();
+
+        Ok(Self {
+            has_news: walk.seen != stored,
+            changes: walk.changes,
+            seen: walk.seen,
+        })
+    }
+
+    pub(super) fn save(&self, folder: &StageFolder, lock: &Lock) -> Result<()> {
+        if self.has_news {
+            folder.save_seen(&self.seen, lock)?;
+        }
+        Ok(())
+    }
+}
+
+/// A path that is still to be compared.
+struct Visit {
+    path: PathBuf,
+    /// Otherwise it is in the workspace alone, and a change above it removes it.
+    is_in_stage: bool,
+    above: Above,
+}
+
+/// What a path inherits from the folders above it.
+#[derive(Clone, Copy, Default)]
+struct Above {
+    /// The stage shows nothing of the workspace here.
+    is_opaque: bool,
+    /// The workspace has no folder here.
+    is_new: bool,
+    /// The workspace's entries here may have arrived unseen, whatever their own times say.
+    is_raced: bool,
+}
+
+/// What is in a folder, on either side.
+#[derive(Default)]
+struct Contents {
+    /// Each name, and whether the stage has it.
+    names: BTreeMap<OsString, bool>,
+    is_opaque: bool,
+}
+
+struct Walk<'a> {
+    sides: &'a Sides,
+    since: FileTime,
+    stored: &'a Seen,
+    seen: Seen,
+    changes: Vec<Change>,
+    /// Folders that were no change, and that the owner has removed since.
+    dormant: Vec<Change>,
+    /// A stack, since a tree may be too deep for recursion.
+    waiting: Vec<Visit>,
+    bytes: usize,
+}
+
+impl Walk<'_> {
+    fn run(&mut self) -> Result<()> {
+        let top = Path::new("");
+        let names = self.sides.stage.names(top);
+        let names = names.context("cannot read the stage's files")?;
+        let names = names.into_iter().map(|name| (name, true)).collect();
+        self.queue(top, names, Above::default())?;
+
+        while let Some(visit) = self.waiting.pop() {
+            let path = visit.path.clone();
+            let what = format_args!("cannot compare {}", shown(&path));
+            self.visit(visit).context(what)?;
+        }
+        Ok(())
+    }
+
+    fn queue(
+        &mut self,
+        folder: &Path,
+        names: BTreeMap<OsString, bool>,
+        above: Above,
+    ) -> Result<()> {
+        for (name, is_in_stage) in names.into_iter().rev() {
+            let path = folder.join(name);
+            self.bytes += BYTES_PER_PATH + 2 * path.as_os_str().len();
+            if self.bytes > MAX_SCAN_BYTES {
+                return Err(Error::invalid("the stage holds too many paths").help("discard it"));
+            }
+
+            self.waiting.push(Visit {
+                path,
+                is_in_stage,
+                above,
+            });
+        }
+        Ok(())
+    }
+
+    fn visit(&mut self, visit: Visit) -> Result<()> {
+        let mut change = self.look_at_both_sides(&visit)?;
+        let stored = self.stored.get(&change.path);
+        let is_raced = self.is_raced(&change, stored, visit.above);
+
+        // The stage's side has not changed since both were equal.
+        let stages_stamp = Stamp::of(change.after.as_ref());
+        let is_settled = stored.is_some_and(|stored| stored.stage.as_ref() == Some(&stages_stamp));
+        if let Some(stored) = stored.filter(|_| is_settled && !change.leaves_folder()) {
+            self.seen.set(&change.path, stored.clone());
+            return Ok(());
+        }
+
+        let contents = self.contents(&change, visit.above);
+        let contents = or_unreadable(contents, &mut change)?;
+        let is_equal = or_unreadable(self.is_equal(&change), &mut change)?;
+
+        // A folder that is not entered may hide changes, whether or not it is one itself.
+        let withheld = reason_to_withhold(&change).or(change.withheld);
+        let may_hide_changes = change.leaves_folder()
+            && (change.withheld.is_some() || withheld.is_some() && !contents.names.is_empty());
+        change.withheld = withheld;
+
+        if withheld.is_none() {
+            let above = Above {
+                is_opaque: contents.is_opaque,
+                is_new: !is_folder(change.before.as_ref()),
+                is_raced,
+            };
+            self.queue(&change.path, contents.names, above)?;
+        }
+
+        let workspaces_stamp = Stamp::of(change.before.as_ref());
+        if is_equal && !may_hide_changes {
+            let sighting = Sighting {
+                workspace: workspaces_stamp,
+                stage: Some(stages_stamp),
+            };
+            self.seen.set(&change.path, sighting);
+            return Ok(());
+        }
+
+        // What is below a withheld folder gets no stamp now, so none can be trusted later.
+        let is_unwatched = withheld.is_some() && is_folder(change.before.as_ref());
+        let sighting = match stored {
+            _ if is_unwatched => Sighting::pending(Stamp::raced()),
+            Some(stored) if is_settled => stored.clone(),
+            Some(stored) => Sighting::pending(stored.workspace.clone()),
+            None if is_raced => Sighting::pending(Stamp::raced()),
+            None => Sighting::pending(workspaces_stamp.clone()),
+        };
+        change.is_conflict = sighting.workspace != workspaces_stamp;
+        self.seen.set(&change.path, sighting);
+
+        if !is_settled || may_hide_changes {
+            self.changes.push(change);
+        } else if !is_folder(change.before.as_ref()) {
+            self.dormant.push(change);
+        }
+        Ok(())
+    }
+
+    fn look_at_both_sides(&self, visit: &Visit) -> io::Result<Change> {
+        let mut change = Change {
+            path: visit.path.clone(),
+            before: None,
+            after: None,
+            is_conflict: false,
+            withheld: None,
+        };
+        let mut look_in = |tree: &Tree| match tree.look(&visit.path) {
+            Err(error) if is_out_of_reach(&error) => {
+                change.withheld = Some(Withheld::Unreadable);
+                Ok(Some(Entry::unknown()))
+            }
+            found => found,
+        };
+
+        if !visit.above.is_new {
+            change.before = look_in(&self.sides.workspace)?;
+        }
+        if visit.is_in_stage {
+            change.after = look_in(&self.sides.stage)?.filter(|entry| !entry.is_whiteout);
+        }
+        Ok(change)
+    }
+
+    /// Whether the workspace's entry may have changed between the run's start and our first look.
+    fn is_raced(&self, change: &Change, stored: Option<&Sighting>, above: Above) -> bool {
+        let Some(entry) = &change.before else {
+            return false;
+        };
+        if let Some(stored) = stored {
+            return above.is_raced || stored.workspace == Stamp::raced();
+        }
+
+        let changed = if entry.shape.is_folder() {
+            entry.arrived
+        } else {
+            Some(entry.changed)
+        };
+        above.is_raced || changed.is_some_and(|changed| changed >= self.since)
+    }
+
+    fn contents(&self, change: &Change, above: Above) -> io::Result<Contents> {
+        let mut contents = Contents {
+            names: BTreeMap::new(),
+            // What is no folder hides the workspace's folder as a whole.
+            is_opaque: above.is_opaque || !change.leaves_folder(),
+        };
+
+        if change.leaves_folder() {
+            let folder = self.sides.stage.open_folder(&change.path)?;
+            contents.is_opaque |= fd::attribute(&folder, OPAQUE)?.as_deref() == Some(b"y");
+
+            let names = self.sides.stage.names(&change.path)?;
+            contents.names = names.into_iter().map(|name| (name, true)).collect();
+        }
+
+        if contents.is_opaque && is_folder(change.before.as_ref()) {
+            for name in self.sides.workspace.names(&change.path)? {
+                contents.names.entry(name).or_insert(false);
+            }
+        }
+        Ok(contents)
+    }
+
+    /// It opens both files even if their shapes differ, since an apply will have to.
+    fn is_equal(&self, change: &Change) -> io::Result<bool> {
+        let open_if_file = |tree: &Tree, entry: &Option<Entry>| match entry {
+            Some(entry) if entry.shape.is_file() => tree.open_file(&change.path).map(Some),
+            _ => Ok(None),
+        };
+        let workspaces_file = open_if_file(&self.sides.workspace, &change.before)?;
+        let stages_file = open_if_file(&self.sides.stage, &change.after)?;
+
+        let has_same_shape = match (&change.before, &change.after) {
+            (Some(before), Some(after)) => after.shape.is_met_by(&before.shape),
+            (None, None) => true,
+            _ => false,
+        };
+        match (workspaces_file, stages_file) {
+            (Some(one), Some(other)) if has_same_shape => content::are_equal(&one, &other),
+            _ => Ok(has_same_shape),
+        }
+    }
+
+    /// A folder that the owner has removed is a change again if a change lies in it.
+    fn wake_needed_folders(&mut self) {
+        if self.dormant.is_empty() {
+            return;
+        }
+
+        let changed = PathSet::new(self.changes.iter().map(|change| change.path.clone()));
+        let dormant = self.dormant.drain(..);
+        let needed = dormant.filter(|folder| changed.has_one_below(&folder.path));
+        self.changes.extend(needed);
+        self.changes.sort_by(|one, other| one.path.cmp(&other.path));
+    }
+}
+
+/// What the name and the types say. `listing.rs` adds what only git knows.
+fn reason_to_withhold(change: &Change) -> Option<Withheld> {
+    let name = change.path.file_name().unwrap_or_default();
+
+    // With a `HEAD`, git takes any folder for a repository, and obeys the `config` in it.
+    let is_head = name.eq_ignore_ascii_case("HEAD")
+        && (change.has_on_either_side(EntryType::File)
+            || change.has_on_either_side(EntryType::Link));
+    if is_head || name.eq_ignore_ascii_case(".git") {
+        return Some(Withheld::Git);
+    }
+
+    // An undo record is JSON, which holds only UTF-8.
+    let sides = change.before.iter().chain(&change.after);
+    let mut targets = sides.filter_map(|entry| entry.shape.target_text());
+    let is_utf8 = name.to_str().is_some() && targets.all(|target| target.to_str().is_some());
+
+    let is_special_file = change.has_on_either_side(EntryType::Other) && change.withheld.is_none();
+    let is_special = !is_utf8 || is_special_file || name == TEMPORARY_NAME;
+    is_special.then_some(Withheld::Special)
+}
+
+/// Withholds the change if the error is the entry's own. Any other, such as a lack of
+/// descriptors, must not pass for a finding.
+fn or_unreadable<T: Default>(result: io::Result<T>, change: &mut Change) -> io::Result<T> {
+    match result {
+        Err(error) if is_out_of_reach(&error) => {
+            change.withheld = Some(Withheld::Unreadable);
+            Ok(T::default())
+        }
+        result => result,
+    }
+}
+
+fn is_out_of_reach(error: &io::Error) -> bool {
+    let reasons = [
+        ErrorKind::PermissionDenied,
+        // The path is longer than Linux allows.
+        ErrorKind::InvalidFilename,
+        // Something is mounted there.
+        ErrorKind::CrossesDevices,
+        // Another program has a lease on it.
+        ErrorKind::WouldBlock,
+        // It was replaced since we looked.
+        ErrorKind::NotFound,
+        ErrorKind::NotADirectory,
+    ];
+    reasons.contains(&error.kind())
+}
