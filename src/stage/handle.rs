@@ -6,7 +6,7 @@ use super::listing::Listing;
 use super::record::{is_interrupted, refuse_if_interrupted};
 use super::scan::{Scan, Sides};
 use super::selection::Selection;
-use super::{apply, undo};
+use super::{apply, git, undo};
 use crate::error::{Error, Result};
 use std::path::{Path, PathBuf};
 
@@ -76,11 +76,27 @@ impl Stage {
         self.try_undo(force)?.into_result()
     }
 
+    /// Brings the stage's commits into the workspace's repository, points `reference` at the
+    /// newest, and returns its id. The reference lies below `refs/`, and is no branch.
+    ///
+    /// It fails with [`ErrorKind::Invalid`](crate::ErrorKind::Invalid) if there is nothing to
+    /// fetch, or if the latest run was killed. The next run that ends makes up for that.
+    pub fn fetch(&self, reference: &str) -> Result<String, Error> {
+        let lock = self.folder.lock()?;
+        git::fetch(&self.folder, reference, &lock)
+    }
+
     /// Deletes the stage, with its undo records. The workspace stays as it is.
     pub fn discard(self) -> Result<(), Error> {
         let lock = self.folder.lock()?;
         refuse_if_interrupted(&self.folder, &lock)?;
         self.folder.remove(&lock)
+    }
+
+    /// The stage's `HEAD` as the latest run that ended left it, if it has moved.
+    pub(crate) fn commit(&self) -> Result<Option<String>> {
+        let commit = git::CommitId::stored(self.folder.description()?.commit)?;
+        Ok(commit.map(String::from))
     }
 
     pub(crate) fn listing(&self, selection: &Selection) -> Result<Listing> {

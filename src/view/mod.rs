@@ -45,6 +45,7 @@ mod toolchains;
 
 pub(crate) use decide::{Decision, decide};
 pub(crate) use environment::{Variables, check_variable};
+pub(crate) use git::OwnersGit;
 #[cfg(fuzzing)]
 pub(crate) use git::fuzz;
 pub(crate) use guards::GuardTable;

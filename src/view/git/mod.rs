@@ -20,10 +20,12 @@ mod private_home;
 mod reader;
 mod repository;
 mod syntax;
+mod unsandboxed;
 mod unseen;
 mod user_settings;
 
 pub(super) use discovery::Discovery;
 pub(super) use private_home::{config_for_commands, ignores_for_commands, lfs_variables};
 pub(super) use repository::Repository;
+pub(crate) use unsandboxed::OwnersGit;
 pub(super) use user_settings::{SettingsQuery, UserSetting};

@@ -13,6 +13,7 @@ use crate::view::options::Options;
 use crate::view::owners_programs::{self, ANSWER_TIMEOUT, MAX_ANSWER_BYTES};
 use std::io;
 use std::path::{self, Path, PathBuf};
+use std::process::Command;
 
 /// The sections that hold what is copied, and the includes.
 const SECTIONS: &str = r"^(user|safe|filter|init|core|include|includeif)\.";
@@ -86,15 +87,21 @@ fn is_include(setting: &Setting) -> bool {
     setting.key == b"include.path" || setting.key.starts_with(b"includeif.")
 }
 
+/// The owner's git, which reads the owner's configs.
+pub(super) fn owners_git(machine: &Machine, mounts: &MountTable) -> Option<Command> {
+    let mut git = owners_programs::command("git", machine, mounts)?;
+    for name in VARIABLES {
+        git.envs(machine.variable(name).map(|value| (name, value)));
+    }
+    Some(git)
+}
+
 fn ask_git(asked: &Options, machine: &Machine, mounts: &MountTable) -> io::Result<Inquiry> {
-    let Some(mut git) = owners_programs::command("git", machine, mounts) else {
+    let Some(mut git) = owners_git(machine, mounts) else {
         let cause = "there is no git on the path that is out of commands' reach";
         return Err(io::Error::other(cause));
     };
 
-    for name in VARIABLES {
-        git.envs(machine.variable(name).map(|value| (name, value)));
-    }
     git.env("PWD", workspace_as_typed(asked, machine, mounts)?);
 
     // With `--global`, git would read only one of the user's two configs.

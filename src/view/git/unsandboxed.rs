@@ -1,0 +1,61 @@
+//! The owner's git and what it obeys in a workspace, for use where no sandbox is running.
+
+use super::discovery::Discovery;
+use super::user_settings::owners_git;
+use crate::error::Result;
+use crate::plan::Mount;
+use crate::view::machine::Machine;
+use crate::view::mounts::MountTable;
+use crate::view::options::Isolation;
+use crate::view::{disk, kept_home};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub(crate) struct OwnersGit {
+    machine: Machine,
+    /// Those of a run that can write the workspace and nothing else.
+    mounts: MountTable,
+}
+
+impl OwnersGit {
+    /// The workspace's path is free of links.
+    pub(crate) fn new(workspace: &Path) -> Self {
+        let machine = Machine::current();
+        let mut mounts = MountTable::new(Isolation::Full, workspace.into())
+            .with_kept_homes(kept_home::all_homes(&machine));
+        mounts.insert(workspace.into(), Mount::Write);
+        Self { machine, mounts }
+    }
+
+    /// It is `None` if there is no git out of commands' reach.
+    pub(crate) fn command(&self) -> Option<Command> {
+        owners_git(&self.machine, &self.mounts)
+    }
+
+    /// What such a run would guard, from the workspace's top: where each path leads, and the links
+    /// on the way. Each folder on the way is there as `FOLDER/..`, which lies below that folder and
+    /// stands for nothing in it.
+    pub(crate) fn guarded_paths(mut self) -> Result<Vec<PathBuf>> {
+        let discovery = Discovery::start(self.mounts.workspace(), &self.machine);
+        // Its submodules are searched only if it is writable, and they may have hooks in here.
+        if let Some(folder) = discovery.outside_folder() {
+            self.mounts.insert(folder.into(), Mount::Write);
+        }
+        let repository = discovery.finish(&self.mounts)?;
+
+        let placeholders = repository.placeholders.into_iter().map(|one| one.path);
+        let mut paths = Vec::new();
+        for spelt in placeholders.chain(repository.frozen) {
+            let way = disk::resolve(&spelt)?;
+            paths.extend(way.steps.iter().map(|step| step.join("..")));
+            paths.extend(way.links.into_iter().map(|link| link.path));
+            paths.push(way.end);
+        }
+
+        let workspace = self.mounts.workspace();
+        let inside = paths
+            .iter()
+            .filter_map(|path| path.strip_prefix(workspace).ok());
+        Ok(inside.map(PathBuf::from).collect())
+    }
+}
