@@ -36,6 +36,9 @@ pub(super) fn load_config(args: &Args) -> Result<Config> {
     if args.has("--keep-home") {
         config = config.set("keepHome", json!(true))?;
     }
+    if let Some(name) = args.text("--stage")? {
+        config = config.set("stage", json!(name))?;
+    }
     if let Some(python) = args.text("--python")? {
         config = config.set("python", json!(python))?;
     }

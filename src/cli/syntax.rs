@@ -88,6 +88,11 @@ const CONFIG_FLAGS: &[Flag] = &[
         "auto, full, landlock or none [default: auto]",
     ),
     switch("--read-only", "Make the workspace read-only"),
+    option(
+        "--stage",
+        "NAME",
+        "Keep the changes to the workspace in this stage",
+    ),
     repeatable("--read", "PATH", "Show this file or folder, read-only"),
     repeatable("--write", "PATH", "Show this file or folder, writable"),
     repeatable(

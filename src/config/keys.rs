@@ -35,6 +35,7 @@ pub(crate) struct Keys {
     pub(crate) read_only: bool,
     #[serde(deserialize_with = "lenient")]
     pub(super) keep_home: bool,
+    pub(crate) stage: Option<String>,
     pub(super) read: Vec<PathBuf>,
     pub(super) write: Vec<PathBuf>,
     pub(crate) hide: Vec<PathBuf>,

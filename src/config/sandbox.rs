@@ -6,6 +6,7 @@ use crate::host::HostBuilder;
 use crate::sandbox::{
     Isolation, LocalSandbox, LocalSandboxBuilder, RemoteSandbox, RemoteSandboxBuilder,
 };
+use crate::stage::store;
 use std::ffi::OsString;
 
 const TOOLS_ONLY_WARNING: &str = "this server offers tools only, so the agent's shell and file \
@@ -36,7 +37,7 @@ pub(super) fn add_sandbox(
     }
 
     // After the closure, which may have returned a builder of its own.
-    let builder = hiding_own_files(adjust(local_builder(config)), config);
+    let builder = hiding_own_files(adjust(local_builder(config)?), config);
     #[cfg(feature = "agents")]
     let builder = with_model_bridge(builder, config);
     Ok(host.sandbox(builder.start()?))
@@ -97,6 +98,7 @@ fn local_restriction(config: &Keys) -> Option<&'static str> {
 
     let limits = &config.limits;
     let keys = [
+        ("stage", config.stage.is_some()),
         ("isolation", asks_for_isolation),
         ("readOnly", config.read_only),
         ("keepHome", config.keep_home),
@@ -133,12 +135,15 @@ fn remote_builder(config: &Keys, via: &Command) -> RemoteSandboxBuilder {
     builder
 }
 
-fn local_builder(config: &Keys) -> LocalSandboxBuilder {
+fn local_builder(config: &Keys) -> Result<LocalSandboxBuilder> {
     let mut builder = LocalSandbox::builder(config.workspace())
         .isolation(config.isolation.unwrap_or(Isolation::Auto))
         .read_only(config.read_only)
         .keep_home(config.keep_home)
         .warm_helper(config.warm_helper.unwrap_or(true));
+    if let Some(name) = &config.stage {
+        builder = builder.stage(store::folder_of(name)?);
+    }
 
     for path in &config.read {
         builder = builder.read(path);
@@ -180,7 +185,7 @@ fn local_builder(config: &Keys) -> LocalSandboxBuilder {
     if let Some(percent) = config.limits.cpu_percent {
         builder = builder.cpu_percent(percent);
     }
-    builder
+    Ok(builder)
 }
 
 /// The variables for commands. Those of `env` come last, so that they win over `passEnv`.

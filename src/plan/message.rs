@@ -21,6 +21,7 @@
 //! | Supervisor | The sandbox is set up | With a view: its mount namespace, root and findings |
 //! | Supervisor | A child is forked | That child's hand-over channel, then its job channel |
 //! | Warden | Guards are applied | A list of `Finding`, as an attachment |
+//! | Warden | The stage is remounted | None |
 //! | Result | The job has opened it | The file or the socket |
 //!
 //! An unknown message is an error that ends the sandbox. On the two channels that lead to a job it
@@ -53,6 +54,7 @@ const KILLED: u8 = 9;
 const TREE_DEAD: u8 = 10;
 const SERVES_FORKS: u8 = 20;
 const ADOPT: u8 = 21;
+const REMOUNT_STAGE: u8 = 22;
 const DONE: u8 = b'+';
 const REFUSED: u8 = b'-';
 const UNSUPPORTED: u8 = b'!';
@@ -90,12 +92,17 @@ pub(crate) enum ToWarden {
     /// Build the sandbox. This comes first, and only once.
     ///
     /// Descriptors: the `Plan` as an attachment, the `Tally`, then the far end of the supervisor's
-    /// channel. The reply comes on that channel, from the warden if it cannot start a supervisor.
+    /// channel, then a stage's lock. The reply comes on that channel, from the warden if it cannot
+    /// start a supervisor.
     SetUp,
     /// Make rows of the guard table true in the running sandbox.
     ///
     /// Descriptors: a `GuardRequest` as an attachment, the sandbox's mount namespace, its root.
     AddGuards,
+    /// Have the stage's view forget what it has looked up in the workspace.
+    ///
+    /// Descriptors: the sandbox's mount namespace, the top of that view.
+    RemountStage,
 }
 
 impl Message for ToWarden {
@@ -103,6 +110,7 @@ impl Message for ToWarden {
         match self {
             Self::SetUp => vec![SET_UP],
             Self::AddGuards => vec![ADD_GUARDS],
+            Self::RemountStage => vec![REMOUNT_STAGE],
         }
     }
 
@@ -110,6 +118,7 @@ impl Message for ToWarden {
         match bytes {
             [SET_UP] => Ok(Self::SetUp),
             [ADD_GUARDS] => Ok(Self::AddGuards),
+            [REMOUNT_STAGE] => Ok(Self::RemountStage),
             _ => Err(unknown("message to the warden")),
         }
     }

@@ -19,7 +19,7 @@ pub(crate) use job::{Job, assignment};
 pub(crate) use message::REPLY_TIMEOUT;
 pub(crate) use setup::{
     Ceiling, Grant, KeptHome, Mount, Plan, PlannedFile, PlannedLink, PlannedLoopback, PlannedMount,
-    RESERVED_PIDS, ShownCgroup, View,
+    PlannedStage, RESERVED_PIDS, ShownCgroup, View,
 };
 pub(crate) use tally::Tally;
 pub(crate) use version::{COMMAND_VERSION, WARDEN_VERSION};

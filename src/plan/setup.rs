@@ -6,6 +6,7 @@ use super::path_bytes;
 use crate::sys::landlock::Access;
 use crate::sys::rights::Resource;
 use serde::{Deserialize, Serialize};
+use std::fs::File;
 use std::net::IpAddr;
 use std::path::PathBuf;
 
@@ -42,6 +43,29 @@ pub(crate) struct Plan {
     /// An agent's own lasting home. No link in it is followed to make a planned link or file.
     #[serde(with = "path_bytes")]
     pub(crate) agents_home: Option<PathBuf>,
+    /// It needs a view.
+    pub(crate) stage: Option<PlannedStage>,
+}
+
+/// A copy-on-write view, which takes the place of the workspace's mount.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct PlannedStage {
+    #[serde(with = "path_bytes")]
+    pub(crate) workspace: PathBuf,
+    /// The stage's folder on the host, free of links.
+    #[serde(with = "path_bytes")]
+    pub(crate) folder: PathBuf,
+    /// It travels beside the plan. The warden holds it until the last command is dead, since a
+    /// second mount of the stage would break the first.
+    #[serde(skip)]
+    pub(crate) lock: Option<File>,
+}
+
+impl PlannedStage {
+    /// The folder in the stage that takes commands' writes.
+    pub(crate) const UPPER: &str = "upper";
+    /// The folder in the stage that the kernel prepares them in.
+    pub(crate) const WORK: &str = "work";
 }
 
 /// A home that lasts from run to run. All that is in it may be a command's work.

@@ -22,6 +22,8 @@ const SET_UP_TIMEOUT: Duration = Duration::from_secs(30);
 const FORK_TIMEOUT: Duration = REPLY_TIMEOUT.saturating_mul(3);
 /// How long the supervisor gets to kill and count what is left, before the warden kills it all.
 const LAST_COUNT_TIMEOUT: Duration = Duration::from_secs(2);
+/// A remount takes longer the more names commands have looked up.
+const REMOUNT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Added to the wait for each guard of a request. It is many times what one takes.
 const TIME_FOR_A_GUARD: Duration = Duration::from_millis(5);
 
@@ -77,8 +79,10 @@ impl Link {
     /// Has the sandbox built, and waits until it is. Returns the findings for the plan's rows.
     pub(super) fn set_up(&self, plan: &Plan, supervisors_end: Channel) -> Result<Vec<Finding>> {
         let has_view = plan.view.is_some();
+        let stage_lock = plan.stage.as_ref().and_then(|stage| stage.lock.as_ref());
         let plan = attachment::write(plan)?;
-        let fds = [plan.as_fd(), self.tally.as_fd(), supervisors_end.as_fd()];
+        let mut fds = vec![plan.as_fd(), self.tally.as_fd(), supervisors_end.as_fd()];
+        fds.extend(stage_lock.map(File::as_fd));
         ToWarden::SetUp
             .send(&self.to_warden, &fds)
             .map_err(|_| sandbox_ended())?;
@@ -142,6 +146,20 @@ impl Link {
         };
         let findings = findings.ok_or_else(|| Error::io("descriptors have run out"))?;
         Ok(attachment::read(findings)?)
+    }
+
+    /// Only an error of the kind `Sandbox` means that the sandbox has ended.
+    pub(super) fn remount_stage(&self, top: &File) -> Result<()> {
+        let turn = lock(&self.namespace);
+        let namespace = turn.as_ref().ok_or_else(sandbox_ended)?;
+        ToWarden::RemountStage
+            .send(&self.to_warden, &[namespace.as_fd(), top.as_fd()])
+            .map_err(|_| sandbox_ended())?;
+
+        match self.receive_or_end_sandbox(&self.to_warden, after(REMOUNT_TIMEOUT))? {
+            Answer::Done(_) => Ok(()),
+            Answer::Refused(reason) => Err(Error::io(reason)),
+        }
     }
 
     pub(super) fn kill_leftovers(&self) {

@@ -134,6 +134,11 @@ impl Runner {
         self.link.add_guards(request)
     }
 
+    /// Has the stage's view, which has this top, show the workspace as it is now.
+    pub(crate) fn remount_stage(&self, top: &File) -> Result<()> {
+        self.link.remount_stage(top)
+    }
+
     /// Starts killing the processes that finished calls left behind.
     pub(crate) fn kill_leftovers(&self) {
         self.link.kill_leftovers();

@@ -96,6 +96,16 @@ impl LocalSandboxBuilder {
         self
     }
 
+    /// Sends the writes to the workspace into the [`Stage`](crate::Stage) in this folder, where
+    /// they stay until you apply them. A folder that is missing or empty becomes a new stage.
+    ///
+    /// It needs [`Isolation::Full`], and a folder that commands cannot write. A stage serves one
+    /// sandbox at a time.
+    pub fn stage(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.options.stage = Some(folder.into());
+        self
+    }
+
     /// The default is [`Network::Off`] under full isolation. The other tiers have the host's
     /// network.
     pub fn network(mut self, network: Network) -> Self {
@@ -280,6 +290,9 @@ impl LocalSandboxBuilder {
         // an earlier run's commands.
         match self.start_in(Isolation::Full) {
             Err(error) if !error.is_unsupported() => Err(error),
+            Err(error) if self.options.stage.is_some() => Err(error
+                .during(&"\"stage\" needs full isolation")
+                .help(HOW_TO_GET_FULL)),
             Err(error) if asked == Isolation::Auto => self.fall_back_to_landlock(&error),
             Err(error) => Err(error.help(HOW_TO_GET_FULL)),
             Ok(sandbox) => Ok(sandbox),
@@ -323,6 +336,8 @@ impl LocalSandboxBuilder {
         let home = std::env::home_dir();
         let warnings = warnings::about_the_workspace(&facts, home.as_deref(), rights::uid());
         sandbox.warnings.extend(warnings);
+
+        sandbox.handle().keep_stage();
         Ok(sandbox)
     }
 }

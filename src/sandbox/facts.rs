@@ -40,6 +40,8 @@ pub(crate) struct SandboxFacts {
     pub(crate) warm_helper: bool,
     /// The folder on the host that holds the kept home.
     pub(crate) kept_home: Option<PathBuf>,
+    /// The folder on the host that takes the writes to the workspace.
+    pub(crate) stage: Option<PathBuf>,
     /// What cannot be guarded.
     pub(super) warnings: Vec<String>,
 }
@@ -85,6 +87,7 @@ impl SandboxFacts {
             cpu_percent: asked.cpu_percent,
             warm_helper: asked.warm_helper,
             kept_home: plan.kept_home.as_ref().map(|kept| kept.store.clone()),
+            stage: plan.stage.as_ref().map(|stage| stage.folder.clone()),
             warnings: decision.warnings.clone(),
         }
     }
@@ -130,6 +133,9 @@ impl SandboxFacts {
         }
         if let Some(folder) = &self.kept_home {
             description["keptHome"] = json!(folder.to_string_lossy());
+        }
+        if let Some(folder) = &self.stage {
+            description["stage"] = json!(folder.to_string_lossy());
         }
         if !self.published.is_empty() {
             let ports = self.published.iter().map(ToString::to_string);

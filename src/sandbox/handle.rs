@@ -17,6 +17,7 @@ use crate::net::{AllowList, CompanyProxy, Inside, Judge};
 use crate::plan::Job;
 use crate::process::{Program, Runner, named_helper};
 use crate::shell::quote;
+use crate::stage::StageRun;
 use crate::sys::{cgroup, lock, remove_tree};
 use crate::usage::Usage;
 use crate::view::{self, IGNORE_FILE, Isolation, Machine, Options, Protection, Variables};
@@ -47,6 +48,8 @@ struct Inner {
     owners_env: Variables,
     scratch: Option<PathBuf>,
     cgroup: Option<PathBuf>,
+    /// Until the sandbox is closed.
+    stage: Mutex<Option<StageRun>>,
     /// Set by the builder, before anyone else has the handle.
     #[cfg(feature = "agents")]
     provisions: std::sync::OnceLock<Provisions>,
@@ -64,9 +67,12 @@ impl LocalHandle {
             let (mut plan, decision) = view::decide(asked, tier, &machine)?;
             let mounts = &decision.mounts;
             forwards::add_to_plan(asked, allowed, &machine, mounts, &mut plan);
-            Ok((plan, decision))
+
+            // Last, so that no refusal has made a stage.
+            let stage = plan.stage.as_mut().map(StageRun::begin).transpose()?;
+            Ok((plan, (decision, stage)))
         };
-        let (runner, plan, mut decision) = Runner::start(decide)?;
+        let (runner, plan, (mut decision, stage)) = Runner::start(decide)?;
 
         let mut proxy = None;
         if let Some(judge) = &judge {
@@ -83,7 +89,13 @@ impl LocalHandle {
         let inside = Inside(runner.clone());
         let forwards = Forwards::start(asked, judge.as_ref(), &inside, &mut facts.warnings)?;
 
-        let guards = LiveGuards::start(runner.clone(), decision.mounts, decision.guards, &plan)?;
+        let guards = LiveGuards::start(
+            runner.clone(),
+            decision.mounts,
+            decision.guards,
+            &plan,
+            decision.watched,
+        )?;
 
         // Later sandboxes start it with the owner's rights, and so does Codex.
         if let Some(helper) = named_helper()?
@@ -109,11 +121,19 @@ impl LocalHandle {
             owners_env: asked.env.clone(),
             scratch: plan.scratch,
             cgroup: plan.cgroup.map(|planned| planned.path()),
+            stage: Mutex::new(stage),
             #[cfg(feature = "agents")]
             provisions: Default::default(),
         }));
         sandbox.ignore_in_git(&sandbox.0.guards.paths_to_hide());
         Ok(sandbox)
+    }
+
+    /// The start has succeeded. Without this, the close removes a stage that the start has made.
+    pub(super) fn keep_stage(&self) {
+        if let Some(stage) = lock(&self.0.stage).as_mut() {
+            stage.keep();
+        }
     }
 
     pub(crate) fn workspace(&self) -> &Path {
@@ -308,6 +328,8 @@ impl LocalHandle {
     }
 
     pub(super) fn close(&self) -> Result<()> {
+        // Held to the end, so that no second close returns while the stage is still locked.
+        let mut stage = lock(&self.0.stage);
         let closed = self.0.runner.close();
 
         // The warden has removed these, unless the warden was killed.
@@ -324,7 +346,12 @@ impl LocalHandle {
         }
         let forwards = lock(&self.0.forwards).take();
         drop(forwards);
-        closed
+
+        // While a command may still write, the scan is left to the next run.
+        self.0.guards.release_stage();
+        let stage = stage.take();
+        closed?;
+        stage.map_or(Ok(()), StageRun::end)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Makes the guard table true while a local sandbox runs.
 
+use super::stage_view::StageView;
 use super::stand_ins::StandIns;
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::plan::Plan;
@@ -21,6 +22,8 @@ pub(super) struct LiveGuards {
     /// Locked until its guards are applied, so that no call finds a row ahead of its guard.
     table: Mutex<GuardTable>,
     stand_ins: StandIns,
+    /// Until the sandbox is closed. It is locked after the table.
+    stage_view: Mutex<Option<StageView>>,
 }
 
 impl LiveGuards {
@@ -30,7 +33,17 @@ impl LiveGuards {
         mounts: MountTable,
         mut table: GuardTable,
         plan: &Plan,
+        watched: Vec<PathBuf>,
     ) -> Result<Self> {
+        let mut stage_view = None;
+        if let Some(stage) = &plan.stage {
+            stage_view = Some(StageView::open(
+                &*runner.root()?,
+                &stage.workspace,
+                watched,
+            )?);
+        }
+
         let mut stand_ins = StandIns::default();
         if let Some(view) = &plan.view {
             // A row that stays unknown is tried again below, and named if that fails too.
@@ -43,6 +56,7 @@ impl LiveGuards {
             mounts,
             table: Mutex::new(table),
             stand_ins,
+            stage_view: Mutex::new(stage_view),
         };
         guards.renew().map_err(into_failure)?;
         Ok(guards)
@@ -65,6 +79,7 @@ impl LiveGuards {
     /// and is of the kind `Denied`. Any other kind means that the sandbox has ended.
     pub(super) fn renew(&self) -> Result<()> {
         let mut table = lock(&self.table);
+        self.remount_stage_if(|view| view.is_out_of_date(&table))?;
         if table.is_empty() && self.stand_ins.is_empty() {
             return Ok(());
         }
@@ -78,6 +93,26 @@ impl LiveGuards {
             return Ok(());
         }
         self.make_true(&mut table, sight)
+    }
+
+    /// Its errors are of the kinds that [`Self::renew`] has.
+    fn remount_stage_if(&self, is_due: impl FnOnce(&StageView) -> bool) -> Result<()> {
+        let mut view = lock(&self.stage_view);
+        let Some(view) = view.as_mut().filter(|view| is_due(view)) else {
+            return Ok(());
+        };
+
+        view.remount(&self.runner)
+            .map_err(|error| match error.kind() {
+                ErrorKind::Sandbox => error,
+                _ => Error::new(ErrorKind::Denied, error.to_string()),
+            })
+    }
+
+    /// Once the sandbox is closed, this unmounts the stage, and so waits until it is on the disk.
+    pub(super) fn release_stage(&self) {
+        let view = lock(&self.stage_view).take();
+        drop(view);
     }
 
     fn restore_stand_ins(&self, table: &mut GuardTable, sight: Sight) -> Result<()> {
@@ -110,6 +145,9 @@ impl LiveGuards {
     }
 
     fn guard_changed_rows(&self, table: &mut GuardTable, sight: Sight) -> Result<()> {
+        // A row must not be judged by a name that the stage's view only remembers.
+        self.remount_stage_if(|_| true)?;
+
         let request = table.renewal(sight)?;
         let Some(first) = request.guards.first() else {
             return Ok(());

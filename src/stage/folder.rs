@@ -4,6 +4,7 @@ use super::clock::{self, FileTime};
 use super::seen::Seen;
 use super::tree::{Tree, shown};
 use crate::error::{Context, Error, Result};
+use crate::plan::PlannedStage;
 use crate::sys::{self, rights};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -19,7 +20,8 @@ pub(super) const FORMAT: u64 = 1;
 pub(super) const DESCRIPTION: &str = "stage.json";
 pub(super) const LOCK: &str = "lock";
 pub(super) const SINCE: &str = "since";
-pub(super) const UPPER: &str = "upper";
+pub(super) const UPPER: &str = PlannedStage::UPPER;
+pub(super) const WORK: &str = PlannedStage::WORK;
 pub(super) const SEEN: &str = "seen.json";
 pub(super) const UNDO: &str = "undo";
 

@@ -21,9 +21,12 @@ mod listing;
 mod path_set;
 mod put;
 mod record;
+mod run;
 mod scan;
 mod seen;
 mod selection;
+#[cfg(feature = "config")]
+pub(crate) mod store;
 mod survey;
 mod tree;
 mod undo;
@@ -31,4 +34,5 @@ mod write;
 
 pub use change::{Change, ChangeKind, Withheld};
 pub use handle::{Stage, StageState};
+pub(crate) use run::StageRun;
 pub use selection::Selection;

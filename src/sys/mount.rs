@@ -18,6 +18,9 @@ const ST_RELATIME: libc::c_ulong = 4096;
 const OPEN_TREE_CLONE: i32 = 1;
 const MOVE_MOUNT_F_EMPTY_PATH: i32 = 4;
 const MOVE_MOUNT_T_EMPTY_PATH: i32 = 0x40;
+const FSPICK_CLOEXEC: i32 = 1;
+const FSPICK_EMPTY_PATH: i32 = 8;
+const FSCONFIG_CMD_RECONFIGURE: i32 = 7;
 
 /// The kernel's `mount_attr`.
 #[derive(Default)]
@@ -216,6 +219,35 @@ impl Tree {
         })?;
         Ok(())
     }
+}
+
+/// Remounts the file system that has this top, and changes none of its options. That empties its
+/// cache of names, except for those in use.
+pub(crate) fn remount(top: &File) -> io::Result<()> {
+    let flags = FSPICK_CLOEXEC | FSPICK_EMPTY_PATH;
+    // SAFETY: the path is a C string, and the call returns a new descriptor.
+    let settings = unsafe {
+        own(libc::syscall(
+            libc::SYS_fspick,
+            top.as_raw_fd(),
+            c"".as_ptr(),
+            flags,
+        ))
+    }?;
+
+    let nothing = null::<libc::c_char>();
+    // SAFETY: this command takes no key and no value.
+    check(unsafe {
+        libc::syscall(
+            libc::SYS_fsconfig,
+            settings.as_raw_fd(),
+            FSCONFIG_CMD_RECONFIGURE,
+            nothing,
+            nothing,
+            0,
+        )
+    })?;
+    Ok(())
 }
 
 /// Removes the topmost mount at `at`, with those below it. A link there is not followed.

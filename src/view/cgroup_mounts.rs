@@ -1,4 +1,4 @@
-//! Finds the cgroup file systems in the text of `/proc/self/mountinfo`.
+//! Finds mounts, and above all the cgroup file systems, in the text of `/proc/self/mountinfo`.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
@@ -20,6 +20,12 @@ pub(super) enum Version {
 pub(super) fn parse(table: &[u8]) -> Vec<CgroupMount> {
     let lines = table.split(|&byte| byte == b'\n');
     lines.filter_map(parse_line).collect()
+}
+
+/// Where anything at all is mounted.
+pub(super) fn all_places(table: &[u8]) -> impl Iterator<Item = PathBuf> {
+    let lines = table.split(|&byte| byte == b'\n');
+    lines.filter_map(|line| line.split(|&byte| byte == b' ').nth(4).map(unescape))
 }
 
 /// A line is `ID PARENT DEVICE ROOT PLACE OPTIONS [TAG...] - TYPE SOURCE OPTIONS`.

@@ -10,9 +10,8 @@ use super::machine::Machine;
 use super::mounts::MountTable;
 use super::options::{Isolation, Network, Options};
 use super::protections::Protections;
-use super::{
-    cgroup, grants, kept_home, limits, named, own_cgroups, refusals, ssh, system, toolchains,
-};
+use super::stores::Store;
+use super::{cgroup, grants, limits, named, own_cgroups, refusals, ssh, stage, system, toolchains};
 use crate::error::{Error, Result};
 use crate::plan::{
     Grant, Mount, Plan, PlannedLink, PlannedLoopback, PlannedMount, ShownCgroup, View,
@@ -33,6 +32,8 @@ pub(crate) struct Decision {
     pub(crate) env: Variables,
     /// What the owner should know of what cannot be guarded.
     pub(crate) warnings: Vec<String>,
+    /// With a stage: the host's folders whose change means that its view is out of date.
+    pub(crate) watched: Vec<PathBuf>,
 }
 
 /// Plans a sandbox in `tier`, which is never `Auto`.
@@ -44,7 +45,7 @@ pub(crate) fn decide(
     refusals::check(asked, tier, machine)?;
 
     let mounts = MountTable::new(tier, resolve_workspace(&asked.workspace)?)
-        .with_kept_homes(kept_home::all_homes(machine));
+        .with_kept_homes(Store::Homes.place(machine));
     let mut plan = Plan {
         limits: limits::per_process(asked, tier, machine),
         ..Plan::default()
@@ -115,6 +116,7 @@ fn leave_unconfined(
         guards: GuardTable::default(),
         env,
         warnings,
+        watched: Vec::new(),
     })
 }
 
@@ -137,6 +139,7 @@ fn confine(
 
     // What the owner named comes first, since it says which links commands could have made.
     named::show(asked, git_folder, &mut mounts)?;
+    plan.stage = stage::plan(asked, machine, &mounts)?;
     system::show_devices(machine, &mut mounts);
     protections.freeze_read_only_paths(&mounts)?;
 
@@ -153,7 +156,7 @@ fn confine(
     needs.plan_home(&folders.home, &mounts, plan);
 
     // What must stay unread within all that.
-    protections.hide_kept_homes(asked, machine, &mut mounts)?;
+    protections.hide_stores(asked, machine, &mut mounts)?;
     protections.hide_named(asked, machine, &mounts)?;
     protections.hide_toolchains_secrets(asked, &needs.secrets, &mounts)?;
     let secrets = system::secrets(asked, machine, &mounts);
@@ -177,9 +180,18 @@ fn confine(
     home::set_lfs_for_agent(&settings, plan, &mut env);
     home::plan_zsh_file(asked, machine, &folders.home, plan);
 
+    let mut watched = Vec::new();
+    if plan.stage.is_some() {
+        watched = git.own_folders(mounts.workspace());
+        watched.push(mounts.workspace().into());
+    }
+
     if mounts.tier() == Isolation::Full {
         plan.stand_ins.extend(ssh::included_files(machine, &mounts));
-        let mut repository = git.finish(&mounts)?;
+        let mut repository = match plan.stage {
+            Some(_) => stage::repository_outside(git, &mounts)?,
+            None => git.finish(&mounts)?,
+        };
         warnings.append(&mut repository.warnings);
         protections.freeze_repository(repository, &mounts)?;
         protections.guards.extend(system::proc_guards(machine));
@@ -201,6 +213,7 @@ fn confine(
         guards: protections.table,
         env,
         warnings,
+        watched,
     })
 }
 
@@ -270,6 +283,9 @@ fn plan_own_root(
 
     // Sorted by path, which puts each folder before what is mounted within it.
     let mut all_mounts = mounts.shown().clone();
+    if let Some(stage) = &plan.stage {
+        all_mounts.retain(|path, mount| !stage::covers(stage, path, *mount));
+    }
     for folder in private_folders {
         all_mounts.insert(folder, Mount::Private);
     }

@@ -219,6 +219,15 @@ impl GuardTable {
         }
         paths
     }
+
+    /// What is to be hidden, and was not in the view at the last look.
+    pub(crate) fn absent_paths_to_hide(&self) -> impl Iterator<Item = &Path> {
+        let absent = self.protected.iter().filter(|one| one.needs.is_absent);
+        absent.filter_map(|one| match &one.needs.guard {
+            Some(Guard::Mask(target)) => Some(target.as_path()),
+            _ => None,
+        })
+    }
 }
 
 /// Keeping the rows true.

@@ -1,33 +1,19 @@
-//! Where the homes that last are kept, and how each is kept from other sandboxes.
+//! Where the homes that last are kept.
 //!
 //! Nothing here looks into one. Only `jail` does, by descriptors and without following links.
 
 use super::machine::Machine;
 use super::mounts::MountTable;
-use super::options::{Isolation, Options};
-use super::path::ResolvedPath;
+use super::options::Options;
+use super::stores::{Store, state_folder};
 use crate::error::{Context, Result};
-use crate::plan::{KeptHome, Mount};
+use crate::plan::KeptHome;
 use crate::sha256;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 /// How much of the workspace's name, and of the hash of its path, goes into a folder's name.
 const NAME_LETTERS: usize = 32;
 const HASH_DIGITS: usize = 24;
-
-/// The folder that holds every workspace's. Only its last name could be a link.
-pub(super) fn all_homes(machine: &Machine) -> PathBuf {
-    let state = state_folder(machine);
-    let state = ResolvedPath::of(&state).map_or(state, |resolved| resolved.end);
-    state.join("homes")
-}
-
-fn state_folder(machine: &Machine) -> PathBuf {
-    match machine.variable("XDG_STATE_HOME").map(Path::new) {
-        Some(folder) if folder.is_absolute() => folder.join("agent-socket"),
-        _ => machine.home.join(".local/state/agent-socket"),
-    }
-}
 
 /// The workspace's kept home, if one is asked for. Commands know it by `path`, or else by its own.
 pub(super) fn plan(
@@ -45,7 +31,9 @@ pub(super) fn plan(
     let checked = mounts.refuse_planted_links(&state);
     checked.context(format_args!("cannot keep a home in {}", state.display()))?;
 
-    let store = all_homes(machine).join(folder_name(mounts.workspace()));
+    let store = Store::Homes
+        .place(machine)
+        .join(folder_name(mounts.workspace()));
     let path = path.map_or(store.join(KeptHome::FILES), Path::to_owned);
     Ok(Some(KeptHome { store, path }))
 }
@@ -61,45 +49,10 @@ fn folder_name(workspace: &Path) -> String {
     format!("{name}-{hash}")
 }
 
-/// Keeps the homes out of a view that would show them. Returns the folder, if it takes a guard.
-pub(super) fn keep_out_of_view(
-    asked: &Options,
-    machine: &Machine,
-    mounts: &mut MountTable,
-    warnings: &mut Vec<String>,
-) -> Option<PathBuf> {
-    let homes = all_homes(machine);
-    if !mounts.is_shown(&homes) || asked.names_part_of(&homes) {
-        return None;
-    }
-
-    // A command's link must not turn the guard on something else.
-    let state = state_folder(machine);
-    if homes.is_symlink() || mounts.refuse_planted_links(&state).is_err() {
-        return None;
-    }
-    if mounts.tier() == Isolation::Full {
-        return Some(homes);
-    }
-
-    if !homes.exists() && !asked.keep_home {
-        return None;
-    }
-    if mounts.is_writable(&homes) {
-        warnings.push(format!(
-            "commands can read and change the kept homes of all workspaces, because {} lies in \
-             a writable folder; set XDG_STATE_HOME to another, or use full isolation",
-            homes.display()
-        ));
-    } else {
-        mounts.insert(homes, Mount::Private);
-    }
-    None
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::view::Isolation;
     use crate::view::sample::Sample;
 
     #[test]

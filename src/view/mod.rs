@@ -40,6 +40,8 @@ mod rows;
 pub(crate) mod sample;
 mod sight;
 mod ssh;
+mod stage;
+mod stores;
 mod system;
 mod toolchains;
 
@@ -63,5 +65,6 @@ pub(crate) use programs::Precautions;
 pub(crate) use protected::Protection;
 pub(crate) use published::PublishedPort;
 pub(crate) use sight::Sight;
+pub(crate) use stores::Store;
 #[cfg(fuzzing)]
 pub(crate) use toolchains::toml_checks;

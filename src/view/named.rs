@@ -55,7 +55,12 @@ fn list<'a>(asked: &'a Options, git_folder: Option<&'a Path>) -> Vec<Named<'a>> 
     };
     add("the workspace", &asked.workspace, workspace_mount);
     if let Some(folder) = git_folder {
-        add("the git folder", folder, workspace_mount);
+        // A staged run changes nothing of the real repository.
+        let mount = asked
+            .stage
+            .as_ref()
+            .map_or(workspace_mount, |_| Mount::Read);
+        add("the git folder", folder, mount);
     }
 
     for path in asked.write.iter().chain(&asked.home) {

@@ -62,6 +62,7 @@ pub(crate) struct Options {
     pub(crate) cpu_percent: Option<u64>,
     pub(crate) warm_helper: bool,
     pub(crate) keep_home: bool,
+    pub(crate) stage: Option<PathBuf>,
     /// Files of our own, such as the config, to keep from commands wherever there is isolation.
     pub(crate) private: Vec<PathBuf>,
     /// Programs whose installations are made visible.

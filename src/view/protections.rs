@@ -3,13 +3,13 @@
 use super::git::Repository;
 use super::guards::GuardTable;
 use super::hide::ToHide;
-use super::kept_home;
 use super::machine::Machine;
 use super::mounts::MountTable;
 use super::options::{Isolation, Options};
 use super::path::ResolvedPath;
 use super::protected::Protection;
 use super::sight::{Sight, lies_below};
+use super::stores::Store;
 use crate::error::{Context, Error, Result};
 use crate::plan::{Guard, GuardRequest, Mount};
 use crate::sys::fd;
@@ -47,15 +47,23 @@ impl Protections {
         Ok(())
     }
 
-    /// One workspace's commands have no business in another's kept home.
-    pub(super) fn hide_kept_homes(
+    /// One workspace's commands have no business in another's kept home, nor in any stage.
+    pub(super) fn hide_stores(
         &mut self,
         asked: &Options,
         machine: &Machine,
         mounts: &mut MountTable,
     ) -> Result<()> {
-        match kept_home::keep_out_of_view(asked, machine, mounts, &mut self.warnings) {
-            Some(homes) => self.hide(mounts, &homes),
+        for store in [Store::Homes, Store::Stages] {
+            if let Some(folder) = store.keep_out_of_view(asked, machine, mounts, &mut self.warnings)
+            {
+                self.hide(mounts, &folder)?;
+            }
+        }
+
+        // The library's stages may lie anywhere.
+        match &asked.stage {
+            Some(folder) => self.hide(mounts, folder),
             None => Ok(()),
         }
     }

@@ -87,7 +87,9 @@ fn check_restrictions(asked: &Options, tier: Isolation) -> Result<()> {
 
 /// The config key of the first restriction that only full isolation can enforce.
 fn needs_namespaces(asked: &Options) -> Option<&'static str> {
-    if matches!(asked.network, Some(Network::Off | Network::Allow(_))) {
+    if asked.stage.is_some() {
+        Some("stage")
+    } else if matches!(asked.network, Some(Network::Off | Network::Allow(_))) {
         Some("network")
     } else if asked.tmp_mib.is_some() {
         Some("limits.tmpMiB")

@@ -23,6 +23,7 @@ mod protocol;
 mod publish;
 mod released;
 mod remote;
+mod stages;
 mod tools;
 mod usage;
 mod vibe_decoding;

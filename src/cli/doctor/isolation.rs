@@ -72,6 +72,12 @@ fn print_local(host: &Host, facts: &SandboxFacts) -> Result<()> {
         print_paths("visible", &facts.readable)?;
         print_paths("hidden", &facts.hidden)?;
     }
+    if let Some(folder) = &facts.stage {
+        print_finding(
+            "stage",
+            format_args!("changes are kept in {}", folder.display()),
+        )?;
+    }
     if let Some(folder) = &facts.kept_home {
         print_finding("home", format_args!("kept in {}", folder.display()))?;
     }

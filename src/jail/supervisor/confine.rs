@@ -20,7 +20,7 @@ use std::path::Path;
 /// true: the new mount namespace, its root, and the findings. Without a view there are none.
 pub(super) fn apply(plan: &Plan) -> Result<Vec<File>> {
     if let Some(view) = &plan.view {
-        root::enter(view, plan.kept_home.as_ref())?;
+        root::enter(view, plan)?;
         network::prepare(view);
         stand_ins::show(&plan.stand_ins)?;
     } else if let Some(kept) = &plan.kept_home {

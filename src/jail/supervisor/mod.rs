@@ -19,6 +19,7 @@ mod network;
 mod referee;
 mod root;
 mod serve;
+mod stage;
 mod stand_ins;
 mod start;
 mod total;

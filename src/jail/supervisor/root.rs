@@ -1,10 +1,11 @@
 //! Building the sandbox's root from a [`View`], and moving into it.
 
 use super::kept_home::Store;
+use super::stage::{self, Layers};
 use super::ways::{Kind, Ways};
 use crate::error::{Context, Error, Result};
 use crate::jail::internal_dir::{FILE_MASK, FOLDER_MASK, INTERNAL_DIR, PINS, SPACE};
-use crate::plan::{KeptHome, Mount, RESERVED_PIDS, ShownCgroup, View};
+use crate::plan::{KeptHome, Mount, Plan, PlannedStage, RESERVED_PIDS, ShownCgroup, View};
 use crate::sys::fd::{self, path_through_proc};
 use crate::sys::mount::{self, FileSystem, Tree};
 use crate::sys::socket;
@@ -54,20 +55,25 @@ struct Pending<'a> {
     is_kept: bool,
     /// For a cache whose writes are kept with the home: the overlay's `upper` and `work`.
     kept_writes: Option<[File; 2]>,
+    /// For a workspace whose writes go to a stage.
+    stage: Option<Layers>,
 }
 
 /// Moves this process into new namespaces, with a root that holds only what the view shows.
 ///
 /// The steps marked as unsupported fail only for the machine's sake, and never for what is in the
 /// workspace. So no command can push the next run down to a weaker tier.
-pub(super) fn enter(view: &View, kept_home: Option<&KeptHome>) -> Result<()> {
+pub(super) fn enter(view: &View, plan: &Plan) -> Result<()> {
     enter_namespaces(view).map_err(Error::into_unsupported)?;
 
     // Everything is copied first, because the new root is built over /dev.
     let mut mounts = copy_from_host(view)?;
     mounts.extend(copy_cgroups(&view.cgroups));
-    if let Some(kept) = kept_home {
+    if let Some(kept) = &plan.kept_home {
         use_kept_home(kept, &mut mounts)?;
+    }
+    if let Some(stage) = &plan.stage {
+        use_stage(stage, &mut mounts)?;
     }
     make_root(view).map_err(Error::into_unsupported)?;
 
@@ -76,6 +82,7 @@ pub(super) fn enter(view: &View, kept_home: Option<&KeptHome>) -> Result<()> {
     for (index, pending) in mounts.into_iter().enumerate() {
         let path = pending.path;
         let own_space = in_new_root(SPACE).join(index.to_string());
+        let what = pending.stage.as_ref().map_or("", |_| "the stage over ");
         let is_private = pending.kind == Mount::Private && !pending.is_kept;
         let mut placed = place(pending, &own_space, &root, &mut ways);
 
@@ -88,7 +95,7 @@ pub(super) fn enter(view: &View, kept_home: Option<&KeptHome>) -> Result<()> {
             let whole = copy_one(cache, Mount::Private)?;
             placed = place(whole, &own_space, &root, &mut ways);
         }
-        placed.context(format_args!("cannot mount {}", path.display()))?;
+        placed.context(format_args!("cannot mount {what}{}", path.display()))?;
     }
 
     change_root()
@@ -171,6 +178,7 @@ fn copy_one(path: &Path, kind: Mount) -> Result<Pending<'_>> {
         tree,
         is_kept: false,
         kept_writes: None,
+        stage: None,
     })
 }
 
@@ -186,6 +194,17 @@ fn use_kept_home(kept: &KeptHome, mounts: &mut [Pending]) -> Result<()> {
             pending.is_kept = true;
         } else if pending.kind == Mount::Cache && has_caches {
             pending.kept_writes = store.overlay_folders(pending.path).ok();
+        }
+    }
+    Ok(())
+}
+
+/// Makes the workspace's own mount read-only, to lie beneath the stage.
+fn use_stage(stage: &PlannedStage, mounts: &mut [Pending]) -> Result<()> {
+    for pending in mounts {
+        if pending.path == stage.workspace {
+            *pending = copy_one(pending.path, Mount::Read)?;
+            pending.stage = Some(Layers::open(stage)?);
         }
     }
     Ok(())
@@ -263,6 +282,10 @@ fn place(pending: Pending, own_space: &Path, root: &File, ways: &mut Ways) -> io
     };
     let placed = tree.attach_onto_and_keep(&at)?;
 
+    if let Some(layers) = &pending.stage {
+        layers.mount_over(&placed)?;
+        return stage::confirm(&ways.make(root, pending.path, kind)?);
+    }
     if pending.is_kept {
         ways.mend_in(&placed)?;
     }

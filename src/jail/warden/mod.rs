@@ -10,6 +10,7 @@ mod cgroup;
 mod cleanup;
 mod guard_requests;
 mod placeholders;
+mod remount;
 mod scratch;
 mod start;
 mod watch;

@@ -20,6 +20,7 @@ struct SetUp {
     plan: Plan,
     tally: Tally,
     supervisor_channel: Channel,
+    stage_lock: Option<OwnedFd>,
 }
 
 /// What both sides have after the supervisor is forked.
@@ -71,18 +72,27 @@ fn receive_set_up(host: &Channel) -> io::Result<Option<SetUp>> {
     if ToWarden::decode(&packet.bytes)? != ToWarden::SetUp {
         return Err(io::Error::other("the sandbox is not set up yet"));
     }
-    let Ok([plan, tally, supervisor_channel]) = <[OwnedFd; 3]>::try_from(packet.fds) else {
-        return Err(io::Error::other("out of descriptors"));
+
+    let mut fds = packet.fds.into_iter();
+    let mut next_fd = || {
+        fds.next()
+            .ok_or_else(|| io::Error::other("out of descriptors"))
     };
+    let plan: Plan = attachment::read(next_fd()?)?;
+    let tally = next_fd()?;
+    let supervisor_channel = next_fd()?;
+    let stage_lock = plan.stage.is_some().then(next_fd).transpose()?;
 
     Ok(Some(SetUp {
-        plan: attachment::read(plan)?,
+        plan,
+        stage_lock,
         tally: tally.into(),
         supervisor_channel: supervisor_channel.into(),
     }))
 }
 
 fn run_sandbox(mut set_up: SetUp, watcher: Watcher) {
+    let stage_lock = set_up.stage_lock.take();
     let mut cleanup = HostCleanup::default();
     let forked = match fork_supervisor(&mut set_up.plan, &mut cleanup) {
         Ok(forked) => forked,
@@ -98,6 +108,7 @@ fn run_sandbox(mut set_up: SetUp, watcher: Watcher) {
             // The warden's channel, and its handles on the host, must not enter the sandbox.
             drop(watcher);
             drop(cleanup);
+            drop(stage_lock);
 
             supervisor::main(
                 forked.single_threaded,
@@ -119,6 +130,7 @@ fn run_sandbox(mut set_up: SetUp, watcher: Watcher) {
             );
             kill::kill_all(&watcher.child_signals, |_| {});
             cleanup.remove_all();
+            drop(stage_lock);
         }
     }
 }

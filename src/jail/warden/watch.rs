@@ -1,7 +1,7 @@
 //! The warden's loop: it waits for the host or the supervisor to end, and adds guards until then.
 
-use super::guard_requests;
 use super::placeholders::Placeholders;
+use super::{guard_requests, remount};
 use crate::jail::reply;
 use crate::plan::message::{Message, ToWarden};
 use crate::sys::fd::{self, Watch};
@@ -52,25 +52,19 @@ impl Watcher {
             let Some(packet) = self.host_channel.receive()? else {
                 return Ok(()); // The host has finished.
             };
-            match ToWarden::decode(&packet.bytes)? {
+            let host = &self.host_channel;
+            let served = match ToWarden::decode(&packet.bytes)? {
                 ToWarden::AddGuards => {
-                    self.serve_guard_request(packet.fds, placeholders, single_threaded);
+                    guard_requests::serve(packet.fds, placeholders, single_threaded, host)
                 }
+                ToWarden::RemountStage => remount::serve(packet.fds, single_threaded, host),
                 ToWarden::SetUp => return Err(io::Error::other("the sandbox is set up already")),
-            }
-        }
-    }
+            };
 
-    /// A failure is the host's to hear of, and does not end the sandbox.
-    fn serve_guard_request(
-        &self,
-        fds: Vec<OwnedFd>,
-        placeholders: &mut Placeholders,
-        single_threaded: SingleThreaded,
-    ) {
-        let served = guard_requests::serve(fds, placeholders, single_threaded, &self.host_channel);
-        if let Err(error) = served {
-            reply::failed(&self.host_channel, &error);
+            // A failure is the host's to hear of, and does not end the sandbox.
+            if let Err(error) = served {
+                reply::failed(host, &error);
+            }
         }
     }
 }

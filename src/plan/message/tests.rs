@@ -39,6 +39,7 @@ fn count_known<M: Message>(complaint: &str) -> usize {
 fn every_message_survives_its_encoding() {
     assert_round_trip(ToWarden::SetUp);
     assert_round_trip(ToWarden::AddGuards);
+    assert_round_trip(ToWarden::RemountStage);
     assert_round_trip(ToSupervisor::ForkNext);
     assert_round_trip(ToSupervisor::KillLeftovers);
     assert_round_trip(ToJob::Run);

@@ -119,6 +119,10 @@ pub(crate) fn is_on_procfs(file: &File) -> io::Result<bool> {
     Ok(file_system_type(file)? == libc::PROC_SUPER_MAGIC as u32)
 }
 
+pub(crate) fn is_on_overlayfs(file: &File) -> io::Result<bool> {
+    Ok(file_system_type(file)? == libc::OVERLAYFS_SUPER_MAGIC as u32)
+}
+
 pub(crate) fn is_on_cgroup_v2(file: &File) -> io::Result<bool> {
     Ok(file_system_type(file)? == libc::CGROUP2_SUPER_MAGIC as u32)
 }

@@ -12,8 +12,8 @@ mod watch_set;
 pub(crate) use disk::{attribute, next_data, sync_file_system, touch};
 pub(crate) use event::Event;
 pub(crate) use file::{
-    is_on_cgroup_v2, is_on_procfs, locate, locate_beneath, locate_folder_in, memory_file,
-    open_without_waiting, reserve,
+    is_on_cgroup_v2, is_on_overlayfs, is_on_procfs, locate, locate_beneath, locate_folder_in,
+    memory_file, open_without_waiting, reserve,
 };
 pub(crate) use lease::is_open_elsewhere;
 pub(crate) use lookup::{

@@ -6,7 +6,7 @@ use super::configs::{self, Bases};
 use super::hooks::Hooks;
 use super::meaning::{Named, fits};
 use super::nested::{self, folders_near_the_top};
-use super::outside::outside_folder;
+use super::outside::{git_folder_of, outside_folder};
 use super::reader::{Config, Reader, as_path};
 use super::repository::{IfMissing, Repository, Survey};
 use super::unseen;
@@ -44,6 +44,14 @@ impl<'a> Discovery<'a> {
     /// The git folder, if it lies outside the workspace. Commits need it.
     pub(in crate::view) fn outside_folder(&self) -> Option<&Path> {
         self.outside.as_deref()
+    }
+
+    /// The folders that change when the owner commits or switches: the checkout's own git folder,
+    /// and the one that it shares.
+    pub(in crate::view) fn own_folders(&mut self, workspace: &Path) -> Vec<PathBuf> {
+        let own = git_folder_of(&workspace.join(".git"), &mut self.reader);
+        let own = own.map(|resolved| resolved.end);
+        own.into_iter().chain(self.outside.clone()).collect()
     }
 
     /// Returns warnings of what git needs and `mounts` lacks. Call it once all is shown.

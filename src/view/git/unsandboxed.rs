@@ -4,10 +4,11 @@ use super::discovery::Discovery;
 use super::user_settings::owners_git;
 use crate::error::Result;
 use crate::plan::Mount;
+use crate::view::disk;
 use crate::view::machine::Machine;
 use crate::view::mounts::MountTable;
 use crate::view::options::Isolation;
-use crate::view::{disk, kept_home};
+use crate::view::stores::Store;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -22,7 +23,7 @@ impl OwnersGit {
     pub(crate) fn new(workspace: &Path) -> Self {
         let machine = Machine::current();
         let mut mounts = MountTable::new(Isolation::Full, workspace.into())
-            .with_kept_homes(kept_home::all_homes(&machine));
+            .with_kept_homes(Store::Homes.place(&machine));
         mounts.insert(workspace.into(), Mount::Write);
         Self { machine, mounts }
     }

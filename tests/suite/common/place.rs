@@ -206,9 +206,12 @@ impl Place {
     }
 
     fn give_files_to(&self, user: u32) {
-        let mut chown = Command::new("chown");
-        chown.args(["-hR", &format!("{user}:{user}")]);
-        stdout_of(chown.arg(self.root.path()));
+        // The user's own are left alone, since a stage takes a new ctime for the owner's edit.
+        let id = user.to_string();
+        let mut find = Command::new("find");
+        find.arg(self.root.path()).arg("-ignore_readdir_race");
+        find.args(["(", "!", "-uid", &id, "-o", "!", "-gid", &id, ")"]);
+        stdout_of(find.args(["-exec", "chown", "-h", &format!("{id}:{id}"), "{}", "+"]));
     }
 
     /// An ordinary user may not be able to enter the build folder, and so gets a copy.

@@ -59,6 +59,7 @@ signatures! {
     LocalSandboxBuilder::model_bridge =>
         fn(LocalSandboxBuilder, u16, Text, Text) -> LocalSandboxBuilder;
     LocalSandboxBuilder::keep_home => fn(LocalSandboxBuilder, bool) -> LocalSandboxBuilder;
+    LocalSandboxBuilder::stage => fn(LocalSandboxBuilder, std::path::PathBuf) -> LocalSandboxBuilder;
     LocalSandboxBuilder::allow => fn(LocalSandboxBuilder, Text) -> LocalSandboxBuilder;
     LocalSandboxBuilder::publish => fn(LocalSandboxBuilder, u16, u16) -> LocalSandboxBuilder;
     LocalSandboxBuilder::upstream => fn(LocalSandboxBuilder, Text) -> LocalSandboxBuilder;

@@ -1,0 +1,211 @@
+//! A run's hold on its stage: it makes the stage or resumes it, and notes what the run changed.
+
+use super::folder::{
+    DESCRIPTION, Description, FORMAT, LOCK, Lock, StageFolder, UPPER, WORK, write_json,
+};
+use super::record::refuse_if_interrupted;
+use super::scan::{Scan, Sides};
+use super::tree::shown;
+use crate::error::{Context, Error, Result};
+use crate::plan::PlannedStage;
+use crate::private_folder;
+use crate::sys::{self, rights};
+use std::ffi::OsString;
+use std::fs::{self, File, Permissions};
+use std::io;
+use std::os::unix::fs::{PermissionsExt, chown};
+use std::path::{Path, PathBuf};
+
+/// The draft of `stage.json`. It is made first and renamed last, so it marks half a stage as ours.
+const UNFINISHED: &str = "stage.new";
+const OWNER_ONLY: u32 = 0o700;
+
+/// While this exists, nothing else changes the stage.
+pub(crate) struct StageRun {
+    folder: StageFolder,
+    workspace: PathBuf,
+    lock: Lock,
+    /// What to go back to if no sandbox starts on it.
+    fallback: Fallback,
+}
+
+/// What was at the stage's place before this run.
+#[derive(Clone, Copy, PartialEq)]
+enum Fallback {
+    Nothing,
+    EmptyFolder,
+    Stage,
+}
+
+impl StageRun {
+    /// Gets the stage ready to be mounted, and gives the plan its share of the lock.
+    pub(crate) fn begin(planned: &mut PlannedStage) -> Result<Self> {
+        let run = Self::take(&planned.folder, &planned.workspace)?;
+        if run.fallback != Fallback::Stage {
+            let step = format!("cannot make the stage {}", shown(run.folder.path()));
+            run.create().context(step)?;
+        }
+
+        refuse_other_workspace(&run.folder, &run.workspace)?;
+        refuse_if_interrupted(&run.folder, &run.lock)?;
+
+        // The last run may have been killed before its own scan.
+        if run.fallback == Fallback::Stage {
+            run.note_changes()?;
+        }
+        run.folder.mark_start(&run.lock)?;
+
+        planned.lock = Some(run.lock.0.try_clone()?);
+        Ok(run)
+    }
+
+    /// The sandbox has started, so a new stage is to stay.
+    pub(crate) fn keep(&mut self) {
+        self.fallback = Fallback::Stage;
+    }
+
+    /// Call it once all commands are dead, and the view is unmounted.
+    pub(crate) fn end(self) -> Result<()> {
+        self.note_changes()
+    }
+
+    fn take(path: &Path, workspace: &Path) -> Result<Self> {
+        let existed = path.exists();
+        private_folder::make(path)?;
+        let folder = StageFolder::at(path)?;
+
+        // Before the lock, which is a file that we would leave there.
+        if holds_a_stage(&folder)? {
+            refuse_other_workspace(&folder, workspace)?;
+        }
+        let lock = folder.lock()?;
+
+        // Another run may have made it while we waited.
+        let fallback = if holds_a_stage(&folder)? {
+            Fallback::Stage
+        } else if existed {
+            Fallback::EmptyFolder
+        } else {
+            Fallback::Nothing
+        };
+        Ok(Self {
+            folder,
+            workspace: workspace.into(),
+            lock,
+            fallback,
+        })
+    }
+
+    /// It is a stage only once the last step is done. Until then the next run starts afresh.
+    fn create(&self) -> Result<()> {
+        let top = self.folder.path();
+        File::create(self.folder.join(UNFINISHED))?;
+        self.clear()?;
+
+        // A folder may inherit another group, which does not exist in the sandbox.
+        chown(top, None, Some(rights::gid()))?;
+        fs::set_permissions(top, Permissions::from_mode(OWNER_ONLY))?;
+
+        for layer in [UPPER, WORK] {
+            private_folder::make(&self.folder.join(layer))?;
+        }
+        self.give_top_the_workspaces_mode()?;
+        self.folder.mark_start(&self.lock)?;
+
+        let description = Description {
+            v: FORMAT,
+            workspace: self.workspace.clone(),
+            base: None,
+            commit: None,
+        };
+        write_json(&self.folder.join(DESCRIPTION), &description)
+    }
+
+    /// Removes all but the lock and the mark.
+    fn clear(&self) -> io::Result<()> {
+        for entry in fs::read_dir(self.folder.path())? {
+            let entry = entry?;
+            if entry.file_type()?.is_dir() {
+                sys::remove_tree(&entry.path())?;
+            } else if entry.file_name() != LOCK && entry.file_name() != UNFINISHED {
+                fs::remove_file(entry.path())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn note_changes(&self) -> Result<()> {
+        self.give_top_the_workspaces_mode()?;
+        let sides = Sides::open(&self.folder, &self.workspace)?;
+        Scan::new(&self.folder, &sides)?.save(&self.folder, &self.lock)
+    }
+
+    /// Commands see the mode of `upper` as the workspace's. It is never applied, and one that a
+    /// command has set could keep us out.
+    fn give_top_the_workspaces_mode(&self) -> Result<()> {
+        let upper = self.folder.join(UPPER);
+        let copy_mode = || fs::set_permissions(&upper, self.workspace.metadata()?.permissions());
+        copy_mode().context(format_args!("cannot set the mode of {}", shown(&upper)))
+    }
+
+    /// Leaves the folder empty. If it stops half way, the next run still knows what is ours.
+    fn unmake(&self) -> io::Result<()> {
+        let mark = self.folder.join(UNFINISHED);
+        if fs::rename(self.folder.join(DESCRIPTION), &mark).is_err() {
+            let _ = File::create(&mark);
+        }
+
+        self.clear()?;
+        let _ = fs::remove_file(mark);
+        fs::remove_file(self.folder.join(LOCK))
+    }
+}
+
+// A start that fails leaves no new stage behind. Its own error is the one to report.
+impl Drop for StageRun {
+    fn drop(&mut self) {
+        match self.fallback {
+            Fallback::Nothing => drop(self.folder.remove(&self.lock)),
+            Fallback::EmptyFolder => drop(self.unmake()),
+            Fallback::Stage => {}
+        }
+    }
+}
+
+/// Otherwise the folder is free for one. It fails if the folder holds something that is not ours.
+fn holds_a_stage(folder: &StageFolder) -> Result<bool> {
+    let path = shown(folder.path());
+    let names = names_in(folder.path()).context(format_args!("cannot read {path}"))?;
+    let has = |wanted| names.iter().any(|name| name == wanted);
+
+    // Asked for last, since the mark may be renamed while we list.
+    if folder.join(DESCRIPTION).exists() {
+        return Ok(true);
+    }
+    if has(LOCK) && (names.len() == 1 || has(UNFINISHED)) || names.is_empty() {
+        return Ok(false);
+    }
+
+    let cause = format!("cannot make a \"stage\" in {path}: the folder holds something else");
+    Err(Error::invalid(cause).help("choose a folder that is new or empty"))
+}
+
+fn names_in(folder: &Path) -> io::Result<Vec<OsString>> {
+    fs::read_dir(folder)?
+        .map(|entry| Ok(entry?.file_name()))
+        .collect()
+}
+
+fn refuse_other_workspace(folder: &StageFolder, workspace: &Path) -> Result<()> {
+    let own = folder.description()?.workspace;
+    if own == workspace {
+        return Ok(());
+    }
+
+    let cause = format!(
+        "the stage {} belongs to another workspace, {}",
+        shown(folder.path()),
+        shown(&own)
+    );
+    Err(Error::invalid(cause).help("choose another name, or discard that stage"))
+}

@@ -1,0 +1,181 @@
+//! Plans a stage in the workspace's place, or refuses what could not keep a stage's promises.
+
+use super::cgroup_mounts::all_places;
+use super::git::{Discovery, Repository};
+use super::machine::Machine;
+use super::mounts::MountTable;
+use super::options::Options;
+use super::path::ResolvedPath;
+use super::stores::Store;
+use crate::error::{Context, Error, Result};
+use crate::plan::{Mount, PlannedStage};
+use crate::sys::fd;
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+const ANOTHER_PLACE: &str = "keep stages elsewhere, such as by setting XDG_STATE_HOME";
+
+/// Call it once `mounts` has all that the owner named.
+pub(super) fn plan(
+    asked: &Options,
+    machine: &Machine,
+    mounts: &MountTable,
+) -> Result<Option<PlannedStage>> {
+    let Some(named) = &asked.stage else {
+        return Ok(None);
+    };
+    let workspace = mounts.workspace();
+
+    refuse_read_only(asked, mounts)?;
+    refuse_writes_past_the_stage(asked, workspace)?;
+    refuse_mounts_below(workspace, machine)?;
+    refuse_others_workspace(workspace, machine)?;
+
+    let step = format!("cannot keep a \"stage\" in {}", named.display());
+    let folder = ResolvedPath::of(named).context(&step)?.end;
+    refuse_exposed(named, &folder, machine, mounts).context(&step)?;
+    refuse_unfit_file_system(&folder).context(&step)?;
+
+    Ok(Some(PlannedStage {
+        workspace: workspace.into(),
+        folder,
+        lock: None,
+    }))
+}
+
+fn refusal(with: impl std::fmt::Display) -> Error {
+    Error::invalid(format!("\"stage\" cannot be used with {with}"))
+}
+
+fn refuse_read_only(asked: &Options, mounts: &MountTable) -> Result<()> {
+    if mounts.is_writable(mounts.workspace()) {
+        return Ok(());
+    }
+
+    let cause = if asked.read_only {
+        "\"readOnly\""
+    } else {
+        "the workspace as a \"read\" path"
+    };
+    Err(refusal(cause).help("leave out one of the two"))
+}
+
+/// Such a path would be mounted on top of the stage, and its writes would reach the workspace.
+fn refuse_writes_past_the_stage(asked: &Options, workspace: &Path) -> Result<()> {
+    for path in asked.write.iter().chain(&asked.home) {
+        if ResolvedPath::of(path)?.end.starts_with(workspace) {
+            let path = path.display();
+            let cause = format!("the \"write\" path {path}, which lies in the workspace");
+            return Err(refusal(cause).help("leave it out, or name a folder elsewhere"));
+        }
+    }
+    Ok(())
+}
+
+/// An overlay shows one file system. The stage would have what the mount covers, and an apply would
+/// write to the mount.
+fn refuse_mounts_below(workspace: &Path, machine: &Machine) -> Result<()> {
+    let file = machine.system_path("/proc/self/mountinfo");
+    let table = fs::read(&file).context(format_args!("cannot read {}", file.display()))?;
+
+    match all_places(&table).find(|place| place.starts_with(workspace) && place != workspace) {
+        Some(place) => Err(refusal(format_args!(
+            "a mount below the workspace, at {place:?}"
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// Only our own user and group exist in the sandbox, and the kernel copies no other's file.
+fn refuse_others_workspace(workspace: &Path, machine: &Machine) -> Result<()> {
+    let found = workspace.metadata()?;
+    let owner = if found.uid() != machine.uid {
+        format!("another user ({})", found.uid())
+    } else if found.gid() != machine.gid {
+        format!("another group ({})", found.gid())
+    } else {
+        return Ok(());
+    };
+
+    let cause = format!(
+        "the workspace {}, which belongs to {owner}",
+        workspace.display()
+    );
+    Err(refusal(cause).help("run as its user and its group"))
+}
+
+/// Whoever writes a stage's folder decides what an apply writes, and where.
+fn refuse_exposed(
+    named: &Path,
+    folder: &Path,
+    machine: &Machine,
+    mounts: &MountTable,
+) -> Result<()> {
+    // Among the named stages, a `write` path would open the others.
+    let store = Store::Stages.place(machine);
+    let whole = if folder.starts_with(&store) {
+        &store
+    } else {
+        folder
+    };
+
+    if mounts.is_exposed(named) || mounts.is_partly_writable(whole) {
+        return Err(Error::invalid("commands could write there").help(ANOTHER_PLACE));
+    }
+    Ok(())
+}
+
+fn refuse_unfit_file_system(folder: &Path) -> Result<()> {
+    // The folder is made only once nothing is refused.
+    let nearest = folder.ancestors().find(|above| above.is_dir());
+    let nearest = File::open(nearest.unwrap_or(folder))?;
+
+    if fd::is_on_overlayfs(&nearest)? {
+        return Err(Error::invalid("it lies on overlayfs").help(ANOTHER_PLACE));
+    }
+    match fd::attribute(&nearest, c"user.overlay.opaque") {
+        Err(error) if error.kind() == ErrorKind::Unsupported => {
+            Err(Error::invalid("its file system has no user attributes").help(ANOTHER_PLACE))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Whether a row of the mount table is left to the stage. A mount of the real file would cover the
+/// stage's version, and its guard makes that read-only anyway.
+pub(super) fn covers(stage: &PlannedStage, path: &Path, mount: Mount) -> bool {
+    mount == Mount::Read && path.starts_with(&stage.workspace)
+}
+
+/// What the owner's git would run or obey, and commands can really write. What they write in the
+/// stage needs no guard: it is withheld from every apply.
+pub(super) fn repository_outside(git: Discovery, mounts: &MountTable) -> Result<Repository> {
+    let mut staged = vec![mounts.workspace().to_owned()];
+    staged.extend(git.outside_folder().map(Path::to_owned));
+    let is_staged = |path: &Path| staged.iter().any(|top| path.starts_with(top));
+
+    let mut rows = mounts.shown().iter();
+    if !rows.any(|(path, &mount)| mount == Mount::Write && !is_staged(path)) {
+        return Ok(Repository::default());
+    }
+
+    // A path is kept by where it leads, since a link in the stage is not the one that git follows.
+    let keep_if_outside = |path: &mut PathBuf| {
+        if let Ok(resolved) = ResolvedPath::of(path) {
+            if resolved.links.iter().any(|link| is_staged(&link.path)) || is_staged(path) {
+                *path = resolved.end.clone();
+            }
+            return !is_staged(&resolved.end);
+        }
+        true
+    };
+
+    let mut repository = git.finish(mounts)?;
+    repository.frozen.retain_mut(keep_if_outside);
+    repository
+        .placeholders
+        .retain_mut(|wanted| keep_if_outside(&mut wanted.path));
+    Ok(repository)
+}
