@@ -120,6 +120,10 @@ impl Args {
         given.map(|flag| flag.value.as_os_str())
     }
 
+    pub(super) fn given_flags(&self) -> impl Iterator<Item = &'static str> {
+        self.flags.iter().map(|flag| flag.name)
+    }
+
     pub(super) fn has(&self, name: &str) -> bool {
         self.all(name).next().is_some()
     }

@@ -9,7 +9,7 @@ use super::exit::Exit;
 use super::output::{print, say};
 use super::suggest::suggest;
 use super::syntax::{self, Syntax};
-use super::{call, ctl, doctor, exec, help, log, run, serve, shell};
+use super::{call, ctl, doctor, exec, help, log, run, serve, shell, stage};
 use crate::error::{Error, Result};
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -30,6 +30,7 @@ const SUBCOMMANDS: &[Subcommand] = &[
     Subcommand::new(&syntax::DOCTOR, doctor::main),
     Subcommand::new(&syntax::CTL, ctl::main),
     Subcommand::new(&syntax::LOG, log::main),
+    Subcommand::new(&syntax::STAGE, stage::main),
     #[cfg(feature = "codex")]
     Subcommand::new(&syntax::CODEX, codex::main),
     #[cfg(feature = "acp")]

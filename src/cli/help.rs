@@ -8,7 +8,7 @@ const USAGE: &str = "Usage: agent-socket SUBCOMMAND [OPTIONS]     \
                      (--help after a subcommand explains it; --version)";
 const CLOSING: &str = "\
 To begin:   agent-socket run -- vibe -p \"Fix the tests.\" --auto-approve
-Exit codes: 0 finished, 1 usage or config, 2 infrastructure, 3 a limit, 4 aborted";
+Exit codes: 0 finished, 1 usage or config, 2 infrastructure, 3 a limit, 4 aborted, 5 a conflict";
 
 /// The help of the whole command.
 pub(super) fn overview(subcommands: impl Iterator<Item = &'static Syntax>) -> String {

@@ -35,6 +35,16 @@ pub(super) fn inert(text: &str) -> String {
     safe
 }
 
+/// As [`inert`], with each byte that is not UTF-8 spelt out too.
+pub(super) fn inert_bytes(bytes: &[u8]) -> String {
+    let mut safe = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        safe.push_str(&inert(chunk.valid()));
+        safe.extend(chunk.invalid().escape_ascii().map(char::from));
+    }
+    safe
+}
+
 /// A line of JSON with the same meaning, and no active character.
 pub(super) fn inert_json(json: &str) -> String {
     let mut safe = String::with_capacity(json.len());

@@ -29,6 +29,7 @@ mod serve;
 mod session;
 mod shell;
 mod signals;
+mod stage;
 mod suggest;
 mod syntax;
 mod systemd;

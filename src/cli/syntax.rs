@@ -275,6 +275,37 @@ pub(super) const LOG: Syntax = Syntax {
     notes: None,
 };
 
+pub(super) const STAGE: Syntax = Syntax {
+    name: "stage",
+    summary: "Review, apply or discard what a run with --stage has changed",
+    synopsis: "ACTION [NAME] [PATH...] [OPTIONS]",
+    own_flags: &[
+        switch("--ignored", "Take in what the workspace's git ignores"),
+        switch("--force", "Overwrite what is in conflict"),
+        switch("--json", "Print the result as JSON"),
+        switch("--patch", "Print a diff that `git apply` takes"),
+    ],
+    config_flags: &[],
+    operands: Operands::Words,
+    notes: Some(
+        "Actions:
+  list [--json]
+      Every stage, with its state and its workspace
+  changes NAME [PATH...] [--ignored] [--json | --patch]
+      Where the stage differs from the workspace
+  apply NAME [PATH...] [--ignored] [--force] [--json]
+      Copy those changes into the workspace, all or none
+  undo NAME [--force] [--json]
+      Take back the latest apply
+  fetch NAME
+      Bring the stage's commits to refs/stages/NAME
+  discard NAME
+      Delete the stage, with its undo records
+
+A PATH starts at the workspace's top. A conflict writes nothing, and exits with 5.",
+    ),
+};
+
 #[cfg(any(feature = "codex", feature = "acp"))]
 const PROMPT: Flag = option("-p", "PROMPT", "What to do");
 #[cfg(any(feature = "codex", feature = "acp"))]

@@ -6,11 +6,35 @@ use super::listing::Listing;
 use super::record::{is_interrupted, refuse_if_interrupted};
 use super::scan::{Scan, Sides};
 use super::selection::Selection;
-use super::{apply, git, undo};
+use super::{apply, git, patch, undo};
 use crate::error::{Error, Result};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 /// A copy-on-write view of a workspace, which holds an agent's changes until you apply them.
+///
+/// [`LocalSandboxBuilder::stage`](crate::LocalSandboxBuilder::stage) makes one, or resumes it.
+///
+/// ```no_run
+/// use agent_socket::{ErrorKind, Host, LocalSandbox, Selection, Stage};
+///
+/// let sandbox = LocalSandbox::builder("project").stage("stages/fix").start()?;
+/// let host = Host::builder().sandbox(sandbox).build()?;
+/// host.shell("cargo fmt").output()?;
+/// drop(host); // A stage is busy while its sandbox lives.
+///
+/// let stage = Stage::open("stages/fix")?;
+/// for change in stage.changes(&Selection::new())? {
+///     println!("{:?} {:?}", change.kind(), change.path());
+/// }
+///
+/// match stage.apply(&Selection::new().path("src")) {
+///     Ok(applied) => println!("{} applied", applied.len()),
+///     Err(error) if error.kind() == ErrorKind::Conflict => eprintln!("{error}"),
+///     Err(error) => return Err(error),
+/// }
+/// # Ok::<(), agent_socket::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct Stage {
     pub(super) folder: StageFolder,
@@ -59,6 +83,15 @@ impl Stage {
         Ok(self.listing(selection)?.changes)
     }
 
+    /// Writes the selected changes as a patch that `git apply` takes. It has the files' exact
+    /// bytes, so escape it before you print it.
+    ///
+    /// A patch has no withheld changes, no empty folders, and of the permissions only whether a
+    /// file can be run. Files of more than 1 GiB in all are refused before anything is written.
+    pub fn write_patch(&self, selection: &Selection, out: &mut impl Write) -> Result<(), Error> {
+        self.write_patch_of(&self.listing(selection)?, out)
+    }
+
     /// Copies the selected changes into the workspace, all or none, and returns them. One conflict
     /// refuses them all with [`ErrorKind::Conflict`](crate::ErrorKind::Conflict), unless the
     /// selection is [forced](Selection::force).
@@ -104,6 +137,10 @@ impl Stage {
         let mut listing = Listing::new(scan.changes, &self.workspace, selection)?;
         sort_for_people(&mut listing.changes);
         Ok(listing)
+    }
+
+    pub(crate) fn write_patch_of(&self, listing: &Listing, out: &mut dyn Write) -> Result<()> {
+        patch::write_patch(&self.sides()?, &listing.changes, out)
     }
 
     pub(crate) fn try_apply(&self, selection: &Selection) -> Result<Attempt> {

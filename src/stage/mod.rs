@@ -18,6 +18,7 @@ mod folder;
 mod git;
 mod handle;
 mod listing;
+mod patch;
 mod path_set;
 mod put;
 mod record;
@@ -36,3 +37,11 @@ pub use change::{Change, ChangeKind, Withheld};
 pub use handle::{Stage, StageState};
 pub(crate) use run::StageRun;
 pub use selection::Selection;
+
+#[cfg(feature = "cli")]
+pub(crate) use {
+    change::Attempt,
+    listing::Listing,
+    patch::{Omission, omissions},
+    tree::EntryType,
+};

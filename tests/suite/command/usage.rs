@@ -2,8 +2,8 @@
 
 use crate::common::{Place, assert_has, stderr, stdout};
 
-const SUBCOMMANDS: [&str; 10] = [
-    "run", "serve", "exec", "shell", "call", "doctor", "ctl", "log", "codex", "acp",
+const SUBCOMMANDS: [&str; 11] = [
+    "run", "serve", "exec", "shell", "call", "doctor", "ctl", "log", "stage", "codex", "acp",
 ];
 
 /// `line` is split at spaces.

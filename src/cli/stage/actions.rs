@@ -1,0 +1,175 @@
+//! What each action does. Changes go to stdout, and what to make of them to stderr.
+
+use super::named::{NamedStage, names};
+use super::parse::{Action, Form, Request};
+use super::patch::print_patch;
+use super::show::{Summary, print_changes_as_json, print_changes_as_text, print_summaries};
+use crate::cli::args::Args;
+use crate::cli::exit::Exit;
+use crate::cli::output::{say, warn};
+use crate::error::Result;
+use crate::stage::{Attempt, Listing};
+use crate::{Change, Selection, StageState};
+
+pub(in crate::cli) fn main(args: Args) -> Result<Exit> {
+    let request = Request::parse(&args)?;
+    let open = || NamedStage::open(&request.name);
+
+    match request.action {
+        Action::List => list(request.form)?,
+        Action::Changes => changes(&open()?, &request)?,
+        Action::Apply => apply(&open()?, &request)?,
+        Action::Undo => undo(&open()?, &request)?,
+        Action::Fetch => fetch(&open()?)?,
+        Action::Discard => discard(open()?)?,
+    }
+    Ok(Exit::FINISHED)
+}
+
+fn list(form: Form) -> Result<()> {
+    let names = names()?;
+    if names.is_empty() && form == Form::Text {
+        say("there is no stage yet; a run with --stage NAME makes one");
+    }
+
+    let mut summaries = Vec::new();
+    for name in names {
+        match NamedStage::open(&name).and_then(|named| Summary::of(&named)) {
+            Ok(summary) => summaries.push(summary),
+            Err(error) => warn(format_args!("the stage {name} is left out: {error}")),
+        }
+    }
+    print_summaries(&summaries, form)
+}
+
+fn changes(named: &NamedStage, request: &Request) -> Result<()> {
+    let NamedStage { name, stage } = named;
+    let listing = stage.listing(&request.selection)?;
+
+    match request.form {
+        Form::Json => return print_changes_as_json(named, &listing.changes, listing.ignored),
+        Form::Text => print_changes_as_text(&listing.changes, listing.ignored)?,
+        Form::Patch => print_patch(stage, &listing)?,
+    }
+
+    // JSON has fields for these.
+    if stage.state()? == StageState::Interrupted {
+        warn(format_args!(
+            "an apply or undo was interrupted, so the workspace is half changed; \
+             `agent-socket stage undo {name}` restores it"
+        ));
+    }
+    Ok(())
+}
+
+fn apply(named: &NamedStage, request: &Request) -> Result<()> {
+    let name = &named.name;
+    let attempt = named.stage.try_apply(&request.selection)?;
+    let left = what_is_left(named);
+
+    match print_attempt(named, attempt, left.as_ref(), request.form)? {
+        0 => say(format_args!("stage {name}: nothing to apply")),
+        count => say(format_args!(
+            "stage {name}: {count} applied; `agent-socket stage undo {name}` takes that back"
+        )),
+    }
+
+    if let Some(counts) = left.as_ref().and_then(counts_of) {
+        say(format_args!(
+            "left in the stage: {counts}; see `agent-socket stage changes {name}`"
+        ));
+    }
+    Ok(())
+}
+
+fn undo(named: &NamedStage, request: &Request) -> Result<()> {
+    let name = &named.name;
+    let attempt = named.stage.try_undo(request.force)?;
+    let left = what_is_left(named);
+
+    let count = print_attempt(named, attempt, left.as_ref(), request.form)?;
+    say(format_args!(
+        "stage {name}: {count} undone, and pending again; see `agent-socket stage changes {name}`"
+    ));
+    Ok(())
+}
+
+/// The workspace may have been written by now, so a failure here must not pass for the action's.
+fn what_is_left(named: &NamedStage) -> Option<Listing> {
+    let listing = named.stage.listing(&Selection::new());
+    let tell = |error: &_| {
+        warn(format_args!(
+            "cannot tell what the stage holds now: {error}"
+        ))
+    };
+    listing.inspect_err(tell).ok()
+}
+
+/// Prints what was done, and returns how many changes that was. For a refusal it prints the
+/// conflicts, and returns its error.
+fn print_attempt(
+    named: &NamedStage,
+    attempt: Attempt,
+    left: Option<&Listing>,
+    form: Form,
+) -> Result<usize> {
+    let print = |changes: &[Change]| {
+        let printed = match form {
+            Form::Json => print_changes_as_json(named, changes, left.map_or(0, |all| all.ignored)),
+            _ => print_changes_as_text(changes, 0),
+        };
+
+        // The exit code says what became of the workspace, whatever became of stdout.
+        if let Err(error) = printed {
+            warn(format_args!("cannot print the changes: {error}"));
+        }
+    };
+
+    match attempt {
+        Attempt::Done(changes) => {
+            print(&changes);
+            Ok(changes.len())
+        }
+        Attempt::Refused(conflicts, error) => {
+            print(&conflicts);
+            Err(error)
+        }
+    }
+}
+
+/// Such as `2 changed, 120 ignored`. It is `None` if there is nothing to count.
+fn counts_of(listing: &Listing) -> Option<String> {
+    let withheld = listing.changes.iter().filter_map(Change::withheld).count();
+    let counts = [
+        (listing.changes.len() - withheld, "changed"),
+        (withheld, "withheld"),
+        (listing.ignored, "ignored"),
+    ];
+
+    let some = counts.iter().filter(|(count, _)| *count > 0);
+    let parts: Vec<_> = some
+        .map(|(count, what)| format!("{count} {what}"))
+        .collect();
+    (!parts.is_empty()).then(|| parts.join(", "))
+}
+
+fn fetch(NamedStage { name, stage }: &NamedStage) -> Result<()> {
+    let reference = format!("refs/stages/{name}");
+    let commit = stage.fetch(&reference)?;
+
+    say(format_args!(
+        "stage {name}: {reference} is now {commit}, and no branch has moved\n\
+         In {}:\n  \
+         git log -p ..{reference}    shows its commits\n  \
+         git merge {reference}       takes them\n  \
+         git reset {reference}       adopts them, if you have applied the stage",
+        stage.workspace().display()
+    ));
+    Ok(())
+}
+
+fn discard(NamedStage { name, stage }: NamedStage) -> Result<()> {
+    stage.discard()?;
+    say(format_args!("stage {name}: discarded"));
+    Ok(())
+}

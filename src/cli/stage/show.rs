@@ -1,0 +1,174 @@
+//! Prints stages and their changes, as text and as JSON.
+
+use super::named::NamedStage;
+use super::parse::Form;
+use super::stdout::to_stdout;
+use crate::cli::inert::{inert, inert_bytes, inert_json};
+use crate::error::Result;
+use crate::stage::EntryType;
+use crate::{Change, ChangeKind, StageState, Withheld};
+use serde::Serialize;
+use std::borrow::Cow;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+
+/// A line of `list`.
+#[derive(Serialize)]
+pub(super) struct Summary {
+    name: String,
+    workspace: String,
+    state: &'static str,
+}
+
+impl Summary {
+    pub(super) fn of(named: &NamedStage) -> Result<Self> {
+        let state = match named.stage.state()? {
+            StageState::Idle => "idle",
+            StageState::Busy => "busy",
+            StageState::Interrupted => "interrupted",
+        };
+
+        Ok(Self {
+            name: named.name.clone(),
+            workspace: named.stage.workspace().to_string_lossy().into(),
+            state,
+        })
+    }
+}
+
+#[derive(Serialize)]
+struct ChangesJson<'a> {
+    #[serde(flatten)]
+    summary: Summary,
+    commit: Option<String>,
+    ignored: usize,
+    changes: Vec<ChangeJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct ChangeJson<'a> {
+    /// A name that is not UTF-8 is withheld, so nothing is applied under this spelling of it.
+    path: Cow<'a, str>,
+    change: &'static str,
+    #[serde(rename = "type")]
+    entry_type: EntryType,
+    conflict: bool,
+    withheld: Option<&'static str>,
+}
+
+impl<'a> ChangeJson<'a> {
+    fn of(change: &'a Change) -> Self {
+        Self {
+            path: change.path().to_string_lossy(),
+            change: match change.kind() {
+                ChangeKind::Added => "added",
+                ChangeKind::Modified => "modified",
+                ChangeKind::Deleted => "deleted",
+            },
+            entry_type: change.entry_type(),
+            conflict: change.is_conflict(),
+            withheld: change.withheld().map(word_for),
+        }
+    }
+}
+
+pub(super) fn word_for(reason: Withheld) -> &'static str {
+    match reason {
+        Withheld::Git => "git",
+        Withheld::Special => "special",
+        Withheld::Unreadable => "unreadable",
+    }
+}
+
+pub(super) fn print_summaries(summaries: &[Summary], form: Form) -> Result<()> {
+    if form == Form::Json {
+        return print_json(&summaries);
+    }
+
+    let widest = |cell: fn(&Summary) -> &str| summaries.iter().map(|one| cell(one).len()).max();
+    let name_width = widest(|one| &one.name).unwrap_or(0);
+    let state_width = widest(|one| one.state).unwrap_or(0);
+
+    print_lines(summaries.iter().map(
+        |Summary {
+             name,
+             workspace,
+             state,
+         }| {
+            format!(
+                "{name:name_width$}  {state:state_width$}  {}",
+                inert(workspace)
+            )
+        },
+    ))
+}
+
+pub(super) fn print_changes_as_json(
+    named: &NamedStage,
+    changes: &[Change],
+    ignored: usize,
+) -> Result<()> {
+    print_json(&ChangesJson {
+        summary: Summary::of(named)?,
+        commit: named.stage.commit()?,
+        ignored,
+        changes: changes.iter().map(ChangeJson::of).collect(),
+    })
+}
+
+pub(super) fn print_changes_as_text(changes: &[Change], ignored: usize) -> Result<()> {
+    print_lines(
+        changes
+            .iter()
+            .map(line_for)
+            .chain(line_for_ignored(ignored)),
+    )
+}
+
+pub(super) fn line_for_ignored(count: usize) -> Option<String> {
+    (count > 0).then(|| format!("{count} ignored; --ignored shows them"))
+}
+
+fn line_for(change: &Change) -> String {
+    let letter = match change.kind() {
+        ChangeKind::Added => 'A',
+        ChangeKind::Modified => 'M',
+        ChangeKind::Deleted => 'D',
+    };
+
+    let name = name_of(change);
+    match change.withheld() {
+        Some(reason) => format!("{letter} {name} (withheld: {})", word_for(reason)),
+        None if change.is_conflict() => format!("{letter} {name} (conflict)"),
+        None => format!("{letter} {name}"),
+    }
+}
+
+/// Inert, and with a slash if it is a folder's.
+pub(super) fn name_of(change: &Change) -> String {
+    let mut name = inert_bytes(change.path().as_os_str().as_bytes());
+    if change.entry_type() == EntryType::Folder {
+        name.push('/');
+    }
+
+    // A file named `x (withheld: git)` must not pass for one that stays out.
+    let mut later_words = name.split(char::is_whitespace).skip(1);
+    if later_words.any(|word| word.starts_with('(')) || name.starts_with('"') {
+        return format!("\"{}\"", name.replace('"', "\\\""));
+    }
+    name
+}
+
+fn print_json(value: &impl Serialize) -> Result<()> {
+    let json = serde_json::to_string(value).map_err(io::Error::from)?;
+    print_lines([inert_json(&json)])
+}
+
+fn print_lines(lines: impl IntoIterator<Item = String>) -> Result<()> {
+    to_stdout(|out| {
+        for line in lines {
+            writeln!(out, "{line}")?;
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,41 @@
+//! A stdout whose reader may leave early, as `head` does.
+
+use crate::error::Result;
+use std::io::{self, BufWriter, ErrorKind, StdoutLock, Write};
+
+/// Runs `write`. If the reader has seen all that it wants, that is no failure.
+pub(super) fn to_stdout(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let mut out = BufWriter::new(Watched {
+        stdout: io::stdout().lock(),
+        has_lost_reader: false,
+    });
+
+    let written = write(&mut out).and_then(|()| Ok(out.flush()?));
+    if out.get_ref().has_lost_reader {
+        return Ok(());
+    }
+    written
+}
+
+struct Watched {
+    stdout: StdoutLock<'static>,
+    has_lost_reader: bool,
+}
+
+impl Watched {
+    fn note<T>(&mut self, result: io::Result<T>) -> io::Result<T> {
+        result.inspect_err(|error| self.has_lost_reader |= error.kind() == ErrorKind::BrokenPipe)
+    }
+}
+
+impl Write for Watched {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let result = self.stdout.write(bytes);
+        self.note(result)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let result = self.stdout.flush();
+        self.note(result)
+    }
+}
