@@ -78,6 +78,12 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! # Review its changes before they land
+//!
+//! With [`LocalSandboxBuilder::stage`], commands write a copy-on-write view of the workspace. A
+//! [`Stage`] lists those changes, writes them as a patch, applies them all or none, and undoes
+//! that. `docs/stages.md` has the rules.
+//!
 //! # Other ways in
 //!
 //! | To | Use |

@@ -6,9 +6,11 @@ use agent_socket::{
     Event, Host, HostBuilder, LocalSandboxBuilder, Outcome, Output, Program, Record, Records,
     Report, Sandbox, Shell, Status, Tool, ToolError, Usage, set_helper,
 };
+use agent_socket::{Change, ChangeKind, Selection, Stage, StageState, Withheld};
 use serde_json::{Value, json};
 use std::fmt::Debug;
 use std::fs::File;
+use std::path::Path;
 use std::time::Duration;
 
 type Result<T> = std::result::Result<T, Error>;
@@ -34,6 +36,11 @@ signatures! {
     Agent::inherit_stdio => fn(Agent, bool) -> Agent;
 
     Approver::name => fn(Approver, Text) -> Approver;
+
+    Change::path => fn(&Change) -> &Path;
+    Change::kind => fn(&Change) -> ChangeKind;
+    Change::is_conflict => fn(&Change) -> bool;
+    Change::withheld => fn(&Change) -> Option<Withheld>;
 
     Config::load => fn(Text) -> Result<Config>;
     Config::set => fn(Config, Text, Value) -> Result<Config>;
@@ -86,12 +93,27 @@ signatures! {
     Report::cause => fn(&Report) -> Option<&str>;
     Report::conversation => fn(&Report) -> Option<&str>;
 
+    Selection::new => fn() -> Selection;
+    Selection::path => fn(Selection, Text) -> Selection;
+    Selection::ignored => fn(Selection, bool) -> Selection;
+    Selection::force => fn(Selection, bool) -> Selection;
+
     set_helper => fn(Text) -> Result<()>;
 
     Shell::timeout => fn(Shell, Duration) -> Shell;
     Shell::stdout => fn(Shell, File) -> Shell;
     Shell::stderr => fn(Shell, File) -> Shell;
     Shell::output => fn(Shell) -> Result<Output>;
+
+    Stage::open => fn(Text) -> Result<Stage>;
+    Stage::workspace => fn(&Stage) -> &Path;
+    Stage::state => fn(&Stage) -> Result<StageState>;
+    Stage::changes => fn(&Stage, &Selection) -> Result<Vec<Change>>;
+    Stage::write_patch => fn(&Stage, &Selection, &mut File) -> Result<()>;
+    Stage::apply => fn(&Stage, &Selection) -> Result<Vec<Change>>;
+    Stage::undo => fn(&Stage, bool) -> Result<Vec<Change>>;
+    Stage::fetch => fn(&Stage, &str) -> Result<String>;
+    Stage::discard => fn(Stage) -> Result<()>;
 
     Status::run_id => fn(&Status) -> &str;
     Status::usage => fn(&Status) -> Usage;
@@ -116,8 +138,16 @@ implement!(CallOutcome, Outcome, Usage => Copy + Eq);
 implement!(Config, Usage => Default);
 implement!(Reader => Iterator<Item = Result<Record>>);
 implement!(Box<dyn Sandbox> => Sandbox);
+implement!(Change, Selection, Stage => Debug + Send + Sync + Unpin + 'static);
+implement!(Change, Selection => Clone);
+implement!(Selection => Default);
+implement!(ChangeKind, StageState, Withheld => Copy + Debug + Eq + Send + Sync);
 
 const _: ErrorKind = ErrorKind::Altered;
+const _: ErrorKind = ErrorKind::Conflict;
+const _: [ChangeKind; 3] = [ChangeKind::Added, ChangeKind::Modified, ChangeKind::Deleted];
+const _: [StageState; 3] = [StageState::Idle, StageState::Busy, StageState::Interrupted];
+const _: [Withheld; 3] = [Withheld::Git, Withheld::Special, Withheld::Unreadable];
 
 /// Compiles only if each variant has these fields, of these types.
 const _: fn(Event) = |event| match event {
