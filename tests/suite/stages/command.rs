@@ -1,0 +1,276 @@
+//! The subcommand `stage`: its text, its JSON and its exit codes.
+
+use super::support::{STORE, as_each_user};
+use crate::common::*;
+use serde_json::{Value, json};
+use std::fs::File;
+use std::process::Output;
+
+/// `line` is split at spaces.
+fn stage(place: &Place, line: &str) -> Output {
+    let mut command = place.command(&["stage"]);
+    command.args(line.split_whitespace());
+
+    // A stage remembers its workspace.
+    command.current_dir("/").output().unwrap()
+}
+
+/// The stdout and the stderr of a line that must end with this code.
+#[track_caller]
+fn ends_with(code: i32, place: &Place, line: &str) -> (String, String) {
+    let output = stage(place, line);
+    assert_eq!(output.status.code(), Some(code), "{}", stderr(&output));
+    (stdout(&output), stderr(&output))
+}
+
+#[track_caller]
+fn printed(place: &Place, line: &str) -> String {
+    ends_with(0, place, line).0
+}
+
+#[track_caller]
+fn assert_refused(place: &Place, line: &str, cause: &str) {
+    let (printed, said) = ends_with(1, place, line);
+    assert_has(said, cause);
+    assert_eq!(printed, "");
+}
+
+fn parsed(text: &str) -> Value {
+    serde_json::from_str(text).unwrap()
+}
+
+/// The stage `fix`, with one change of each sort.
+fn make_mixed_stage(place: &Place) {
+    place.outside(
+        "git init -q; echo target >.gitignore; mkdir vendor
+         for name in README.md old.py touched; do echo old >$name; done",
+    );
+    place.staged(
+        "fix",
+        "echo agent >README.md; rm old.py; touch touched; ln -s docs latest
+         mkdir docs vendor/.git target; touch target/a",
+    );
+    place.outside("echo owner >README.md");
+}
+
+#[test]
+fn changes_has_a_line_for_each_path_and_none_for_a_touched_file() {
+    as_each_user(|place| {
+        make_mixed_stage(place);
+
+        let expected = "M README.md (conflict)\nA docs/\nA latest\nD old.py\n\
+                        A vendor/.git/ (withheld: git)\n2 ignored; --ignored shows them\n";
+        assert_eq!(printed(place, "changes fix"), expected);
+        assert_eq!(
+            printed(place, "changes fix old.py docs/"),
+            "A docs/\nD old.py\n"
+        );
+        assert_eq!(
+            printed(place, "changes fix target --ignored"),
+            "A target/\nA target/a\n"
+        );
+    });
+}
+
+#[test]
+fn changes_as_json_has_every_field() {
+    as_each_user(|place| {
+        make_mixed_stage(place);
+
+        let change = |path, change, of_type, conflict, withheld: Option<&str>| {
+            json!({"path": path, "change": change, "type": of_type,
+                   "conflict": conflict, "withheld": withheld})
+        };
+        let expected = json!({
+            "name": "fix", "workspace": place.workspace(), "state": "idle", "commit": null,
+            "ignored": 2,
+            "changes": [
+                change("README.md", "modified", "file", true, None),
+                change("docs", "added", "folder", false, None),
+                change("latest", "added", "link", false, None),
+                change("old.py", "deleted", "file", false, None),
+                change("vendor/.git", "added", "folder", false, Some("git")),
+            ],
+        });
+        assert_eq!(parsed(&printed(place, "changes fix --json")), expected);
+    });
+}
+
+#[test]
+fn a_conflict_gives_5_and_prints_only_the_conflicts() {
+    as_each_user(|place| {
+        make_mixed_stage(place);
+
+        let (conflicts, said) = ends_with(5, place, "apply fix");
+        assert_eq!(conflicts, "M README.md (conflict)\n");
+        assert_has(said, "--force");
+
+        let refusal = parsed(&ends_with(5, place, "apply fix --json").0);
+        let only_conflict = parsed(&printed(place, "changes fix README.md --json"));
+        assert_eq!(refusal["changes"], only_conflict["changes"]);
+        assert_eq!(place.read("ws/old.py"), "old\n");
+
+        printed(place, "apply fix --force");
+        place.outside("echo later >README.md");
+        assert_eq!(
+            ends_with(5, place, "undo fix").0,
+            "M README.md (conflict)\n"
+        );
+        printed(place, "undo fix --force");
+        assert_eq!(place.read("ws/README.md"), "owner\n");
+    });
+}
+
+#[test]
+fn apply_says_what_it_did_what_it_left_and_how_to_undo() {
+    as_each_user(|place| {
+        make_mixed_stage(place);
+
+        let (done, said) = ends_with(0, place, "apply fix old.py docs vendor");
+        assert_eq!(done, "A docs/\nD old.py\n");
+        assert_has(&said, "2 applied; `agent-socket stage undo fix`");
+        assert_has(&said, "left in the stage: 2 changed, 1 withheld, 2 ignored");
+
+        let (done, said) = ends_with(0, place, "apply fix vendor");
+        assert_eq!(done, "");
+        assert_has(said, "nothing to apply");
+
+        assert_eq!(printed(place, "undo fix"), "D docs/\nA old.py\n");
+        assert_refused(place, "undo fix", "no apply to undo");
+    });
+}
+
+#[test]
+fn list_shows_each_state_and_goes_past_what_it_cannot_read() {
+    as_each_user(|place| {
+        assert_eq!(printed(place, "list --json"), "[]\n");
+        for name in ["idle", "b", "half"] {
+            place.staged(name, "touch new");
+        }
+        printed(place, "apply half");
+        std::fs::remove_file(place.stage_folder("half").join("undo/1/done")).unwrap();
+        let lock = File::open(place.stage_folder("b").join("lock")).unwrap();
+        lock.lock().unwrap();
+
+        place.write(&format!("{STORE}/damaged/stage.json"), "{");
+        place.write(&format!("{STORE}/newer/stage.json"), r#"{"v": 2}"#);
+        place.write(&format!("{STORE}/.discarded-1/stage.json"), "{");
+
+        let workspace = place.workspace();
+        let path = workspace.display();
+        let (lines, said) = ends_with(0, place, "list");
+        let expected = format!(
+            "b     busy         {path}\nhalf  interrupted  {path}\nidle  idle         {path}\n"
+        );
+        assert_eq!(lines, expected);
+        assert_has(&said, "the stage damaged is left out");
+        assert_has(&said, "\"v\": 2");
+        assert!(!said.contains("discarded"), "{said}");
+
+        let first = json!({"name": "b", "workspace": workspace, "state": "busy"});
+        assert_eq!(parsed(&printed(place, "list --json"))[0], first);
+        assert_has(ends_with(0, place, "changes half").1, "interrupted");
+    });
+}
+
+#[test]
+fn an_unknown_name_is_answered_with_the_known_ones() {
+    as_each_user(|place| {
+        assert_refused(place, "changes one", "there is none yet");
+        place.staged("one", "touch a");
+        place.staged("two", "touch b");
+
+        for action in ["changes", "apply", "undo", "fetch", "discard"] {
+            assert_refused(
+                place,
+                &format!("{action} three"),
+                "the stages are: one, two",
+            );
+        }
+        assert_refused(place, "discard ../stages/one", "is no name");
+        assert_refused(place, "apply one b", "no changes at b");
+
+        printed(place, "discard one");
+        assert_refused(place, "changes one", "the stages are: two");
+    });
+}
+
+#[test]
+fn each_action_takes_only_its_own_arguments() {
+    let place = Place::new();
+    for (line, cause) in [
+        ("", "needs an action: list, changes"),
+        ("aply fix", "did you mean apply?"),
+        ("apply", "needs a stage's name"),
+        ("list fix", "does not take the argument \"fix\""),
+        (
+            "undo fix README.md",
+            "does not take the argument \"README.md\"",
+        ),
+        ("discard one two", "does not take the argument \"two\""),
+        ("apply fix --patch", "stage apply does not take --patch"),
+        ("changes fix --force", "stage changes does not take --force"),
+        (
+            "changes fix --json --patch",
+            "--json does not go with --patch",
+        ),
+    ] {
+        assert_refused(&place, line, cause);
+    }
+}
+
+#[test]
+fn odd_names_are_inert_and_cannot_pass_for_a_remark() {
+    as_each_user(|place| {
+        place.staged(
+            "fix",
+            r#"for name in -dash 'a\033[2J' 'b\nD c' 'd\342\200\256' 'e\377' 'f (withheld: git)' 'g h'
+               do touch "$(printf "./$name")"; done"#,
+        );
+
+        let expected = [
+            "A -dash",
+            r"A a\u{1b}[2J",
+            r"A b\nD c",
+            r"A d\u{202e}",
+            r"A e\xff (withheld: special)",
+            r#"A "f (withheld: git)""#,
+            "A g h\n",
+        ];
+        assert_eq!(printed(place, "changes fix"), expected.join("\n"));
+        assert_eq!(printed(place, "changes fix -- -dash"), "A -dash\n");
+
+        let json = printed(place, "changes fix --json");
+        assert!(!json.contains(['\u{1b}', '\u{202e}']), "{json:?}");
+        assert_eq!(parsed(&json)["changes"][3]["path"], "d\u{202e}");
+    });
+}
+
+#[test]
+fn a_reader_that_has_left_changes_no_exit_code() {
+    as_each_user(|place| {
+        make_mixed_stage(place);
+        place.staged("fix", "seq 100000 >long");
+
+        for (line, code) in [
+            ("list", 0),
+            ("changes fix", 0),
+            ("changes fix --json", 0),
+            ("changes fix --patch", 0),
+            ("apply fix", 5),
+            ("apply fix --force", 0),
+        ] {
+            let (_, writer) = std::io::pipe().unwrap();
+            let mut command = place.command(&["stage"]);
+            let output = command
+                .args(line.split(' '))
+                .stdout(writer)
+                .output()
+                .unwrap();
+
+            let said = stderr(&output);
+            assert_eq!(output.status.code(), Some(code), "{line}: {said}");
+            assert!(!said.contains("pipe"), "{line}: {said}");
+        }
+    });
+}
