@@ -6,8 +6,8 @@ use super::exit::Exit;
 use super::output::{say, say_without_hanging, warn};
 use super::refused::telling_of_refusals;
 use super::signals::{catch_stop_signals, exiting_on_signal, passing_signals_on};
-use super::terminal;
 use super::timeline::Timeline;
+use super::{stage, terminal};
 use crate::config::Config;
 use crate::error::Result;
 use crate::journal::Need;
@@ -32,6 +32,8 @@ pub(super) struct Session {
     pub(super) interrupted: bool,
     /// Whether it ends by printing the journal's head.
     shows_head: bool,
+    /// The name of the stage whose changes it ends by counting.
+    stage: Option<String>,
 }
 
 impl Session {
@@ -84,6 +86,7 @@ impl Session {
             quiet,
             interrupted: false,
             shows_head: shows_lines,
+            stage: config.keys().stage.clone().filter(|_| !quiet),
         })
     }
 
@@ -136,7 +139,7 @@ impl Session {
     }
 }
 
-// Here, so that the head is told however the subcommand ends.
+// Here, so that these are told however the subcommand ends.
 impl Drop for Session {
     fn drop(&mut self) {
         // Usually the host is closed already, and its fault has been told.
@@ -146,6 +149,9 @@ impl Drop for Session {
             && let Some(head) = self.host.status().head()
         {
             say_without_hanging(format!("journal head: {head}"));
+        }
+        if let Some(name) = &self.stage {
+            say_without_hanging(stage::summary(name));
         }
     }
 }

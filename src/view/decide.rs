@@ -140,6 +140,9 @@ fn confine(
     // What the owner named comes first, since it says which links commands could have made.
     named::show(asked, git_folder, &mut mounts)?;
     plan.stage = stage::plan(asked, machine, &mounts)?;
+    if let Some(stage) = &plan.stage {
+        mounts.cover_workspace_with(stage);
+    }
     system::show_devices(machine, &mut mounts);
     protections.freeze_read_only_paths(&mounts)?;
 

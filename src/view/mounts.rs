@@ -4,7 +4,7 @@ use super::disk;
 use super::options::Isolation;
 use super::path::{Link, ResolvedPath};
 use crate::error::{Error, Result};
-use crate::plan::Mount;
+use crate::plan::{Mount, PlannedStage};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -17,6 +17,8 @@ pub(crate) struct MountTable {
     links: BTreeMap<PathBuf, PathBuf>,
     /// The folder of the kept homes. Commands write what is in it, whether it is shown or not.
     kept_homes: Option<PathBuf>,
+    /// With a stage: the folder whose files commands see on top of the workspace's.
+    staged_files: Option<PathBuf>,
 }
 
 impl MountTable {
@@ -28,12 +30,21 @@ impl MountTable {
             shown: BTreeMap::new(),
             links: BTreeMap::new(),
             kept_homes: None,
+            staged_files: None,
         }
     }
 
     pub(super) fn with_kept_homes(mut self, folder: PathBuf) -> Self {
         self.kept_homes = Some(folder);
         self
+    }
+
+    pub(super) fn cover_workspace_with(&mut self, stage: &PlannedStage) {
+        self.staged_files = Some(stage.folder.join(PlannedStage::UPPER));
+    }
+
+    pub(super) fn staged_files(&self) -> Option<&Path> {
+        self.staged_files.as_deref()
     }
 
     pub(super) fn is_in_a_kept_home(&self, path: &Path) -> bool {

@@ -194,3 +194,15 @@ def test_vibe_is_made_to_ask_though_its_config_approves_everything(rig):
         "first.txt",
         "second.txt",
     }
+
+
+def test_the_agent_works_on_a_stage(rig, agent):
+    script = [
+        agent.write("write", rig.workspace / "notes.txt", "written\n"),
+        agent.shell("cat", "cat notes.txt"),
+        "done",
+    ]
+    agent.start(script, "--stage", "fix").finish()
+
+    assert "written" in agent.model.results["cat"]
+    assert not list(rig.workspace.iterdir())

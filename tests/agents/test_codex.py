@@ -459,3 +459,18 @@ def test_finished_commands_leave_no_executors_behind(rig):
     # that are just ending, and the spare may not be there yet in the first ones.
     assert len(counts) == 12
     assert min(counts[-3:]) <= min(counts[1:4]) + 2, counts
+
+
+def test_the_executor_and_the_instructions_see_a_stage(rig, codex):
+    first = [
+        codex.add_file("patch", "new.txt"),
+        codex.shell("shell", "seq -s- 41 43 >AGENTS.md"),
+        "done",
+    ]
+    codex.start(first, "--stage", "fix").finish()
+    second = [codex.shell("cat", "cat new.txt"), "done"]
+    codex.start(second, "--stage", "fix").finish()
+
+    assert "patched" in codex.model.results["cat"]
+    assert "41-42-43" in json.dumps(codex.model.requests[-1])
+    assert not list(rig.workspace.iterdir())

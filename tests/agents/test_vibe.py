@@ -343,3 +343,20 @@ def test_one_run_server_keeps_two_runs_apart_by_their_sockets(rig):
         assert (rig.folder(name) / "said").read_text() == f"{name}\n"
     vibe.stdin.close()
     assert vibe.wait(PATIENCE) == 0
+
+
+@pytest.mark.parametrize("warm", [True, False], ids=["warm", "cold"])
+def test_the_helper_works_on_a_stage(rig, warm):
+    notes = rig.workspace / "notes.txt"
+    notes.write_text("one\n")
+    script = [
+        call("edit", "edit", file_path="notes.txt", old_string="one", new_string="two"),
+        call("read", "read_file", path="notes.txt"),
+        bash("shell", "cat notes.txt"),
+        "done",
+    ]
+    results = rig.run(script, stage="fix", warmHelper=warm).finish()
+
+    assert json.loads(results["read"])["content"] == "two\n"
+    assert json.loads(results["shell"])["stdout"] == "two\n"
+    assert notes.read_text() == "one\n"

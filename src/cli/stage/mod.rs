@@ -7,5 +7,7 @@ mod parse;
 mod patch;
 mod show;
 mod stdout;
+mod summary;
 
 pub(super) use actions::main;
+pub(super) use summary::summary;

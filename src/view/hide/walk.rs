@@ -10,7 +10,7 @@ use crate::view::mounts::MountTable;
 use std::ffi::OsString;
 use std::fs::{self, FileType};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 /// Each one is a mount, which is checked before every call.
@@ -30,6 +30,8 @@ pub(super) struct Walk<'a> {
     mounts: &'a MountTable,
     /// The user whom commands run as.
     uid: u32,
+    /// A stage's own files, while they are searched in the workspace's place.
+    staged: Option<&'a Path>,
     pub(super) names_left: usize,
     matches: Matches,
 }
@@ -40,6 +42,7 @@ impl<'a> Walk<'a> {
             matcher,
             mounts,
             uid,
+            staged: None,
             names_left: MAX_NAMES,
             matches: Matches::default(),
         }
@@ -48,7 +51,34 @@ impl<'a> Walk<'a> {
     pub(super) fn run(mut self) -> Result<Matches> {
         let progress = self.matcher.start();
         self.search(Path::new("/"), &progress, 0)?;
+
+        if let Some(files) = self.mounts.staged_files() {
+            self.staged = Some(files);
+            self.search(Path::new("/"), &progress, 0)?;
+        }
         Ok(self.matches)
+    }
+
+    /// Where we find what commands see at this path.
+    fn on_disk(&self, path: &Path) -> PathBuf {
+        match (self.staged, path.strip_prefix(self.mounts.workspace())) {
+            (Some(files), Ok(within)) => files.join(within),
+            _ => path.into(),
+        }
+    }
+
+    /// In a stage: what the first search has covered, and the marks of what was deleted.
+    fn is_of_no_concern(&self, path: &Path, kind: FileType) -> bool {
+        let workspace = self.mounts.workspace();
+        let is_elsewhere = !path.starts_with(workspace) && !workspace.starts_with(path);
+        let is_known = || {
+            self.matches
+                .files_and_folders
+                .iter()
+                .any(|known| known == path)
+        };
+        self.staged.is_some()
+            && (is_elsewhere || kind.is_char_device() || !kind.is_dir() && is_known())
     }
 
     fn search(&mut self, folder: &Path, progress: &Progress, depth: usize) -> Result<()> {
@@ -57,9 +87,10 @@ impl<'a> Walk<'a> {
             return Err(self.unsearchable(folder, cause));
         }
 
-        let names = match self.names_in(folder, progress) {
+        let on_disk = self.on_disk(folder);
+        let names = match self.names_in(&on_disk, progress) {
             Ok(names) => names,
-            Err(error) if self.can_be_passed_over(folder, &error) => return Ok(()),
+            Err(error) if self.can_be_passed_over(&on_disk, &error) => return Ok(()),
             Err(error) => return Err(self.unsearchable(folder, error)),
         };
 
@@ -72,6 +103,7 @@ impl<'a> Walk<'a> {
             let path = folder.join(name);
             match verdict {
                 _ if !self.mounts.is_partly_shown(&path) => {}
+                _ if self.is_of_no_concern(&path, kind) => {}
                 Verdict::Enter(inside) => self.search(&path, &inside, depth + 1)?,
                 _ => self.add_match(path, kind)?,
             }

@@ -2,5 +2,7 @@
 
 mod command;
 mod patch;
+mod refusals;
+mod served;
 mod support;
 mod view;
