@@ -14,11 +14,13 @@ mod patterns;
 mod peers;
 mod probe;
 mod race;
+mod repository;
 mod sandbox_runtime;
 mod scale;
 mod second_build;
 mod servers;
 mod setup;
+mod stages;
 mod vibe_helper;
 mod vibe_run;
 
@@ -50,6 +52,8 @@ const SECTIONS: &[Section] = &[
     section("rebuild", second_build::second_build),
     section("git", ordinary_work::git_status),
     section("download", ordinary_work::download),
+    section("stage", stages::running),
+    section("apply", stages::applying),
     section("hosts", scale::hosts),
     section("growth", scale::growth),
     section("chain", chain::chain),

@@ -3,6 +3,7 @@
 //! Outside comes first, so each ratio is the cost. A time inside includes the call itself.
 
 use crate::race::{Entrant, Race};
+use crate::repository;
 use crate::servers::{Kind, Server};
 use crate::setup::Bench;
 use serde_json::json;
@@ -10,7 +11,7 @@ use std::fs;
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::Stdio;
-use std::thread::{self, sleep};
+use std::thread;
 use std::time::Duration;
 
 const REST: Duration = Duration::from_millis(50);
@@ -24,11 +25,6 @@ CFLAGS = -O2 -pipe
 program: $(patsubst %.c,%.o,$(wildcard *.c))
 \t$(CC) -o $@ $^
 ";
-
-const GIT_FOLDERS: usize = 500;
-const FILES_IN_A_FOLDER: usize = 100;
-const COMMIT_ALL: &str = "git init --quiet && git add . && \
-    git -c user.name=Bench -c user.email=bench@example.org commit --quiet --message=All";
 
 const MIB: usize = 1 << 20;
 const DOWNLOAD_MIB: usize = 256;
@@ -132,36 +128,15 @@ fn c_function(name: &str, offset: usize) -> String {
 
 pub fn git_status(bench: &Bench) {
     let bench = &bench.with_new_scratch();
-    write_repository(bench);
-
-    let changes = " M folder-0/file-0\n?? untracked\n";
-    let work = Work::in_workspace(bench, "git status --porcelain", changes);
+    repository::write(bench, repository::LARGE);
+    let work = Work::in_workspace(bench, "git status --porcelain", repository::STATUS);
 
     let race = Race {
-        title: &format!("`git status` on {} files", GIT_FOLDERS * FILES_IN_A_FOLDER),
+        title: &format!("`git status` on {} files", repository::LARGE),
         rounds: 41,
         rest: REST,
     };
     work.compare(bench, race);
-}
-
-/// One file is changed after the commit, and one is added.
-fn write_repository(bench: &Bench) {
-    let workspace = bench.workspace();
-    for folder in 0..GIT_FOLDERS {
-        let folder = workspace.join(format!("folder-{folder}"));
-        fs::create_dir(&folder).unwrap();
-        for file in 0..FILES_IN_A_FOLDER {
-            fs::write(folder.join(format!("file-{file}")), format!("{file}\n")).unwrap();
-        }
-    }
-
-    // Git reads a file again and again if it dates from the same second as the index.
-    sleep(Duration::from_secs(1));
-    output_outside(bench, COMMIT_ALL);
-
-    fs::write(workspace.join("folder-0/file-0"), "changed\n").unwrap();
-    fs::write(workspace.join("untracked"), "new\n").unwrap();
 }
 
 pub fn download(bench: &Bench) {
