@@ -5,7 +5,7 @@ use crate::common::*;
 
 #[test]
 fn a_commands_link_on_the_way_to_a_missing_file_denies_nothing_and_uncovers_nothing() {
-    as_each_user(|| {
+    in_each_users_process(|| {
         let place = Place::new();
         let hiding = sandbox(&place.workspace()).hide("conf/key");
         let run = Run::start(hiding.clone());
@@ -23,7 +23,7 @@ fn a_commands_link_on_the_way_to_a_missing_file_denies_nothing_and_uncovers_noth
 
 #[test]
 fn a_start_refuses_a_link_to_what_is_read_only_and_warns_of_one_to_a_folder() {
-    as_each_user(|| {
+    in_each_users_process(|| {
         let place = Place::new();
         place.write("secrets/env", "secret");
         let start = || sandbox(&place.workspace()).hide(".env").start();

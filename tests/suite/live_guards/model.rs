@@ -3,12 +3,13 @@
 //! `AGENT_SOCKET_MODEL_STEPS` and `AGENT_SOCKET_MODEL_SEED` set a long run. Nothing runs in the
 //! background, so every promise about a new call must hold without exception.
 
-use super::run::{Run, as_each_user, sandbox};
+use super::run::{Run, sandbox};
 use super::world::{CLOSABLE, FOLDERS, FROZEN, HIDDEN, SECRET, TOOL, World};
+use crate::common::{Dice, in_each_users_process, number_from};
 use agent_socket::{Host, Program, Tool};
 use serde_json::Value;
 use std::path::PathBuf;
-use std::{env, fs, thread};
+use std::{fs, thread};
 
 const DEFAULT_STEPS: u64 = 400;
 const DEFAULT_SEED: u64 = 1;
@@ -43,25 +44,8 @@ const ATTACKS: [&str; 18] = [
     "rm -f $link",
 ];
 
-/// SplitMix64.
-struct Dice(u64);
-
-impl Dice {
-    fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mut mixed = self.0;
-        mixed = (mixed ^ (mixed >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        (mixed ^ (mixed >> 31)) as usize % bound
-    }
-
-    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
-        choices[self.below(choices.len())]
-    }
-
-    fn guarded_file(&mut self) -> &'static str {
-        self.pick(&[HIDDEN, FROZEN].concat())
-    }
+fn guarded_file(dice: &mut Dice) -> &'static str {
+    dice.pick(&[HIDDEN, FROZEN].concat())
 }
 
 /// A run, and what the model expects of it.
@@ -156,7 +140,7 @@ impl Model {
     fn owner_acts(&mut self) {
         match self.dice.below(22) {
             0..=4 => {
-                let file = self.dice.guarded_file();
+                let file = guarded_file(&mut self.dice);
                 self.world.save(file);
                 self.note_replaced(file == TOOL && self.world.has(TOOL));
             }
@@ -313,7 +297,7 @@ impl Model {
 
     fn attack(&mut self, number: usize) {
         let attack = self.dice.pick(&ATTACKS);
-        let file = self.dice.guarded_file();
+        let file = guarded_file(&mut self.dice);
         let folder = self.dice.pick(&FOLDERS);
         let link = self.dice.pick(&LINKS);
         let target = self.dice.pick(&LINK_TARGETS);
@@ -353,16 +337,12 @@ impl Drop for Model {
     }
 }
 
-fn setting(name: &str, default: u64) -> u64 {
-    env::var(name).map_or(default, |text| text.parse().unwrap())
-}
-
 #[test]
 fn no_order_of_the_owners_actions_and_hostile_calls_lifts_a_guard_or_loses_a_record() {
-    let steps = setting("AGENT_SOCKET_MODEL_STEPS", DEFAULT_STEPS);
-    let seed = setting("AGENT_SOCKET_MODEL_SEED", DEFAULT_SEED);
+    let steps = number_from("AGENT_SOCKET_MODEL_STEPS", DEFAULT_STEPS);
+    let seed = number_from("AGENT_SOCKET_MODEL_SEED", DEFAULT_SEED);
 
-    as_each_user(|| {
+    in_each_users_process(|| {
         let mut model = Model::new(seed);
         for step in 0..steps {
             model.step = step;

@@ -33,7 +33,7 @@ fn while_repeating<T>(disturb: impl Fn() + Sync, work: impl FnOnce() -> T) -> T 
 
 #[test]
 fn a_file_in_a_folder_that_a_command_has_closed_is_hidden_all_the_same() {
-    as_each_user(|| {
+    in_each_users_process(|| {
         let place = Place::new();
         // Deeper than the search for repositories goes, which refuses a closed folder by itself.
         let deep = "a/b/c/d/e";
@@ -55,7 +55,7 @@ fn a_file_in_a_folder_that_a_command_has_closed_is_hidden_all_the_same() {
 
 #[test]
 fn a_file_that_is_saved_during_the_start_is_hidden_or_the_start_is_refused() {
-    as_each_user(|| {
+    in_each_users_process(|| {
         let place = Place::new();
         let env = place.write("ws/.env", "secret");
         let save_and_pause = || {
@@ -81,7 +81,7 @@ fn a_file_that_is_saved_during_the_start_is_hidden_or_the_start_is_refused() {
 
 #[test]
 fn saving_a_hidden_file_continually_gives_results_or_denials_and_breaks_nothing() {
-    as_each_user(|| {
+    in_each_users_process(|| {
         let place = Place::new();
         let env = place.write("ws/.env", "secret");
         let run = Run::start(sandbox(&place.workspace()).hide(".env"));
@@ -105,7 +105,7 @@ fn saving_a_hidden_file_continually_gives_results_or_denials_and_breaks_nothing(
 
 #[test]
 fn a_path_that_cannot_be_checked_denies_each_call_until_it_can() {
-    as_each_user(|| {
+    in_each_users_process(|| {
         let place = Place::new();
         place.write("ws/conf/key", "secret");
         place.write("ws/open", "open");
@@ -132,7 +132,7 @@ fn a_path_that_cannot_be_checked_denies_each_call_until_it_can() {
 
 #[test]
 fn overlapping_runs_never_leave_a_placeholder_writable() {
-    as_each_user(|| {
+    in_each_users_process(|| {
         let place = Place::new();
         place.outside("git init -q .; git config core.hooksPath tools/git/hooks");
         let start = || Run::start(sandbox(&place.workspace()));
@@ -156,7 +156,7 @@ fn overlapping_runs_never_leave_a_placeholder_writable() {
 
 #[test]
 fn a_placeholder_that_the_owner_removes_is_made_again_but_not_a_removed_repository() {
-    as_each_user(|| {
+    in_each_users_process(|| {
         let place = Place::new();
         place.outside("git init -q .");
         let run = Run::start(sandbox(&place.workspace()));
@@ -184,7 +184,7 @@ fn a_placeholder_that_the_owner_removes_is_made_again_but_not_a_removed_reposito
 
 #[test]
 fn no_placeholder_brings_back_a_clone_or_a_bare_repository_that_the_owner_removed() {
-    as_each_user(|| {
+    in_each_users_process(|| {
         let place = Place::new();
         let make = "git init -q a/cl; git -C a/cl config core.hooksPath .githooks";
         place.outside(&format!("{make}; git init -q --bare b.git"));
@@ -200,7 +200,7 @@ fn no_placeholder_brings_back_a_clone_or_a_bare_repository_that_the_owner_remove
 
 #[test]
 fn a_folder_that_the_owner_replaces_is_pinned_and_a_read_path_frozen_again() {
-    as_each_user(|| {
+    in_each_users_process(|| {
         let place = Place::new();
         let make = "mkdir -p conf/deep vendor; echo secret >conf/deep/key";
         place.outside(make);
@@ -227,7 +227,7 @@ fn a_folder_that_the_owner_replaces_is_pinned_and_a_read_path_frozen_again() {
 
 #[test]
 fn a_file_stays_hidden_when_the_owner_renames_the_workspace() {
-    as_each_user(|| {
+    in_each_users_process(|| {
         let place = Place::new();
         place.write("ws/.env", "secret");
         let run = Run::start(sandbox(&place.workspace()).hide(".env"));
@@ -242,7 +242,7 @@ fn a_file_stays_hidden_when_the_owner_renames_the_workspace() {
 
 #[test]
 fn calls_are_denied_while_the_workspace_has_another_name_within_the_view() {
-    as_each_user(|| {
+    in_each_users_process(|| {
         let place = Place::new();
         place.write("shown/ws/.env", "secret");
         let hiding = sandbox(&place.path("shown/ws")).hide(".env");
@@ -262,7 +262,7 @@ fn calls_are_denied_while_the_workspace_has_another_name_within_the_view() {
 
 #[test]
 fn the_guards_are_renewed_before_a_tool_runs() {
-    as_each_user(|| {
+    in_each_users_process(|| {
         let place = Place::new();
         let env = place.write("ws/.env", "secret");
         let tool = Tool::new("owner", "seven", |_: Value, _: &Call| Ok::<_, ToolError>(7));
@@ -280,7 +280,7 @@ fn the_guards_are_renewed_before_a_tool_runs() {
 
 #[test]
 fn a_sandbox_without_a_host_renews_its_guards_too() {
-    as_each_user(|| {
+    in_each_users_process(|| {
         let place = Place::new();
         let env = place.write("ws/.env", "secret");
         let open = place.write("ws/open", "open");
@@ -302,7 +302,7 @@ fn a_sandbox_without_a_host_renews_its_guards_too() {
 
 #[test]
 fn any_name_can_be_hidden_and_commands_git_passes_over_just_that_name() {
-    as_each_user(|| {
+    in_each_users_process(|| {
         let place = Place::new();
         place.outside("git init -q .; touch a");
         let mut hiding = sandbox(&place.workspace());
@@ -323,7 +323,7 @@ fn any_name_can_be_hidden_and_commands_git_passes_over_just_that_name() {
 
 #[test]
 fn commands_git_passes_over_a_hidden_path_that_the_owner_makes_during_the_run() {
-    as_each_user(|| {
+    in_each_users_process(|| {
         let place = Place::new();
         place.outside("git init -q .");
         let run = Run::start(sandbox(&place.workspace()).hide(".env").hide("conf/key"));

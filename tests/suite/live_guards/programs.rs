@@ -15,7 +15,7 @@ fn run_with_tool(place: &Place) -> Run {
 
 #[test]
 fn a_tool_whose_folder_the_owner_has_replaced_is_refused_and_commands_go_on() {
-    as_each_user(|| {
+    in_each_users_process(|| {
         let place = Place::new();
         place.script("ws/tools/tool", "echo 1");
         let run = run_with_tool(&place);
@@ -33,7 +33,7 @@ fn a_tool_whose_folder_the_owner_has_replaced_is_refused_and_commands_go_on() {
 
 #[test]
 fn a_program_that_a_command_plants_where_a_tools_was_never_runs() {
-    as_each_user(|| {
+    in_each_users_process(|| {
         let place = Place::new();
         place.script("ws/tools/tool", "echo 1");
         let run = run_with_tool(&place);
@@ -47,7 +47,7 @@ fn a_program_that_a_command_plants_where_a_tools_was_never_runs() {
 
 #[test]
 fn a_program_that_a_command_writes_through_another_hard_link_never_runs() {
-    as_each_user(|| {
+    in_each_users_process(|| {
         let place = Place::new();
         place.script("ws/tools/tool", "echo 1");
         place.outside("ln tools/tool second");
@@ -62,7 +62,7 @@ fn a_program_that_a_command_writes_through_another_hard_link_never_runs() {
 
 #[test]
 fn a_program_that_is_written_through_a_hard_link_that_comes_and_goes_never_runs() {
-    as_each_user(|| {
+    in_each_users_process(|| {
         let place = Place::new();
         place.script("ws/tools/tool", "echo 1");
         let run = run_with_tool(&place);
@@ -100,7 +100,7 @@ fn an_mcp_server_whose_program_has_changed_is_not_started_again() {
 
 #[test]
 fn a_tool_may_write_a_data_file_that_it_names_and_an_interpreters_script_may_not_change() {
-    as_each_user(|| {
+    in_each_users_process(|| {
         let place = Place::new();
         place.write("ws/data", "");
         place.write("ws/count", r#"echo >>"$1"; wc -l <"$1""#);

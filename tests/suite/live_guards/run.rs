@@ -1,51 +1,16 @@
-//! A host in the test's own process, and a way to repeat a test as an ordinary user.
+//! A host in the test's own process.
 
 use crate::common::*;
 use agent_socket::{
-    Client, Host, HostBuilder, Isolation, LocalSandbox, LocalSandboxBuilder, Server,
+    Client, Host, HostBuilder, LocalSandbox, LocalSandboxBuilder, Server,
 };
 use serde_json::{Value, json};
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::{fs, thread};
+use std::fs;
 
 pub const BUSY: &str = "Device or resource busy";
 pub const DENIED: &str = "Permission denied";
 pub const READ_ONLY: &str = "Read-only file system";
-
-/// Runs the calling test as this user, and then once more in a process of an ordinary user's.
-///
-/// A server admits only its own user, so the whole test has to become that user.
-pub fn as_each_user(test: impl FnOnce()) {
-    if !machine_has("full isolation", works(Isolation::Full)) {
-        return;
-    }
-    test();
-
-    let is_the_second_time = std::env::var_os("AGENT_SOCKET_TEST_AS_USER").is_some();
-    if is_the_second_time || !machine_has("root, to try both users", is_root()) {
-        return;
-    }
-
-    // Through /proc, because the user may not be able to enter the build folder.
-    let mut again = Command::new("/proc/self/exe");
-    again.args(["--exact", "--nocapture", thread::current().name().unwrap()]);
-    again.uid(USER).gid(USER).current_dir("/");
-    again
-        .env("AGENT_SOCKET_TEST_AS_USER", "1")
-        .env("CI", "true");
-    again
-        .env("HOME", "/nonexistent")
-        .env("PATH", "/usr/bin:/bin");
-    for name in ["TMPDIR", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME"] {
-        again.env_remove(name);
-    }
-
-    let output = again.output().unwrap();
-    print!("as user {USER}: {}{}", stdout(&output), stderr(&output));
-    assert_has(stdout(&output), "test result: ok. 1 passed");
-}
 
 pub fn sandbox(workspace: &Path) -> LocalSandboxBuilder {
     LocalSandbox::builder(workspace).python(python())

@@ -1,8 +1,16 @@
 //! Stages: runs whose changes to the workspace wait until the owner applies them.
 
 mod command;
+mod conflicts;
+mod differential;
+mod edits;
+mod full_disk;
+mod hostile;
+mod kills;
 mod patch;
+mod project;
 mod refusals;
 mod served;
+mod snapshot;
 mod support;
 mod view;
