@@ -1,12 +1,10 @@
 //! A host in the test's own process.
 
 use crate::common::*;
-use agent_socket::{
-    Client, Host, HostBuilder, LocalSandbox, LocalSandboxBuilder, Server,
-};
+use agent_socket::{Client, Host, HostBuilder, LocalSandbox, LocalSandboxBuilder, Server};
 use serde_json::{Value, json};
-use std::path::{Path, PathBuf};
 use std::fs;
+use std::path::{Path, PathBuf};
 
 pub const BUSY: &str = "Device or resource busy";
 pub const DENIED: &str = "Permission denied";

@@ -73,7 +73,10 @@ fn edits_before_the_run_or_elsewhere_or_to_the_same_effect_are_no_conflict() {
         );
 
         assert_eq!(project.apply(), ["M src/a", "M src/b"]);
-        assert_eq!(project.place.outside("cat src/b src/c"), "owner\nagent\nowner\n");
+        assert_eq!(
+            project.place.outside("cat src/b src/c"),
+            "owner\nagent\nowner\n"
+        );
     });
 }
 
@@ -137,7 +140,10 @@ fn undo_leaves_a_folder_that_holds_something_new() {
         let refusal = project.stage().undo(false).unwrap_err();
         assert_conflict(refusal, "since the apply: new, new/deep");
 
-        assert_eq!(lines(&project.stage().undo(true).unwrap()), ["D new/deep/a"]);
+        assert_eq!(
+            lines(&project.stage().undo(true).unwrap()),
+            ["D new/deep/a"]
+        );
         assert_eq!(project.place.outside("find new -type f"), "new/deep/b\n");
     });
 }
@@ -150,7 +156,9 @@ fn not_even_force_drops_the_only_copy_of_a_file_whose_place_is_taken() {
         project.run("rm a src/b; mkdir a");
         project.apply();
 
-        project.place.outside("touch a/new; rmdir src; mkdir ../outside; ln -s ../outside src");
+        project
+            .place
+            .outside("touch a/new; rmdir src; mkdir ../outside; ln -s ../outside src");
         let refusal = project.stage().undo(true).unwrap_err();
         assert_conflict(refusal, "in the way of: a, src/b");
         assert_eq!(project.place.outside("ls ../outside"), "");

@@ -99,9 +99,14 @@ fn a_full_disk_during_apply_leaves_the_workspace_as_it_was() {
     };
 
     // The room that `a` and `gone` free goes to `b`, and a rollback must take it back first.
-    disk.outside(&format!("{FILL} fill a 400; fill b 8; fill c 8; fill gone 400"));
+    disk.outside(&format!(
+        "{FILL} fill a 400; fill b 8; fill c 8; fill gone 400"
+    ));
     disk.run(&format!("{FILL} rm gone; fill a 8; fill b 800; fill c 400"));
-    assert_has(disk.runs_full("apply"), "nothing was applied: cannot write c");
+    assert_has(
+        disk.runs_full("apply"),
+        "nothing was applied: cannot write c",
+    );
 
     disk.grow();
     assert_eq!(disk.stage("apply"), "M a\nM b\nM c\nD gone\n");
@@ -117,7 +122,10 @@ fn a_full_disk_during_undo_leaves_the_apply_standing() {
     disk.stage("apply");
 
     disk.outside(&format!("{FILL} fill owners 600"));
-    assert_has(disk.runs_full("undo"), "nothing was undone: cannot write gone");
+    assert_has(
+        disk.runs_full("undo"),
+        "nothing was undone: cannot write gone",
+    );
 
     disk.grow();
     assert_eq!(disk.stage("undo"), "M a\nA gone\nD new\n");
@@ -133,7 +141,9 @@ fn without_room_for_the_undo_record_nothing_is_applied() {
     disk.run("echo small >a");
 
     let undo = "../home/.local/state/agent-socket/stages/s/undo";
-    disk.outside(&format!("mkdir -p {undo}; mount -t tmpfs -o size=1m small {undo}"));
+    disk.outside(&format!(
+        "mkdir -p {undo}; mount -t tmpfs -o size=1m small {undo}"
+    ));
     assert_has(disk.runs_full("apply"), "cannot save a for undo");
 
     disk.outside(&format!("umount {undo}"));

@@ -65,12 +65,18 @@ fn special_files_and_unusable_names_are_withheld_and_keep_their_folder() {
 fn what_the_owner_cannot_open_is_withheld_and_can_be_discarded() {
     in_each_users_process(|| {
         let project = Project::new("true");
-        project.run("mkdir closed listed; touch closed/a listed/a file; chmod 0 closed file
-                     chmod 400 listed");
+        project.run(
+            "mkdir closed listed; touch closed/a listed/a file; chmod 0 closed file
+                     chmod 400 listed",
+        );
 
         // Root can open everything.
         if !is_root() {
-            let expected = ["A closed Unreadable", "A file Unreadable", "A listed Unreadable"];
+            let expected = [
+                "A closed Unreadable",
+                "A file Unreadable",
+                "A listed Unreadable",
+            ];
             assert_eq!(project.changes(), expected);
             assert_eq!(project.apply(), [""; 0]);
         }
@@ -89,7 +95,16 @@ fn odd_names_arrive_as_they_are() {
             r#"touch ./-rf ':(top)' '"' 'a\b' ' ' ... {long} "$(printf 'a\nb\033[2J')""#
         ));
 
-        let mut names = ["-rf", ":(top)", "\"", "a\\b", " ", "...", &long, "a\nb\x1b[2J"];
+        let mut names = [
+            "-rf",
+            ":(top)",
+            "\"",
+            "a\\b",
+            " ",
+            "...",
+            &long,
+            "a\nb\x1b[2J",
+        ];
         names.sort();
         project.apply();
         assert!(project.snapshot().0.keys().eq(names));
@@ -157,7 +172,10 @@ fn a_hard_link_carries_no_change_out_of_the_workspace() {
         project.run("echo one >a; echo two >b");
 
         assert_eq!(project.apply(), ["M a", "M b"]);
-        assert_eq!(project.place.outside("cat a b ../outside"), "one\ntwo\nold\n");
+        assert_eq!(
+            project.place.outside("cat a b ../outside"),
+            "one\ntwo\nold\n"
+        );
     });
 }
 
@@ -167,7 +185,9 @@ fn a_workspace_that_has_become_a_link_is_refused() {
         let project = Project::new("true");
         project.run("touch new");
 
-        project.place.outside("mv ../ws ../moved; ln -s moved ../ws");
+        project
+            .place
+            .outside("mv ../ws ../moved; ln -s moved ../ws");
         let refusal = project.stage().apply(&Selection::new()).unwrap_err();
         assert_has(refusal, "a link is on the way");
 

@@ -59,7 +59,11 @@ impl Trial {
     /// Returns whether the signal came before its end.
     fn kill(&mut self, action: &str) -> bool {
         let mut command = self.place.command(&["stage", action, "s"]);
-        let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let mut child = command
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
 
         thread::sleep(self.span * self.dice.below(1000) as u32 / 1000);
         child.kill().unwrap();
@@ -108,13 +112,19 @@ impl Trial {
             let changes_type = before.map(Item::is_folder) != after.map(Item::is_folder);
 
             let is_whole = now == before || now == after || now.is_none() && changes_type;
-            assert!(is_whole || path.ends_with(TEMPORARY_NAME), "{path}: {now:?}");
+            assert!(
+                is_whole || path.ends_with(TEMPORARY_NAME),
+                "{path}: {now:?}"
+            );
         }
     }
 
     /// What would build on a half changed workspace, or throw away the way back, is refused.
     fn assert_runs_and_discard_refuse(&self) {
-        for args in [&["exec", "--stage", "s", "true"][..], &["stage", "discard", "s"]] {
+        for args in [
+            &["exec", "--stage", "s", "true"][..],
+            &["stage", "discard", "s"],
+        ] {
             let output = self.place.run(args);
             assert_eq!(output.status.code(), Some(1), "{output:?}");
             assert_has(stderr(&output), "was interrupted");
