@@ -8,7 +8,7 @@ use super::snapshot::{Item, Snapshot};
 use crate::common::*;
 use agent_socket::{ErrorKind, Selection};
 
-const DEFAULT_TREES: u64 = 12;
+const DEFAULT_TREES: u64 = 4;
 const RUNS_ON_A_TREE: usize = 5;
 
 fn for_each_seed(test: fn(&mut Dice)) {

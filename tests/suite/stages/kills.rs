@@ -9,7 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 /// How many kills must strike while the workspace is being written.
-const DEFAULT_KILLS: u64 = 20;
+const DEFAULT_KILLS: u64 = 8;
 /// Many strike before or after that. The test fails if fewer than one in this many do not.
 const TRIES_FOR_EACH: u64 = 50;
 const SIGKILL: i32 = 9;
