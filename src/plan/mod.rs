@@ -18,8 +18,8 @@ pub(crate) use guards::{Finding, Guard, GuardRequest, Placeholder, StandIn};
 pub(crate) use job::{Job, assignment};
 pub(crate) use message::REPLY_TIMEOUT;
 pub(crate) use setup::{
-    Ceiling, Grant, KeptHome, Mount, Plan, PlannedFile, PlannedLink, PlannedLoopback, PlannedMount,
-    PlannedStage, RESERVED_PIDS, ShownCgroup, View,
+    Ceiling, Grant, KeptHome, Mount, Plan, PlannedFile, PlannedGit, PlannedLink, PlannedLoopback,
+    PlannedMount, PlannedStage, PlannedStore, RESERVED_PIDS, ShownCgroup, View,
 };
 pub(crate) use tally::Tally;
 pub(crate) use version::{COMMAND_VERSION, WARDEN_VERSION};

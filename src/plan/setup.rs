@@ -8,7 +8,7 @@ use crate::sys::rights::Resource;
 use serde::{Deserialize, Serialize};
 use std::fs::File;
 use std::net::IpAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// One sandbox. The default plan contains processes and isolates nothing.
 #[derive(Default, Serialize, Deserialize)]
@@ -59,6 +59,7 @@ pub(crate) struct PlannedStage {
     /// second mount of the stage would break the first.
     #[serde(skip)]
     pub(crate) lock: Option<File>,
+    pub(crate) git: Option<PlannedGit>,
 }
 
 impl PlannedStage {
@@ -66,6 +67,40 @@ impl PlannedStage {
     pub(crate) const UPPER: &str = "upper";
     /// The folder in the stage that the kernel prepares them in.
     pub(crate) const WORK: &str = "work";
+}
+
+/// A stage's copy of the git folder, which takes the place of the real one's mount.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct PlannedGit {
+    /// The real folder, which all worktrees share. It is free of links.
+    #[serde(with = "path_bytes")]
+    pub(crate) path: PathBuf,
+    /// The folder with the workspace's `HEAD`: the same, or one within it.
+    #[serde(with = "path_bytes")]
+    pub(crate) own: PathBuf,
+    pub(crate) stores: Vec<PlannedStore>,
+}
+
+impl PlannedGit {
+    /// The folder in the stage that is the copy.
+    pub(crate) const COPY: &str = "git";
+    /// Where commands find the real object stores. Every stage's copy names this path.
+    pub(crate) const STORES: &str = "/.agent-socket-git";
+
+    /// `store` starts at the git folder.
+    pub(crate) fn place_of(store: &Path) -> PathBuf {
+        Path::new(Self::STORES).join(store)
+    }
+}
+
+/// A real object store, which commands see read-only.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct PlannedStore {
+    /// On the host, free of links.
+    #[serde(with = "path_bytes")]
+    pub(crate) path: PathBuf,
+    #[serde(with = "path_bytes")]
+    pub(crate) place: PathBuf,
 }
 
 /// A home that lasts from run to run. All that is in it may be a command's work.

@@ -69,7 +69,8 @@ impl LocalHandle {
             forwards::add_to_plan(asked, allowed, &machine, mounts, &mut plan);
 
             // Last, so that no refusal has made a stage.
-            let stage = plan.stage.as_mut().map(StageRun::begin).transpose()?;
+            let begin = |planned| StageRun::begin(planned, &decision.guards.paths_to_hide());
+            let stage = plan.stage.as_mut().map(begin).transpose()?;
             Ok((plan, (decision, stage)))
         };
         let (runner, plan, (mut decision, stage)) = Runner::start(decide)?;
@@ -103,6 +104,10 @@ impl LocalHandle {
         {
             let warning = format!("commands can rewrite the helper program: {error}");
             facts.warnings.push(warning);
+        }
+
+        if let Some(stage) = &stage {
+            stage.expect_commits()?;
         }
 
         let sandbox = Self(Arc::new(Inner {
@@ -330,6 +335,11 @@ impl LocalHandle {
     pub(super) fn close(&self) -> Result<()> {
         // Held to the end, so that no second close returns while the stage is still locked.
         let mut stage = lock(&self.0.stage);
+        if let Some(stage) = stage.as_ref() {
+            stage.pack_commits(&|line, call, stdout, stderr| {
+                self.execute(line, Path::new("/"), call, stdout, stderr)
+            });
+        }
         let closed = self.0.runner.close();
 
         // The warden has removed these, unless the warden was killed.

@@ -3,6 +3,7 @@
 use super::folder::{
     DESCRIPTION, Description, FORMAT, LOCK, Lock, StageFolder, UPPER, WORK, write_json,
 };
+use super::git::{self, Inside};
 use super::record::refuse_if_interrupted;
 use super::scan::{Scan, Sides};
 use super::tree::shown;
@@ -10,6 +11,7 @@ use crate::error::{Context, Error, Result};
 use crate::plan::PlannedStage;
 use crate::private_folder;
 use crate::sys::{self, rights};
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::{self, File, Permissions};
 use std::io;
@@ -25,6 +27,8 @@ pub(crate) struct StageRun {
     folder: StageFolder,
     workspace: PathBuf,
     lock: Lock,
+    /// Where commands find the git folder with their `HEAD`, if the stage has a copy.
+    git_folder: Option<PathBuf>,
     /// What to go back to if no sandbox starts on it.
     fallback: Fallback,
 }
@@ -39,8 +43,8 @@ enum Fallback {
 
 impl StageRun {
     /// Gets the stage ready to be mounted, and gives the plan its share of the lock.
-    pub(crate) fn begin(planned: &mut PlannedStage) -> Result<Self> {
-        let run = Self::take(&planned.folder, &planned.workspace)?;
+    pub(crate) fn begin(planned: &mut PlannedStage, hidden: &BTreeSet<PathBuf>) -> Result<Self> {
+        let mut run = Self::take(&planned.folder, &planned.workspace)?;
         if run.fallback != Fallback::Stage {
             let step = format!("cannot make the stage {}", shown(run.folder.path()));
             run.create().context(step)?;
@@ -55,6 +59,11 @@ impl StageRun {
         }
         run.folder.mark_start(&run.lock)?;
 
+        if let Some(copy) = &mut planned.git {
+            git::prepare(&run.folder, copy, hidden, &run.lock)?;
+            run.git_folder = Some(copy.own.clone());
+        }
+
         planned.lock = Some(run.lock.0.try_clone()?);
         Ok(run)
     }
@@ -62,6 +71,21 @@ impl StageRun {
     /// The sandbox has started, so a new stage is to stay.
     pub(crate) fn keep(&mut self) {
         self.fallback = Fallback::Stage;
+    }
+
+    /// From now until they are packed, the stage may have commits that a fetch would miss.
+    pub(crate) fn expect_commits(&self) -> Result<()> {
+        match self.git_folder {
+            Some(_) => git::mark_unpacked(&self.folder, &self.lock),
+            None => Ok(()),
+        }
+    }
+
+    /// Call it after the last call, while the sandbox still runs.
+    pub(crate) fn pack_commits(&self, inside: Inside) {
+        if let Some(git_folder) = &self.git_folder {
+            git::pack(&self.folder, git_folder, inside, &self.lock);
+        }
     }
 
     /// Call it once all commands are dead, and the view is unmounted.
@@ -92,6 +116,7 @@ impl StageRun {
             folder,
             workspace: workspace.into(),
             lock,
+            git_folder: None,
             fallback,
         })
     }

@@ -14,7 +14,7 @@ use super::stores::Store;
 use super::{cgroup, grants, limits, named, own_cgroups, refusals, ssh, stage, system, toolchains};
 use crate::error::{Error, Result};
 use crate::plan::{
-    Grant, Mount, Plan, PlannedLink, PlannedLoopback, PlannedMount, ShownCgroup, View,
+    Grant, Mount, Plan, PlannedGit, PlannedLink, PlannedLoopback, PlannedMount, ShownCgroup, View,
 };
 use crate::sys::landlock::Access;
 use std::collections::BTreeSet;
@@ -143,6 +143,7 @@ fn confine(
     if let Some(stage) = &plan.stage {
         mounts.cover_workspace_with(stage);
     }
+    stage::plan_git(&mut git, &mut mounts, plan)?;
     system::show_devices(machine, &mut mounts);
     protections.freeze_read_only_paths(&mounts)?;
 
@@ -191,8 +192,8 @@ fn confine(
 
     if mounts.tier() == Isolation::Full {
         plan.stand_ins.extend(ssh::included_files(machine, &mounts));
-        let mut repository = match plan.stage {
-            Some(_) => stage::repository_outside(git, &mounts)?,
+        let mut repository = match &plan.stage {
+            Some(planned) => stage::repository_outside(planned, git, &mounts)?,
             None => git.finish(&mounts)?,
         };
         warnings.append(&mut repository.warnings);
@@ -288,6 +289,11 @@ fn plan_own_root(
     let mut all_mounts = mounts.shown().clone();
     if let Some(stage) = &plan.stage {
         all_mounts.retain(|path, mount| !stage::covers(stage, path, *mount));
+        if let Some(git) = &stage.git {
+            all_mounts.insert(git.path.clone(), Mount::Write);
+            plan.grants
+                .push(Grant::new(PlannedGit::STORES, Access::Read));
+        }
     }
     for folder in private_folders {
         all_mounts.insert(folder, Mount::Private);

@@ -8,7 +8,7 @@ use super::options::Options;
 use super::path::ResolvedPath;
 use super::stores::Store;
 use crate::error::{Context, Error, Result};
-use crate::plan::{Mount, PlannedStage};
+use crate::plan::{Mount, Plan, PlannedStage};
 use crate::sys::fd;
 use std::fs::{self, File};
 use std::io::ErrorKind;
@@ -42,7 +42,43 @@ pub(super) fn plan(
         workspace: workspace.into(),
         folder,
         lock: None,
+        git: None,
     }))
+}
+
+/// Gives the stage a copy of the git folder, if commands could otherwise see the real one. Call it
+/// while `mounts` has only what the owner named.
+pub(super) fn plan_git(
+    git: &mut Discovery,
+    mounts: &mut MountTable,
+    plan: &mut Plan,
+) -> Result<()> {
+    let Some(stage) = &mut plan.stage else {
+        return Ok(());
+    };
+    let Some(planned) = git.folder_to_copy(&stage.workspace) else {
+        return Ok(());
+    };
+    let folder = &planned.path;
+    if !mounts.is_shown(folder) || mounts.is_in_a_kept_home(folder) {
+        return Ok(());
+    }
+
+    // Its mount would lie on top of the copy, and its writes would reach the real repository.
+    for (path, &mount) in mounts.shown() {
+        let is_staged = path == folder || *path == stage.workspace;
+        if mount == Mount::Write && path.starts_with(folder) && !is_staged {
+            let path = path.display();
+            let cause = format!("the \"write\" path {path}, which lies in the git folder");
+            return Err(refusal(cause).help("leave it out"));
+        }
+    }
+
+    if !folder.starts_with(&stage.workspace) {
+        mounts.insert(folder.clone(), Mount::Write);
+    }
+    stage.git = Some(planned);
+    Ok(())
 }
 
 fn refusal(with: impl std::fmt::Display) -> Error {
@@ -151,9 +187,13 @@ pub(super) fn covers(stage: &PlannedStage, path: &Path, mount: Mount) -> bool {
 
 /// What the owner's git would run or obey, and commands can really write. What they write in the
 /// stage needs no guard: it is withheld from every apply.
-pub(super) fn repository_outside(git: Discovery, mounts: &MountTable) -> Result<Repository> {
+pub(super) fn repository_outside(
+    stage: &PlannedStage,
+    git: Discovery,
+    mounts: &MountTable,
+) -> Result<Repository> {
     let mut staged = vec![mounts.workspace().to_owned()];
-    staged.extend(git.outside_folder().map(Path::to_owned));
+    staged.extend(stage.git.iter().map(|copied| copied.path.clone()));
     let is_staged = |path: &Path| staged.iter().any(|top| path.starts_with(top));
 
     let mut rows = mounts.shown().iter();

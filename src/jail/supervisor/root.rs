@@ -5,7 +5,9 @@ use super::stage::{self, Layers};
 use super::ways::{Kind, Ways};
 use crate::error::{Context, Error, Result};
 use crate::jail::internal_dir::{FILE_MASK, FOLDER_MASK, INTERNAL_DIR, PINS, SPACE};
-use crate::plan::{KeptHome, Mount, Plan, PlannedStage, RESERVED_PIDS, ShownCgroup, View};
+use crate::plan::{
+    KeptHome, Mount, Plan, PlannedGit, PlannedStage, RESERVED_PIDS, ShownCgroup, View,
+};
 use crate::sys::fd::{self, path_through_proc};
 use crate::sys::mount::{self, FileSystem, Tree};
 use crate::sys::socket;
@@ -74,6 +76,7 @@ pub(super) fn enter(view: &View, plan: &Plan) -> Result<()> {
     }
     if let Some(stage) = &plan.stage {
         use_stage(stage, &mut mounts)?;
+        use_git_copy(stage, &mut mounts)?;
     }
     make_root(view).map_err(Error::into_unsupported)?;
 
@@ -206,6 +209,34 @@ fn use_stage(stage: &PlannedStage, mounts: &mut [Pending]) -> Result<()> {
             *pending = copy_one(pending.path, Mount::Read)?;
             pending.stage = Some(Layers::open(stage)?);
         }
+    }
+    Ok(())
+}
+
+/// Puts the stage's copy in the place of the git folder, and adds the stores that it borrows from.
+fn use_git_copy<'a>(stage: &'a PlannedStage, mounts: &mut Vec<Pending<'a>>) -> Result<()> {
+    let Some(git) = &stage.git else {
+        return Ok(());
+    };
+
+    for pending in mounts.iter_mut().filter(|it| it.path == git.path) {
+        let copy = Tree::copy(&stage.folder.join(PlannedGit::COPY));
+        pending.tree = Some(copy.context("cannot mount the stage's git folder")?);
+    }
+
+    let host_root = fd::locate(Path::new("/"))?;
+    for store in &git.stores {
+        // An unstaged run's commands may have put a link on the way since.
+        let copy = || {
+            let found = fd::find(&host_root, &store.path)?.ok_or(io::ErrorKind::NotFound)?;
+            Tree::copy_of(&found)?.read_only()
+        };
+        let tree = copy().context(format_args!("cannot mount {:?}", store.path))?;
+        mounts.push(Pending {
+            kind: Mount::Read,
+            tree: Some(tree),
+            ..copy_one(&store.place, Mount::Private)?
+        });
     }
     Ok(())
 }

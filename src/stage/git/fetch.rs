@@ -1,8 +1,8 @@
 //! Gives the stage's pack to the owner's git, which trusts it no more than a stranger's.
 
 use super::commit_id::CommitId;
+use super::pack::{PACK, UNPACKED};
 use super::program::{Git, one_line};
-use super::{PACK, UNPACKED};
 use crate::error::{Context, Error, Result};
 use crate::stage::folder::{Lock, StageFolder};
 use crate::stage::tree::shown;

@@ -19,12 +19,11 @@ const CHECK_IGNORE: [&str; 6] = [
     "-z",
     "--stdin",
 ];
-const LIST_TRACKED: [&str; 8] = [
+/// With `--ignored`, git would leave out the files of submodules.
+const LIST_TRACKED: [&str; 6] = [
     "--literal-pathspecs",
     "ls-files",
     "--cached",
-    "--ignored",
-    "--exclude-standard",
     "--recurse-submodules",
     "-z",
     "--",

@@ -6,12 +6,12 @@ use super::configs::{self, Bases};
 use super::hooks::Hooks;
 use super::meaning::{Named, fits};
 use super::nested::{self, folders_near_the_top};
-use super::outside::{git_folder_of, outside_folder};
+use super::outside::{git_folder_of, looks_like_gits, main_folder_of_worktree, outside_folder};
 use super::reader::{Config, Reader, as_path};
 use super::repository::{IfMissing, Repository, Survey};
 use super::unseen;
 use crate::error::Result;
-use crate::plan::Mount;
+use crate::plan::{Mount, PlannedGit};
 use crate::view::machine::Machine;
 use crate::view::mounts::MountTable;
 use std::collections::{BTreeSet, VecDeque};
@@ -52,6 +52,15 @@ impl<'a> Discovery<'a> {
         let own = git_folder_of(&workspace.join(".git"), &mut self.reader);
         let own = own.map(|resolved| resolved.end);
         own.into_iter().chain(self.outside.clone()).collect()
+    }
+
+    /// The workspace's git folder, wherever its `.git` says that is. It has no stores yet.
+    pub(in crate::view) fn folder_to_copy(&mut self, workspace: &Path) -> Option<PlannedGit> {
+        let own = git_folder_of(&workspace.join(".git"), &mut self.reader)?.end;
+        let path = main_folder_of_worktree(&own, &mut self.reader).unwrap_or(own.clone());
+
+        let stores = Vec::new();
+        (looks_like_gits(&path) && path != workspace).then_some(PlannedGit { path, own, stores })
     }
 
     /// Returns warnings of what git needs and `mounts` lacks. Call it once all is shown.

@@ -38,6 +38,10 @@ pub(super) fn git_folder_of(dot_git: &Path, reader: &mut Reader) -> Option<Resol
     reader.resolve(&target).ok()
 }
 
+pub(super) fn looks_like_gits(folder: &Path) -> bool {
+    folder.join("HEAD").is_file() && folder.join("objects").is_dir()
+}
+
 fn read_target(file: &Path, reader: &mut Reader) -> Option<PathBuf> {
     let Ok(Pointer::To(target)) = reader.pointer(file) else {
         return None;

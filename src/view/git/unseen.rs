@@ -4,7 +4,7 @@
 //! suggested, unless it looks like git's.
 
 use super::bounds::printable;
-use super::outside::{git_folder_of, main_folder_of_worktree};
+use super::outside::{git_folder_of, looks_like_gits, main_folder_of_worktree};
 use super::reader::{Reader, as_path};
 use crate::shell;
 use crate::view::disk;
@@ -26,8 +26,7 @@ pub(super) fn check(reader: &mut Reader, mounts: &mut MountTable) -> Vec<String>
     };
 
     let folder = main_folder_of_worktree(&way.end, reader).unwrap_or(way.end.clone());
-    let is_a_git_folder = folder.join("HEAD").is_file() && folder.join("objects").is_dir();
-    if !is_a_git_folder {
+    if !looks_like_gits(&folder) {
         return warnings;
     }
 

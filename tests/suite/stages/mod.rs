@@ -5,6 +5,7 @@ mod conflicts;
 mod differential;
 mod edits;
 mod full_disk;
+mod git;
 mod hostile;
 mod kills;
 mod patch;

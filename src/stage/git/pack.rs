@@ -1,0 +1,179 @@
+//! Has commands' git pack the stage's commits as a run closes.
+//!
+//! That git obeys whatever commands have left for it. So it runs in the sandbox, and what it prints
+//! is bounded and believed in nothing.
+
+use super::commit_id::CommitId;
+use crate::call::Call;
+use crate::error::{Context, Error, Result};
+use crate::shell::quote;
+use crate::stage::folder::{DESCRIPTION, Lock, StageFolder, write_json};
+use crate::stage::tree::shown;
+use crate::sys::fd;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::Duration;
+
+/// The commits between the stage's first `HEAD` and its latest.
+pub(super) const PACK: &str = "commits.pack";
+/// It is there from a run's start until its commits are packed. If that failed, it holds the cause.
+pub(super) const UNPACKED: &str = "unpacked";
+
+const DRAFT: &str = "commits.new";
+const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
+const PACK_TIMEOUT: Duration = Duration::from_secs(120);
+const MAX_PACK_BYTES: u64 = 4 << 30;
+const MAX_TEXT_BYTES: u64 = 1024;
+/// The exit code of a shell that finds no such program.
+const NOT_FOUND: i32 = 127;
+
+/// Runs a shell line in the sandbox, with its stdout and stderr, and returns its exit code.
+pub(crate) type Inside<'a> = &'a dyn Fn(&str, &Call, &mut dyn Write, &mut dyn Write) -> Result<i32>;
+
+/// Call it before a command can commit.
+pub(in crate::stage) fn mark_unpacked(folder: &StageFolder, _: &Lock) -> Result<()> {
+    let path = folder.join(UNPACKED);
+    fs::write(&path, "").context(format_args!("cannot write {}", shown(&path)))
+}
+
+/// A failure loses nothing, and matters only to a fetch. So it is left for that to report.
+pub(in crate::stage) fn pack(folder: &StageFolder, git_folder: &Path, inside: Inside, _: &Lock) {
+    let git_folder = quote(&git_folder.to_string_lossy());
+    let git = format!("git --no-replace-objects --git-dir {git_folder}");
+
+    let mark = folder.join(UNPACKED);
+    let _ = match try_pack(folder, &git, inside) {
+        Ok(()) => fs::remove_file(mark),
+        Err(error) => {
+            let _ = fs::remove_file(folder.join(DRAFT));
+            fs::write(mark, error.to_string())
+        }
+    };
+}
+
+fn try_pack(folder: &StageFolder, git: &str, inside: Inside) -> Result<()> {
+    let mut description = folder.description()?;
+    let base = CommitId::stored(description.base.clone())?;
+    let head = head(git, inside).context("cannot read its HEAD")?;
+    let moved = head.filter(|head| Some(head) != base.as_ref());
+
+    let pack = folder.join(PACK);
+    let commit = moved.clone().map(String::from);
+    if commit == description.commit && pack.exists() == commit.is_some() {
+        return Ok(());
+    }
+
+    let draft = folder.join(DRAFT);
+    if let Some(head) = &moved {
+        write_pack(git, head, base.as_ref(), &File::create(&draft)?, inside)?;
+    }
+
+    // In this order, a pack is never found beside the id of another.
+    match fs::remove_file(&pack) {
+        Err(error) if !fd::means_absent(&error) => return Err(error.into()),
+        _ => {}
+    }
+    description.commit = commit;
+    write_json(&folder.join(DESCRIPTION), &description)?;
+    if moved.is_some() {
+        fs::rename(draft, pack)?;
+    }
+    Ok(())
+}
+
+/// It is `None` on a branch without commits, and where commands have no git.
+fn head(git: &str, inside: Inside) -> Result<Option<CommitId>> {
+    let line = format!("{git} {}", CommitId::OF_HEAD.map(quote).join(" "));
+    let mut answer = Bounded::new(Vec::new(), MAX_TEXT_BYTES);
+
+    match run(&line, HEAD_TIMEOUT, &mut answer, inside)? {
+        (0, _) => CommitId::printed(&answer.kept).map(Some),
+        (1 | NOT_FOUND, _) => Ok(None),
+        (code, complaint) => Err(failure(code, &complaint)),
+    }
+}
+
+fn write_pack(
+    git: &str,
+    head: &CommitId,
+    base: Option<&CommitId>,
+    draft: &File,
+    inside: Inside,
+) -> Result<()> {
+    let mut range = String::from(head.as_str());
+    if let Some(base) = base {
+        range += &format!(" '^{}'", base.as_str());
+    }
+    let line = format!(
+        "printf '%s\\n' {range} | {git} pack-objects --revs --stdout --delta-base-offset -q"
+    );
+
+    let mut pack = Bounded::new(draft, MAX_PACK_BYTES);
+    let (code, complaint) = run(&line, PACK_TIMEOUT, &mut pack, inside)?;
+    if let Some(error) = pack.failure {
+        return Err(error).context("cannot write the pack");
+    }
+    if code != 0 {
+        return Err(failure(code, &complaint));
+    }
+    Ok(draft.sync_all()?)
+}
+
+/// Returns the exit code, and the start of stderr.
+fn run(
+    line: &str,
+    timeout: Duration,
+    stdout: &mut dyn Write,
+    inside: Inside,
+) -> Result<(i32, String)> {
+    let mut stderr = Bounded::new(Vec::new(), MAX_TEXT_BYTES);
+    let code = inside(line, &Call::within(timeout), stdout, &mut stderr)?;
+    Ok((code, String::from_utf8_lossy(&stderr.kept).into()))
+}
+
+fn failure(code: i32, complaint: &str) -> Error {
+    Error::io(format!("git exited with {code}: {complaint}"))
+}
+
+/// Keeps what fits, and drops the rest.
+struct Bounded<W> {
+    kept: W,
+    most_bytes: u64,
+    bytes: u64,
+    /// Why something was dropped.
+    failure: Option<io::Error>,
+}
+
+impl<W> Bounded<W> {
+    fn new(kept: W, most_bytes: u64) -> Self {
+        Self {
+            kept,
+            most_bytes,
+            bytes: 0,
+            failure: None,
+        }
+    }
+}
+
+impl<W: Write> Write for Bounded<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.failure.is_some() {
+            return Ok(bytes.len());
+        }
+
+        let fitting = (self.most_bytes - self.bytes).min(bytes.len() as u64);
+        self.bytes += fitting;
+        self.failure = self.kept.write_all(&bytes[..fitting as usize]).err();
+
+        if fitting < bytes.len() as u64 {
+            let cause = format!("it has more than {} bytes", self.most_bytes);
+            self.failure.get_or_insert(io::Error::other(cause));
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,88 @@
+//! Gets a stage's git folder ready to be mounted.
+
+use super::commit_id::CommitId;
+use super::copy;
+use super::program::{Git, failure};
+use super::stores::{self, LFS, OBJECTS};
+use crate::error::{Context, Result};
+use crate::plan::{PlannedGit, PlannedStore};
+use crate::stage::folder::{DESCRIPTION, Lock, StageFolder, write_json};
+use crate::stage::tree::{Tree, shown};
+use crate::sys;
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+/// The copy has this name until it is whole.
+const DRAFT: &str = "git.new";
+
+/// Makes the copy unless there is one, and adds the stores to the plan.
+pub(in crate::stage) fn prepare(
+    folder: &StageFolder,
+    planned: &mut PlannedGit,
+    hidden: &BTreeSet<PathBuf>,
+    _: &Lock,
+) -> Result<()> {
+    let step = format!("cannot copy the git folder {}", shown(&planned.path));
+    let real = Tree::open(&planned.path).context(&step)?;
+    let stores = stores::find(&real).context(&step)?;
+
+    if !folder.join(PlannedGit::COPY).try_exists()? {
+        make_copy(folder, planned, &real, &stores).context(&step)?;
+    }
+
+    for mut store in stores {
+        // Git LFS looks for `lfs/objects` beside each store that a repository borrows from.
+        if store.ends_with(LFS) {
+            match stores::subfolders(&real, &store, [OBJECTS])?.pop() {
+                Some(objects) => store = objects,
+                None => continue,
+            }
+        }
+
+        // A mask covers only the path at which it is put.
+        let path = planned.path.join(&store);
+        let overlaps = |other: &PathBuf| path.starts_with(other) || other.starts_with(&path);
+        if !hidden.iter().any(overlaps) {
+            let place = PlannedGit::place_of(&store);
+            planned.stores.push(PlannedStore { path, place });
+        }
+    }
+    Ok(())
+}
+
+fn make_copy(
+    folder: &StageFolder,
+    planned: &PlannedGit,
+    real: &Tree,
+    stores: &[PathBuf],
+) -> Result<()> {
+    let mut description = folder.description()?;
+    description.base = head(&description.workspace, &planned.own)?.map(String::from);
+
+    let draft = folder.join(DRAFT);
+    if draft.exists() {
+        sys::remove_tree(&draft)?;
+    }
+    copy::make(real, stores, &draft)?;
+
+    write_json(&folder.join(DESCRIPTION), &description)?;
+    Ok(fs::rename(draft, folder.join(PlannedGit::COPY))?)
+}
+
+/// The real `HEAD`, unless its branch has no commit yet.
+fn head(workspace: &Path, git_folder: &Path) -> Result<Option<CommitId>> {
+    let Some(git) = Git::find(workspace) else {
+        return Ok(None);
+    };
+
+    let mut words = vec![Path::new("--git-dir"), git_folder];
+    words.extend(CommitId::OF_HEAD.map(Path::new));
+    let reply = git.ask(&words, Stdio::null())?;
+    match reply.status.code() {
+        Some(0) => CommitId::printed(&reply.answer).map(Some),
+        Some(1) => Ok(None),
+        _ => Err(failure(&reply)),
+    }
+}
