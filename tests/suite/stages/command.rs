@@ -141,6 +141,27 @@ fn apply_says_what_it_did_what_it_left_and_how_to_undo() {
 }
 
 #[test]
+fn fetch_says_what_to_type_next() {
+    as_each_user(|place| {
+        let commit = "git -c user.name=a -c user.email=a@localhost commit -q --allow-empty -m";
+        place.outside(&format!("git init -q; {commit} first"));
+        place.staged("fix", "true");
+        assert_refused(place, "fetch fix", "commit");
+
+        let head = place.staged("fix", &format!("{commit} second; git rev-parse HEAD"));
+        assert_eq!(
+            parsed(&printed(place, "changes fix --json"))["commit"],
+            head.trim()
+        );
+
+        let (_, said) = ends_with(0, place, "fetch fix");
+        assert_has(said, "git merge refs/stages/fix");
+        place.outside("git merge -q refs/stages/fix");
+        assert_eq!(place.outside("git rev-parse HEAD"), head);
+    });
+}
+
+#[test]
 fn list_shows_each_state_and_goes_past_what_it_cannot_read() {
     as_each_user(|place| {
         assert_eq!(printed(place, "list --json"), "[]\n");
