@@ -4,6 +4,7 @@ use super::named::{NamedStage, names};
 use super::parse::{Action, Form, Request};
 use super::patch::print_patch;
 use super::show::{Summary, print_changes_as_json, print_changes_as_text, print_summaries};
+use super::summary::counts;
 use crate::cli::args::Args;
 use crate::cli::exit::Exit;
 use crate::cli::output::{say, warn};
@@ -74,7 +75,8 @@ fn apply(named: &NamedStage, request: &Request) -> Result<()> {
         )),
     }
 
-    if let Some(counts) = left.as_ref().and_then(counts_of) {
+    if let Some(left) = left.filter(|left| left.changes.len() + left.ignored > 0) {
+        let counts = counts(&left);
         say(format_args!(
             "left in the stage: {counts}; see `agent-socket stage changes {name}`"
         ));
@@ -135,22 +137,6 @@ fn print_attempt(
             Err(error)
         }
     }
-}
-
-/// Such as `2 changed, 120 ignored`. It is `None` if there is nothing to count.
-fn counts_of(listing: &Listing) -> Option<String> {
-    let withheld = listing.changes.iter().filter_map(Change::withheld).count();
-    let counts = [
-        (listing.changes.len() - withheld, "changed"),
-        (withheld, "withheld"),
-        (listing.ignored, "ignored"),
-    ];
-
-    let some = counts.iter().filter(|(count, _)| *count > 0);
-    let parts: Vec<_> = some
-        .map(|(count, what)| format!("{count} {what}"))
-        .collect();
-    (!parts.is_empty()).then(|| parts.join(", "))
 }
 
 fn fetch(NamedStage { name, stage }: &NamedStage) -> Result<()> {

@@ -122,7 +122,6 @@ proptest! {
 
     #[test]
     fn the_streamed_hunk_gives_the_new_text((old, new) in texts()) {
-        prop_assume!(old != new);
         prop_assert_eq!(patched(&old, &streamed_hunk(&old, &new)), new);
     }
 

@@ -129,7 +129,10 @@ fn apply_says_what_it_did_what_it_left_and_how_to_undo() {
         let (done, said) = ends_with(0, place, "apply fix old.py docs vendor");
         assert_eq!(done, "A docs/\nD old.py\n");
         assert_has(&said, "2 applied; `agent-socket stage undo fix`");
-        assert_has(&said, "left in the stage: 2 changed, 1 withheld, 2 ignored");
+        assert_has(
+            &said,
+            "left in the stage: 3 changed, 1 in conflict, 1 withheld, 2 ignored",
+        );
 
         let (done, said) = ends_with(0, place, "apply fix vendor");
         assert_eq!(done, "");
