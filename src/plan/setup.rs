@@ -6,6 +6,7 @@ use super::path_bytes;
 use crate::sys::landlock::Access;
 use crate::sys::rights::Resource;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
@@ -60,6 +61,9 @@ pub(crate) struct PlannedStage {
     #[serde(skip)]
     pub(crate) lock: Option<File>,
     pub(crate) git: Option<PlannedGit>,
+    /// What commands can write beside the workspace. Only the host needs it.
+    #[serde(skip)]
+    pub(crate) write: BTreeSet<PathBuf>,
 }
 
 impl PlannedStage {

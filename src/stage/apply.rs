@@ -30,7 +30,8 @@ pub(super) fn apply(
 
     let scan = Scan::new(folder, &sides)?;
     scan.save(folder, lock)?;
-    let mut changes = Listing::new(scan.changes, workspace, selection)?.into_applicable();
+    let mut changes =
+        Listing::new(scan.changes, &folder.description()?, selection)?.into_applicable();
 
     if !selection.force && changes.iter().any(Change::is_conflict) {
         changes.retain(Change::is_conflict);

@@ -8,6 +8,7 @@ use crate::plan::PlannedStage;
 use crate::sys::{self, rights};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufReader, BufWriter, ErrorKind};
 use std::os::unix::fs::MetadataExt;
@@ -37,6 +38,9 @@ pub(super) struct Description {
     pub(super) base: Option<String>,
     /// The stage's `HEAD`, if that has moved.
     pub(super) commit: Option<String>,
+    /// The `write` paths of all its runs. A git that is found there may be a command's work.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) write: BTreeSet<PathBuf>,
 }
 
 /// What every format's `stage.json` has.

@@ -134,7 +134,7 @@ impl Stage {
 
     pub(crate) fn listing(&self, selection: &Selection) -> Result<Listing> {
         let scan = Scan::new(&self.folder, &self.sides()?)?;
-        let mut listing = Listing::new(scan.changes, &self.workspace, selection)?;
+        let mut listing = Listing::new(scan.changes, &self.folder.description()?, selection)?;
         sort_for_people(&mut listing.changes);
         Ok(listing)
     }

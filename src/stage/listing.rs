@@ -4,6 +4,7 @@
 //! Changes stay in the order of `Path` here, so what is in a folder follows it directly.
 
 use super::change::{Change, Withheld};
+use super::folder::Description;
 use super::git::{self, Candidate};
 use super::path_set::PathSet;
 use super::selection::Selection;
@@ -20,9 +21,10 @@ pub(crate) struct Listing {
 impl Listing {
     pub(super) fn new(
         mut changes: Vec<Change>,
-        workspace: &Path,
+        stage: &Description,
         selection: &Selection,
     ) -> Result<Self> {
+        let workspace = &stage.workspace;
         let paths = selection.paths_in(workspace)?;
 
         // An empty stage needs no git.
@@ -33,7 +35,7 @@ impl Listing {
             drop_what_is_below_withheld(&mut changes);
         }
         if !changes.is_empty() && !selection.ignored {
-            (changes, ignored) = split_off_ignored(changes, workspace)?;
+            (changes, ignored) = split_off_ignored(changes, stage)?;
         }
 
         if !paths.is_empty() {
@@ -120,8 +122,11 @@ fn drop_what_is_below_withheld(changes: &mut Vec<Change>) {
 }
 
 /// Returns the changes that are shown, and those that are ignored.
-fn split_off_ignored(changes: Vec<Change>, workspace: &Path) -> Result<(Vec<Change>, Vec<Change>)> {
-    let mut is_ignored = ask_git(&changes, workspace)?;
+fn split_off_ignored(
+    changes: Vec<Change>,
+    stage: &Description,
+) -> Result<(Vec<Change>, Vec<Change>)> {
+    let mut is_ignored = ask_git(&changes, stage)?;
 
     // A folder goes with all that is in it, so all of that must be shown.
     let mut removed: Option<&Path> = None;
@@ -159,7 +164,7 @@ fn split_off_ignored(changes: Vec<Change>, workspace: &Path) -> Result<(Vec<Chan
 
 /// A pattern can be for folders alone. So a path that changes its type is asked about twice, and
 /// is ignored only if it is as both.
-fn ask_git(changes: &[Change], workspace: &Path) -> Result<Vec<bool>> {
+fn ask_git(changes: &[Change], stage: &Description) -> Result<Vec<bool>> {
     let mut candidates = Vec::new();
     let mut whose = Vec::new();
     for (index, change) in changes.iter().enumerate() {
@@ -175,7 +180,7 @@ fn ask_git(changes: &[Change], workspace: &Path) -> Result<Vec<bool>> {
     }
 
     let mut is_ignored = vec![true; changes.len()];
-    let answers = git::are_ignored(workspace, &candidates)?;
+    let answers = git::are_ignored(stage, &candidates)?;
     for (index, answer) in whose.into_iter().zip(answers) {
         is_ignored[index] &= answer;
     }

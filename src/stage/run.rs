@@ -59,6 +59,7 @@ impl StageRun {
         }
         run.folder.mark_start(&run.lock)?;
 
+        run.note_write_paths(&planned.write)?;
         if let Some(copy) = &mut planned.git {
             git::prepare(&run.folder, copy, hidden, &run.lock)?;
             run.git_folder = Some(copy.own.clone());
@@ -142,6 +143,7 @@ impl StageRun {
             workspace: self.workspace.clone(),
             base: None,
             commit: None,
+            write: BTreeSet::new(),
         };
         write_json(&self.folder.join(DESCRIPTION), &description)
     }
@@ -157,6 +159,16 @@ impl StageRun {
             }
         }
         Ok(())
+    }
+
+    fn note_write_paths(&self, paths: &BTreeSet<PathBuf>) -> Result<()> {
+        let mut description = self.folder.description()?;
+        if description.write.is_superset(paths) {
+            return Ok(());
+        }
+
+        description.write.extend(paths.iter().cloned());
+        write_json(&self.folder.join(DESCRIPTION), &description)
     }
 
     fn note_changes(&self) -> Result<()> {

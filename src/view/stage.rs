@@ -38,11 +38,14 @@ pub(super) fn plan(
     refuse_exposed(named, &folder, machine, mounts).context(&step)?;
     refuse_unfit_file_system(&folder).context(&step)?;
 
+    let shown = mounts.shown().keys();
+    let write = shown.filter(|path| mounts.is_writable(path) && *path != workspace);
     Ok(Some(PlannedStage {
         workspace: workspace.into(),
         folder,
         lock: None,
         git: None,
+        write: write.cloned().collect(),
     }))
 }
 

@@ -14,14 +14,16 @@ use std::process::Stdio;
 /// Returns the id at which `reference` now points.
 pub(in crate::stage) fn fetch(folder: &StageFolder, reference: &str, _: &Lock) -> Result<String> {
     let description = folder.description()?;
-    let Some(git) = Git::find(&description.workspace) else {
-        return Err(Error::invalid("cannot fetch: there is no git on the path"));
+    let Some(git) = Git::find(&description) else {
+        return Err(Error::invalid(
+            "cannot fetch: there is no git out of commands' reach",
+        ));
     };
     check_reference(&git, reference)?;
     refuse_if_unpacked(folder)?;
 
     let stage = shown(folder.path());
-    let Some(commit) = CommitId::stored(description.commit)? else {
+    let Some(commit) = CommitId::stored(description.commit.clone())? else {
         let cause = format!("the stage {stage} has no commits to fetch");
         return Err(Error::invalid(cause));
     };

@@ -2,6 +2,7 @@
 
 use super::program::{Git, failure};
 use crate::error::{Context, Error, Result};
+use crate::stage::folder::Description;
 use crate::stage::tree::parent_of;
 use crate::sys::fd;
 use std::collections::{BTreeSet, HashMap};
@@ -54,15 +55,15 @@ enum Verdict {
 
 /// For each candidate, whether it is untracked and the workspace's git ignores it.
 pub(in crate::stage) fn are_ignored(
-    workspace: &Path,
+    stage: &Description,
     candidates: &[Candidate],
 ) -> Result<Vec<bool>> {
-    let Some(git) = Git::find(workspace) else {
+    let Some(git) = Git::find(stage) else {
         return Ok(vec![false; candidates.len()]);
     };
 
     let ask = || -> Result<_> {
-        let mut answers = match_patterns(&git, workspace, candidates)?;
+        let mut answers = match_patterns(&git, &stage.workspace, candidates)?;
         spare_tracked(&git, candidates, &mut answers)?;
         Ok(answers)
     };

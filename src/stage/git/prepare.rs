@@ -6,7 +6,7 @@ use super::program::{Git, failure};
 use super::stores::{self, LFS, OBJECTS};
 use crate::error::{Context, Result};
 use crate::plan::{PlannedGit, PlannedStore};
-use crate::stage::folder::{DESCRIPTION, Lock, StageFolder, write_json};
+use crate::stage::folder::{DESCRIPTION, Description, Lock, StageFolder, write_json};
 use crate::stage::tree::{Tree, shown};
 use crate::sys;
 use std::collections::BTreeSet;
@@ -59,7 +59,7 @@ fn make_copy(
     stores: &[PathBuf],
 ) -> Result<()> {
     let mut description = folder.description()?;
-    description.base = head(&description.workspace, &planned.own)?.map(String::from);
+    description.base = head(&description, &planned.own)?.map(String::from);
 
     let draft = folder.join(DRAFT);
     if draft.exists() {
@@ -72,8 +72,8 @@ fn make_copy(
 }
 
 /// The real `HEAD`, unless its branch has no commit yet.
-fn head(workspace: &Path, git_folder: &Path) -> Result<Option<CommitId>> {
-    let Some(git) = Git::find(workspace) else {
+fn head(stage: &Description, git_folder: &Path) -> Result<Option<CommitId>> {
+    let Some(git) = Git::find(stage) else {
         return Ok(None);
     };
 

@@ -2,6 +2,7 @@
 
 use crate::error::{Context, Error, Result};
 use crate::inquiry::{Inquiry, Reply};
+use crate::stage::folder::Description;
 use crate::view::OwnersGit;
 use std::ffi::OsStr;
 use std::path::Path;
@@ -37,9 +38,10 @@ pub(super) struct Git<'a> {
 }
 
 impl<'a> Git<'a> {
-    /// It is `None` if the owner has no git.
-    pub(super) fn find(workspace: &'a Path) -> Option<Self> {
-        let owners = OwnersGit::new(workspace);
+    /// It is `None` if the owner has no git that was out of the reach of the stage's commands.
+    pub(super) fn find(stage: &'a Description) -> Option<Self> {
+        let workspace = &stage.workspace;
+        let owners = OwnersGit::new(workspace).with_writable(&stage.write);
         owners.command()?;
         Some(Self { owners, workspace })
     }

@@ -9,12 +9,13 @@ use crate::view::machine::Machine;
 use crate::view::mounts::MountTable;
 use crate::view::options::Isolation;
 use crate::view::stores::Store;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub(crate) struct OwnersGit {
     machine: Machine,
-    /// Those of a run that can write the workspace and nothing else.
+    /// Those of a run that can write the workspace.
     mounts: MountTable,
 }
 
@@ -26,6 +27,14 @@ impl OwnersGit {
             .with_kept_homes(Store::Homes.place(&machine));
         mounts.insert(workspace.into(), Mount::Write);
         Self { machine, mounts }
+    }
+
+    /// Counts more paths as writable. They are free of links.
+    pub(crate) fn with_writable(mut self, paths: &BTreeSet<PathBuf>) -> Self {
+        for path in paths {
+            self.mounts.insert(path.clone(), Mount::Write);
+        }
+        self
     }
 
     /// It is `None` if there is no git out of commands' reach.

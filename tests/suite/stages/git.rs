@@ -435,6 +435,34 @@ fn the_owners_git_runs_nothing_and_writes_nothing_for_a_listing() {
 }
 
 #[test]
+fn a_git_that_the_stages_commands_could_have_written_is_never_run() {
+    as_each_user(|place| {
+        place.write("ws/.gitignore", "*.o\n");
+        repository(place);
+        place.outside("mkdir ../bin");
+        let bin = place.path("bin").display().to_string();
+        place.env.push(("PATH", format!("{bin}:/usr/bin:/bin")));
+
+        // Inside, the note cannot reach this folder.
+        let ran = place.path("ran");
+        let body = format!(
+            "touch {} 2>/dev/null; exec /usr/bin/git \"$@\"",
+            ran.display()
+        );
+        place.script("ws/planted", &body);
+        let line = format!("cp planted {bin}/git; touch x.o; {COMMIT}");
+        stdout_of(&mut place.staged_command(STAGE, &["--write", &bin], &line));
+
+        assert_eq!(changes(place)["ignored"], 1);
+        stage(place, "fetch", &[]);
+        assert!(!ran.exists());
+
+        place.staged("other", "touch x.o");
+        assert!(ran.exists());
+    });
+}
+
+#[test]
 fn a_git_that_fails_is_an_error_and_not_an_empty_answer() {
     as_each_user(|place| {
         place.write("ws/.gitignore", "*.o\n");
@@ -514,7 +542,7 @@ fn commits_that_could_not_be_packed_are_not_taken_for_earlier_ones() {
 /// Signals a run once it has committed, and returns the line with the commit's id.
 fn commit_until_signal(place: &Place, signal: &str) -> String {
     let line = format!("{COMMIT}; exec sleep 600");
-    let mut command = place.staged_command(STAGE, &["--journal", "../journal"], &line);
+    let mut command = place.staged_command(STAGE, &["--quiet", "--journal", "../journal"], &line);
     let mut run = command.stdout(Stdio::piped()).spawn().unwrap();
 
     let mut commit = String::new();
