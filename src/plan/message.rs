@@ -18,7 +18,7 @@
 //!
 //! | Channel | Occasion | Descriptors |
 //! |---|---|---|
-//! | Supervisor | The sandbox is set up | With a view: its mount namespace, root and findings |
+//! | Supervisor | The sandbox is set up | With a view: its mount namespace, root, findings, and whether it has a listener |
 //! | Supervisor | A child is forked | That child's hand-over channel, then its job channel |
 //! | Warden | Guards are applied | A list of `Finding`, as an attachment |
 //! | Warden | The stage is remounted | None |

@@ -34,6 +34,14 @@ pub(super) enum JobKind {
     ForkServer,
 }
 
+/// What the supervisor says of a sandbox with a view.
+#[derive(Default)]
+pub(super) struct Built {
+    /// One for each of the plan's rows.
+    pub(super) findings: Vec<Finding>,
+    pub(super) has_listener: bool,
+}
+
 /// The runner and each of its children share it. The sandbox ends when the last lets go.
 pub(super) struct Link {
     /// A pidfd.
@@ -76,8 +84,8 @@ impl Link {
         Ok((link, supervisors_end))
     }
 
-    /// Has the sandbox built, and waits until it is. Returns the findings for the plan's rows.
-    pub(super) fn set_up(&self, plan: &Plan, supervisors_end: Channel) -> Result<Vec<Finding>> {
+    /// Has the sandbox built, and waits until it is.
+    pub(super) fn set_up(&self, plan: &Plan, supervisors_end: Channel) -> Result<Built> {
         let has_view = plan.view.is_some();
         let stage_lock = plan.stage.as_ref().and_then(|stage| stage.lock.as_ref());
         let plan = attachment::write(plan)?;
@@ -94,16 +102,19 @@ impl Link {
             Answer::Refused(reason) => return Err(Error::sandbox(reason)),
         };
         if !has_view {
-            return Ok(Vec::new());
+            return Ok(Built::default());
         }
 
-        let Ok([namespace, root, findings]) = <[OwnedFd; 3]>::try_from(fds) else {
+        let Ok([namespace, root, findings, has_listener]) = <[OwnedFd; 4]>::try_from(fds) else {
             return Err(Error::io("descriptors have run out"));
         };
         *lock(&self.namespace) = Some(namespace);
         *lock(&self.root) = Some(Arc::new(root.into()));
         // No command has run yet, so the supervisor can be believed.
-        Ok(attachment::read(findings)?)
+        Ok(Built {
+            findings: attachment::read(findings)?,
+            has_listener: attachment::read(has_listener)?,
+        })
     }
 
     pub(super) fn root(&self) -> Result<Arc<File>> {

@@ -1,7 +1,7 @@
 //! Starting a sandbox, and starting jobs in it.
 
 use super::child::Child;
-use super::link::{JobKind, Link};
+use super::link::{Built, JobKind, Link};
 use super::reply::{self, Answer};
 use crate::call::Call;
 use crate::error::{Error, Result};
@@ -17,7 +17,7 @@ use std::sync::Arc;
 /// One sandbox. It ends when it is closed, or when the runner and all its children are dropped.
 pub(crate) struct Runner {
     link: Arc<Link>,
-    findings_at_start: Vec<Finding>,
+    built: Built,
 }
 
 impl Runner {
@@ -41,10 +41,10 @@ impl Runner {
             }
         };
 
-        let findings_at_start = link.set_up(&plan, supervisors_end)?;
+        let built = link.set_up(&plan, supervisors_end)?;
         let runner = Self {
             link: Arc::new(link),
-            findings_at_start,
+            built,
         };
         Ok((Arc::new(runner), plan, decided))
     }
@@ -121,7 +121,12 @@ impl Runner {
 
     /// What became of the rows in the plan's view.
     pub(crate) fn findings_at_start(&self) -> &[Finding] {
-        &self.findings_at_start
+        &self.built.findings
+    }
+
+    /// Whether the filter of a sandbox with a view can refer calls to the supervisor.
+    pub(crate) fn has_listener(&self) -> bool {
+        self.built.has_listener
     }
 
     /// The root folder of the plan's view.

@@ -87,6 +87,11 @@ impl LocalHandle {
         }
 
         let mut facts = SandboxFacts::new(asked, &plan, &decision);
+        if plan.stage.is_some() && !runner.has_listener() {
+            facts
+                .warnings
+                .push(super::warnings::NO_FOLDER_RENAMES.into());
+        }
         let inside = Inside(runner.clone());
         let forwards = Forwards::start(asked, judge.as_ref(), &inside, &mut facts.warnings)?;
 

@@ -5,6 +5,10 @@ use crate::view::Isolation;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+pub(super) const NO_FOLDER_RENAMES: &str = "on this stage, renaming a folder of the workspace fails \
+    with EXDEV, as in `git mv`: no seccomp listener is to be had, perhaps because a container \
+    manager has taken it";
+
 /// The mode bits by which others than its owner may write a folder.
 const GROUP_OR_OTHERS_WRITE: u32 = 0o022;
 

@@ -18,6 +18,7 @@ pub(crate) mod process;
 pub(crate) mod pty;
 pub(crate) mod referral;
 mod remove;
+pub(crate) mod rename;
 pub(crate) mod rights;
 pub(crate) mod seccomp;
 pub(crate) mod signal;

@@ -8,6 +8,7 @@ use super::bpf::Word::{Architecture, CallNumber, High, Low};
 use super::bpf::{self, Rule, Verdict};
 use super::ffi::{check, own};
 use super::referral::Referrals;
+use super::rename;
 use std::io;
 
 /// `AUDIT_ARCH_X86_64`.
@@ -22,6 +23,7 @@ const FIRST_X32_CALL: u32 = 0x4000_0000;
 
 // Not every version of `libc` has a name for these.
 const IOPRIO_WHO_USER: u32 = 3;
+const WAIT_KILLABLE_RECV: u32 = 1 << 5;
 const IPPROTO_SMC: u32 = 256;
 const SYS_OPEN_TREE_ATTR: i64 = 467;
 #[cfg(target_arch = "x86_64")]
@@ -96,16 +98,21 @@ const ABSENT: &[i64] = &[
 /// Installs the filter for good. Afterwards `RLIMIT_LOCKS` can be set only with `cookie`.
 ///
 /// Returns the calls that it refers. This process must answer them, and so may make none itself.
-pub(crate) fn install(cookie: u64) -> io::Result<Option<Referrals>> {
+pub(crate) fn install(cookie: u64, on_stage: bool) -> io::Result<Option<Referrals>> {
     let with_listener = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER as u32;
-    if let Ok(listener) = load(&rules(cookie, Refer), with_listener) {
+    let referring = rules(cookie, Refer, on_stage);
+
+    // From Linux 5.19, only a fatal signal interrupts a call that we have received.
+    let loaded = load(&referring, with_listener | WAIT_KILLABLE_RECV)
+        .or_else(|_| load(&referring, with_listener));
+    if let Ok(listener) = loaded {
         // SAFETY: with that flag, the result is a new descriptor.
         let listener = unsafe { own(listener) }?;
         return Ok(Some(Referrals(listener)));
     }
 
     // A process can be under only one listener, and some container managers have taken it.
-    load(&rules(cookie, Refuse), 0)?;
+    load(&rules(cookie, Refuse, false), 0)?;
     Ok(None)
 }
 
@@ -124,7 +131,7 @@ fn load(rules: &[Rule], flags: u32) -> io::Result<i64> {
 /// The whole filter. The first rule that fits a call decides.
 ///
 /// `for_named_process` is the verdict on a call that would change a process that it names by id.
-fn rules(cookie: u64, for_named_process: Verdict) -> Vec<Rule> {
+fn rules(cookie: u64, for_named_process: Verdict, refers_renames: bool) -> Vec<Rule> {
     // Another ABI has other numbers for the same calls, and would slip past every rule below.
     let mut rules = vec![
         Rule::for_any_call(KillProcess).when(IsNot(Architecture, OUR_ARCHITECTURE)),
@@ -135,6 +142,9 @@ fn rules(cookie: u64, for_named_process: Verdict) -> Vec<Rule> {
     rules.extend(socket_rules());
     rules.extend(scheduling_rules(for_named_process));
     rules.extend(limit_rules(cookie, for_named_process));
+    if refers_renames {
+        rules.extend(rename_rules());
+    }
     for &call in REFUSED {
         rules.push(Rule::for_call(call, Refuse));
     }
@@ -163,6 +173,15 @@ fn argument_rules() -> Vec<Rule> {
         // Once the supervisor was dead, a command's own listener could answer in its place.
         Rule::for_call(libc::SYS_seccomp, Refuse).when(makes_listener),
     ]
+}
+
+/// On a stage, the supervisor renames folders for commands, unless they have given that right up.
+fn rename_rules() -> Vec<Rule> {
+    let mut rules = vec![Rule::for_call(libc::SYS_landlock_restrict_self, Refer)];
+    for &call in rename::CALLS {
+        rules.push(Rule::for_call(call, Refer));
+    }
+    rules
 }
 
 fn socket_rules() -> Vec<Rule> {

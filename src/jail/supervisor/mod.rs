@@ -2,8 +2,9 @@
 //!
 //! **Rights:** `start`, `confine` and all that it calls run with the warden's, before any job exists.
 //! `confine` ends by giving those up for good, and `start` then installs the filter. `serve`,
-//! `jobs`, `drains` and `referee` run with a command's rights, and with two more: they know the
-//! cookie that lets a fork set its tag, and they answer the calls that the filter refers.
+//! `jobs`, `drains`, `referee`, `renames` and its movers run with a command's rights, and with two
+//! more: they know the cookie that lets a fork set its tag, and they answer the calls that the
+//! filter refers.
 //!
 //! It has one thread and one loop, and never waits for a job, so no job can wedge it.
 
@@ -15,14 +16,17 @@ mod files;
 mod home_files;
 mod jobs;
 mod kept_home;
+mod mover;
 mod network;
 mod referee;
+mod renames;
 mod root;
 mod serve;
 mod stage;
 mod stand_ins;
 mod start;
 mod total;
+mod twin;
 mod ways;
 
 pub(super) use start::main;

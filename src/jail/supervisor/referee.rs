@@ -9,7 +9,7 @@ use super::jobs::Jobs;
 use crate::jail::proc_stat::ProcStat;
 use crate::plan::tag::Tag;
 use crate::sys::Pid;
-use crate::sys::referral::{Referral, Referrals, Setting};
+use crate::sys::referral::{Change, Referral, Referrals, Setting};
 use std::path::Path;
 use std::{fs, process};
 
@@ -23,34 +23,35 @@ pub(super) struct NewestChild {
     pub(super) tag: Tag,
 }
 
-/// Answers one call. `referrals` must be readable.
-pub(super) fn answer_next(referrals: &Referrals, newest: Option<NewestChild>, jobs: &Jobs) {
-    let Ok(referral) = referrals.receive() else {
-        return; // Its caller was killed or interrupted.
-    };
-
-    if is_allowed(&referral, newest, jobs) {
+pub(super) fn answer(
+    referrals: &Referrals,
+    referral: Referral,
+    change: Change,
+    newest: Option<NewestChild>,
+    jobs: &Jobs,
+) {
+    if is_allowed(referral.caller, change, newest, jobs) {
         referrals.allow(referral);
-    } else if Path::new(&format!("/proc/{}", referral.target)).exists() {
+    } else if Path::new(&format!("/proc/{}", change.target)).exists() {
         referrals.refuse(referral);
     } else {
         referrals.report_no_such_process(referral);
     }
 }
 
-fn is_allowed(referral: &Referral, newest: Option<NewestChild>, jobs: &Jobs) -> bool {
-    if referral.target == referral.caller {
+fn is_allowed(caller: Pid, change: Change, newest: Option<NewestChild>, jobs: &Jobs) -> bool {
+    if change.target == caller {
         return true;
     }
 
-    match referral.setting {
+    match change.setting {
         // A limit can kill. Another process might end after this check and leave its pid to a
         // stranger, but the caller's own cannot.
-        Setting::Limit => process_of(referral.caller) == Some(referral.target),
+        Setting::Limit => process_of(caller) == Some(change.target),
         Setting::Scheduling => {
-            is_below_us(referral.target)
-                && !aims_at_next_job(referral, newest)
-                && !jobs.belongs_to_a_server(referral.target)
+            is_below_us(change.target)
+                && !aims_at_next_job(caller, change, newest)
+                && !jobs.belongs_to_a_server(change.target)
         }
     }
 }
@@ -81,11 +82,11 @@ fn is_below_us(target: Pid) -> bool {
     false
 }
 
-fn aims_at_next_job(referral: &Referral, newest: Option<NewestChild>) -> bool {
+fn aims_at_next_job(caller: Pid, change: Change, newest: Option<NewestChild>) -> bool {
     let Some(newest) = newest else {
         return false;
     };
 
     // The newest child may have its job before we hear of that. A caller with its tag proves it.
-    referral.target == newest.pid && Tag::of(referral.caller).ok() != Some(newest.tag)
+    change.target == newest.pid && Tag::of(caller).ok() != Some(newest.tag)
 }

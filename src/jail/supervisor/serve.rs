@@ -4,6 +4,7 @@ use super::adoption::{self, Adoption, Server};
 use super::drains::Drains;
 use super::jobs::Jobs;
 use super::referee::{self, NewestChild};
+use super::renames::Renames;
 use super::total::Total;
 use crate::jail::job::{self, JobSettings};
 use crate::jail::{kill, reply};
@@ -13,7 +14,7 @@ use crate::plan::tag::{Tag, TagCounter};
 use crate::sys::Pid;
 use crate::sys::fd::{self, Watch};
 use crate::sys::process::{self, Fork, SingleThreaded};
-use crate::sys::referral::Referrals;
+use crate::sys::referral::{Referrals, Request};
 use crate::sys::signal::Signals;
 use crate::sys::socket::Channel;
 use std::io;
@@ -28,6 +29,7 @@ pub(super) struct Supervisor {
     total: Total,
     /// The filter's listener, if there is one.
     referrals: Option<Referrals>,
+    renames: Renames,
     newest_child: Option<NewestChild>,
 }
 
@@ -65,6 +67,7 @@ impl Supervisor {
             drains: Drains::default(),
             total: Total::kept_in(tally),
             referrals,
+            renames: Renames::default(),
             newest_child: None,
         }
     }
@@ -96,6 +99,9 @@ impl Supervisor {
 
             if events.child_changed {
                 self.jobs.reap(child_signals, &mut self.total);
+                if let Some(referrals) = &self.referrals {
+                    self.renames.check_on_movers(referrals);
+                }
             }
 
             // After the jobs' messages, so that a server is marked while it is the newest child.
@@ -109,11 +115,10 @@ impl Supervisor {
                 }
             }
 
-            if events.call_referred
-                && let Some(referrals) = &self.referrals
-            {
-                referee::answer_next(referrals, self.newest_child, &self.jobs);
+            if events.call_referred {
+                self.take_referral();
             }
+            self.start_movers();
 
             self.jobs.kill_condemned();
         }
@@ -150,6 +155,49 @@ impl Supervisor {
             job_channels,
             drains,
         })
+    }
+
+    /// The listener must be readable.
+    fn take_referral(&mut self) {
+        let Some(referrals) = &self.referrals else {
+            return;
+        };
+        let Ok((referral, request)) = referrals.receive() else {
+            return; // Its caller was killed or interrupted.
+        };
+
+        match request {
+            Request::Change(change) => {
+                referee::answer(referrals, referral, change, self.newest_child, &self.jobs);
+            }
+            Request::Rename(rename) => self.renames.take(referrals, referral, rename),
+            Request::Restriction => self.renames.note_restriction(referrals, referral),
+        }
+    }
+
+    fn start_movers(&mut self) {
+        let Some(referrals) = &self.referrals else {
+            return;
+        };
+        let forked = self
+            .renames
+            .start_movers(self.single_threaded, referrals, &self.settings);
+
+        if let Some(task) = forked
+            && let Some(referrals) = self.referrals.take()
+        {
+            self.close_in_child();
+            task.run(&referrals, &self.settings);
+        }
+    }
+
+    /// Others' pipes and channels must not stay open for as long as a child lives.
+    fn close_in_child(&mut self) {
+        self.jobs = Jobs::default();
+        self.drains = Drains::default();
+        self.total = Total::default();
+        self.renames = Renames::default();
+        self.referrals = None;
     }
 
     /// A reply that cannot be sent is dropped, since the host has then let go of the job.
@@ -209,13 +257,9 @@ impl Supervisor {
                 Ok(host_ends)
             }
             Fork::Child => {
-                // Others' pipes and channels must not stay open for as long as the child waits.
                 drop(host_ends);
                 drop(our_end);
-                self.jobs = Jobs::default();
-                self.drains = Drains::default();
-                self.total = Total::default();
-                self.referrals = None;
+                self.close_in_child();
 
                 process::exit(job::main(&childs_end, tag, &self.settings))
             }

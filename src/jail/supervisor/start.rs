@@ -6,7 +6,7 @@ use crate::error::{Context, Result};
 use crate::jail::job::{JobLimit, JobSettings};
 use crate::jail::{proc_settings, reply};
 use crate::plan::tag::TagCounter;
-use crate::plan::{Ceiling, Plan, Tally};
+use crate::plan::{Ceiling, Plan, Tally, attachment};
 use crate::sys::cgroup::Entrance;
 use crate::sys::process::{self, SingleThreaded};
 use crate::sys::rights::{self, Resource, THIS_PROCESS};
@@ -66,7 +66,7 @@ fn build(single_threaded: SingleThreaded, plan: &Plan, tally: Tally) -> Result<B
 
     // Opened while the cgroup is still in view.
     let entrance = open_cgroup(plan)?;
-    let for_the_host = confine::apply(plan)?;
+    let mut for_the_host = confine::apply(plan)?;
     if let (Some(planned), Some(entrance)) = (&plan.cgroup, &entrance) {
         cgroup::try_entering(single_threaded, entrance).context(planned.refusal())?;
     }
@@ -74,8 +74,14 @@ fn build(single_threaded: SingleThreaded, plan: &Plan, tally: Tally) -> Result<B
     let mut referrals = None;
     let mut saved = Vec::new();
     if plan.confined {
-        referrals = seccomp::install(cookie).context("cannot install the seccomp filter")?;
+        let on_stage = plan.stage.is_some();
+        referrals =
+            seccomp::install(cookie, on_stage).context("cannot install the seccomp filter")?;
         saved = proc_settings::save().context("cannot read our settings in /proc")?;
+    }
+    if plan.view.is_some() {
+        let has_listener = referrals.is_some();
+        for_the_host.push(attachment::write(&has_listener)?);
     }
     let settings = JobSettings {
         cookie,

@@ -18,6 +18,12 @@ struct OpenHow {
     resolve: u64,
 }
 
+const ONLY_LOCATE: OpenHow = OpenHow {
+    flags: (libc::O_PATH | libc::O_CLOEXEC) as u64,
+    mode: 0,
+    resolve: libc::RESOLVE_NO_MAGICLINKS,
+};
+
 /// A nameless file in memory that holds `content`, positioned at its start.
 pub(crate) fn memory_file(content: &[u8]) -> io::Result<File> {
     check_file_size_limit(content.len() as u64)?;
@@ -53,12 +59,22 @@ pub(crate) fn open_without_waiting(path: &Path) -> io::Result<File> {
 
 /// A handle on whatever is at `path`, without opening it or following `/proc`'s magic links.
 pub(crate) fn locate(path: &Path) -> io::Result<File> {
+    open_at(libc::AT_FDCWD, path.as_os_str(), ONLY_LOCATE)
+}
+
+/// Like [`locate`]. A relative path starts at `start`.
+pub(crate) fn locate_from(start: &File, path: &OsStr) -> io::Result<File> {
+    open_at(start.as_raw_fd(), path, ONLY_LOCATE)
+}
+
+/// Like [`locate_from`], for a folder. It gives `WouldBlock` in place of waiting for a lock or a disk.
+pub(crate) fn locate_cached_folder(start: &File, path: &OsStr) -> io::Result<File> {
     let how = OpenHow {
-        flags: (libc::O_PATH | libc::O_CLOEXEC) as u64,
+        flags: ONLY_LOCATE.flags | (libc::O_DIRECTORY | libc::O_NOFOLLOW) as u64,
         mode: 0,
-        resolve: libc::RESOLVE_NO_MAGICLINKS,
+        resolve: ONLY_LOCATE.resolve | libc::RESOLVE_CACHED,
     };
-    open_at(libc::AT_FDCWD, path.as_os_str(), how)
+    open_at(start.as_raw_fd(), path, how)
 }
 
 /// A handle on a folder in `parent`. It fails for a link and for a mount point.

@@ -9,11 +9,14 @@ mod stream;
 mod wait;
 mod watch_set;
 
-pub(crate) use disk::{attribute, next_data, sync_file_system, touch};
+pub(crate) use disk::{
+    attribute, copy_attributes, lock_until_exit, next_data, set_access_time_again,
+    sync_file_system, touch,
+};
 pub(crate) use event::Event;
 pub(crate) use file::{
-    is_on_cgroup_v2, is_on_overlayfs, is_on_procfs, locate, locate_beneath, locate_folder_in,
-    memory_file, open_without_waiting, reserve,
+    is_on_cgroup_v2, is_on_overlayfs, is_on_procfs, locate, locate_beneath, locate_cached_folder,
+    locate_folder_in, locate_from, memory_file, open_without_waiting, reserve,
 };
 pub(crate) use lease::is_open_elsewhere;
 pub(crate) use lookup::{

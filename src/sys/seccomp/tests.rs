@@ -93,14 +93,18 @@ fn describe_call(architecture: u32, number: u32, arguments: &[u64]) -> Vec<u8> {
 }
 
 fn verdict_on(architecture: u32, number: u32, arguments: &[u64]) -> u32 {
+    let call = describe_call(architecture, number, arguments);
+    interpret(&rules(COOKIE, Verdict::Refer, false), &call)
+}
+
+fn interpret(rules: &[bpf::Rule], data: &[u8]) -> u32 {
     const LOAD_WORD: u16 = 0x20;
     const JUMP_IF_EQUAL: u16 = 0x15;
     const JUMP_IF_AT_LEAST: u16 = 0x35;
     const JUMP_IF_ANY_BIT: u16 = 0x45;
     const RETURN: u16 = 0x06;
 
-    let program = bpf::compile(&rules(COOKIE, Verdict::Refer));
-    let data = describe_call(architecture, number, arguments);
+    let program = bpf::compile(rules);
     let mut word = 0;
     let mut position = 0;
     loop {
@@ -302,4 +306,15 @@ fn prlimit_on_a_pid_is_referred_unless_it_would_set_the_tag() {
     assert_eq!(prlimit(1, RLIMIT_LOCKS, POINTER, COOKIE ^ 1), EPERM);
     assert_eq!(prlimit(1, RLIMIT_LOCKS, POINTER, COOKIE), ALLOWED);
     assert_eq!(prlimit(0, RLIMIT_NOFILE, POINTER, 0), ALLOWED);
+}
+
+#[test]
+fn renames_and_landlock_are_referred_only_on_a_stage() {
+    let on_stage = rules(COOKIE, Verdict::Refer, true);
+    // `rename` where it exists, `renameat`, `renameat2` and `landlock_restrict_self`.
+    for number in [native(82, 38), native(264, 38), native(316, 276), 446] {
+        let call = describe_call(NATIVE, number, &[]);
+        assert_eq!(interpret(&on_stage, &call), REFERRED, "{number}");
+        assert_eq!(verdict(number, &[]), ALLOWED, "{number}");
+    }
 }

@@ -11,6 +11,7 @@ mod kills;
 mod patch;
 mod project;
 mod refusals;
+mod renames;
 mod served;
 mod snapshot;
 mod support;
