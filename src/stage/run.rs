@@ -65,6 +65,9 @@ impl StageRun {
             run.git_folder = Some(copy.own.clone());
         }
 
+        // It holds nothing between runs, so a copy of the stage may well lack it.
+        private_folder::make(&run.folder.join(WORK))?;
+
         planned.lock = Some(run.lock.0.try_clone()?);
         Ok(run)
     }
@@ -132,9 +135,7 @@ impl StageRun {
         chown(top, None, Some(rights::gid()))?;
         fs::set_permissions(top, Permissions::from_mode(OWNER_ONLY))?;
 
-        for layer in [UPPER, WORK] {
-            private_folder::make(&self.folder.join(layer))?;
-        }
+        private_folder::make(&self.folder.join(UPPER))?;
         self.give_top_the_workspaces_mode()?;
         self.folder.mark_start(&self.lock)?;
 

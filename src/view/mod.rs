@@ -65,6 +65,7 @@ pub(crate) use programs::Precautions;
 pub(crate) use protected::Protection;
 pub(crate) use published::PublishedPort;
 pub(crate) use sight::Sight;
+#[cfg(feature = "config")]
 pub(crate) use stores::Store;
 #[cfg(fuzzing)]
 pub(crate) use toolchains::toml_checks;

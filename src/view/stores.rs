@@ -18,6 +18,7 @@ pub(crate) enum Store {
 
 impl Store {
     /// As the owner's variables spell it, so that each link on the way can still be judged.
+    #[cfg(feature = "config")]
     pub(crate) fn path(self, machine: &Machine) -> PathBuf {
         state_folder(machine).join(self.name())
     }

@@ -58,7 +58,7 @@ fn every_message_survives_its_encoding() {
 
 #[test]
 fn no_other_short_packet_is_a_message() {
-    assert_eq!(count_known::<ToWarden>("unknown message to the warden"), 2);
+    assert_eq!(count_known::<ToWarden>("unknown message to the warden"), 3);
     assert_eq!(
         count_known::<ToSupervisor>("unknown message to the supervisor"),
         2

@@ -71,7 +71,7 @@ fn hooks_that_commands_could_really_write_are_still_guarded() {
 #[test]
 fn read_file_sees_the_stage_and_the_owners_later_edits_show_through() {
     as_each_user(|place| {
-        place.outside("echo old >edited; echo old >gone; echo old >owners");
+        place.outside("echo old >edited; echo old >gone; echo old >owners; mkdir -p .git deep");
         let server = serve(place, "fix", json!({}));
         server.sh("echo new >edited; rm gone; cat owners; test ! -e later");
 
@@ -82,6 +82,11 @@ fn read_file_sees_the_stage_and_the_owners_later_edits_show_through() {
             .outside("for name in edited owners later; do echo saved >draft; mv draft $name; done");
         assert_eq!(server.read("later").unwrap(), b"saved\n");
         assert_eq!(server.sh("cat edited owners"), "new\nsaved\n");
+
+        // Below the top, a remount waits for a sign from git's folder.
+        server.sh("test ! -e deep/later");
+        place.outside("touch deep/later; touch .git/index");
+        server.sh("test -e deep/later");
     });
 }
 
@@ -266,13 +271,16 @@ fn a_run_ends_by_counting_its_changes_and_the_journal_and_doctor_name_the_stage(
 }
 
 #[test]
-fn neither_half_a_stage_nor_a_closed_top_blocks_the_next_start() {
+fn half_a_stage_a_closed_top_and_a_lost_work_folder_do_not_block_the_next_start() {
     as_each_user(|place| {
         for name in ["lock", "stage.new", "upper/stale"] {
             place.write(&format!("{STORE}/fix/{name}"), "");
         }
 
         assert_eq!(place.staged("fix", "ls; touch new; chmod 0 ."), "");
+        place.outside(&format!(
+            "cd ../{STORE}/fix; chmod -R u+rwx work; rm -r work"
+        ));
         assert_eq!(place.staged("fix", "ls"), "new\n");
     });
 }
