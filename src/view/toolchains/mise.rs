@@ -133,6 +133,7 @@ mod tests {
     fn a_slip_in_a_line_does_not_make_tools_of_another_section() {
         for config in [
             "[tools]\nnode =\n[env]\nA = 'secret'",
+            "[tools]\nnode =\x0c\n[env]\nA = 'secret'",
             "[tools]\nnode = # later\n[env]\nA = 'secret'",
             "[env]\nA = 'b' [tools]\nB = 'secret'",
         ] {

@@ -70,7 +70,9 @@ impl<'a> Parser<'a> {
     }
 
     fn is_at_line_end(&self) -> bool {
-        let rest = self.rest.trim_start_matches([' ', '\t', '\r']);
+        // Every blank that `skip_blanks_and_comments` would pass over.
+        let is_blank = |letter: char| letter.is_ascii_whitespace() && letter != '\n';
+        let rest = self.rest.trim_start_matches(is_blank);
         rest.is_empty() || rest.starts_with(['\n', '#'])
     }
 
