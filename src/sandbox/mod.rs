@@ -19,6 +19,7 @@ mod secrets;
 mod server_slot;
 mod stage_view;
 mod stand_ins;
+mod tracked;
 mod ungated;
 mod warnings;
 

@@ -7,8 +7,6 @@
 //! To follow a change, read `scan.rs`, which finds it; `listing.rs`, which decides whether it is
 //! shown and applied; and `apply.rs`, which saves it in a `record.rs` and has `put.rs` write it.
 
-#![allow(dead_code)]
-
 mod apply;
 mod change;
 mod clock;
