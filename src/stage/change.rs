@@ -70,6 +70,7 @@ impl Change {
     }
 
     /// The type of what the change leaves at the path, or of what it deletes.
+    #[cfg(feature = "cli")]
     pub(crate) fn entry_type(&self) -> EntryType {
         let entry = self.after.as_ref().or(self.before.as_ref());
         entry.map_or(EntryType::Other, |entry| entry.shape.entry_type)

@@ -127,6 +127,7 @@ impl Stage {
     }
 
     /// The stage's `HEAD` as the latest run that ended left it, if it has moved.
+    #[cfg(feature = "cli")]
     pub(crate) fn commit(&self) -> Result<Option<String>> {
         let commit = git::CommitId::stored(self.folder.description()?.commit)?;
         Ok(commit.map(String::from))

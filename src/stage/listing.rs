@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 pub(crate) struct Listing {
     pub(crate) changes: Vec<Change>,
     /// How many of the selected paths were left out as ignored.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub(crate) ignored: usize,
 }
 

@@ -4,6 +4,7 @@ mod command;
 mod conflicts;
 mod differential;
 mod edits;
+mod format;
 mod full_disk;
 mod git;
 mod hostile;
