@@ -6,14 +6,18 @@ use serde_json::Value;
 /// Whether a character commands a terminal, reorders text or cannot be seen.
 fn is_active(character: char) -> bool {
     match character {
+        // The soft hyphen, the grapheme joiner and the Mongolian vowel separator.
+        '\u{AD}' | '\u{34F}' | '\u{180E}' => true,
+        // The Hangul fillers, which are blank and count as letters.
+        '\u{115F}' | '\u{1160}' | '\u{3164}' | '\u{FFA0}' => true,
         // The Arabic letter mark.
         '\u{61C}' => true,
         // Zero-width spaces and joiners, and the marks of direction.
         '\u{200B}'..='\u{200F}' => true,
         // Line and paragraph separators, and the overrides of direction.
         '\u{2028}'..='\u{202E}' => true,
-        // Invisible operators, and the isolates of direction.
-        '\u{2060}'..='\u{2069}' => true,
+        // Invisible operators, the isolates of direction, and the controls of shaping.
+        '\u{2060}'..='\u{206F}' => true,
         // The byte order mark.
         '\u{FEFF}' => true,
         // Tags, which are an invisible copy of ASCII.

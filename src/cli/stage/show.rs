@@ -151,9 +151,11 @@ pub(super) fn name_of(change: &Change) -> String {
         name.push('/');
     }
 
-    // A file named `x (withheld: git)` must not pass for one that stays out.
-    let mut later_words = name.split(char::is_whitespace).skip(1);
-    if later_words.any(|word| word.starts_with('(')) || name.starts_with('"') {
+    // A file named `x (withheld: git)` must not pass for one that stays out. Many characters
+    // beyond ASCII look like a space.
+    let mut pairs = name.chars().zip(name.chars().skip(1));
+    let has_remark = pairs.any(|(first, second)| !first.is_ascii_graphic() && second == '(');
+    if has_remark || name.starts_with('"') {
         return format!("\"{}\"", name.replace('"', "\\\""));
     }
     name

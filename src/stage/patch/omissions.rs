@@ -28,23 +28,25 @@ pub(crate) fn omissions(changes: &[Change]) -> Vec<(&Change, Omission)> {
     let with_sections = changes.iter().filter(has_section);
     let in_patch = PathSet::new(with_sections.map(|change| change.path.clone()));
 
-    let with_omission = |change| Some((change, omission(change, &in_patch)?));
-    changes.iter().filter_map(with_omission).collect()
-}
+    let mut found = Vec::new();
+    for change in changes {
+        if let Some(reason) = change.withheld {
+            found.push((change, Omission::Withheld(reason)));
+            continue;
+        }
 
-fn omission(change: &Change, in_patch: &PathSet) -> Option<Omission> {
-    if let Some(reason) = change.withheld {
-        return Some(Omission::Withheld(reason));
+        let folder_comes_or_goes = is_folder(change.before.as_ref()) != change.leaves_folder();
+        if folder_comes_or_goes && !in_patch.has_one_below(&change.path) {
+            found.push((change, Omission::EmptyFolder));
+        }
+
+        if let Some(after) = &change.after
+            && !are_permissions_shown(change.before.as_ref(), &after.shape)
+        {
+            found.push((change, Omission::Permissions(after.shape.mode)));
+        }
     }
-
-    let folder_comes_or_goes = is_folder(change.before.as_ref()) != change.leaves_folder();
-    if folder_comes_or_goes && !in_patch.has_one_below(&change.path) {
-        return Some(Omission::EmptyFolder);
-    }
-
-    let after = &change.after.as_ref()?.shape;
-    let is_shown = are_permissions_shown(change.before.as_ref(), after);
-    (!is_shown).then_some(Omission::Permissions(after.mode))
+    found
 }
 
 /// Whether a reader of the patch would expect the permissions that the path gets.
