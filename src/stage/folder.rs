@@ -8,6 +8,7 @@ use crate::plan::PlannedStage;
 use crate::sys::{self, rights};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use std::collections::BTreeSet;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufReader, BufWriter, ErrorKind};
@@ -43,12 +44,6 @@ pub(super) struct Description {
     pub(super) write: BTreeSet<PathBuf>,
 }
 
-/// What every format's `stage.json` has.
-#[derive(Deserialize)]
-struct Version {
-    v: u64,
-}
-
 /// Whoever holds this may change the stage.
 pub(super) struct Lock(pub(super) File);
 
@@ -81,17 +76,30 @@ impl StageFolder {
     }
 
     pub(super) fn description(&self) -> Result<Description> {
+        serde_json::from_slice(&self.description_text()?).map_err(|damage| {
+            let cause = format!("{} is damaged: {damage}", shown(&self.join(DESCRIPTION)));
+            Error::invalid(cause).help("mend it, or delete the stage with `stage discard`")
+        })
+    }
+
+    /// It fails if there is no stage, or one of another format. The text may be damaged.
+    pub(super) fn description_text(&self) -> Result<Vec<u8>> {
         let path = self.join(DESCRIPTION);
-        let Version { v } = read_json(&path)?.ok_or_else(|| no_stage(&self.0))?;
-        if v != FORMAT {
+        let text = match fs::read(&path) {
+            Err(error) if sys::fd::means_absent(&error) => return Err(no_stage(&self.0)),
+            read => read.context(format_args!("cannot read {}", shown(&path)))?,
+        };
+
+        // Every format has this field, whatever else it has.
+        let fields: Value = serde_json::from_slice(&text).unwrap_or_default();
+        if let Some(v) = fields.get("v").filter(|&v| *v != FORMAT) {
             let cause = format!(
                 "the stage {} has \"v\": {v}, and this release knows only format {FORMAT}",
                 shown(&self.0)
             );
             return Err(Error::invalid(cause).help("use the release that made it"));
         }
-
-        read_json(&path)?.ok_or_else(|| no_stage(&self.0))
+        Ok(text)
     }
 
     pub(super) fn upper(&self) -> Result<Tree> {

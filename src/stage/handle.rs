@@ -121,9 +121,18 @@ impl Stage {
 
     /// Deletes the stage, with its undo records. The workspace stays as it is.
     pub fn discard(self) -> Result<(), Error> {
-        let lock = self.folder.lock()?;
-        refuse_if_interrupted(&self.folder, &lock)?;
-        self.folder.remove(&lock)
+        Self::discard_at(self.folder.path())
+    }
+
+    /// Unlike `open`, it takes a stage whose `stage.json` is damaged.
+    pub(crate) fn discard_at(folder: &Path) -> Result<()> {
+        let folder = StageFolder::at(folder)?;
+        // Before the lock, which is a file that we would leave in a folder that is not ours.
+        folder.description_text()?;
+
+        let lock = folder.lock()?;
+        refuse_if_interrupted(&folder, &lock)?;
+        folder.remove(&lock)
     }
 
     /// The stage's `HEAD` as the latest run that ended left it, if it has moved.

@@ -1,6 +1,6 @@
 //! What each action does. Changes go to stdout, and what to make of them to stderr.
 
-use super::named::{NamedStage, names};
+use super::named::{NamedStage, existing_folder_of, names};
 use super::parse::{Action, Form, Request};
 use super::patch::print_patch;
 use super::show::{Summary, print_changes_as_json, print_changes_as_text, print_summaries};
@@ -10,7 +10,7 @@ use crate::cli::exit::Exit;
 use crate::cli::output::{say, warn};
 use crate::error::Result;
 use crate::stage::{Attempt, Listing};
-use crate::{Change, Selection, StageState};
+use crate::{Change, Selection, Stage, StageState};
 
 pub(in crate::cli) fn main(args: Args) -> Result<Exit> {
     let request = Request::parse(&args)?;
@@ -22,7 +22,7 @@ pub(in crate::cli) fn main(args: Args) -> Result<Exit> {
         Action::Apply => apply(&open()?, &request)?,
         Action::Undo => undo(&open()?, &request)?,
         Action::Fetch => fetch(&open()?)?,
-        Action::Discard => discard(open()?)?,
+        Action::Discard => discard(&request.name)?,
     }
     Ok(Exit::FINISHED)
 }
@@ -154,8 +154,8 @@ fn fetch(NamedStage { name, stage }: &NamedStage) -> Result<()> {
     Ok(())
 }
 
-fn discard(NamedStage { name, stage }: NamedStage) -> Result<()> {
-    stage.discard()?;
+fn discard(name: &str) -> Result<()> {
+    Stage::discard_at(&existing_folder_of(name)?)?;
     say(format_args!("stage {name}: discarded"));
     Ok(())
 }

@@ -5,6 +5,7 @@ use crate::error::{Context, Error, Result};
 use crate::stage::store::{folder_of, is_name, store_folder};
 use std::fs;
 use std::io::{self, ErrorKind};
+use std::path::PathBuf;
 
 pub(super) struct NamedStage {
     pub(super) name: String,
@@ -13,16 +14,19 @@ pub(super) struct NamedStage {
 
 impl NamedStage {
     pub(super) fn open(name: &str) -> Result<Self> {
-        let folder = folder_of(name)?;
-        if folder.try_exists().is_ok_and(|exists| !exists) {
-            return Err(unknown(name, &names()?));
-        }
-
         Ok(Self {
             name: name.into(),
-            stage: Stage::open(folder)?,
+            stage: Stage::open(existing_folder_of(name)?)?,
         })
     }
+}
+
+pub(super) fn existing_folder_of(name: &str) -> Result<PathBuf> {
+    let folder = folder_of(name)?;
+    if folder.try_exists().is_ok_and(|exists| !exists) {
+        return Err(unknown(name, &names()?));
+    }
+    Ok(folder)
 }
 
 fn unknown(name: &str, known: &[String]) -> Error {

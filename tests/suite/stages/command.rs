@@ -198,6 +198,59 @@ fn list_shows_each_state_and_goes_past_what_it_cannot_read() {
 }
 
 #[test]
+fn a_damaged_stage_can_be_discarded_and_one_of_a_newer_format_cannot() {
+    as_each_user(|place| {
+        let description = format!("{STORE}/fix/stage.json");
+        for damaged in ["", "{", "[]", r#"{"v": 1}"#] {
+            place.staged("fix", "touch new");
+            place.write(&description, damaged);
+            assert_refused(place, "changes fix", "`stage discard`");
+
+            printed(place, "discard fix");
+            assert!(!place.stage_folder("fix").exists());
+        }
+
+        place.staged("fix", "touch new");
+        printed(place, "apply fix");
+        for newer in [r#"{"v": 2}"#, r#"{"v": "2.1"}"#] {
+            place.write(&description, newer);
+            assert_refused(place, "discard fix", "knows only format 1");
+        }
+
+        // Its record is still the only way back.
+        place.write(&description, "{");
+        std::fs::remove_file(place.stage_folder("fix").join("undo/1/done")).unwrap();
+        assert_refused(place, "discard fix", "was interrupted");
+    });
+}
+
+#[test]
+fn a_blank_that_is_no_space_cannot_set_off_a_false_remark() {
+    as_each_user(|place| {
+        let names = "'a\u{2800}(withheld: git)' 'b \u{fe0f}(conflict)' 'c\u{ad}\u{3164}' 'd(1)'";
+        place.staged("fix", &format!("touch {names}"));
+
+        let expected = "A \"a\u{2800}(withheld: git)\"\nA \"b \u{fe0f}(conflict)\"\n\
+                        A c\\u{ad}\\u{3164}\nA d(1)\n";
+        assert_eq!(printed(place, "changes fix"), expected);
+    });
+}
+
+#[test]
+fn the_patch_names_odd_permissions_even_where_an_empty_folder_comes_or_goes() {
+    as_each_user(|place| {
+        place.outside("mkdir swapped");
+        let line = "rmdir swapped; touch swapped; chmod 666 swapped; mkdir -m 777 open";
+        place.staged("fix", line);
+
+        let (_, said) = ends_with(0, place, "changes fix --patch");
+        assert_has(&said, "open/ (an empty folder)");
+        assert_has(&said, "open/ (permissions 777)");
+        assert_has(&said, "swapped (permissions 666)");
+    });
+}
+
+#[test]
 fn an_unknown_name_is_answered_with_the_known_ones() {
     as_each_user(|place| {
         assert_refused(place, "changes one", "there is none yet");
