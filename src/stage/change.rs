@@ -2,6 +2,7 @@
 
 use super::tree::{Entry, EntryType, is_folder, shown};
 use crate::error::{Error, ErrorKind};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 /// How many paths the message of a conflict names.
@@ -82,6 +83,11 @@ impl Change {
 
     pub(super) fn removes_folder(&self) -> bool {
         is_folder(self.before.as_ref()) && !self.leaves_folder()
+    }
+
+    pub(super) fn link_targets(&self) -> impl Iterator<Item = &OsStr> {
+        let sides = self.before.iter().chain(&self.after);
+        sides.filter_map(|entry| entry.shape.target_text())
     }
 
     pub(super) fn has_on_either_side(&self, entry_type: EntryType) -> bool {

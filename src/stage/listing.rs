@@ -72,7 +72,7 @@ fn paths_of<'a>(changes: impl Iterator<Item = &'a Change>) -> PathSet {
 }
 
 fn withhold_for_git(changes: &mut [Change], workspace: &Path) -> Result<()> {
-    let protected = PathSet::new(git::protected_paths(workspace)?);
+    let protected = git::protected_paths(workspace, changes.iter().map(Change::path))?;
 
     for change in changes {
         // A link on the way would lead git to other files.

@@ -7,12 +7,12 @@ use super::content;
 use super::folder::{Lock, StageFolder};
 use super::path_set::PathSet;
 use super::seen::{Seen, Sighting, Stamp};
-use super::tree::{Entry, EntryType, TEMPORARY_NAME, Tree, is_folder, shown};
+use super::tree::{Entry, EntryType, TEMPORARY_NAME, Tree, is_folder, is_out_of_reach, shown};
 use crate::error::{Context, Error, Result};
 use crate::sys::fd;
 use std::collections::BTreeMap;
-use std::ffi::{CStr, OsString};
-use std::io::{self, ErrorKind};
+use std::ffi::{CStr, OsStr, OsString};
+use std::io;
 use std::path::{Path, PathBuf};
 
 /// With this set to `y`, a folder of the stage hides the workspace's entries at every depth.
@@ -96,6 +96,17 @@ struct Above {
     is_new: bool,
     /// The workspace's entries here may have arrived unseen, whatever their own times say.
     is_raced: bool,
+    /// A change removes the workspace's folder here, with all that is in it.
+    is_removed: bool,
+}
+
+/// How the two sides of one path compare.
+#[derive(Clone, Copy, PartialEq)]
+enum Likeness {
+    Equal,
+    Different,
+    /// A folder that is not entered may hide changes, whether or not it is one itself.
+    Unknown,
 }
 
 /// What is in a folder, on either side.
@@ -119,7 +130,7 @@ struct Walk<'a> {
     bytes: usize,
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
     fn run(&mut self) -> Result<()> {
         let top = Path::new("");
         let names = self.sides.stage.names(top);
@@ -143,11 +154,7 @@ impl Walk<'_> {
     ) -> Result<()> {
         for (name, is_in_stage) in names.into_iter().rev() {
             let path = folder.join(name);
-            self.bytes += BYTES_PER_PATH + 2 * path.as_os_str().len();
-            if self.bytes > MAX_SCAN_BYTES {
-                return Err(Error::invalid("the stage holds too many paths").help("discard it"));
-            }
-
+            self.spend(BYTES_PER_PATH + 2 * path.as_os_str().len())?;
             self.waiting.push(Visit {
                 path,
                 is_in_stage,
@@ -157,66 +164,103 @@ impl Walk<'_> {
         Ok(())
     }
 
+    fn spend(&mut self, bytes: usize) -> Result<()> {
+        self.bytes += bytes;
+        if self.bytes > MAX_SCAN_BYTES {
+            return Err(Error::invalid("the stage holds too many paths").help("discard it"));
+        }
+        Ok(())
+    }
+
     fn visit(&mut self, visit: Visit) -> Result<()> {
         let mut change = self.look_at_both_sides(&visit)?;
-        let stored = self.stored.get(&change.path);
-        let is_raced = self.is_raced(&change, stored, visit.above);
+        self.spend(change.link_targets().map(OsStr::len).sum())?;
 
-        // The stage's side has not changed since both were equal.
-        let stages_stamp = Stamp::of(change.after.as_ref());
-        let is_settled = stored.is_some_and(|stored| stored.stage.as_ref() == Some(&stages_stamp));
-        if let Some(stored) = stored.filter(|_| is_settled && !change.leaves_folder()) {
-            self.seen.set(&change.path, stored.clone());
+        // A settled folder must still be entered, since its stamp says nothing of what is in it.
+        let settled = self.settled(&change, visit.above);
+        if let Some(sighting) = settled
+            && !change.leaves_folder()
+        {
+            self.seen.set(&change.path, sighting.clone());
             return Ok(());
         }
 
-        let contents = self.contents(&change, visit.above);
-        let contents = or_unreadable(contents, &mut change)?;
-        let is_equal = or_unreadable(self.is_equal(&change), &mut change)?;
-
-        // A folder that is not entered may hide changes, whether or not it is one itself.
-        let withheld = reason_to_withhold(&change).or(change.withheld);
-        let may_hide_changes = change.leaves_folder()
-            && (change.withheld.is_some() || withheld.is_some() && !contents.names.is_empty());
-        change.withheld = withheld;
-
-        if withheld.is_none() {
+        let (likeness, contents) = self.compare(&mut change, visit.above)?;
+        let is_raced = visit.above.is_raced || self.is_raced(&change);
+        if change.withheld.is_none() {
             let above = Above {
                 is_opaque: contents.is_opaque,
                 is_new: !is_folder(change.before.as_ref()),
                 is_raced,
+                is_removed: change.removes_folder(),
             };
             self.queue(&change.path, contents.names, above)?;
         }
 
-        let workspaces_stamp = Stamp::of(change.before.as_ref());
-        if is_equal && !may_hide_changes {
-            let sighting = Sighting {
-                workspace: workspaces_stamp,
-                stage: Some(stages_stamp),
-            };
-            self.seen.set(&change.path, sighting);
+        if likeness == Likeness::Equal {
+            self.seen.set(&change.path, Sighting::equal(&change));
             return Ok(());
         }
 
-        // What is below a withheld folder gets no stamp now, so none can be trusted later.
-        let is_unwatched = withheld.is_some() && is_folder(change.before.as_ref());
-        let sighting = match stored {
-            _ if is_unwatched => Sighting::pending(Stamp::raced()),
-            Some(stored) if is_settled => stored.clone(),
-            Some(stored) => Sighting::pending(stored.workspace.clone()),
-            None if is_raced => Sighting::pending(Stamp::raced()),
-            None => Sighting::pending(workspaces_stamp.clone()),
-        };
-        change.is_conflict = sighting.workspace != workspaces_stamp;
+        let sighting = self.sighting_of_difference(&change, settled, is_raced);
+        change.is_conflict = sighting.workspace != Stamp::of(change.before.as_ref());
         self.seen.set(&change.path, sighting);
 
-        if !is_settled || may_hide_changes {
+        if settled.is_none() || likeness == Likeness::Unknown {
             self.changes.push(change);
         } else if !is_folder(change.before.as_ref()) {
             self.dormant.push(change);
         }
         Ok(())
+    }
+
+    /// What is stored of a path whose side in the stage has not changed since both were equal.
+    /// Such a path is the owner's again, unless a change above it removes it.
+    fn settled(&self, change: &Change, above: Above) -> Option<&'a Sighting> {
+        let stored = self.stored.get(&change.path)?;
+        let is_unchanged = stored.stage == Some(Stamp::of(change.after.as_ref()));
+        (is_unchanged && !above.is_removed).then_some(stored)
+    }
+
+    /// Also withholds the change, if what it finds calls for that.
+    fn compare(&self, change: &mut Change, above: Above) -> io::Result<(Likeness, Contents)> {
+        let contents = or_unreadable(self.contents(change, above), change)?;
+        let is_equal = or_unreadable(self.is_equal(change), change)?;
+
+        let is_unreadable = change.withheld.is_some();
+        change.withheld = reason_to_withhold(change).or(change.withheld);
+        let has_unvisited_names = change.withheld.is_some() && !contents.names.is_empty();
+
+        let likeness = if change.leaves_folder() && (is_unreadable || has_unvisited_names) {
+            Likeness::Unknown
+        } else if is_equal {
+            Likeness::Equal
+        } else {
+            Likeness::Different
+        };
+        Ok((likeness, contents))
+    }
+
+    /// What to store of a path whose sides differ. The first stamp that it got stays.
+    fn sighting_of_difference(
+        &self,
+        change: &Change,
+        settled: Option<&Sighting>,
+        is_raced: bool,
+    ) -> Sighting {
+        // What is below a withheld folder gets no stamp now, so none can be trusted later.
+        if change.withheld.is_some() && is_folder(change.before.as_ref()) {
+            return Sighting::pending(Stamp::raced());
+        }
+        if let Some(settled) = settled {
+            return settled.clone();
+        }
+
+        Sighting::pending(match self.stored.get(&change.path) {
+            Some(stored) => stored.workspace.clone(),
+            None if is_raced && change.before.is_some() => Stamp::raced(),
+            None => Stamp::of(change.before.as_ref()),
+        })
     }
 
     fn look_at_both_sides(&self, visit: &Visit) -> io::Result<Change> {
@@ -244,21 +288,19 @@ impl Walk<'_> {
         Ok(change)
     }
 
-    /// Whether the workspace's entry may have changed between the run's start and our first look.
-    fn is_raced(&self, change: &Change, stored: Option<&Sighting>, above: Above) -> bool {
+    /// Whether the workspace's entry may be another than the one that commands started from.
+    fn is_raced(&self, change: &Change) -> bool {
         let Some(entry) = &change.before else {
             return false;
         };
-        if let Some(stored) = stored {
-            return above.is_raced || stored.workspace == Stamp::raced();
+        if !entry.shape.is_folder() {
+            return entry.changed >= self.since;
         }
 
-        let changed = if entry.shape.is_folder() {
-            entry.arrived
-        } else {
-            Some(entry.changed)
-        };
-        above.is_raced || changed.is_some_and(|changed| changed >= self.since)
+        // However old it is, it has then come behind a change of the stage's, which hid it.
+        let stored = self.stored.get(&change.path);
+        let was_no_folder = stored.is_some_and(|stored| !stored.workspace.is_of_folder());
+        was_no_folder || entry.arrived.is_some_and(|arrived| arrived >= self.since)
     }
 
     fn contents(&self, change: &Change, above: Above) -> io::Result<Contents> {
@@ -331,8 +373,7 @@ fn reason_to_withhold(change: &Change) -> Option<Withheld> {
     }
 
     // An undo record is JSON, which holds only UTF-8.
-    let sides = change.before.iter().chain(&change.after);
-    let mut targets = sides.filter_map(|entry| entry.shape.target_text());
+    let mut targets = change.link_targets();
     let is_utf8 = name.to_str().is_some() && targets.all(|target| target.to_str().is_some());
 
     let is_special_file = change.has_on_either_side(EntryType::Other) && change.withheld.is_none();
@@ -350,20 +391,4 @@ fn or_unreadable<T: Default>(result: io::Result<T>, change: &mut Change) -> io::
         }
         result => result,
     }
-}
-
-fn is_out_of_reach(error: &io::Error) -> bool {
-    let reasons = [
-        ErrorKind::PermissionDenied,
-        // The path is longer than Linux allows.
-        ErrorKind::InvalidFilename,
-        // Something is mounted there.
-        ErrorKind::CrossesDevices,
-        // Another program has a lease on it.
-        ErrorKind::WouldBlock,
-        // It was replaced since we looked.
-        ErrorKind::NotFound,
-        ErrorKind::NotADirectory,
-    ];
-    reasons.contains(&error.kind())
 }

@@ -1,9 +1,12 @@
 //! `seen.json`: how the workspace looked at each path when the stage first changed it.
 
+use super::change::Change;
 use super::tree::Entry;
 use serde::{Deserialize, Deserializer, Serialize};
 use std::collections::BTreeMap;
 use std::path::Path;
+
+const FOLDER: &str = "folder:";
 
 /// Tells one state of a path from another. It is `null` if nothing is there.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -15,11 +18,15 @@ impl Stamp {
     pub(super) fn of(entry: Option<&Entry>) -> Self {
         Self(entry.map(|entry| {
             if entry.shape.is_folder() {
-                format!("folder:{:o}", entry.shape.mode)
+                format!("{FOLDER}{:o}", entry.shape.mode)
             } else {
                 format!("{}:{}", entry.inode, entry.changed.0)
             }
         }))
+    }
+
+    pub(super) fn is_of_folder(&self) -> bool {
+        self.0.as_ref().is_some_and(|text| text.starts_with(FOLDER))
     }
 
     /// Stands for a state that was gone before we could look. No entry has this stamp.
@@ -39,6 +46,14 @@ pub(super) struct Sighting {
 }
 
 impl Sighting {
+    /// Of a path at which both sides are equal.
+    pub(super) fn equal(sides: &Change) -> Self {
+        Self {
+            workspace: Stamp::of(sides.before.as_ref()),
+            stage: Some(Stamp::of(sides.after.as_ref())),
+        }
+    }
+
     /// Of a path at which the stage's change is still to be applied.
     pub(super) fn pending(workspace: Stamp) -> Self {
         Self {

@@ -229,6 +229,23 @@ impl HeldFolder {
     }
 }
 
+/// Whether the error is the entry's own, unlike a lack of descriptors.
+pub(super) fn is_out_of_reach(error: &io::Error) -> bool {
+    let reasons = [
+        ErrorKind::PermissionDenied,
+        // The path is longer than Linux allows.
+        ErrorKind::InvalidFilename,
+        // Something is mounted there.
+        ErrorKind::CrossesDevices,
+        // Another program has a lease on it.
+        ErrorKind::WouldBlock,
+        // It was replaced since we looked.
+        ErrorKind::NotFound,
+        ErrorKind::NotADirectory,
+    ];
+    reasons.contains(&error.kind())
+}
+
 /// The folder above a path, which is empty for the top.
 pub(super) fn parent_of(path: &Path) -> &Path {
     path.parent().unwrap_or(Path::new(""))

@@ -135,16 +135,25 @@ fn askable(workspace: &Path, candidates: &[Candidate]) -> Vec<usize> {
 
     for (index, &Candidate { path, is_folder }) in candidates.iter().enumerate() {
         let folder = if is_folder { path } else { parent_of(path) };
-        let has_link = *known.entry(folder).or_insert_with(|| {
-            let mut steps = folder.ancestors();
-            steps.any(|step| workspace.join(step).is_symlink())
-        });
-
-        if !has_link && !path.as_os_str().is_empty() {
+        if !path.as_os_str().is_empty() && !has_link(workspace, folder, &mut known) {
             indices.push(index);
         }
     }
     indices
+}
+
+/// Whether the folder or one above it is a link. Each is looked at once, however deep the tree.
+fn has_link<'a>(workspace: &Path, folder: &'a Path, known: &mut HashMap<&'a Path, bool>) -> bool {
+    let is_new = |step: &&Path| !known.contains_key(step);
+    let new_steps: Vec<_> = folder.ancestors().take_while(is_new).collect();
+
+    let nearest_known = folder.ancestors().nth(new_steps.len());
+    let mut answer = nearest_known.is_some_and(|step| known.get(step) == Some(&true));
+    for step in new_steps.into_iter().rev() {
+        answer = answer || workspace.join(step).is_symlink();
+        known.insert(step, answer);
+    }
+    answer
 }
 
 fn question<'a>(candidates: impl Iterator<Item = Candidate<'a>>) -> Result<Stdio> {

@@ -11,6 +11,7 @@ mod ignored;
 mod pack;
 mod prepare;
 mod program;
+mod protected;
 mod stores;
 
 pub(super) use commit_id::CommitId;
@@ -18,12 +19,4 @@ pub(super) use fetch::fetch;
 pub(super) use ignored::{Candidate, are_ignored};
 pub(super) use pack::{Inside, mark_unpacked, pack};
 pub(super) use prepare::prepare;
-
-use crate::error::Result;
-use crate::view::OwnersGit;
-use std::path::{Path, PathBuf};
-
-/// What the owner's git runs or obeys, as paths from the workspace's top.
-pub(super) fn protected_paths(workspace: &Path) -> Result<Vec<PathBuf>> {
-    OwnersGit::new(workspace).guarded_paths()
-}
+pub(super) use protected::protected_paths;

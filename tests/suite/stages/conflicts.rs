@@ -169,3 +169,59 @@ fn not_even_force_drops_the_only_copy_of_a_file_whose_place_is_taken() {
         project.assert_is(&original);
     });
 }
+
+#[test]
+fn what_the_owner_puts_behind_an_applied_deletion_is_a_conflict_when_the_agent_returns() {
+    in_each_users_process(|| {
+        let project = Project::new("mkdir docs; echo old >docs/a");
+        project.run("rm -r docs");
+        project.apply();
+
+        // The stage still hides that path, so the agent never sees these.
+        let owners_line = "mkdir docs; echo owner >docs/a; echo owner >docs/b";
+        project.place.outside(owners_line);
+        project.run("mkdir docs; echo agent >docs/a");
+        assert_eq!(
+            project.changes(),
+            ["M docs/a conflict", "D docs/b conflict"]
+        );
+    });
+}
+
+#[test]
+fn a_deleted_folder_lists_what_the_owner_has_put_back_in_it() {
+    in_each_users_process(|| {
+        let project = Project::new("mkdir -p src/sub; echo old >src/a");
+        project.run("rm -r src/a src/sub");
+        project.apply();
+
+        let owners_line = "echo owner >src/a; mkdir src/sub; echo owner >src/sub/b";
+        project.place.outside(owners_line);
+        let before = project.snapshot();
+        project.run("rm -r src");
+
+        let expected = [
+            "D src",
+            "D src/a conflict",
+            "D src/sub conflict",
+            "D src/sub/b conflict",
+        ];
+        assert_eq!(project.changes(), expected);
+
+        let force = Selection::new().force(true);
+        project.stage().apply(&force).unwrap();
+        project.undo();
+        project.assert_is(&before);
+    });
+}
+
+#[test]
+fn a_folder_that_is_swapped_during_a_later_run_is_noticed_too() {
+    in_each_users_process(|| {
+        let project = Project::new("mkdir src ../other; echo old >src/a; echo owner >../other/a");
+        project.run("touch src/new");
+
+        project.run_while("echo agent >src/a", "mv src ../aside; mv ../other src");
+        assert_eq!(project.changes(), ["M src/a conflict", "A src/new"]);
+    });
+}

@@ -338,6 +338,31 @@ fn hooks_and_configs_in_the_workspace_are_withheld() {
 }
 
 #[test]
+fn hooks_and_configs_of_the_owners_other_repositories_are_withheld_at_any_depth() {
+    as_each_user(|place| {
+        set_up(
+            place,
+            "git init -q --bare mirror; git init -q a/b/clone; mkdir half plain
+            git -C a/b/clone config core.hooksPath tools; cp mirror/HEAD half",
+        );
+        place.staged(
+            STAGE,
+            "mkdir a/b/clone/tools; touch a/b/clone/tools/pre-commit a/b/clone/source
+            echo '# agent' | tee -a mirror/config mirror/hooks/update half/commondir plain/config",
+        );
+
+        let withheld = [
+            "a/b/clone/tools",
+            "half/commondir",
+            "mirror/config",
+            "mirror/hooks/update",
+        ];
+        assert_eq!(listed(place, Some("git")), withheld);
+        assert_eq!(listed(place, None), ["a/b/clone/source", "plain/config"]);
+    });
+}
+
+#[test]
 fn links_on_the_way_to_hooks_and_where_they_lead_are_withheld() {
     as_each_user(|place| {
         repository(place);
