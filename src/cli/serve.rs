@@ -40,6 +40,8 @@ pub(super) fn main(args: Args) -> Result<Exit> {
     }
 
     fd::poll(&mut [Watch::read(&session.signals)], None)?;
+    session.signals.take();
+    session.host.hurry();
     Ok(session.finish(Some(server), None))
 }
 

@@ -110,9 +110,14 @@ impl Session {
     /// Ends the run. A fault in doing so is told, and makes a finished run an infrastructure
     /// failure. `exited` is the code of the agent or the command, if we started one.
     pub(super) fn finish(self, server: Option<Server>, exited: Option<Exit>) -> Exit {
-        let closed = match exited {
+        let close = || match exited {
             Some(exit) => self.host.finish(self.outcome(exit), Some(exit.code())),
             None => self.host.shutdown(Duration::ZERO),
+        };
+        // A stage's git can hold the close up, until a signal comes.
+        let closed = match passing_signals_on(&self.host, &self.signals, close) {
+            Ok((closed, _)) => closed,
+            Err(_) => close(),
         };
         let mut exit = exited.unwrap_or(Exit::FINISHED);
 

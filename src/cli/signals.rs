@@ -93,6 +93,7 @@ fn pass_on_until(done: &io::PipeReader, host: &Host, signals: &Signals) -> Optio
         }
 
         if let Some(signal) = signals.take() {
+            host.hurry();
             last = Some(signal);
             unheard = Some(signal);
         }

@@ -289,6 +289,10 @@ impl HostBuilder {
         if let Some(start_control) = self.start_control {
             host.keep_until_shutdown(start_control(host.gate())?);
         }
+
+        if let Some(local) = host.gate().local() {
+            local.keep_stage();
+        }
         Ok(host)
     }
 

@@ -87,6 +87,20 @@ impl Host {
         self.gate().run().interrupts.send(signal)
     }
 
+    /// Has the shutdown wait as little for a stage's commits as it does after an abort.
+    #[cfg(feature = "cli")]
+    pub(crate) fn hurry(&self) {
+        self.gate().run().hurry();
+    }
+
+    /// Has the shutdown remove a stage that this host's start has made.
+    #[cfg(feature = "cli")]
+    pub(crate) fn forget_new_stage(&self) {
+        if let Some(local) = self.gate().local() {
+            local.forget_new_stage();
+        }
+    }
+
     /// Lets the running calls finish, denies new ones, and then aborts the run. It does not wait.
     pub fn drain(&self) {
         self.gate().drain();

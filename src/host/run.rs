@@ -283,6 +283,10 @@ impl Run {
     }
 
     pub(super) fn abort(&self, message: String, by: AbortedBy) {
+        if !matches!(by, AbortedBy::Drain) {
+            self.hurry();
+        }
+
         // The killing comes first, because a write can wait for the disk without a bound.
         if !self.stop_calls(&message, Some(by)) {
             return;
@@ -295,6 +299,13 @@ impl Run {
         self.state().is_aborting = false;
         self.announce_change();
         self.record_abort_if_due(&lock(&self.recording));
+    }
+
+    /// Has the close wait less for what commands can delay. It works during the close too.
+    pub(super) fn hurry(&self) {
+        if let Some(local) = &self.local {
+            local.hurry();
+        }
     }
 
     /// Ends the run and cancels its calls, for an abort or else a close. Returns false if the run

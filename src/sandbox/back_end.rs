@@ -150,6 +150,7 @@ impl Sandbox for LocalSandbox {
         stdout: &mut dyn Write,
         stderr: &mut dyn Write,
     ) -> Result<i32> {
+        self.handle().keep_stage();
         self.handle().execute(command, cwd, call, stdout, stderr)
     }
 

@@ -97,7 +97,8 @@ impl LocalSandboxBuilder {
     }
 
     /// Sends the writes to the workspace into the [`Stage`](crate::Stage) in this folder, where
-    /// they stay until you apply them. A folder that is missing or empty becomes a new stage.
+    /// they stay until you apply them. A folder that is missing or empty becomes a new stage,
+    /// which stays if a host is built on the sandbox or a command is run in it.
     ///
     /// It needs [`Isolation::Full`], and a folder that commands cannot write. A stage serves one
     /// sandbox at a time.
@@ -347,7 +348,7 @@ impl LocalSandboxBuilder {
         let about_git = tracked::warnings(&self.options.private, &sandbox, &facts);
         sandbox.warnings.extend(about_git);
 
-        sandbox.handle().keep_stage();
+        sandbox.handle().forget_new_stage();
         Ok(sandbox)
     }
 }

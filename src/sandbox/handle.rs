@@ -9,6 +9,7 @@ use super::ignore;
 use super::live_guards::LiveGuards;
 use super::secrets::secrets_among;
 use super::server_slot::ServerSlot;
+use super::stage_hold::StageHold;
 use crate::call::Call;
 use crate::error::Result;
 use crate::net::proxy::{self, Proxy};
@@ -48,8 +49,7 @@ struct Inner {
     owners_env: Variables,
     scratch: Option<PathBuf>,
     cgroup: Option<PathBuf>,
-    /// Until the sandbox is closed.
-    stage: Mutex<Option<StageRun>>,
+    stage: StageHold,
     /// Set by the builder, before anyone else has the handle.
     #[cfg(feature = "agents")]
     provisions: std::sync::OnceLock<Provisions>,
@@ -131,7 +131,7 @@ impl LocalHandle {
             owners_env: asked.env.clone(),
             scratch: plan.scratch,
             cgroup: plan.cgroup.map(|planned| planned.path()),
-            stage: Mutex::new(stage),
+            stage: StageHold::new(stage),
             #[cfg(feature = "agents")]
             provisions: Default::default(),
         }));
@@ -139,11 +139,19 @@ impl LocalHandle {
         Ok(sandbox)
     }
 
-    /// The start has succeeded. Without this, the close removes a stage that the start has made.
-    pub(super) fn keep_stage(&self) {
-        if let Some(stage) = lock(&self.0.stage).as_mut() {
-            stage.keep();
-        }
+    /// The stage is in use. Without this, the close removes one that the start has made.
+    pub(crate) fn keep_stage(&self) {
+        self.0.stage.set_wanted(true);
+    }
+
+    /// Takes [`Self::keep_stage`] back, since all that has run were trials of our own.
+    pub(crate) fn forget_new_stage(&self) {
+        self.0.stage.set_wanted(false);
+    }
+
+    /// The owner has said stop, so the close is not to wait long for commands' git.
+    pub(crate) fn hurry(&self) {
+        self.0.stage.hurry();
     }
 
     pub(crate) fn workspace(&self) -> &Path {
@@ -338,13 +346,13 @@ impl LocalHandle {
     }
 
     pub(super) fn close(&self) -> Result<()> {
-        // Held to the end, so that no second close returns while the stage is still locked.
-        let mut stage = lock(&self.0.stage);
-        if let Some(stage) = stage.as_ref() {
-            stage.pack_commits(&|line, call, stdout, stderr| {
-                self.execute(line, Path::new("/"), call, stdout, stderr)
-            });
-        }
+        self.0.stage.close(
+            &|line, call, stdout, stderr| self.execute(line, Path::new("/"), call, stdout, stderr),
+            || self.end_sandbox(),
+        )
+    }
+
+    fn end_sandbox(&self) -> Result<()> {
         let closed = self.0.runner.close();
 
         // The warden has removed these, unless the warden was killed.
@@ -362,11 +370,8 @@ impl LocalHandle {
         let forwards = lock(&self.0.forwards).take();
         drop(forwards);
 
-        // While a command may still write, the scan is left to the next run.
         self.0.guards.release_stage();
-        let stage = stage.take();
-        closed?;
-        stage.map_or(Ok(()), StageRun::end)
+        closed
     }
 }
 

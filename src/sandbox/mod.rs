@@ -17,6 +17,7 @@ mod python;
 mod remote;
 mod secrets;
 mod server_slot;
+mod stage_hold;
 mod stage_view;
 mod stand_ins;
 mod tracked;

@@ -142,6 +142,11 @@ impl Stage {
         Ok(commit.map(String::from))
     }
 
+    /// Fails, as a fetch would, if the latest run has not packed its commits.
+    pub(crate) fn check_packed(&self) -> Result<()> {
+        git::refuse_if_unpacked(&self.folder)
+    }
+
     pub(crate) fn listing(&self, selection: &Selection) -> Result<Listing> {
         let scan = Scan::new(&self.folder, &self.sides()?)?;
         let mut listing = Listing::new(scan.changes, &self.folder.description()?, selection)?;

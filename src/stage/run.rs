@@ -7,6 +7,7 @@ use super::git::{self, Inside};
 use super::record::refuse_if_interrupted;
 use super::scan::{Scan, Sides};
 use super::tree::shown;
+use crate::call::Call;
 use crate::error::{Context, Error, Result};
 use crate::plan::PlannedStage;
 use crate::private_folder;
@@ -60,8 +61,9 @@ impl StageRun {
         run.folder.mark_start(&run.lock)?;
 
         run.note_write_paths(&planned.write)?;
-        if let Some(copy) = &mut planned.git {
-            git::prepare(&run.folder, copy, hidden, &run.lock)?;
+        if let Some(copy) = &mut planned.git
+            && git::prepare(&run.folder, copy, hidden, &run.lock)?
+        {
             run.git_folder = Some(copy.own.clone());
         }
 
@@ -72,7 +74,7 @@ impl StageRun {
         Ok(run)
     }
 
-    /// The sandbox has started, so a new stage is to stay.
+    /// The sandbox is in use, so a new stage is to stay.
     pub(crate) fn keep(&mut self) {
         self.fallback = Fallback::Stage;
     }
@@ -86,9 +88,9 @@ impl StageRun {
     }
 
     /// Call it after the last call, while the sandbox still runs.
-    pub(crate) fn pack_commits(&self, inside: Inside) {
+    pub(crate) fn pack_commits(&self, inside: Inside, call: &Call) {
         if let Some(git_folder) = &self.git_folder {
-            git::pack(&self.folder, git_folder, inside, &self.lock);
+            git::pack(&self.folder, git_folder, inside, call, &self.lock);
         }
     }
 

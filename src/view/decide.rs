@@ -289,6 +289,12 @@ fn plan_own_root(
     let mut all_mounts = mounts.shown().clone();
     if let Some(stage) = &plan.stage {
         all_mounts.retain(|path, mount| !stage::covers(stage, path, *mount));
+
+        // An earlier run may have left a link at such a path, and its grant would go to the target.
+        plan.grants.retain(|grant| {
+            let folder = grant.path.parent();
+            !folder.is_some_and(|folder| stage::is_staged(stage, folder))
+        });
         if let Some(git) = &stage.git {
             all_mounts.insert(git.path.clone(), Mount::Write);
             plan.grants

@@ -8,10 +8,11 @@ use super::options::Options;
 use super::path::ResolvedPath;
 use super::stores::Store;
 use crate::error::{Context, Error, Result};
-use crate::plan::{Mount, Plan, PlannedStage};
+use crate::plan::{Mount, Placeholder, Plan, PlannedStage};
 use crate::sys::fd;
 use std::fs::{self, File};
 use std::io::ErrorKind;
+use std::mem::take;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -188,6 +189,27 @@ pub(super) fn covers(stage: &PlannedStage, path: &Path, mount: Mount) -> bool {
     mount == Mount::Read && path.starts_with(&stage.workspace)
 }
 
+/// Whether commands find the stage's files at this path, and not the host's.
+pub(super) fn is_staged(stage: &PlannedStage, path: &Path) -> bool {
+    let mut copied = stage.git.iter();
+    path.starts_with(&stage.workspace) || copied.any(|git| path.starts_with(&git.path))
+}
+
+/// Through a `write` path, commands could move a step of the way aside, and put files of their own
+/// where the owner looks for the real ones.
+fn refuse_if_replaceable(stage: &PlannedStage, step: &Path, mounts: &MountTable) -> Result<()> {
+    let is_mount_point = mounts.shown().contains_key(step);
+    if !mounts.is_replaceable(step) || is_mount_point || is_staged(stage, step) {
+        return Ok(());
+    }
+
+    let cause = format!(
+        "a \"write\" path by which commands could replace {step:?}, \
+         on the way to the workspace or to git's files"
+    );
+    Err(refusal(cause).help("name only the folders in it that they need"))
+}
+
 /// What the owner's git would run or obey, and commands can really write. What they write in the
 /// stage needs no guard: it is withheld from every apply.
 pub(super) fn repository_outside(
@@ -195,30 +217,44 @@ pub(super) fn repository_outside(
     git: Discovery,
     mounts: &MountTable,
 ) -> Result<Repository> {
-    let mut staged = vec![mounts.workspace().to_owned()];
-    staged.extend(stage.git.iter().map(|copied| copied.path.clone()));
-    let is_staged = |path: &Path| staged.iter().any(|top| path.starts_with(top));
-
     let mut rows = mounts.shown().iter();
-    if !rows.any(|(path, &mount)| mount == Mount::Write && !is_staged(path)) {
+    if !rows.any(|(path, &mount)| mount == Mount::Write && !is_staged(stage, path)) {
         return Ok(Repository::default());
     }
 
-    // A path is kept by where it leads, since a link in the stage is not the one that git follows.
-    let keep_if_outside = |path: &mut PathBuf| {
-        if let Ok(resolved) = ResolvedPath::of(path) {
-            if resolved.links.iter().any(|link| is_staged(&link.path)) || is_staged(path) {
-                *path = resolved.end.clone();
-            }
-            return !is_staged(&resolved.end);
-        }
-        true
-    };
+    let to_git_folder = stage.git.iter().flat_map(|copied| copied.path.ancestors());
+    for step in stage.workspace.ancestors().chain(to_git_folder) {
+        refuse_if_replaceable(stage, step, mounts)?;
+    }
 
     let mut repository = git.finish(mounts)?;
-    repository.frozen.retain_mut(keep_if_outside);
-    repository
-        .placeholders
-        .retain_mut(|wanted| keep_if_outside(&mut wanted.path));
+    for path in take(&mut repository.frozen) {
+        repository.frozen.extend(to_guard(stage, path, mounts)?);
+    }
+    for wanted in take(&mut repository.placeholders) {
+        if let Some(path) = to_guard(stage, wanted.path, mounts)? {
+            repository.placeholders.push(Placeholder { path, ..wanted });
+        }
+    }
     Ok(repository)
+}
+
+/// The path at which to guard something that the owner's git uses, unless it lies in the stage.
+fn to_guard(stage: &PlannedStage, path: PathBuf, mounts: &MountTable) -> Result<Option<PathBuf>> {
+    // Its guard says what is wrong with it.
+    let Ok(resolved) = ResolvedPath::of(&path) else {
+        return Ok(Some(path));
+    };
+    if !resolved.steps.iter().any(|step| is_staged(stage, step)) {
+        return Ok(Some(path));
+    }
+
+    // A link in the stage is not the one that git follows, so a guard cannot go by this way, nor
+    // pin it. The guard at its end pins only the way to that.
+    let is_guarded = !is_staged(stage, &resolved.end);
+    let is_pinned = |step: &Path| is_guarded && resolved.end.starts_with(step);
+    for step in resolved.steps.iter().filter(|step| !is_pinned(step)) {
+        refuse_if_replaceable(stage, step, mounts)?;
+    }
+    Ok(is_guarded.then_some(resolved.end))
 }

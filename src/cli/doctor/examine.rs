@@ -21,7 +21,9 @@ pub(in crate::cli) fn main(args: Args) -> Result<Exit> {
 
     print_isolation(&host, &setup)?;
     print_absent_paths(&config.keys().hide, &config.keys().workspace())?;
-    let health = run_trials(&host, &setup, &args, &config)?;
+    let health = run_trials(&host, &setup, &args, &config);
+    host.forget_new_stage();
+    let health = health?;
     print_finding("tools", list(&setup.tools))?;
     print_memory(&setup)?;
     print_totals(&setup)?;

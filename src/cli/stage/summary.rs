@@ -1,15 +1,25 @@
 //! The line with which a staged run ends.
 
+use crate::error::Result;
 use crate::stage::Listing;
 use crate::stage::store::folder_of;
 use crate::{Selection, Stage};
 
 /// The run is over by now, so a failure is only a warning.
 pub(in crate::cli) fn summary(name: &str) -> String {
-    let listing = || Stage::open(folder_of(name)?)?.listing(&Selection::new());
+    let lines = || -> Result<String> {
+        let stage = Stage::open(folder_of(name)?)?;
+        let counts = counts(&stage.listing(&Selection::new())?);
+        let line = format!("stage {name}: {counts}; see `agent-socket stage changes {name}`");
 
-    match listing().map(|listing| counts(&listing)) {
-        Ok(counts) => format!("stage {name}: {counts}; see `agent-socket stage changes {name}`"),
+        Ok(match stage.check_packed() {
+            Ok(()) => line,
+            Err(error) => format!("warning: {error}\n{line}"),
+        })
+    };
+
+    match lines() {
+        Ok(lines) => lines,
         Err(error) => format!("warning: cannot count the changes of the stage {name}: {error}"),
     }
 }

@@ -24,6 +24,8 @@ const MAX_ALTERNATES_BYTES: u64 = 64 << 10;
 struct Copier<'a> {
     real: &'a Tree,
     stores: BTreeSet<&'a Path>,
+    /// What is hidden from commands, from the git folder on.
+    hidden: &'a [&'a Path],
     copy: &'a Path,
     /// The folders that are made, and not yet filled.
     waiting: Vec<PathBuf>,
@@ -31,12 +33,13 @@ struct Copier<'a> {
     bytes: u64,
 }
 
-/// Makes the folder `copy`.
-pub(super) fn make(real: &Tree, stores: &[PathBuf], copy: &Path) -> Result<()> {
+/// Makes the folder `copy`. What is hidden is left empty there, since the copy outlasts the mask.
+pub(super) fn make(real: &Tree, stores: &[PathBuf], hidden: &[&Path], copy: &Path) -> Result<()> {
     DirBuilder::new().mode(OWNERS_RIGHTS).create(copy)?;
     let mut copier = Copier {
         real,
         stores: stores.iter().map(PathBuf::as_path).collect(),
+        hidden,
         copy,
         waiting: vec![PathBuf::new()],
         entries: 0,
@@ -87,15 +90,23 @@ impl Copier<'_> {
             .mode(mode | OWNERS_RIGHTS)
             .create(self.copy.join(path))?;
 
-        if !is_store {
-            self.waiting.push(path.into());
-        } else if path.ends_with(OBJECTS) {
+        if is_store && path.ends_with(OBJECTS) {
             self.borrow_objects(path)?;
+        } else if !is_store && !self.is_hidden(path) {
+            self.waiting.push(path.into());
         }
         Ok(())
     }
 
+    fn is_hidden(&self, path: &Path) -> bool {
+        self.hidden.iter().any(|hidden| path.starts_with(hidden))
+    }
+
     fn copy_file(&mut self, path: &Path, mode: u32) -> io::Result<()> {
+        if self.is_hidden(path) {
+            return File::create_new(self.copy.join(path)).map(drop);
+        }
+
         let original = self.real.open_file(path)?;
         let metadata = original.metadata()?;
         self.bytes = self.bytes.saturating_add(metadata.len());
@@ -122,10 +133,13 @@ impl Copier<'_> {
         list.push(b'\n');
 
         // The store's own list is repeated, since a relative path in it is right only from here.
-        let lenders = self.real.open_file(&store.join(ALTERNATES));
-        unless_gone(
-            lenders.and_then(|file| file.take(MAX_ALTERNATES_BYTES).read_to_end(&mut list)),
-        )?;
+        let own_list = store.join(ALTERNATES);
+        if !self.is_hidden(&own_list) {
+            let lenders = self.real.open_file(&own_list);
+            unless_gone(
+                lenders.and_then(|file| file.take(MAX_ALTERNATES_BYTES).read_to_end(&mut list)),
+            )?;
+        }
         fs::write(copy.join(ALTERNATES), list)
     }
 

@@ -61,7 +61,7 @@ fn check_reference(git: &Git, reference: &str) -> Result<()> {
 }
 
 /// An earlier run's pack would pass for all of the stage's commits.
-fn refuse_if_unpacked(folder: &StageFolder) -> Result<()> {
+pub(in crate::stage) fn refuse_if_unpacked(folder: &StageFolder) -> Result<()> {
     let path = folder.join(UNPACKED);
     let failure = match fs::read_to_string(&path) {
         Err(error) if fd::means_absent(&error) => return Ok(()),

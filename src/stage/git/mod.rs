@@ -16,7 +16,10 @@ mod stores;
 
 pub(super) use commit_id::CommitId;
 pub(super) use fetch::fetch;
+#[cfg(feature = "cli")]
+pub(super) use fetch::refuse_if_unpacked;
 pub(super) use ignored::{Candidate, are_ignored};
-pub(super) use pack::{Inside, mark_unpacked, pack};
+pub(crate) use pack::Inside;
+pub(super) use pack::{mark_unpacked, pack};
 pub(super) use prepare::prepare;
 pub(super) use protected::protected_paths;

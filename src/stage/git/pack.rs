@@ -13,7 +13,6 @@ use crate::sys::fd;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
-use std::time::Duration;
 
 /// The commits between the stage's first `HEAD` and its latest.
 pub(super) const PACK: &str = "commits.pack";
@@ -21,8 +20,6 @@ pub(super) const PACK: &str = "commits.pack";
 pub(super) const UNPACKED: &str = "unpacked";
 
 const DRAFT: &str = "commits.new";
-const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
-const PACK_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_PACK_BYTES: u64 = 4 << 30;
 const MAX_TEXT_BYTES: u64 = 1024;
 /// The exit code of a shell that finds no such program.
@@ -37,13 +34,23 @@ pub(in crate::stage) fn mark_unpacked(folder: &StageFolder, _: &Lock) -> Result<
     fs::write(&path, "").context(format_args!("cannot write {}", shown(&path)))
 }
 
-/// A failure loses nothing, and matters only to a fetch. So it is left for that to report.
-pub(in crate::stage) fn pack(folder: &StageFolder, git_folder: &Path, inside: Inside, _: &Lock) {
+/// A failure loses nothing, and matters only to a fetch. So it is left in the stage, to be reported.
+pub(in crate::stage) fn pack(
+    folder: &StageFolder,
+    git_folder: &Path,
+    inside: Inside,
+    call: &Call,
+    _: &Lock,
+) {
     let git_folder = quote(&git_folder.to_string_lossy());
-    let git = format!("git --no-replace-objects --git-dir {git_folder}");
+    let git = CommandsGit {
+        words: format!("git --no-replace-objects --git-dir {git_folder}"),
+        inside,
+        call,
+    };
 
     let mark = folder.join(UNPACKED);
-    let _ = match try_pack(folder, &git, inside) {
+    let _ = match try_pack(folder, &git) {
         Ok(()) => fs::remove_file(mark),
         Err(error) => {
             let _ = fs::remove_file(folder.join(DRAFT));
@@ -52,10 +59,10 @@ pub(in crate::stage) fn pack(folder: &StageFolder, git_folder: &Path, inside: In
     };
 }
 
-fn try_pack(folder: &StageFolder, git: &str, inside: Inside) -> Result<()> {
+fn try_pack(folder: &StageFolder, git: &CommandsGit) -> Result<()> {
     let mut description = folder.description()?;
     let base = CommitId::stored(description.base.clone())?;
-    let head = head(git, inside).context("cannot read its HEAD")?;
+    let head = head(git).context("cannot read its HEAD")?;
     let moved = head.filter(|head| Some(head) != base.as_ref());
 
     let pack = folder.join(PACK);
@@ -66,7 +73,7 @@ fn try_pack(folder: &StageFolder, git: &str, inside: Inside) -> Result<()> {
 
     let draft = folder.join(DRAFT);
     if let Some(head) = &moved {
-        write_pack(git, head, base.as_ref(), &File::create(&draft)?, inside)?;
+        write_pack(git, head, base.as_ref(), &File::create(&draft)?)?;
     }
 
     // In this order, a pack is never found beside the id of another.
@@ -83,11 +90,11 @@ fn try_pack(folder: &StageFolder, git: &str, inside: Inside) -> Result<()> {
 }
 
 /// It is `None` on a branch without commits, and where commands have no git.
-fn head(git: &str, inside: Inside) -> Result<Option<CommitId>> {
-    let line = format!("{git} {}", CommitId::OF_HEAD.map(quote).join(" "));
+fn head(git: &CommandsGit) -> Result<Option<CommitId>> {
+    let line = format!("{} {}", git.words, CommitId::OF_HEAD.map(quote).join(" "));
     let mut answer = Bounded::new(Vec::new(), MAX_TEXT_BYTES);
 
-    match run(&line, HEAD_TIMEOUT, &mut answer, inside)? {
+    match git.run(&line, &mut answer)? {
         (0, _) => CommitId::printed(&answer.kept).map(Some),
         (1 | NOT_FOUND, _) => Ok(None),
         (code, complaint) => Err(failure(code, &complaint)),
@@ -95,22 +102,22 @@ fn head(git: &str, inside: Inside) -> Result<Option<CommitId>> {
 }
 
 fn write_pack(
-    git: &str,
+    git: &CommandsGit,
     head: &CommitId,
     base: Option<&CommitId>,
     draft: &File,
-    inside: Inside,
 ) -> Result<()> {
     let mut range = String::from(head.as_str());
     if let Some(base) = base {
         range += &format!(" '^{}'", base.as_str());
     }
     let line = format!(
-        "printf '%s\\n' {range} | {git} pack-objects --revs --stdout --delta-base-offset -q"
+        "printf '%s\\n' {range} | {} pack-objects --revs --stdout --delta-base-offset -q",
+        git.words
     );
 
     let mut pack = Bounded::new(draft, MAX_PACK_BYTES);
-    let (code, complaint) = run(&line, PACK_TIMEOUT, &mut pack, inside)?;
+    let (code, complaint) = git.run(&line, &mut pack)?;
     if let Some(error) = pack.failure {
         return Err(error).context("cannot write the pack");
     }
@@ -120,16 +127,21 @@ fn write_pack(
     Ok(draft.sync_all()?)
 }
 
-/// Returns the exit code, and the start of stderr.
-fn run(
-    line: &str,
-    timeout: Duration,
-    stdout: &mut dyn Write,
-    inside: Inside,
-) -> Result<(i32, String)> {
-    let mut stderr = Bounded::new(Vec::new(), MAX_TEXT_BYTES);
-    let code = inside(line, &Call::within(timeout), stdout, &mut stderr)?;
-    Ok((code, String::from_utf8_lossy(&stderr.kept).into()))
+struct CommandsGit<'a> {
+    /// How a shell line starts it.
+    words: String,
+    inside: Inside<'a>,
+    /// One clock for all its lines.
+    call: &'a Call,
+}
+
+impl CommandsGit<'_> {
+    /// Returns the exit code, and the start of stderr.
+    fn run(&self, line: &str, stdout: &mut dyn Write) -> Result<(i32, String)> {
+        let mut stderr = Bounded::new(Vec::new(), MAX_TEXT_BYTES);
+        let code = (self.inside)(line, self.call, stdout, &mut stderr)?;
+        Ok((code, String::from_utf8_lossy(&stderr.kept).into()))
+    }
 }
 
 fn failure(code: i32, complaint: &str) -> Error {

@@ -6,6 +6,7 @@ use super::program::{Git, failure};
 use super::stores::{self, LFS, OBJECTS};
 use crate::error::{Context, Result};
 use crate::plan::{PlannedGit, PlannedStore};
+use crate::private_folder;
 use crate::stage::folder::{DESCRIPTION, Description, Lock, StageFolder, write_json};
 use crate::stage::tree::{Tree, shown};
 use crate::sys;
@@ -17,19 +18,29 @@ use std::process::Stdio;
 /// The copy has this name until it is whole.
 const DRAFT: &str = "git.new";
 
-/// Makes the copy unless there is one, and adds the stores to the plan.
+/// Makes the copy unless there is one, and adds the stores to the plan. Returns whether
+/// commands can see the copy.
 pub(in crate::stage) fn prepare(
     folder: &StageFolder,
     planned: &mut PlannedGit,
     hidden: &BTreeSet<PathBuf>,
     _: &Lock,
-) -> Result<()> {
+) -> Result<bool> {
+    let copy = folder.join(PlannedGit::COPY);
+
+    // An empty folder is mounted beneath the mask, and gives way to a copy in a later run.
+    if hidden.iter().any(|above| planned.path.starts_with(above)) {
+        private_folder::make(&copy)?;
+        return Ok(false);
+    }
+    let _ = fs::remove_dir(&copy);
+
     let step = format!("cannot copy the git folder {}", shown(&planned.path));
     let real = Tree::open(&planned.path).context(&step)?;
     let stores = stores::find(&real).context(&step)?;
 
-    if !folder.join(PlannedGit::COPY).try_exists()? {
-        make_copy(folder, planned, &real, &stores).context(&step)?;
+    if !copy.try_exists()? {
+        make_copy(folder, planned, &real, &stores, hidden).context(&step)?;
     }
 
     for mut store in stores {
@@ -49,7 +60,7 @@ pub(in crate::stage) fn prepare(
             planned.stores.push(PlannedStore { path, place });
         }
     }
-    Ok(())
+    Ok(true)
 }
 
 fn make_copy(
@@ -57,6 +68,7 @@ fn make_copy(
     planned: &PlannedGit,
     real: &Tree,
     stores: &[PathBuf],
+    hidden: &BTreeSet<PathBuf>,
 ) -> Result<()> {
     let mut description = folder.description()?;
     description.base = head(&description, &planned.own)?.map(String::from);
@@ -65,7 +77,11 @@ fn make_copy(
     if draft.exists() {
         sys::remove_tree(&draft)?;
     }
-    copy::make(real, stores, &draft)?;
+    let hidden: Vec<_> = hidden
+        .iter()
+        .flat_map(|path| path.strip_prefix(&planned.path))
+        .collect();
+    copy::make(real, stores, &hidden, &draft)?;
 
     write_json(&folder.join(DESCRIPTION), &description)?;
     Ok(fs::rename(draft, folder.join(PlannedGit::COPY))?)

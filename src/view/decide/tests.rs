@@ -5,6 +5,7 @@ use crate::plan::Ceiling;
 use crate::sys::rights::Resource;
 use crate::view::sample::{NOTHING, Sample};
 use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
 
 const GIB: u64 = 1 << 30;
 
@@ -282,4 +283,22 @@ fn a_link_that_commands_can_change_opens_nothing_new_in_any_order() {
     sample.asked.write.clear();
     sample.asked.read = vec![link];
     assert_eq!(shown(&sample), ["Read home", "Write ws"]);
+}
+
+#[test]
+fn nothing_within_a_stage_has_a_grant_that_a_link_could_turn_elsewhere() {
+    let mut sample = Sample::new();
+    sample.file("proc/self/mountinfo", "");
+    let workspace = fs::metadata(sample.path("ws")).unwrap();
+    sample.machine.uid = workspace.uid();
+    sample.machine.gid = workspace.gid();
+    sample.asked.read = vec![sample.folder("ws/docs")];
+    let has_grant = |sample: &Sample| {
+        let (plan, _) = sample.decide(Isolation::Full).unwrap();
+        sample.grants(&plan.grants).contains(&"Read ws/docs".into())
+    };
+    assert!(has_grant(&sample));
+
+    sample.asked.stage = Some(sample.path("stage"));
+    assert!(!has_grant(&sample));
 }

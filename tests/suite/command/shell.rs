@@ -60,6 +60,21 @@ fn in_every_setting(check: impl Fn(&mut Terminal, &Place)) {
 }
 
 #[test]
+fn on_a_stage_the_shells_writes_stay_there() {
+    if !machine_has("isolation Full", works(Isolation::Full)) {
+        return;
+    }
+    let place = owners_place();
+    place.outside("mkdir old; echo kept >old/file");
+
+    let mut terminal = at_prompt(&place, json!({"stage": "fix"}));
+    assert_eq!(run(&mut terminal, "mv old new; cat new/file"), "kept");
+    terminal.press("exit\r");
+    terminal.expect("stage fix: 4 changed");
+    assert_eq!(place.outside("ls"), "old\n");
+}
+
+#[test]
 fn the_shell_has_a_terminal_like_the_owners_and_never_the_owners_own() {
     in_every_setting(|terminal, _| {
         let identity = "stat -L -c %d:%i";

@@ -607,6 +607,84 @@ fn a_run_that_is_stopped_packs_its_commits_without_a_call_in_the_journal() {
     });
 }
 
+/// From then on git waits for ever to read its config.
+const HANG_GIT: &str = "mkfifo .git/pipe; git config include.path pipe";
+
+/// Runs a line and, once it has printed one, ends the run with `stop`. Returns the run's stderr.
+fn stop_with_hanging_git(place: &Place, line: &str, stop: impl Fn(u32)) -> String {
+    repository(place);
+    let flags = ["--control", "../control"];
+    let mut command = place.staged_command(STAGE, &flags, &format!("{HANG_GIT}; {line}"));
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut run = command.spawn().unwrap();
+    let mut output = BufReader::new(run.stdout.take().unwrap());
+    output.read_line(&mut String::new()).unwrap();
+
+    stop(run.id());
+    // This gives up long before an unhurried close does.
+    until("the run has ended", || run.try_wait().unwrap().is_some());
+    stderr(&run.wait_with_output().unwrap())
+}
+
+#[test]
+fn a_git_that_hangs_does_not_hold_up_a_signal_and_the_run_says_that_it_has_not_packed() {
+    as_each_user(|place| {
+        let told = stop_with_hanging_git(place, "echo; sleep 600", |run| kill(run, "TERM"));
+        assert_has(told, "did not pack its commits");
+    });
+}
+
+#[test]
+fn a_git_that_hangs_does_not_hold_up_an_abort() {
+    as_each_user(|place| {
+        let told = stop_with_hanging_git(place, "echo; sleep 600", |_| {
+            stdout_of(&mut place.command(&["ctl", "--control", "../control", "abort"]));
+        });
+        assert_has(told, "did not pack its commits");
+    });
+}
+
+#[test]
+fn a_signal_ends_a_packing_that_has_begun() {
+    as_each_user(|place| {
+        // It can open the pipe only once the closing run's git reads it.
+        let mark = mark();
+        let line = format!("sh -c 'exec sleep {mark} >.git/pipe' >/dev/null 2>&1 & echo");
+        let told = stop_with_hanging_git(place, &line, |run| {
+            until("git reads its config", || sleeping(&mark) == 1);
+            kill(run, "TERM");
+        });
+        assert_has(told, "did not pack its commits");
+    });
+}
+
+#[test]
+fn a_hidden_file_of_the_git_folder_is_not_copied() {
+    as_each_user(|place| {
+        repository(place);
+        place.outside("echo secret >.git/a.pem; echo open >.git/a.txt");
+        let search = "grep -rhsx -e secret -e open .git || true";
+        let run = || stdout_of(&mut place.staged_command(STAGE, &["--hide", "**/*.pem"], search));
+        assert_eq!(run(), "open\n");
+
+        // No pattern leads to it any longer.
+        place.outside("rm .git/a.pem");
+        assert_eq!(run(), "open\n");
+    });
+}
+
+#[test]
+fn a_git_folder_that_was_hidden_is_copied_once_it_is_shown() {
+    as_each_user(|place| {
+        repository(place);
+        stdout_of(&mut place.staged_command(STAGE, &["--hide", ".git"], "true"));
+        assert!(!place.stage_folder(STAGE).join("git/config").exists());
+
+        let commit = place.staged(STAGE, COMMIT);
+        assert_eq!(fetch(place), commit);
+    });
+}
+
 #[test]
 fn a_fetch_moves_no_branch() {
     as_each_user(|place| {

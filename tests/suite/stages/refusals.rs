@@ -267,3 +267,59 @@ fn a_folder_that_holds_something_else_is_left_alone() {
         assert_eq!(left, ".\n./work\n./work/notes\n");
     });
 }
+
+#[test]
+fn a_start_that_fails_late_and_a_trial_leave_no_new_stage_and_keep_an_old_one() {
+    as_each_user(|place| {
+        let fail_and_try = || {
+            place.write("journal", "no record\n");
+            let mut failing = place.staged_command("fix", &["--journal", "../journal"], "true");
+            let output = failing.output().unwrap();
+            assert!(!output.status.success());
+            assert_has(stderr(&output), "journal");
+            stdout_of(&mut place.command(&["doctor", "--stage", "fix"]));
+        };
+
+        fail_and_try();
+        assert_no_stage(place);
+
+        place.staged("fix", "echo kept >file");
+        fail_and_try();
+        assert_eq!(place.staged("fix", "cat file"), "kept\n");
+    });
+}
+
+#[test]
+fn a_write_path_from_which_the_real_folders_could_be_replaced_is_refused() {
+    as_each_user(|place| {
+        place.outside(
+            "cd ..; mkdir -p a/b/plain c/d e; git init -q c/d/main; git init -q f
+             git -C c/d/main -c user.name=A -c user.email=a@b commit -q --allow-empty -m first
+             git -C c/d/main worktree add -q $PWD/linked
+             mkdir f/hooks; ln -s ../f e/link; git -C f config core.hooksPath $PWD/e/link/hooks",
+        );
+
+        for (workspace, write, movable) in [
+            ("a/b/plain", "a", "a/b"),
+            ("linked", "c/d", "c/d/main"),
+            ("f", "e", "e/link"),
+        ] {
+            let config = json!({"workspace": workspace, "write": [write]});
+            let cause = format!("commands could replace {:?}", place.path(movable));
+            assert_refused(place, config, &cause);
+        }
+
+        // A mount point cannot be moved.
+        let config = json!({"stage": "fix", "workspace": "a/b/plain", "write": ["a/b"]});
+        let output = place.run(&[
+            "exec",
+            "--config",
+            &place.config(config),
+            "--",
+            "mv",
+            "../plain",
+            "../moved",
+        ]);
+        assert_has(stderr(&output), "busy");
+    });
+}
