@@ -82,6 +82,7 @@ impl Protections {
         if mounts.tier() == Isolation::Full {
             for path in &to_hide.named {
                 self.examine_links(path, mounts)
+                    .and_then(|()| examine_staged_links(path, mounts))
                     .context(format_args!("cannot hide {}", path.display()))?;
             }
         }
@@ -230,3 +231,27 @@ impl Protections {
 
 #[cfg(test)]
 mod tests;
+
+/// As [`Protections::examine_links`], for a stage's links. Those matter only where the workspace has
+/// the file, since no guard follows a link at a place that has always been empty.
+fn examine_staged_links(path: &Path, mounts: &MountTable) -> Result<()> {
+    let Some(files) = mounts.staged_files().filter(|_| path.exists()) else {
+        return Ok(());
+    };
+    let in_stage = |step: &Path| Some(files.join(step.strip_prefix(mounts.workspace()).ok()?));
+    let staged_link = |step: &Path| in_stage(step).filter(|staged| staged.is_symlink());
+
+    let read_link = |step: &Path| staged_link(step).as_deref().unwrap_or(step).read_link();
+    let resolved = ResolvedPath::reading_links_with(path, &read_link)?;
+    let Some(link) = resolved.steps.iter().find_map(|step| staged_link(step)) else {
+        return Ok(());
+    };
+
+    let target = &resolved.end;
+    if mounts.is_partly_shown(target) && !mounts.is_writable(target) {
+        let cause =
+            format!("the stage's link {link:?} leads to {target:?}, outside the writable folders");
+        return Err(Error::invalid(cause).help("remove the link"));
+    }
+    Ok(())
+}

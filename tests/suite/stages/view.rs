@@ -284,3 +284,20 @@ fn half_a_stage_a_closed_top_and_a_lost_work_folder_do_not_block_the_next_start(
         assert_eq!(place.staged("fix", "ls"), "new\n");
     });
 }
+
+#[test]
+fn a_link_that_an_earlier_run_left_turns_no_mask_on_a_program() {
+    as_each_user(|place| {
+        let run = |line| place.staged_command("fix", &["--hide", ".env"], line);
+        stdout_of(&mut run("ln -s /usr/bin/env .env"));
+        stdout_of(&mut run("/usr/bin/env"));
+
+        place.outside("echo secret >.env");
+        let refusal = stderr(&run("/usr/bin/env").output().unwrap());
+        assert_has(&refusal, "upper/.env\" leads to");
+        assert_has(&refusal, "outside the writable folders");
+
+        fs::remove_file(place.stage_folder("fix").join("upper/.env")).unwrap();
+        stdout_of(&mut run("/usr/bin/env; ! cat .env"));
+    });
+}
