@@ -77,6 +77,11 @@ fn dispatch(mut words: impl Iterator<Item = OsString>) -> Result<Exit> {
     match &*first.to_string_lossy() {
         "-V" | "--version" => print(VERSION)?,
         "-h" | "--help" | "help" => print_help(words.next())?,
+        option if option.starts_with('-') => {
+            let cause = format!("a subcommand is needed before {option:?}");
+            let help = "options follow the subcommand, as in: agent-socket exec --stage fix -- ls";
+            return Err(Error::invalid(cause).help(help));
+        }
         name => {
             let subcommand = Subcommand::find(name)?;
             match Args::parse(subcommand.syntax, words)? {

@@ -36,7 +36,8 @@ pub(super) fn apply(
     if !selection.force && changes.iter().any(Change::is_conflict) {
         changes.retain(Change::is_conflict);
         let cause = "nothing was applied, because the workspace has changed too";
-        let help = "apply the other paths by name, or overwrite these with --force";
+        let help = "apply the other paths by name; or merge the stage's commits after `stage fetch`, \
+                    and then discard it; or overwrite these with --force, which takes a merge back too";
         return Ok(Attempt::refused(changes, cause, help));
     }
     if changes.is_empty() {

@@ -27,6 +27,10 @@ pub(super) const WORK: &str = PlannedStage::WORK;
 pub(super) const SEEN: &str = "seen.json";
 pub(super) const UNDO: &str = "undo";
 
+/// How the name of a stage that is being removed starts. A random number follows.
+const DISCARDED: &str = ".discarded-";
+const DISCARDED_DIGITS: usize = 16;
+
 const LOCK_WAIT: Duration = Duration::from_secs(1);
 const LOCK_PAUSE: Duration = Duration::from_millis(5);
 
@@ -166,12 +170,45 @@ impl StageFolder {
 
     /// The folder is renamed first, so that no half of a stage is ever found under its name.
     pub(super) fn remove(&self, _: &Lock) -> Result<()> {
-        let name = format!(".discarded-{:016x}", sys::random()?);
+        // The file `lock` goes before the end. This keeps a sweep away after that.
+        let _held = self.hold();
+
+        let name = format!("{DISCARDED}{:0DISCARDED_DIGITS$x}", sys::random()?);
         let aside = self.0.with_file_name(name);
         fs::rename(&self.0, &aside).context(format_args!("cannot move {}", shown(&self.0)))?;
 
         sys::remove_tree(&aside).context(format_args!("cannot remove {}", shown(&aside)))
     }
+
+    /// Removes what killed discards have left beside this stage. A failure waits for the next sweep.
+    pub(super) fn sweep_beside(&self) {
+        let Some(Ok(entries)) = self.0.parent().map(fs::read_dir) else {
+            return;
+        };
+
+        for entry in entries.flatten() {
+            if entry.file_name().to_str().is_some_and(is_discarded_name)
+                && entry.file_type().is_ok_and(|found| found.is_dir())
+                && let Ok(leftover) = Self::at(&entry.path())
+                && leftover.is_busy().is_ok_and(|is_busy| !is_busy)
+                && let Some(_held) = leftover.hold()
+            {
+                let _ = sys::remove_tree(leftover.path());
+            }
+        }
+    }
+
+    /// Locks the folder itself, if that is free.
+    fn hold(&self) -> Option<File> {
+        let folder = File::open(&self.0).ok()?;
+        folder.try_lock().is_ok().then_some(folder)
+    }
+}
+
+fn is_discarded_name(name: &str) -> bool {
+    name.strip_prefix(DISCARDED).is_some_and(|number| {
+        number.len() == DISCARDED_DIGITS && number.bytes().all(|byte| byte.is_ascii_hexdigit())
+    })
 }
 
 fn no_stage(path: &Path) -> Error {

@@ -132,6 +132,7 @@ impl Stage {
 
         let lock = folder.lock()?;
         refuse_if_interrupted(&folder, &lock)?;
+        folder.sweep_beside();
         folder.remove(&lock)
     }
 

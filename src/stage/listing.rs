@@ -6,6 +6,7 @@
 use super::change::{Change, Withheld};
 use super::folder::Description;
 use super::git::{self, Candidate};
+use super::moved;
 use super::path_set::PathSet;
 use super::selection::Selection;
 use super::tree::{EntryType, shown};
@@ -127,7 +128,8 @@ fn split_off_ignored(
     changes: Vec<Change>,
     stage: &Description,
 ) -> Result<(Vec<Change>, Vec<Change>)> {
-    let mut is_ignored = ask_git(&changes, stage)?;
+    let by_git = ask_git(&changes, stage)?;
+    let mut is_ignored = by_git.clone();
 
     // A folder goes with all that is in it, so all of that must be shown.
     let mut removed: Option<&Path> = None;
@@ -139,7 +141,12 @@ fn split_off_ignored(
         }
     }
 
-    // A tracked file needs its folders, even if they are ignored.
+    // A moved folder arrives whole.
+    for index in moved::new_places(&changes, &by_git, &is_ignored) {
+        is_ignored[index] = false;
+    }
+
+    // A file that is shown needs its folders, even if they are ignored.
     let mut next_shown: Option<&Path> = None;
     for (change, is_ignored) in changes.iter().zip(&mut is_ignored).rev() {
         let holds_shown = next_shown.is_some_and(|path| path.starts_with(&change.path));

@@ -7,6 +7,8 @@
 //! To follow a change, read `scan.rs`, which finds it; `listing.rs`, which decides whether it is
 //! shown and applied; and `apply.rs`, which saves it in a `record.rs` and has `put.rs` write it.
 
+#[cfg(feature = "cli")]
+mod advice;
 mod apply;
 mod change;
 mod clock;
@@ -16,6 +18,7 @@ mod folder;
 mod git;
 mod handle;
 mod listing;
+mod moved;
 mod patch;
 mod path_set;
 mod put;

@@ -141,16 +141,25 @@ impl UndoRecord {
     }
 
     pub(super) fn latest(folder: &StageFolder) -> Result<Option<Self>> {
-        let Some(path) = latest_path(folder)? else {
-            return Ok(None);
-        };
+        latest_path(folder)?.map(Self::read).transpose()
+    }
+
+    /// Each is read when its turn comes.
+    #[cfg(feature = "cli")]
+    pub(super) fn all(folder: &StageFolder) -> Result<impl Iterator<Item = Result<Self>>> {
+        let all = folder.join(UNDO);
+        let numbers = numbers(&all)?.into_iter();
+        Ok(numbers.map(move |number| Self::read(all.join(number.to_string()))))
+    }
+
+    fn read(path: PathBuf) -> Result<Self> {
         let damaged = || Error::invalid(format!("the undo record {} is damaged", shown(&path)));
 
         let steps: Vec<Step> = read_json(&path.join(STEPS))?.ok_or_else(damaged)?;
         if !steps.iter().all(|step| is_plain(&step.path)) {
             return Err(damaged());
         }
-        Ok(Some(Self { path, steps }))
+        Ok(Self { path, steps })
     }
 
     /// The copy of the file that a step has on one side.
@@ -242,17 +251,21 @@ fn latest_path(folder: &StageFolder) -> Result<Option<PathBuf>> {
 }
 
 fn latest_number(all: &Path) -> Result<Option<u64>> {
-    let find = || -> io::Result<Option<u64>> {
-        let mut latest = None;
+    Ok(numbers(all)?.into_iter().max())
+}
+
+fn numbers(all: &Path) -> Result<Vec<u64>> {
+    let find = || -> io::Result<Vec<u64>> {
+        let mut numbers = Vec::new();
         for entry in fs::read_dir(all)? {
             let name = entry?.file_name();
-            latest = latest.max(name.to_str().and_then(|name| name.parse().ok()));
+            numbers.extend(name.to_str().and_then(|name| name.parse::<u64>().ok()));
         }
-        Ok(latest)
+        Ok(numbers)
     };
 
     match find() {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
         found => found.context(format_args!("cannot read {}", shown(all))),
     }
 }

@@ -6,7 +6,7 @@ use super::put::{Put, folders_of};
 use super::record::{Side, UndoRecord, is_interrupted};
 use super::seen::{Sighting, Stamp};
 use super::survey::{Found, Standing, as_change, survey};
-use super::tree::Tree;
+use super::tree::{Tree, shown};
 use super::write::{remove_draft_in, require_free_name_in};
 use crate::error::{Error, Result};
 
@@ -132,7 +132,8 @@ pub(super) fn roll_back_apply(
     record: UndoRecord,
     lock: &Lock,
 ) -> Error {
-    if let Err(second) = put_back(workspace, &record, Side::Before) {
+    let restored = put_back(workspace, &record, Side::Before);
+    if let Err(second) = restored.and_then(|()| require_none_blocked(workspace, &record)) {
         return still_interrupted(
             second.during(&format_args!("{error}; then the rollback failed")),
         );
@@ -144,6 +145,20 @@ pub(super) fn roll_back_apply(
     match record.remove() {
         Ok(()) => error.during(&"nothing was applied"),
         Err(_) => still_interrupted(error),
+    }
+}
+
+/// With the record would go the only copy of what belongs at a path that is blocked.
+fn require_none_blocked(workspace: &Tree, record: &UndoRecord) -> Result<()> {
+    let findings = survey(workspace, record, Side::Before)?;
+    let mut paths = record.steps.iter().zip(findings);
+
+    match paths.find(|(_, found)| found.standing == Standing::Blocked) {
+        Some((step, _)) => {
+            let cause = format!("something new is in the way of {}", shown(&step.path));
+            Err(Error::io(cause))
+        }
+        None => Ok(()),
     }
 }
 
@@ -170,4 +185,46 @@ fn put_back(workspace: &Tree, record: &UndoRecord, wanted: Side) -> Result<()> {
 
 fn still_interrupted(error: Error) -> Error {
     error.help("the workspace is half changed; mend the cause, and `stage undo` restores it")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::stage::scan::{Scan, Sides};
+    use std::fs;
+
+    #[test]
+    fn a_rollback_keeps_the_record_only_if_a_path_is_blocked() {
+        for is_blocked in [true, false] {
+            let top = tempfile::tempdir().unwrap();
+            for (side, text) in [("workspace", "owner"), ("stage/upper", "agent")] {
+                fs::create_dir_all(top.path().join(side)).unwrap();
+                fs::write(top.path().join(side).join("file"), text).unwrap();
+            }
+            let folder = StageFolder::at(&top.path().join("stage")).unwrap();
+            let lock = folder.lock().unwrap();
+            folder.mark_start(&lock).unwrap();
+            let sides = Sides::open(&folder, &top.path().join("workspace")).unwrap();
+            let changes = Scan::new(&folder, &sides).unwrap().changes;
+            let record = UndoRecord::create(&folder, &sides, &changes, &lock).unwrap();
+
+            // The apply writes the file, and fails later.
+            put_back(&sides.workspace, &record, Side::After).unwrap();
+            let file = top.path().join("workspace/file");
+            if is_blocked {
+                fs::remove_file(&file).unwrap();
+                fs::create_dir_all(file.join("new")).unwrap();
+            }
+            let failure = Error::io("the disk is full");
+            let error = roll_back_apply(failure, &folder, &sides.workspace, record, &lock);
+
+            assert_eq!(is_interrupted(&folder).unwrap(), is_blocked, "{error}");
+            if is_blocked {
+                assert!(error.to_string().contains("in the way of"), "{error}");
+                fs::remove_dir_all(&file).unwrap();
+                undo(&folder, &sides.workspace, true, &lock).unwrap();
+            }
+            assert_eq!(fs::read_to_string(file).unwrap(), "owner");
+        }
+    }
 }

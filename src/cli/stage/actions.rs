@@ -1,5 +1,6 @@
 //! What each action does. Changes go to stdout, and what to make of them to stderr.
 
+use super::losses::losses;
 use super::named::{NamedStage, existing_folder_of, names};
 use super::parse::{Action, Form, Request};
 use super::patch::print_patch;
@@ -147,15 +148,24 @@ fn fetch(NamedStage { name, stage }: &NamedStage) -> Result<()> {
         "stage {name}: {reference} is now {commit}, and no branch has moved\n\
          In {}:\n  \
          git log -p ..{reference}    shows its commits\n  \
-         git merge {reference}       takes them\n  \
-         git reset {reference}       adopts them, if you have applied the stage",
+         git merge {reference}       takes them",
         stage.workspace().display()
     ));
+
+    // Otherwise it would drop the owner's own commits from the branch.
+    if stage.can_be_adopted().unwrap_or(false) {
+        say(format_args!(
+            "  git reset {reference}       adopts them, if you have applied the stage"
+        ));
+    }
     Ok(())
 }
 
 fn discard(name: &str) -> Result<()> {
-    Stage::discard_at(&existing_folder_of(name)?)?;
-    say(format_args!("stage {name}: discarded"));
+    let folder = existing_folder_of(name)?;
+    let losses = losses(&folder);
+
+    Stage::discard_at(&folder)?;
+    say(format_args!("stage {name}: discarded, with {losses}"));
     Ok(())
 }

@@ -7,6 +7,8 @@
 mod commit_id;
 mod copy;
 mod fetch;
+#[cfg(feature = "cli")]
+mod history;
 mod ignored;
 mod pack;
 mod prepare;
@@ -18,6 +20,8 @@ pub(super) use commit_id::CommitId;
 pub(super) use fetch::fetch;
 #[cfg(feature = "cli")]
 pub(super) use fetch::refuse_if_unpacked;
+#[cfg(feature = "cli")]
+pub(super) use history::{is_fetched, is_head_within};
 pub(super) use ignored::{Candidate, are_ignored};
 pub(crate) use pack::Inside;
 pub(super) use pack::{mark_unpacked, pack};

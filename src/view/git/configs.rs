@@ -135,7 +135,11 @@ fn guard_program(program: &Program, checkout: Option<&Path>, survey: &mut Survey
         // An empty folder may be another run's stand-in.
         Some(_) => is_empty_folder(&real_path),
         // A stand-in for a folder on the way, such as `node_modules`, would stop ordinary work.
-        None => real_path.parent().is_some_and(Path::is_dir),
+        None if !real_path.parent().is_some_and(Path::is_dir) => {
+            survey.found.absent.insert(path);
+            return Ok(());
+        }
+        None => true,
     };
     if is_vacant {
         // An empty file would run as a script that succeeds, and as a filter would lose data.

@@ -106,6 +106,8 @@ impl Hooks {
             let file = checkout.join(name);
             if survey.look_at(&file)?.is_some() {
                 survey.guard(&file, IfMissing::Nothing)?;
+            } else {
+                survey.found.absent.insert(file);
             }
         }
         Ok(())

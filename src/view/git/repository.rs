@@ -21,6 +21,9 @@ pub(in crate::view) struct Repository {
     pub(in crate::view) frozen: Vec<PathBuf>,
     /// Frozen too, and made for the run if they are missing.
     pub(in crate::view) placeholders: Vec<Placeholder>,
+    /// What git would run or obey if it were made, and can have no placeholder. So it is not
+    /// guarded, but a stage withholds it.
+    pub(in crate::view) absent: BTreeSet<PathBuf>,
     /// Each checkout and git folder, and all that lies above one. They are free of links.
     pub(in crate::view) folders: BTreeSet<PathBuf>,
     pub(in crate::view) warnings: Vec<String>,

@@ -42,9 +42,9 @@ impl OwnersGit {
         owners_git(&self.machine, &self.mounts)
     }
 
-    /// What such a run would guard, from the workspace's top: where each path leads, and the links
-    /// on the way. Each folder on the way is there as `FOLDER/..`, which lies below that folder and
-    /// stands for nothing in it.
+    /// What such a run would guard, or would if it existed, from the workspace's top: where each
+    /// path leads, and the links on the way. Each folder on the way is there as `FOLDER/..`, which
+    /// lies below that folder and stands for nothing in it.
     pub(crate) fn guarded_paths(mut self) -> Result<Vec<PathBuf>> {
         let discovery = Discovery::start(self.mounts.workspace(), &self.machine);
         // Its submodules are searched only if it is writable, and they may have hooks in here.
@@ -55,7 +55,10 @@ impl OwnersGit {
 
         let placeholders = repository.placeholders.into_iter().map(|one| one.path);
         let mut paths = Vec::new();
-        for spelt in placeholders.chain(repository.frozen) {
+        for spelt in placeholders
+            .chain(repository.frozen)
+            .chain(repository.absent)
+        {
             let way = disk::resolve(&spelt)?;
             paths.extend(way.steps.iter().map(|step| step.join("..")));
             paths.extend(way.links.into_iter().map(|link| link.path));

@@ -9,6 +9,7 @@ mod full_disk;
 mod git;
 mod hostile;
 mod kills;
+mod losses;
 mod patch;
 mod project;
 mod refusals;
