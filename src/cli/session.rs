@@ -34,6 +34,7 @@ pub(super) struct Session {
     shows_head: bool,
     /// The name of the stage whose changes it ends by counting.
     stage: Option<String>,
+    is_stage_new: bool,
 }
 
 impl Session {
@@ -63,6 +64,8 @@ impl Session {
     ) -> Result<Self> {
         let quiet = args.has("--quiet");
         let shows_lines = call_lines == CallLines::Shown && !quiet;
+        let stage = config.keys().stage.clone().filter(|_| !quiet);
+        let is_stage_new = stage.as_deref().is_some_and(stage::is_new);
 
         let host = exiting_on_signal(&signals, || {
             let mut builder = start_sandbox()?;
@@ -75,6 +78,11 @@ impl Session {
             build_and_warn(builder)
         })?;
 
+        // Otherwise a mistyped name would pass for the stage that was meant.
+        if let Some(name) = stage.as_deref().filter(|_| is_stage_new) {
+            say(stage::opening(name, true));
+        }
+
         // For our own connections. What we start keeps the limit that the user gave.
         let _ = raise_open_files();
 
@@ -86,8 +94,16 @@ impl Session {
             quiet,
             interrupted: false,
             shows_head: shows_lines,
-            stage: config.keys().stage.clone().filter(|_| !quiet),
+            stage,
+            is_stage_new,
         })
+    }
+
+    /// A new one has been named already.
+    pub(super) fn name_resumed_stage(&self) {
+        if let Some(name) = self.stage.as_deref().filter(|_| !self.is_stage_new) {
+            say(stage::opening(name, false));
+        }
     }
 
     /// Runs the agent, and passes our signals on to it.

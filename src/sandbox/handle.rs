@@ -112,6 +112,7 @@ impl LocalHandle {
         }
 
         if let Some(stage) = &stage {
+            facts.warnings.extend(stage.warning());
             stage.expect_commits()?;
         }
 

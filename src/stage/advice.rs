@@ -31,6 +31,11 @@ impl Stage {
         }
     }
 
+    /// Whether it has commits that no fetch brings back: on another branch, or in a stash.
+    pub(crate) fn has_commits_beside_head(&self) -> Result<bool> {
+        git::lacks_a_tip(&self.folder.description()?)
+    }
+
     pub(crate) fn undo_counts(&self) -> Result<UndoCounts> {
         let mut counts = UndoCounts { all: 0, forced: 0 };
         for record in UndoRecord::all(&self.folder)? {

@@ -43,6 +43,9 @@ pub(super) struct Description {
     pub(super) base: Option<String>,
     /// The stage's `HEAD`, if that has moved.
     pub(super) commit: Option<String>,
+    /// The newest commit of each of its branches and of its stash, unless its `HEAD` has that.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) tips: Vec<String>,
     /// The `write` paths of all its runs. A git that is found there may be a command's work.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(super) write: BTreeSet<PathBuf>,

@@ -79,6 +79,20 @@ impl StageRun {
         self.fallback = Fallback::Stage;
     }
 
+    /// The stage's git would take the owner's later commits for edits, and could revert them. It
+    /// is only advice, so a git that fails does not stop the run.
+    pub(crate) fn warning(&self) -> Option<String> {
+        let is_resumed_copy = self.fallback == Fallback::Stage && self.git_folder.is_some();
+        let is_behind = is_resumed_copy && git::is_behind(&self.folder).unwrap_or(false);
+
+        is_behind.then(|| {
+            "your HEAD has moved since this stage was made, so its git takes your commits for \
+             uncommitted edits; a `git checkout` or `git stash` inside would revert them, and \
+             apply would see no conflict; use a new stage"
+                .into()
+        })
+    }
+
     /// From now until they are packed, the stage may have commits that a fetch would miss.
     pub(crate) fn expect_commits(&self) -> Result<()> {
         match self.git_folder {
@@ -146,6 +160,7 @@ impl StageRun {
             workspace: self.workspace.clone(),
             base: None,
             commit: None,
+            tips: Vec::new(),
             write: BTreeSet::new(),
         };
         write_json(&self.folder.join(DESCRIPTION), &description)
@@ -247,5 +262,10 @@ fn refuse_other_workspace(folder: &StageFolder, workspace: &Path) -> Result<()> 
         shown(folder.path()),
         shown(&own)
     );
-    Err(Error::invalid(cause).help("choose another name, or discard that stage"))
+    let help = if workspace.starts_with(&own) {
+        "you are in a folder of that workspace; `cd` to its top, or name that with --workspace"
+    } else {
+        "choose another name, or discard that stage"
+    };
+    Err(Error::invalid(cause).help(help))
 }

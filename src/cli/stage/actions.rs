@@ -5,7 +5,7 @@ use super::named::{NamedStage, existing_folder_of, names};
 use super::parse::{Action, Form, Request};
 use super::patch::print_patch;
 use super::show::{Summary, print_changes_as_json, print_changes_as_text, print_summaries};
-use super::summary::counts;
+use super::summary::{about_commits, counts};
 use crate::cli::args::Args;
 use crate::cli::exit::Exit;
 use crate::cli::output::{say, warn};
@@ -54,7 +54,9 @@ fn changes(named: &NamedStage, request: &Request) -> Result<()> {
         Form::Patch => print_patch(stage, &listing)?,
     }
 
-    // JSON has fields for these.
+    about_commits(name, stage).iter().for_each(say);
+
+    // JSON has a field for this.
     if stage.state()? == StageState::Interrupted {
         warn(format_args!(
             "an apply or undo was interrupted, so the workspace is half changed; \

@@ -12,7 +12,7 @@ pub(super) fn losses(folder: &Path) -> String {
 
     let parts = [
         changes(&stage).unwrap_or("changes that could not be counted".into()),
-        commits(&stage).unwrap_or("any commits that were not fetched".into()),
+        commits(&stage).unwrap_or("perhaps commits that were not fetched".into()),
         undo_records(&stage).unwrap_or("undo records that could not be counted".into()),
     ];
     let told: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).collect();
@@ -30,9 +30,12 @@ fn changes(stage: &Stage) -> Result<String> {
 }
 
 fn commits(stage: &Stage) -> Result<String> {
-    if stage.has_unfetched_commits()? {
+    if stage.has_unfetched_commits()? || stage.has_commits_beside_head()? {
         return Ok("commits that were not fetched".into());
     }
+
+    // A run that was killed has left no word of its commits.
+    stage.check_packed()?;
     Ok(String::new())
 }
 

@@ -11,4 +11,4 @@ mod stdout;
 mod summary;
 
 pub(super) use actions::main;
-pub(super) use summary::summary;
+pub(super) use summary::{is_new, opening, summary};

@@ -1,27 +1,57 @@
-//! The line with which a staged run ends.
+//! The lines with which a staged run starts and ends.
 
 use crate::error::Result;
 use crate::stage::Listing;
 use crate::stage::store::folder_of;
 use crate::{Selection, Stage};
 
+/// Ask before the run starts.
+pub(in crate::cli) fn is_new(name: &str) -> bool {
+    folder_of(name).and_then(Stage::open).is_err()
+}
+
+pub(in crate::cli) fn opening(name: &str, is_new: bool) -> String {
+    let how = if is_new { "new" } else { "resumed" };
+    format!("stage {name} is {how}; changes to the workspace stay in it until you apply them")
+}
+
 /// The run is over by now, so a failure is only a warning.
 pub(in crate::cli) fn summary(name: &str) -> String {
     let lines = || -> Result<String> {
         let stage = Stage::open(folder_of(name)?)?;
         let counts = counts(&stage.listing(&Selection::new())?);
-        let line = format!("stage {name}: {counts}; see `agent-socket stage changes {name}`");
 
-        Ok(match stage.check_packed() {
-            Ok(()) => line,
-            Err(error) => format!("warning: {error}\n{line}"),
-        })
+        let mut lines = match stage.check_packed() {
+            Ok(()) => about_commits(name, &stage),
+            Err(error) => vec![format!("warning: {error}")],
+        };
+        lines.push(format!(
+            "stage {name}: {counts}; see `agent-socket stage changes {name}`"
+        ));
+        Ok(lines.join("\n"))
     };
 
     match lines() {
         Ok(lines) => lines,
         Err(error) => format!("warning: cannot count the changes of the stage {name}: {error}"),
     }
+}
+
+/// What a list of changes does not show. A git that fails here leaves its line out.
+pub(super) fn about_commits(name: &str, stage: &Stage) -> Vec<String> {
+    let mut lines = Vec::new();
+    if stage.has_unfetched_commits().unwrap_or(false) {
+        lines.push(format!(
+            "stage {name} has commits; `agent-socket stage fetch {name}` brings them back"
+        ));
+    }
+    if stage.has_commits_beside_head().unwrap_or(false) {
+        lines.push(format!(
+            "warning: the stage {name} has a stash, or commits on another branch; only its HEAD \
+             can be fetched, so merge them inside first"
+        ));
+    }
+    lines
 }
 
 /// The first count includes the next two.

@@ -7,7 +7,6 @@
 mod commit_id;
 mod copy;
 mod fetch;
-#[cfg(feature = "cli")]
 mod history;
 mod ignored;
 mod pack;
@@ -20,8 +19,9 @@ pub(super) use commit_id::CommitId;
 pub(super) use fetch::fetch;
 #[cfg(feature = "cli")]
 pub(super) use fetch::refuse_if_unpacked;
+pub(super) use history::is_behind;
 #[cfg(feature = "cli")]
-pub(super) use history::{is_fetched, is_head_within};
+pub(super) use history::{is_fetched, is_head_within, lacks_a_tip};
 pub(super) use ignored::{Candidate, are_ignored};
 pub(crate) use pack::Inside;
 pub(super) use pack::{mark_unpacked, pack};

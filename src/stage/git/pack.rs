@@ -22,6 +22,8 @@ pub(super) const UNPACKED: &str = "unpacked";
 const DRAFT: &str = "commits.new";
 const MAX_PACK_BYTES: u64 = 4 << 30;
 const MAX_TEXT_BYTES: u64 = 1024;
+/// Enough for some 25,000 branches.
+const MAX_TIPS_BYTES: u64 = 1 << 20;
 /// The exit code of a shell that finds no such program.
 const NOT_FOUND: i32 = 127;
 
@@ -57,6 +59,35 @@ pub(in crate::stage) fn pack(
             fs::write(mark, error.to_string())
         }
     };
+
+    // It serves only to warn the owner.
+    let _ = note_tips(folder, &git);
+}
+
+/// Notes the branches and the stash that the pack leaves out.
+fn note_tips(folder: &StageFolder, git: &CommandsGit) -> Result<()> {
+    let line = format!(
+        "{} for-each-ref --no-merged HEAD --format '%(objectname)' refs/heads refs/stash",
+        git.words
+    );
+    let mut answer = Bounded::new(Vec::new(), MAX_TIPS_BYTES);
+    let (code, complaint) = git.run(&line, &mut answer)?;
+    if code != 0 {
+        return Err(failure(code, &complaint));
+    }
+
+    let lines = answer.kept.split_inclusive(|&byte| byte == b'\n');
+    let tips: Vec<_> = lines
+        .flat_map(CommitId::printed)
+        .map(String::from)
+        .collect();
+
+    let mut description = folder.description()?;
+    if description.tips == tips {
+        return Ok(());
+    }
+    description.tips = tips;
+    write_json(&folder.join(DESCRIPTION), &description)
 }
 
 fn try_pack(folder: &StageFolder, git: &CommandsGit) -> Result<()> {

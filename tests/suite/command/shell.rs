@@ -75,6 +75,23 @@ fn on_a_stage_the_shells_writes_stay_there() {
 }
 
 #[test]
+fn the_shell_names_its_stage_as_it_starts() {
+    if !machine_has("isolation Full", works(Isolation::Full)) {
+        return;
+    }
+    let place = owners_place();
+
+    for how in ["new", "resumed"] {
+        let mut terminal = start(&place, json!({"stage": "fix"}));
+        let shown = terminal.expect(PROMPT);
+        assert_has(&shown, &format!("stage fix is {how}"));
+        assert_eq!(shown.matches("stage fix").count(), 1, "{shown}");
+        terminal.press("exit\r");
+        terminal.expect_exit(0);
+    }
+}
+
+#[test]
 fn the_shell_has_a_terminal_like_the_owners_and_never_the_owners_own() {
     in_every_setting(|terminal, _| {
         let identity = "stat -L -c %d:%i";

@@ -22,6 +22,14 @@ fn stage(place: &Place, line: &str) -> (String, String) {
     (stdout(&output), stderr(&output))
 }
 
+/// The stderr of a run on the stage `fix`, which must succeed.
+#[track_caller]
+fn said_by_run(place: &Place, flags: &[&str], line: &str) -> String {
+    let output = place.staged_command("fix", flags, line).output().unwrap();
+    assert!(output.status.success(), "{}", stderr(&output));
+    stderr(&output)
+}
+
 #[track_caller]
 fn assert_lacks(text: String, unwanted: &str) {
     assert!(!text.contains(unwanted), "{text}");
@@ -149,5 +157,76 @@ fn what_git_would_run_is_withheld_though_the_workspace_lacks_it() {
              A tools/filter (withheld: git)\nA tools/other\n"
         );
         assert_eq!(stage(place, "apply fix").0, "A tools/\nA tools/other\n");
+    });
+}
+
+#[test]
+fn a_run_and_changes_tell_of_commits_until_they_are_fetched() {
+    as_each_user(|place| {
+        repository(place, "touch a");
+        assert_eq!(said_by_run(place, &["--quiet"], "true"), "");
+        assert_lacks(said_by_run(place, &[], "touch b"), "fetch");
+
+        let said = said_by_run(place, &[], &format!("{COMMIT} agent"));
+        assert_has(&said, "`agent-socket stage fetch fix`");
+        assert!(said.ends_with("stage changes fix`\n"), "{said}");
+        assert_has(stage(place, "changes fix").1, "stage fetch fix");
+
+        stage(place, "fetch fix");
+        assert_eq!(stage(place, "changes fix").1, "");
+    });
+}
+
+#[test]
+fn a_run_warns_of_the_agents_other_branches_and_stashes_but_not_of_the_owners() {
+    as_each_user(|place| {
+        let on_branch = |name| format!("git switch -qc {name}; {COMMIT} {name}; git switch -q -");
+        let stash = "echo edit >a; git -c user.name=a -c user.email=a@localhost stash -q";
+        let warning = "a stash, or commits on another branch";
+        repository(place, "touch a");
+        place.outside(&on_branch("owners"));
+
+        assert_lacks(said_by_run(place, &[], "true"), warning);
+        assert_has(said_by_run(place, &[], &on_branch("agents")), warning);
+        assert_lacks(said_by_run(place, &[], "git merge -q agents"), warning);
+        stage(place, "fetch fix");
+        assert_has(said_by_run(place, &[], stash), warning);
+        assert_has(
+            stage(place, "discard fix").1,
+            "commits that were not fetched",
+        );
+    });
+}
+
+#[test]
+fn resuming_warns_once_the_owner_has_commits_that_the_stage_lacks() {
+    as_each_user(|place| {
+        let warning = "use a new stage";
+        repository(place, "touch a");
+        assert_lacks(said_by_run(place, &[], "true"), warning);
+        assert_lacks(said_by_run(place, &[], &format!("{COMMIT} one")), warning);
+
+        stage(place, "fetch fix");
+        place.outside("git merge -q refs/stages/fix");
+        assert_lacks(said_by_run(place, &[], &format!("{COMMIT} two")), warning);
+        assert_lacks(said_by_run(place, &[], "true"), warning);
+
+        place.outside(&format!("{COMMIT} owner"));
+        assert_has(said_by_run(place, &[], "true"), warning);
+    });
+}
+
+#[test]
+fn a_run_from_a_folder_of_the_workspace_is_sent_to_its_top() {
+    as_each_user(|place| {
+        place.outside("mkdir sub ../other");
+        place.staged("fix", "true");
+
+        for (folder, help) in [("ws/sub", "`cd` to its top"), ("other", "another name")] {
+            let mut run = place.staged_command("fix", &[], "true");
+            let output = run.current_dir(place.path(folder)).output().unwrap();
+            assert_eq!(output.status.code(), Some(1));
+            assert_has(stderr(&output), help);
+        }
     });
 }

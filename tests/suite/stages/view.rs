@@ -256,7 +256,9 @@ fn a_run_ends_by_counting_its_changes_and_the_journal_and_doctor_name_the_stage(
         let output = run(&["--journal", "../journal"]);
         let summary = "stage fix: 3 changed, 0 in conflict, 1 withheld, 3 ignored; \
                        see `agent-socket stage changes fix`\n";
-        assert_eq!(stderr(&output), summary);
+        let opening = "stage fix is new; changes to the workspace stay in it until you apply them";
+        assert_eq!(stderr(&output), format!("{opening}\n{summary}"));
+        assert_eq!(stderr(&run(&[])), summary);
         assert_eq!(output.status.code(), Some(7));
         assert_eq!(stderr(&run(&["--quiet"])), "");
 
