@@ -144,6 +144,7 @@ impl Stage {
     }
 
     /// Fails, as a fetch would, if the latest run has not packed its commits.
+    #[cfg(feature = "cli")]
     pub(crate) fn check_packed(&self) -> Result<()> {
         git::refuse_if_unpacked(&self.folder)
     }

@@ -3,7 +3,9 @@
 use super::commit_id::CommitId;
 use super::program::{Git, failure};
 use crate::error::Result;
-use crate::stage::folder::{Description, StageFolder};
+#[cfg(feature = "cli")]
+use crate::stage::folder::Description;
+use crate::stage::folder::StageFolder;
 use std::process::Stdio;
 
 /// Whether the workspace's `HEAD` is at a commit that is not known to be the stage's too.

@@ -15,6 +15,7 @@ mod program;
 mod protected;
 mod stores;
 
+#[cfg(feature = "cli")]
 pub(super) use commit_id::CommitId;
 pub(super) use fetch::fetch;
 #[cfg(feature = "cli")]
