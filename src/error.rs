@@ -42,6 +42,8 @@ pub enum ErrorKind {
     Aborted,
     /// A journal's hash chain is broken or missing, or lacks the anchor.
     Altered,
+    /// A [`Stage`](crate::Stage) would overwrite something that changed in the workspace.
+    Conflict,
 }
 
 /// Why a conversation has refused a request.

@@ -78,6 +78,12 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! # Review its changes before they land
+//!
+//! With [`LocalSandboxBuilder::stage`], commands write a copy-on-write view of the workspace. A
+//! [`Stage`] lists those changes, writes them as a patch, applies them all or none, and undoes
+//! that. `docs/stages.md` has the rules.
+//!
 //! # Other ways in
 //!
 //! | To | Use |
@@ -161,6 +167,7 @@ mod protocol;
 mod sandbox;
 mod sha256;
 mod shell;
+mod stage;
 mod stream;
 #[allow(unsafe_code)]
 mod sys;
@@ -192,6 +199,7 @@ pub use sandbox::{
     FileContent, Isolation, LocalSandbox, LocalSandboxBuilder, Network, RemoteSandbox,
     RemoteSandboxBuilder, Sandbox,
 };
+pub use stage::{Change, ChangeKind, Selection, Stage, StageState, Withheld};
 pub use tools::{ModelAccess, Tool, ToolError};
 pub use usage::Usage;
 pub use vibe::Server;

@@ -6,8 +6,8 @@ use super::exit::Exit;
 use super::output::{say, say_without_hanging, warn};
 use super::refused::telling_of_refusals;
 use super::signals::{catch_stop_signals, exiting_on_signal, passing_signals_on};
-use super::terminal;
 use super::timeline::Timeline;
+use super::{stage, terminal};
 use crate::config::Config;
 use crate::error::Result;
 use crate::journal::Need;
@@ -32,6 +32,9 @@ pub(super) struct Session {
     pub(super) interrupted: bool,
     /// Whether it prints live lines, and at its end the journal's head.
     shows_lines: bool,
+    /// The name of the stage whose changes it ends by counting.
+    stage: Option<String>,
+    is_stage_new: bool,
 }
 
 impl Session {
@@ -61,6 +64,8 @@ impl Session {
     ) -> Result<Self> {
         let quiet = args.has("--quiet");
         let shows_lines = call_lines == CallLines::Shown && !quiet;
+        let stage = config.keys().stage.clone().filter(|_| !quiet);
+        let is_stage_new = stage.as_deref().is_some_and(stage::is_new);
 
         let host = exiting_on_signal(&signals, || {
             let mut builder = start_sandbox()?;
@@ -73,6 +78,11 @@ impl Session {
             build_and_warn(builder)
         })?;
 
+        // Otherwise a mistyped name would pass for the stage that was meant.
+        if let Some(name) = stage.as_deref().filter(|_| is_stage_new) {
+            say(stage::opening(name, true));
+        }
+
         // For our own connections. What we start keeps the limit that the user gave.
         let _ = raise_open_files();
 
@@ -84,7 +94,16 @@ impl Session {
             quiet,
             interrupted: false,
             shows_lines,
+            stage,
+            is_stage_new,
         })
+    }
+
+    /// A new one has been named already.
+    pub(super) fn name_resumed_stage(&self) {
+        if let Some(name) = self.stage.as_deref().filter(|_| !self.is_stage_new) {
+            say(stage::opening(name, false));
+        }
     }
 
     /// Runs the agent, and passes our signals on to it.
@@ -107,9 +126,14 @@ impl Session {
     /// Ends the run. A fault in doing so is told, and makes a finished run an infrastructure
     /// failure. `exited` is the code of the agent or the command, if we started one.
     pub(super) fn finish(self, server: Option<Server>, exited: Option<Exit>) -> Exit {
-        let closed = match exited {
+        let close = || match exited {
             Some(exit) => self.host.finish(self.outcome(exit), Some(exit.code())),
             None => self.host.shutdown(Duration::ZERO),
+        };
+        // A stage's git can hold the close up, until a signal comes.
+        let closed = match passing_signals_on(&self.host, &self.signals, close) {
+            Ok((closed, _)) => closed,
+            Err(_) => close(),
         };
         let mut exit = exited.unwrap_or(Exit::FINISHED);
 
@@ -136,7 +160,7 @@ impl Session {
     }
 }
 
-// Here, so that the head is told however the subcommand ends.
+// Here, so that these are told however the subcommand ends.
 impl Drop for Session {
     fn drop(&mut self) {
         // Usually the host is closed already, and its fault has been told.
@@ -146,6 +170,9 @@ impl Drop for Session {
             && let Some(head) = self.host.status().head()
         {
             say_without_hanging(format!("journal head: {head}"));
+        }
+        if let Some(name) = &self.stage {
+            say_without_hanging(stage::summary(name));
         }
     }
 }

@@ -96,6 +96,17 @@ impl LocalSandboxBuilder {
         self
     }
 
+    /// Sends the writes to the workspace into the [`Stage`](crate::Stage) in this folder, where
+    /// they stay until you apply them. A folder that is missing or empty becomes a new stage,
+    /// which stays if a host is built on the sandbox or a command is run in it.
+    ///
+    /// It needs [`Isolation::Full`], and a folder that commands cannot write. A stage serves one
+    /// sandbox at a time.
+    pub fn stage(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.options.stage = Some(folder.into());
+        self
+    }
+
     /// The default is [`Network::Off`] under full isolation. The other tiers have the host's
     /// network.
     pub fn network(mut self, network: Network) -> Self {
@@ -287,6 +298,9 @@ impl LocalSandboxBuilder {
         // an earlier run's commands.
         match self.start_in(Isolation::Full) {
             Err(error) if !error.is_unsupported() => Err(error),
+            Err(error) if self.options.stage.is_some() => Err(error
+                .during(&"\"stage\" needs full isolation")
+                .help(HOW_TO_GET_FULL)),
             Err(error) if asked == Isolation::Auto => self.fall_back_to_landlock(&error),
             Err(error) => Err(error.help(HOW_TO_GET_FULL)),
             Ok(sandbox) => Ok(sandbox),
@@ -333,6 +347,8 @@ impl LocalSandboxBuilder {
 
         let about_git = tracked::warnings(&self.options.private, &sandbox, &facts);
         sandbox.warnings.extend(about_git);
+
+        sandbox.handle().forget_new_stage();
         Ok(sandbox)
     }
 }

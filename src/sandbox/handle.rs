@@ -9,6 +9,7 @@ use super::ignore;
 use super::live_guards::LiveGuards;
 use super::secrets::secrets_among;
 use super::server_slot::ServerSlot;
+use super::stage_hold::StageHold;
 use crate::call::Call;
 use crate::error::Result;
 use crate::net::proxy::{self, Proxy};
@@ -17,6 +18,7 @@ use crate::net::{AllowList, CompanyProxy, Inside, Judge};
 use crate::plan::Job;
 use crate::process::{Program, Runner, named_helper};
 use crate::shell::quote;
+use crate::stage::StageRun;
 use crate::sys::{cgroup, lock, remove_tree};
 use crate::usage::Usage;
 use crate::view::{self, IGNORE_FILE, Isolation, Machine, Options, Protection, Variables};
@@ -47,6 +49,7 @@ struct Inner {
     owners_env: Variables,
     scratch: Option<PathBuf>,
     cgroup: Option<PathBuf>,
+    stage: StageHold,
     /// Set by the builder, before anyone else has the handle.
     #[cfg(feature = "agents")]
     provisions: std::sync::OnceLock<Provisions>,
@@ -64,9 +67,13 @@ impl LocalHandle {
             let (mut plan, decision) = view::decide(asked, tier, &machine)?;
             let mounts = &decision.mounts;
             forwards::add_to_plan(asked, allowed, &machine, mounts, &mut plan);
-            Ok((plan, decision))
+
+            // Last, so that no refusal has made a stage.
+            let begin = |planned| StageRun::begin(planned, &decision.guards.paths_to_hide());
+            let stage = plan.stage.as_mut().map(begin).transpose()?;
+            Ok((plan, (decision, stage)))
         };
-        let (runner, plan, mut decision) = Runner::start(decide)?;
+        let (runner, plan, (mut decision, stage)) = Runner::start(decide)?;
 
         let mut proxy = None;
         if let Some(judge) = &judge {
@@ -80,10 +87,21 @@ impl LocalHandle {
         }
 
         let mut facts = SandboxFacts::new(asked, &plan, &decision);
+        if plan.stage.is_some() && !runner.has_listener() {
+            facts
+                .warnings
+                .push(super::warnings::NO_FOLDER_RENAMES.into());
+        }
         let inside = Inside(runner.clone());
         let forwards = Forwards::start(asked, judge.as_ref(), &inside, &mut facts.warnings)?;
 
-        let guards = LiveGuards::start(runner.clone(), decision.mounts, decision.guards, &plan)?;
+        let guards = LiveGuards::start(
+            runner.clone(),
+            decision.mounts,
+            decision.guards,
+            &plan,
+            decision.watched,
+        )?;
 
         // Later sandboxes start it with the owner's rights, and so does Codex.
         if let Some(helper) = named_helper()?
@@ -91,6 +109,11 @@ impl LocalHandle {
         {
             let warning = format!("commands can rewrite the helper program: {error}");
             facts.warnings.push(warning);
+        }
+
+        if let Some(stage) = &stage {
+            facts.warnings.extend(stage.warning());
+            stage.expect_commits()?;
         }
 
         let sandbox = Self(Arc::new(Inner {
@@ -109,11 +132,27 @@ impl LocalHandle {
             owners_env: asked.env.clone(),
             scratch: plan.scratch,
             cgroup: plan.cgroup.map(|planned| planned.path()),
+            stage: StageHold::new(stage),
             #[cfg(feature = "agents")]
             provisions: Default::default(),
         }));
         sandbox.ignore_in_git(&sandbox.0.guards.paths_to_hide());
         Ok(sandbox)
+    }
+
+    /// The stage is in use. Without this, the close removes one that the start has made.
+    pub(crate) fn keep_stage(&self) {
+        self.0.stage.set_wanted(true);
+    }
+
+    /// Takes [`Self::keep_stage`] back, since all that has run were trials of our own.
+    pub(crate) fn forget_new_stage(&self) {
+        self.0.stage.set_wanted(false);
+    }
+
+    /// The owner has said stop, so the close is not to wait long for commands' git.
+    pub(crate) fn hurry(&self) {
+        self.0.stage.hurry();
     }
 
     pub(crate) fn workspace(&self) -> &Path {
@@ -314,6 +353,13 @@ impl LocalHandle {
     }
 
     pub(super) fn close(&self) -> Result<()> {
+        self.0.stage.close(
+            &|line, call, stdout, stderr| self.execute(line, Path::new("/"), call, stdout, stderr),
+            || self.end_sandbox(),
+        )
+    }
+
+    fn end_sandbox(&self) -> Result<()> {
         let closed = self.0.runner.close();
 
         // The warden has removed these, unless the warden was killed.
@@ -330,6 +376,8 @@ impl LocalHandle {
         }
         let forwards = lock(&self.0.forwards).take();
         drop(forwards);
+
+        self.0.guards.release_stage();
         closed
     }
 }

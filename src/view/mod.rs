@@ -40,11 +40,14 @@ mod rows;
 pub(crate) mod sample;
 mod sight;
 mod ssh;
+mod stage;
+mod stores;
 mod system;
 mod toolchains;
 
 pub(crate) use decide::{Decision, decide};
 pub(crate) use environment::{Variables, check_variable};
+pub(crate) use git::OwnersGit;
 #[cfg(fuzzing)]
 pub(crate) use git::fuzz;
 pub(crate) use guards::GuardTable;
@@ -62,5 +65,7 @@ pub(crate) use programs::Precautions;
 pub(crate) use protected::Protection;
 pub(crate) use published::PublishedPort;
 pub(crate) use sight::Sight;
+#[cfg(feature = "config")]
+pub(crate) use stores::Store;
 #[cfg(fuzzing)]
 pub(crate) use toolchains::toml_checks;

@@ -1,10 +1,13 @@
 //! Building the sandbox's root from a [`View`], and moving into it.
 
 use super::kept_home::Store;
+use super::stage::{self, Layers};
 use super::ways::{Kind, Ways};
 use crate::error::{Context, Error, Result};
 use crate::jail::internal_dir::{FILE_MASK, FOLDER_MASK, INTERNAL_DIR, PINS, SPACE};
-use crate::plan::{KeptHome, Mount, RESERVED_PIDS, ShownCgroup, View};
+use crate::plan::{
+    KeptHome, Mount, Plan, PlannedGit, PlannedStage, RESERVED_PIDS, ShownCgroup, View,
+};
 use crate::sys::fd::{self, path_through_proc};
 use crate::sys::mount::{self, FileSystem, Tree};
 use crate::sys::socket;
@@ -54,6 +57,8 @@ struct Pending<'a> {
     is_kept: bool,
     /// For a cache whose writes are kept with the home: the overlay's `upper` and `work`.
     kept_writes: Option<[File; 2]>,
+    /// For a workspace whose writes go to a stage.
+    stage: Option<Layers>,
     /// Whether it is a cache that goes onto a folder of the kept home.
     covers_kept_files: bool,
 }
@@ -62,14 +67,18 @@ struct Pending<'a> {
 ///
 /// The steps marked as unsupported fail only for the machine's sake, and never for what is in the
 /// workspace. So no command can push the next run down to a weaker tier.
-pub(super) fn enter(view: &View, kept_home: Option<&KeptHome>) -> Result<()> {
+pub(super) fn enter(view: &View, plan: &Plan) -> Result<()> {
     enter_namespaces(view).map_err(Error::into_unsupported)?;
 
     // Everything is copied first, because the new root is built over /dev.
     let mut mounts = copy_from_host(view)?;
     mounts.extend(copy_cgroups(&view.cgroups));
-    if let Some(kept) = kept_home {
+    if let Some(kept) = &plan.kept_home {
         use_kept_home(kept, view, &mut mounts)?;
+    }
+    if let Some(stage) = &plan.stage {
+        use_stage(stage, &mut mounts)?;
+        use_git_copy(stage, &mut mounts)?;
     }
     make_root(view).map_err(Error::into_unsupported)?;
 
@@ -78,6 +87,7 @@ pub(super) fn enter(view: &View, kept_home: Option<&KeptHome>) -> Result<()> {
     for (index, pending) in mounts.into_iter().enumerate() {
         let path = pending.path;
         let own_space = in_new_root(SPACE).join(index.to_string());
+        let what = pending.stage.as_ref().map_or("", |_| "the stage over ");
         let is_private = pending.kind == Mount::Private && !pending.is_kept;
         let mut placed = place(pending, &own_space, &root, &mut ways);
 
@@ -90,7 +100,7 @@ pub(super) fn enter(view: &View, kept_home: Option<&KeptHome>) -> Result<()> {
             let whole = copy_one(cache, Mount::Private)?;
             placed = place(whole, &own_space, &root, &mut ways);
         }
-        placed.context(format_args!("cannot mount {}", path.display()))?;
+        placed.context(format_args!("cannot mount {what}{}", path.display()))?;
     }
 
     change_root()
@@ -173,6 +183,7 @@ fn copy_one(path: &Path, kind: Mount) -> Result<Pending<'_>> {
         tree,
         is_kept: false,
         kept_writes: None,
+        stage: None,
         covers_kept_files: false,
     })
 }
@@ -192,6 +203,45 @@ fn use_kept_home(kept: &KeptHome, view: &View, mounts: &mut [Pending]) -> Result
             let holder = mount_around(pending.path, view);
             pending.covers_kept_files = holder.is_some_and(|(path, _)| path == kept.path);
         }
+    }
+    Ok(())
+}
+
+/// Makes the workspace's own mount read-only, to lie beneath the stage.
+fn use_stage(stage: &PlannedStage, mounts: &mut [Pending]) -> Result<()> {
+    for pending in mounts {
+        if pending.path == stage.workspace {
+            *pending = copy_one(pending.path, Mount::Read)?;
+            pending.stage = Some(Layers::open(stage)?);
+        }
+    }
+    Ok(())
+}
+
+/// Puts the stage's copy in the place of the git folder, and adds the stores that it borrows from.
+fn use_git_copy<'a>(stage: &'a PlannedStage, mounts: &mut Vec<Pending<'a>>) -> Result<()> {
+    let Some(git) = &stage.git else {
+        return Ok(());
+    };
+
+    for pending in mounts.iter_mut().filter(|it| it.path == git.path) {
+        let copy = Tree::copy(&stage.folder.join(PlannedGit::COPY));
+        pending.tree = Some(copy.context("cannot mount the stage's git folder")?);
+    }
+
+    let host_root = fd::locate(Path::new("/"))?;
+    for store in &git.stores {
+        // An unstaged run's commands may have put a link on the way since.
+        let copy = || {
+            let found = fd::find(&host_root, &store.path)?.ok_or(io::ErrorKind::NotFound)?;
+            Tree::copy_of(&found)?.read_only()
+        };
+        let tree = copy().context(format_args!("cannot mount {:?}", store.path))?;
+        mounts.push(Pending {
+            kind: Mount::Read,
+            tree: Some(tree),
+            ..copy_one(&store.place, Mount::Private)?
+        });
     }
     Ok(())
 }
@@ -268,6 +318,10 @@ fn place(pending: Pending, own_space: &Path, root: &File, ways: &mut Ways) -> io
     };
     let placed = tree.attach_onto_and_keep(&at)?;
 
+    if let Some(layers) = &pending.stage {
+        layers.mount_over(&placed)?;
+        return stage::confirm(&ways.make(root, pending.path, kind)?);
+    }
     if pending.is_kept {
         ways.mend_in(&placed)?;
     }

@@ -39,6 +39,7 @@ fn count_known<M: Message>(complaint: &str) -> usize {
 fn every_message_survives_its_encoding() {
     assert_round_trip(ToWarden::SetUp);
     assert_round_trip(ToWarden::AddGuards);
+    assert_round_trip(ToWarden::RemountStage);
     assert_round_trip(ToSupervisor::ForkNext);
     assert_round_trip(ToSupervisor::KillLeftovers);
     assert_round_trip(ToJob::Run);
@@ -57,7 +58,7 @@ fn every_message_survives_its_encoding() {
 
 #[test]
 fn no_other_short_packet_is_a_message() {
-    assert_eq!(count_known::<ToWarden>("unknown message to the warden"), 2);
+    assert_eq!(count_known::<ToWarden>("unknown message to the warden"), 3);
     assert_eq!(
         count_known::<ToSupervisor>("unknown message to the supervisor"),
         2

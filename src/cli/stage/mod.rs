@@ -1,0 +1,14 @@
+//! `stage`: lists stages, and reviews, applies, undoes, fetches or discards one.
+
+mod actions;
+mod losses;
+mod named;
+mod paint;
+mod parse;
+mod patch;
+mod show;
+mod stdout;
+mod summary;
+
+pub(super) use actions::main;
+pub(super) use summary::{is_new, opening, summary};
