@@ -349,13 +349,26 @@ impl Exchange {
             recv(self.agent.incoming) -> message => self.on_message(driver, wait, message)?,
             recv(wait.pending) -> answer => self.on_answer(wait, answer),
             recv(self.wiring.stops.requests) -> end => self.on_stop_request(driver, end)?,
-            recv(self.marks) -> _mark => self.hear_queued(driver)?,
-            recv(changes) -> _ => self.on_queue_change(driver),
-            default(time_left) => if self.stopping.is_none() {
-                self.patience.check_silence(&self.scope())?;
+            // Clients can wake us so often that the time is never up, and must not hide a stall.
+            recv(self.marks) -> _mark => {
+                self.hear_queued(driver)?;
+                self.check_silence()?;
             },
+            recv(changes) -> _ => {
+                self.on_queue_change(driver);
+                self.check_silence()?;
+            },
+            default(time_left) => self.check_silence()?,
         }
         Ok(())
+    }
+
+    /// A stop has a clock of its own, and an agent whose message waits for us is not silent.
+    fn check_silence(&self) -> Result<(), TurnEnd> {
+        if self.stopping.is_some() || !self.agent.incoming.is_empty() {
+            return Ok(());
+        }
+        self.patience.check_silence(&self.scope())
     }
 
     /// Does what is due, and returns when to look again.

@@ -252,7 +252,20 @@ impl Run {
         };
 
         let message = &self.end_message().unwrap_or_default();
-        if let Err(fault) = self.write(&NewRecord::Abort { message, by }) {
+        let write = |is_cut| {
+            self.write(&NewRecord::Abort {
+                message,
+                by,
+                is_cut,
+            })
+        };
+
+        // The disk has room set aside for the record, and not for a long message.
+        let written = match write(false) {
+            Err(fault) if !fault.is_recorded => write(true),
+            written => written,
+        };
+        if let Err(fault) = written {
             self.note_fault(&fault);
         }
     }

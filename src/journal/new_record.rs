@@ -78,9 +78,7 @@ pub(crate) enum NewRecord<'a> {
     /// The agent has opened a conversation.
     Conversation {
         conversation: &'a str,
-        #[serde(skip_serializing_if = "Option::is_none")]
         from: Option<&'a str>,
-        #[serde(skip_serializing_if = "Option::is_none")]
         pin: Option<&'a str>,
     },
     #[serde(rename_all = "camelCase")]
@@ -88,7 +86,6 @@ pub(crate) enum NewRecord<'a> {
         turn: u64,
         key: Option<&'a str>,
         by: AskedBy,
-        #[serde(skip_serializing_if = "Option::is_none")]
         conversation: Option<&'a str>,
         bytes_in: usize,
         input: &'a str,
@@ -120,6 +117,9 @@ pub(crate) enum NewRecord<'a> {
     Abort {
         message: &'a str,
         by: AbortedBy,
+        /// Whether the message is cut as a cause is, so that it fits the room that is set aside.
+        #[serde(skip)]
+        is_cut: bool,
     },
     Stop(&'a RunEnd),
 }
@@ -147,7 +147,6 @@ pub(crate) struct DoneRecord<'a> {
     pub(crate) outcome: Outcome,
     pub(crate) kind: Option<FailureKind>,
     pub(crate) cause: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) unread_steers: Option<std::num::NonZero<usize>>,
     pub(crate) bytes_out: usize,
     pub(crate) output: Option<&'a str>,
@@ -203,9 +202,17 @@ impl NewRecord<'_> {
         }
     }
 
+    /// Its field that is cut to keep the record small.
+    pub(super) fn cut_field(&self) -> &'static str {
+        match self {
+            Self::Abort { is_cut: true, .. } => "message",
+            _ => "cause",
+        }
+    }
+
     /// Whether it only says how something ended, or was answered.
     pub(super) fn is_an_ending(&self) -> bool {
-        self.records_to_leave_room_for(0) == 0
+        matches!(self, Self::Abort { .. }) || self.records_to_leave_room_for(0) == 0
     }
 
     /// For how many small records the disk must still have room after this one.
@@ -220,8 +227,11 @@ impl NewRecord<'_> {
         const APPROVAL_AND_END: usize = 3;
 
         match self {
-            // A note or an output can be large, so it may not use up the room of the calls' ends.
+            // These can be large or many, so they may not use up the room of the ends.
             Self::Call { .. }
+            | Self::Observed { .. }
+            | Self::Network { .. }
+            | Self::Abort { is_cut: false, .. }
             | Self::Note { .. }
             | Self::Conversation { .. }
             | Self::Prompt { .. }
@@ -236,16 +246,13 @@ impl NewRecord<'_> {
             | Self::End(EndRecord {
                 output: Some(_), ..
             }) => open_calls * APPROVAL_AND_END + DRAIN + RUNS_END,
-            Self::Start { .. }
-            | Self::Agent { .. }
-            | Self::Observed { .. }
-            | Self::Network { .. } => RUNS_END,
+            Self::Start { .. } | Self::Agent { .. } => RUNS_END,
             Self::Approval { .. }
             | Self::End(_)
             | Self::Done(_)
             | Self::Result { .. }
             | Self::Drain
-            | Self::Abort { .. }
+            | Self::Abort { is_cut: true, .. }
             | Self::Stop(_) => 0,
         }
     }
@@ -285,7 +292,7 @@ mod tests {
 
         assert_eq!(NewRecord::End(with_output).records_to_leave_room_for(5), 19);
         assert_eq!(note.records_to_leave_room_for(5), 19);
-        assert_eq!(refusal.records_to_leave_room_for(5), 3);
+        assert_eq!(refusal.records_to_leave_room_for(5), 19);
         assert_eq!(NewRecord::End(end).records_to_leave_room_for(5), 0);
     }
 }

@@ -225,8 +225,8 @@ impl Journal {
         secrets.blank_in_record(&mut fields);
 
         // Cut only after the blanking, which would not have found half of a secret.
-        if let Some(Value::String(cause)) = fields.get_mut("cause") {
-            *cause = cause.chars().take(MAX_CAUSE).collect();
+        if let Some(Value::String(text)) = fields.get_mut(record.cut_field()) {
+            *text = text.chars().take(MAX_CAUSE).collect();
         }
         Ok(fields)
     }

@@ -39,6 +39,8 @@ pub(super) fn answer(
 
     gateway.serve(peer, request, move || {
         let outcome = match scope.admit_all(question.actions) {
+            // What was allowed before does not meet the gate again, which would now refuse it.
+            Ok(admitted) if admitted.is_empty() && scope.is_over() => cancelled(),
             Ok(admitted) => {
                 let outcome = select(&params["options"], Choice::AllowOnce);
                 if outcome == cancelled() {

@@ -18,7 +18,11 @@ impl Kept {
     }
 
     pub fn acp_with(mock: &str, config: Value, flags: &[&str]) -> Self {
-        Self::start("acp", config, |_, command| {
+        Self::acp_in(Place::new(), mock, config, flags)
+    }
+
+    pub fn acp_in(place: Place, mock: &str, config: Value, flags: &[&str]) -> Self {
+        Self::start(place, "acp", config, |_, command| {
             command
                 .args(flags)
                 .args(["--", python()])
@@ -31,19 +35,21 @@ impl Kept {
     }
 
     pub fn codex_with(mock: &str, config: Value) -> Self {
-        Self::start("codex", config, |place, command| {
+        Self::start(Place::new(), "codex", config, |place, command| {
             let line = format!("exec {} {} \"$@\"", python(), fixture(mock).display());
             command.arg("--codex").arg(place.script("codex", &line));
         })
     }
 
     fn start(
+        place: Place,
         subcommand: &str,
         mut config: Value,
         finish: impl FnOnce(&Place, &mut Command),
     ) -> Self {
-        let place = Place::new();
-        config["journal"] = json!("journal");
+        if config["journal"].is_null() {
+            config["journal"] = json!("journal");
+        }
         config["control"] = json!("control");
 
         let config = place.config(config);

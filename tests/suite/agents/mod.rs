@@ -8,6 +8,7 @@ mod codex_options;
 mod control;
 mod editor;
 mod editor_client;
+mod full_disk;
 mod interleaving;
 mod kept;
 mod mock;

@@ -166,6 +166,32 @@ fn an_interrupt_withdraws_its_turns_question() {
 }
 
 #[test]
+fn a_stopped_turn_is_not_allowed_again_what_it_was_allowed_before() {
+    let talk = Talk::with(acp);
+    let turn = talk.begin("insist");
+
+    turn.interrupt().unwrap();
+
+    assert_eq!(
+        ends_as(&turn, Outcome::Interrupted, None).answer(),
+        "selected, then cancelled"
+    );
+}
+
+#[test]
+fn a_busy_client_does_not_hide_a_stall() {
+    let talk = Talk::with(|place| acp(place).stall(Duration::from_secs(3)));
+    let [done, silent] = [talk.say("a"), talk.say("deaf")];
+    answer(&done);
+
+    until("the stall is noticed", || {
+        done.interrupt().unwrap();
+        silent.wait(Duration::ZERO).is_some()
+    });
+    ends_as(&silent, Outcome::Failed, Some("stall"));
+}
+
+#[test]
 fn an_agent_that_dies_or_ignores_a_stop_fails_its_turn_and_the_queue_is_cancelled() {
     for (prompt, kind) in [("die", "transport"), ("deaf", "stall")] {
         let talk = Talk::with(acp);
