@@ -249,6 +249,27 @@ impl LocalHandle {
         self.isolation() == Isolation::None || self.0.guards.mounts().may_be_planted(path)
     }
 
+    /// Whether the path, free of links, is hidden or will be once it exists.
+    #[cfg(feature = "agents")]
+    pub(crate) fn hides(&self, path: &Path) -> bool {
+        let hidden = self.0.guards.paths_to_hide();
+        hidden.iter().any(|above| path.starts_with(above))
+    }
+
+    /// Whether commands can write the host's own file at this path, which is free of links. In a
+    /// stage they write a copy.
+    #[cfg(feature = "agents")]
+    pub(crate) fn lets_commands_write(&self, path: &Path) -> bool {
+        if self.isolation() == Isolation::None {
+            return true;
+        }
+
+        let guards = &self.0.guards;
+        let is_staged = self.0.facts_at_start.stage.is_some() && path.starts_with(self.workspace());
+        let is_guarded = self.hides(path) || guards.is_frozen(path);
+        guards.mounts().is_writable(path) && !is_staged && !is_guarded
+    }
+
     /// Whether commands could open a new file at this path until it is hidden. The path is free of
     /// links. Without mounts, whatever can be hidden is out of reach from the start.
     pub(crate) fn shows_new_file(&self, path: &Path) -> bool {

@@ -75,6 +75,11 @@ impl LiveGuards {
         lock(&self.table).paths_to_hide().into_iter().collect()
     }
 
+    #[cfg(feature = "agents")]
+    pub(super) fn is_frozen(&self, path: &Path) -> bool {
+        lock(&self.table).is_frozen(path)
+    }
+
     /// Sees to it that every row is guarded or absent. If one cannot be, the error names its path
     /// and is of the kind `Denied`. Any other kind means that the sandbox has ended.
     pub(super) fn renew(&self) -> Result<()> {

@@ -220,6 +220,16 @@ impl GuardTable {
         paths
     }
 
+    /// Whether the path, free of links, is frozen or lies in what is.
+    #[cfg(feature = "agents")]
+    pub(crate) fn is_frozen(&self, path: &Path) -> bool {
+        let mut guards = self
+            .protected
+            .iter()
+            .filter_map(|one| one.needs.guard.as_ref());
+        guards.any(|guard| matches!(guard, Guard::Freeze(above) if path.starts_with(above)))
+    }
+
     /// What is to be hidden, and was not in the view at the last look.
     pub(crate) fn absent_paths_to_hide(&self) -> impl Iterator<Item = &Path> {
         let absent = self.protected.iter().filter(|one| one.needs.is_absent);

@@ -87,7 +87,7 @@ impl MountTable {
         self.is_shown(path) || self.shown.keys().any(|shown| shown.starts_with(path))
     }
 
-    pub(super) fn is_writable(&self, path: &Path) -> bool {
+    pub(crate) fn is_writable(&self, path: &Path) -> bool {
         self.mount_of(path) == Some(Mount::Write)
     }
 

@@ -37,12 +37,7 @@ pub(crate) fn start(wiring: Wiring, sandbox: &LocalHandle, setup: Setup) -> Resu
     let mcp_servers = mcp_server.declarations(&setup.shim);
     let mut editor = None;
     if let Opening::LeftToEditor(warn) = wiring.settings.opening {
-        editor = Some(Editor::start(
-            &wiring,
-            workspace,
-            mcp_servers.clone(),
-            warn,
-        )?);
+        editor = Some(Editor::start(&wiring, sandbox, mcp_servers.clone(), warn)?);
     }
 
     let owners_tools = mcp_server.tool_names().to_vec();

@@ -14,6 +14,11 @@ impl TurnQueue {
         self.state().ended.is_some()
     }
 
+    /// A TUI holds no lease, so it may change nothing while someone else does.
+    pub(crate) fn check_unleased(&self) -> Result<()> {
+        self.state().leases.admit(None)
+    }
+
     /// Waits until the agent has opened the conversation, and gives the program that shows it.
     pub(crate) fn tui_program(&self) -> Result<Program> {
         // Before the wait, so that the first turn finds someone to ask.

@@ -1,7 +1,8 @@
 //! `acp --editor`: what passes between an editor and the agent, and how the two may end.
 
 use super::editor_client::{Editor, chunk, update};
-use crate::common::{Place, assert_has, stderr, stdout, until};
+use crate::common::{Place, assert_has, available, stderr, stdout, until};
+use agent_socket::Isolation;
 use serde_json::{Value, json};
 use std::os::unix::fs::symlink;
 
@@ -175,6 +176,57 @@ fn updates_lose_terminals_links_meta_and_paths_outside_the_workspace() {
     assert!(!json!(editor.seen).to_string().contains("_meta"));
 }
 
+/// Has the agent name some files, and returns those of the diffs and the locations that arrive.
+fn files_shown_with(mut config: Value) -> [Vec<String>; 2] {
+    let place = Place::new();
+    for name in ["ws/plain", "ws/.env", "ws/keys/one"] {
+        place.write(name, "x");
+    }
+    place.outside("git init -q && ln -s .env link");
+    let workspace = place.workspace();
+
+    config["hide"] = json!([workspace.join(".env"), workspace.join("keys")]);
+    let mut editor = Editor::start_in(place, config, json!({}));
+    editor.open("session/new", json!({}));
+
+    let names = [
+        "plain",
+        ".env",
+        "link",
+        "keys/new",
+        ".git/config",
+        ".git/hooks/pre-commit",
+    ];
+    let diffs = names.map(|it| json!({"type": "diff", "path": workspace.join(it), "newText": "y"}));
+    let locations = names.map(|it| json!({"path": workspace.join(it)}));
+    let call = json!({"sessionUpdate": "tool_call", "toolCallId": "c", "content": diffs, "locations": locations});
+    editor.turn("s1", json!([update("s1", call)]));
+
+    let prefix = format!("{}/", workspace.display());
+    let name_of = |item: &Value| item["path"].as_str().unwrap().replace(&prefix, "");
+    let shown = editor.updates().remove(0);
+    ["content", "locations"].map(|list| {
+        shown[list]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(name_of)
+            .collect()
+    })
+}
+
+#[test]
+fn no_hidden_file_is_named_and_no_diff_is_for_what_commands_cannot_write() {
+    for _ in available(&[Isolation::Full]) {
+        let readable = ["plain", ".git/config", ".git/hooks/pre-commit"];
+        assert_eq!(files_shown_with(json!({})), [&["plain"][..], &readable]);
+
+        for config in [json!({"readOnly": true}), json!({"stage": "s"})] {
+            assert_eq!(files_shown_with(config), [&[][..], &readable]);
+        }
+    }
+}
+
 #[test]
 fn no_image_in_markdown_reaches_the_editor_even_in_pieces() {
     let mut editor = plain();
@@ -316,11 +368,11 @@ fn ctl_may_answer_first_and_the_question_is_withdrawn() {
     let mut editor = with_rules();
     for (action, choice) in [("approve", "its allow_once"), ("deny", "its reject_once")] {
         editor.seen.clear();
-        let line = format!("make {action}\u{202e}");
+        let line = format!("make {action}\u{202e}\u{3164}e\u{301}");
         let prompt = editor.prompt("s1", json!([ask_to_run(&line)]));
         let question = editor.find(is_question);
         let title = question["params"]["toolCall"]["title"].as_str().unwrap();
-        assert_has(title, r"\u{202e}");
+        assert_has(title, "\\u{202e}\\u{3164}e\u{301}");
 
         let call = editor.place.records("call").pop().unwrap()["call"].to_string();
         assert!(editor.ctl(&[action, &call]).status.success());
@@ -552,4 +604,61 @@ fn an_editor_that_stops_reading_ends_the_run() {
         editor.place.read("stderr"),
         "the editor is gone: it has stopped reading",
     );
+}
+
+#[test]
+fn a_signal_answers_the_open_prompts_and_leaves_only_acp_on_stdout() {
+    for signal in ["INT", "TERM", "HUP"] {
+        let mut editor = plain();
+        editor.turn("s1", json!([chunk("s1", "an answer")]));
+        let running = editor.begin_waiting("s1");
+        let queued = editor.prompt("s1", json!([]));
+        until("it is queued", || editor.place.records("prompt").len() == 3);
+
+        editor.signal(signal);
+
+        assert_eq!(editor.reply(running)["result"]["stopReason"], "cancelled");
+        assert!(editor.reply(queued)["error"].is_object());
+        assert_eq!(editor.exit_code(), Some(3));
+        editor.read_to_end();
+    }
+}
+
+#[test]
+fn no_other_end_puts_an_answer_on_stdout() {
+    type End = fn(&mut Editor);
+    let ends: [(End, i32); 4] = [
+        (|editor| editor.signal("TERM"), 3),
+        (|editor| drop(editor.ctl(&["abort", "enough"])), 4),
+        (
+            |editor| _ = editor.prompt("s1", json!([chunk("s1", "more"), "die"])),
+            2,
+        ),
+        (
+            |editor| {
+                editor.begin_waiting("s1");
+                editor.close_input();
+            },
+            0,
+        ),
+    ];
+
+    for (end, code) in ends {
+        let mut editor = plain();
+        editor.turn("s1", json!([chunk("s1", "an answer")]));
+        end(&mut editor);
+        assert_eq!(editor.exit_code(), Some(code));
+        editor.read_to_end();
+    }
+}
+
+#[test]
+fn a_diff_for_a_plain_file_passes_in_every_tier() {
+    for tier in available(&[Isolation::Full, Isolation::Landlock, Isolation::None]) {
+        let mut editor = Editor::ready(json!({"isolation": tier}), json!({}));
+        let diffs = json!([{"type": "diff", "path": editor.place.path("ws/new"), "newText": "x"}]);
+        let call = json!({"sessionUpdate": "tool_call", "toolCallId": "c", "content": diffs});
+        editor.turn("s1", json!([update("s1", call)]));
+        assert_eq!(editor.updates()[0]["content"], diffs);
+    }
 }

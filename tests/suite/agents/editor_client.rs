@@ -1,6 +1,6 @@
 //! Plays an editor, with `fixtures/edited_agent.py` behind `agent-socket acp --editor`.
 
-use crate::common::{LONG, Place, fixture, python, until};
+use crate::common::{LONG, Place, fixture, kill, python, until};
 use serde_json::{Value, json};
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
@@ -36,8 +36,11 @@ pub fn chunk(session: &str, text: &str) -> Value {
 }
 
 impl Editor {
-    pub fn start(mut config: Value, script: Value) -> Self {
-        let place = Place::new();
+    pub fn start(config: Value, script: Value) -> Self {
+        Self::start_in(Place::new(), config, script)
+    }
+
+    pub fn start_in(place: Place, mut config: Value, script: Value) -> Self {
         place.write("ws/script.json", script.to_string());
         config["journal"] = json!("journal");
         config["control"] = json!("control");
@@ -176,6 +179,10 @@ impl Editor {
         let mut command = self.place.command(&["ctl", "--control"]);
         command.arg(self.place.path("control")).args(words);
         command.output().unwrap()
+    }
+
+    pub fn signal(&self, name: &str) {
+        kill(self.host.id(), name);
     }
 
     pub fn close_input(&mut self) {

@@ -227,6 +227,42 @@ fn a_compaction_and_a_turn_never_overlap() {
 }
 
 #[test]
+fn a_compaction_obeys_a_lease() {
+    let kept = start();
+    let mut tui = Tui::attach(&kept);
+    let ours = json!({"threadId": "t"});
+
+    kept.ask(json!({"command": "lease", "seconds": 600}));
+    tui.is_refused(
+        "thread/compact/start",
+        ours.clone(),
+        -32600,
+        "holds the lease",
+    );
+    assert!(heard(&kept, "thread/compact/start").is_empty());
+
+    kept.ask(json!({"command": "lease", "seconds": 0, "lease": 1}));
+    tui.result("thread/compact/start", ours);
+}
+
+#[test]
+fn a_compaction_that_has_waited_does_not_end_a_turn_begun_meanwhile() {
+    let kept = start();
+    let mut tui = Tui::attach(&kept);
+
+    let search = json!({"query": "answer at the next turn"});
+    tui.send(json!({"id": 1, "method": "fuzzyFileSearch", "params": search}));
+    tui.send(json!({"id": 2, "method": "thread/compact/start", "params": {"threadId": "t"}}));
+    until("Codex has the search", || {
+        !heard(&kept, "fuzzyFileSearch").is_empty()
+    });
+    tui.prompt("wait");
+
+    let reply = tui.message(|message| message["id"] == 2);
+    assert_has(&reply["error"]["message"], "a turn is running");
+}
+
+#[test]
 fn an_approval_outlasts_the_tui_and_the_first_answer_counts() {
     let tool = json!({"namespace": "shop", "name": "refund", "description": "Refunds.", "inputSchema": {"type": "object"}, "command": ["echo", "42"]});
     let rules = json!([{"on": "tool", "match": "*", "then": "ask"}]);

@@ -7,9 +7,9 @@ use crate::agents::wiring::{Warn, Wiring};
 use crate::error::Result;
 use crate::journal::AnsweredBy;
 use crate::protocol::peer::Message;
+use crate::sandbox::LocalHandle;
 use crate::sys;
 use serde_json::Value;
-use std::path::Path;
 use std::sync::Arc;
 
 #[derive(Clone)]
@@ -19,12 +19,12 @@ impl Editor {
     /// Serves the editor from now on. Its sessions get `mcp_servers` in place of its own.
     pub(in crate::agents::acp) fn start(
         wiring: &Wiring,
-        workspace: &Path,
+        sandbox: &LocalHandle,
         mcp_servers: Vec<Value>,
         warn: Warn,
     ) -> Result<Self> {
         let (stdio, incoming) = Stdio::start(wiring.trace("editor"))?;
-        let relay = Arc::new(Relay::new(wiring, stdio, workspace, mcp_servers, warn));
+        let relay = Arc::new(Relay::new(wiring, stdio, sandbox, mcp_servers, warn));
 
         let approver = wiring.gate().approver(AnsweredBy::Editor);
         let asker = questions::Asker::new(relay.clone(), approver)?;

@@ -2,7 +2,8 @@
 //! address would carry the agent's words past the sandbox's network.
 //!
 //! Every image begins with `![`, so a space goes between the two. Nothing here parses Markdown,
-//! since an editor might parse it otherwise. In code, such as `vec! [1]`, a space seldom matters.
+//! so code gets the space too. What is code depends on the editor: it draws a span before its end
+//! has come, and may begin a new text in the middle of a block.
 
 use serde_json::{Value, json};
 

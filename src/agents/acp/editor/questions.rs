@@ -7,6 +7,7 @@ use crate::action::{Action, ActionKind};
 use crate::call::after;
 use crate::error::Result;
 use crate::host::Approver;
+use crate::inert::inert;
 use crate::protocol::peer::{Answer, Pending};
 use crate::sys;
 use crossbeam_channel::RecvTimeoutError;
@@ -133,11 +134,11 @@ fn describe(id: &str, action: &Action) -> Value {
 
     // Indented, Markdown shows a text as it is, and nothing in it can end the block.
     let lines = target.split('\n').chain(action.input());
-    let block = Vec::from_iter(lines.map(|line| format!("    {}", visible(line)))).join("\n");
+    let block = Vec::from_iter(lines.map(|line| format!("    {}", inert(line)))).join("\n");
 
     json!({
         "toolCallId": id,
-        "title": format!("{verb} {}", code_span(&visible(target))),
+        "title": format!("{verb} {}", code_span(&inert(target))),
         "kind": kind,
         "status": "pending",
         "content": [text_content(&block)],
@@ -146,18 +147,6 @@ fn describe(id: &str, action: &Action) -> Value {
 
 fn text_content(text: &str) -> Value {
     json!({"type": "content", "content": {"type": "text", "text": text}})
-}
-
-/// The text on one line, with what cannot be seen spelt out.
-fn visible(text: &str) -> String {
-    let mut shown = String::new();
-    for character in text.chars() {
-        match character {
-            '"' | '\'' | '\\' => shown.push(character),
-            _ => shown.extend(character.escape_debug()),
-        }
-    }
-    shown
 }
 
 fn code_span(line: &str) -> String {

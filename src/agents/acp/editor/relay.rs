@@ -15,10 +15,10 @@ use crate::host::TurnQueue;
 use crate::outcome::FailureKind;
 use crate::protocol::peer::{Answer, Peer};
 use crate::protocol::{BROKEN, INVALID_PARAMS, RpcError};
+use crate::sandbox::LocalHandle;
 use crate::stream::{Quota, Share};
 use crate::sys::{self, lock};
 use serde_json::{Value, json};
-use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -32,7 +32,7 @@ const LAST_WORDS_TIME: Duration = Duration::from_secs(3);
 pub(super) struct Relay {
     pub(super) stdio: Stdio,
     pub(super) queue: Arc<TurnQueue>,
-    pub(super) workspace: PathBuf,
+    pub(super) sandbox: LocalHandle,
     pub(super) mcp_servers: Vec<Value>,
     pub(super) warn: Warn,
     /// The agent's whole answer to `initialize`.
@@ -49,14 +49,14 @@ impl Relay {
     pub(super) fn new(
         wiring: &Wiring,
         stdio: Stdio,
-        workspace: &Path,
+        sandbox: &LocalHandle,
         mcp_servers: Vec<Value>,
         warn: Warn,
     ) -> Self {
         Self {
             stdio,
             queue: wiring.queue.clone(),
-            workspace: workspace.to_owned(),
+            sandbox: sandbox.clone(),
             mcp_servers,
             warn,
             offer: OnceLock::new(),
@@ -96,7 +96,7 @@ impl Relay {
         if result.is_null() {
             return Ok(json!({}));
         }
-        let cut = shape.cut(result, &self.workspace);
+        let cut = shape.cut(result, &self.sandbox);
         cut.ok_or_else(|| RpcError::new(BROKEN, "the agent's answer is not ACP"))
     }
 

@@ -132,7 +132,7 @@ impl Request {
         }
         let mut params = Value::Object(params);
 
-        confine_folders(&mut params, &relay.workspace)?;
+        confine_folders(&mut params, relay.sandbox.workspace())?;
         refuse_unasking_modes(&params)?;
         Ok(Self {
             id,

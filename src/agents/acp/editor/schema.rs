@@ -3,7 +3,7 @@
 //! No shape has `_meta`. Editors take commands to run and terminals to show from there.
 
 use super::shape::Shape::{
-    self, Fields, File, List, OneOf, Opaque, Plain, ResourceAsText, Tagged, Verbatim,
+    self, Fields, File, List, OneOf, Opaque, Plain, ResourceAsText, Tagged, Verbatim, WritableFile,
 };
 
 /// A capability, which says all by being there.
@@ -199,7 +199,11 @@ const TOOL_CONTENT: Shape = Tagged(
         ("content", Fields(&[("content", BLOCK)])),
         (
             "diff",
-            Fields(&[("path", File), ("oldText", Verbatim), ("newText", Verbatim)]),
+            Fields(&[
+                ("path", WritableFile),
+                ("oldText", Verbatim),
+                ("newText", Verbatim),
+            ]),
         ),
     ],
 );

@@ -2,6 +2,7 @@
 
 use super::images::{all_without_images, without_images};
 use super::paths::in_workspace;
+use crate::sandbox::LocalHandle;
 use serde_json::{Map, Value, json};
 use std::path::Path;
 
@@ -14,8 +15,10 @@ pub(super) enum Shape {
     OneOf(&'static [&'static str]),
     /// Any JSON, to which ACP gives no meaning.
     Opaque,
-    /// A path in the workspace, whose name is no image in Markdown.
+    /// A path in the workspace that is not hidden, and whose name is no image in Markdown.
     File,
+    /// One of those that commands can write. An editor would write it with the owner's rights.
+    WritableFile,
     /// Items that do not fit are left out.
     List(&'static Shape),
     /// An object. It does not fit if one of these fields is there and does not.
@@ -28,7 +31,7 @@ pub(super) enum Shape {
 
 impl Shape {
     /// `None` if the value does not fit.
-    pub(super) fn cut(&self, value: &Value, workspace: &Path) -> Option<Value> {
+    pub(super) fn cut(&self, value: &Value, sandbox: &LocalHandle) -> Option<Value> {
         match self {
             Self::Plain => {
                 (!value.is_object() && !value.is_array()).then(|| all_without_images(value))
@@ -36,23 +39,18 @@ impl Shape {
             Self::Verbatim => value.is_string().then(|| value.clone()),
             Self::OneOf(words) => words.contains(&value.as_str()?).then(|| value.clone()),
             Self::Opaque => Some(all_without_images(value)),
-            Self::File => {
-                let real = in_workspace(value.as_str()?, workspace)?;
-                let name = real.to_str()?;
-                (without_images(name) == name).then(|| json!(name))
-            }
+            Self::File => shown_file(value, sandbox).map(Value::String),
+            Self::WritableFile => shown_file(value, sandbox)
+                .filter(|name| sandbox.lets_commands_write(Path::new(name)))
+                .map(Value::String),
             Self::List(shape) => {
                 let items = value.as_array()?.iter();
-                Some(
-                    items
-                        .filter_map(|item| shape.cut(item, workspace))
-                        .collect(),
-                )
+                Some(items.filter_map(|item| shape.cut(item, sandbox)).collect())
             }
-            Self::Fields(fields) => cut_fields(fields, value.as_object()?, workspace),
+            Self::Fields(fields) => cut_fields(fields, value.as_object()?, sandbox),
             Self::Tagged(tag, shapes) => {
                 let (name, shape) = shapes.iter().find(|(name, _)| value[*tag] == *name)?;
-                let mut cut = shape.cut(value, workspace)?;
+                let mut cut = shape.cut(value, sandbox)?;
                 let fields = cut.as_object_mut()?;
                 fields.entry(*tag).or_insert(json!(name));
                 Some(cut)
@@ -66,17 +64,24 @@ impl Shape {
     }
 }
 
+/// The path without links.
+fn shown_file(path: &Value, sandbox: &LocalHandle) -> Option<String> {
+    let real = in_workspace(path.as_str()?, sandbox.workspace())?;
+    let name = real.to_str()?;
+    (!sandbox.hides(&real) && without_images(name) == name).then(|| name.into())
+}
+
 fn cut_fields(
     fields: &[(&str, Shape)],
     given: &Map<String, Value>,
-    workspace: &Path,
+    sandbox: &LocalHandle,
 ) -> Option<Value> {
     let mut kept = Map::new();
     for (name, shape) in fields {
         let value = match given.get(*name) {
             None => continue,
             Some(Value::Null) => Value::Null,
-            Some(value) => shape.cut(value, workspace)?,
+            Some(value) => shape.cut(value, sandbox)?,
         };
         kept.insert((*name).into(), value);
     }

@@ -25,7 +25,7 @@ pub(super) fn show(relay: &Arc<Relay>, message: &Message) {
     let Some(session) = message.params["sessionId"].as_str() else {
         return;
     };
-    let Some(update) = schema::UPDATE.cut(&message.params["update"], &relay.workspace) else {
+    let Some(update) = schema::UPDATE.cut(&message.params["update"], &relay.sandbox) else {
         return;
     };
     let kind = update["sessionUpdate"].as_str().unwrap_or_default();

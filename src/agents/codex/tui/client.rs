@@ -8,7 +8,7 @@ use super::thread::Thread;
 use super::wire::{Wire, refused, rpc_error};
 use crate::agents::exchange::SHORT_REQUEST_TIMEOUT;
 use crate::error::{Code, Error};
-use crate::host::{Approver, RawAnswer};
+use crate::host::{Approver, RawAnswer, TurnQueue};
 use crate::net::websocket::WebSocket;
 use crate::protocol::{BROKEN, PARSE_ERROR};
 use crate::sys::{self, fd::Event};
@@ -92,8 +92,18 @@ fn start_passing(
 
     sys::thread("tui-pass", move || {
         for request in requests {
-            let line = &thread.queue.line;
-            let asked = line.ask(&request.name, request.params, SHORT_REQUEST_TIMEOUT);
+            let queue = &thread.queue;
+            // Only now, since the request may have waited behind others.
+            let allowed = match request.method {
+                Method::Compact => check_compaction(queue),
+                _ => Ok(()),
+            };
+            let ask = |()| {
+                queue
+                    .line
+                    .ask(&request.name, request.params, SHORT_REQUEST_TIMEOUT)
+            };
+            let asked = allowed.and_then(ask);
             let answer = asked.unwrap_or_else(|error| Err(refused(error)));
 
             let has_resumed = request.method == Method::Resume && answer.is_ok();
@@ -102,6 +112,15 @@ fn start_passing(
         }
     })?;
     Ok(sender)
+}
+
+/// A compaction rewrites what the model remembers, and Codex would give up a running turn for it.
+fn check_compaction(queue: &TurnQueue) -> Result<(), Error> {
+    queue.check_unleased()?;
+    match queue.running_turn() {
+        Some(_) => Err(Error::refusal(Code::Conflict, "a turn is running")),
+        None => Ok(()),
+    }
 }
 
 impl Client<'_> {
@@ -183,10 +202,6 @@ impl Client<'_> {
     }
 
     fn pass(&self, request: Passed) -> Result<(), Error> {
-        // For a compaction, Codex would give up the running turn.
-        if request.method == Method::Compact && self.thread.queue.running_turn().is_some() {
-            return Err(Error::refusal(Code::Conflict, "a turn is running"));
-        }
         if request.params.to_string().len() + request.id.to_string().len() > MAX_PASSED_BYTES {
             return Err(Error::refusal(Code::Invalid, "the request is too long"));
         }
