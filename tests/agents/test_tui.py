@@ -180,3 +180,44 @@ def test_codex_tui_does_it_in_one_command_and_leaves_nothing(rig, codex):
     assert "queued by" not in screen.text()
     assert [one["by"] for one in rig.journal("close")] == ["tui"]
     assert rig.journal()[-1]["outcome"] == "completed"
+
+
+def test_codex_tui_shows_a_first_prompt_and_resumes(rig, codex):
+    codex.model.script = [codex.shell("touch", "touch approved"), "The first answer."]
+    command = codex_command(rig, "--tui")
+    screen = Screen(rig, codex, "first", *command, "-p", "Make a file.")
+    screen.expect(QUESTION)
+    screen.press("y")
+    screen.expect("The first answer.")
+    screen.expect("Make a file.")
+    assert (rig.workspace / "approved").exists()
+    screen.quit()
+
+    [opened] = rig.journal("conversation")
+    codex.model.script = [codex.shell("again", "touch again"), "The second answer."]
+    flags = ["--resume", opened["conversation"], "-p", "Once more."]
+    screen = Screen(rig, codex, "second", *command, *flags)
+    screen.expect(QUESTION)
+    screen.press("y")
+    for text in ("The second answer.", "The first answer.", "Once more."):
+        screen.expect(text)
+    assert (rig.workspace / "again").exists()
+    screen.quit()
+
+
+def test_no_skill_brings_the_model_a_file_that_commands_cannot_read(rig, codex):
+    outside = rig.folder("outside")
+    head = "---\nname: {0}\ndescription: About {0}.\n---\n"
+    (outside / "SKILL.md").write_text(head.format("linked") + SECRET)
+    skills = rig.workspace / ".agents/skills"
+    (skills / "plain").mkdir(parents=True)
+    (skills / "plain/SKILL.md").write_text(head.format("plain") + "The plain body.")
+    (skills / "linked").symlink_to(outside)
+
+    screen = Screen(rig, codex, "only", *codex_command(rig, "--tui"))
+    screen.expect(str(rig.workspace))
+    screen.enter("Use $linked and $plain now.")
+    assert wait_until_done(rig, 1) == "completed"
+
+    assert "The plain body." in json.dumps(codex.model.requests)
+    assert SECRET not in json.dumps(codex.model.requests)

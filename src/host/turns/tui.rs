@@ -14,6 +14,12 @@ impl TurnQueue {
         self.state().ended.is_some()
     }
 
+    /// Whether a turn runs or waits.
+    pub(crate) fn has_open_turn(&self) -> bool {
+        let state = self.state();
+        state.running.is_some() || !state.waiting.is_empty()
+    }
+
     /// A TUI holds no lease, so it may change nothing while someone else does.
     pub(crate) fn check_unleased(&self) -> Result<()> {
         self.state().leases.admit(None)

@@ -73,7 +73,7 @@ impl Tui for Shared {
         // In the workspace it would find a `.codex/config.toml` that commands can write.
         let program = self.codex.clone().current_dir("/");
         let program = program.args(["--remote".into(), address]);
-        Ok(match self.thread.stored_id() {
+        Ok(match self.thread.id_to_resume() {
             Some(id) => program.args(["resume", &id]),
             None => program,
         })

@@ -2,6 +2,7 @@
 
 use super::seat::Seat;
 use crate::agents::wiring::Wiring;
+use crate::call::after;
 use crate::host::{Gate, TurnQueue};
 use crate::protocol::peer::Trace;
 use crate::sys::lock;
@@ -9,8 +10,11 @@ use serde_json::Value;
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 const MAX_KNOWN_TURNS: usize = 64;
+const STORING_TIME: Duration = Duration::from_secs(5);
+const STORING_CHECK_INTERVAL: Duration = Duration::from_millis(10);
 const OPENING_METHODS: [&str; 3] = ["thread/start", "thread/resume", "thread/fork"];
 
 pub(super) struct Thread {
@@ -96,8 +100,19 @@ impl Thread {
             .find_map(|name| line.opening(name))
     }
 
+    /// The id by which a TUI gets the history. A first turn that is under way gets a moment to be
+    /// stored, since a TUI that begins afresh misses all that comes before it has attached.
+    pub(super) fn id_to_resume(&self) -> Option<String> {
+        let deadline = after(STORING_TIME);
+        while self.stored_id().is_none() && self.queue.has_open_turn() && Instant::now() < deadline
+        {
+            std::thread::sleep(STORING_CHECK_INTERVAL);
+        }
+        self.stored_id()
+    }
+
     /// Codex refuses to resume a thread of which it has stored nothing.
-    pub(super) fn stored_id(&self) -> Option<String> {
+    fn stored_id(&self) -> Option<String> {
         let began_empty = self.queue.line.opening("thread/start").is_some();
         let is_stored = !began_empty || lock(&self.state).has_stored_turn;
         self.queue.id().filter(|_| is_stored)
