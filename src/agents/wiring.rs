@@ -2,13 +2,18 @@
 
 use super::gateway::Gateway;
 use super::stops::Stops;
+use super::turn_end::TurnEnd;
 use crate::error::Result;
 use crate::host::{Gate, TurnQueue};
+use crate::outcome::FailureKind;
 use crate::protocol::peer::Trace;
 use std::fs::File;
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
+
+/// `result` and `stop` repeat the id, and the disk has only so much room set aside for them.
+const MAX_ID_BYTES: usize = 256;
 
 /// Tells the owner of something that does not stop the run.
 pub(crate) type Warn = fn(&str);
@@ -79,9 +84,18 @@ impl Wiring {
     }
 
     /// Records the agent's name for the conversation, with where it and the agent come from.
-    pub(super) fn set_id(&self, id: &str) {
+    pub(super) fn set_id(&self, id: &str) -> Result<(), TurnEnd> {
+        if id.len() > MAX_ID_BYTES {
+            let cause = format!(
+                "the conversation has an id of {} bytes, and may have {MAX_ID_BYTES}",
+                id.len()
+            );
+            return Err(TurnEnd::failed(FailureKind::Protocol, cause));
+        }
+
         let Settings { opening, pin, .. } = &self.settings;
         self.queue.set_id(id, opening.forked(), pin.as_deref());
+        Ok(())
     }
 
     pub(super) fn gate(&self) -> &Gate {

@@ -131,7 +131,7 @@ impl AcpDriver {
             return Err(TurnEnd::failed(FailureKind::Protocol, cause));
         };
         let session = session.to_owned();
-        exchange.wiring.set_id(&session);
+        exchange.wiring.set_id(&session)?;
 
         if needs_asking_mode(&opened["modes"]) {
             let params = json!({"sessionId": session, "modeId": ASKING_MODE});

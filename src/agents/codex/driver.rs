@@ -138,7 +138,7 @@ impl CodexDriver {
         self.thread_id = Some(id.to_owned());
         self.mode = LastingMode::of_thread(&opened);
         self.queue.offer_history(history::read);
-        exchange.wiring.set_id(id);
+        exchange.wiring.set_id(id)?;
 
         check_environments(&thread["environments"])
     }

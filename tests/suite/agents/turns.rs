@@ -179,6 +179,22 @@ fn a_stopped_turn_is_not_allowed_again_what_it_was_allowed_before() {
 }
 
 #[test]
+fn a_conversations_id_must_be_short_enough_for_the_last_records() {
+    for (bytes, kind) in [(256, None), (257, Some("protocol"))] {
+        let program = mock().env("SESSION", "s".repeat(bytes));
+        let talk = Talk::with(|place| Agent::acp(program).state(place.path("state")));
+
+        let report = talk.conversation.close().unwrap();
+        assert_eq!(report.kind(), kind);
+        assert_eq!(talk.conversation.id().is_some(), kind.is_none());
+        assert_eq!(
+            talk.place.read("journal").contains("of 257 bytes"),
+            kind.is_some()
+        );
+    }
+}
+
+#[test]
 fn a_busy_client_does_not_hide_a_stall() {
     let talk = Talk::with(|place| acp(place).stall(Duration::from_secs(3)));
     let [done, silent] = [talk.say("a"), talk.say("deaf")];
