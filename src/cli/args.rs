@@ -129,7 +129,13 @@ impl Args {
         }
 
         let names: Vec<&str> = self.syntax.flags().map(|flag| flag.name).collect();
-        let hint = suggest(name, &names).unwrap_or_else(|| self.syntax.usage());
+        // No option has a space in it, so this was meant as a text.
+        let hint = if self.syntax.operands == Operands::Words && name.contains(char::is_whitespace)
+        {
+            "put -- before a text that begins with a dash".into()
+        } else {
+            suggest(name, &names).unwrap_or_else(|| self.syntax.usage())
+        };
         Err(Error::invalid(format!("{} has no option {name}", self.syntax.name)).help(hint))
     }
 

@@ -65,7 +65,7 @@ fn parse_action(args: &Args, words: &[&str]) -> Result<ControlRequest> {
         _ => Err(args.mistake(
             "the action is status, pending, approve ID, deny ID [REASON], \
              note TEXT, drain or abort [MESSAGE]; or, for a conversation, prompt TEXT, \
-             steer TEXT, interrupt [TURN], wait TURN, follow, lease, tui or close",
+             steer TEXT, interrupt [TURN], wait TURN, follow, history, lease, tui or close",
         )),
     }
 }
@@ -106,6 +106,7 @@ fn describe_status(status: &Value) -> String {
         }
     }
     lines.extend(conversation_line(&status["conversation"]));
+    lines.extend(lease_line(&status["conversation"]["lease"]));
     for phase in ["running", "queued", "pending"] {
         for call in call_lines(&status[phase]) {
             lines.push(format!("{phase:9}{call}"));
@@ -137,6 +138,12 @@ fn conversation_line(conversation: &Value) -> Option<String> {
         line.push_str(", closing");
     }
     Some(line)
+}
+
+fn lease_line(live: &Value) -> Option<String> {
+    let number = live["lease"].as_u64()?;
+    let seconds = live["seconds"].as_u64()?;
+    Some(format!("lease    {number}, ends in {seconds} s"))
 }
 
 fn totals_line(status: &Value) -> String {

@@ -48,6 +48,11 @@ impl Ctl<'_> {
             ["interrupt"] => self.interrupt(None)?,
             ["interrupt", turn] => self.interrupt(Some(parse_turn(turn)?))?,
             ["wait", turn] => self.wait(parse_turn(turn)?, self.lease, self.deadline()?)?,
+            ["wait"] => {
+                return Err(self
+                    .args
+                    .mistake("wait needs a turn's number, as prompt prints it"));
+            }
             ["follow"] => self.follow()?,
             ["history"] => self.history()?,
             ["lease"] => self.take_lease()?,

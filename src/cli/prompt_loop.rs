@@ -32,6 +32,9 @@ pub(super) fn run(session: &Session, agent: Agent) -> Result<Report> {
     // The pipe becomes readable when its other end is closed.
     let (is_over, open_while_talking) = io::pipe()?;
     let conversation = Conversation::start(&session.host, agent)?;
+    if !session.quiet {
+        say("Type a prompt. Ctrl-C interrupts a turn, and Ctrl-D ends.");
+    }
 
     let keys = Keys {
         session,

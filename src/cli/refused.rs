@@ -1,4 +1,5 @@
-//! Tells the owner what the network has refused, and which option would allow it.
+//! Tells the owner what the network has refused, and which option would allow it. Also passes
+//! on the model bridge's warnings.
 
 use super::output::warn;
 use crate::HostBuilder;
@@ -24,6 +25,9 @@ struct Told(BTreeSet<String>);
 
 impl Told {
     fn news_in(&mut self, record: &Value) -> Option<String> {
+        if record["type"] == "warning" {
+            return record["text"].as_str().map(str::to_owned);
+        }
         if record["type"] != "network" {
             return None;
         }

@@ -30,8 +30,10 @@ pub(super) struct Session {
     pub(super) quiet: bool,
     /// Whether one of the signals has been passed on.
     pub(super) interrupted: bool,
-    /// Whether it prints live lines, and at its end the journal's head.
+    /// Whether it prints live lines.
     shows_lines: bool,
+    /// Whether it ends by printing the journal's head.
+    shows_head: bool,
     /// The name of the stage whose changes it ends by counting.
     stage: Option<String>,
     is_stage_new: bool,
@@ -72,7 +74,7 @@ impl Session {
             if shows_lines {
                 builder = with_live_lines(builder);
             }
-            if config.keys().sets_network() {
+            if config.keys().sets_network() || config.keys().model_bridge.is_some() {
                 builder = telling_of_refusals(builder);
             }
             build_and_warn(builder)
@@ -94,6 +96,8 @@ impl Session {
             quiet,
             interrupted: false,
             shows_lines,
+            // By then a TUI has given the screen back.
+            shows_head: shows_lines || (args.takes_and_has("--tui") && !quiet),
             stage,
             is_stage_new,
         })
@@ -166,7 +170,7 @@ impl Drop for Session {
         // Usually the host is closed already, and its fault has been told.
         let _ = self.host.shutdown(Duration::ZERO);
 
-        if self.shows_lines
+        if self.shows_head
             && let Some(head) = self.host.status().head()
         {
             say_without_hanging(format!("journal head: {head}"));

@@ -50,6 +50,9 @@ impl Timeline {
             // A warning has told of the first, which leaves only the counts of a flood.
             "network" if self.is_live && record["count"].is_null() => Vec::new(),
             "network" => self.event(record, &network(record)),
+            "warning" if !self.is_live => {
+                self.event(record, &format!("warning: {}", text(record, "text")))
+            }
             "note" => self.event(record, &note(record)),
             "result" if !self.is_live => self.event(record, &ending("agent", record)),
             "drain" => self.event(record, "draining: running calls may finish"),

@@ -61,6 +61,10 @@ pub(crate) enum NewRecord<'a> {
         /// How many refusals the record stands for, if more than one.
         count: Option<u64>,
     },
+    /// Something that the owner should mend has shown during the run.
+    Warning {
+        text: &'a str,
+    },
     /// The owner's own words.
     Note {
         text: &'a str,
@@ -231,6 +235,7 @@ impl NewRecord<'_> {
             Self::Call { .. }
             | Self::Observed { .. }
             | Self::Network { .. }
+            | Self::Warning { .. }
             | Self::Abort { is_cut: false, .. }
             | Self::Note { .. }
             | Self::Conversation { .. }

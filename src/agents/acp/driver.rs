@@ -195,7 +195,8 @@ impl AcpDriver {
         }
 
         let login = json!({"methodId": login::only_method(&offer["authMethods"])?});
-        exchange.require(self, "authenticate", login, SHORT_REQUEST_TIMEOUT)?;
+        let answer = exchange.request(self, "authenticate", login, SHORT_REQUEST_TIMEOUT)?;
+        answer.map_err(login::refused)?;
         exchange.require(self, method, params, OPENING_TIMEOUT)
     }
 

@@ -10,6 +10,7 @@ use crate::agents::live::LiveAgent;
 use crate::agents::process::AgentProcess;
 use crate::agents::wiring::{Opening, Wiring};
 use crate::error::{Context, Error, Result};
+use crate::journal::NewRecord;
 use crate::net::bridge::{Bridge, Loopback};
 use crate::process::{Job, SHIM_VARIABLE};
 use crate::sandbox::{LocalHandle, Network};
@@ -91,5 +92,7 @@ fn start_bridge(
         Network::Host => Loopback::Shared,
         Network::Off | Network::Allow(_) => Loopback::Private,
     };
+    let gate = gateway.gate().clone();
+    bridge.warn = Arc::new(move |text| gate.record(&NewRecord::Warning { text }));
     bridge.start(listener, loopback, move || !gateway.scope().is_over())
 }

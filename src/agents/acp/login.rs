@@ -3,6 +3,7 @@
 use crate::agents::turn_end::TurnEnd;
 use crate::outcome::FailureKind;
 use serde_json::Value;
+use std::fmt::Display;
 
 /// ACP's code for "authentication required".
 pub(super) const LOGIN_REQUIRED: i64 = -32000;
@@ -28,4 +29,13 @@ pub(super) fn only_method(offered: &Value) -> Result<&str, TurnEnd> {
         usable.len()
     );
     Err(TurnEnd::failed(FailureKind::Setup, cause))
+}
+
+/// The usual cause is a login that lies in the owner's own home.
+pub(super) fn refused(error: impl Display) -> TurnEnd {
+    let cause = format!(
+        "the agent refused authenticate: {error}; it has a private home, without your own login, \
+         and docs/agents.md sets each agent up"
+    );
+    TurnEnd::failed(FailureKind::Protocol, cause)
 }

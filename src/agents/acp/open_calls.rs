@@ -38,6 +38,8 @@ struct OpenCall {
     description: ToolCall,
     /// Whether the agent has asked for permission.
     has_asked: bool,
+    /// Whether it was open when we stopped the turn.
+    is_cancelled: bool,
     /// What it has been allowed. The journal gets the end of each when it is dropped.
     admitted: Vec<AdmittedCall>,
     /// The same, to look up.
@@ -140,9 +142,10 @@ impl OpenCalls {
         call.shares.push(share);
     }
 
-    /// This stands for each call whose end the agent does not report.
+    /// This stands whatever the agent reports later: OpenCode calls a killed command completed.
     pub(super) fn mark_all_cancelled(&self) {
         for call in lock(&self.by_id).values_mut() {
+            call.is_cancelled = true;
             for admitted in &mut call.admitted {
                 admitted.end.outcome = CallOutcome::Cancelled;
             }
@@ -157,7 +160,12 @@ impl OpenCalls {
         }
     }
 
-    fn end(&self, mut call: OpenCall, outcome: CallOutcome) {
+    fn end(&self, mut call: OpenCall, reported: CallOutcome) {
+        let outcome = if call.is_cancelled {
+            CallOutcome::Cancelled
+        } else {
+            reported
+        };
         for admitted in &mut call.admitted {
             admitted.end = CallEnd::new(outcome, None);
         }

@@ -4,6 +4,7 @@
 //! no secret: a lease keeps the owner's own clients apart, and keeps nobody out.
 
 use crate::error::{Code, Error, Result};
+use serde::Serialize;
 use std::time::Instant;
 
 #[derive(Default)]
@@ -14,16 +15,26 @@ pub(super) struct Leases {
     pub(super) expires: Option<Instant>,
 }
 
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(super) struct LiveLease {
+    lease: u64,
+    /// Until it expires, rounded up.
+    seconds: u64,
+}
+
 impl Leases {
-    fn live(&self) -> Option<u64> {
-        let is_live = self.expires.is_some_and(|end| Instant::now() < end);
-        is_live.then_some(self.latest)
+    pub(super) fn live(&self) -> Option<LiveLease> {
+        let left = self.expires?.saturating_duration_since(Instant::now());
+        (!left.is_zero()).then_some(LiveLease {
+            lease: self.latest,
+            seconds: left.as_secs_f64().ceil() as u64,
+        })
     }
 
     /// For a request that needs the live lease, if there is one.
     pub(super) fn admit(&self, given: Option<u64>) -> Result<()> {
         let live = self.live();
-        if given == live {
+        if given == live.map(|live| live.lease) {
             return Ok(());
         }
 
@@ -32,10 +43,14 @@ impl Leases {
                 let cause = format!("lease {number} has expired, or was released or replaced");
                 Err(Error::refusal(Code::Stale, cause))
             }
-            _ => Err(Error::refusal(
-                Code::Conflict,
-                "another client holds the lease",
-            )),
+            _ => {
+                let seconds = live.map_or(0, |live| live.seconds);
+                let cause = format!(
+                    "another client holds the lease, which ends in {seconds} s; \
+                     `ctl lease --force --seconds N` takes it over"
+                );
+                Err(Error::refusal(Code::Conflict, cause))
+            }
         }
     }
 }

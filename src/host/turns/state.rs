@@ -3,7 +3,7 @@
 use super::done::{DoneTurns, Ticket};
 use super::history::ReadHistory;
 use super::keys::Keys;
-use super::lease::Leases;
+use super::lease::{Leases, LiveLease};
 use super::request::TurnRequest;
 use crate::error::{Code, Error, Result};
 use crate::usage::Usage;
@@ -69,6 +69,8 @@ pub(crate) struct ConversationStatus {
     queue: Vec<u64>,
     pub(crate) cursor: u64,
     usage: Usage,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lease: Option<LiveLease>,
 }
 
 impl QueueState {
@@ -117,6 +119,7 @@ impl QueueState {
             queue: self.waiting.iter().map(|turn| turn.ticket.number).collect(),
             cursor: 0,
             usage: self.tokens,
+            lease: self.leases.live(),
         }
     }
 }

@@ -31,6 +31,10 @@ impl CheckedReply {
         Ok(Self { head, framing })
     }
 
+    pub(super) fn status(&self) -> u16 {
+        self.head.status
+    }
+
     pub(super) fn send(
         &self,
         request: &Head,

@@ -14,16 +14,18 @@ use crate::net::refusal::{Refusal, Status};
 use crate::process::{Program, Runner};
 use crate::stream::{Acceptor, Timed};
 use crate::sys;
-use crate::sys::fd::{Event, memory_file};
+use crate::sys::fd::{Event, Watch, is_ready, memory_file};
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, Write};
 use std::net::{TcpListener, TcpStream};
 use std::os::fd::{AsFd, AsRawFd};
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
 const HTTPS_PORT: u16 = 443;
+const NOT_FOUND: u16 = 404;
+const MAX_SHOWN_URL_CHARS: usize = 300;
 const MAX_CONNECTIONS: usize = 16;
 const BUFFER_BYTES: usize = 32 << 10;
 const REQUEST_TIME: Duration = Duration::from_secs(60);
@@ -50,6 +52,8 @@ pub(crate) struct Bridge {
     pub(crate) curl: Program,
     /// Lines for curl's settings. Without any, it follows the owner's proxy variables.
     route: String,
+    /// Tells the owner of a fault, since the agent may keep it to itself.
+    pub(crate) warn: Arc<dyn Fn(&str) + Send + Sync>,
 }
 
 impl Bridge {
@@ -80,6 +84,7 @@ impl Bridge {
             ),
             curl,
             route: String::new(),
+            warn: Arc::new(|_| {}),
         })
     }
 
@@ -124,6 +129,8 @@ impl Bridge {
             loopback,
             is_open: Box::new(is_open),
             runner: Runner::unconfined()?,
+            warned_of_failure: Once::new(),
+            warned_of_not_found: Once::new(),
         };
 
         let acceptor = Acceptor::start("bridge", listener, MAX_CONNECTIONS, move |agent, stop| {
@@ -150,6 +157,11 @@ fn is_base_address(upstream: &str) -> bool {
     has_host && is_printable && ends_in_path
 }
 
+fn without_login(upstream: &str) -> String {
+    let (scheme, rest) = upstream.split_once("://").unwrap_or_default();
+    format!("{scheme}://{}", rest.rsplit('@').next().unwrap_or_default())
+}
+
 fn key_in(value: &str) -> Option<&str> {
     let key = value.trim();
     // A line break would add a line to curl's settings.
@@ -167,6 +179,8 @@ struct Server {
     is_open: Box<dyn Fn() -> bool + Send + Sync>,
     /// Runs curl on the host.
     runner: Arc<Runner>,
+    warned_of_failure: Once,
+    warned_of_not_found: Once,
 }
 
 impl Server {
@@ -191,7 +205,31 @@ impl Server {
         let mut body = memory_file(&[]).map_err(|error| self.bad_gateway(error))?;
         read_body(from_agent, body_length, &mut body)?;
         self.ask_upstream(&head, &body, agent, to_agent)
+            .inspect_err(|error| {
+                // An agent that hangs up, as at an interrupt, ends the request itself.
+                if !is_ready(Watch::finished(agent)) {
+                    self.warn(&self.warned_of_failure, &head, &format!("failed: {error}"));
+                }
+            })
             .map_err(|error| self.bad_gateway(error))
+    }
+
+    /// Names the URL without its login, its query and the key.
+    fn warn(&self, once: &Once, head: &Head, fault: &str) {
+        let blank = |text: &str| {
+            let blanked = self.spellings.blank(text.as_bytes()).unwrap_or_default();
+            String::from_utf8_lossy(&blanked).into_owned()
+        };
+
+        once.call_once(|| {
+            let path = head.target.split('?').next().unwrap_or_default();
+            let url = blank(&(without_login(&self.bridge.upstream) + path));
+            let url: String = url.chars().take(MAX_SHOWN_URL_CHARS).collect();
+            (self.bridge.warn)(&format!(
+                "the model bridge's request to {url} {}",
+                blank(fault)
+            ));
+        });
     }
 
     fn bad_gateway(&self, cause: impl Display) -> Refusal {
@@ -230,6 +268,11 @@ impl Server {
         let output = CurlOutput::new(child, Call::within(REPLY_TIME));
         let mut from_upstream = BufReader::with_capacity(BUFFER_BYTES, output);
         let reply = CheckedReply::read(&mut from_upstream, head)?;
+        if reply.status() == NOT_FOUND {
+            let fault =
+                "got 404: \"upstream\" must not repeat a part of the agent's path, such as /v1";
+            self.warn(&self.warned_of_not_found, head, fault);
+        }
 
         // A reply that was cut short needs no refusal. It lacks its last chunk, which says so.
         let _ = reply.send(head, &self.spellings, &mut from_upstream, to_agent);

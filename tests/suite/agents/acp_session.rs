@@ -188,3 +188,59 @@ fn the_models_port_is_not_published_since_a_command_would_get_the_key() {
     let output = scripted(&place, config, json!({}), &[]).output().unwrap();
     assert_has(stderr(&output), "your port 18401 is the model's");
 }
+
+#[test]
+fn a_refused_login_points_to_the_private_home() {
+    let place = Place::new();
+    let script = json!({"logins": [{"id": "refused"}], "needsLogin": true});
+
+    let output = scripted(&place, json!({}), script, &[]).output().unwrap();
+
+    assert_has(stderr(&output), "refused authenticate: log in");
+    assert_has(stderr(&output), "private home");
+}
+
+#[test]
+fn a_model_that_fails_or_answers_404_is_warned_of_once_and_without_secrets() {
+    if !machine_has("curl", program("curl").is_some()) {
+        return;
+    }
+
+    for (reply, fault) in [
+        ("HTTP/1.1 200 OK\r\n\r\n", None),
+        ("HTTP/1.1 404 No\r\n\r\n", Some("got 404")),
+        ("", Some("failed")),
+    ] {
+        let upstream = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = upstream.local_addr().unwrap();
+        thread::spawn(move || {
+            for mut stream in upstream.incoming().flatten().take(2) {
+                let mut head = BufReader::new(&stream).lines();
+                while !head.next().unwrap().unwrap().is_empty() {}
+                stream.write_all(reply.as_bytes()).unwrap();
+            }
+        });
+        let free = TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = free.local_addr().unwrap().port();
+        drop(free);
+
+        let mut place = Place::new();
+        place.env = vec![
+            ("MODEL_KEY", "the-real-key".into()),
+            ("no_proxy", "*".into()),
+        ];
+        let url = format!("http://ann:hunter2@{address}/v1");
+        let bridge = json!({"port": port, "upstream": url, "keyEnv": "MODEL_KEY"});
+        let step = json!(["ask_bridge", {"port": port, "withKey": true, "path": "/v1/a?hunter2"}]);
+        let script = json!({"steps": [step, step]});
+        let mut command = scripted(&place, json!({"modelBridge": bridge}), script, &[]);
+        let told = stderr(&command.output().unwrap());
+
+        let warnings = told.matches("the model bridge's request").count();
+        assert_eq!(warnings, usize::from(fault.is_some()), "{told}");
+        assert!(!told.contains("hunter2"), "{told}");
+        if let Some(fault) = fault {
+            assert_has(told, &format!("http://{address}/v1/v1/a {fault}"));
+        }
+    }
+}

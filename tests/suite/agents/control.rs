@@ -55,6 +55,9 @@ fn ctl_prompts_one_process_and_exits_as_one_prompt_would() {
     );
     fails(&["prompt", "--key", "k", "other"], 1, "refused (conflict)");
     fails(&["steer", "left"], 1, "refused (unsupported)");
+    fails(&["wait"], 1, "wait needs a turn's number");
+    fails(&["dance"], 1, "follow, history, lease");
+    fails(&["prompt", "- item"], 1, "put -- before a text");
     fails(&["wait", "99"], 1, "there is no turn 99");
     fails(&["close", "--wait"], 1, "--wait is only for prompt");
 
@@ -140,7 +143,14 @@ fn follow_gives_every_record_once_up_to_the_hosts_last() {
 #[test]
 fn a_lease_refuses_strangers_and_stale_holders() {
     let mut kept = Kept::acp();
+    assert!(!kept.ctl(&["status"]).contains("lease"));
     assert_eq!(kept.ctl(&["lease", "--seconds", "600"]), "1");
+    assert_has(kept.ctl(&["status"]), "lease    1, ends in ");
+    kept.refuses(
+        json!({"command": "close"}),
+        "conflict",
+        " s; `ctl lease --force",
+    );
 
     for command in ["prompt", "interrupt", "close", "lease"] {
         let request = json!({"command": command, "text": "a", "seconds": 9});
@@ -379,4 +389,28 @@ fn steers_that_a_turn_has_not_read_are_counted_at_its_end() {
         "before the model had read 64 of its steers",
     );
     assert_eq!(kept.place.column("done", "unreadSteers"), ["64"]);
+}
+
+#[test]
+fn a_call_that_was_open_at_an_interrupt_is_cancelled_whatever_the_agent_reports() {
+    let call = |id| json!({"toolCallId": id, "kind": "execute", "rawInput": {"command": id}});
+    let script = json!({"steps": [
+        ["ask", call("early")],
+        ["announce", {"toolCallId": "early", "status": "completed"}],
+        ["announce", call("unasked")],
+        ["ask", call("asked")],
+        ["complete_when_cancelled", ["asked", "unasked"]],
+    ]});
+    let place = Place::new();
+    place.write("ws/script.json", script.to_string());
+    let kept = Kept::acp_in(place, "scripted_agent.py", json!({}), &["-p", "go"]);
+
+    until("the calls are open", || {
+        kept.place.path("ws/waiting").exists()
+    });
+    kept.ctl(&["interrupt"]);
+    kept.wait(1);
+
+    assert_eq!(kept.place.column("end", "outcome"), ["ok", "cancelled"]);
+    assert_eq!(kept.place.column("observed", "outcome"), ["cancelled"]);
 }

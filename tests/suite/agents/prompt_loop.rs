@@ -23,6 +23,7 @@ fn open(place: &Place) -> Terminal {
         mock.to_str().unwrap(),
     ];
     let mut terminal = Terminal::open(place, &args);
+    terminal.expect("Ctrl-D ends.");
     terminal.expect("> ");
     terminal
 }

@@ -74,6 +74,7 @@ fn quitting_closes_even_under_a_lease_and_no_live_line_is_printed() {
 
     let last = shown.ends_with(0);
     assert_has(&last, "conversation: t");
+    assert_has(&last, "journal head: ");
     assert!(
         !last.contains("turn 1") && !last.contains(MAIN_SCREEN),
         "{last:?}"

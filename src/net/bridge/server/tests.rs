@@ -18,6 +18,7 @@ fn ask(loopback: Loopback, script: &str, request: &str) -> String {
         placeholder: "placeholder".into(),
         curl: Program::new("/bin/sh").args(["-c", script, "curl"]),
         route: String::new(),
+        warn: Arc::new(|_| {}),
     };
     let _acceptor = bridge.start(listener, loopback, || true).unwrap();
 
