@@ -58,6 +58,10 @@ impl Patience {
 
     /// Fails if the agent has been silent for too long.
     pub(super) fn check_silence(&self, scope: &TurnScope) -> Result<(), TurnEnd> {
+        // So that a very short `stall` does not depend on what else has woken us.
+        if self.last_heard.elapsed() < MIN_CHECK_INTERVAL {
+            return Ok(());
+        }
         let silence = self.silence(scope);
 
         // It may be running a command that the gate has admitted, which gets a command's time.
