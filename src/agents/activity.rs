@@ -1,10 +1,12 @@
 //! Whether we are at work for the agent. While we are, its silence is no stall.
 
 use crate::sys::lock;
-use std::sync::{Condvar, Mutex};
+use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
-pub(super) struct Activity {
+pub(super) struct Activity(Arc<Shared>);
+
+struct Shared {
     state: Mutex<State>,
     work_ended: Condvar,
 }
@@ -15,7 +17,7 @@ struct State {
 }
 
 /// One piece of work, which has a deadline of its own. It ends when this is dropped.
-pub(super) struct AtWork<'a>(&'a Activity);
+pub(super) struct AtWork(Arc<Shared>);
 
 impl Activity {
     pub(super) fn new() -> Self {
@@ -23,28 +25,29 @@ impl Activity {
             open_work: 0,
             last_ended: Instant::now(),
         };
-        Self {
+        Self(Arc::new(Shared {
             state: Mutex::new(state),
             work_ended: Condvar::new(),
-        }
+        }))
     }
 
-    pub(super) fn begin(&self) -> AtWork<'_> {
-        lock(&self.state).open_work += 1;
-        AtWork(self)
+    pub(super) fn begin(&self) -> AtWork {
+        lock(&self.0.state).open_work += 1;
+        AtWork(self.0.clone())
     }
 
     /// Returns once no work is open, or after `most`.
     pub(super) fn wait_for_rest(&self, most: Duration) {
         let is_at_work = |state: &mut State| state.open_work > 0;
         drop(
-            self.work_ended
-                .wait_timeout_while(lock(&self.state), most, is_at_work),
+            self.0
+                .work_ended
+                .wait_timeout_while(lock(&self.0.state), most, is_at_work),
         );
     }
 
     pub(super) fn idle_time(&self) -> Duration {
-        let state = lock(&self.state);
+        let state = lock(&self.0.state);
         if state.open_work > 0 {
             return Duration::ZERO;
         }
@@ -52,7 +55,7 @@ impl Activity {
     }
 }
 
-impl Drop for AtWork<'_> {
+impl Drop for AtWork {
     fn drop(&mut self) {
         let AtWork(activity) = self;
 

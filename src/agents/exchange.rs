@@ -153,6 +153,16 @@ impl Exchange {
         answer.map_err(|error| refused(method, &error))
     }
 
+    /// Whether the turn is being stopped. A stop that has yet to be acted on counts too.
+    pub(super) fn is_stopping(&mut self, driver: &mut dyn Driver) -> Result<bool, TurnEnd> {
+        if let Ok(end) = self.wiring.stops.requests.try_recv() {
+            self.on_stop_request(driver, Ok(end))?;
+        }
+        self.on_queue_change(driver);
+        self.check_clocks(driver, after(Duration::MAX))?;
+        Ok(self.stopping.is_some())
+    }
+
     /// Waits for the next thing to happen, for a protocol that ends a turn with a notification.
     pub(super) fn hear_more(&mut self, driver: &mut dyn Driver) -> Result<(), TurnEnd> {
         self.step(driver, &mut Wait::new(never(), Duration::MAX))
@@ -493,13 +503,15 @@ impl Exchange {
     }
 
     fn hear(&mut self, driver: &mut dyn Driver, message: Message) -> Result<(), TurnEnd> {
+        let bytes_said = self.turn.as_ref().map_or(0, RunningTurn::bytes_said);
+        self.patience.count_message(bytes_said)?;
+
         // What is said outside a turn is no part of any answer.
         let mut unwanted = String::new();
         let answer = self
             .turn
             .as_mut()
             .map_or(&mut unwanted, |turn| &mut turn.answer);
-        self.patience.count_message(answer.len())?;
 
         if message.id.is_none() {
             self.wiring

@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 /// `result` and `stop` repeat the id, and the disk has only so much room set aside for them.
-const MAX_ID_BYTES: usize = 256;
+pub(super) const MAX_ID_BYTES: usize = 256;
 
 /// Tells the owner of something that does not stop the run.
 pub(crate) type Warn = fn(&str);

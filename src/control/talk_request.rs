@@ -2,9 +2,10 @@
 
 use crate::error::{Error, Result};
 use crate::stream::from_json;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 #[derive(Debug, PartialEq, Serialize)]
@@ -80,7 +81,7 @@ impl TalkRequest {
 
     /// `None` if the command is not one of these.
     pub(super) fn decode(command: &str, line: &[u8]) -> Result<Option<Self>> {
-        Ok(Some(match command {
+        let request = match command {
             "prompt" => Self::Prompt(params(line)?),
             "steer" => Self::Steer(params(line)?),
             "interrupt" => Self::Interrupt(params(line)?),
@@ -91,7 +92,24 @@ impl TalkRequest {
             "tui" => Self::Tui,
             "close" => Self::Close,
             _ => return Ok(None),
-        }))
+        };
+        request.check_names(command, line)?;
+        Ok(Some(request))
+    }
+
+    /// A misspelt param would pass for an optional one that was left out.
+    fn check_names(&self, command: &str, line: &[u8]) -> Result<()> {
+        // A request is written with all of its params, set or not. Any may name a lease.
+        let written = serde_json::to_value(self).unwrap_or_default();
+        let is_known = |name: &str| name == "lease" || written.get(name).is_some();
+
+        let given: BTreeMap<String, IgnoredAny> = params(line)?;
+        match given.keys().find(|name| !is_known(name)) {
+            Some(name) => Err(Error::invalid(format!(
+                "{command} has no param \"{name:.40}\""
+            ))),
+            None => Ok(()),
+        }
     }
 }
 

@@ -25,6 +25,8 @@ struct State {
     bytes: usize,
     last_seq: u64,
     last_dropped: u64,
+    /// The last `seq` of the journal's earlier runs, whose records were never here.
+    last_inherited: u64,
     is_closed: bool,
 }
 
@@ -66,6 +68,9 @@ impl Ring {
     /// Whoever reads the run's `stop` must learn with it that it `is_last`.
     pub(super) fn add(&self, seq: u64, line: Vec<u8>, is_last: bool) {
         let mut state = lock(&self.state);
+        if state.lines.is_empty() {
+            state.last_inherited = seq.saturating_sub(1);
+        }
         state.is_closed |= is_last;
         state.bytes += line.len() + OVERHEAD_BYTES;
         state.lines.push_back((seq, line.into()));
@@ -108,10 +113,13 @@ impl Ring {
         let first = state.lines.partition_point(|(seq, _)| *seq <= cursor);
         let lines = state.lines.range(first..).map(|(_, line)| line.clone());
 
+        // 0 asks for this run from its start.
+        let is_of_earlier_run = (1..state.last_inherited).contains(&cursor);
+
         Page {
             lines: lines.collect(),
             cursor: cursor.max(state.last_seq),
-            missed: state.last_dropped > cursor,
+            missed: is_of_earlier_run || state.last_dropped > cursor,
             is_last: state.is_closed,
         }
     }

@@ -88,9 +88,7 @@ impl Command {
         deadline: Instant,
         on_exit: impl FnOnce(),
     ) {
-        let scope = self.scope.clone();
-        let _followed = scope.followed_commands.begin();
-        let at_work = scope.activity.begin();
+        let at_work = self.scope.activity.begin();
         let exited = self.wait_for_exit(deadline);
 
         let bytes_out = self.progress.bytes_out;

@@ -299,7 +299,7 @@ impl CodexDriver {
         timeout: Duration,
     ) -> Result<Answer, TurnEnd> {
         for pause_ms in RETRY_PAUSES_MS {
-            match exchange.request(self, method, params.clone(), timeout)? {
+            match self.request_once(exchange, method, params.clone(), timeout)? {
                 Err(error) if error.code() == OVERLOADED => {}
                 answer => return Ok(answer),
             }
@@ -308,6 +308,21 @@ impl CodexDriver {
             std::thread::sleep(Duration::from_millis(pause_ms + jitter_ms));
         }
 
+        self.request_once(exchange, method, params, timeout)
+    }
+
+    /// A stop may have come while we read images or paused, and then Codex must begin nothing.
+    fn request_once(
+        &mut self,
+        exchange: &mut Exchange,
+        method: &str,
+        params: Value,
+        timeout: Duration,
+    ) -> Result<Answer, TurnEnd> {
+        let begins_work = matches!(method, "turn/start" | "thread/goal/set");
+        if begins_work && exchange.is_stopping(self)? {
+            return Ok(Err(RpcError::new(BROKEN, "the turn has been stopped")));
+        }
         exchange.request(self, method, params, timeout)
     }
 

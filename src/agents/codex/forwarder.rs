@@ -5,6 +5,7 @@ use super::command_executor::{CommandExecutor, ExecutorSupply};
 use super::methods::Method;
 use super::running::RunningCommands;
 use crate::action::Action;
+use crate::agents::activity::AtWork;
 use crate::agents::gateway::Gateway;
 use crate::agents::scope::TurnScope;
 use crate::call::after;
@@ -78,11 +79,14 @@ impl Forwarder {
         let executor = self.supply.take().map_err(refusal)?;
         let peer = executor.peer.clone();
 
+        // It counts from before the gate, so that a stop at any later moment waits for its death.
+        let followed = scope.followed_commands.begin();
         let mut calls = scope.admit_all(actions).map_err(refusal)?;
         let call = calls.pop().ok_or_else(|| refusal("there is no command"))?;
 
         // Followed first, because its exit may come before the answer.
-        self.follow(scope, id, executor, call).map_err(refusal)?;
+        self.follow(scope, id, executor, call, followed)
+            .map_err(refusal)?;
         let answer = self.ask(&peer, "process/start", params);
 
         // A command that never started will never exit.
@@ -100,6 +104,7 @@ impl Forwarder {
         id: &str,
         executor: CommandExecutor,
         mut call: AdmittedCall,
+        followed: AtWork,
     ) -> Result<()> {
         // This stands until the thread has the call.
         call.end = CallEnd::new(CallOutcome::Failed, Some("it could not be started"));
@@ -118,6 +123,7 @@ impl Forwarder {
         let listed_as = id.to_owned();
         let started = sys::thread("command", move || {
             command.follow(call, deadline, || commands.note_exit(&listed_as));
+            drop(followed);
             commands.remove(&listed_as);
         });
 

@@ -3,7 +3,7 @@
 use super::done::{Ticket, TurnResult};
 use super::keys::Seen;
 use super::queue::{Changing, TurnQueue, has_ended};
-use super::request::{Accepted, Asker, TurnRequest};
+use super::request::{Accepted, Asker, TurnRequest, check_size};
 use super::state::Waiting;
 use crate::error::{Code, Error, Result};
 use crate::journal::{AskedBy, NewRecord};
@@ -33,6 +33,7 @@ impl TurnQueue {
                 "a turn's time must be above zero",
             ));
         }
+        check_size(&request.text)?;
         request.check_codex_options(self.is_codex)?;
         if self.state().is_editors && !matches!(asker.by, AskedBy::Editor) {
             return Err(Error::refusal(
@@ -115,6 +116,7 @@ impl TurnQueue {
                 "only Codex can be steered",
             ));
         }
+        check_size(&text)?;
         let (_changing, seen) = self.admit(asker, || json!(["steer", turn, text]))?;
         let new_key = match seen {
             Seen::Before(turn) => return Ok(Accepted::again(turn.unwrap_or_default())),

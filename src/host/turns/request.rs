@@ -9,6 +9,8 @@ use std::time::Duration;
 
 const MAX_GOAL_CHARS: usize = 4000;
 const MAX_IMAGES: usize = 16;
+/// More than `-p` can bring: Linux gives an argument 128 KiB, or 2 MiB with pages of 64 KiB.
+const MAX_TEXT_MIB: usize = 4;
 
 /// It comes with every request that changes the queue.
 #[derive(Clone, Debug)]
@@ -99,6 +101,16 @@ impl TurnRequest {
         let has_more = !self.images.is_empty() || self.output_schema.is_some();
         has_more.then(|| "a goal can have neither images nor an output schema".into())
     }
+}
+
+/// For a prompt's text and a steer's, which wait in memory.
+pub(super) fn check_size(text: &str) -> Result<()> {
+    let bytes = text.len();
+    if bytes > MAX_TEXT_MIB << 20 {
+        let cause = format!("the text has {bytes} bytes, and may have {MAX_TEXT_MIB} MiB");
+        return Err(Error::refusal(Code::Invalid, cause));
+    }
+    Ok(())
 }
 
 pub(super) fn only_for_codex(feature: &str) -> Error {

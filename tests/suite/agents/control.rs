@@ -152,9 +152,14 @@ fn a_lease_refuses_strangers_and_stale_holders() {
         " s; `ctl lease --force",
     );
 
+    let request = |command: &str| match command {
+        "prompt" | "steer" => json!({"command": command, "text": "a"}),
+        "lease" => json!({"command": command, "seconds": 9}),
+        "wait" => json!({"command": command, "turn": 1}),
+        _ => json!({"command": command}),
+    };
     for command in ["prompt", "interrupt", "close", "lease"] {
-        let request = json!({"command": command, "text": "a", "seconds": 9});
-        kept.refuses(request, "conflict", "holds the lease");
+        kept.refuses(request(command), "conflict", "holds the lease");
     }
     assert_eq!(
         kept.ctl(&["prompt", "--lease", "1", "--key", "k", "a"]),
@@ -170,7 +175,8 @@ fn a_lease_refuses_strangers_and_stale_holders() {
     for command in [
         "prompt", "steer", "close", "lease", "wait", "status", "abort",
     ] {
-        let request = json!({"command": command, "lease": 1, "text": "a", "turn": 1, "seconds": 9});
+        let mut request = request(command);
+        request["lease"] = json!(1);
         kept.refuses(request, "stale", "lease 1 has expired");
     }
     let repeat = kept.ask(json!({"command": "prompt", "text": "a", "key": "k", "lease": 2}));
@@ -413,4 +419,38 @@ fn a_call_that_was_open_at_an_interrupt_is_cancelled_whatever_the_agent_reports(
 
     assert_eq!(kept.place.column("end", "outcome"), ["ok", "cancelled"]);
     assert_eq!(kept.place.column("observed", "outcome"), ["cancelled"]);
+}
+
+#[test]
+fn a_conversations_commands_refuse_a_param_that_they_do_not_have() {
+    let kept = Kept::acp();
+    for mut request in [
+        json!({"command": "prompt", "text": "a"}),
+        json!({"command": "wait", "turn": 1}),
+        json!({"command": "events", "after": 0}),
+        json!({"command": "interrupt", "lease": null}),
+        json!({"command": "close"}),
+    ] {
+        let sound = request.clone();
+        request["secconds"] = json!(1);
+        kept.refuses(request, "invalid", "has no param \"secconds\"");
+        kept.ask(json!({"command": "status", "secconds": 1}));
+        kept.ask(sound);
+    }
+}
+
+#[test]
+fn a_cursor_of_an_earlier_run_has_missed_the_rest_of_that_run() {
+    let mut first = Kept::acp();
+    first.ask(json!({"command": "close"}));
+    assert_eq!(first.exit_code(), Some(0));
+    let last = first.place.records("stop")[0]["seq"].as_u64().unwrap();
+
+    let config = json!({"journal": first.place.path("journal")});
+    let second = Kept::acp_with("talking_agent.py", config, &[]);
+    for (after, missed) in [(last - 1, true), (last, false), (0, false)] {
+        let page = second.ask(json!({"command": "events", "after": after, "seconds": 60}));
+        assert_eq!(page["records"][0]["seq"], last + 1);
+        assert_eq!(page["missed"], missed, "{after}");
+    }
 }

@@ -316,6 +316,19 @@ fn a_folder_outside_the_workspace_is_refused_in_every_opening() {
 }
 
 #[test]
+fn the_id_of_a_session_to_open_may_have_256_bytes() {
+    let mut editor = Editor::ready(json!({}), json!({}));
+    for method in ["session/fork", "session/load", "session/resume"] {
+        let reply = editor.open(method, json!({"sessionId": "s".repeat(257)}));
+        assert_refused(reply, -32602, "256 bytes");
+        assert!(editor.heard_as(method).is_empty());
+
+        let reply = editor.open(method, json!({"sessionId": "s".repeat(256)}));
+        assert!(reply["result"].is_object(), "{reply}");
+    }
+}
+
+#[test]
 fn our_mcp_server_replaces_the_editors_with_a_warning() {
     let config = json!({"tools": [{"name": "any", "command": ["true"]}]});
     let mut editor = Editor::ready(config, json!({}));

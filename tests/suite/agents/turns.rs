@@ -195,6 +195,63 @@ fn a_conversations_id_must_be_short_enough_for_the_last_records() {
 }
 
 #[test]
+fn a_text_that_codex_replaces_is_not_taken_up_inside_a_secret() {
+    let secret = "sk-of-this-test";
+    let talk = Talk::with(|place| {
+        let program = mock().env("CODEX_HOME", place.path("codex"));
+        Agent::codex(program.env("API_KEY", secret)).state(place.path("ours"))
+    });
+    let turn = talk.begin(&format!("revise {secret}"));
+    talk.place.write("ws/go", "");
+    answer(&turn);
+
+    let last = talk.event(|record| record["type"] == "text" && record["output"] != "it was ");
+    assert_eq!(last["output"], "[secret].");
+}
+
+#[test]
+fn text_that_codex_takes_back_counts_towards_a_flood() {
+    let talk = Talk::with(codex);
+    let turn = talk.say("waver");
+
+    ends_as(&turn, Outcome::Failed, Some("protocol"));
+    assert_has(talk.place.read("journal"), "floods us");
+}
+
+#[test]
+fn a_prompt_or_a_steer_may_have_4_mib() {
+    let talk = Talk::with(codex);
+    let most = "x".repeat(4 << 20);
+    let running = talk.begin("wait");
+
+    let prompt = talk.conversation.prompt(Prompt::new(format!("{most}x")));
+    let steer = running.steer(format!("{most}x"));
+    for error in [prompt.unwrap_err(), steer.unwrap_err()] {
+        assert_eq!(error.code(), Some("invalid"));
+        assert_has(error.to_string(), "may have 4 MiB");
+    }
+
+    talk.say(&most).interrupt().unwrap();
+    running.steer(&most).unwrap();
+    answer(&running);
+}
+
+#[test]
+fn a_stopped_turn_is_not_offered_again_to_an_overloaded_codex() {
+    let talk = Talk::with(codex);
+    let turn = talk.begin("overload");
+    turn.interrupt().unwrap();
+    talk.place.write("ws/go", "");
+
+    ends_as(&turn, Outcome::Interrupted, None);
+    assert_eq!(answer(&talk.say("next")), "next 2");
+
+    // One that is not stopped is offered five times.
+    ends_as(&talk.say("overload"), Outcome::Failed, Some("protocol"));
+    assert_eq!(answer(&talk.say("next")), "next 8");
+}
+
+#[test]
 fn a_busy_client_does_not_hide_a_stall() {
     let talk = Talk::with(|place| acp(place).stall(Duration::from_secs(3)));
     let [done, silent] = [talk.say("a"), talk.say("deaf")];

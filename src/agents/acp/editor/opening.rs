@@ -7,12 +7,11 @@ use crate::agents::acp::login::{self, LOGIN_REQUIRED};
 use crate::agents::acp::modes;
 use crate::agents::acp::version::PROTOCOL_VERSION;
 use crate::agents::exchange::{OPENING_TIMEOUT, SHORT_REQUEST_TIMEOUT};
+use crate::agents::wiring::MAX_ID_BYTES;
 use crate::protocol::peer::Answer;
 use crate::protocol::{BROKEN, RpcError};
 use serde_json::{Value, json};
 use std::sync::Arc;
-
-const MAX_ID_BYTES: usize = 256;
 
 pub(super) fn initialize(relay: &Relay, mut params: Value) -> Answer {
     // It is this version's fields that we know to be harmless.
@@ -34,6 +33,11 @@ pub(super) fn initialize(relay: &Relay, mut params: Value) -> Answer {
 /// Serves `session/new`, `session/load`, `session/resume` and `session/fork`, with the reply.
 pub(super) fn open(relay: &Arc<Relay>, request_id: Value, method: &str, params: Value) {
     let source = params["sessionId"].as_str().unwrap_or_default().to_owned();
+    if source.len() > MAX_ID_BYTES {
+        let cause = format!("a session's id may have {MAX_ID_BYTES} bytes");
+        return relay.editor().reply(request_id, Err(invalid(cause)));
+    }
+
     let (method, replay) = method_for_agent(relay, method);
     let loaded = replay.map(|_| source.as_str());
 
