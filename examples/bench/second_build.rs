@@ -87,7 +87,12 @@ fn compare(bench: &Bench, project: &Project, program: &Path) {
     let outside = || build("outside", bench.command("setsid").arg("--wait"));
     let flags = ["exec", "--keep-home", "--"];
     let inside = || build("inside", bench.command(&bench.binary).args(flags));
-    assert!(outside() && inside(), "a first build has found a cache");
+    if !outside() {
+        // Before 1.20, Go came with its library compiled.
+        let program = program.display();
+        return println!("\nskipped: {program} compiles no dependency, even with no cache");
+    }
+    assert!(inside(), "the first build inside has found a cache");
 
     let race = Race {
         title: project.title,

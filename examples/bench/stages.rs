@@ -80,20 +80,21 @@ fn start(bench: &Bench) {
 }
 
 fn git_status(bench: &Bench) {
+    // Git in the real workspace makes a stage look at every file anew. So the unstaged entrant has
+    // a repository of its own, and that case is timed apart.
+    let apart = &with_repository(bench, LARGE);
     let config = bench.scratch().join("staged.json");
     fs::write(&config, json!({"stage": "status"}).to_string()).unwrap();
-    let unstaged = Server::start(bench, Kind::Ours);
+    let unstaged = Server::start(apart, Kind::Ours);
     let staged = Server::start(bench, Kind::Configured(&config));
 
-    let line = format!(
-        "cd {} && git status --porcelain",
-        bench.workspace().display()
-    );
-    let status = |server: &Server| {
+    let status = |bench: &Bench, server: &Server| {
+        let workspace = bench.workspace();
+        let line = format!("cd {} && git status --porcelain", workspace.display());
         assert_eq!(server.client.run(&line).output(), repository::STATUS);
     };
-    status(&unstaged);
-    let first = millis(|| status(&staged));
+    status(apart, &unstaged);
+    status(bench, &staged);
 
     let race = Race {
         title: &format!("A repeated `git status` on {LARGE} files"),
@@ -101,10 +102,23 @@ fn git_status(bench: &Bench) {
         rest: REST,
     };
     race.run(vec![
-        Entrant::new("unstaged", || status(&unstaged)),
-        Entrant::new("staged", || status(&staged)),
+        Entrant::new("unstaged", || status(apart, &unstaged)),
+        Entrant::new("staged", || status(bench, &staged)),
     ]);
-    println!("  the first one, staged   {first:9.3} ms");
+
+    let after_the_owners_git = || {
+        shell(bench, "git status --porcelain");
+        millis(|| status(bench, &staged))
+    };
+    let race = Race {
+        title: "The same, each time after the owner has run it outside",
+        rounds: 11,
+        rest: REST,
+    };
+    race.run(vec![
+        Entrant::new("unstaged", || status(apart, &unstaged)),
+        Entrant::self_timed("staged", after_the_owners_git),
+    ]);
 }
 
 fn other_ways(bench: &Bench) {
