@@ -4,7 +4,7 @@ import json
 import sys
 
 
-def send(**message):
+def send(**message: object) -> None:
     print(json.dumps(message), flush=True)
 
 

@@ -19,10 +19,10 @@ unpack() {
   mv "$work/$1" "$cache/$1"
 }
 
-# built CARGO_ARG...: prints the path of the last program that cargo builds.
+# built CARGO_ARG...: prints the path of each program that cargo builds.
 built() {
   cargo "$@" --locked --message-format=json-render-diagnostics |
-    sed -n 's/.*"executable":"\([^"]*\)".*/\1/p' | tail -n 1
+    sed -n 's/.*"executable":"\([^"]*\)".*/\1/p'
 }
 
 # boot KERNEL UNIT: runs the unit, which must end by saying that all passed. There is no initrd.
