@@ -161,6 +161,18 @@ fn a_full_disk_leaves_the_folder_as_it_was() {
             r#"exec unshare -Urm sh -c '{on_tiny_disk}' sh "$@""#
         ));
 
+        // It has them since Linux 6.6.
+        let mut probe = place.bare_command("sh");
+        probe.args(["-c", place.wrapper.as_deref().unwrap(), "sh", python()]);
+        probe.args([
+            "-c",
+            "import os; os.setxattr('../home/.local', 'user.a', b'')",
+        ]);
+        let has_attributes = probe.output().unwrap().status.success();
+        if !machine_has("user attributes on tmpfs", has_attributes) {
+            return;
+        }
+
         let line = format!(
             "{}; ls -A . a; wc -l <a/big; {}",
             script("one a new"),
