@@ -33,35 +33,58 @@ impl Shape {
     /// `None` if the value does not fit.
     pub(super) fn cut(&self, value: &Value, sandbox: &LocalHandle) -> Option<Value> {
         match self {
-            Self::Plain => {
-                (!value.is_object() && !value.is_array()).then(|| all_without_images(value))
-            }
-            Self::Verbatim => value.is_string().then(|| value.clone()),
-            Self::OneOf(words) => words.contains(&value.as_str()?).then(|| value.clone()),
-            Self::Opaque => Some(all_without_images(value)),
+            Self::Plain if value.is_object() || value.is_array() => None,
+            Self::Plain | Self::Opaque => Some(all_without_images(value)),
+            Self::Verbatim => value.as_str().map(Value::from),
+            Self::OneOf(words) => one_of(words, value),
+
             Self::File => shown_file(value, sandbox).map(Value::String),
-            Self::WritableFile => shown_file(value, sandbox)
-                .filter(|name| sandbox.lets_commands_write(Path::new(name)))
-                .map(Value::String),
-            Self::List(shape) => {
-                let items = value.as_array()?.iter();
-                Some(items.filter_map(|item| shape.cut(item, sandbox)).collect())
-            }
+            Self::WritableFile => writable_file(value, sandbox).map(Value::String),
+            Self::ResourceAsText => resource_as_text(value),
+
+            Self::List(shape) => Some(cut_items(shape, value.as_array()?, sandbox)),
             Self::Fields(fields) => cut_fields(fields, value.as_object()?, sandbox),
-            Self::Tagged(tag, shapes) => {
-                let (name, shape) = shapes.iter().find(|(name, _)| value[*tag] == *name)?;
-                let mut cut = shape.cut(value, sandbox)?;
-                let fields = cut.as_object_mut()?;
-                fields.entry(*tag).or_insert(json!(name));
-                Some(cut)
-            }
-            Self::ResourceAsText => {
-                let resource = value.get("resource").unwrap_or(value);
-                let text = resource["text"].as_str().or(resource["uri"].as_str())?;
-                Some(json!({"type": "text", "text": without_images(text)}))
-            }
+            Self::Tagged(tag, shapes) => cut_tagged(tag, shapes, value, sandbox),
         }
     }
+}
+
+fn one_of(words: &[&str], value: &Value) -> Option<Value> {
+    let word = value.as_str()?;
+    words.contains(&word).then(|| word.into())
+}
+
+fn writable_file(path: &Value, sandbox: &LocalHandle) -> Option<String> {
+    let name = shown_file(path, sandbox)?;
+    sandbox
+        .lets_commands_write(Path::new(&name))
+        .then_some(name)
+}
+
+/// An embedded resource gives its text, and a link its address.
+fn resource_as_text(block: &Value) -> Option<Value> {
+    let resource = block.get("resource").unwrap_or(block);
+    let text = resource["text"].as_str().or(resource["uri"].as_str())?;
+    Some(json!({"type": "text", "text": without_images(text)}))
+}
+
+fn cut_items(shape: &Shape, items: &[Value], sandbox: &LocalHandle) -> Value {
+    let fitting = items.iter().filter_map(|item| shape.cut(item, sandbox));
+    fitting.collect()
+}
+
+fn cut_tagged(
+    tag: &str,
+    shapes: &[(&str, Shape)],
+    value: &Value,
+    sandbox: &LocalHandle,
+) -> Option<Value> {
+    let (name, shape) = shapes.iter().find(|(name, _)| value[tag] == *name)?;
+    let mut cut = shape.cut(value, sandbox)?;
+
+    // The tag is put back, unless the shape has made the value one of another kind.
+    cut.as_object_mut()?.entry(tag).or_insert(json!(name));
+    Some(cut)
 }
 
 /// The path without links.
