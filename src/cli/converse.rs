@@ -2,8 +2,9 @@
 
 use super::answer::{print_answer, tell_of_end};
 use super::args::Args;
-use super::configure::{control_path, host_builder, load_config};
+use super::configure::load_config;
 use super::exit::Exit;
+use super::host_setup::{control_path, host_builder};
 use super::inert::inert;
 use super::output::say;
 use super::session::{CallLines, Session};

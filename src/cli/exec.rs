@@ -1,9 +1,10 @@
 //! `exec`: runs one command in the sandbox, and passes on its output and its exit code.
 
 use super::args::Args;
-use super::configure::{host_builder, load_config};
+use super::configure::load_config;
 use super::exit::Exit;
 use super::feed::{AtEnd, Fault, Feed};
+use super::host_setup::host_builder;
 use super::output::say;
 use super::session::{CallLines, Session};
 use super::signals::passing_signals_on;

@@ -20,6 +20,7 @@ mod exit;
 mod feed;
 mod follow;
 mod help;
+mod host_setup;
 mod inert;
 mod keyboard;
 mod log;

@@ -1,8 +1,9 @@
 //! `run`: has the host run Vibe on our own stdio, and passes on its exit code.
 
 use super::args::Args;
-use super::configure::{host_builder, load_config};
+use super::configure::load_config;
 use super::exit::Exit;
+use super::host_setup::host_builder;
 use super::output::say;
 use super::session::{CallLines, Session};
 use crate::error::Result;

@@ -1,8 +1,9 @@
 //! `serve`: offers the host on a socket until a signal comes.
 
 use super::args::Args;
-use super::configure::{host_builder, load_config};
+use super::configure::load_config;
 use super::exit::Exit;
+use super::host_setup::host_builder;
 use super::inert::name_of;
 use super::output::{say, warn};
 use super::session::{CallLines, Session};

@@ -1,8 +1,8 @@
 //! What each serving subcommand has around its host: signals, live lines and the owner's controls.
 
 use super::args::Args;
-use super::configure::{build_and_warn, control_path};
 use super::exit::Exit;
+use super::host_setup::{build_and_warn, control_path};
 use super::output::{say, say_without_hanging, warn};
 use super::refused::telling_of_refusals;
 use super::signals::{catch_stop_signals, exiting_on_signal, passing_signals_on};

@@ -6,10 +6,10 @@
 //! ```
 
 use super::args::Args;
-use super::configure::host_builder;
 use super::exec::{config_with_sandbox, finish, refuse_via};
 use super::exit::Exit;
 use super::feed::{AtEnd, Feed};
+use super::host_setup::host_builder;
 use super::keyboard;
 use super::output::warn;
 use super::screen::{Screen, connect, reset_screen};

@@ -83,11 +83,8 @@ const fn paths(name: &'static str, value_name: &'static str, help: &'static str)
 }
 
 const CONFIG_FLAGS: &[Flag] = &[
-    option(
-        "--config",
-        "FILE",
-        "Read this config file (JSON, with comments)",
-    ),
+    repeatable("--config", "FILE", "Read this file, not the default"),
+    switch("--no-config", "Leave out the default file"),
     option(
         "--workspace",
         "DIR",
@@ -151,14 +148,24 @@ const CONFIG_FLAGS: &[Flag] = &[
         "Name the run in its records [default: a random id]",
     ),
     option("--control", "PATH", "Listen here for `agent-socket ctl`"),
+    option(
+        "--budget-calls",
+        "NUMBER",
+        "End the run after this many calls",
+    ),
+    option("--budget-seconds", "SECONDS", "End the run after this long"),
+    switch("--verbose", "Show the last lines of each call's output"),
     switch("--quiet", "Show only warnings and errors"),
 ];
+
+const CONTINUE: Flag = switch("--continue", "Resume this workspace's latest conversation");
+const RUN_ID: Flag = option("--run", "ID", "The run, by any unique start of its id");
 
 pub(super) const RUN: Syntax = Syntax {
     name: "run",
     summary: "Serve, launch Vibe, clean up, and pass on its exit code",
     synopsis: "[OPTIONS] -- vibe -p PROMPT [ARG...]",
-    own_flags: &[],
+    own_flags: &[CONTINUE],
     config_flags: CONFIG_FLAGS,
     operands: Operands::CommandLine,
     notes: Some(
@@ -201,7 +208,7 @@ pub(super) const SHELL: Syntax = Syntax {
     name: "shell",
     summary: "Open your shell in the sandbox, to look around",
     synopsis: "[OPTIONS]",
-    own_flags: &[],
+    own_flags: &[RUN_ID],
     config_flags: CONFIG_FLAGS,
     operands: Operands::None,
     notes: Some(
@@ -227,7 +234,7 @@ pub(super) const DOCTOR: Syntax = Syntax {
     name: "doctor",
     summary: "Show what this machine and config can enforce",
     synopsis: "[OPTIONS]",
-    own_flags: &[],
+    own_flags: &[switch("--json", "Print the findings as JSON")],
     config_flags: CONFIG_FLAGS,
     operands: Operands::None,
     notes: Some("Builds the sandbox and tries it. Exits with 0 if Vibe can work in it."),
@@ -238,6 +245,7 @@ pub(super) const CTL: Syntax = Syntax {
     summary: "Watch, answer or stop a running server",
     synopsis: "--control PATH [OPTIONS] ACTION",
     own_flags: &[
+        RUN_ID,
         option("--control", "PATH", "The server's control socket"),
         switch("--json", "Print the result as JSON"),
         option(
@@ -297,6 +305,8 @@ pub(super) const LOG: Syntax = Syntax {
     synopsis: "FILE [--json] [--follow] [--after SEQ] [--report] \
                [--verify [--key FILE] [--anchor HEAD]]",
     own_flags: &[
+        RUN_ID,
+        option("--call", "NUMBER", "Show this call whole"),
         switch("--json", "Print every record as it is stored"),
         switch("--follow", "Keep printing as the journal grows"),
         option("--after", "SEQ", "Skip the records up to this number"),
@@ -387,6 +397,7 @@ pub(super) const CODEX: Syntax = Syntax {
         switch("--tui", "Talk to Codex in its own TUI"),
         KEEP,
         IDLE,
+        CONTINUE,
         RESUME,
         FORK,
         PIN,
@@ -414,6 +425,7 @@ pub(super) const ACP: Syntax = Syntax {
         PROMPT,
         KEEP,
         IDLE,
+        CONTINUE,
         RESUME,
         FORK,
         PIN,

@@ -4,7 +4,7 @@ use super::lines::{item, print_finding};
 use super::probe::probe;
 use crate::Host;
 use crate::cli::args::Args;
-use crate::cli::configure::{control_path, journal_path};
+use crate::cli::host_setup::{control_path, journal_path};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::host::{SandboxSetup, Setup};
