@@ -10,6 +10,7 @@ import unittest
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 ALL_CGROUPS = Path("/sys/fs/cgroup")
 KILLED = 128 + signal.SIGKILL
@@ -76,6 +77,11 @@ class Totals(unittest.TestCase):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         self.workspace = self.folder / "ws"
         self.workspace.mkdir()
+        own_folders = {
+            "XDG_CONFIG_HOME": str(self.folder / "config"),
+            "XDG_STATE_HOME": str(self.folder / "state"),
+        }
+        self.enterContext(mock.patch.dict(os.environ, own_folders))
 
     def tearDown(self) -> None:
         self.assertEqual(sandboxes(), [])
@@ -212,8 +218,7 @@ class Totals(unittest.TestCase):
         agent = ["python3", str(Path("scripted_agent.py").absolute())]
 
         argv = [*self.argv("acp"), "-p", "go", "--", *agent]
-        env = os.environ | {"XDG_STATE_HOME": str(self.folder / "state")}
-        answer = subprocess.check_output(argv, env=env, text=True)
+        answer = subprocess.check_output(argv, text=True)
         self.assertIn(f"/{DELEGATED.name}/agent-socket-", answer)
 
     def test_a_call_that_the_fork_server_serves_is_inside(self) -> None:

@@ -30,6 +30,7 @@ fn assert_works(project: Project) {
                 place.env.push((name, value));
             }
         }
+        place.keep_our_folders_out_of_the_home();
         for (name, text) in project.files {
             place.write(&format!("ws/{name}"), text);
         }

@@ -147,12 +147,21 @@ impl Place {
     }
 }
 
-/// Programs. They start in the workspace, and inherit no variable from the test.
+/// Programs. They start in the workspace, and inherit no variable from the test. So the default
+/// config and the state folder are those of the scratch home.
 impl Place {
     /// Runs a line outside any sandbox. It must succeed.
     #[track_caller]
     pub fn outside(&self, line: &str) -> String {
         stdout_of(self.bare_command("sh").args(["-ec", line]))
+    }
+
+    /// For a test that gives programs the real home, which may hold a default config and runs.
+    pub fn keep_our_folders_out_of_the_home(&mut self) {
+        for (name, folder) in [("XDG_CONFIG_HOME", "config"), ("XDG_STATE_HOME", "state")] {
+            let folder = self.path(folder).display().to_string();
+            self.env.push((name, folder));
+        }
     }
 
     /// `agent-socket` with these arguments, under the wrapper if there is one.

@@ -31,7 +31,12 @@ pub fn in_each_users_process(test: impl FnOnce()) {
     again
         .env("HOME", "/nonexistent")
         .env("PATH", "/usr/bin:/bin");
-    for name in ["TMPDIR", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME"] {
+    for name in [
+        "TMPDIR",
+        "XDG_RUNTIME_DIR",
+        "XDG_CONFIG_HOME",
+        "XDG_STATE_HOME",
+    ] {
         again.env_remove(name);
     }
 
