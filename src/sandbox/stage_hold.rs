@@ -2,7 +2,7 @@
 
 use crate::call::Call;
 use crate::error::Result;
-use crate::stage::{Inside, StageRun};
+use crate::stage::{RunInside, StageRun};
 use crate::sys::lock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -53,7 +53,7 @@ impl StageHold {
     /// Packs the commits, has `end_sandbox` end the commands and unmount, and lets go of the stage.
     pub(super) fn close(
         &self,
-        inside: Inside,
+        inside: RunInside,
         end_sandbox: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         // Held to the end, so that no second close returns while the stage is still locked.

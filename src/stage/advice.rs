@@ -13,6 +13,17 @@ pub(crate) struct UndoCounts {
 }
 
 impl Stage {
+    /// The stage's `HEAD` as the latest run that ended left it, if it has moved.
+    pub(crate) fn commit(&self) -> Result<Option<String>> {
+        let commit = CommitId::stored(self.folder.description()?.commit)?;
+        Ok(commit.map(String::from))
+    }
+
+    /// Fails, as a fetch would, if the latest run has not packed its commits.
+    pub(crate) fn check_packed(&self) -> Result<()> {
+        git::refuse_if_unpacked(&self.folder)
+    }
+
     /// Whether a `git reset` to the fetched commit would keep all that the owner's branch has.
     pub(crate) fn can_be_adopted(&self) -> Result<bool> {
         let description = self.folder.description()?;

@@ -1,6 +1,7 @@
 //! One path at which a stage differs from its workspace.
 
-use super::tree::{Entry, EntryType, is_folder, shown};
+use super::path_set::PathSet;
+use super::tree::{Entry, EntryType, Shape, is_folder, shown};
 use crate::error::{Error, ErrorKind};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -85,15 +86,23 @@ impl Change {
         is_folder(self.before.as_ref()) && !self.leaves_folder()
     }
 
+    /// One for each side that has something at the path.
+    pub(super) fn shapes(&self) -> impl Iterator<Item = &Shape> {
+        let entries = self.before.iter().chain(&self.after);
+        entries.map(|entry| &entry.shape)
+    }
+
     pub(super) fn link_targets(&self) -> impl Iterator<Item = &OsStr> {
-        let sides = self.before.iter().chain(&self.after);
-        sides.filter_map(|entry| entry.shape.target_text())
+        self.shapes().filter_map(Shape::target_text)
     }
 
     pub(super) fn has_on_either_side(&self, entry_type: EntryType) -> bool {
-        let mut sides = self.before.iter().chain(&self.after);
-        sides.any(|entry| entry.shape.entry_type == entry_type)
+        self.shapes().any(|shape| shape.entry_type == entry_type)
     }
+}
+
+pub(super) fn paths_of<'a>(changes: impl Iterator<Item = &'a Change>) -> PathSet {
+    PathSet::new(changes.map(|change| change.path.clone()).collect())
 }
 
 /// Puts changes in the order in which they are shown, which is that of their paths' bytes.

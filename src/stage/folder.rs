@@ -109,6 +109,10 @@ impl StageFolder {
         Ok(text)
     }
 
+    pub(super) fn save_description(&self, description: &Description) -> Result<()> {
+        write_json(&self.join(DESCRIPTION), description)
+    }
+
     pub(super) fn upper(&self) -> Result<Tree> {
         let path = self.join(UPPER);
         Tree::open(&path).context(format_args!("cannot open {}", shown(&path)))

@@ -136,19 +136,6 @@ impl Stage {
         folder.remove(&lock)
     }
 
-    /// The stage's `HEAD` as the latest run that ended left it, if it has moved.
-    #[cfg(feature = "cli")]
-    pub(crate) fn commit(&self) -> Result<Option<String>> {
-        let commit = git::CommitId::stored(self.folder.description()?.commit)?;
-        Ok(commit.map(String::from))
-    }
-
-    /// Fails, as a fetch would, if the latest run has not packed its commits.
-    #[cfg(feature = "cli")]
-    pub(crate) fn check_packed(&self) -> Result<()> {
-        git::refuse_if_unpacked(&self.folder)
-    }
-
     pub(crate) fn listing(&self, selection: &Selection) -> Result<Listing> {
         let scan = Scan::new(&self.folder, &self.sides()?)?;
         let mut listing = Listing::new(scan.changes, &self.folder.description()?, selection)?;

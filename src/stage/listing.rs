@@ -3,13 +3,13 @@
 //!
 //! Changes stay in the order of `Path` here, so what is in a folder follows it directly.
 
-use super::change::{Change, Withheld};
+use super::change::{Change, Withheld, paths_of};
 use super::folder::Description;
 use super::git::{self, Candidate};
 use super::moved;
 use super::path_set::PathSet;
 use super::selection::Selection;
-use super::tree::{EntryType, shown};
+use super::tree::{EntryType, Shape, shown};
 use crate::error::{Error, Result};
 use std::path::{Path, PathBuf};
 
@@ -66,10 +66,6 @@ impl Listing {
         });
         self.changes
     }
-}
-
-fn paths_of<'a>(changes: impl Iterator<Item = &'a Change>) -> PathSet {
-    PathSet::new(changes.map(|change| change.path.clone()))
 }
 
 fn withhold_for_git(changes: &mut [Change], workspace: &Path) -> Result<()> {
@@ -176,8 +172,7 @@ fn ask_git(changes: &[Change], stage: &Description) -> Result<Vec<bool>> {
     let mut candidates = Vec::new();
     let mut whose = Vec::new();
     for (index, change) in changes.iter().enumerate() {
-        let sides = change.before.iter().chain(&change.after);
-        let mut types: Vec<_> = sides.map(|entry| entry.shape.is_folder()).collect();
+        let mut types: Vec<_> = change.shapes().map(Shape::is_folder).collect();
         types.dedup();
 
         for is_folder in types {

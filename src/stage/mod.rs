@@ -35,7 +35,7 @@ mod undo;
 mod write;
 
 pub use change::{Change, ChangeKind, Withheld};
-pub(crate) use git::Inside;
+pub(crate) use git::RunInside;
 pub use handle::{Stage, StageState};
 pub(crate) use run::StageRun;
 pub use selection::Selection;

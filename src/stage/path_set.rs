@@ -13,7 +13,7 @@ pub(super) struct PathSet {
 }
 
 impl PathSet {
-    pub(super) fn new(paths: impl IntoIterator<Item = PathBuf>) -> Self {
+    pub(super) fn new(paths: Vec<PathBuf>) -> Self {
         let all: BTreeSet<PathBuf> = paths.into_iter().collect();
 
         let mut outermost = BTreeSet::<PathBuf>::new();

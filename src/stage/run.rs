@@ -1,12 +1,10 @@
 //! A run's hold on its stage: it makes the stage or resumes it, and notes what the run changed.
 
-use super::folder::{
-    DESCRIPTION, Description, FORMAT, LOCK, Lock, StageFolder, UPPER, WORK, write_json,
-};
-use super::git::{self, Inside};
+use super::folder::{DESCRIPTION, Description, FORMAT, LOCK, Lock, StageFolder, UPPER, WORK};
+use super::git::{self, RunInside};
 use super::record::refuse_if_interrupted;
 use super::scan::{Scan, Sides};
-use super::tree::shown;
+use super::tree::{OWNERS_RIGHTS, shown};
 use crate::call::Call;
 use crate::error::{Context, Error, Result};
 use crate::plan::PlannedStage;
@@ -21,7 +19,6 @@ use std::path::{Path, PathBuf};
 
 /// The draft of `stage.json`. It is made first and renamed last, so it marks half a stage as ours.
 const UNFINISHED: &str = "stage.new";
-const OWNER_ONLY: u32 = 0o700;
 
 /// While this exists, nothing else changes the stage.
 pub(crate) struct StageRun {
@@ -102,7 +99,7 @@ impl StageRun {
     }
 
     /// Call it after the last call, while the sandbox still runs.
-    pub(crate) fn pack_commits(&self, inside: Inside, call: &Call) {
+    pub(crate) fn pack_commits(&self, inside: RunInside, call: &Call) {
         if let Some(git_folder) = &self.git_folder {
             git::pack(&self.folder, git_folder, inside, call, &self.lock);
         }
@@ -149,7 +146,7 @@ impl StageRun {
 
         // A folder may inherit another group, which does not exist in the sandbox.
         chown(top, None, Some(rights::gid()))?;
-        fs::set_permissions(top, Permissions::from_mode(OWNER_ONLY))?;
+        fs::set_permissions(top, Permissions::from_mode(OWNERS_RIGHTS))?;
 
         private_folder::make(&self.folder.join(UPPER))?;
         self.give_top_the_workspaces_mode()?;
@@ -163,7 +160,7 @@ impl StageRun {
             tips: Vec::new(),
             write: BTreeSet::new(),
         };
-        write_json(&self.folder.join(DESCRIPTION), &description)
+        self.folder.save_description(&description)
     }
 
     /// Removes all but the lock and the mark.
@@ -186,7 +183,7 @@ impl StageRun {
         }
 
         description.write.extend(paths.iter().cloned());
-        write_json(&self.folder.join(DESCRIPTION), &description)
+        self.folder.save_description(&description)
     }
 
     fn note_changes(&self) -> Result<()> {

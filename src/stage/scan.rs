@@ -1,11 +1,10 @@
 //! Finds where a stage differs from its workspace. It walks what commands wrote, and enters the
 //! workspace only where they removed a folder. So its cost follows the changes.
 
-use super::change::{Change, Withheld};
+use super::change::{Change, Withheld, paths_of};
 use super::clock::FileTime;
 use super::content;
 use super::folder::{Lock, StageFolder};
-use super::path_set::PathSet;
 use super::seen::{Seen, Sighting, Stamp};
 use super::tree::{Entry, EntryType, TEMPORARY_NAME, Tree, is_folder, is_out_of_reach, shown};
 use crate::error::{Context, Error, Result};
@@ -352,7 +351,7 @@ impl<'a> Walk<'a> {
             return;
         }
 
-        let changed = PathSet::new(self.changes.iter().map(|change| change.path.clone()));
+        let changed = paths_of(self.changes.iter());
         let dormant = self.dormant.drain(..);
         let needed = dormant.filter(|folder| changed.has_one_below(&folder.path));
         self.changes.extend(needed);

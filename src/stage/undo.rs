@@ -134,9 +134,7 @@ pub(super) fn roll_back_apply(
 ) -> Error {
     let restored = put_back(workspace, &record, Side::Before);
     if let Err(second) = restored.and_then(|()| require_none_blocked(workspace, &record)) {
-        return still_interrupted(
-            second.during(&format_args!("{error}; then the rollback failed")),
-        );
+        return rollback_failed(&error, second);
     }
 
     // Without new stamps, the restored files look like conflicts. That is a nuisance and no
@@ -165,9 +163,7 @@ fn require_none_blocked(workspace: &Tree, record: &UndoRecord) -> Result<()> {
 fn roll_back_undo(error: Error, workspace: &Tree, record: &UndoRecord) -> Error {
     match put_back(workspace, record, Side::After).and_then(|()| record.mark_done()) {
         Ok(()) => error.during(&"nothing was undone"),
-        Err(second) => {
-            still_interrupted(second.during(&format_args!("{error}; then the rollback failed")))
-        }
+        Err(second) => rollback_failed(&error, second),
     }
 }
 
@@ -181,6 +177,10 @@ fn put_back(workspace: &Tree, record: &UndoRecord, wanted: Side) -> Result<()> {
         force: false,
     };
     put.run()
+}
+
+fn rollback_failed(first: &Error, second: Error) -> Error {
+    still_interrupted(second.during(&format_args!("{first}; then the rollback failed")))
 }
 
 fn still_interrupted(error: Error) -> Error {

@@ -9,9 +9,6 @@ const DIGITS: [usize; 2] = [40, 64];
 pub(in crate::stage) struct CommitId(String);
 
 impl CommitId {
-    /// With these words git prints the id of `HEAD`, or exits with 1 if there is none.
-    pub(super) const OF_HEAD: [&str; 4] = ["rev-parse", "--verify", "--quiet", "HEAD"];
-
     /// The one line that `git rev-parse` prints.
     pub(super) fn printed(line: &[u8]) -> Result<Self> {
         let id = line.strip_suffix(b"\n").and_then(Self::parse);

@@ -1,11 +1,13 @@
 //! Asks the owner's git how the workspace's history stands to a stage's.
 
+#[cfg(feature = "cli")]
 use super::commit_id::CommitId;
-use super::program::{Git, failure};
+use super::program::Git;
 use crate::error::Result;
 #[cfg(feature = "cli")]
 use crate::stage::folder::Description;
 use crate::stage::folder::StageFolder;
+#[cfg(feature = "cli")]
 use std::process::Stdio;
 
 /// Whether the workspace's `HEAD` is at a commit that is not known to be the stage's too.
@@ -14,7 +16,7 @@ pub(in crate::stage) fn is_behind(folder: &StageFolder) -> Result<bool> {
     let Some(git) = Git::find(&stage) else {
         return Ok(false);
     };
-    let Some(head) = resolve(&git, "HEAD")? else {
+    let Some(head) = git.resolve("HEAD")? else {
         return Ok(false);
     };
 
@@ -25,7 +27,7 @@ pub(in crate::stage) fn is_behind(folder: &StageFolder) -> Result<bool> {
 
     // The owner may have taken the stage's earlier commits.
     let name = folder.path().file_name().unwrap_or_default();
-    let fetched = resolve(&git, &format!("refs/stages/{}", name.to_string_lossy()))?;
+    let fetched = git.resolve(&format!("refs/stages/{}", name.to_string_lossy()))?;
     Ok(fetched != Some(head))
 }
 
@@ -58,7 +60,7 @@ pub(in crate::stage) fn is_head_within(stage: &Description, commit: &CommitId) -
     let Some(git) = Git::find(stage) else {
         return Ok(false);
     };
-    let Some(head) = resolve(&git, "HEAD")? else {
+    let Some(head) = git.resolve("HEAD")? else {
         return Ok(true);
     };
 
@@ -88,14 +90,4 @@ pub(in crate::stage) fn is_fetched(stage: &Description, commit: &CommitId) -> Re
     ];
     let reply = git.ask(&words, Stdio::null())?;
     Ok(reply.status.success() && reply.answer.is_empty())
-}
-
-/// It is `None` if the name stands for nothing, as `HEAD` does on a branch without commits.
-fn resolve(git: &Git, name: &str) -> Result<Option<CommitId>> {
-    let reply = git.ask(&["rev-parse", "--verify", "--quiet", name], Stdio::null())?;
-    match reply.status.code() {
-        Some(0) => CommitId::printed(&reply.answer).map(Some),
-        Some(1) => Ok(None),
-        _ => Err(failure(&reply)),
-    }
 }

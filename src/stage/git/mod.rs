@@ -24,7 +24,7 @@ pub(super) use history::is_behind;
 #[cfg(feature = "cli")]
 pub(super) use history::{is_fetched, is_head_within, lacks_a_tip};
 pub(super) use ignored::{Candidate, are_ignored};
-pub(crate) use pack::Inside;
+pub(crate) use pack::RunInside;
 pub(super) use pack::{mark_unpacked, pack};
 pub(super) use prepare::prepare;
 pub(super) use protected::protected_paths;

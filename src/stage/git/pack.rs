@@ -7,7 +7,7 @@ use super::commit_id::CommitId;
 use crate::call::Call;
 use crate::error::{Context, Error, Result};
 use crate::shell::quote;
-use crate::stage::folder::{DESCRIPTION, Lock, StageFolder, write_json};
+use crate::stage::folder::{Lock, StageFolder};
 use crate::stage::tree::shown;
 use crate::sys::fd;
 use std::fs::{self, File};
@@ -28,7 +28,8 @@ const MAX_TIPS_BYTES: u64 = 1 << 20;
 const NOT_FOUND: i32 = 127;
 
 /// Runs a shell line in the sandbox, with its stdout and stderr, and returns its exit code.
-pub(crate) type Inside<'a> = &'a dyn Fn(&str, &Call, &mut dyn Write, &mut dyn Write) -> Result<i32>;
+pub(crate) type RunInside<'a> =
+    &'a dyn Fn(&str, &Call, &mut dyn Write, &mut dyn Write) -> Result<i32>;
 
 /// Call it before a command can commit.
 pub(in crate::stage) fn mark_unpacked(folder: &StageFolder, _: &Lock) -> Result<()> {
@@ -40,7 +41,7 @@ pub(in crate::stage) fn mark_unpacked(folder: &StageFolder, _: &Lock) -> Result<
 pub(in crate::stage) fn pack(
     folder: &StageFolder,
     git_folder: &Path,
-    inside: Inside,
+    inside: RunInside,
     call: &Call,
     _: &Lock,
 ) {
@@ -87,7 +88,7 @@ fn note_tips(folder: &StageFolder, git: &CommandsGit) -> Result<()> {
         return Ok(());
     }
     description.tips = tips;
-    write_json(&folder.join(DESCRIPTION), &description)
+    folder.save_description(&description)
 }
 
 fn try_pack(folder: &StageFolder, git: &CommandsGit) -> Result<()> {
@@ -113,7 +114,7 @@ fn try_pack(folder: &StageFolder, git: &CommandsGit) -> Result<()> {
         _ => {}
     }
     description.commit = commit;
-    write_json(&folder.join(DESCRIPTION), &description)?;
+    folder.save_description(&description)?;
     if moved.is_some() {
         fs::rename(draft, pack)?;
     }
@@ -122,7 +123,7 @@ fn try_pack(folder: &StageFolder, git: &CommandsGit) -> Result<()> {
 
 /// It is `None` on a branch without commits, and where commands have no git.
 fn head(git: &CommandsGit) -> Result<Option<CommitId>> {
-    let line = format!("{} {}", git.words, CommitId::OF_HEAD.map(quote).join(" "));
+    let line = format!("{} rev-parse --verify --quiet HEAD", git.words);
     let mut answer = Bounded::new(Vec::new(), MAX_TEXT_BYTES);
 
     match git.run(&line, &mut answer)? {
@@ -161,7 +162,7 @@ fn write_pack(
 struct CommandsGit<'a> {
     /// How a shell line starts it.
     words: String,
-    inside: Inside<'a>,
+    inside: RunInside<'a>,
     /// One clock for all its lines.
     call: &'a Call,
 }

@@ -2,18 +2,17 @@
 
 use super::commit_id::CommitId;
 use super::copy;
-use super::program::{Git, failure};
+use super::program::Git;
 use super::stores::{self, LFS, OBJECTS};
 use crate::error::{Context, Result};
 use crate::plan::{PlannedGit, PlannedStore};
 use crate::private_folder;
-use crate::stage::folder::{DESCRIPTION, Description, Lock, StageFolder, write_json};
+use crate::stage::folder::{Description, Lock, StageFolder};
 use crate::stage::tree::{Tree, shown};
 use crate::sys;
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 
 /// The copy has this name until it is whole.
 const DRAFT: &str = "git.new";
@@ -83,22 +82,14 @@ fn make_copy(
         .collect();
     copy::make(real, stores, &hidden, &draft)?;
 
-    write_json(&folder.join(DESCRIPTION), &description)?;
+    folder.save_description(&description)?;
     Ok(fs::rename(draft, folder.join(PlannedGit::COPY))?)
 }
 
 /// The real `HEAD`, unless its branch has no commit yet.
 fn head(stage: &Description, git_folder: &Path) -> Result<Option<CommitId>> {
-    let Some(git) = Git::find(stage) else {
-        return Ok(None);
-    };
-
-    let mut words = vec![Path::new("--git-dir"), git_folder];
-    words.extend(CommitId::OF_HEAD.map(Path::new));
-    let reply = git.ask(&words, Stdio::null())?;
-    match reply.status.code() {
-        Some(0) => CommitId::printed(&reply.answer).map(Some),
-        Some(1) => Ok(None),
-        _ => Err(failure(&reply)),
+    match Git::find(stage) {
+        Some(git) => git.resolve_in(git_folder, "HEAD"),
+        None => Ok(None),
     }
 }

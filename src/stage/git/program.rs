@@ -1,5 +1,6 @@
 //! Runs the owner's git in the workspace, so that it starts nothing that a setting names.
 
+use super::commit_id::CommitId;
 use crate::error::{Context, Error, Result};
 use crate::inquiry::{Inquiry, Reply};
 use crate::stage::folder::Description;
@@ -63,6 +64,27 @@ impl<'a> Git<'a> {
             return Err(failure(&reply));
         }
         Ok(reply.answer)
+    }
+
+    /// It is `None` if the name stands for nothing, as `HEAD` does on a branch without commits.
+    pub(super) fn resolve(&self, name: &str) -> Result<Option<CommitId>> {
+        self.resolve_with(&[], name)
+    }
+
+    /// The same, in this git folder and not the one that git would find.
+    pub(super) fn resolve_in(&self, git_folder: &Path, name: &str) -> Result<Option<CommitId>> {
+        self.resolve_with(&[Path::new("--git-dir"), git_folder], name)
+    }
+
+    fn resolve_with(&self, options: &[&Path], name: &str) -> Result<Option<CommitId>> {
+        let question = ["rev-parse", "--verify", "--quiet", name].map(Path::new);
+        let reply = self.ask(&[options, &question].concat(), Stdio::null())?;
+
+        match reply.status.code() {
+            Some(0) => CommitId::printed(&reply.answer).map(Some),
+            Some(1) => Ok(None),
+            _ => Err(failure(&reply)),
+        }
     }
 }
 

@@ -1,8 +1,7 @@
 //! Finds the changes that a patch does not show, or not wholly.
 
 use super::header::GitMode;
-use crate::stage::change::{Change, Withheld};
-use crate::stage::path_set::PathSet;
+use crate::stage::change::{Change, Withheld, paths_of};
 use crate::stage::tree::{Entry, Shape, is_folder};
 
 /// What a new file or folder gets under the usual umasks, 022 and 002.
@@ -22,11 +21,9 @@ pub(crate) enum Omission {
 
 pub(crate) fn omissions(changes: &[Change]) -> Vec<(&Change, Omission)> {
     let has_section = |change: &&Change| {
-        let mut sides = change.before.iter().chain(&change.after);
-        change.withheld.is_none() && sides.any(|entry| GitMode::of(&entry.shape).is_some())
+        change.withheld.is_none() && change.shapes().any(|shape| GitMode::of(shape).is_some())
     };
-    let with_sections = changes.iter().filter(has_section);
-    let in_patch = PathSet::new(with_sections.map(|change| change.path.clone()));
+    let in_patch = paths_of(changes.iter().filter(has_section));
 
     let mut found = Vec::new();
     for change in changes {
