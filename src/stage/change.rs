@@ -3,6 +3,7 @@
 use super::path_set::PathSet;
 use super::tree::{Entry, EntryType, Shape, is_folder, shown};
 use crate::error::{Error, ErrorKind};
+use std::cmp::Ordering;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
@@ -107,7 +108,12 @@ pub(super) fn paths_of<'a>(changes: impl Iterator<Item = &'a Change>) -> PathSet
 
 /// Puts changes in the order in which they are shown, which is that of their paths' bytes.
 pub(super) fn sort_for_people(changes: &mut [Change]) {
-    changes.sort_by(|one, other| one.path.as_os_str().cmp(other.path.as_os_str()));
+    sort_by_path(changes, |one, other| one.as_os_str().cmp(other.as_os_str()));
+}
+
+/// `order` is no closure, so that the binary has one copy of the sort.
+pub(super) fn sort_by_path(changes: &mut [Change], order: fn(&Path, &Path) -> Ordering) {
+    changes.sort_by(|one, other| order(&one.path, &other.path));
 }
 
 /// How an apply or an undo ended, if nothing failed.

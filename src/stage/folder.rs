@@ -5,13 +5,14 @@ use super::seen::Seen;
 use super::tree::{Tree, shown};
 use crate::error::{Context, Error, Result};
 use crate::plan::PlannedStage;
+use crate::stream::from_json;
 use crate::sys::{self, rights};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::collections::BTreeSet;
 use std::fs::{self, File, TryLockError};
-use std::io::{self, BufReader, BufWriter, ErrorKind};
+use std::io::{self, BufWriter, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::thread;
@@ -83,7 +84,7 @@ impl StageFolder {
     }
 
     pub(super) fn description(&self) -> Result<Description> {
-        serde_json::from_slice(&self.description_text()?).map_err(|damage| {
+        from_json(&self.description_text()?).map_err(|damage| {
             let cause = format!("{} is damaged: {damage}", shown(&self.join(DESCRIPTION)));
             Error::invalid(cause).help("mend it, or delete the stage with `stage discard`")
         })
@@ -98,7 +99,7 @@ impl StageFolder {
         };
 
         // Every format has this field, whatever else it has.
-        let fields: Value = serde_json::from_slice(&text).unwrap_or_default();
+        let fields: Value = from_json(&text).unwrap_or_default();
         if let Some(v) = fields.get("v").filter(|&v| *v != FORMAT) {
             let cause = format!(
                 "the stage {} has \"v\": {v}, and this release knows only format {FORMAT}",
@@ -236,10 +237,7 @@ fn was_free(attempt: Result<(), TryLockError>) -> io::Result<bool> {
 
 /// It is `None` if there is no such file.
 pub(super) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let read = || -> io::Result<T> {
-        let file = File::open(path)?;
-        Ok(serde_json::from_reader(BufReader::new(file))?)
-    };
+    let read = || -> io::Result<T> { Ok(from_json(&fs::read(path)?)?) };
 
     match read() {
         Ok(value) => Ok(Some(value)),

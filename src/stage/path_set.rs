@@ -1,25 +1,23 @@
 //! A set of paths, each of which stands for all that is below it too.
 
-use std::collections::BTreeSet;
-use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::path::{Path, PathBuf};
 
-/// Paths are ordered by their names, one after the other. So what is below a path follows it
+/// Paths are sorted by their names, one after the other. So what is below a path follows it
 /// directly, and only a path's neighbours need a look.
 pub(super) struct PathSet {
-    all: BTreeSet<PathBuf>,
+    all: Vec<PathBuf>,
     /// Those that are below no other.
-    outermost: BTreeSet<PathBuf>,
+    outermost: Vec<PathBuf>,
 }
 
 impl PathSet {
-    pub(super) fn new(paths: Vec<PathBuf>) -> Self {
-        let all: BTreeSet<PathBuf> = paths.into_iter().collect();
+    pub(super) fn new(mut all: Vec<PathBuf>) -> Self {
+        all.sort();
 
-        let mut outermost = BTreeSet::<PathBuf>::new();
+        let mut outermost = Vec::<PathBuf>::new();
         for path in &all {
             if !outermost.last().is_some_and(|last| path.starts_with(last)) {
-                outermost.insert(path.clone());
+                outermost.push(path.clone());
             }
         }
         Self { all, outermost }
@@ -27,19 +25,19 @@ impl PathSet {
 
     /// Whether the path is one of the set's, or below one.
     pub(super) fn covers(&self, path: &Path) -> bool {
-        let mut up_to_it = self.outermost.range::<Path, _>((Unbounded, Included(path)));
-        up_to_it
-            .next_back()
-            .is_some_and(|nearest| path.starts_with(nearest))
+        let (up_to_it, _) = split_after(&self.outermost, path);
+        up_to_it.last().is_some_and(|last| path.starts_with(last))
     }
 
     /// Whether one of the set's paths is below this one.
     pub(super) fn has_one_below(&self, path: &Path) -> bool {
-        let mut after_it = self.all.range::<Path, _>((Excluded(path), Unbounded));
-        after_it
-            .next()
-            .is_some_and(|nearest| nearest.starts_with(path))
+        let (_, after_it) = split_after(&self.all, path);
+        after_it.first().is_some_and(|next| next.starts_with(path))
     }
+}
+
+fn split_after<'a>(sorted: &'a [PathBuf], path: &Path) -> (&'a [PathBuf], &'a [PathBuf]) {
+    sorted.split_at(sorted.partition_point(|other| other.as_path() <= path))
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! Finds where a stage differs from its workspace. It walks what commands wrote, and enters the
 //! workspace only where they removed a folder. So its cost follows the changes.
 
-use super::change::{Change, Withheld, paths_of};
+use super::change::{Change, Withheld, paths_of, sort_by_path};
 use super::clock::FileTime;
 use super::content;
 use super::folder::{Lock, StageFolder};
@@ -111,9 +111,22 @@ enum Likeness {
 /// What is in a folder, on either side.
 #[derive(Default)]
 struct Contents {
-    /// Each name, and whether the stage has it.
-    names: BTreeMap<OsString, bool>,
+    names: Names,
     is_opaque: bool,
+}
+
+/// Each name in a folder, and whether the stage has it.
+type Names = BTreeMap<OsString, bool>;
+
+fn merge_names(in_stage: Vec<OsString>, in_workspace: Vec<OsString>) -> Names {
+    let mut names = Names::new();
+    for name in in_workspace {
+        names.insert(name, false);
+    }
+    for name in in_stage {
+        names.insert(name, true);
+    }
+    names
 }
 
 struct Walk<'a> {
@@ -134,8 +147,7 @@ impl<'a> Walk<'a> {
         let top = Path::new("");
         let names = self.sides.stage.names(top);
         let names = names.context("cannot read the stage's files")?;
-        let names = names.into_iter().map(|name| (name, true)).collect();
-        self.queue(top, names, Above::default())?;
+        self.queue(top, merge_names(names, Vec::new()), Above::default())?;
 
         while let Some(visit) = self.waiting.pop() {
             let path = visit.path.clone();
@@ -145,12 +157,7 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    fn queue(
-        &mut self,
-        folder: &Path,
-        names: BTreeMap<OsString, bool>,
-        above: Above,
-    ) -> Result<()> {
+    fn queue(&mut self, folder: &Path, names: Names, above: Above) -> Result<()> {
         for (name, is_in_stage) in names.into_iter().rev() {
             let path = folder.join(name);
             self.spend(BYTES_PER_PATH + 2 * path.as_os_str().len())?;
@@ -303,26 +310,23 @@ impl<'a> Walk<'a> {
     }
 
     fn contents(&self, change: &Change, above: Above) -> io::Result<Contents> {
-        let mut contents = Contents {
-            names: BTreeMap::new(),
-            // What is no folder hides the workspace's folder as a whole.
-            is_opaque: above.is_opaque || !change.leaves_folder(),
-        };
+        // What is no folder hides the workspace's folder as a whole.
+        let mut is_opaque = above.is_opaque || !change.leaves_folder();
 
+        let mut in_stage = Vec::new();
         if change.leaves_folder() {
             let folder = self.sides.stage.open_folder(&change.path)?;
-            contents.is_opaque |= fd::attribute(&folder, OPAQUE)?.as_deref() == Some(b"y");
-
-            let names = self.sides.stage.names(&change.path)?;
-            contents.names = names.into_iter().map(|name| (name, true)).collect();
+            is_opaque |= fd::attribute(&folder, OPAQUE)?.as_deref() == Some(b"y");
+            in_stage = self.sides.stage.names(&change.path)?;
         }
 
-        if contents.is_opaque && is_folder(change.before.as_ref()) {
-            for name in self.sides.workspace.names(&change.path)? {
-                contents.names.entry(name).or_insert(false);
-            }
+        let mut in_workspace = Vec::new();
+        if is_opaque && is_folder(change.before.as_ref()) {
+            in_workspace = self.sides.workspace.names(&change.path)?;
         }
-        Ok(contents)
+
+        let names = merge_names(in_stage, in_workspace);
+        Ok(Contents { names, is_opaque })
     }
 
     /// It opens both files even if their shapes differ, since an apply will have to.
@@ -355,7 +359,7 @@ impl<'a> Walk<'a> {
         let dormant = self.dormant.drain(..);
         let needed = dormant.filter(|folder| changed.has_one_below(&folder.path));
         self.changes.extend(needed);
-        self.changes.sort_by(|one, other| one.path.cmp(&other.path));
+        sort_by_path(&mut self.changes, Path::cmp);
     }
 }
 

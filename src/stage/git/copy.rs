@@ -9,7 +9,7 @@ use crate::plan::PlannedGit;
 use crate::stage::content;
 use crate::stage::tree::{EntryType, OWNERS_RIGHTS, Tree, shown};
 use crate::sys::fd;
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
@@ -23,7 +23,7 @@ const MAX_ALTERNATES_BYTES: u64 = 64 << 10;
 
 struct Copier<'a> {
     real: &'a Tree,
-    stores: BTreeSet<&'a Path>,
+    stores: HashSet<&'a Path>,
     /// What is hidden from commands, from the git folder on.
     hidden: &'a [&'a Path],
     copy: &'a Path,

@@ -49,7 +49,7 @@ fn check_reference(git: &Git, reference: &str) -> Result<()> {
         return refuse("it does not lie below refs/");
     }
     // Some file systems take any case for the same folder.
-    if Path::new(&reference.to_lowercase()).starts_with("refs/heads") {
+    if Path::new(&reference.to_ascii_lowercase()).starts_with("refs/heads") {
         return refuse("it is a branch, and a fetch moves none");
     }
 

@@ -5,10 +5,9 @@ use crate::error::{Context, Error, Result};
 use crate::stage::folder::Description;
 use crate::stage::tree::parent_of;
 use crate::sys::fd;
-use std::collections::{BTreeSet, HashMap};
-use std::ffi::OsStr;
+use std::collections::{HashMap, HashSet};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Stdio;
 
 /// With the index, git dies on a path in a submodule, and searches the index once for each path.
@@ -174,20 +173,21 @@ fn question<'a>(candidates: impl Iterator<Item = Candidate<'a>>) -> Result<Stdio
 /// A tracked file is not ignored, whatever the patterns say.
 fn spare_tracked(git: &Git, candidates: &[Candidate], answers: &mut [bool]) -> Result<()> {
     let matched = candidates.iter().zip(&*answers).filter(|(_, is)| **is);
-    let tops: BTreeSet<&OsStr> = matched
+    let tops: HashSet<&Path> = matched
         .filter_map(|(candidate, _)| candidate.path.iter().next())
+        .map(Path::new)
         .collect();
     if tops.is_empty() {
         return Ok(());
     }
 
-    let mut words = Vec::from(LIST_TRACKED.map(PathBuf::from));
+    let mut words = Vec::from(LIST_TRACKED.map(Path::new));
     if tops.len() <= MAX_PATHSPECS {
-        words.extend(tops.into_iter().map(PathBuf::from));
+        words.extend(tops);
     }
     let list = git.run(&words, Stdio::null())?;
 
-    let tracked: BTreeSet<&[u8]> = list.split(|&byte| byte == 0).collect();
+    let tracked: HashSet<&[u8]> = list.split(|&byte| byte == 0).collect();
     for (candidate, answer) in candidates.iter().zip(answers) {
         *answer &= !tracked.contains(candidate.path.as_os_str().as_bytes());
     }
