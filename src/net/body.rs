@@ -1,6 +1,6 @@
 //! Where an HTTP/1 body ends, and its chunks in both directions (RFC 9112, 6 and 7).
 
-use super::http::{Header, head_bytes, list_items};
+use super::http::{Header, has_header, head_bytes, list_items};
 use super::trailers::Trailers;
 use crate::stream::{Line, read_line};
 use std::io::{self, BufRead, Write};
@@ -40,8 +40,7 @@ impl Framing {
 
     /// A request's framing, which must leave its server no room to see another end than we do.
     pub(super) fn of_request(headers: &[Header]) -> Result<Self, &'static str> {
-        let has = |name| headers.iter().any(|header| header.is_any(&[name]));
-        if has("transfer-encoding") && has("content-length") {
+        if has_header(headers, "transfer-encoding") && has_header(headers, "content-length") {
             return Err("the request has both a Transfer-Encoding and a Content-Length");
         }
 

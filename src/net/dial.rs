@@ -26,7 +26,7 @@ pub(super) fn route<'a>(
     is_allowed: impl Fn(&Endpoint) -> bool,
 ) -> Result<Route<'a>, NoRoute> {
     // No resolver gets a say in where this leads.
-    if endpoint.host() == "localhost" {
+    if endpoint.is_localhost() {
         let loopback: [IpAddr; 2] = [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
         let addresses = loopback.map(|address| (address, endpoint.port()).into());
         return Ok(Route::Direct(addresses.into()));

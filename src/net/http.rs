@@ -1,4 +1,4 @@
-//! The head of an HTTP/1 request, for the proxy and the model bridge.
+//! The head of an HTTP/1 request, and the headers that it shares with a reply's.
 
 use super::refusal::Refusal;
 use crate::stream::{Line, read_line};
@@ -132,6 +132,25 @@ pub(super) fn list_items(headers: &[Header], name: &str) -> Vec<String> {
     items
 }
 
+/// Whether the headers of this name list the item, which is given in lower case.
+pub(super) fn lists(headers: &[Header], name: &str, item: &str) -> bool {
+    list_items(headers, name).iter().any(|each| each == item)
+}
+
+pub(super) fn has_header(headers: &[Header], name: &str) -> bool {
+    headers.iter().any(|header| header.is_any(&[name]))
+}
+
+/// Text in which each character stands for one byte, since a header need not be UTF-8.
+pub(super) fn bytes_as_text(bytes: &[u8]) -> String {
+    bytes.iter().copied().map(char::from).collect()
+}
+
+pub(super) fn without_line_ending(line: &[u8]) -> &[u8] {
+    let line = line.strip_suffix(b"\n").unwrap_or(line);
+    line.strip_suffix(b"\r").unwrap_or(line)
+}
+
 /// The bytes of a head with this first line and these headers, in which each character stands for
 /// one byte.
 pub(super) fn head_bytes(first_line: &str, headers: &[&Header]) -> Vec<u8> {
@@ -155,11 +174,8 @@ fn read_text_line(from: &mut impl BufRead, bytes_left: &mut usize) -> Result<Str
         }
     }
 
-    let line = line.strip_suffix(b"\n").unwrap_or(&line);
-    let line = line.strip_suffix(b"\r").unwrap_or(line);
-
     let is_forbidden = |character: char| character.is_control() && character != '\t';
-    match str::from_utf8(line) {
+    match str::from_utf8(without_line_ending(&line)) {
         Ok(text) if !text.contains(is_forbidden) => Ok(text.to_owned()),
         _ => Err(Refusal::bad_request("the request's head is not text")),
     }

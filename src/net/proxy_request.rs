@@ -3,7 +3,7 @@
 use super::body::Framing;
 use super::endpoint::{Endpoint, HTTP_PORT};
 use super::hop::{UPGRADE_HEADERS, end_to_end};
-use super::http::{Head, Header, list_items};
+use super::http::{Head, Header, has_header, lists};
 use super::refusal::Refusal;
 
 #[derive(Debug, PartialEq)]
@@ -33,7 +33,7 @@ impl ProxyRequest {
     pub(super) fn parse(head: &Head) -> Result<Self, Refusal> {
         if head.method == "CONNECT" {
             return Ok(Self {
-                endpoint: one_host(&head.target).ok_or_else(unserved_target)?,
+                endpoint: one_host(Endpoint::parse(&head.target))?,
                 kind: RequestKind::Tunnel,
             });
         }
@@ -47,9 +47,7 @@ impl ProxyRequest {
         let path_start = address.find(['/', '?']).unwrap_or(address.len());
         let (authority, path) = address.split_at(path_start);
 
-        let endpoint = one_host(authority)
-            .or_else(|| one_host(&format!("{authority}:{HTTP_PORT}")))
-            .ok_or_else(unserved_target)?;
+        let endpoint = one_host(Endpoint::parse_with_default(authority, HTTP_PORT))?;
         let forward = Forward {
             onward: onward_head(head, authority, path),
             framing: Framing::of_request(&head.headers).map_err(Refusal::bad_request)?,
@@ -63,8 +61,9 @@ impl ProxyRequest {
     }
 }
 
-fn one_host(text: &str) -> Option<Endpoint> {
-    Endpoint::parse(text).filter(|endpoint| !endpoint.is_wildcard())
+fn one_host(parsed: Option<Endpoint>) -> Result<Endpoint, Refusal> {
+    let endpoint = parsed.filter(|endpoint| !endpoint.is_wildcard());
+    endpoint.ok_or_else(unserved_target)
 }
 
 fn unserved_target() -> Refusal {
@@ -91,8 +90,8 @@ fn onward_head(head: &Head, authority: &str, path: &str) -> Head {
 
 /// HTTP/1.0 has no upgrades (RFC 9110, 7.8).
 fn offers_upgrade(head: &Head) -> bool {
-    let is_announced = list_items(&head.headers, "connection").contains(&"upgrade".into());
-    let names_protocol = head.headers.iter().any(|each| each.is_any(&["upgrade"]));
+    let is_announced = lists(&head.headers, "connection", "upgrade");
+    let names_protocol = has_header(&head.headers, "upgrade");
     head.version == "HTTP/1.1" && is_announced && names_protocol
 }
 
@@ -105,7 +104,7 @@ fn connection_headers(head: &Head) -> Vec<Header> {
         for header in &head.headers {
             if header.is_any(&UPGRADE_HEADERS) {
                 options.push(header.name.as_str());
-                headers.push(Header::new(&header.name, &header.value));
+                headers.push(header.clone());
             }
         }
     } else {
@@ -114,7 +113,7 @@ fn connection_headers(head: &Head) -> Vec<Header> {
     }
 
     // Some servers send trailers only to a client that says it takes them.
-    if list_items(&head.headers, "te").contains(&"trailers".into()) {
+    if lists(&head.headers, "te", "trailers") {
         options.push("TE");
         headers.push(Header::new("TE", "trailers"));
     }

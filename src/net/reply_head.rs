@@ -1,7 +1,7 @@
 //! The head of an upstream's HTTP/1 reply, for the proxy and the model bridge.
 
 use super::body::Framing;
-use super::http::{Header, is_token};
+use super::http::{Header, bytes_as_text, is_token, without_line_ending};
 use crate::stream::{Line, read_line};
 use std::io::{self, BufRead};
 
@@ -61,10 +61,8 @@ impl ReplyHead {
         };
         let name = name.trim_end_matches(BLANKS);
         if is_token(name) {
-            self.headers.push(Header {
-                name: name.into(),
-                value: value.trim_matches(BLANKS).into(),
-            });
+            let value = value.trim_matches(BLANKS);
+            self.headers.push(Header::new(name, value));
         }
     }
 
@@ -127,10 +125,7 @@ fn read_head_line(from: &mut impl BufRead, bytes_left: &mut usize) -> io::Result
         Line::Ended => return Err(io::Error::other("it ended before its reply's head did")),
     }
 
-    let line = line.strip_suffix(b"\n").unwrap_or(&line);
-    let line = line.strip_suffix(b"\r").unwrap_or(line);
-
-    let text: String = line.iter().copied().map(char::from).collect();
+    let text = bytes_as_text(without_line_ending(&line));
     // A client might take either for the end of the line (RFC 9110, 5.5).
     Ok(text.replace(['\r', '\0'], " "))
 }

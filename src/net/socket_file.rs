@@ -5,7 +5,6 @@ use crate::private_folder;
 use crate::sys::{self, fd, rights, socket};
 use std::fs::{self, DirBuilder, File, Metadata, Permissions};
 use std::io::ErrorKind;
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, PermissionsExt};
 use std::os::unix::net::UnixListener;
 use std::path::{self, Path, PathBuf};
@@ -152,11 +151,8 @@ fn remove_dead_socket(path: &Path, owner: u32) -> Result<()> {
 /// is private and listening, and never replaces anything.
 fn bind_privately(folder: &File, path: &Path) -> Result<UnixListener> {
     // By way of the descriptor, the draft's path is short however long the folder's is.
-    let draft = format!(
-        "/proc/self/fd/{}/.agent-socket-{:016x}",
-        folder.as_raw_fd(),
-        sys::random()?
-    );
+    let name = format!(".agent-socket-{:016x}", sys::random()?);
+    let draft = fd::path_through_proc(folder).join(name);
     let listener = UnixListener::bind(&draft)?;
 
     let linked = fs::set_permissions(&draft, Permissions::from_mode(PRIVATE_FILE_MODE))

@@ -1,7 +1,7 @@
 //! The fields that may follow a body's last chunk (RFC 9112, 7.1.2).
 
 use super::hop::{FRAMING_HEADERS, is_hop_header};
-use super::http::{Header, is_token};
+use super::http::{Header, bytes_as_text, is_token};
 
 /// Each character stands for one byte, and none is a control character but the tab.
 #[derive(Default)]
@@ -11,12 +11,7 @@ impl Trailers {
     /// A receiver may merge trailers into the head. So a field is dropped if it could change
     /// where a message goes or ends, and so is a line that is no field.
     pub(super) fn add_line(&mut self, line: &[u8]) {
-        let line: String = line
-            .trim_ascii_end()
-            .iter()
-            .copied()
-            .map(char::from)
-            .collect();
+        let line = bytes_as_text(line.trim_ascii_end());
         let Some((name, value)) = line.split_once(':') else {
             return;
         };

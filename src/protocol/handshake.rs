@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 /// The revisions of MCP that open with `initialize`, newest first. Their tool calls are alike.
-#[cfg(any(feature = "mcp", feature = "agents"))]
 pub(crate) const MCP_VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 
 /// How we introduce ourselves.

@@ -17,9 +17,7 @@ pub(crate) use codes::{
     ABORTED, BROKEN, INVALID_PARAMS, INVALID_REQUEST, TIMED_OUT, UNKNOWN_METHOD,
 };
 #[cfg(any(feature = "mcp", feature = "agents"))]
-pub(crate) use handshake::MCP_VERSIONS;
-#[cfg(any(feature = "mcp", feature = "agents"))]
-pub(crate) use handshake::identity;
+pub(crate) use handshake::{MCP_VERSIONS, identity};
 pub use reply::RpcError;
 pub(crate) use reply::write_reply;
 pub(crate) use request::Request;

@@ -216,26 +216,23 @@ impl Server {
 
     /// Names the URL without its login, its query and the key.
     fn warn(&self, once: &Once, head: &Head, fault: &str) {
-        let blank = |text: &str| {
-            let blanked = self.spellings.blank(text.as_bytes()).unwrap_or_default();
-            String::from_utf8_lossy(&blanked).into_owned()
-        };
-
         once.call_once(|| {
             let path = head.target.split('?').next().unwrap_or_default();
-            let url = blank(&(without_login(&self.bridge.upstream) + path));
+            let url = self.without_key(&(without_login(&self.bridge.upstream) + path));
             let url: String = url.chars().take(MAX_SHOWN_URL_CHARS).collect();
-            (self.bridge.warn)(&format!(
-                "the model bridge's request to {url} {}",
-                blank(fault)
-            ));
+            let fault = self.without_key(fault);
+            (self.bridge.warn)(&format!("the model bridge's request to {url} {fault}"));
         });
     }
 
     fn bad_gateway(&self, cause: impl Display) -> Refusal {
         let reason = format!("cannot reach the model: {cause}");
-        let reason = self.spellings.blank(reason.as_bytes()).unwrap_or_default();
-        Refusal::new(Status::BadGateway, String::from_utf8_lossy(&reason))
+        Refusal::new(Status::BadGateway, self.without_key(&reason))
+    }
+
+    fn without_key(&self, text: &str) -> String {
+        let blanked = self.spellings.blank(text.as_bytes()).unwrap_or_default();
+        String::from_utf8_lossy(&blanked).into_owned()
     }
 
     /// On the host's own loopback other users can connect, so there the placeholder is a password.

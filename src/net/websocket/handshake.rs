@@ -1,7 +1,7 @@
 //! The HTTP request that opens a WebSocket, and our answer.
 
 use super::sha1::sha1;
-use crate::net::http::{Head, list_items};
+use crate::net::http::{Head, lists};
 use crate::net::refusal::Refusal;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -15,9 +15,9 @@ const KEY_BYTES: usize = 16;
 /// other extension, is declined by saying nothing of it.
 pub(super) fn accept(from: &mut impl BufRead) -> Result<String, Refusal> {
     let head = Head::read(from)?;
-    let lists = |name, item: &str| list_items(&head.headers, name).contains(&item.into());
 
-    let is_upgrade = lists("connection", "upgrade") && lists("upgrade", "websocket");
+    let is_upgrade = lists(&head.headers, "connection", "upgrade")
+        && lists(&head.headers, "upgrade", "websocket");
     if head.method != "GET" || head.is_http_1_0() || !is_upgrade {
         return Err(Refusal::bad_request("this socket speaks only WebSocket"));
     }
