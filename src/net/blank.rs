@@ -1,7 +1,6 @@
 //! Takes a key out of what goes into the sandbox. An upstream may quote it, as in an error's message.
 
 use crate::stream::Finder;
-use std::cmp::Reverse;
 use std::io::{self, Write};
 
 /// What the agent sees in place of the key.
@@ -30,19 +29,18 @@ impl Spellings {
         let in_json = key.replace('\\', r"\\").replace('"', r#"\""#);
         let in_json_with_escaped_slashes = in_json.replace('/', r"\/");
 
-        let mut spellings = vec![
-            key.to_owned(),
-            in_json,
-            in_json_with_escaped_slashes,
-            percent_encoded(key),
+        let whole = [
+            key,
+            &in_json,
+            &in_json_with_escaped_slashes,
+            &percent_encoded(key),
         ];
-        spellings.sort();
-        spellings.dedup();
 
-        // These come last, so that a key in one of the spellings above is blanked whole.
-        for run in unreserved_runs(key) {
-            if !spellings.iter().any(|spelling| spelling == run) {
-                spellings.push(run.to_owned());
+        // The runs come last, so that a key in one of the other spellings is blanked whole.
+        let mut spellings = Vec::new();
+        for spelling in whole.into_iter().chain(unreserved_runs(key)) {
+            if !spellings.iter().any(|known| known == spelling) {
+                spellings.push(spelling.to_owned());
             }
         }
         Self(spellings)
@@ -59,9 +57,13 @@ impl Spellings {
 /// Encoders differ in which of the other characters they escape, and how, but leave these alone.
 /// The longest comes first, since it may hold a shorter one.
 fn unreserved_runs(key: &str) -> Vec<&str> {
-    let mut runs: Vec<&str> = key.split(|character| !is_unreserved(character)).collect();
-    runs.retain(|run| run.len() >= MIN_SECRET_BYTES && !PUBLIC_PREFIXES.contains(run));
-    runs.sort_by_key(|run| Reverse(run.len()));
+    let mut runs = Vec::<&str>::new();
+    for run in key.split(|character| !is_unreserved(character)) {
+        if run.len() >= MIN_SECRET_BYTES && !PUBLIC_PREFIXES.contains(&run) {
+            let place = runs.partition_point(|other| other.len() >= run.len());
+            runs.insert(place, run);
+        }
+    }
     runs
 }
 

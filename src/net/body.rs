@@ -56,8 +56,8 @@ impl Framing {
 /// follows it. Returns the trailers. A body that stops short is an error.
 pub(crate) fn copy_content(
     framing: Framing,
-    from: &mut impl BufRead,
-    to: &mut impl Write,
+    from: &mut dyn BufRead,
+    to: &mut dyn Write,
 ) -> io::Result<Trailers> {
     match framing {
         Framing::Chunked => return copy_chunks(from, to),
@@ -68,7 +68,7 @@ pub(crate) fn copy_content(
 }
 
 /// Returns how many bytes there were.
-fn copy_at_most(most: u64, from: &mut impl BufRead, to: &mut impl Write) -> io::Result<u64> {
+fn copy_at_most(most: u64, from: &mut dyn BufRead, to: &mut dyn Write) -> io::Result<u64> {
     let mut copied = 0;
     while copied < most {
         let bytes = from.fill_buf()?;
@@ -84,14 +84,14 @@ fn copy_at_most(most: u64, from: &mut impl BufRead, to: &mut impl Write) -> io::
     Ok(copied)
 }
 
-fn copy_exactly(length: u64, from: &mut impl BufRead, to: &mut impl Write) -> io::Result<()> {
+fn copy_exactly(length: u64, from: &mut dyn BufRead, to: &mut dyn Write) -> io::Result<()> {
     if copy_at_most(length, from, to)? < length {
         return Err(io::Error::other("the body is incomplete"));
     }
     Ok(())
 }
 
-fn copy_chunks(from: &mut impl BufRead, to: &mut impl Write) -> io::Result<Trailers> {
+fn copy_chunks(from: &mut dyn BufRead, to: &mut dyn Write) -> io::Result<Trailers> {
     loop {
         let size = read_chunk_size(from)?;
         if size == 0 {
@@ -106,14 +106,14 @@ fn copy_chunks(from: &mut impl BufRead, to: &mut impl Write) -> io::Result<Trail
     }
 }
 
-fn read_chunk_size(from: &mut impl BufRead) -> io::Result<u64> {
+fn read_chunk_size(from: &mut dyn BufRead) -> io::Result<u64> {
     let line = read_whole_line(from, MAX_SIZE_LINE_BYTES)?;
     // Extensions follow a semicolon.
     let digits = line.split(|&byte| byte == b';').next().unwrap_or_default();
     number(digits.trim_ascii(), 16).ok_or_else(malformed_chunks)
 }
 
-fn read_trailers(from: &mut impl BufRead) -> io::Result<Trailers> {
+fn read_trailers(from: &mut dyn BufRead) -> io::Result<Trailers> {
     let mut trailers = Trailers::default();
     let mut bytes_left = MAX_TRAILER_BYTES;
     loop {
@@ -126,7 +126,7 @@ fn read_trailers(from: &mut impl BufRead) -> io::Result<Trailers> {
     }
 }
 
-fn read_whole_line(from: &mut impl BufRead, max_bytes: usize) -> io::Result<Vec<u8>> {
+fn read_whole_line(from: &mut dyn BufRead, max_bytes: usize) -> io::Result<Vec<u8>> {
     let mut line = Vec::new();
     match read_line(from, &mut line, max_bytes)? {
         Line::Whole => Ok(line),

@@ -11,15 +11,12 @@ use super::proxy_request::Forward;
 use super::refusal::{Refusal, Status};
 use super::relay::Relay;
 use super::reply_head::ReplyHead;
+use crossbeam_channel::{Receiver, Sender, bounded};
 use std::io::{self, BufRead, ErrorKind, Write};
 use std::net::Shutdown;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, SyncSender};
 
 pub(super) const TUNNEL_IS_OPEN: &[u8] = b"HTTP/1.1 200 Connection established\r\n\r\n";
-
-/// Tells the client's direction that the server has agreed to an upgrade.
-struct Switched;
 
 /// `early` is what followed the request's head, and has been read with it.
 pub(super) fn tunnel(relay: &Arc<Relay>, early: Vec<u8>) -> io::Result<()> {
@@ -43,7 +40,7 @@ pub(super) fn one_request(
 
     // Both run at once, because a server may answer before it has the whole body.
     let framing = request.framing;
-    let (tell_of_switch, switch) = mpsc::sync_channel(1);
+    let (tell_of_switch, switch) = bounded(1);
     let tell_of_switch = request.offers_upgrade.then_some(tell_of_switch);
     relay.run(
         move |relay| send_body(relay, framing, &early, &switch),
@@ -51,15 +48,16 @@ pub(super) fn one_request(
     )
 }
 
+/// `switch` gets a message if the server agrees to an upgrade.
 fn send_body(
     relay: &Relay,
     framing: Framing,
     early: &[u8],
-    switch: &Receiver<Switched>,
+    switch: &Receiver<()>,
 ) -> io::Result<()> {
     let mut from_client = relay.client_reader(early);
 
-    match copy_body(framing, &mut from_client, relay.upstream_writer()) {
+    match copy_body(framing, &mut from_client, &mut relay.upstream_writer()) {
         Ok(()) => {}
         Err(error) if error.kind() == ErrorKind::TimedOut => return Err(error),
         // The server may still say what it makes of a part.
@@ -70,12 +68,12 @@ fn send_body(
 
     // Until the server has agreed, what follows the body would be a request that nobody judged.
     // This wait ends with the reply's head, or at once if no upgrade was offered.
-    if let Ok(Switched) = switch.recv() {
-        return relay.copy_or_reset(&mut from_client, relay.upstream_writer());
+    if switch.recv().is_ok() {
+        return relay.copy_or_reset(&mut from_client, &mut relay.upstream_writer());
     }
 
     // Closing with input unread would reset the connection, and the reply might be lost.
-    copy_body(Framing::UntilClose, &mut from_client, io::sink())
+    copy_body(Framing::UntilClose, &mut from_client, &mut io::sink())
 }
 
 /// `tell_of_switch` is there if the request has offered an upgrade.
@@ -83,7 +81,7 @@ fn bring_reply(
     relay: &Relay,
     request: &Forward,
     fetcher: Option<&Fetcher>,
-    tell_of_switch: Option<SyncSender<Switched>>,
+    tell_of_switch: Option<Sender<()>>,
 ) -> io::Result<()> {
     let mut from_upstream = relay.upstream_reader();
 
@@ -102,7 +100,7 @@ fn bring_reply(
 
     if let Some(tell) = tell_of_switch.filter(|_| head.switches_protocol()) {
         // The other direction has only gone if the client has.
-        let _ = tell.send(Switched);
+        let _ = tell.send(());
     }
 
     if let Some(login) = fetcher.and_then(|fetcher| fetcher.secret_in(&head)) {
@@ -112,13 +110,13 @@ fn bring_reply(
         .client_writer()
         .write_all(&head_for_client(&head, framing))?;
     if head.switches_protocol() {
-        return relay.copy_or_reset(&mut from_upstream, relay.client_writer());
+        return relay.copy_or_reset(&mut from_upstream, &mut relay.client_writer());
     }
-    copy_body(framing, &mut from_upstream, relay.client_writer())
+    copy_body(framing, &mut from_upstream, &mut relay.client_writer())
 }
 
 fn read_head(
-    from_upstream: &mut impl BufRead,
+    from_upstream: &mut dyn BufRead,
     request: &Forward,
     fetcher: Option<&Fetcher>,
 ) -> Result<(ReplyHead, Framing), Refusal> {
@@ -142,7 +140,7 @@ fn bring_blanked(
     mut head: ReplyHead,
     framing: Framing,
     login: &Spellings,
-    from_upstream: &mut impl BufRead,
+    from_upstream: &mut dyn BufRead,
 ) -> io::Result<()> {
     let body = match error_page::read_blanked(&mut head, framing, login, from_upstream) {
         Ok(body) => body,
@@ -187,7 +185,7 @@ fn head_for_client(head: &ReplyHead, framing: Framing) -> Vec<u8> {
 }
 
 /// Chunks are written anew, so that the receiver cannot see another end than we did.
-fn copy_body(framing: Framing, from: &mut impl BufRead, to: impl Write) -> io::Result<()> {
+fn copy_body(framing: Framing, from: &mut dyn BufRead, to: &mut dyn Write) -> io::Result<()> {
     let mut body = BodyWriter::new(framing, to);
     let trailers = copy_content(framing, from, &mut body)?;
     body.finish(&trailers.fields())

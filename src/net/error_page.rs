@@ -22,7 +22,7 @@ pub(super) fn read_blanked(
     head: &mut ReplyHead,
     framing: Framing,
     login: &Spellings,
-    from: &mut impl BufRead,
+    from: &mut dyn BufRead,
 ) -> io::Result<Vec<u8>> {
     let form = unsearchable_form(head).filter(|_| framing != Framing::Length(0));
     head.headers.retain(|each| !each.is_any(&FRAMING_HEADERS));

@@ -26,7 +26,7 @@ pub(crate) struct Header {
 
 impl Head {
     /// Reads up to the empty line, and leaves the body in `from`.
-    pub(crate) fn read(from: &mut impl BufRead) -> Result<Self, Refusal> {
+    pub(crate) fn read(from: &mut dyn BufRead) -> Result<Self, Refusal> {
         let mut bytes_left = MAX_HEAD_BYTES;
 
         let request_line = read_text_line(from, &mut bytes_left)?;
@@ -164,7 +164,7 @@ pub(super) fn head_bytes(first_line: &str, headers: &[&Header]) -> Vec<u8> {
 }
 
 /// Reads a line, takes its length from `bytes_left`, and returns it without its ending.
-fn read_text_line(from: &mut impl BufRead, bytes_left: &mut usize) -> Result<String, Refusal> {
+fn read_text_line(from: &mut dyn BufRead, bytes_left: &mut usize) -> Result<String, Refusal> {
     let mut line = Vec::new();
     match read_line(from, &mut line, *bytes_left) {
         Ok(Line::Whole) => *bytes_left -= line.len(),

@@ -89,7 +89,7 @@ impl Proxy {
             ("no_proxy", &direct_hosts),
         ] {
             // Programs differ in which case they read.
-            variables.push((name.to_uppercase(), value.clone()));
+            variables.push((name.to_ascii_uppercase(), value.clone()));
             variables.push((name.to_owned(), value.clone()));
         }
         // Node reads the others only if it is told to.
@@ -124,7 +124,7 @@ impl Shared {
     }
 
     /// Reads a request, and makes the connection that it asks for.
-    fn open(&self, from_client: &mut impl BufRead) -> Result<Opened<'_>, Refusal> {
+    fn open(&self, from_client: &mut dyn BufRead) -> Result<Opened<'_>, Refusal> {
         let head = Head::read(from_client)?;
         let ProxyRequest { endpoint, kind } = ProxyRequest::parse(&head)?;
 

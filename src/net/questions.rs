@@ -2,7 +2,7 @@
 
 use super::endpoint::Endpoint;
 use crate::sys::lock;
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
 /// Commands can think of any number of names, and each is remembered.
@@ -39,7 +39,7 @@ type SharedOutcome = Arc<OnceLock<Outcome>>;
 #[derive(Default)]
 pub(crate) struct Questions {
     asker: OnceLock<Asker>,
-    by_target: Mutex<BTreeMap<String, Asked>>,
+    by_target: Mutex<HashMap<String, Asked>>,
 }
 
 #[derive(Clone)]

@@ -92,15 +92,22 @@ impl Relay {
     pub(super) fn carry_bytes_after(self: &Arc<Self>, early: Vec<u8>) -> io::Result<()> {
         self.run(
             move |relay| {
-                relay.copy_or_reset(&mut relay.client_reader(&early), relay.upstream_writer())
+                relay.copy_or_reset(
+                    &mut relay.client_reader(&early),
+                    &mut relay.upstream_writer(),
+                )
             },
-            |relay| relay.copy_or_reset(&mut relay.upstream_reader(), relay.client_writer()),
+            |relay| relay.copy_or_reset(&mut relay.upstream_reader(), &mut relay.client_writer()),
         )
     }
 
     /// We do not know the protocol. It may have no other way to tell a part from the whole.
-    pub(super) fn copy_or_reset(&self, from: &mut impl Read, mut to: impl Write) -> io::Result<()> {
-        let copied = io::copy(from, &mut to);
+    pub(super) fn copy_or_reset(
+        &self,
+        from: &mut impl Read,
+        to: &mut impl Write,
+    ) -> io::Result<()> {
+        let copied = io::copy(from, to);
         if copied.is_err() {
             sys::socket::reset(&self.client);
             sys::socket::reset(&self.upstream);

@@ -23,7 +23,7 @@ pub(crate) struct ReplyHead {
 
 impl ReplyHead {
     /// Reads up to the empty line, and leaves the body in `from`.
-    pub(crate) fn read(from: &mut impl BufRead) -> io::Result<Self> {
+    pub(crate) fn read(from: &mut dyn BufRead) -> io::Result<Self> {
         let mut bytes_left = MAX_HEAD_BYTES;
 
         let status_line = read_head_line(from, &mut bytes_left)?;
@@ -117,7 +117,7 @@ fn status_in(status_line: &str) -> Option<u16> {
 }
 
 /// Reads a line, takes its length from `bytes_left`, and returns it without its ending.
-fn read_head_line(from: &mut impl BufRead, bytes_left: &mut usize) -> io::Result<String> {
+fn read_head_line(from: &mut dyn BufRead, bytes_left: &mut usize) -> io::Result<String> {
     let mut line = Vec::new();
     match read_line(from, &mut line, *bytes_left)? {
         Line::Whole => *bytes_left -= line.len(),

@@ -15,7 +15,7 @@ pub(crate) enum Line {
 
 /// The one line reader: appends to `line` until that ends in a newline or holds `max_bytes`.
 pub(crate) fn read_line(
-    from: &mut impl BufRead,
+    from: &mut dyn BufRead,
     line: &mut Vec<u8>,
     max_bytes: usize,
 ) -> io::Result<Line> {

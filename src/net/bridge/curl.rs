@@ -82,7 +82,7 @@ fn onward_headers(head: &Head, key: &str) -> Vec<String> {
             continue;
         }
 
-        let name = header.name.to_lowercase();
+        let name = header.name.to_ascii_lowercase();
         if name == "authorization" {
             lines.push(bearer.clone());
         } else if header.is_any(&KEY_HEADERS) {

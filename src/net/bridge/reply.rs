@@ -15,7 +15,7 @@ pub(super) struct CheckedReply {
 }
 
 impl CheckedReply {
-    pub(super) fn read(from: &mut impl BufRead, request: &Head) -> io::Result<Self> {
+    pub(super) fn read(from: &mut dyn BufRead, request: &Head) -> io::Result<Self> {
         let mut head = ReplyHead::read(from)?;
         while head.is_interim() {
             head.refuse_switch()?;
@@ -39,7 +39,7 @@ impl CheckedReply {
         &self,
         request: &Head,
         key: &Spellings,
-        from: &mut impl BufRead,
+        from: &mut dyn BufRead,
         mut agent: impl Write,
     ) -> io::Result<()> {
         // Blanking the key changes the body's length, so that cannot be given ahead.

@@ -65,7 +65,7 @@ pub(super) fn move_key_from_query(head: &mut Head, placeholder: &str) {
 fn stays_below_upstream(target: &str) -> bool {
     let (path, _query) = target.split_once('?').unwrap_or((target, ""));
     // Servers read `%2e` as a dot.
-    let path = path.to_lowercase().replace("%2e", ".");
+    let path = path.to_ascii_lowercase().replace("%2e", ".");
     path.starts_with('/') && !path.contains("..")
 }
 

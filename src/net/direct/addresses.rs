@@ -1,6 +1,6 @@
 //! The table that gives each allowed name an address of the sandbox's loopback.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::net::Ipv4Addr;
 
 /// Far from the addresses that people choose by hand, such as 127.0.0.2 and 127.0.1.1.
@@ -12,7 +12,7 @@ const MAX_WILDCARD_LISTENERS: usize = 256;
 pub(super) struct Addresses {
     /// No address is given twice. So a client that has kept an old one cannot reach another name.
     next: Ipv4Addr,
-    by_name: BTreeMap<String, Ipv4Addr>,
+    by_name: HashMap<String, Ipv4Addr>,
     /// Commands can think of any number of these. The one that was looked up last is at the back.
     under_wildcards: VecDeque<WildcardName>,
 }
@@ -26,7 +26,7 @@ impl Addresses {
     pub(super) fn new() -> Self {
         Self {
             next: FIRST_ADDRESS,
-            by_name: BTreeMap::new(),
+            by_name: HashMap::new(),
             under_wildcards: VecDeque::new(),
         }
     }

@@ -4,7 +4,7 @@ use crate::net::endpoint::Endpoint;
 use crate::stream::Listener;
 use crate::sys::fd::WatchSet;
 use crate::sys::lock;
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::io::{self, ErrorKind};
 use std::net::{TcpListener, TcpStream};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -23,7 +23,7 @@ struct Shared {
 struct Table {
     /// No key is used twice, so a connection is never taken for another place's.
     last_key: u64,
-    by_key: BTreeMap<u64, (TcpListener, Endpoint)>,
+    by_key: HashMap<u64, (TcpListener, Endpoint)>,
 }
 
 impl Listeners {

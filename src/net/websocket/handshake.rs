@@ -13,7 +13,7 @@ const KEY_BYTES: usize = 16;
 
 /// Reads the request, and returns the response that accepts it. An offer of compression, or of any
 /// other extension, is declined by saying nothing of it.
-pub(super) fn accept(from: &mut impl BufRead) -> Result<String, Refusal> {
+pub(super) fn accept(from: &mut dyn BufRead) -> Result<String, Refusal> {
     let head = Head::read(from)?;
 
     let is_upgrade = lists(&head.headers, "connection", "upgrade")

@@ -66,7 +66,7 @@ impl Peer {
         let (to_owner, incoming) = bounded(1);
         let for_reader = Arc::clone(&shared);
         sys::thread("peer-reader", move || {
-            let cause = read_until_end(from, &for_reader, &to_owner);
+            let cause = read_until_end(Box::new(from), &for_reader, &to_owner);
             // `to_owner` outlives this, so an owner who sees it disconnect can ask for the cause.
             for_reader.end(cause);
         })?;

@@ -29,7 +29,11 @@ enum Incoming {
 }
 
 /// Hands each line to whoever it is for. Returns the cause of the end, with `from` dropped.
-pub(super) fn read_until_end(from: impl Read, shared: &Shared, owner: &Sender<Message>) -> String {
+pub(super) fn read_until_end(
+    from: Box<dyn Read>,
+    shared: &Shared,
+    owner: &Sender<Message>,
+) -> String {
     let mut from = BufReader::with_capacity(READ_BUFFER_BYTES, from);
     let mut strays_in_a_row = 0;
 
