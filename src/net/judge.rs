@@ -3,10 +3,10 @@
 use super::allow_list::AllowList;
 use super::attempts::connect_to_any;
 use super::company_proxy::{CompanyProxy, proxy_variable_for};
-use super::dial::{NoRoute, Route, route};
 use super::endpoint::Endpoint;
 use super::questions::{Asker, Outcome, Questions};
 use super::refusal::{Refusal, Status};
+use super::route::{NoRoute, Route, route};
 use crate::error::Error;
 use std::io;
 use std::net::TcpStream;

@@ -1,9 +1,8 @@
 //! Connections that cross the sandbox's boundary: the proxy, the model bridge, and our own sockets.
 //!
-//! A request to the proxy is read by `http` and `proxy_request`. The `judge` holds it against the
-//! `allow_list` and has `dial` connect, and `carry` then carries it over a `relay`. `proxy` takes
-//! those steps in turn. `direct` leads clients that know of no proxy to the same `judge`, and
-//! `publish` leads the other way.
+//! The `proxy` leads out, and so does `direct`, for clients that know of no proxy. Both ask the
+//! `judge`, which holds an endpoint against the `allow_list`, chooses a `route` and connects. A
+//! `relay` then holds the two connections. `publish` leads the other way.
 
 mod address;
 mod allow_list;
@@ -12,13 +11,9 @@ mod blank;
 pub(crate) mod body;
 #[cfg(feature = "agents")]
 pub(crate) mod bridge;
-mod carry;
 mod company_proxy;
-mod dial;
 pub(crate) mod direct;
 mod endpoint;
-mod error_page;
-mod fetcher;
 mod hop;
 pub(crate) mod http;
 mod inside;
@@ -27,12 +22,12 @@ mod judge;
 mod loopback;
 mod no_proxy;
 pub(crate) mod proxy;
-mod proxy_request;
 mod publish;
 pub(crate) mod questions;
 mod refusal;
 mod relay;
 pub(crate) mod reply_head;
+mod route;
 mod searchable;
 mod socket_file;
 mod socket_peer;

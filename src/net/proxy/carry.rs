@@ -1,16 +1,16 @@
 //! What the proxy carries over a relay: a tunnel's bytes, or one request and its reply, after
 //! which the two sides may go on in another protocol.
 
-use super::blank::Spellings;
-use super::body::{BodyWriter, Framing, copy_content};
 use super::error_page;
 use super::fetcher::Fetcher;
-use super::hop::{UPGRADE_HEADERS, end_to_end};
-use super::http::{Header, head_bytes};
-use super::proxy_request::Forward;
-use super::refusal::{Refusal, Status};
-use super::relay::Relay;
-use super::reply_head::ReplyHead;
+use super::request::Forward;
+use crate::net::blank::Spellings;
+use crate::net::body::{BodyWriter, Framing, copy_content};
+use crate::net::hop::{UPGRADE_HEADERS, end_to_end};
+use crate::net::http::{Header, head_bytes};
+use crate::net::refusal::{Refusal, Status};
+use crate::net::relay::Relay;
+use crate::net::reply_head::ReplyHead;
 use crossbeam_channel::{Receiver, Sender, bounded};
 use std::io::{self, BufRead, ErrorKind, Write};
 use std::net::Shutdown;

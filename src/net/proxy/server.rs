@@ -1,18 +1,16 @@
-//! The forward proxy that leads out of a sandbox with an allow list.
-//!
-//! It listens inside the sandbox's network namespace, and connects from the host's.
+//! The proxy's listener, and the course of one connection through it.
 
 use super::carry;
-use super::dial::Route;
-use super::endpoint::{Endpoint, LOCALHOST, LOOPBACK_ADDRESSES};
 use super::fetcher::Fetcher;
-use super::http::Head;
-use super::judge::Judge;
-use super::proxy_request::{Forward, ProxyRequest, RequestKind};
-use super::refusal::Refusal;
-use super::relay::{MAX_CONNECTIONS, PATIENCE, Patience, Relay, Relays};
+use super::request::{Forward, ProxyRequest, RequestKind};
 use crate::call::after;
 use crate::error::Result;
+use crate::net::endpoint::{Endpoint, LOCALHOST, LOOPBACK_ADDRESSES};
+use crate::net::http::Head;
+use crate::net::judge::Judge;
+use crate::net::refusal::Refusal;
+use crate::net::relay::{MAX_CONNECTIONS, PATIENCE, Patience, Relay, Relays};
+use crate::net::route::Route;
 use crate::stream::{Acceptor, Timed};
 use crate::sys::fd::Event;
 use std::io::{self, BufRead, BufReader};

@@ -3,12 +3,12 @@
 //! It is read whole before any of it is passed on. A stream is blanked by holding back what may be
 //! the login's start, and a server could use that to try the login out, one byte after another.
 
-use super::blank::Spellings;
-use super::body::{Framing, copy_content};
-use super::hop::FRAMING_HEADERS;
-use super::http::Header;
-use super::reply_head::ReplyHead;
-use super::searchable::unsearchable_form;
+use crate::net::blank::Spellings;
+use crate::net::body::{Framing, copy_content};
+use crate::net::hop::FRAMING_HEADERS;
+use crate::net::http::Header;
+use crate::net::reply_head::ReplyHead;
+use crate::net::searchable::unsearchable_form;
 use std::io::{self, BufRead, Cursor, ErrorKind};
 
 const MAX_PAGE_KIB: usize = 256;

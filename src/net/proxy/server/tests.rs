@@ -2,9 +2,9 @@
 
 use super::*;
 use crate::net::AllowList;
-use crate::net::carry::TUNNEL_IS_OPEN;
 use crate::net::judge::LOOPBACK_HINT;
 use crate::net::loopback::{ClosedPort, accept, connect, listen, read_all, try_accept};
+use crate::net::proxy::carry::TUNNEL_IS_OPEN;
 use std::io::{Read, Write};
 use std::net::{Shutdown, SocketAddr};
 use std::sync::mpsc;

@@ -2,14 +2,14 @@
 //!
 //! It gets the owner's login with that request. So its replies, unlike a server's, could hold that.
 
-use super::blank::Spellings;
-use super::company_proxy::CompanyProxy;
-use super::endpoint::Endpoint;
-use super::http::Head;
-use super::judge::Judge;
-use super::proxy_request::Forward;
-use super::refusal::{Refusal, Status};
-use super::reply_head::ReplyHead;
+use super::request::Forward;
+use crate::net::blank::Spellings;
+use crate::net::company_proxy::CompanyProxy;
+use crate::net::endpoint::Endpoint;
+use crate::net::http::Head;
+use crate::net::judge::Judge;
+use crate::net::refusal::{Refusal, Status};
+use crate::net::reply_head::ReplyHead;
 use std::io;
 use std::net::TcpStream;
 

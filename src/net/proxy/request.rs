@@ -1,10 +1,10 @@
 //! What a client asks of the proxy: where to connect, and what to send there first.
 
-use super::body::Framing;
-use super::endpoint::{Endpoint, HTTP_PORT};
-use super::hop::{UPGRADE_HEADERS, end_to_end};
-use super::http::{Head, Header, has_header, lists};
-use super::refusal::Refusal;
+use crate::net::body::Framing;
+use crate::net::endpoint::{Endpoint, HTTP_PORT};
+use crate::net::hop::{UPGRADE_HEADERS, end_to_end};
+use crate::net::http::{Head, Header, has_header, lists};
+use crate::net::refusal::Refusal;
 
 #[derive(Debug, PartialEq)]
 pub(super) struct ProxyRequest {
