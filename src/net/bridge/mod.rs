@@ -9,5 +9,7 @@ mod output;
 mod reply;
 mod request;
 mod server;
+mod settings;
 
-pub(crate) use server::{Bridge, Loopback};
+pub(crate) use server::Loopback;
+pub(crate) use settings::Bridge;

@@ -1,19 +1,17 @@
-//! The bridge's settings, and the course of one request through it.
+//! The bridge's listener, and the course of one request through it.
 
 use super::curl;
 use super::output::CurlOutput;
 use super::reply::CheckedReply;
 use super::request::{CheckedRequest, move_key_from_query};
+use super::settings::Bridge;
 use crate::call::{Call, after};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::net::blank::Spellings;
-use crate::net::company_proxy::CompanyProxy;
-use crate::net::endpoint::{Endpoint, HTTP_PORT};
 use crate::net::http::Head;
 use crate::net::refusal::{Refusal, Status};
-use crate::process::{Program, Runner};
+use crate::process::Runner;
 use crate::stream::{Acceptor, Timed};
-use crate::sys;
 use crate::sys::fd::{Event, Watch, is_ready, memory_file};
 use std::fmt::Display;
 use std::fs::File;
@@ -23,7 +21,6 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::sync::{Arc, Once};
 use std::time::Duration;
 
-const HTTPS_PORT: u16 = 443;
 const NOT_FOUND: u16 = 404;
 const MAX_SHOWN_URL_CHARS: usize = 300;
 const MAX_CONNECTIONS: usize = 16;
@@ -40,82 +37,7 @@ pub(crate) enum Loopback {
     Shared,
 }
 
-/// A bridge that has not been started.
-#[derive(Clone)]
-pub(crate) struct Bridge {
-    pub(crate) port: u16,
-    /// The address that a request's path is appended to. It has no slash at its end.
-    upstream: String,
-    pub(crate) key: String,
-    /// What the agent has in place of the key.
-    pub(crate) placeholder: String,
-    pub(crate) curl: Program,
-    /// Lines for curl's settings. Without any, it follows the owner's proxy variables.
-    route: String,
-    /// Tells the owner of a fault, since the agent may keep it to itself.
-    pub(crate) warn: Arc<dyn Fn(&str) + Send + Sync>,
-}
-
 impl Bridge {
-    pub(crate) fn new(port: u16, upstream: &str, key_variable: &str) -> Result<Self> {
-        if !is_base_address(upstream) {
-            return Err(Error::invalid(format!(
-                "the upstream {upstream:?} is not an address such as https://api.example.org"
-            )));
-        }
-
-        let value = std::env::var(key_variable).unwrap_or_default();
-        let Some(key) = key_in(&value) else {
-            let cause = format!("the variable {key_variable} does not hold a key");
-            return Err(Error::invalid(cause));
-        };
-
-        let mut curl = Program::new("curl").current_dir("/");
-        curl.resolve()?;
-
-        Ok(Self {
-            port,
-            upstream: upstream.trim_end_matches('/').into(),
-            key: key.into(),
-            placeholder: format!(
-                "agent-socket-{:016x}{:016x}",
-                sys::random()?,
-                sys::random()?
-            ),
-            curl,
-            route: String::new(),
-            warn: Arc::new(|_| {}),
-        })
-    }
-
-    /// Has the model reached as an allowed server is.
-    pub(crate) fn go_through(&mut self, proxy: &CompanyProxy) {
-        let is_near = self.model().is_some_and(|model| !proxy.serves(&model));
-        self.route = if is_near {
-            curl::direct_route()
-        } else {
-            curl::route_through(proxy)
-        };
-    }
-
-    /// The model's port, if it listens on this machine's loopback.
-    pub(crate) fn loopback_port(&self) -> Option<u16> {
-        self.model()?.loopback_port()
-    }
-
-    fn model(&self) -> Option<Endpoint> {
-        let (scheme, rest) = self.upstream.split_once("://")?;
-        let authority = rest.split('/').next()?;
-        let after_login = authority.rsplit('@').next()?;
-
-        let usual_port = if scheme == "https" {
-            HTTPS_PORT
-        } else {
-            HTTP_PORT
-        };
-        Endpoint::parse_with_default(after_login, usual_port)
-    }
-
     /// Serves until the result is dropped, and passes requests on only while `is_open` holds.
     pub(crate) fn start(
         self,
@@ -142,33 +64,9 @@ impl Bridge {
     }
 }
 
-/// Whether it is an HTTP address with a host, to which a path can be appended.
-fn is_base_address(upstream: &str) -> bool {
-    let after_scheme = upstream
-        .strip_prefix("https://")
-        .or_else(|| upstream.strip_prefix("http://"));
-    let Some(rest) = after_scheme else {
-        return false;
-    };
-
-    let has_host = !rest.is_empty() && !rest.starts_with('/');
-    let is_printable = rest.bytes().all(|byte| byte.is_ascii_graphic());
-    let ends_in_path = !rest.contains(['?', '#']);
-    has_host && is_printable && ends_in_path
-}
-
 fn without_login(upstream: &str) -> String {
     let (scheme, rest) = upstream.split_once("://").unwrap_or_default();
     format!("{scheme}://{}", rest.rsplit('@').next().unwrap_or_default())
-}
-
-fn key_in(value: &str) -> Option<&str> {
-    let key = value.trim();
-    // A line break would add a line to curl's settings.
-    if key.is_empty() || key.contains(char::is_control) {
-        return None;
-    }
-    Some(key)
 }
 
 struct Server {

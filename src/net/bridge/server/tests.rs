@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::net::loopback::{connect, listen, read_all};
+use crate::process::Program;
 use std::net::Shutdown;
 
 const GET: &str = "GET /a HTTP/1.1\r\n\r\n";
@@ -105,52 +106,4 @@ fn a_body_that_stops_short_is_a_bad_request() {
     let refusal = Refusal::bad_request("the request's body is incomplete");
     assert_eq!(read(4), Err(refusal));
     assert_eq!(read(3), Ok(()));
-}
-
-#[test]
-fn an_upstream_is_an_http_address_that_a_path_can_follow() {
-    assert!(is_base_address("https://api.example.org"));
-    assert!(is_base_address("http://api.example.org:8080/v1/"));
-
-    for upstream in [
-        "api.example.org",
-        "ftp://api.example.org",
-        "https://",
-        "https:///v1",
-        "https://api.example.org/a b",
-        "https://api.example.org/é",
-        "https://api.example.org?a",
-        "https://api.example.org#a",
-    ] {
-        let error = Bridge::new(1, upstream, "PATH").err().unwrap();
-        assert_eq!(
-            error.to_string(),
-            format!("the upstream {upstream:?} is not an address such as https://api.example.org")
-        );
-    }
-}
-
-#[test]
-fn a_key_is_one_line_that_is_not_blank() {
-    assert_eq!(key_in(" a b\n"), Some("a b"));
-    assert_eq!(key_in(" \n"), None);
-    assert_eq!(key_in("a\nb"), None);
-
-    let error = Bridge::new(1, "https://example.org", "NEVER_SET").err();
-    assert_eq!(
-        error.unwrap().to_string(),
-        "the variable NEVER_SET does not hold a key"
-    );
-}
-
-#[test]
-fn a_new_bridge_has_the_variables_key_and_a_placeholder_of_its_own() {
-    // Any variable that is set can stand for a key.
-    let new = || Bridge::new(1, "https://example.org/v1//", "PATH").expect("it needs curl");
-    let bridge = new();
-
-    assert_eq!(bridge.upstream, "https://example.org/v1");
-    assert_eq!(bridge.key, std::env::var("PATH").unwrap());
-    assert_eq!(bridge.placeholder.len(), "agent-socket-".len() + 32);
-    assert_ne!(bridge.placeholder, new().placeholder);
 }
