@@ -1,6 +1,7 @@
 //! What the model asks to do, and what the owner says to it.
 
 use crate::call::Caller;
+use crate::effect::Effect;
 use serde::{Deserialize, Serialize};
 use std::path::{Component, Path, PathBuf};
 
@@ -96,6 +97,12 @@ pub struct Action {
     pub(crate) prepares_command: bool,
     pub(crate) input: Option<String>,
     pub(crate) caller: Option<Caller>,
+    /// Where a command runs, if we are told.
+    pub(crate) folder: Option<String>,
+    pub(crate) effects: Vec<Effect>,
+    /// How the agent wraps the line in the target, such as in which shell. It only tells two
+    /// actions apart.
+    pub(crate) wrapping: String,
     /// Whether the budget counts it.
     pub(crate) counted: bool,
 }
@@ -136,6 +143,9 @@ impl Action {
             prepares_command: false,
             input: None,
             caller: None,
+            folder: None,
+            effects: Vec::new(),
+            wrapping: String::new(),
             counted: kind != ActionKind::Housekeeping,
         }
     }

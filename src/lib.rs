@@ -148,6 +148,7 @@ mod command_words;
 #[cfg(feature = "config")]
 mod config;
 mod control;
+mod effect;
 mod error;
 mod host;
 #[cfg(any(feature = "cli", feature = "agents"))]

@@ -81,7 +81,7 @@ pub(crate) struct CallEnd {
     pub(crate) exit_code: Option<i32>,
     pub(crate) cause: Option<String>,
     pub(crate) bytes_out: u64,
-    /// Only when contents are journalled.
+    /// Only when the journal wants it.
     pub(crate) output: Option<Value>,
 }
 

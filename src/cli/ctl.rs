@@ -5,6 +5,7 @@ use super::ctl_turns::Ctl;
 use super::exit::Exit;
 use super::inert::{field, inert, inert_json};
 use super::output::print;
+use super::question;
 use crate::control::{self, ControlRequest};
 use crate::error::{Error, Result};
 use serde_json::Value;
@@ -33,6 +34,10 @@ pub(super) fn main(args: Args) -> Result<Exit> {
 
     if args.has("--json") {
         print(inert_json(&result.to_string()))?;
+    } else if let (ControlRequest::Pending, Some(calls @ [_, ..])) =
+        (&request, result.as_array().map(Vec::as_slice))
+    {
+        question::list(calls, call_line)?;
     } else {
         print(describe_result(&request, &result))?;
     }
@@ -85,17 +90,9 @@ fn sentence(words: &[&str]) -> Option<String> {
 fn describe_result(request: &ControlRequest, result: &Value) -> String {
     match request {
         ControlRequest::Status => describe_status(result),
-        ControlRequest::Pending => describe_pending(result),
+        ControlRequest::Pending => "nothing is waiting".into(),
         _ => "done".into(),
     }
-}
-
-fn describe_pending(pending: &Value) -> String {
-    let lines = call_lines(pending);
-    if lines.is_empty() {
-        return "nothing is waiting".into();
-    }
-    lines.join("\n")
 }
 
 fn describe_status(status: &Value) -> String {

@@ -6,8 +6,9 @@ use super::follow::JournalAtPath;
 use super::inert::inert_json;
 use super::output::warn;
 use super::report::Report;
+use super::report_json::JsonReport;
 use super::timeline::Timeline;
-use super::verify;
+use super::{log_call, verify};
 use crate::error::{Context, Result};
 use crate::journal::Entry;
 use serde_json::Value;
@@ -20,6 +21,9 @@ pub(super) fn main(args: Args) -> Result<Exit> {
     let [path] = args.rest.as_slice() else {
         return Err(args.mistake("log needs one journal file"));
     };
+    if let Some(call) = args.number("--call")? {
+        return log_call::main(&args, path.as_ref(), call, args.text("--run")?.as_deref());
+    }
     if args.has("--verify") {
         return verify::main(&args, path.as_ref());
     }
@@ -66,6 +70,7 @@ enum Form {
     Json,
     Timeline(Timeline),
     Report(Report),
+    JsonReport(JsonReport),
 }
 
 /// Turns a journal's entries into the lines that the flags ask for, and warns of damage.
@@ -80,11 +85,13 @@ struct Listing {
 impl Listing {
     fn from_flags(args: &Args) -> Result<Self> {
         let follows = args.has("--follow");
-        if args.has("--report") && (args.has("--json") || follows) {
-            return Err(args.mistake("--report goes with neither --json nor --follow"));
+        if args.has("--report") && follows {
+            return Err(args.mistake("--report does not go with --follow"));
         }
 
-        let form = if args.has("--json") {
+        let form = if args.has("--report") && args.has("--json") {
+            Form::JsonReport(JsonReport::default())
+        } else if args.has("--json") {
             Form::Json
         } else if args.has("--report") {
             Form::Report(Report::default())
@@ -129,6 +136,7 @@ impl Listing {
                 Form::Json => {}
                 Form::Timeline(timeline) => timeline.skip(record),
                 Form::Report(report) => report.skip(record),
+                Form::JsonReport(report) => report.skip(record),
             }
             return Vec::new();
         }
@@ -137,6 +145,7 @@ impl Listing {
             Form::Json => vec![inert_json(&String::from_utf8_lossy(stored))],
             Form::Timeline(timeline) => timeline.lines(record),
             Form::Report(report) => report.lines(record),
+            Form::JsonReport(report) => report.lines(record),
         }
     }
 
@@ -159,6 +168,7 @@ impl Listing {
             Form::Timeline(timeline) if self.follows => timeline.flush(),
             Form::Timeline(timeline) => timeline.finish(),
             Form::Report(report) => report.finish(),
+            Form::JsonReport(report) => report.finish(),
         }
     }
 }

@@ -5,8 +5,10 @@ mod acp;
 mod answer;
 mod args;
 mod call;
+mod call_output;
 #[cfg(feature = "codex")]
 mod codex;
+mod colour;
 mod configure;
 #[cfg(any(feature = "codex", feature = "acp"))]
 mod converse;
@@ -19,18 +21,24 @@ mod exec;
 mod exit;
 mod feed;
 mod follow;
+mod gutter;
+mod held_lines;
 mod help;
 mod host_setup;
 mod inert;
 mod keyboard;
+mod live_lines;
 mod log;
+mod log_call;
 mod open_calls;
 mod open_line;
 mod output;
 #[cfg(feature = "acp")]
 mod prompt_loop;
+mod question;
 mod refused;
 pub(crate) mod report;
+mod report_json;
 mod run;
 mod screen;
 mod serve;

@@ -9,6 +9,11 @@ use std::collections::BTreeMap;
 const MAX_TEXT_CHARS: usize = 500;
 const MAX_SETTING_CHARS: usize = 1000;
 
+/// The keys of the `start` record's sandbox, and of its policy, that a report gives.
+pub(super) const SANDBOX_SETTINGS: [&str; 5] =
+    ["workspace", "isolation", "via", "network", "readOnly"];
+pub(super) const POLICY_SETTINGS: [&str; 2] = ["tools", "rules"];
+
 /// The figures of a run's `usage`, each with its label.
 const USAGE_ROWS: [(&str, &str); 6] = [
     ("cpuMs", "CPU time, ms"),
@@ -21,7 +26,7 @@ const USAGE_ROWS: [(&str, &str); 6] = [
 
 /// A row of a run's summary. The rows are printed in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Row {
+pub(super) enum Row {
     Shell,
     Read,
     Write,
@@ -34,7 +39,20 @@ enum Row {
 }
 
 impl Row {
-    fn of_call(call: &Value) -> Self {
+    /// Each with its key in JSON.
+    pub(super) const KEYS: [(Self, &str); 9] = [
+        (Self::Shell, "shell"),
+        (Self::Read, "read"),
+        (Self::Write, "write"),
+        (Self::Tool, "tool"),
+        (Self::UnknownOp, "unknown"),
+        (Self::Failed, "failed"),
+        (Self::Denied, "denied"),
+        (Self::Timeout, "timeout"),
+        (Self::NetworkRefusals, "networkRefusals"),
+    ];
+
+    pub(super) fn of_call(call: &Value) -> Self {
         match call["op"].as_str() {
             Some("shell") => Self::Shell,
             Some("read") => Self::Read,
@@ -44,7 +62,7 @@ impl Row {
         }
     }
 
-    fn of_end(end: &Value) -> Option<Self> {
+    pub(super) fn of_end(end: &Value) -> Option<Self> {
         match end["outcome"].as_str() {
             Some("failed") => Some(Self::Failed),
             Some("denied") => Some(Self::Denied),
@@ -216,10 +234,10 @@ fn heading(record: &Value) -> Vec<String> {
 
     lines.extend(setting(record, "run"));
     let policy = &record["policy"];
-    for key in ["workspace", "isolation", "via", "network", "readOnly"] {
+    for key in SANDBOX_SETTINGS {
         lines.extend(setting(&policy["sandbox"], key));
     }
-    for key in ["tools", "rules"] {
+    for key in POLICY_SETTINGS {
         lines.extend(setting(policy, key));
     }
     for warning in record["warnings"].as_array().into_iter().flatten() {

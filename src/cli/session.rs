@@ -3,14 +3,13 @@
 use super::args::Args;
 use super::exit::Exit;
 use super::host_setup::{build_and_warn, control_path};
+use super::live_lines::with_live_lines;
 use super::output::{say, say_without_hanging, warn};
 use super::refused::telling_of_refusals;
 use super::signals::{catch_stop_signals, exiting_on_signal, passing_signals_on};
-use super::timeline::Timeline;
 use super::{stage, terminal};
 use crate::config::Config;
 use crate::error::Result;
-use crate::journal::Need;
 use crate::sys::rights::raise_open_files;
 use crate::sys::signal::Signals;
 use crate::{Agent, Host, HostBuilder, Outcome, Report, Server};
@@ -72,7 +71,7 @@ impl Session {
         let host = exiting_on_signal(&signals, || {
             let mut builder = start_sandbox()?;
             if shows_lines {
-                builder = with_live_lines(builder);
+                builder = with_live_lines(builder, args.has("--verbose"));
             }
             if config.keys().sets_network() || config.keys().model_bridge.is_some() {
                 builder = telling_of_refusals(builder);
@@ -179,15 +178,6 @@ impl Drop for Session {
             say_without_hanging(stage::summary(name));
         }
     }
-}
-
-fn with_live_lines(builder: HostBuilder) -> HostBuilder {
-    let mut timeline = Timeline::live();
-    builder.listen(Need::WhatItCan, move |record| {
-        for line in timeline.lines(record.json()) {
-            say(line);
-        }
-    })
 }
 
 /// Asks on the terminal, if the config asks.

@@ -310,7 +310,10 @@ pub(super) const LOG: Syntax = Syntax {
         switch("--json", "Print every record as it is stored"),
         switch("--follow", "Keep printing as the journal grows"),
         option("--after", "SEQ", "Skip the records up to this number"),
-        switch("--report", "Print a Markdown summary of each run"),
+        switch(
+            "--report",
+            "Print a summary of each run, as Markdown or with --json",
+        ),
         switch(
             "--verify",
             "Check the hash chain, and print its head; exit with 2 if it is broken",

@@ -1,4 +1,4 @@
-//! Records as lines for people, live or from a journal. Housekeeping is folded away.
+//! Records as lines for people. Housekeeping is folded away.
 
 use super::inert::field;
 use super::open_calls::{OpenCalls, call_id, describe_end, is_housekeeping};
@@ -32,7 +32,7 @@ struct HeldLine {
 }
 
 impl Timeline {
-    /// Shows each call as it starts, and leaves out the run's own start and stop.
+    /// For what `live_lines.rs` does not show itself. It leaves out the run's own start and stop.
     pub(super) fn live() -> Self {
         Self {
             is_live: true,
@@ -109,10 +109,6 @@ impl Timeline {
         self.open.begin(record, format!("{op} {brief_target}"));
 
         let line = with_clock(record, &call(record));
-        if self.is_live {
-            return vec![line];
-        }
-
         let earlier = self.flush();
         self.held = Some(HeldLine {
             call: call_id(record),
@@ -173,13 +169,22 @@ fn call(record: &Value) -> String {
 }
 
 fn approval(record: &Value) -> String {
+    format!("#{} {}", call_id(record), describe_approval(record))
+}
+
+pub(super) fn describe_approval(record: &Value) -> String {
     let answer = if record["decision"] == "allow" {
         "approved"
     } else {
         "not approved"
     };
     let by = text(record, "by");
-    format!("#{} {answer}{} ({by})", call_id(record), by_whom(record))
+    let how = match record["always"].as_u64() {
+        Some(call) if call == call_id(record) => format!("{by}, for the rest of the run"),
+        Some(call) => format!("as #{call} was"),
+        None => by,
+    };
+    format!("{answer}{} ({how})", by_whom(record))
 }
 
 fn note(record: &Value) -> String {
@@ -243,7 +248,7 @@ fn ending(of_what: &str, record: &Value) -> String {
         .to_owned()
 }
 
-fn with_clock(record: &Value, description: &str) -> String {
+pub(super) fn with_clock(record: &Value, description: &str) -> String {
     format!("{} {description}", part_of_time(record, CLOCK))
 }
 

@@ -64,8 +64,11 @@ impl TurnLines {
 
     /// For the end of a run: a line for each turn that has had no end.
     pub(super) fn finish(&mut self) -> impl Iterator<Item = String> {
-        let open = std::mem::take(&mut self.open);
-        open.into_iter()
-            .map(|turn| format!("turn {turn}: outcome unknown"))
+        let open = self.take_open().into_iter();
+        open.map(|turn| format!("turn {turn}: outcome unknown"))
+    }
+
+    pub(super) fn take_open(&mut self) -> BTreeSet<u64> {
+        std::mem::take(&mut self.open)
     }
 }

@@ -5,7 +5,7 @@ use super::lane::Lane;
 use super::pool::Task;
 use super::request::CallRequest;
 use super::run::{Run, SHUT_DOWN};
-use super::state::{OpenCall, Phase, Shutdown, Wake};
+use super::state::{OpenCall, Phase, Question, Shutdown, Wake};
 use crate::action::{Action, ActionKind, Decision, Verdict};
 use crate::call::{Call, after};
 use crate::error::describe_panic;
@@ -15,6 +15,7 @@ use crate::process::REPLY_TIMEOUT;
 use crate::sys::fd::{self, Watch};
 use std::os::fd::BorrowedFd;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -146,6 +147,7 @@ impl AdmittedCall {
             #[cfg(feature = "agents")]
             turn,
             aborted: None,
+            question: Question::default(),
             answer: None,
             call: call.clone(),
             wake: wake.clone(),
@@ -199,6 +201,10 @@ impl AdmittedCall {
         }
     }
 
+    pub(crate) fn is_output_wanted(&self) -> bool {
+        self.run.journal.wants_output()
+    }
+
     pub(super) fn can_wait(&self) -> bool {
         self.wake.works()
     }
@@ -240,7 +246,12 @@ impl AdmittedCall {
     }
 
     /// Writes the `call` record.
-    pub(super) fn record_decision(&mut self, decision: &Decision, is_routine: bool) {
+    pub(super) fn record_decision(
+        &mut self,
+        decision: &Decision,
+        is_routine: bool,
+        workspace: Option<&Path>,
+    ) {
         let action = &self.action;
 
         // A routine read that a rule stops is the owner's business, so it is not folded away.
@@ -250,12 +261,16 @@ impl AdmittedCall {
             action.kind
         };
 
+        let is_elsewhere =
+            |folder: &&str| op == ActionKind::Shell && Some(Path::new(folder)) != workspace;
+
         self.is_journalled = self.run.record(&NewRecord::Call {
             call: self.id,
             turn: self.turn,
             op,
             via: action.via,
             target: &action.target,
+            folder: action.folder.as_deref().filter(is_elsewhere),
             caller: action.caller(),
             decision: decision.verdict,
             reason: decision.reason.as_deref(),

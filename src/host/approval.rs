@@ -1,7 +1,9 @@
 //! A call's side of an approval: it waits for an answer, and no answer is a denial.
 
 use super::admitted::AdmittedCall;
-use super::state::{Answer, Phase, RunState};
+use super::rules::AskingRule;
+use super::standing::Fingerprint;
+use super::state::{Answer, Phase, Question, RunState};
 use crate::action::Decision;
 use crate::call::after;
 use crate::journal::{AnsweredBy, NewRecord};
@@ -16,12 +18,14 @@ const TOO_LATE: &str = "it needs the owner's approval, and none came in time";
 /// Puts the call to the approvers, and records what comes of that.
 pub(super) fn ask(
     call: &mut AdmittedCall,
+    rules: Vec<AskingRule>,
     hangup: Option<BorrowedFd>,
 ) -> Result<Answer, CallError> {
     let run = call.run().clone();
     let id = call.id();
 
-    call.set_phase(Phase::Asking);
+    let fingerprint = Fingerprint::of(&call.action);
+    put(&mut run.state(), id, Question { rules, fingerprint });
     run.announce_change();
 
     let deadline = after(run.limits.approval);
@@ -37,6 +41,7 @@ pub(super) fn ask(
         call: id,
         decision: answer.decision.verdict,
         by: answer.by,
+        always: answer.always,
         who: answer.who.as_deref(),
     });
 
@@ -48,6 +53,26 @@ pub(super) fn ask(
     }
 }
 
+/// Nobody hears a question that the owner has answered for good.
+fn put(state: &mut RunState, id: u64, question: Question) {
+    if let Some(open) = state.open.get_mut(&id) {
+        open.question = question;
+    }
+    if earlier_answer(state, id).is_none() {
+        state.set_phase(id, Phase::Asking);
+    }
+}
+
+fn earlier_answer(state: &RunState, id: u64) -> Option<Answer> {
+    let fingerprint = state.open.get(&id)?.question.fingerprint.as_ref()?;
+    Some(Answer {
+        decision: Decision::allow(),
+        by: AnsweredBy::Earlier,
+        who: None,
+        always: Some(state.standing.given_at(fingerprint)?),
+    })
+}
+
 /// An approver's answer, or ours if none can come any longer.
 fn take_answer(state: &mut RunState, id: u64) -> Option<Answer> {
     let given = state.open.get_mut(&id).and_then(|open| open.answer.take());
@@ -55,6 +80,8 @@ fn take_answer(state: &mut RunState, id: u64) -> Option<Answer> {
         given
     } else if state.draining {
         Some(denial(DRAINING, AnsweredBy::Drain))
+    } else if let Some(earlier) = earlier_answer(state, id) {
+        Some(earlier)
     } else if state.approvers == 0 {
         Some(denial(NOBODY, AnsweredBy::Nobody))
     } else {
@@ -67,5 +94,6 @@ fn denial(reason: &str, by: AnsweredBy) -> Answer {
         decision: Decision::deny(reason),
         by,
         who: None,
+        always: None,
     }
 }

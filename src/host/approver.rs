@@ -117,26 +117,61 @@ impl Approver {
             .collect()
     }
 
+    /// A waiting call, as `ctl pending` gets it.
+    #[cfg(feature = "cli")]
+    pub(crate) fn question(&self, id: u64) -> Option<serde_json::Value> {
+        let status = super::status::CallStatus::of(id, self.run.state().asking(id)?);
+        serde_json::to_value(status).ok()
+    }
+
+    /// Lets the call run, and each later one of the same action that is asked about. Returns false
+    /// if the approval holds only for this call.
+    #[cfg(feature = "cli")]
+    pub(crate) fn approve_always(&self, id: u64) -> Result<bool> {
+        let mut state = self.run.state();
+        let fingerprint = state
+            .asking(id)
+            .and_then(|open| open.question.fingerprint.clone());
+        let lasts = fingerprint.is_some_and(|action| state.standing.add(action, id));
+
+        let answer = Answer {
+            decision: Decision::allow(),
+            by: self.by,
+            who: self.who.clone(),
+            always: lasts.then_some(id),
+        };
+        give(&mut state, id, answer)?;
+
+        // The same action may be waiting more than once.
+        state.wake_all();
+        Ok(lasts)
+    }
+
     pub(crate) fn answer(&self, id: u64, decision: Decision, who: Option<String>) -> Result<()> {
         check_who(who.as_deref())?;
 
-        let mut state = self.run.state();
-        let Some(open) = state.asking(id) else {
-            return Err(Error::invalid(format!(
-                "no call {id} is waiting for approval"
-            )));
-        };
-
-        // It stops asking under the same lock, so that only the first answer counts.
-        open.phase = Phase::Queued;
-        open.answer = Some(Answer {
+        let answer = Answer {
             decision,
             by: self.by,
             who,
-        });
-        open.wake.set();
-        Ok(())
+            always: None,
+        };
+        give(&mut self.run.state(), id, answer)
     }
+}
+
+fn give(state: &mut RunState, id: u64, answer: Answer) -> Result<()> {
+    let Some(open) = state.asking(id) else {
+        return Err(Error::invalid(format!(
+            "no call {id} is waiting for approval"
+        )));
+    };
+
+    // It stops asking under the same lock, so that only the first answer counts.
+    open.phase = Phase::Queued;
+    open.answer = Some(answer);
+    open.wake.set();
+    Ok(())
 }
 
 impl Drop for Approver {

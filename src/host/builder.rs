@@ -216,6 +216,13 @@ impl HostBuilder {
         self.on_event(move |record| hear(record.json()))
     }
 
+    /// Has the listeners hear each call's output, whether the journal keeps it or not.
+    #[cfg(feature = "cli")]
+    pub(crate) fn tell_output(mut self, tells_output: bool) -> Self {
+        self.journalling.tells_output = tells_output;
+        self
+    }
+
     pub(crate) fn listen(mut self, need: Need, hear: impl FnMut(&Record) + Send + 'static) -> Self {
         self.journalling.listeners.push((Box::new(hear), need));
         self

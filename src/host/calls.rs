@@ -123,7 +123,7 @@ pub(super) fn execute(
         None => end,
     };
     call.end.bytes_out = bytes_out;
-    if call.run().journal.keeps_contents() {
+    if call.is_output_wanted() {
         call.end.output = Some(json!({"stdout": output.stdout, "stderr": output.stderr}));
     }
 
@@ -309,7 +309,7 @@ pub(super) fn call_tool(
         Err(error) => CallEnd::new(CallOutcome::Failed, error.code.as_deref()),
     };
     call.end.bytes_out = bytes_out;
-    if call.run().journal.keeps_contents() {
+    if call.is_output_wanted() {
         call.end.output = Some(match &result {
             Ok(output) => output.clone(),
             Err(error) => json!({"error": error.to_json()}),

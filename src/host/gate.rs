@@ -11,7 +11,7 @@ use super::interrupt::OnInterrupt;
 use super::lane::Lane;
 use super::limits::Limits;
 use super::request::CallRequest;
-use super::rules::Rules;
+use super::rules::{AskingRule, Rules};
 use super::run::Run;
 use super::running_agent::RunningAgent;
 use super::state::Phase;
@@ -100,16 +100,17 @@ impl Gate {
         let (mut call, listed) = AdmittedCall::list(self.run(), request)?;
 
         // A call that is stopped while the policy thinks is recorded too.
+        let mut asking = Vec::new();
         let decided = match refusal {
             Some(reason) if listed.spent_budget.is_none() => Ok(Decision::deny(reason)),
             _ if is_inspection => Ok(Decision::allow()),
-            _ => self.decide(&mut call, &listed, hangup),
+            _ => self.decide(&mut call, &listed, &mut asking, hangup),
         };
         let decision = match &decided {
             Ok(decision) => decision.clone(),
             Err(error) => Decision::deny(format!("no decision: {error}")),
         };
-        call.record_decision(&decision, routine);
+        call.record_decision(&decision, routine, self.workspace());
 
         if listed.spent_budget.is_some() {
             let message = decision.reason.unwrap_or_default();
@@ -119,7 +120,7 @@ impl Gate {
         // A record that could not be written has aborted the run, so the call stops here.
         let admitted = match call.abort_message() {
             Some(message) => Err(CallError::Aborted(message)),
-            None => decided.and_then(|decision| obey(decision, &mut call, hangup)),
+            None => decided.and_then(|decision| obey(decision, asking, &mut call, hangup)),
         };
         match admitted {
             Ok(()) => Ok(call),
@@ -133,10 +134,12 @@ impl Gate {
         self.run().renew_guards()
     }
 
+    /// `asking` gets the rules that ask about the call.
     fn decide(
         &self,
         call: &mut AdmittedCall,
         listed: &Listed,
+        asking: &mut Vec<AskingRule>,
         hangup: Option<BorrowedFd>,
     ) -> Result<Decision, CallError> {
         let is_housekeeping = call.action.kind == ActionKind::Housekeeping;
@@ -158,9 +161,12 @@ impl Gate {
         }
 
         let rules = &self.0.rules;
-        let Ok(ruled) = rules.decide(&call.action, self.workspace(), &call.clock()) else {
+        let Ok(ruling) = rules.decide(&call.action, self.workspace(), &call.clock()) else {
             return Err(call.out_of_time());
         };
+        let ruled = ruling.decision;
+        *asking = ruling.asking;
+
         let Some(policy) = &self.0.policy else {
             return Ok(ruled);
         };
@@ -211,11 +217,12 @@ fn consult(
 
 fn obey(
     decision: Decision,
+    asking: Vec<AskingRule>,
     call: &mut AdmittedCall,
     hangup: Option<BorrowedFd>,
 ) -> Result<(), CallError> {
     let decision = match decision.verdict {
-        Verdict::Ask => approval::ask(call, hangup)?.decision,
+        Verdict::Ask => approval::ask(call, asking, hangup)?.decision,
         Verdict::Allow | Verdict::Deny => decision,
     };
 

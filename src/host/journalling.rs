@@ -14,6 +14,7 @@ pub(super) struct Journalling {
     pub(super) path: Option<PathBuf>,
     pub(super) sync: bool,
     pub(super) contents: bool,
+    pub(super) tells_output: bool,
     pub(super) key: Option<Vec<u8>>,
     pub(super) run_id: Option<String>,
     pub(super) sinks: Vec<Box<dyn Write + Send>>,
@@ -47,8 +48,9 @@ impl Journalling {
             outputs.listeners.push(Listener::start(hear, need)?);
         }
 
-        let journal =
-            Journal::new(run_id, chain, outputs, around.secrets).with_contents(self.contents);
+        let journal = Journal::new(run_id, chain, outputs, around.secrets)
+            .with_contents(self.contents)
+            .telling_output(self.tells_output);
         #[cfg(feature = "agents")]
         if around
             .local

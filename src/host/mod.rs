@@ -30,6 +30,7 @@ mod running_agent;
 mod setup;
 mod shell;
 mod shell_line;
+mod standing;
 mod state;
 mod status;
 #[cfg(feature = "agents")]

@@ -52,9 +52,9 @@ fn approval_of(run: &Arc<Run>, target: &str) -> Result<Outcome, CallError> {
     if !call.can_wait() {
         return Err(CallError::Denied(approval::NO_DESCRIPTORS.into()));
     }
-    call.record_decision(&Decision::ask(), false);
+    call.record_decision(&Decision::ask(), false, None);
 
-    let answer = approval::ask(&mut call, None).map_err(|error| call.fail(error))?;
+    let answer = approval::ask(&mut call, Vec::new(), None).map_err(|error| call.fail(error))?;
     if answer.decision.verdict == Verdict::Allow {
         return Ok(Outcome::Allowed);
     }

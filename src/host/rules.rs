@@ -6,16 +6,53 @@ use super::shell_line::for_each_command;
 use crate::action::{Action, ActionKind, Decision, Verdict};
 use crate::tools::Tool;
 use crate::wildcard;
+use serde::Serialize;
 use serde_json::{Value, json};
 use std::path::Path;
 
 /// The agent's own tools have this prefix, and are not among the host's.
 const AGENT_TOOL_PREFIX: &str = "agent.";
+const MAX_PART_CHARS: usize = 500;
 
 pub(crate) struct Rule {
     pub(crate) on: ActionKind,
     pub(crate) pattern: String,
     pub(crate) then: Decision,
+}
+
+/// What the rules say to an action.
+pub(crate) struct Ruling {
+    pub(super) decision: Decision,
+    /// A line can meet several, and the owner is to learn of each.
+    pub(super) asking: Vec<AskingRule>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(super) struct AskingRule {
+    on: ActionKind,
+    #[serde(rename = "match")]
+    pattern: String,
+    /// The start of the first command that it matched, if that is only a part of a line.
+    part: Option<String>,
+}
+
+impl Ruling {
+    /// Takes in a rule that has matched, if one has. The strictest holds, and of those the first.
+    fn meet(&mut self, rule: Option<&Rule>, part: Option<&str>) {
+        let Some(rule) = rule else { return };
+        if rule.then.verdict > self.decision.verdict {
+            self.decision = rule.then.clone();
+        }
+
+        let is_it = |known: &AskingRule| known.on == rule.on && known.pattern == rule.pattern;
+        if rule.then.verdict == Verdict::Ask && !self.asking.iter().any(is_it) {
+            self.asking.push(AskingRule {
+                on: rule.on,
+                pattern: rule.pattern.clone(),
+                part: part.map(|part| part.chars().take(MAX_PART_CHARS).collect()),
+            });
+        }
+    }
 }
 
 #[derive(Default)]
@@ -82,85 +119,92 @@ impl Rules {
         action: &Action,
         workspace: Option<&Path>,
         clock: &Clock,
-    ) -> Result<Decision, OutOfTime> {
+    ) -> Result<Ruling, OutOfTime> {
+        let mut ruling = Ruling {
+            decision: Decision::allow(),
+            asking: Vec::new(),
+        };
         // Most runs have no rules, and need not pay for splitting a line.
         if self.0.is_empty() {
-            return Ok(Decision::allow());
+            return Ok(ruling);
         }
 
         let target = action.target.as_str();
-        Ok(match action.kind {
-            ActionKind::Shell => self.decide_shell(action, clock)?,
+        match action.kind {
+            ActionKind::Shell => self.decide_shell(action, clock, &mut ruling)?,
             ActionKind::Read | ActionKind::Write => {
                 let fits = |pattern: &str| path_fits(pattern, target, workspace, clock);
-                decision_of(self.first(action.kind, fits)?)
+                ruling.meet(self.first(action.kind, fits)?, None);
             }
-            ActionKind::Tool => decision_of(self.first_for(ActionKind::Tool, target, clock)?),
-            ActionKind::Unknown => self.decide_unknown(),
-            ActionKind::Network => Decision::ask(),
-            ActionKind::Housekeeping => Decision::allow(),
-        })
+            ActionKind::Tool => ruling.meet(self.first_for(ActionKind::Tool, target, clock)?, None),
+            ActionKind::Unknown => self.decide_unknown(&mut ruling),
+            ActionKind::Network => ruling.decision = Decision::ask(),
+            ActionKind::Housekeeping => {}
+        }
+        Ok(ruling)
     }
 
     /// The line that is shown must pass, and so must each line that it stands for.
-    fn decide_shell(&self, action: &Action, clock: &Clock) -> Result<Decision, OutOfTime> {
+    fn decide_shell(
+        &self,
+        action: &Action,
+        clock: &Clock,
+        ruling: &mut Ruling,
+    ) -> Result<(), OutOfTime> {
         let own_line = action.own_line();
         let inner_lines = action.inner_lines.iter().map(String::as_str);
 
-        let mut strictest = self.decide_folder(action, clock)?;
+        ruling.meet(self.rule_for_folder(action, clock)?, None);
         for line in std::iter::once(own_line).chain(inner_lines) {
             let whole = self.first_for(ActionKind::Shell, line.trim(), clock)?;
-            strictest = strictest.or_stricter(decision_of(whole));
+            ruling.meet(whole, (line != own_line).then_some(line));
 
             // A rule that spells the line out means just that line, with all that is in it.
             let is_spelt_out = whole.is_some_and(|rule| rule.pattern == line.trim());
             if !is_spelt_out {
-                strictest = strictest.or_stricter(self.decide_commands(line, clock)?);
+                self.decide_commands(line, clock, ruling)?;
             } else if line == own_line {
                 break;
             }
         }
-        Ok(strictest)
+        Ok(())
     }
 
     /// A `cd` that we have added meets only the rules about `cd`. The model did not write it, so a
     /// list of allowed commands need not have it.
-    fn decide_folder(&self, action: &Action, clock: &Clock) -> Result<Decision, OutOfTime> {
+    fn rule_for_folder(&self, action: &Action, clock: &Clock) -> Result<Option<&Rule>, OutOfTime> {
         let Some(cd) = &action.added_cd else {
-            return Ok(Decision::allow());
+            return Ok(None);
         };
 
-        let rule = self.first(ActionKind::Shell, |pattern| {
+        self.first(ActionKind::Shell, |pattern| {
             if !pattern.starts_with("cd ") {
                 return Ok(false);
             }
             Ok(fits(pattern, cd, clock)? || fits(pattern, &action.target, clock)?)
-        })?;
-        Ok(decision_of(rule))
+        })
     }
 
     /// Each command in a line must pass. Otherwise a rule that allows `ls *` would allow
     /// `ls; rm -r .` too.
-    fn decide_commands(&self, line: &str, clock: &Clock) -> Result<Decision, OutOfTime> {
-        let mut strictest = Decision::allow();
+    fn decide_commands(
+        &self,
+        line: &str,
+        clock: &Clock,
+        ruling: &mut Ruling,
+    ) -> Result<(), OutOfTime> {
         for_each_command(line, clock, &mut |command| {
-            if let Some(rule) = self.first_for(ActionKind::Shell, command, clock)?
-                && rule.then.verdict > strictest.verdict
-            {
-                strictest = rule.then.clone();
-            }
+            let rule = self.first_for(ActionKind::Shell, command, clock)?;
+            ruling.meet(rule, Some(command));
             Ok(())
-        })?;
-        Ok(strictest)
+        })
     }
 
     /// What could not be decoded might be any command on any file. It cannot be a tool's call.
-    fn decide_unknown(&self) -> Decision {
-        let mut strictest = Decision::allow();
+    fn decide_unknown(&self, ruling: &mut Ruling) {
         for rule in self.0.iter().filter(|rule| rule.on != ActionKind::Tool) {
-            strictest = strictest.or_stricter(rule.then.clone());
+            ruling.meet(Some(rule), None);
         }
-        strictest
     }
 
     fn first_for(
@@ -190,13 +234,6 @@ impl Rules {
         let describe =
             |rule: &Rule| json!({"on": rule.on, "match": rule.pattern, "then": rule.then.verdict});
         self.0.iter().map(describe).collect()
-    }
-}
-
-fn decision_of(rule: Option<&Rule>) -> Decision {
-    match rule {
-        Some(rule) => rule.then.clone(),
-        None => Decision::allow(),
     }
 }
 
@@ -253,13 +290,16 @@ mod tests {
 
     fn decide(rules: &Rules, kind: ActionKind, target: &str) -> Decision {
         let action = Action::by_route(kind, Via::Owner, target);
-        rules.decide(&action, None, &Clock::endless()).unwrap()
+        rules
+            .decide(&action, None, &Clock::endless())
+            .unwrap()
+            .decision
     }
 
     fn verdict_on_file(rules: &Rules, access: FileAccess, path: &str) -> Verdict {
         let action = Action::on_file(access, Via::Owner, Path::new(path));
         let decided = rules.decide(&action, Some(Path::new("/w")), &Clock::endless());
-        decided.unwrap().verdict
+        decided.unwrap().decision.verdict
     }
 
     #[test]
@@ -317,6 +357,7 @@ mod tests {
             rules
                 .decide(&action, None, &Clock::endless())
                 .unwrap()
+                .decision
                 .verdict
         };
 

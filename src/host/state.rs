@@ -1,6 +1,8 @@
 //! What a run's threads share under its one lock: the calls in flight, and whether it is ending.
 
 use super::lane::Lane;
+use super::rules::AskingRule;
+use super::standing::{Fingerprint, Standing};
 use crate::action::{Action, ActionKind, Decision};
 use crate::call::Call;
 use crate::error::Result;
@@ -29,6 +31,7 @@ pub(super) struct RunState {
     /// The turns that are queued or running.
     pub(super) open_turns: usize,
     pub(super) approvers: usize,
+    pub(super) standing: Standing,
     /// New work is denied.
     pub(super) draining: bool,
     /// Why the run is over, once it is.
@@ -64,6 +67,8 @@ pub(super) struct OpenCall {
     pub(super) turn: Option<u64>,
     /// The message of the abort or the shutdown that has stopped it.
     pub(super) aborted: Option<String>,
+    /// Empty unless it is asked about.
+    pub(super) question: Question,
     /// An approver's answer, until the call's thread takes it.
     pub(super) answer: Option<Answer>,
     pub(super) call: Arc<Call>,
@@ -81,10 +86,19 @@ pub(super) enum Phase {
     },
 }
 
+#[derive(Default)]
+pub(super) struct Question {
+    pub(super) rules: Vec<AskingRule>,
+    /// Without one, an approval cannot last.
+    pub(super) fingerprint: Option<Fingerprint>,
+}
+
 pub(super) struct Answer {
     pub(super) decision: Decision,
     pub(super) by: AnsweredBy,
     pub(super) who: Option<String>,
+    /// The call at which the owner allowed this action for the rest of the run.
+    pub(super) always: Option<u64>,
 }
 
 impl RunState {

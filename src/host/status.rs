@@ -2,11 +2,13 @@
 
 use super::lane::{Lane, PerLane};
 use super::pool::Workers;
+use super::rules::AskingRule;
 use super::run::Run;
 use super::state::{OpenCall, Phase};
 #[cfg(feature = "agents")]
 use super::turns::ConversationStatus;
-use crate::action::ActionKind;
+use crate::action::{ActionKind, Via};
+use crate::effect::Effect;
 use crate::outcome::CallOutcome;
 use crate::usage::Usage;
 use serde::Serialize;
@@ -42,13 +44,26 @@ struct LaneStatus {
 }
 
 #[derive(Clone, Debug, Serialize)]
-struct CallStatus {
+pub(super) struct CallStatus {
     id: u64,
     op: ActionKind,
     target: String,
     input: Option<String>,
     lane: Lane,
     seconds: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    question: Option<QuestionStatus>,
+}
+
+/// What else an approver is shown.
+#[derive(Clone, Debug, Serialize)]
+struct QuestionStatus {
+    via: Via,
+    rules: Vec<AskingRule>,
+    folder: Option<String>,
+    effects: Vec<Effect>,
+    /// Whether the same action could be told when it comes again.
+    repeatable: bool,
 }
 
 impl Status {
@@ -144,7 +159,7 @@ impl LaneStatus {
 }
 
 impl CallStatus {
-    fn of(id: u64, open: &OpenCall) -> Self {
+    pub(super) fn of(id: u64, open: &OpenCall) -> Self {
         let action = &open.action;
         let mut status = Self {
             id,
@@ -153,12 +168,20 @@ impl CallStatus {
             input: None,
             lane: open.lane,
             seconds: open.since.elapsed().as_secs(),
+            question: None,
         };
 
         // Whoever is to approve a call must see all of it.
         if open.phase == Phase::Asking {
             status.target = action.target.clone();
             status.input = action.input.clone();
+            status.question = Some(QuestionStatus {
+                via: action.via,
+                rules: open.question.rules.clone(),
+                folder: action.folder.clone(),
+                effects: action.effects.clone(),
+                repeatable: open.question.fingerprint.is_some(),
+            });
         }
         status
     }

@@ -34,6 +34,8 @@ pub(crate) enum NewRecord<'a> {
         op: ActionKind,
         via: Via,
         target: &'a str,
+        /// Where a command runs, unless that is the workspace.
+        folder: Option<&'a str>,
         caller: Option<&'a Caller>,
         decision: Verdict,
         reason: Option<&'a str>,
@@ -43,6 +45,8 @@ pub(crate) enum NewRecord<'a> {
         call: u64,
         decision: Verdict,
         by: AnsweredBy,
+        /// The call at which the owner allowed this action for the rest of the run.
+        always: Option<u64>,
         who: Option<&'a str>,
     },
     End(EndRecord<'a>),
@@ -181,6 +185,8 @@ pub(crate) enum AnsweredBy {
     Editor,
     #[cfg(feature = "agents")]
     Tui,
+    /// The owner, when asked about the same action before.
+    Earlier,
     Timeout,
     Drain,
     Nobody,

@@ -17,6 +17,10 @@ pub struct Record {
 /// the rest is the agent's own.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "its fields are public, so none can be boxed"
+)]
 pub enum Event {
     /// A call was decided, and has had no effect yet.
     #[non_exhaustive]

@@ -27,6 +27,8 @@ pub(crate) struct Journal {
     /// Whether anything may keep the records, so that their head is of use.
     is_kept: bool,
     keeps_contents: bool,
+    /// Whether the listeners get each call's output, even if nothing keeps it.
+    tells_output: bool,
     secrets: Mutex<Arc<Secrets>>,
     /// Held from numbering a record until it is written, so that the file is in order.
     state: Mutex<State>,
@@ -96,6 +98,7 @@ impl Journal {
             is_wanted: is_kept || !listeners.is_empty(),
             is_kept,
             keeps_contents: false,
+            tells_output: false,
             secrets: Mutex::new(Arc::new(Secrets::new(secrets))),
             state: Mutex::new(State {
                 last_seq,
@@ -116,6 +119,13 @@ impl Journal {
         }
     }
 
+    pub(crate) fn telling_output(self, tells_output: bool) -> Self {
+        Self {
+            tells_output,
+            ..self
+        }
+    }
+
     pub(crate) fn add_secrets(&self, more: Vec<String>) {
         let mut secrets = lock(&self.secrets);
         *secrets = Arc::new(secrets.and(more));
@@ -129,6 +139,11 @@ impl Journal {
     /// Whether records are to hold what is written to files, tools' input, and all output.
     pub(crate) fn keeps_contents(&self) -> bool {
         self.keeps_contents
+    }
+
+    /// Whether an `end` is to be given its call's output.
+    pub(crate) fn wants_output(&self) -> bool {
+        self.keeps_contents || self.tells_output
     }
 
     pub(crate) fn run_id(&self) -> &str {
@@ -148,6 +163,10 @@ impl Journal {
         let left_out = record.spoken_field().filter(|_| !self.keeps_contents);
         #[cfg_attr(not(feature = "agents"), expect(unused_variables))]
         let left_out = left_out.and_then(|name| fields.remove_entry(name));
+        let only_told = match record {
+            NewRecord::End(_) if !self.keeps_contents => fields.remove_entry("output"),
+            _ => None,
+        };
 
         // A thread may outlast the close. Its record would move the head to a link that nothing
         // keeps, and the owner would take that for an anchor.
@@ -192,6 +211,7 @@ impl Journal {
         }
         if !state.outputs.listeners.is_empty() {
             fields.extend(envelope.map(|(key, value)| (key.into(), value)));
+            fields.extend(only_told);
             state.outputs.tell(fields, &link);
         }
 

@@ -44,6 +44,6 @@ pub use selection::Selection;
 pub(crate) use {
     change::Attempt,
     listing::Listing,
-    patch::{Omission, omissions},
+    patch::{Omission, omissions, write_hunks},
     tree::EntryType,
 };

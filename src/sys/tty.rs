@@ -42,17 +42,27 @@ impl Modes {
     }
 }
 
-/// If that changes the size of `to`, the kernel sends SIGWINCH to its foreground.
-pub(crate) fn copy_size(from: &impl AsFd, to: &impl AsFd) -> io::Result<()> {
-    let from = from.as_fd().as_raw_fd();
-    let to = to.as_fd().as_raw_fd();
-
-    // SAFETY: all zeroes is a valid winsize. The first call writes one, and the second reads it.
+fn window_of(terminal: &impl AsFd) -> io::Result<libc::winsize> {
+    let terminal = terminal.as_fd().as_raw_fd();
+    // SAFETY: all zeroes is a valid winsize, and the call writes one.
     unsafe {
         let mut size: libc::winsize = mem::zeroed();
-        check(libc::ioctl(from, libc::TIOCGWINSZ, &mut size))?;
-        check(libc::ioctl(to, libc::TIOCSWINSZ, &size))?;
+        check(libc::ioctl(terminal, libc::TIOCGWINSZ, &mut size))?;
+        Ok(size)
     }
+}
+
+/// Its columns and its rows. `None` if it is no terminal, or does not know them.
+pub(crate) fn size(terminal: &impl AsFd) -> Option<(usize, usize)> {
+    let size = window_of(terminal).ok()?;
+    (size.ws_col > 0 && size.ws_row > 0).then_some((size.ws_col.into(), size.ws_row.into()))
+}
+
+/// If that changes the size of `to`, the kernel sends SIGWINCH to its foreground.
+pub(crate) fn copy_size(from: &impl AsFd, to: &impl AsFd) -> io::Result<()> {
+    let size = window_of(from)?;
+    // SAFETY: the call reads one winsize.
+    check(unsafe { libc::ioctl(to.as_fd().as_raw_fd(), libc::TIOCSWINSZ, &size) })?;
     Ok(())
 }
 

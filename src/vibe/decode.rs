@@ -1,6 +1,7 @@
 //! From a command line to what the gate is told of it: an action, and a lane.
 
 use super::answer::AnswerFormat;
+use super::edits;
 use super::full_disk;
 use super::git_probe;
 use super::housekeeping::Housekeeping;
@@ -175,7 +176,11 @@ fn housekeeping_named(operation: &str) -> Option<Housekeeping> {
 /// Only `bash` waits for the model's command to end, so only it takes the long lane.
 fn action_and_lane(operation: Operation, workspace: &Path) -> (Action, Lane) {
     match operation {
-        Operation::Bash(command) => (shell_action(Via::Bash, command), Lane::Long),
+        Operation::Bash(bash) => {
+            let mut action = shell_action(Via::Bash, bash.command);
+            action.folder = bash.cwd;
+            (action, Lane::Long)
+        }
         Operation::ProcessStart(start) => (start.action(workspace), Lane::Short),
         Operation::ProcessWrite(typed) => (shell_action(Via::ProcessWrite, typed), Lane::Short),
         Operation::File(file) => (file_action(file), Lane::Short),
@@ -195,6 +200,7 @@ fn file_action(file: FileOperation) -> Action {
     };
 
     let mut action = Action::on_file(access, via, &file.path);
+    action.effects = edits::effects(&file.tool, file.arguments.as_deref());
     action.input = file.arguments;
     action
 }

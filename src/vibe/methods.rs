@@ -124,6 +124,9 @@ impl Methods<'_> {
         let line = decoded.amended_line.unwrap_or(params.command);
         let mut request = self.call_request(decoded.action, decoded.lane, timeout);
         request.refusal = refusal;
+        if request.action.via == Via::Execute {
+            request.action.folder = Some(cwd.to_string_lossy().into());
+        }
         if let Some(call) = &decoded.script_call
             && self.may_be_forked(&cwd)
         {

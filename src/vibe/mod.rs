@@ -16,6 +16,7 @@
 mod answer;
 mod connection;
 mod decode;
+mod edits;
 mod encode;
 mod fork_server;
 mod full_disk;
@@ -26,6 +27,8 @@ pub(crate) mod known;
 pub(crate) mod launch;
 mod methods;
 pub(crate) mod payload;
+#[cfg(feature = "cli")]
+pub(crate) mod printed;
 mod process_start;
 mod receive;
 pub(crate) mod recognise;

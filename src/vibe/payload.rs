@@ -43,7 +43,7 @@ impl PayloadKind {
 
 pub(crate) enum Operation {
     /// A shell line to run to its end.
-    Bash(String),
+    Bash(BashRequest),
     /// A shell line to start in the background.
     ProcessStart(ProcessStart),
     /// Text to type into a background process, which may well be a shell.
@@ -133,14 +133,15 @@ pub(crate) fn decode(kind: PayloadKind, payload: &[u8]) -> Result<Operation, Und
 fn interpret(kind: PayloadKind, json: &[u8]) -> Result<Operation, Undecodable> {
     let json = str::from_utf8(json).map_err(|_| Undecodable::NotUtf8)?;
     let operation = match kind {
-        PayloadKind::Bash => Operation::Bash(parse::<BashRequest>(json)?.command),
+        PayloadKind::Bash => Operation::Bash(parse(json)?),
         PayloadKind::File => Operation::File(file_operation(parse(json)?)?),
         PayloadKind::Process => process_operation(parse(json)?)?,
         PayloadKind::Unknown => return Err(Undecodable::UnknownOperation),
     };
 
     let target_bytes = match &operation {
-        Operation::Bash(text) | Operation::ProcessWrite(text) => text.len(),
+        Operation::Bash(bash) => bash.command.len() + bash.cwd.as_ref().map_or(0, String::len),
+        Operation::ProcessWrite(text) => text.len(),
         Operation::ProcessStart(start) => start.bytes(),
         Operation::File(file) => file.path.as_os_str().len(),
         Operation::Housekeeping(_) => 0,
@@ -218,10 +219,11 @@ struct ProcessRequest<'a> {
     payload: Option<&'a RawValue>,
 }
 
-/// Its other fields, such as `shell` and `cwd`, come from Vibe's config and not from the model.
+/// Its other fields, such as `shell`, come from Vibe's config and not from the model.
 #[derive(Deserialize)]
-struct BashRequest {
-    command: String,
+pub(crate) struct BashRequest {
+    pub(super) command: String,
+    pub(super) cwd: Option<String>,
 }
 
 #[derive(Deserialize)]

@@ -49,6 +49,7 @@ impl ProcessStart {
             }
         }
 
+        action.folder = self.cwd.clone();
         if let Some(cwd) = &self.cwd
             && Path::new(cwd) != workspace
         {

@@ -11,8 +11,8 @@ pub(super) const MAX_FIELD_BYTES: usize = 256 << 10;
 pub(super) const MAX_PATHS: usize = 4096;
 
 /// The names that agents give to a path, and to a command, in a tool's input.
-const PATH_KEYS: [&str; 4] = ["path", "filePath", "filepath", "file_path"];
-const COMMAND_KEYS: [&str; 3] = ["command", "cmd", "argv"];
+pub(super) const PATH_KEYS: [&str; 4] = ["path", "filePath", "filepath", "file_path"];
+pub(super) const COMMAND_KEYS: [&str; 3] = ["command", "cmd", "argv"];
 /// The names of the two ends of a move. In another tool's input they need not be paths.
 const MOVE_KEYS: [&str; 16] = [
     "source",

@@ -8,6 +8,7 @@
 mod details;
 mod driver;
 mod editor;
+mod effects;
 mod launch;
 mod login;
 mod mcp_connection;

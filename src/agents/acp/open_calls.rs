@@ -1,10 +1,12 @@
 //! Follows each of an agent's tool calls from its first mention to its end, for the journal.
 
 use super::details::MAX_PATHS;
+use super::effects::reported_output;
 use super::observed::Observations;
 use super::tool_call::ToolCall;
 use crate::action::{Action, ActionKind};
 use crate::agents::turn_end::TurnEnd;
+use crate::effect::Effect;
 use crate::host::{AdmittedCall, Gate};
 use crate::outcome::{CallEnd, CallOutcome, FailureKind};
 use crate::stream::{Quota, Share};
@@ -20,7 +22,7 @@ const MAX_OPEN_CALLS: usize = 1024;
 const MAX_ID_CHARS: usize = 200;
 /// How many actions may be asked about or allowed, over all tool calls that have not ended.
 const MAX_OPEN_ACTIONS: usize = 2 * MAX_PATHS;
-/// An action with a longer target counts as several.
+/// An action with more text counts as several.
 const BYTES_PER_ACTION: usize = 4096;
 
 pub(super) struct OpenCalls {
@@ -91,7 +93,7 @@ impl OpenCalls {
         if let Some(outcome) = final_outcome(update)
             && let Some(call) = calls.remove(&id)
         {
-            self.end(call, outcome);
+            self.end(call, outcome, update);
         }
         Ok(())
     }
@@ -109,6 +111,9 @@ impl OpenCalls {
         // An agent may ask twice about one thing.
         let mut actions = self.actions_of(call);
         actions.retain(|action| !call.allowed.contains(&ActionKey::of(action)));
+        call.description
+            .effects
+            .add_to(&mut actions, &self.workspace);
 
         let needed = actions.iter().map(room_needed_by).sum();
         let Some(share) = self.room_for_actions.take(needed, Instant::now()) else {
@@ -160,7 +165,7 @@ impl OpenCalls {
         }
     }
 
-    fn end(&self, mut call: OpenCall, reported: CallOutcome) {
+    fn end(&self, mut call: OpenCall, reported: CallOutcome, last_update: &Value) {
         let outcome = if call.is_cancelled {
             CallOutcome::Cancelled
         } else {
@@ -168,6 +173,17 @@ impl OpenCalls {
         };
         for admitted in &mut call.admitted {
             admitted.end = CallEnd::new(outcome, None);
+        }
+
+        // One call stands for the work. The paths beside it may be thousands.
+        let is_work = |kind| matches!(kind, ActionKind::Shell | ActionKind::Tool);
+        if let Some(work) = call
+            .admitted
+            .iter_mut()
+            .find(|one| is_work(one.action.kind))
+            && work.is_output_wanted()
+        {
+            work.end.output = reported_output(last_update);
         }
 
         // Of a call that never met the gate, the journal can only have the agent's word.
@@ -200,7 +216,8 @@ impl ActionKey {
 }
 
 fn room_needed_by(action: &Action) -> usize {
-    1 + action.target.len() / BYTES_PER_ACTION
+    let effects: usize = action.effects.iter().map(Effect::bytes).sum();
+    1 + (action.target.len() + action.wrapping.len() + effects) / BYTES_PER_ACTION
 }
 
 fn call_id(update: &Value) -> String {

@@ -1,6 +1,7 @@
 //! What an agent says of one of its tool calls, and which actions the gate is to see in that.
 
 use super::details::{self, Detail};
+use super::effects::Effects;
 use super::mcp_server::SERVER_NAME;
 use crate::action::{Action, ActionKind, FileAccess, Via};
 use serde_json::Value;
@@ -24,6 +25,7 @@ pub(crate) struct ToolCall {
     /// These count only if it is a move.
     move_paths: Detail<Vec<String>>,
     diff_paths: Detail<Vec<String>>,
+    pub(super) effects: Effects,
 }
 
 /// ACP's kinds of tool.
@@ -105,6 +107,7 @@ impl ToolCall {
 
         self.title.update(details::text(&update["title"]));
         self.merge_input(&update["rawInput"]);
+        self.effects.merge(update);
         self.located_paths
             .update(details::located_paths(&update["locations"]));
         self.diff_paths

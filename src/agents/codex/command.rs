@@ -7,8 +7,12 @@ use crate::call::after;
 use crate::host::AdmittedCall;
 use crate::outcome::{CallEnd, CallOutcome};
 use crate::protocol::peer::{Message, Peer};
+use crate::stream::Capture;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
 use crossbeam_channel::{Receiver, at, never, select};
 use serde_json::json;
+use std::io::Write;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -20,6 +24,8 @@ const UNKNOWN_EXIT_CODE: i64 = -1;
 const KILLED_EXIT_CODE: i32 = 137;
 /// How long Codex may still read a finished command's output, unless it releases the command.
 const KEPT_FOR_READING: Duration = Duration::from_secs(30);
+/// How much of each stream is kept for the journal. Many commands can be open at once.
+const KEPT_OUTPUT_BYTES: usize = 1 << 20;
 
 /// What the relay tells the thread that follows a command. If the channel ends, so has the relay.
 pub(super) enum Notice {
@@ -47,6 +53,8 @@ struct Progress {
     /// The executor numbers its notifications about a command.
     last_seq: u64,
     bytes_out: u64,
+    /// Its stdout and its stderr until its exit, if anyone wants them.
+    output: Option<[Capture; 2]>,
     exit_code: Option<i32>,
     /// No process holds its output open.
     is_closed: bool,
@@ -89,6 +97,9 @@ impl Command {
         on_exit: impl FnOnce(),
     ) {
         let at_work = self.scope.activity.begin();
+        if call.is_output_wanted() {
+            self.progress.output = Some([KEPT_OUTPUT_BYTES; 2].map(Capture::new));
+        }
         let exited = self.wait_for_exit(deadline);
 
         let bytes_out = self.progress.bytes_out;
@@ -97,6 +108,10 @@ impl Command {
             Err(interruption) => interruption.to_call_end(),
         };
         call.end = CallEnd { bytes_out, ..end };
+        if let Some([stdout, stderr]) = self.progress.output.take() {
+            call.end.output =
+                Some(json!({"stdout": stdout.into_text(), "stderr": stderr.into_text()}));
+        }
 
         if exited.is_err() {
             // The journal gets the end only after this, so a timeout means that the tree is dead.
@@ -209,6 +224,16 @@ impl Progress {
 
         if let Some(chunk) = params["chunk"].as_str() {
             self.bytes_out += decoded_length(chunk);
+
+            if let Some([stdout, stderr]) = &mut self.output {
+                let kept = if params["stream"] == "stderr" {
+                    stderr
+                } else {
+                    stdout
+                };
+                // A capture takes all that it is given.
+                let _ = kept.write_all(&BASE64.decode(chunk).unwrap_or_default());
+            }
         }
 
         if message.method == EXITED {

@@ -3,9 +3,13 @@
 use super::file_uri::path_of;
 use crate::action::{Action, ActionKind, FileAccess, Via};
 use crate::command_words::{shell_action, words_of};
+use crate::effect::Effect;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use serde_json::Value;
+use serde_json::{Value, json};
+
+/// As for Vibe's writes. It bounds what a waiting call holds.
+const MAX_CONTENT_BYTES: usize = 1 << 20;
 
 /// These change nothing, or carry on what has passed the gate.
 const UNGATED: &[&str] = &[
@@ -74,14 +78,26 @@ impl Method {
             Self::Ungated => Vec::new(),
             Self::ReadFile | Self::ReadDirectory => vec![read(Via::Read, path)?],
             Self::Open => vec![open(path, &params["mode"])?],
-            Self::WriteFile => vec![write(Via::Write, path)?],
-            Self::CreateDirectory => vec![uncounted(write(Via::Mkdir, path)?)],
-            Self::Remove => vec![write(Via::Remove, path)?],
-            Self::Copy => vec![
-                read(Via::Copy, &params["sourcePath"])?,
-                write(Via::Copy, &params["destinationPath"])?,
-            ],
-            Self::StartProcess => vec![shell_action(Via::Exec, &words_of(&params["argv"])?)],
+            Self::WriteFile => vec![write(Via::Write, path, content(&params["dataBase64"]))?],
+            Self::CreateDirectory => vec![uncounted(write(Via::Mkdir, path, Effect::Mkdir)?)],
+            Self::Remove => {
+                // The executor's default is to take a folder's contents too.
+                let recursive = params["recursive"] != false;
+                vec![write(Via::Remove, path, Effect::Remove { recursive })?]
+            }
+            Self::Copy => {
+                let read = read(Via::Copy, &params["sourcePath"])?;
+                let source = read.target.clone();
+                vec![
+                    read,
+                    write(
+                        Via::Copy,
+                        &params["destinationPath"],
+                        Effect::Copy { source },
+                    )?,
+                ]
+            }
+            Self::StartProcess => vec![command(params)?],
             Self::WriteToProcess => vec![typed_text(&params["chunk"])?],
         };
         Some(actions)
@@ -93,16 +109,42 @@ fn read(via: Via, uri: &Value) -> Option<Action> {
     Some(uncounted(Action::on_file(FileAccess::Read, via, &path)))
 }
 
-fn write(via: Via, uri: &Value) -> Option<Action> {
+fn write(via: Via, uri: &Value, effect: Effect) -> Option<Action> {
     let path = path_of(uri.as_str()?)?;
-    Some(Action::on_file(FileAccess::Write, via, &path))
+    Some(Action {
+        effects: vec![effect],
+        ..Action::on_file(FileAccess::Write, via, &path)
+    })
+}
+
+fn content(base64: &Value) -> Effect {
+    let base64 = base64
+        .as_str()
+        .filter(|text| text.len() / 4 * 3 <= MAX_CONTENT_BYTES);
+    let bytes = base64.and_then(|text| BASE64.decode(text).ok());
+    match bytes.map(String::from_utf8) {
+        Some(Ok(content)) => Effect::Write { content },
+        _ => Effect::Untold,
+    }
+}
+
+fn command(params: &Value) -> Option<Action> {
+    let mut action = shell_action(Via::Exec, &words_of(&params["argv"])?);
+    action.wrapping = json!([params["argv"], params["tty"]]).to_string();
+
+    match params["cwd"].as_str().and_then(path_of) {
+        Some(folder) => action.folder = Some(folder.to_string_lossy().into()),
+        None => action.effects.push(Effect::Untold),
+    }
+    Some(action)
 }
 
 fn open(uri: &Value, mode: &Value) -> Option<Action> {
     if mode.is_null() || mode.as_str()? == "read" {
         return read(Via::Open, uri);
     }
-    write(Via::Open, uri)
+    // The content follows in blocks, which meet no rule.
+    write(Via::Open, uri, Effect::Untold)
 }
 
 fn uncounted(action: Action) -> Action {
@@ -122,7 +164,6 @@ fn typed_text(chunk: &Value) -> Option<Action> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use serde_json::json;
 
     fn actions(method: &str, params: &Value) -> Option<Vec<Action>> {
         Method::named(method).expect(method).actions(params)

@@ -1,13 +1,8 @@
 //! Turns a patch into text for a terminal: inert but for its tabs, and coloured.
 
+use crate::cli::colour::{BOLD, CYAN, GREEN, RED, RESET};
 use crate::cli::inert::inert_bytes;
 use std::io::{self, Write};
-
-const BOLD: &str = "\x1b[1m";
-const RED: &str = "\x1b[31m";
-const GREEN: &str = "\x1b[32m";
-const CYAN: &str = "\x1b[36m";
-const RESET: &str = "\x1b[m";
 
 pub(super) struct Painter<'a> {
     out: &'a mut dyn Write,

@@ -4,10 +4,10 @@ use super::paint::Painter;
 use super::show::{line_for_ignored, name_of, word_for};
 use super::stdout::to_stdout;
 use crate::Stage;
+use crate::cli::colour::wants_colour;
 use crate::cli::output::say;
 use crate::error::Result;
 use crate::stage::{Listing, Omission, omissions};
-use std::env;
 use std::io::{IsTerminal, stdout};
 
 pub(super) fn print_patch(stage: &Stage, listing: &Listing) -> Result<()> {
@@ -42,9 +42,4 @@ pub(super) fn print_patch(stage: &Stage, listing: &Listing) -> Result<()> {
         say(line);
     }
     Ok(())
-}
-
-fn wants_colour() -> bool {
-    let is_refused = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-    !is_refused && env::var_os("TERM").is_none_or(|terminal| terminal != "dumb")
 }

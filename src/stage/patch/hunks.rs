@@ -24,7 +24,7 @@ pub(super) fn lines_of(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.split_inclusive(|&byte| byte == b'\n')
 }
 
-pub(super) fn write_hunks(old: &[u8], new: &[u8], out: &mut dyn Write) -> io::Result<()> {
+pub(crate) fn write_hunks(old: &[u8], new: &[u8], out: &mut dyn Write) -> io::Result<()> {
     let old: Vec<_> = lines_of(old).collect();
     let new: Vec<_> = lines_of(new).collect();
     let edits = slide(compare(&old, &new), &old, &new);

@@ -19,5 +19,7 @@ mod source;
 mod tests;
 
 #[cfg(feature = "cli")]
+pub(crate) use hunks::write_hunks;
+#[cfg(feature = "cli")]
 pub(crate) use omissions::{Omission, omissions};
 pub(super) use sections::write_patch;

@@ -290,7 +290,7 @@ fn a_rule_can_ask_before_the_shell_starts() {
     }
 
     let mut terminal = start(&place, asking);
-    terminal.expect("shell /bin/sh\r\nAllow it? [y/N]");
+    assert_has(terminal.expect("Allow it? [y/N]"), "command | /bin/sh\r\n");
     terminal.press("y\r");
     terminal.expect(PROMPT);
     until("it is raw", || !terminal.has_its_usual_modes());
@@ -341,7 +341,8 @@ fn a_question_in_a_shell_is_readable_and_the_shell_goes_on_after_any_answer() {
         let address = server.local_addr().unwrap();
         terminal.press(&format!("./get http://{address}/\r"));
 
-        terminal.expect(&format!("network {address}\r\nAllow it? [y/N] "));
+        terminal.expect(&format!("server | {address}\r\n"));
+        terminal.expect("Allow it? [y/N] ");
         terminal.press(answer);
         if status == 204 {
             let (mut client, _) = server.accept().unwrap();

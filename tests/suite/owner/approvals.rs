@@ -62,7 +62,7 @@ fn answer_on_the_terminal(answer: &str) -> Place {
     let output = place.run(&["exec", "--config", &config, "--", "touch", "ran", "\x1b[2J"]);
 
     // The command cannot clear the screen on which it is judged.
-    assert_has(stdout(&output), r"shell touch ran '\u{1b}[2J'");
+    assert_has(stdout(&output), r"command | touch ran '\u{1b}[2J'");
     place
 }
 

@@ -2,6 +2,9 @@
 
 mod approvals;
 mod control;
+mod live_lines;
+mod looking_back;
 mod network;
+mod questions;
 mod rules;
 mod stopping;
