@@ -3,6 +3,7 @@
 use super::details::{self, COMMAND_KEYS, Detail, MAX_FIELD_BYTES, PATH_KEYS};
 use crate::action::{Action, ActionKind, FileAccess, Via};
 use crate::effect::Effect;
+use crate::sha256;
 use serde_json::{Map, Value};
 use std::path::Path;
 
@@ -71,7 +72,8 @@ fn add_input(action: &mut Action, mut input: Map<String, Value>, workspace: &Pat
         input.remove("description");
 
         let spelt = COMMAND_KEYS.iter().chain(&["args"]);
-        action.wrapping = Value::from_iter(spelt.filter_map(|key| input.remove(*key))).to_string();
+        let spelt = Value::from_iter(spelt.filter_map(|key| input.remove(*key)));
+        action.wrapping = sha256::hex(spelt.to_string().as_bytes());
 
         if let Some(key) = FOLDER_KEYS.iter().find(|key| input.contains_key(**key))
             && let Some(folder) = input[*key].as_str()

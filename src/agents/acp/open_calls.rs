@@ -217,7 +217,7 @@ impl ActionKey {
 
 fn room_needed_by(action: &Action) -> usize {
     let effects: usize = action.effects.iter().map(Effect::bytes).sum();
-    1 + (action.target.len() + action.wrapping.len() + effects) / BYTES_PER_ACTION
+    1 + (action.target.len() + effects) / BYTES_PER_ACTION
 }
 
 fn call_id(update: &Value) -> String {

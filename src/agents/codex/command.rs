@@ -24,6 +24,8 @@ const UNKNOWN_EXIT_CODE: i64 = -1;
 const KILLED_EXIT_CODE: i32 = 137;
 /// How long Codex may still read a finished command's output, unless it releases the command.
 const KEPT_FOR_READING: Duration = Duration::from_secs(30);
+/// Only a command that leaves a daemon with its output open uses all of this.
+const WAIT_FOR_LAST_OUTPUT: Duration = Duration::from_millis(250);
 /// How much of each stream is kept for the journal. Many commands can be open at once.
 const KEPT_OUTPUT_BYTES: usize = 1 << 20;
 
@@ -101,6 +103,9 @@ impl Command {
             self.progress.output = Some([KEPT_OUTPUT_BYTES; 2].map(Capture::new));
         }
         let exited = self.wait_for_exit(deadline);
+        if exited.is_ok() && self.progress.output.is_some() {
+            self.wait_for_last_output();
+        }
 
         let bytes_out = self.progress.bytes_out;
         let end = match &exited {
@@ -136,6 +141,12 @@ impl Command {
             }
             self.take_event(&time_is_up)?;
         }
+    }
+
+    /// The executor may tell of the exit first. Whatever interrupts this is met again later.
+    fn wait_for_last_output(&mut self) {
+        let time_is_up = at(after(WAIT_FOR_LAST_OUTPUT));
+        while !self.progress.is_closed && self.take_event(&time_is_up).is_ok() {}
     }
 
     /// A daemon may still print, and Codex may still read.

@@ -36,7 +36,10 @@ fn the_agents_text_stays_text_live_in_the_timeline_and_in_the_report() {
     server.sh(": '\x1b[2J\u{9b}\u{202e}\r\n# Heading\n`` [a](http://example.org) <img>'");
     server.stop();
 
-    assert_shown_without_effect(&place.read("stderr"));
+    let live = place.read("stderr");
+    assert_has(&live, r"'\u{1b}[2J\u{9b}\u{202e}\r (+2 lines)");
+    assert!(!live.contains(TERMINAL_CONTROLS), "{live:?}");
+
     assert_shown_without_effect(&log(&place, &[]));
     assert_shown_without_effect(&log(&place, &["--json"]));
 
