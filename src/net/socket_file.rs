@@ -102,7 +102,8 @@ fn check_length(path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Makes the folder if it is missing, and refuses one that others can tamper with.
+/// Makes the folder if it is missing, and refuses one that every user can tamper with. A group or
+/// another user with rights in it is one that the owner has chosen to trust.
 fn open_folder_of(path: &Path) -> Result<File> {
     let Some(parent) = path.parent() else {
         return Err(Error::invalid("it is a folder"));

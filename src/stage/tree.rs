@@ -18,6 +18,8 @@ pub(super) const TEMPORARY_NAME: &str = ".agent-socket-tmp";
 pub(super) const PERMISSIONS: u32 = 0o777;
 /// Every folder that we write gets these, or it could be neither filled nor undone.
 pub(super) const OWNERS_RIGHTS: u32 = 0o700;
+/// A folder's names are held together, and a command decides how many it has.
+const MAX_NAMES: usize = 4_000_000;
 /// No path of an error's message is longer.
 const MAX_SHOWN_CHARACTERS: usize = 300;
 
@@ -193,7 +195,7 @@ impl Tree {
 
         // With `.`, a folder that can be read but not entered fails here.
         let entries = fs::read_dir(folder.path_of("."))?;
-        entries.map(|entry| Ok(entry?.file_name())).collect()
+        at_most(MAX_NAMES, entries.map(|entry| Ok(entry?.file_name())))
     }
 
     pub(super) fn folder(&self, path: &Path) -> io::Result<HeldFolder> {
@@ -208,6 +210,17 @@ impl Tree {
         let is_top = path.as_os_str().is_empty();
         fd::locate_beneath(&self.top, if is_top { Path::new(".") } else { path })
     }
+}
+
+fn at_most(
+    most: usize,
+    found: impl Iterator<Item = io::Result<OsString>>,
+) -> io::Result<Vec<OsString>> {
+    let names: Vec<_> = found.take(most + 1).collect::<io::Result<_>>()?;
+    if names.len() > most {
+        return Err(io::Error::other(format!("it has over {most} entries")));
+    }
+    Ok(names)
 }
 
 /// A folder that is known by a descriptor, so that no link can be put on the way to it.
@@ -255,4 +268,18 @@ pub(super) fn parent_of(path: &Path) -> &Path {
 pub(super) fn shown(path: &Path) -> String {
     let text = path.to_string_lossy();
     text.escape_debug().take(MAX_SHOWN_CHARACTERS).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_with_too_many_names_is_not_read_to_its_end() {
+        let endless = || std::iter::repeat_with(|| Ok("name".into()));
+        assert_eq!(at_most(3, endless().take(3)).unwrap().len(), 3);
+
+        let error = at_most(3, endless()).unwrap_err();
+        assert_eq!(error.to_string(), "it has over 3 entries");
+    }
 }
