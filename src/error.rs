@@ -130,6 +130,12 @@ impl Error {
         self
     }
 
+    /// The message without its help.
+    #[cfg(feature = "cli")]
+    pub(crate) fn cause(&self) -> &str {
+        &self.details.message
+    }
+
     /// Whether the machine lacks something that a tier needs, so that a weaker one may be tried.
     pub(crate) fn is_unsupported(&self) -> bool {
         self.details.unsupported

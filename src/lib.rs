@@ -165,6 +165,8 @@ mod plan;
 mod private_folder;
 mod process;
 mod protocol;
+#[cfg(feature = "cli")]
+mod runs;
 mod sandbox;
 mod sha256;
 mod shell;

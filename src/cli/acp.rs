@@ -30,7 +30,7 @@ pub(super) fn main(args: Args) -> Result<Exit> {
 }
 
 fn serve_editor(args: &Args, agent: Agent) -> Result<Exit> {
-    for flag in ["-p", "--keep", "--resume", "--fork"] {
+    for flag in ["-p", "--keep", "--continue", "--resume", "--fork"] {
         if args.has(flag) {
             return Err(args.mistake(format!(
                 "--editor excludes {flag}, because the editor opens the sessions and prompts them"

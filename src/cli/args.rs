@@ -139,6 +139,10 @@ impl Args {
         Err(Error::invalid(format!("{} has no option {name}", self.syntax.name)).help(hint))
     }
 
+    pub(super) fn subcommand(&self) -> &'static str {
+        self.syntax.name
+    }
+
     /// An error about the command line, with the usage line as its help.
     pub(super) fn mistake(&self, what: impl Into<String>) -> Error {
         Error::invalid(what).help(self.syntax.usage())

@@ -3,9 +3,11 @@
 use super::answer::{print_answer, tell_of_end};
 use super::args::Args;
 use super::configure::load_config;
+use super::continuing::continue_if_asked;
 use super::exit::Exit;
-use super::host_setup::{control_path, host_builder};
+use super::host_setup::{host_builder, runs_to_keep};
 use super::inert::inert;
+use super::keeping::needs_own_socket;
 use super::output::say;
 use super::session::{CallLines, Session};
 use super::signals::{catch_signals_for_shell, passing_signals_on};
@@ -43,10 +45,13 @@ pub(super) fn run_with(
             "this agent needs a local sandbox: a workspace, and no \"via\"",
         ));
     }
-    if args.has("--keep") && control_path(args, &config).is_none() {
-        return Err(args.mistake("--keep needs --control, on which the prompts come"));
+    if needs_own_socket(args, &config) && runs_to_keep(args, &config) == 0 {
+        return Err(args.mistake(
+            "--keep needs --control, on which the prompts come, since \"keepRuns\" is 0",
+        ));
     }
     let agent = with_shared_flags(agent.for_command(), args)?;
+    let agent = continue_if_asked(agent, args, &config)?;
 
     let start_sandbox = || host_builder(args, &config, |sandbox| sandbox.agent(&agent));
     let session = if args.takes_and_has("--tui") {
@@ -72,7 +77,7 @@ pub(super) fn run_with(
             Exit::of_error(&error)
         }
     };
-    Ok(exit)
+    Ok(session.end_with(exit))
 }
 
 fn with_shared_flags(mut agent: Agent, args: &Args) -> Result<Agent> {

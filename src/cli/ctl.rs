@@ -6,6 +6,7 @@ use super::exit::Exit;
 use super::inert::{field, inert, inert_json};
 use super::output::print;
 use super::question;
+use super::which_run::live_socket;
 use crate::control::{self, ControlRequest};
 use crate::error::{Error, Result};
 use serde_json::Value;
@@ -13,8 +14,10 @@ use serde_json::Value;
 const MAX_END_MESSAGE_CHARS: usize = 500;
 
 pub(super) fn main(args: Args) -> Result<Exit> {
-    let Some(socket) = args.path("--control") else {
-        return Err(args.mistake("ctl needs --control"));
+    let socket = match args.path("--control") {
+        Some(_) if args.has("--run") => return Err(args.mistake("--run excludes --control")),
+        Some(socket) => socket,
+        None => live_socket(&args)?,
     };
     let words = args.words()?;
     let words: Vec<&str> = words.iter().map(String::as_str).collect();

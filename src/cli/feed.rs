@@ -30,7 +30,7 @@ pub(super) enum AtEnd {
 pub(super) struct Feed(Arc<Shared>);
 
 struct Shared {
-    host: Host,
+    stop_command: Box<dyn Fn() + Send + Sync>,
     at_end: AtEnd,
     is_over: Event,
     /// Why we have stopped the command, if we have.
@@ -44,8 +44,17 @@ pub(super) enum Fault {
 
 impl Feed {
     pub(super) fn new(host: &Host, at_end: AtEnd) -> Result<Self> {
+        let host = host.clone();
+        Self::stopping_by(Box::new(move || host.interrupt(SIGHUP)), at_end)
+    }
+
+    /// For a command whose host is another process.
+    pub(super) fn stopping_by(
+        stop_command: Box<dyn Fn() + Send + Sync>,
+        at_end: AtEnd,
+    ) -> Result<Self> {
         Ok(Self(Arc::new(Shared {
-            host: host.clone(),
+            stop_command,
             at_end,
             is_over: Event::new()?,
             fault: OnceLock::new(),
@@ -86,7 +95,7 @@ impl Shared {
         }
 
         let _ = self.fault.set(fault);
-        self.host.interrupt(SIGHUP);
+        (self.stop_command)();
         // Its input stays open until it is dead, or it would take a part for the whole.
         let _ = fd::poll(&mut [Watch::read(&self.is_over)], None);
     }

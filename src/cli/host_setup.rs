@@ -6,13 +6,23 @@ use crate::error::Result;
 use crate::{Config, Host, HostBuilder, LocalSandboxBuilder};
 use std::path::PathBuf;
 
+const DEFAULT_KEEP_RUNS: usize = 100;
+
 /// Starts the sandbox, and describes the host. `adjust` has the last word on a local sandbox.
 pub(super) fn host_builder(
     args: &Args,
     config: &Config,
     adjust: impl FnOnce(LocalSandboxBuilder) -> LocalSandboxBuilder,
 ) -> Result<HostBuilder> {
-    let mut host = config.builder(adjust)?;
+    let is_kept = config.keys().is_local() && runs_to_keep(args, config) > 0;
+    let mut host = config.builder(|sandbox| {
+        adjust(if is_kept {
+            sandbox.for_kept_run()
+        } else {
+            sandbox
+        })
+    })?;
+
     if let Some(path) = journal_path(args, config) {
         host = host.journal(path);
     }
@@ -43,4 +53,14 @@ pub(super) fn journal_path(args: &Args, config: &Config) -> Option<PathBuf> {
 
 pub(super) fn control_path(args: &Args, config: &Config) -> Option<PathBuf> {
     args.path("--control").or(config.keys().control.clone())
+}
+
+/// How many ended runs are to stay. With 0, this one is not kept either.
+pub(super) fn runs_to_keep(args: &Args, config: &Config) -> usize {
+    let keep_runs = config.keys().keep_runs;
+    match args.subcommand() {
+        "run" | "codex" | "acp" => keep_runs.unwrap_or(DEFAULT_KEEP_RUNS),
+        "serve" => keep_runs.unwrap_or(0),
+        _ => 0,
+    }
 }

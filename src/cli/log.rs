@@ -8,21 +8,21 @@ use super::output::warn;
 use super::report::Report;
 use super::report_json::JsonReport;
 use super::timeline::Timeline;
+use super::which_run::latest_run;
 use super::{log_call, verify};
 use crate::error::{Context, Result};
 use crate::journal::Entry;
 use serde_json::Value;
 use std::io::{self, BufWriter, ErrorKind, Write};
+use std::path::PathBuf;
 use std::time::Duration;
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
 
 pub(super) fn main(args: Args) -> Result<Exit> {
-    let [path] = args.rest.as_slice() else {
-        return Err(args.mistake("log needs one journal file"));
-    };
+    let (path, run) = journal_and_run(&args)?;
     if let Some(call) = args.number("--call")? {
-        return log_call::main(&args, path.as_ref(), call, args.text("--run")?.as_deref());
+        return log_call::main(&args, &path, call, run.as_deref());
     }
     if args.has("--verify") {
         return verify::main(&args, path.as_ref());
@@ -30,7 +30,7 @@ pub(super) fn main(args: Args) -> Result<Exit> {
     if args.has("--key") || args.has("--anchor") {
         return Err(args.mistake("--key and --anchor need --verify"));
     }
-    let mut listing = Listing::from_flags(&args)?;
+    let mut listing = Listing::from_flags(&args, run)?;
 
     let cannot_read = format!("cannot read the journal {}", path.display());
     let mut journal = JournalAtPath::open(path.as_ref()).context(&cannot_read)?;
@@ -59,6 +59,19 @@ pub(super) fn main(args: Args) -> Result<Exit> {
     }
 }
 
+/// A journal that its owner has named may hold other runs than the one that is meant.
+fn journal_and_run(args: &Args) -> Result<(PathBuf, Option<String>)> {
+    match args.rest.as_slice() {
+        [] => {
+            let run = latest_run(args)?;
+            Ok((run.journal()?, Some(run.description.id)))
+        }
+        [_] if args.has("--run") => Err(args.mistake("--run excludes a journal file")),
+        [path] => Ok((path.into(), None)),
+        _ => Err(args.mistake("log takes one journal file")),
+    }
+}
+
 fn write_lines(out: &mut impl Write, lines: &[String]) -> io::Result<()> {
     for line in lines {
         writeln!(out, "{line}")?;
@@ -79,11 +92,13 @@ struct Listing {
     follows: bool,
     /// The records up to this number are not shown.
     after: u64,
+    /// Only the records of the run with this id are shown.
+    run: Option<String>,
     last_seq: Option<u64>,
 }
 
 impl Listing {
-    fn from_flags(args: &Args) -> Result<Self> {
+    fn from_flags(args: &Args, run: Option<String>) -> Result<Self> {
         let follows = args.has("--follow");
         if args.has("--report") && follows {
             return Err(args.mistake("--report does not go with --follow"));
@@ -110,6 +125,7 @@ impl Listing {
             form,
             follows,
             after,
+            run,
             last_seq: None,
         })
     }
@@ -130,6 +146,9 @@ impl Listing {
         let seq = record["seq"].as_u64().unwrap_or_default();
         self.warn_of_gap(seq);
 
+        if self.run.as_ref().is_some_and(|id| record["run"] != **id) {
+            return Vec::new();
+        }
         if seq <= self.after {
             // Earlier records still say what the later ones are about.
             match &mut self.form {

@@ -2,6 +2,7 @@
 
 use super::args::Args;
 use super::configure::load_config;
+use super::continuing::continue_if_asked;
 use super::exit::Exit;
 use super::host_setup::host_builder;
 use super::output::say;
@@ -15,10 +16,13 @@ pub(super) fn main(args: Args) -> Result<Exit> {
     };
     let agent = Agent::vibe(Program::new(name).args(arguments)).inherit_stdio(true);
     let config = load_config(&args)?;
+    let agent = continue_if_asked(agent, &args, &config)?;
 
     let start_sandbox = || host_builder(&args, &config, |sandbox| sandbox.agent(&agent));
     let mut session = Session::start(&args, &config, CallLines::Shown, start_sandbox)?;
 
+    // Only its export has the conversation's id, which `--continue` will need.
+    let agent = agent.wanting_export(session.is_kept());
     let exit = match session.run(agent) {
         Ok(report) => {
             session.interrupted = report.outcome() == Outcome::Interrupted;

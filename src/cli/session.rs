@@ -2,7 +2,9 @@
 
 use super::args::Args;
 use super::exit::Exit;
-use super::host_setup::{build_and_warn, control_path};
+use super::host_setup::{build_and_warn, control_path, journal_path, runs_to_keep};
+use super::inert::name_of;
+use super::keeping::{enter_run, needs_own_socket, warn_without_hanging};
 use super::live_lines::with_live_lines;
 use super::output::{say, say_without_hanging, warn};
 use super::refused::telling_of_refusals;
@@ -10,6 +12,7 @@ use super::signals::{catch_stop_signals, exiting_on_signal, passing_signals_on};
 use super::{stage, terminal};
 use crate::config::Config;
 use crate::error::Result;
+use crate::runs::OwnRun;
 use crate::sys::rights::raise_open_files;
 use crate::sys::signal::Signals;
 use crate::{Agent, Host, HostBuilder, Outcome, Report, Server};
@@ -36,6 +39,25 @@ pub(super) struct Session {
     /// The name of the stage whose changes it ends by counting.
     stage: Option<String>,
     is_stage_new: bool,
+    /// Its entry in the store of runs, if it has one.
+    own_run: Option<OwnRun>,
+    runs_to_keep: usize,
+    /// The command's own, once that is known.
+    exit: Option<Exit>,
+}
+
+/// All that there is to say of a run that has ended.
+pub(super) struct Ending {
+    #[expect(dead_code, reason = "nothing prints it yet")]
+    pub(super) id: String,
+    pub(super) outcome: Outcome,
+    /// `None` if the subcommand has returned an error.
+    pub(super) exit: Option<Exit>,
+    /// The agent's own text.
+    pub(super) conversation: Option<String>,
+    /// Whether `--run` will find it.
+    #[expect(dead_code, reason = "nothing prints it yet")]
+    pub(super) is_kept: bool,
 }
 
 impl Session {
@@ -68,7 +90,7 @@ impl Session {
         let stage = config.keys().stage.clone().filter(|_| !quiet);
         let is_stage_new = stage.as_deref().is_some_and(stage::is_new);
 
-        let host = exiting_on_signal(&signals, || {
+        let (host, own_run) = exiting_on_signal(&signals, || {
             let mut builder = start_sandbox()?;
             if shows_lines {
                 builder = with_live_lines(builder, args.has("--verbose"));
@@ -76,7 +98,7 @@ impl Session {
             if config.keys().sets_network() || config.keys().model_bridge.is_some() {
                 builder = telling_of_refusals(builder);
             }
-            build_and_warn(builder)
+            build_and_keep(args, config, builder)
         })?;
 
         // Otherwise a mistyped name would pass for the stage that was meant.
@@ -89,17 +111,28 @@ impl Session {
 
         start_asking_owner(&host, args, config);
 
+        // By the end, a TUI has given the screen back.
+        let has_screen = shows_lines || (args.takes_and_has("--tui") && !quiet);
+        let shows_head = has_screen && journal_path(args, config).is_some();
+
         Ok(Self {
             host,
             signals,
             quiet,
             interrupted: false,
             shows_lines,
-            // By then a TUI has given the screen back.
-            shows_head: shows_lines || (args.takes_and_has("--tui") && !quiet),
+            shows_head,
             stage,
             is_stage_new,
+            own_run,
+            runs_to_keep: runs_to_keep(args, config),
+            exit: None,
         })
+    }
+
+    /// Whether the run is in the store.
+    pub(super) fn is_kept(&self) -> bool {
+        self.own_run.is_some()
     }
 
     /// A new one has been named already.
@@ -149,7 +182,41 @@ impl Session {
 
         // The server has stayed until now, to answer the calls that the closing has cancelled.
         drop(server);
+        self.end_with(exit)
+    }
+
+    /// For a subcommand that has closed the host itself.
+    pub(super) fn end_with(mut self, exit: Exit) -> Exit {
+        self.exit = Some(exit);
         exit
+    }
+
+    /// The host must be closed.
+    fn ending(&self) -> Ending {
+        let end = self.host.run_end();
+        Ending {
+            id: self.host.status().run_id().into(),
+            outcome: end.as_ref().map_or(Outcome::Unknown, |end| end.outcome),
+            exit: self.exit,
+            conversation: end.and_then(|end| end.conversation),
+            is_kept: self.is_kept(),
+        }
+    }
+
+    fn note_in_store(&mut self, ending: &Ending) {
+        let Some(run) = self.own_run.take() else {
+            return;
+        };
+
+        let noted = run.end(
+            name_of(ending.outcome),
+            ending.exit.map(Exit::code),
+            ending.conversation.as_deref(),
+            self.runs_to_keep,
+        );
+        if let Err(error) = noted {
+            warn_without_hanging(error.to_string());
+        }
     }
 
     fn outcome(&self, exit: Exit) -> Outcome {
@@ -168,6 +235,8 @@ impl Drop for Session {
     fn drop(&mut self) {
         // Usually the host is closed already, and its fault has been told.
         let _ = self.host.shutdown(Duration::ZERO);
+        let ending = self.ending();
+        self.note_in_store(&ending);
 
         if self.shows_head
             && let Some(head) = self.host.status().head()
@@ -176,6 +245,24 @@ impl Drop for Session {
         }
         if let Some(name) = &self.stage {
             say_without_hanging(stage::summary(name));
+        }
+    }
+}
+
+fn build_and_keep(
+    args: &Args,
+    config: &Config,
+    builder: HostBuilder,
+) -> Result<(Host, Option<OwnRun>)> {
+    let (builder, own_run) = enter_run(args, config, builder)?;
+
+    match build_and_warn(builder) {
+        Ok(host) => Ok((host, own_run)),
+        Err(error) => {
+            if let Some(run) = own_run {
+                run.discard();
+            }
+            Err(error)
         }
     }
 }
@@ -189,7 +276,8 @@ fn start_asking_owner(host: &Host, args: &Args, config: &Config) {
     }
 
     let asks_on_terminal = terminal::start_asking(host);
-    if !asks_on_terminal && control_path(args, config).is_none() {
+    let asks_on_socket = control_path(args, config).is_some() || needs_own_socket(args, config);
+    if !asks_on_terminal && !asks_on_socket {
         warn(
             "there is no terminal and no --control, \
               so what needs your approval will be denied",

@@ -207,7 +207,7 @@ pub(super) const EXEC: Syntax = Syntax {
 pub(super) const SHELL: Syntax = Syntax {
     name: "shell",
     summary: "Open your shell in the sandbox, to look around",
-    synopsis: "[OPTIONS]",
+    synopsis: "[--run ID | OPTIONS]",
     own_flags: &[RUN_ID],
     config_flags: CONFIG_FLAGS,
     operands: Operands::None,
@@ -240,10 +240,23 @@ pub(super) const DOCTOR: Syntax = Syntax {
     notes: Some("Builds the sandbox and tries it. Exits with 0 if Vibe can work in it."),
 };
 
+pub(super) const PS: Syntax = Syntax {
+    name: "ps",
+    summary: "List the runs that are live",
+    synopsis: "[--all] [--json]",
+    own_flags: &[
+        switch("--all", "List those that have ended too"),
+        switch("--json", "Print the list as JSON"),
+    ],
+    config_flags: &[],
+    operands: Operands::None,
+    notes: Some("ctl, log and shell take any unique start of an id as --run."),
+};
+
 pub(super) const CTL: Syntax = Syntax {
     name: "ctl",
     summary: "Watch, answer or stop a running server",
-    synopsis: "--control PATH [OPTIONS] ACTION",
+    synopsis: "[--run ID | --control PATH] [OPTIONS] ACTION",
     own_flags: &[
         RUN_ID,
         option("--control", "PATH", "The server's control socket"),
@@ -302,7 +315,7 @@ Actions for a conversation:
 pub(super) const LOG: Syntax = Syntax {
     name: "log",
     summary: "Read a journal",
-    synopsis: "FILE [--json] [--follow] [--after SEQ] [--report] \
+    synopsis: "[--run ID | FILE] [--json] [--follow] [--after SEQ] [--report] \
                [--verify [--key FILE] [--anchor HEAD]]",
     own_flags: &[
         RUN_ID,

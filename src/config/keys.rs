@@ -55,10 +55,13 @@ pub(crate) struct Keys {
     pub(crate) journal: Option<PathBuf>,
     pub(super) journal_key: Option<PathBuf>,
     #[serde(deserialize_with = "lenient")]
-    pub(super) journal_sync: bool,
+    pub(crate) journal_sync: bool,
     #[serde(deserialize_with = "lenient")]
     pub(super) journal_contents: bool,
     pub(crate) control: Option<PathBuf>,
+    #[serde(deserialize_with = "lenient")]
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
+    pub(crate) keep_runs: Option<usize>,
     pub(super) rules: Vec<Rule>,
     pub(super) budget: Budget,
     #[serde(deserialize_with = "lenient")]

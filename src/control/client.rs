@@ -4,8 +4,10 @@ use super::request::{ControlRequest, MAX_REQUEST_BYTES};
 use super::talk_request::TalkRequest;
 use crate::error::{Code, Error, Result};
 use crate::stream::{connect, exchange};
+use crate::sys::{fd, socket};
 use serde::Deserialize;
 use serde_json::Value;
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Duration;
 
@@ -29,14 +31,30 @@ pub(crate) fn send(path: &Path, request: &ControlRequest, lease: Option<u64>) ->
         )));
     }
 
-    let socket = connect(path).map_err(|error| {
-        Error::sandbox(format!("nothing was sent: {error}"))
-            .help("is a server running with that --control?")
-    })?;
+    let socket = dial(path)?;
     let reply = exchange(&socket, &request, answer_time).map_err(|error| {
         Error::sandbox(error.to_string()).help("it may have taken effect; ask for the status")
     })?;
 
+    result_of(reply, is_talk || lease.is_some())
+}
+
+pub(super) fn dial(path: &Path) -> Result<UnixStream> {
+    // A run's folder may lie deeper than a socket's address can say.
+    let is_too_long = path.as_os_str().len() > socket::MAX_PATH;
+    let connected = match is_too_long.then(|| fd::locate(path)) {
+        Some(Ok(file)) => connect(&fd::path_through_proc(&file)),
+        _ => connect(path),
+    };
+
+    connected.map_err(|error| {
+        Error::sandbox(format!("nothing was sent: {error}"))
+            .help("is a server running with that --control?")
+    })
+}
+
+/// With `names_code`, a refusal has the reply's code.
+pub(super) fn result_of(reply: Value, names_code: bool) -> Result<Value> {
     if reply["ok"] != true {
         let why = reply["error"]
             .as_str()
@@ -44,7 +62,7 @@ pub(crate) fn send(path: &Path, request: &ControlRequest, lease: Option<u64>) ->
         return Err(
             match (Code::deserialize(&reply["code"]), reply["code"].as_str()) {
                 // A script may need to tell these apart.
-                (Ok(code), Some(word)) if is_talk || lease.is_some() => {
+                (Ok(code), Some(word)) if names_code => {
                     Error::refusal(code, format!("refused ({word}): {why}"))
                 }
                 _ => Error::invalid(format!("refused: {why}")),

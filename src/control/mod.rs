@@ -11,6 +11,8 @@ mod server;
 mod talk;
 #[cfg_attr(not(any(feature = "agents", feature = "cli")), allow(dead_code))]
 mod talk_request;
+#[cfg(feature = "cli")]
+mod terminal;
 
 #[cfg(feature = "cli")]
 pub(crate) use client::send;
@@ -21,3 +23,5 @@ pub(crate) use talk_request::{
     EventsParams, HistoryParams, InterruptParams, LeaseParams, PromptParams, SteerParams,
     TalkRequest, WaitParams,
 };
+#[cfg(feature = "cli")]
+pub(crate) use terminal::FarShell;

@@ -6,6 +6,8 @@ use crate::stream::from_json;
 use serde::Deserialize;
 #[cfg(feature = "cli")]
 use serde_json::{Value, json};
+#[cfg(feature = "cli")]
+use std::collections::BTreeMap;
 
 /// With its newline.
 pub(super) const MAX_REQUEST_BYTES: usize = 1 << 20;
@@ -31,6 +33,17 @@ pub(crate) enum ControlRequest {
     Drain,
     Abort {
         message: Option<String>,
+    },
+    /// Whether commands can read this file.
+    #[cfg(feature = "cli")]
+    Readable {
+        path: String,
+    },
+    /// `terminal.rs` has what follows it.
+    #[cfg(feature = "cli")]
+    Shell {
+        program: String,
+        variables: BTreeMap<String, String>,
     },
     Talk(TalkRequest),
 }
@@ -58,6 +71,10 @@ impl ControlRequest {
             Self::Note { text, who } => json!({"command": "note", "message": text, "who": who}),
             Self::Drain => json!({"command": "drain"}),
             Self::Abort { message } => json!({"command": "abort", "message": message}),
+            Self::Readable { path } => json!({"command": "readable", "path": path}),
+            Self::Shell { program, variables } => {
+                json!({"command": "shell", "path": program, "variables": variables})
+            }
             Self::Talk(request) => serde_json::to_value(request).unwrap_or_default(),
         }
     }
@@ -68,10 +85,36 @@ impl ControlRequest {
             from_json(line).map_err(|error| Error::invalid(format!("bad request: {error}")))?;
 
         let lease = request.lease;
+        #[cfg(feature = "cli")]
+        if matches!(request.command.as_str(), "readable" | "shell") {
+            return Ok((Self::of_shell(&request.command, line)?, lease));
+        }
         match TalkRequest::decode(&request.command, line)? {
             Some(talk) => Ok((Self::Talk(talk), lease)),
             None => Ok((Self::of_run(request)?, lease)),
         }
+    }
+
+    #[cfg(feature = "cli")]
+    fn of_shell(command: &str, line: &[u8]) -> Result<Self> {
+        let fields: Value =
+            from_json(line).map_err(|error| Error::invalid(format!("bad request: {error}")))?;
+        let Some(path) = fields["path"].as_str().map(str::to_owned) else {
+            return Err(Error::invalid(format!("{command} needs a \"path\"")));
+        };
+        if command == "readable" {
+            return Ok(Self::Readable { path });
+        }
+
+        let mut variables = BTreeMap::new();
+        for (name, value) in fields["variables"].as_object().into_iter().flatten() {
+            let value = value.as_str().unwrap_or_default();
+            variables.insert(name.clone(), value.to_owned());
+        }
+        Ok(Self::Shell {
+            program: path,
+            variables,
+        })
     }
 
     fn of_run(request: Request) -> Result<Self> {

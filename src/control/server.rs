@@ -1,6 +1,8 @@
 //! Answers the owner's requests. It needs no worker, so it always answers.
 
 use super::request::{ControlRequest, MAX_REQUEST_BYTES};
+#[cfg(feature = "cli")]
+use super::terminal;
 #[cfg(feature = "agents")]
 use super::{
     sequels::Sequels,
@@ -15,8 +17,7 @@ use crate::stream::{Acceptor, Line, Timed, read_line};
 use crate::sys::fd::Event;
 use serde_json::{Value, json};
 use std::io::{BufReader, Write};
-use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::time::Duration;
 
 const MAX_CONNECTIONS: usize = 32;
@@ -38,9 +39,16 @@ impl Drop for ControlServer {
 }
 
 impl ControlServer {
-    pub(super) fn bind(gate: &Gate, path: &Path) -> Result<Self> {
+    /// If it `is_attended`, it counts as somebody to ask.
+    pub(super) fn start(
+        gate: &Gate,
+        (file, listener): (SocketFile, UnixListener),
+        is_attended: bool,
+    ) -> Result<Self> {
         let controls = Controls {
-            approver: gate.approver(AnsweredBy::Ctl),
+            _attendant: is_attended.then(|| gate.approver(AnsweredBy::Ctl)),
+            #[cfg(feature = "cli")]
+            shells: crate::stream::Quota::new(terminal::MAX_SHELLS),
             gate: gate.clone(),
             #[cfg(feature = "agents")]
             talk: Talk::new(gate),
@@ -48,7 +56,6 @@ impl ControlServer {
         #[cfg(feature = "agents")]
         let sequels = controls.talk.sequels.clone();
 
-        let (file, listener) = gate.listen_at(path)?;
         let acceptor =
             Acceptor::start("control", listener, MAX_CONNECTIONS, move |stream, stop| {
                 serve(&controls, &stream, stop);
@@ -105,7 +112,10 @@ fn read_request(stream: &UnixStream, stop: &Event) -> Result<(ControlRequest, Op
 
 /// What the owner's requests act on.
 struct Controls {
-    approver: Approver,
+    /// While it lasts, questions wait for an answer.
+    _attendant: Option<Approver>,
+    #[cfg(feature = "cli")]
+    shells: std::sync::Arc<crate::stream::Quota>,
     gate: Gate,
     #[cfg(feature = "agents")]
     talk: Talk,
@@ -129,7 +139,10 @@ impl Controls {
         }
 
         let ControlRequest::Talk(request) = request else {
-            return reply(stream, self.obey(request).map(|result| result.to_string()));
+            return reply(
+                stream,
+                self.obey(request, stream).map(|result| result.to_string()),
+            );
         };
         let visit = &self.talk.sequels.begin_visit();
         let client = Client {
@@ -144,22 +157,23 @@ impl Controls {
     fn answer(&self, request: ControlRequest, lease: Option<u64>, stream: &UnixStream) {
         let result = match lease {
             Some(_) => Err(no_conversation()),
-            None => self.obey(request),
+            None => self.obey(request, stream),
         };
         reply(stream, result.map(|result| result.to_string()));
     }
 
     /// Returns the request's result, which is `null` for one that only acts.
-    fn obey(&self, request: ControlRequest) -> Result<Value> {
+    #[cfg_attr(not(feature = "cli"), expect(unused_variables))]
+    fn obey(&self, request: ControlRequest, client: &UnixStream) -> Result<Value> {
         match request {
             ControlRequest::Status => return Ok(json!(self.gate.status())),
             ControlRequest::Pending => return Ok(json!(self.gate.status())["pending"].take()),
             ControlRequest::Approve { id, who } => {
-                self.approver.answer(id, Decision::allow(), who)?
+                self.approver().answer(id, Decision::allow(), who)?
             }
             ControlRequest::Deny { id, reason, who } => {
                 let reason = reason.as_deref().unwrap_or("the owner refused it");
-                self.approver.answer(id, Decision::deny(reason), who)?;
+                self.approver().answer(id, Decision::deny(reason), who)?;
             }
             ControlRequest::Note { text, who } => self.gate.note(&text, who.as_deref())?,
             ControlRequest::Drain => {
@@ -171,9 +185,20 @@ impl Controls {
                 let message = message.as_deref().unwrap_or("the owner aborted the run");
                 self.gate.abort_for_owner(message.into());
             }
+            #[cfg(feature = "cli")]
+            ControlRequest::Readable { path } => self.gate.check_readable(path.as_ref())?,
+            #[cfg(feature = "cli")]
+            ControlRequest::Shell { program, variables } => {
+                return terminal::serve(&self.gate, &self.shells, client, &program, variables);
+            }
             ControlRequest::Talk(_) => return Err(no_conversation()),
         }
         Ok(Value::Null)
+    }
+
+    /// Even a socket that nobody attends can answer a question that waits for someone else.
+    fn approver(&self) -> Approver {
+        self.gate.approver(AnsweredBy::Ctl)
     }
 
     fn check_is_running(&self) -> Result<()> {

@@ -194,6 +194,12 @@ impl HostBuilder {
         self
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn journal_copy(mut self, copy: crate::journal::TakeCopy) -> Self {
+        self.journalling.copy = Some(copy);
+        self
+    }
+
     /// Names the run in each of its records, in up to 128 bytes. The default is 32 random
     /// hexadecimal digits.
     pub fn run_id(mut self, id: impl Into<String>) -> Self {
@@ -254,13 +260,17 @@ impl HostBuilder {
         &self.warnings
     }
 
+    /// The local sandbox, if the back end is one or wraps one.
+    pub(crate) fn local(&self) -> Option<&LocalHandle> {
+        Some(self.sandbox.as_deref()?.local()?.handle())
+    }
+
     /// Checks everything, starts the MCP servers and opens the journal.
     pub fn build(mut self) -> Result<Host> {
         self.check()?;
 
         // A back end is the embedder's code. It is asked here, once, and never by a connection.
-        let local = self.sandbox.as_deref().and_then(Sandbox::local);
-        let local = local.map(|local| local.handle().clone());
+        let local = self.local().cloned();
         let offer = Offer {
             workspace: self
                 .sandbox

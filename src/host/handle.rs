@@ -101,6 +101,12 @@ impl Host {
         }
     }
 
+    /// What the `stop` record says. `None` until the host is shut down.
+    #[cfg(feature = "cli")]
+    pub(crate) fn run_end(&self) -> Option<crate::outcome::RunEnd> {
+        self.gate().run().state().run_end.clone()
+    }
+
     /// Lets the running calls finish, denies new ones, and then aborts the run. It does not wait.
     pub fn drain(&self) {
         self.gate().drain();

@@ -2,7 +2,8 @@
 
 use crate::error::{Context, Result};
 use crate::journal::{
-    Chain, Hear, Hider, Journal, JournalFile, Keeper, Listener, Need, Open, Outputs, Sink, run_id,
+    Chain, Hear, Hider, Journal, JournalFile, Keeper, Listener, Need, Open, Outputs, Sink,
+    TakeCopy, run_id,
 };
 use crate::sandbox::LocalHandle;
 use std::io::Write;
@@ -17,6 +18,7 @@ pub(super) struct Journalling {
     pub(super) tells_output: bool,
     pub(super) key: Option<Vec<u8>>,
     pub(super) run_id: Option<String>,
+    pub(super) copy: Option<TakeCopy>,
     pub(super) sinks: Vec<Box<dyn Write + Send>>,
     pub(super) listeners: Vec<(Hear, Need)>,
 }
@@ -33,7 +35,10 @@ impl Journalling {
     pub(super) fn open(self, around: Surroundings) -> Result<Journal> {
         let run_id = run_id(self.run_id)?;
         let chain = Chain::new(self.key.as_deref())?;
-        let mut outputs = Outputs::default();
+        let mut outputs = Outputs {
+            copy: self.copy,
+            ..Outputs::default()
+        };
 
         if let Some(path) = &self.path {
             let keeper = Keeper::open(path, self.sync, &chain, around.local.map(hidden_from))

@@ -19,6 +19,8 @@ mod lane;
 mod limits;
 mod live;
 mod network_question;
+#[cfg(feature = "cli")]
+mod owners_terminal;
 mod path_pattern;
 mod pool;
 mod refusals;

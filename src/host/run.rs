@@ -407,7 +407,9 @@ impl Run {
         self.journal.stop_hiding();
         self.record_last_refusals();
         self.state().shutdown = Shutdown::Stopping;
-        self.record(&NewRecord::Stop(&self.run_end(finish, was_aborted)));
+        let end = self.run_end(finish, was_aborted);
+        self.record(&NewRecord::Stop(&end));
+        self.state().run_end = Some(end);
         self.note_saved_journal();
         let all_heard = self.journal.close();
 

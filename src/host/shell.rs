@@ -39,11 +39,7 @@ impl Host {
     /// Fails, with the cause, unless commands can read this file. It is not a call.
     #[cfg(feature = "cli")]
     pub(crate) fn check_readable(&self, file: &std::path::Path) -> Result<()> {
-        let Some(local) = self.gate().local() else {
-            return Err(needs_local_sandbox());
-        };
-        let call = crate::Call::within(crate::process::REPLY_TIMEOUT);
-        local.open(file, &call).map(drop)
+        self.gate().check_readable(file)
     }
 
     /// Describes a shell line with which you look at the agent's work. No rule, policy or budget
@@ -181,7 +177,7 @@ impl Shell {
 }
 
 /// Any other back end would run the command with an empty stdin.
-fn needs_local_sandbox() -> Error {
+pub(super) fn needs_local_sandbox() -> Error {
     Error::invalid("only a sandbox on this machine can give a command input or a terminal")
 }
 

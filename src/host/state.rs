@@ -27,6 +27,8 @@ pub(super) struct RunState {
     pub(super) tokens: Usage,
     /// How the last agent ended, for the `stop` record to repeat.
     pub(super) last_result: Option<RunEnd>,
+    /// What the `stop` record says, once the close has come so far.
+    pub(super) run_end: Option<RunEnd>,
     pub(super) running_agents: usize,
     /// The turns that are queued or running.
     pub(super) open_turns: usize,

@@ -46,5 +46,7 @@ pub use ring::Events;
 pub(crate) use ring::Ring;
 pub(crate) use sink::Sink;
 #[cfg(feature = "cli")]
+pub(crate) use time::time_now;
+#[cfg(feature = "cli")]
 pub(crate) use verify::verify;
-pub(crate) use writer::{Fault, Journal, Outputs};
+pub(crate) use writer::{Fault, Journal, Outputs, TakeCopy};

@@ -1,11 +1,15 @@
 //! The time of a record.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 const SECONDS_A_DAY: u64 = 86_400;
 
+pub(crate) fn time_now() -> String {
+    timestamp(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default())
+}
+
 /// RFC 3339, in UTC, to the millisecond.
-pub(super) fn timestamp(since_epoch: Duration) -> String {
+fn timestamp(since_epoch: Duration) -> String {
     let seconds = since_epoch.as_secs();
     let date = date(seconds / SECONDS_A_DAY);
 

@@ -9,14 +9,13 @@ use super::redact::Secrets;
 #[cfg(feature = "agents")]
 use super::ring::Ring;
 use super::sink::Sink;
-use super::time::timestamp;
+use super::time::time_now;
 use crate::error::Result;
 use crate::sys::lock;
 use serde_json::{Map, Value, json};
 use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
-use std::time::SystemTime;
 
 /// In characters. It keeps an `end` small enough for the room that is set aside for it.
 const MAX_CAUSE: usize = 300;
@@ -47,10 +46,14 @@ struct State {
     outputs: Outputs,
 }
 
+/// Gets each line before its call has any effect. Unlike a sink, it cannot fail the run.
+pub(crate) type TakeCopy = Box<dyn FnMut(&[u8]) + Send>;
+
 /// Where the records go, in this order.
 #[derive(Default)]
 pub(crate) struct Outputs {
     pub(crate) keeper: Option<Keeper>,
+    pub(crate) copy: Option<TakeCopy>,
     pub(crate) sinks: Vec<Sink>,
     pub(crate) listeners: Vec<Listener>,
 }
@@ -86,12 +89,13 @@ impl Journal {
     ) -> Self {
         let Outputs {
             keeper,
+            copy,
             sinks,
             listeners,
         } = &outputs;
         let last_seq = keeper.as_ref().map_or(0, |keeper| keeper.file.last_seq());
         let is_heard_whole = listeners.iter().any(|one| one.need == Need::Everything);
-        let is_kept = keeper.is_some() || !sinks.is_empty() || is_heard_whole;
+        let is_kept = keeper.is_some() || copy.is_some() || !sinks.is_empty() || is_heard_whole;
 
         Self {
             run_id,
@@ -185,7 +189,7 @@ impl Journal {
         }
 
         let seq = state.last_seq.saturating_add(1);
-        let time = timestamp(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
+        let time = time_now();
         let envelope = [
             ("v", json!(VERSION)),
             ("seq", json!(seq)),
@@ -256,6 +260,7 @@ impl Journal {
     pub(crate) fn close(&self) -> Result<()> {
         let outputs = std::mem::take(&mut lock(&self.state).outputs);
         drop(outputs.keeper);
+        drop(outputs.copy);
         #[cfg(feature = "agents")]
         if let Some(ring) = &self.ring {
             ring.close();
@@ -320,6 +325,9 @@ impl Outputs {
             Some(keeper) => keeper.file.settle(),
             None => Ok(()),
         };
+        if let Some(copy) = &mut self.copy {
+            copy(&link.bytes);
+        }
         for sink in &mut self.sinks {
             settled = settled.and(sink.write(&link.bytes));
         }

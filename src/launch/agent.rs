@@ -44,6 +44,8 @@ pub struct Agent {
     pub(super) stall: Option<Duration>,
     pub(super) trace: Option<PathBuf>,
     pub(super) inherit_stdio: bool,
+    /// Whether Vibe is to name its conversation, though its prompt is among its arguments.
+    pub(super) wants_export: bool,
     pub(super) idle: Option<Duration>,
     /// Whom the journal names for its prompts.
     #[cfg(feature = "agents")]
@@ -114,6 +116,7 @@ impl Agent {
             stall: None,
             trace: None,
             inherit_stdio: false,
+            wants_export: false,
             idle: None,
             #[cfg(feature = "agents")]
             by: AskedBy::Embedder,
@@ -191,6 +194,12 @@ impl Agent {
     #[cfg(any(feature = "codex", feature = "acp"))]
     pub(crate) fn for_command(mut self) -> Self {
         self.by = AskedBy::Command;
+        self
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn wanting_export(mut self, wants: bool) -> Self {
+        self.wants_export = wants;
         self
     }
 

@@ -33,6 +33,7 @@ pub(super) fn run(
         resume: agent.resume,
         model: agent.model,
         home,
+        wants_export: agent.wants_export,
         inherits_stdio: agent.inherit_stdio,
     };
     launch::run(gate, running, task)

@@ -58,9 +58,23 @@ impl SocketFile {
         Self::bind_and_hide(path, hide).context(format_args!("cannot listen on {}", path.display()))
     }
 
+    /// Listens in a folder that is hidden already. The path is absolute, and may have any length.
+    #[cfg(feature = "cli")]
+    pub(crate) fn in_hidden_folder(path: &Path) -> Result<(Self, UnixListener)> {
+        Self::bind(path.into()).context(format_args!("cannot listen on {}", path.display()))
+    }
+
     fn bind_and_hide(path: &Path, hide: Hide) -> Result<(Self, UnixListener)> {
         let path = path::absolute(path)?;
         check_length(&path)?;
+        let (file, listener) = Self::bind(path)?;
+
+        // If this fails, dropping `file` removes the socket again.
+        hide(&file.path)?;
+        Ok((file, listener))
+    }
+
+    fn bind(path: PathBuf) -> Result<(Self, UnixListener)> {
         let folder = open_folder_of(&path)?;
         remove_dead_socket(&path, rights::uid())?;
 
@@ -70,9 +84,6 @@ impl SocketFile {
             path,
             private_folder: None,
         };
-
-        // If this fails, dropping `file` removes the socket again.
-        hide(&file.path)?;
         Ok((file, listener))
     }
 }

@@ -255,6 +255,13 @@ impl LocalSandboxBuilder {
         self
     }
 
+    /// Its run is to go into the store of runs.
+    #[cfg(feature = "cli")]
+    pub(crate) fn for_kept_run(mut self) -> Self {
+        self.options.is_kept_run = true;
+        self
+    }
+
     /// The owner is to type at a shell in it.
     #[cfg(feature = "cli")]
     pub(crate) fn for_owners_shell(mut self) -> Self {

@@ -291,6 +291,22 @@ impl LocalHandle {
         self.0.guards.check(path, Protection::Hide)
     }
 
+    /// Whether files that the owner has not asked for may be made in this folder, and be hidden.
+    #[cfg(feature = "cli")]
+    pub(crate) fn check_place_for_own_files(&self, folder: &Path) -> Result<()> {
+        let mounts = self.0.guards.mounts();
+        mounts.refuse_planted_links(folder)?;
+
+        // It need not exist yet.
+        let real = folder
+            .ancestors()
+            .find_map(|above| above.canonicalize().ok());
+        if real.is_some_and(|real| real.starts_with(self.workspace())) {
+            return Err(crate::Error::invalid("it lies in the workspace"));
+        }
+        self.can_hide(&folder.join("new"))
+    }
+
     /// Keeps a program that runs on the host out of commands' reach, or fails.
     pub(crate) fn secure(&self, program: &mut Program) -> Result<()> {
         self.0.guards.secure(program)

@@ -75,6 +75,8 @@ pub(crate) struct Options {
     pub(crate) bridge_port: Option<u16>,
     /// Skips the search for a Python, where no helper will run.
     pub(crate) needs_no_python: bool,
+    /// Whether the store of runs is about to be made, if it is missing.
+    pub(crate) is_kept_run: bool,
     /// Whether the owner is to type at a shell of their choice.
     pub(crate) is_for_owners_shell: bool,
     /// Whether the sandbox is only tried, and so can do without a published port.

@@ -47,14 +47,14 @@ impl Protections {
         Ok(())
     }
 
-    /// One workspace's commands have no business in another's kept home, nor in any stage.
+    /// One workspace's commands have no business in another's kept home, nor in any stage or run.
     pub(super) fn hide_stores(
         &mut self,
         asked: &Options,
         machine: &Machine,
         mounts: &mut MountTable,
     ) -> Result<()> {
-        for store in [Store::Homes, Store::Stages] {
+        for store in [Store::Homes, Store::Stages, Store::Runs] {
             if let Some(folder) = store.keep_out_of_view(asked, machine, mounts, &mut self.warnings)
             {
                 self.hide(mounts, &folder)?;

@@ -14,6 +14,8 @@ pub(crate) enum Store {
     Homes,
     /// The stages that have names.
     Stages,
+    /// The command's runs, with their journals.
+    Runs,
 }
 
 impl Store {
@@ -34,6 +36,7 @@ impl Store {
         match self {
             Self::Homes => "homes",
             Self::Stages => "stages",
+            Self::Runs => "runs",
         }
     }
 
@@ -41,6 +44,7 @@ impl Store {
         match self {
             Self::Homes => "the kept homes",
             Self::Stages => "the stages",
+            Self::Runs => "the runs",
         }
     }
 
@@ -66,7 +70,12 @@ impl Store {
             return Some(store);
         }
 
-        let will_be_made = self == Self::Homes && asked.keep_home;
+        let will_be_made = match self {
+            Self::Homes => asked.keep_home,
+            Self::Stages => false,
+            // No run is kept where commands could change it.
+            Self::Runs => asked.is_kept_run && !mounts.is_writable(&store),
+        };
         if !store.exists() && !will_be_made {
             return None;
         }

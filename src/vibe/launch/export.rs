@@ -10,7 +10,9 @@ use serde_json::Value;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
+const EXPORT: &str = "export.json";
 const MAX_EXPORT_BYTES: u64 = 4 << 20;
 const HOW_TO_MAKE_ROOM: &str = "set TMPDIR to a folder that the sandbox does not show";
 
@@ -39,9 +41,33 @@ impl OutputFolder {
         &self.0
     }
 
-    /// A Vibe that was killed leaves none.
     pub(super) fn export(&self) -> Export {
-        let path = self.0.join("export.json");
+        Export::read_in(&self.0)
+    }
+}
+
+impl Drop for OutputFolder {
+    fn drop(&mut self) {
+        let _ = remove_tree(&self.0);
+    }
+}
+
+impl Export {
+    /// What Vibe has left in a folder of the owner's since `start`, unless commands could reach it.
+    pub(super) fn in_owners_folder(gate: &Gate, folder: &Path, start: SystemTime) -> Self {
+        let written = folder
+            .join(EXPORT)
+            .metadata()
+            .and_then(|file| file.modified());
+        if gate.shows(folder) || !written.is_ok_and(|time| time >= start) {
+            return Self::default();
+        }
+        Self::read_in(folder)
+    }
+
+    /// A Vibe that was killed leaves none.
+    fn read_in(folder: &Path) -> Self {
+        let path = folder.join(EXPORT);
         // Opening a named pipe would wait.
         if !path.is_file() {
             return Export::default();
@@ -54,15 +80,7 @@ impl OutputFolder {
         }
         Export(serde_json::from_slice(&bytes).unwrap_or_default())
     }
-}
 
-impl Drop for OutputFolder {
-    fn drop(&mut self) {
-        let _ = remove_tree(&self.0);
-    }
-}
-
-impl Export {
     pub(super) fn conversation(&self) -> Option<String> {
         self.0["session_id"].as_str().map(str::to_owned)
     }

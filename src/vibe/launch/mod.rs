@@ -4,6 +4,7 @@
 //! its run.
 
 mod export;
+mod export_wish;
 mod output;
 mod process;
 mod run;

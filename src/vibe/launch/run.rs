@@ -1,6 +1,7 @@
 //! One run of Vibe, from its socket to its outcome.
 
 use super::export::{Export, OutputFolder};
+use super::export_wish::{ExportPlace, export_place};
 use super::process::{Exited, VibeProcess};
 use super::task::Task;
 use crate::error::Result;
@@ -8,9 +9,16 @@ use crate::host::{Gate, RunningAgent};
 use crate::outcome::{AgentEnd, FailureKind, Outcome, RunEnd};
 use crate::process::{describe_exit, exit_code};
 use crate::vibe::server::accept;
+use std::time::SystemTime;
 
 /// An error means that Vibe never started.
 pub(crate) fn run(gate: &Gate, running: &RunningAgent, mut task: Task) -> Result<AgentEnd> {
+    let export_place = if task.wants_export {
+        export_place(&task.program.argv)
+    } else {
+        ExportPlace::Nowhere
+    };
+
     // Vibe runs on the host, so commands must not be able to change its program. Its arguments are
     // left out of that, because they may hold a prompt, and the files that it names are to change.
     let arguments = task.take_arguments();
@@ -22,14 +30,21 @@ pub(crate) fn run(gate: &Gate, running: &RunningAgent, mut task: Task) -> Result
     let _serving = accept(gate, listener)?;
     let output = match task.prompt {
         Some(_) => Some(OutputFolder::new(gate)?),
+        // The owner has not asked for it, so the run can do without.
+        None if export_place == ExportPlace::OurChoice => OutputFolder::new(gate).ok(),
         None => None,
     };
 
     let output_path = output.as_ref().map(OutputFolder::path);
     let program = task.command(&arguments, socket.path(), output_path)?;
+    let start = SystemTime::now();
     let exited = VibeProcess::start(&program, task.inherits_stdio)?.wait(gate, running);
 
-    let export = output.map(|output| output.export()).unwrap_or_default();
+    let export = match (output, export_place) {
+        (Some(output), _) => output.export(),
+        (None, ExportPlace::OwnersFolder(folder)) => Export::in_owners_folder(gate, &folder, start),
+        (None, _) => Export::default(),
+    };
     let end = RunEnd {
         exit_code: exited.status.clone().ok().map(exit_code),
         conversation: export.conversation(),

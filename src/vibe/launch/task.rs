@@ -19,6 +19,8 @@ pub(crate) struct Task {
     pub(crate) resume: Option<String>,
     pub(crate) model: Option<String>,
     pub(crate) home: Option<PathBuf>,
+    /// Whether Vibe is to export its run, though its prompt is among its arguments.
+    pub(crate) wants_export: bool,
     pub(crate) inherits_stdio: bool,
 }
 
@@ -28,17 +30,21 @@ impl Task {
         self.program.argv.split_off(1)
     }
 
-    /// The program with all its arguments. `output` is a private folder, if there is a prompt.
+    /// The program with all its arguments. `output` is a private folder, if there is to be an export.
     pub(super) fn command(
         &self,
         arguments: &[OsString],
         socket: &Path,
         output: Option<&Path>,
     ) -> Result<Program> {
-        let mut program = self.program.clone().args(with_socket(arguments, socket));
+        let mut arguments = arguments.to_vec();
+        if let (None, Some(output)) = (&self.prompt, output) {
+            arguments.extend(["--output-dir".into(), output.into()]);
+        }
+        let mut program = self.program.clone().args(with_socket(&arguments, socket));
 
         if let (Some(prompt), Some(output)) = (&self.prompt, output) {
-            refuse_prompt_options(arguments)?;
+            refuse_prompt_options(&arguments)?;
             program = program.args(prompt_arguments(prompt, output)?);
             program = program.args(["--output-dir"]).args([output]);
         }

@@ -1,0 +1,113 @@
+//! `run.json`, which says what a run was and how it has ended.
+
+use crate::error::{Error, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::path::Path;
+
+/// A release that only adds fields keeps it.
+const VERSION: u64 = 1;
+/// A longer id is not noted, which bounds the file.
+const MAX_CONVERSATION_BYTES: usize = 1024;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Description {
+    v: u64,
+    pub(crate) id: String,
+    /// As the journal spells times, so that a later one sorts later.
+    pub(crate) started: String,
+    pub(crate) subcommand: String,
+    pub(crate) agent: Option<String>,
+    pub(crate) agent_home: Option<String>,
+    pub(crate) workspace: Option<String>,
+    /// Only for a run that has no workspace on this machine.
+    pub(crate) started_in: Option<String>,
+    pub(crate) stage: Option<String>,
+    #[serde(default)]
+    pub(crate) read_only: bool,
+    /// The agent's own text.
+    pub(crate) conversation: Option<String>,
+    /// An agent need not store a conversation that has had no turn.
+    #[serde(default)]
+    pub(crate) prompted: bool,
+    pub(crate) ended: Option<String>,
+    /// A word, so that one which a later release adds can be shown.
+    pub(crate) outcome: Option<String>,
+    pub(crate) exit_code: Option<i32>,
+}
+
+/// Who works in a run, and on what. It is known before the run starts.
+#[derive(Default)]
+pub(crate) struct Subject {
+    pub(crate) subcommand: &'static str,
+    /// The file name of its program.
+    pub(crate) agent: Option<String>,
+    /// Where it keeps its conversations, if not in its usual place.
+    pub(crate) agent_home: Option<String>,
+    pub(crate) workspace: Option<String>,
+    pub(crate) started_in: Option<String>,
+    pub(crate) stage: Option<String>,
+    pub(crate) read_only: bool,
+}
+
+impl Description {
+    pub(super) fn new(id: String, started: String, subject: Subject) -> Self {
+        Self {
+            v: VERSION,
+            id,
+            started,
+            subcommand: subject.subcommand.into(),
+            agent: subject.agent,
+            agent_home: subject.agent_home,
+            workspace: subject.workspace,
+            started_in: subject.started_in,
+            stage: subject.stage,
+            read_only: subject.read_only,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn parse(bytes: &[u8]) -> Result<Self> {
+        let damaged = |error| Error::invalid(format!("it is damaged: {error}"));
+        let document: Value = serde_json::from_slice(bytes).map_err(damaged)?;
+
+        // Before any other field, which another version may have given another meaning.
+        if let Some(version) = document["v"].as_u64().filter(|&v| v != VERSION) {
+            return Err(Error::invalid(format!(
+                "its format is version {version}, and this release knows {VERSION}"
+            )));
+        }
+        serde_json::from_value(document).map_err(damaged)
+    }
+
+    /// Returns whether that is news.
+    pub(super) fn note_conversation(&mut self, id: &str) -> bool {
+        let is_news = self.conversation.as_deref() != Some(id);
+        if !is_news || id.len() > MAX_CONVERSATION_BYTES {
+            return false;
+        }
+
+        self.conversation = Some(id.into());
+        true
+    }
+
+    /// Whether someone in this folder, which is free of links, is where the run works.
+    pub(crate) fn holds(&self, folder: &Path) -> bool {
+        let place = self.started_in.as_ref().or(self.workspace.as_ref());
+        place.is_some_and(|place| folder.starts_with(place))
+    }
+
+    /// Whether its commands write the files of a workspace on this machine.
+    pub(super) fn writes_in_place(&self) -> bool {
+        self.started_in.is_none() && self.stage.is_none() && !self.read_only
+    }
+
+    /// Whether it has that agent in that workspace, whatever their stages and homes.
+    pub(crate) fn has_agent_and_workspace_of(&self, subject: &Subject) -> bool {
+        self.subcommand == subject.subcommand
+            && self.agent == subject.agent
+            && self.workspace == subject.workspace
+            && self.started_in == subject.started_in
+    }
+}
