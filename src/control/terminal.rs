@@ -2,14 +2,14 @@
 //!
 //! 1. The host sends one byte, with the new terminal's master and a pipe that has its output.
 //! 2. The client makes that terminal like its own, and sends one byte. The shell starts.
-//! 3. The host sends the usual reply, with the exit code. A refusal comes in place of step 1.
+//! 3. The host sends the usual reply, with `exitCode` or `aborted`. It may come in place of step 1.
 //!
 //! So neither the host nor the shell ever holds the owner's own terminal.
 
 use super::client::{dial, result_of};
 use super::request::ControlRequest;
 use crate::call::after;
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, ErrorKind, Result};
 use crate::host::Gate;
 use crate::stream::{Input, InputKind, Quota, Timed};
 use crate::sys::socket::{self, Channel};
@@ -53,8 +53,11 @@ pub(super) fn serve(
         connect: Box::new(move |master| hand_over(&connection, &master, &output)),
     };
 
-    let code = gate.inspect_on_terminal(program, terminal, Box::new(screen), client.as_fd())?;
-    Ok(json!({"exitCode": code}))
+    match gate.inspect_on_terminal(program, terminal, Box::new(screen), client.as_fd()) {
+        Ok(code) => Ok(json!({"exitCode": code})),
+        Err(error) if error.kind() == ErrorKind::Aborted => Ok(json!({"aborted": error.cause()})),
+        Err(error) => Err(error),
+    }
 }
 
 /// It waits for the client, because a shell reads its terminal's modes as soon as it starts.
@@ -124,7 +127,11 @@ impl FarShell {
         let _ = rest.take(MAX_REPLY_BYTES).read_to_end(&mut line);
 
         let reply = serde_json::from_slice(&line).map_err(|_| host_is_gone())?;
-        result_of(reply, false)
+        let result = result_of(reply, false)?;
+        match result["aborted"].as_str() {
+            Some(message) => Err(Error::new(ErrorKind::Aborted, message)),
+            None => Ok(result),
+        }
     }
 }
 

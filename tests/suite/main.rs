@@ -23,6 +23,7 @@ mod protocol;
 mod publish;
 mod released;
 mod remote;
+mod runs;
 mod stages;
 mod tools;
 mod usage;

@@ -1,0 +1,91 @@
+//! Commands have no way to the store, or to a run's socket.
+
+use super::support::*;
+use crate::common::*;
+use agent_socket::Isolation;
+use serde_json::json;
+use std::os::unix::fs::symlink;
+
+#[test]
+fn the_store_is_hidden_from_the_run_that_makes_it_and_from_later_sandboxes() {
+    for tier in available(&CONFINING_TIERS) {
+        let place = Place::new();
+        place.write("home/.local/state/notes", "in view");
+        let config = json!({"isolation": tier, "read": ["home"]});
+        let look = format!("cat ../home/.local/state/notes ../{STORE}/a/run.json");
+
+        let mut first = run_line(&place, config.clone(), &["--run-id", "a"], &calling(&look));
+        let first = succeeded(first.output().unwrap());
+        assert_has(stdout(&first), r#""stdout":"in view""#);
+        assert_eq!(listed(&place, "state"), ["completed"], "{}", stderr(&first));
+
+        let later = place.run(&["exec", "--config", &place.config(config), "sh", "-c", &look]);
+        assert_eq!(stdout(&later), "in view");
+        assert_has(place.outside(&look), "started");
+    }
+}
+
+#[test]
+fn a_store_in_a_writable_folder_is_hidden_or_else_not_used() {
+    for tier in available(&CONFINING_TIERS) {
+        let place = Place::new();
+        place.write("home/.local/state/notes", "");
+        let config = json!({"isolation": tier, "write": ["home/.local"]});
+        let line = calling(&format!("touch ../{STORE}/a/planted"));
+
+        let mut run = run_line(&place, config, &["--run-id", "a"], &line);
+        let output = succeeded(run.output().unwrap());
+
+        assert_has(stdout(&output), r#""exitCode":1"#);
+        let is_kept = tier == Isolation::Full;
+        assert_eq!(place.path(STORE).exists(), is_kept);
+        assert_eq!(stderr(&output).contains("this run is not kept"), !is_kept);
+    }
+}
+
+#[test]
+fn nothing_is_made_in_the_workspace_or_behind_a_link_in_it() {
+    for (state, cause) in [
+        ("ws/state", "it lies in the workspace"),
+        ("ws/link", "a link that commands can change"),
+    ] {
+        let mut place = Place::new();
+        symlink(place.path("home"), place.path("ws/link")).unwrap();
+        place
+            .env
+            .push(("XDG_STATE_HOME", place.path(state).display().to_string()));
+
+        assert_has(stderr(&finished_run(&place, json!({}), "a")), cause);
+        assert_eq!(place.outside("find .. -name runs"), "");
+    }
+}
+
+#[test]
+fn a_command_cannot_ask_its_runs_socket_for_a_shell() {
+    let ask = r#"
+import socket, sys
+connection = socket.socket(socket.AF_UNIX)
+try:
+    connection.connect(sys.argv[1])
+    connection.sendall(b'{"command": "shell", "path": "/bin/sh"}\n')
+except BrokenPipeError:
+    pass
+print(connection.recv(1000))"#;
+
+    for tier in available(&EVERY_TIER) {
+        let place = Place::new();
+        place.write("ws/ask.py", ask);
+        let served = place.serve(json!({"isolation": tier, "keepRuns": 1}));
+        let line = format!("{} ask.py ../{STORE}/*/control", python());
+        let line = line.replace('*', &folder_names(&place)[0]);
+
+        let result = served.execute(&line, 80).unwrap().to_string();
+        let reasons = [
+            "serves only its owner",
+            "FileNotFoundError",
+            "PermissionError",
+        ];
+        assert!(reasons.iter().any(|it| result.contains(it)), "{result}");
+        assert_eq!(place.outside(&line), "b'.'\n");
+    }
+}

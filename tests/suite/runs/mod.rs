@@ -1,0 +1,11 @@
+//! The store of runs, and the subcommands that find a run in it.
+
+mod continuing;
+mod finding;
+mod format;
+mod hiding;
+mod keeping;
+mod pruning;
+mod shell;
+mod support;
+mod unasked;

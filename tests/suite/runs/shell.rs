@@ -1,0 +1,149 @@
+//! `shell --run`.
+
+use super::support::*;
+use crate::command::terminal::Terminal;
+use crate::common::*;
+use serde_json::{Value, json};
+
+const PROMPT: &str = "ready> ";
+
+fn serve(place: &mut Place, mut config: Value) -> Served {
+    place.env.push(("TERM", "xterm".into()));
+    config["env"] = json!({"PS1": PROMPT});
+    config["journal"] = json!("journal");
+    config["keepRuns"] = json!(1);
+    place.serve_with(
+        &["--config", &place.config(config), "--run-id", "live"],
+        "run/socket",
+    )
+}
+
+#[track_caller]
+fn at_prompt(place: &Place) -> Terminal {
+    let mut terminal = Terminal::open(place, &["shell", "--run", "li"]);
+    terminal.expect(PROMPT);
+    terminal
+}
+
+/// Types a line, and returns what it prints.
+#[track_caller]
+fn run(terminal: &mut Terminal, line: &str) -> String {
+    terminal.press(&format!("{line}\r"));
+    // The line's own echo.
+    terminal.expect("\n");
+    terminal.expect(PROMPT).trim().into()
+}
+
+#[test]
+fn it_opens_in_that_sandbox_on_a_terminal_like_the_owners() {
+    for tier in available(&EVERY_TIER) {
+        let mut place = Place::new();
+        let served = serve(&mut place, json!({"isolation": tier}));
+        served.sh("mktemp >where; echo private >$(cat where)");
+
+        let mut terminal = at_prompt(&place);
+        assert_eq!(
+            run(&mut terminal, "cat $(cat where); rm $(cat where)"),
+            "private"
+        );
+        assert_eq!(run(&mut terminal, "echo $TERM $(stty size)"), "xterm 31 97");
+        assert_has(run(&mut terminal, "stty -a"), "erase = ^H");
+
+        let owners = place.outside(&format!("stat -c %d:%i {}", terminal.path));
+        assert_ne!(
+            run(&mut terminal, "stat -Lc %d:%i /dev/stdin"),
+            owners.trim()
+        );
+
+        terminal.stty("rows 40");
+        until("the size follows", || {
+            run(&mut terminal, "stty size") == "40 97"
+        });
+        terminal.press("exit 7\r");
+        terminal.expect_exit(7);
+    }
+}
+
+#[test]
+fn it_is_an_inspection_which_no_rule_budget_or_earlier_abort_stops() {
+    let mut place = Place::new();
+    let rules = json!([{"on": "shell", "then": "deny"}]);
+    let _served = serve(&mut place, json!({"rules": rules, "budget": {"calls": 1}}));
+
+    let mut first = at_prompt(&place);
+    printed(&place, &["ctl", "abort", "that will do"]);
+    assert_has(first.expect_exit(4), "that will do");
+
+    let mut second = at_prompt(&place);
+    second.press("exit\r");
+    second.expect_exit(0);
+    assert_eq!(place.column("call", "via"), ["inspect", "inspect"]);
+    assert_eq!(place.column("end", "outcome"), ["aborted", "ok"]);
+}
+
+#[test]
+fn it_ends_with_its_client_and_leaves_the_run_alone() {
+    let mut place = Place::new();
+    let served = serve(&mut place, json!({}));
+    let leave: [fn(&mut Terminal); 3] = [
+        |terminal| kill(terminal.pid, "KILL"),
+        |terminal| terminal.hang_up(),
+        |terminal| {
+            kill(terminal.pid, "TERM");
+            terminal.expect_exit(143);
+        },
+    ];
+
+    for leave in leave {
+        let mark = mark();
+        let mut terminal = at_prompt(&place);
+        run(&mut terminal, &format!("trap '' HUP; sleep {mark} &"));
+        until("it sleeps", || sleeping(&mark) == 1);
+
+        leave(&mut terminal);
+        until("it is dead", || sleeping(&mark) == 0);
+        served.sh("true");
+    }
+}
+
+#[test]
+fn it_ends_with_its_host_and_gives_the_terminal_back() {
+    for (signal, code, cause) in [("TERM", 4, "shut down"), ("KILL", 2, "host has gone")] {
+        let mut place = Place::new();
+        let served = serve(&mut place, json!({}));
+        let mut terminal = at_prompt(&place);
+
+        kill(served.child.id(), signal);
+
+        assert_has(terminal.expect_exit(code), cause);
+    }
+}
+
+#[test]
+fn a_shell_that_commands_cannot_read_gives_way_to_sh() {
+    if available(&CONFINING_TIERS).is_empty() {
+        return;
+    }
+    let mut place = Place::new();
+    let _served = serve(&mut place, json!({}));
+    let own = place.script("bin/own", "echo own");
+    place.env.push(("SHELL", own.display().to_string()));
+
+    let mut terminal = Terminal::open(&place, &["shell", "--run", "live"]);
+
+    assert_has(
+        terminal.expect(PROMPT),
+        "/bin/sh runs in place of your shell",
+    );
+}
+
+#[test]
+fn shells_cannot_take_all_of_the_sockets_connections() {
+    let mut place = Place::new();
+    let _served = serve(&mut place, json!({"limits": {"longWorkers": 16}}));
+    let _open: Vec<_> = (0..8).map(|_| at_prompt(&place)).collect();
+
+    let mut ninth = Terminal::open(&place, &["shell", "--run", "live"]);
+
+    assert_has(ninth.expect_exit(1), "8 shells are open already");
+}
