@@ -15,6 +15,7 @@ mod peers;
 mod probe;
 mod race;
 mod repository;
+mod runs;
 mod sandbox_runtime;
 mod scale;
 mod second_build;
@@ -43,6 +44,7 @@ const SECTIONS: &[Section] = &[
     section("files", peers::files),
     section("start", peers::start),
     section("patterns", patterns::start),
+    section("runs", runs::start),
     section("idle", peers::idle),
     section("deadline", peers::deadline),
     section("helper", vibe_helper::bursts),

@@ -11,6 +11,7 @@ use super::request::ControlRequest;
 use crate::call::after;
 use crate::error::{Code, Error, ErrorKind, Result};
 use crate::host::Gate;
+use crate::net::may_be_the_agent;
 use crate::stream::{Input, InputKind, Quota, Timed};
 use crate::sys::socket::{self, Channel};
 use serde_json::{Value, json};
@@ -38,6 +39,12 @@ pub(super) fn serve(
     program: &str,
     variables: BTreeMap<String, String>,
 ) -> Result<Value> {
+    // No rule applies to it.
+    if may_be_the_agent(client) {
+        return Err(Error::invalid(
+            "this socket serves only its owner a shell, and nothing that a run has started",
+        ));
+    }
     let Some(_place) = places.take(1, Instant::now()) else {
         let cause = format!("{MAX_SHELLS} shells are open already");
         return Err(Error::refusal(Code::Full, cause));

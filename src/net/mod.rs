@@ -44,3 +44,5 @@ pub(crate) use judge::with_advice;
 pub(crate) use publish::{is_in_use, publish};
 pub(crate) use socket_file::SocketFile;
 pub(crate) use socket_peer::admits;
+#[cfg(feature = "cli")]
+pub(crate) use socket_peer::may_be_the_agent;

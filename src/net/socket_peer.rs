@@ -12,6 +12,17 @@ pub(crate) fn admits(stream: &UnixStream) -> bool {
     is_unconfined_process_of(rights::uid(), stream)
 }
 
+/// Whether a peer that is admitted may be the agent's own program, a tool, or a command that runs
+/// without isolation.
+#[cfg(feature = "cli")]
+pub(crate) fn may_be_the_agent(stream: &UnixStream) -> bool {
+    match socket::peer(stream) {
+        Ok((_, PID_OUTSIDE_NAMESPACE)) => false,
+        Ok((_, pid)) => crate::plan::tag::may_be_a_job(pid),
+        Err(_) => true,
+    }
+}
+
 fn is_unconfined_process_of(owner: u32, stream: &UnixStream) -> bool {
     let Ok((uid, pid)) = socket::peer(stream) else {
         return false;

@@ -35,6 +35,16 @@ pub(crate) fn is_confined(pid: Pid) -> bool {
     counts_as_confined(Tag::of(pid))
 }
 
+/// Whether the process may come from any job of ours, confined or not. Those all have a lower tag
+/// than this process, and cannot raise it without privilege.
+#[cfg(feature = "cli")]
+pub(crate) fn may_be_a_job(pid: Pid) -> bool {
+    match (Tag::of(pid), Tag::of(THIS_PROCESS)) {
+        (Ok(Tag(theirs)), Ok(Tag(ours))) => theirs < ours,
+        _ => true,
+    }
+}
+
 fn counts_as_confined(lookup: io::Result<Tag>) -> bool {
     match lookup {
         Ok(Tag(number)) => CONFINED_TAGS.contains(&number),
