@@ -66,8 +66,10 @@ fn journal_and_run(args: &Args) -> Result<(PathBuf, Option<String>)> {
             let run = latest_run(args)?;
             Ok((run.journal()?, Some(run.description.id)))
         }
-        [_] if args.has("--run") => Err(args.mistake("--run excludes a journal file")),
-        [path] => Ok((path.into(), None)),
+        [_] if args.has("--run") && !args.has("--call") => {
+            Err(args.mistake("--run excludes a journal file, unless --call is given"))
+        }
+        [path] => Ok((path.into(), args.text("--run")?)),
         _ => Err(args.mistake("log takes one journal file")),
     }
 }

@@ -12,7 +12,7 @@ use crate::call::after;
 use crate::error::{Code, Error, ErrorKind, Result};
 use crate::host::Gate;
 use crate::net::may_be_the_agent;
-use crate::stream::{Input, InputKind, Quota, Timed};
+use crate::stream::{Input, InputKind, Quota, Timed, from_json};
 use crate::sys::socket::{self, Channel};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -133,7 +133,7 @@ impl FarShell {
         // What has come is judged below, however the connection has ended.
         let _ = rest.take(MAX_REPLY_BYTES).read_to_end(&mut line);
 
-        let reply = serde_json::from_slice(&line).map_err(|_| host_is_gone())?;
+        let reply = from_json(&line).map_err(|_| host_is_gone())?;
         let result = result_of(reply, false)?;
         match result["aborted"].as_str() {
             Some(message) => Err(Error::new(ErrorKind::Aborted, message)),

@@ -1,6 +1,7 @@
 //! `run.json`, which says what a run was and how it has ended.
 
 use crate::error::{Error, Result};
+use crate::stream::from_json;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::path::Path;
@@ -69,16 +70,20 @@ impl Description {
     }
 
     pub(super) fn parse(bytes: &[u8]) -> Result<Self> {
-        let damaged = |error| Error::invalid(format!("it is damaged: {error}"));
-        let document: Value = serde_json::from_slice(bytes).map_err(damaged)?;
+        let damage = match from_json::<Self>(bytes) {
+            Ok(description) if description.v == VERSION => return Ok(description),
+            parsed => parsed.err(),
+        };
 
-        // Before any other field, which another version may have given another meaning.
-        if let Some(version) = document["v"].as_u64().filter(|&v| v != VERSION) {
-            return Err(Error::invalid(format!(
-                "its format is version {version}, and this release knows {VERSION}"
-            )));
-        }
-        serde_json::from_value(document).map_err(damaged)
+        // Every version has this field, whatever else it has.
+        let fields: Value = from_json(bytes).unwrap_or_default();
+        let version = &fields["v"];
+        Err(Error::invalid(match damage {
+            Some(error) if !version.is_u64() || *version == VERSION => {
+                format!("it is damaged: {error}")
+            }
+            _ => format!("its format is version {version}, and this release knows {VERSION}"),
+        }))
     }
 
     /// Returns whether that is news.

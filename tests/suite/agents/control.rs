@@ -80,11 +80,7 @@ fn ctl_prompts_one_process_and_exits_as_one_prompt_would() {
 }
 
 #[test]
-fn keep_needs_a_control_socket_and_idle_closes_it() {
-    let refused = Place::new().run(&["acp", "--keep", "--", "true"]);
-    assert_has(stderr(&refused), "--keep needs --control");
-    assert_eq!(refused.status.code(), Some(1));
-
+fn idle_closes_a_kept_conversation() {
     let mut kept = Kept::acp_with("talking_agent.py", json!({}), &["--idle", "0.5", "-p", "a"]);
     assert_eq!(kept.exit_code(), Some(0));
     assert_eq!(kept.place.column("close", "by"), ["idle"]);

@@ -131,7 +131,7 @@ fn assert_a_stored_login_is_found(place: &Place, state: &str) {
 
     run_agent_that_reads_its_login(place);
 
-    assert_eq!(listing(&place.path(state)), format!("{name}\n"));
+    assert_eq!(listing(&place.path(state)), format!("{name}\nruns\n"));
     assert_eq!(place.read(&format!("{state}/{name}/seen")), "token");
     assert_eq!(place.read(&format!("{state}/{name}/login")), "token");
 }

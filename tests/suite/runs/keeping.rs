@@ -80,11 +80,13 @@ fn a_named_journal_is_the_only_one_and_log_shows_one_run_of_it() {
             .path(&format!("{STORE}/one/journal.jsonl"))
             .is_symlink()
     );
-    let shown = printed(&place, &["log", "--run", "one"]);
-    assert!(
-        shown.contains("from-one") && !shown.contains("from-two"),
-        "{shown}"
-    );
+    for form in [&[][..], &["--call", "1"], &["--report"]] {
+        let shown = printed(&place, &[&["log", "--run", "on"], form].concat());
+        assert!(
+            shown.contains("from-one") && !shown.contains("from-two"),
+            "{shown}"
+        );
+    }
 }
 
 #[test]
