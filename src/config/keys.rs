@@ -60,7 +60,6 @@ pub(crate) struct Keys {
     pub(super) journal_contents: bool,
     pub(crate) control: Option<PathBuf>,
     #[serde(deserialize_with = "lenient")]
-    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub(crate) keep_runs: Option<usize>,
     pub(super) rules: Vec<Rule>,
     pub(super) budget: Budget,
