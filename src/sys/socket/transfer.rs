@@ -10,6 +10,8 @@ use std::{io, mem};
 const MAX_PACKET_BYTES: usize = 2048;
 /// Further descriptors are neither sent nor received.
 const MAX_DESCRIPTORS: usize = 5;
+/// Not every version of `libc` has a name for it.
+const SCM_PIDFD: libc::c_int = 4;
 
 /// One message as it arrived.
 pub(crate) struct Packet {
@@ -50,6 +52,14 @@ impl Control {
 
     /// How many descriptors the header says that there are.
     fn count(&self) -> usize {
+        // Whoever gave us the socket may have had it report other things, such as the sender's pid
+        // and uid. Taken for descriptors, those numbers would close files of ours.
+        let holds_descriptors = self.header.cmsg_level == libc::SOL_SOCKET
+            && matches!(self.header.cmsg_type, libc::SCM_RIGHTS | SCM_PIDFD);
+        if !holds_descriptors {
+            return 0;
+        }
+
         // The field's type differs between the C libraries.
         let length: usize = self.header.cmsg_len as _;
         length.saturating_sub(Self::length_for(0)) / size_of::<RawFd>()
@@ -143,5 +153,26 @@ mod tests {
             let expected = unsafe { libc::CMSG_LEN(4 * count as u32) };
             assert_eq!(Control::length_for(count), expected as usize);
         }
+    }
+
+    #[test]
+    fn a_senders_credentials_are_not_taken_for_descriptors() {
+        let (sender, receiver) = std::os::unix::net::UnixDatagram::pair().unwrap();
+        // Closing what is not ours would end every test, so nothing that arrives is closed.
+        let count_arrivals = |fds: &[BorrowedFd]| {
+            send(&sender, b"x", fds, Instant::now()).unwrap();
+            receive(receiver.as_fd()).unwrap().fds.leak().len()
+        };
+        assert_eq!(count_arrivals(&[sender.as_fd()]), 1);
+
+        let on: libc::c_int = 1;
+        let value = (&raw const on).cast();
+        let socket = receiver.as_raw_fd();
+        // SAFETY: this option reads one int.
+        let set =
+            unsafe { libc::setsockopt(socket, libc::SOL_SOCKET, libc::SO_PASSCRED, value, 4) };
+        assert_eq!(set, 0);
+
+        assert_eq!(count_arrivals(&[]), 0);
     }
 }
