@@ -134,6 +134,18 @@ fn a_file_of_any_name_and_bytes_arrives_exactly() {
 }
 
 #[test]
+fn a_file_may_be_larger_than_the_host_could_write() {
+    let mut place = Place::new();
+    place.wrapper = Some(r#"ulimit -f 2048; exec "$@""#.into());
+    let bytes = vec![b'x'; 3 << 20];
+    let path = place.write("ws/large", &bytes);
+
+    let server = place.serve(json!({"via": ["env"], "workspace": place.workspace()}));
+
+    assert!(server.read(path) == Some(bytes), "it did not arrive");
+}
+
+#[test]
 fn only_a_regular_file_is_read() {
     through_both(|place, server| {
         place.outside("touch empty; mkfifo fifo");

@@ -10,13 +10,11 @@ use crate::sandbox::file_content::FileContent;
 use crate::sandbox::python;
 use crate::sandbox::secrets::secrets_among;
 use crate::shell::{quote, shell_argv};
-use crate::stream::Capture;
-use crate::sys::fd;
+use crate::stream::{Capture, reserve_mapped};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::fmt;
-use std::fs::File;
-use std::io::{self, Seek, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -195,9 +193,9 @@ impl Sandbox for RemoteSandbox {
              head -c {wanted_bytes} <{path}"
         );
 
-        let mut content = BoundedFile {
-            file: fd::memory_file(&[])?,
-            bytes_left: wanted_bytes,
+        let mut content = BoundedBuffer {
+            bytes: Vec::new(),
+            most_bytes: wanted_bytes,
         };
         let mut stderr = Capture::new(MAX_READ_ERROR_BYTES);
         let exit_code = self.run(&body, call, &mut content, &mut stderr)?;
@@ -205,12 +203,10 @@ impl Sandbox for RemoteSandbox {
             return Err(Error::io(stderr.into_text().trim()));
         }
 
-        let mut file = content.file;
-        if file.stream_position()? > MAX_FILE_BYTES {
+        if content.bytes.len() as u64 > MAX_FILE_BYTES {
             return Err(Error::io("the file is larger than 47 MiB"));
         }
-        file.rewind()?;
-        Ok(file.into())
+        Ok(content.bytes.into())
     }
 
     fn abort(&self) {
@@ -263,23 +259,24 @@ fn quote_folder(folder: &str) -> String {
     }
 }
 
-/// A file that takes so many bytes more, however many the far side sends.
-struct BoundedFile {
-    file: File,
-    bytes_left: u64,
+/// It takes only so much, however much the far side sends.
+///
+/// A file in memory would not do: a write past the host's `ulimit -f` brings a signal that kills.
+struct BoundedBuffer {
+    bytes: Vec<u8>,
+    most_bytes: u64,
 }
 
-impl Write for BoundedFile {
+impl Write for BoundedBuffer {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let count = bytes.len() as u64;
-        if count > self.bytes_left {
+        if (self.bytes.len() + bytes.len()) as u64 > self.most_bytes {
             return Err(io::Error::other(
                 "the far side sent more than was asked for",
             ));
         }
 
-        self.bytes_left -= count;
-        self.file.write_all(bytes)?;
+        reserve_mapped(&mut self.bytes);
+        self.bytes.extend_from_slice(bytes);
         Ok(bytes.len())
     }
 
