@@ -1,9 +1,8 @@
 //! Begins a TCP connection without waiting for it, so that several can be tried at once.
 
-use crate::sys::ffi::{check, own};
+use super::create::{DEFAULT_PROTOCOL, connect, new_socket};
 use std::net::{SocketAddr, TcpStream};
-use std::os::fd::{AsRawFd, OwnedFd};
-use std::{io, mem, ptr};
+use std::{io, mem};
 
 /// The stream does not block. It becomes writable when the attempt has ended, and `take_error` then
 /// tells how.
@@ -30,15 +29,10 @@ pub(crate) fn begin_connecting(address: SocketAddr) -> io::Result<TcpStream> {
 }
 
 fn begin<Address>(family: libc::c_int, address: &Address) -> io::Result<TcpStream> {
-    let kind = libc::SOCK_STREAM | libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK;
-    // SAFETY: socket takes integers and returns a new descriptor.
-    let socket: OwnedFd = unsafe { own(libc::socket(family, kind, 0)) }?;
+    let kind = libc::SOCK_STREAM | libc::SOCK_NONBLOCK;
+    let socket = new_socket(family, kind, DEFAULT_PROTOCOL)?;
 
-    let length = size_of::<Address>() as libc::socklen_t;
-    // SAFETY: connect reads `length` bytes, which is the size of what the pointer points to.
-    let begun = unsafe { libc::connect(socket.as_raw_fd(), ptr::from_ref(address).cast(), length) };
-
-    match check(begun) {
+    match connect(&socket, address) {
         Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => Err(error),
         _ => Ok(socket.into()),
     }

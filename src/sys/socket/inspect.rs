@@ -1,5 +1,6 @@
 //! Questions about a Unix socket: who is at its other end, and whether anyone listens.
 
+use super::create::{DEFAULT_PROTOCOL, connect, new_socket};
 use crate::sys::fd::{Watch, is_ready};
 use crate::sys::ffi::{c_string, check, own};
 use crate::sys::pid::Pid;
@@ -65,16 +66,9 @@ pub(crate) fn is_listening(socket: &impl AsFd) -> bool {
 
 /// Connects and hangs up. It does not wait, even for a server whose backlog is full.
 pub(crate) fn knock(path: &Path) -> io::Result<()> {
-    let address = address_of(path)?;
-
-    let kind = libc::SOCK_STREAM | libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK;
-    // SAFETY: socket takes integers and returns a new descriptor.
-    let socket = unsafe { own(libc::socket(libc::AF_UNIX, kind, 0)) }?;
-
-    let size = size_of_val(&address) as libc::socklen_t;
-    // SAFETY: connect reads `size` bytes, which is the whole address.
-    check(unsafe { libc::connect(socket.as_raw_fd(), (&raw const address).cast(), size) })?;
-    Ok(())
+    let kind = libc::SOCK_STREAM | libc::SOCK_NONBLOCK;
+    let socket = new_socket(libc::AF_UNIX, kind, DEFAULT_PROTOCOL)?;
+    connect(&socket, &address_of(path)?)
 }
 
 fn address_of(path: &Path) -> io::Result<libc::sockaddr_un> {

@@ -1,6 +1,7 @@
 //! The loopback interface, which is down in a new network namespace.
 
-use crate::sys::ffi::{check, own};
+use super::create::{DEFAULT_PROTOCOL, new_socket};
+use crate::sys::ffi::check;
 use std::fs::File;
 use std::io::{self, Write};
 use std::mem;
@@ -13,9 +14,7 @@ const LOOPBACK_INDEX: u32 = 1;
 /// Brings up the loopback interface of this network namespace.
 pub(crate) fn raise_loopback() -> io::Result<()> {
     // The request needs a socket in the namespace, and any kind will do.
-    let kind = libc::SOCK_DGRAM | libc::SOCK_CLOEXEC;
-    // SAFETY: socket takes integers and returns a new descriptor.
-    let socket = unsafe { own(libc::socket(libc::AF_INET, kind, 0)) }?;
+    let socket = new_socket(libc::AF_INET, libc::SOCK_DGRAM, DEFAULT_PROTOCOL)?;
 
     // SAFETY: all zeroes is a valid ifreq.
     let mut request: libc::ifreq = unsafe { mem::zeroed() };
@@ -32,9 +31,7 @@ pub(crate) fn raise_loopback() -> io::Result<()> {
 /// Gives that interface one more address, and no route to its neighbours. The kernel does so before
 /// this returns, and a refusal of its own is not read.
 pub(crate) fn add_to_loopback(address: IpAddr) -> io::Result<()> {
-    let kind = libc::SOCK_RAW | libc::SOCK_CLOEXEC;
-    // SAFETY: socket takes integers and returns a new descriptor.
-    let kernel = unsafe { own(libc::socket(libc::AF_NETLINK, kind, libc::NETLINK_ROUTE)) }?;
+    let kernel = new_socket(libc::AF_NETLINK, libc::SOCK_RAW, libc::NETLINK_ROUTE)?;
     File::from(kernel).write_all(&request_to_add(address))
 }
 

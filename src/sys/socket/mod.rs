@@ -2,6 +2,7 @@
 
 mod channel;
 mod connect;
+mod create;
 mod inspect;
 mod loopback;
 mod reset;

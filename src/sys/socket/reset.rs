@@ -1,7 +1,7 @@
 //! Ending a TCP connection so that its peer sees a failure.
 
+use super::create::connect;
 use std::net::TcpStream;
-use std::os::fd::AsRawFd;
 
 /// After a plain close the peer would read a clean end, which many take for a success.
 ///
@@ -12,7 +12,5 @@ pub(crate) fn reset(stream: &TcpStream) {
         sa_family: libc::AF_UNSPEC as _,
         sa_data: [0; 14],
     };
-    let length = size_of_val(&nowhere) as libc::socklen_t;
-    // SAFETY: connect reads as many bytes as it is told, which is the whole value.
-    unsafe { libc::connect(stream.as_raw_fd(), &nowhere, length) };
+    let _ = connect(stream, &nowhere);
 }
