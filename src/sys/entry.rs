@@ -33,7 +33,8 @@ pub(crate) fn is_privileged_exec() -> bool {
 
 /// Closes every descriptor above stderr. For a new process, in which nothing owns one yet.
 pub(crate) fn close_inherited() -> io::Result<()> {
-    // SAFETY: called before `main` and before we open anything, and `main` never runs.
+    // SAFETY: the warden calls it before it opens anything, and never returns to the program that
+    // it has taken over, so no owner of these will use them again.
     check(unsafe { libc::syscall(libc::SYS_close_range, FIRST_AFTER_STDIO, u32::MAX, 0) })?;
     Ok(())
 }

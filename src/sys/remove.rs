@@ -5,11 +5,10 @@
 //! where a later pass finds them.
 
 use super::entropy::random;
-use super::fd::{locate, locate_folder_in};
+use super::fd::{locate, locate_folder_in, path_through_proc};
 use std::ffi::OsStr;
 use std::fs::{self, DirEntry, File, Permissions};
 use std::io;
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -96,7 +95,7 @@ struct Folder(File);
 
 impl Folder {
     fn path(&self) -> PathBuf {
-        format!("/proc/self/fd/{}", self.0.as_raw_fd()).into()
+        path_through_proc(&self.0)
     }
 
     /// Finds a folder in this one, and gives its owner all rights to it. Go's module cache, for

@@ -1,4 +1,4 @@
-//! What a file system keeps besides a file's bytes: attributes, holes and times.
+//! What a file system keeps besides a file's bytes: attributes, holes, times and locks.
 
 use crate::sys::ffi::{c_string, check, retry};
 use std::ffi::CStr;
@@ -100,12 +100,5 @@ pub(crate) fn set_access_time_again(path: &Path) -> io::Result<()> {
 pub(crate) fn lock_until_exit(file: &File) -> io::Result<()> {
     // SAFETY: lockf takes integers.
     retry(|| unsafe { libc::lockf(file.as_raw_fd(), libc::F_LOCK, 0) })?;
-    Ok(())
-}
-
-/// Waits until all that was written to the file's file system is on the disk.
-pub(crate) fn sync_file_system(file: &File) -> io::Result<()> {
-    // SAFETY: syncfs takes an integer.
-    check(unsafe { libc::syncfs(file.as_raw_fd()) })?;
     Ok(())
 }

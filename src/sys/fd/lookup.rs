@@ -2,13 +2,12 @@
 //!
 //! A path here is absolute, and starts at the `root` that is given with it.
 
-use super::file::locate_without_links;
+use super::locate::locate_without_links;
 use crate::sys::ffi::{c_string, check};
 use serde::{Deserialize, Serialize};
 use std::ffi::{CStr, OsStr, OsString};
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::mem;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
@@ -151,15 +150,6 @@ fn read_link_at(start: &File, path: &CStr) -> io::Result<PathBuf> {
         libc::readlinkat(start.as_raw_fd(), path.as_ptr(), buffer, target.len())
     })?;
     Ok(OsString::from_vec(target[..length as usize].to_vec()).into())
-}
-
-/// Whether the file cannot be changed through the mount on which it was found.
-pub(crate) fn is_read_only(file: &File) -> io::Result<bool> {
-    // SAFETY: all zeroes is a valid statvfs.
-    let mut mount: libc::statvfs = unsafe { mem::zeroed() };
-    // SAFETY: fstatvfs writes one statvfs.
-    check(unsafe { libc::fstatvfs(file.as_raw_fd(), &mut mount) })?;
-    Ok(mount.f_flag & libc::ST_RDONLY != 0)
 }
 
 /// A path that leads to the open file wherever that has moved, for calls that take only paths.
