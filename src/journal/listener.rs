@@ -4,8 +4,9 @@
 use super::record::Record;
 use crate::error::{Error, Result};
 use crate::sys::{self, lock};
-use crossbeam_channel::{Receiver, Sender, bounded};
+use crossbeam_channel::{Receiver, bounded};
 use serde_json::Value;
+use std::collections::VecDeque;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
@@ -31,8 +32,7 @@ pub(crate) enum Need {
 }
 
 pub(crate) struct Listener {
-    records: Sender<Queued>,
-    backlog: Arc<Backlog>,
+    queue: Arc<Queue>,
     /// Disconnects when the thread has ended.
     done: Receiver<()>,
     /// It has kept us waiting once, and gets no more of our time until it catches up.
@@ -41,22 +41,14 @@ pub(crate) struct Listener {
     pub(super) need: Need,
 }
 
-struct Queued {
-    record: Record,
-    bytes: usize,
-}
-
 impl Listener {
     pub(crate) fn start(mut hear: Hear, need: Need) -> io::Result<Self> {
-        let (records, queue) = bounded::<Queued>(MAX_QUEUED);
+        let queue = Arc::new(Queue::default());
         let (alive, done) = bounded(0);
-        let backlog = Arc::new(Backlog::default());
 
-        let threads_backlog = backlog.clone();
+        let threads_queue = queue.clone();
         sys::thread("listener", move || {
-            for Queued { record, bytes } in queue {
-                threads_backlog.remove(bytes);
-
+            while let Some(record) = threads_queue.take() {
                 // A panic over one record must not cost the rest.
                 let _ = catch_unwind(AssertUnwindSafe(|| hear(&record)));
             }
@@ -66,8 +58,7 @@ impl Listener {
             drop(alive);
         })?;
         Ok(Self {
-            records,
-            backlog,
+            queue,
             done,
             is_behind: false,
             missed: 0,
@@ -76,7 +67,7 @@ impl Listener {
     }
 
     pub(super) fn tell(&mut self, record: Record) {
-        if self.records.is_empty() {
+        if self.queue.length() == 0 {
             self.is_behind = false;
         }
 
@@ -86,20 +77,18 @@ impl Listener {
             WAIT_FOR_ROOM
         };
         let bytes = bytes_in_memory(record.json()) + record.line().len();
-        if self.backlog.add_within(bytes, wait) {
-            let _ = self.records.try_send(Queued { record, bytes });
-        } else {
+        if !self.queue.add_within(Queued { record, bytes }, wait) {
             self.is_behind = true;
             self.missed += 1;
         }
     }
 
     pub(super) fn close(self) -> Result<()> {
-        drop(self.records);
+        self.queue.close();
         let _ = self.done.recv_timeout(WAIT_AT_CLOSE);
 
         // Those that are still queued are heard only if the process lives long enough.
-        let queued = lock(&self.backlog.size).records;
+        let queued = self.queue.length();
         let missed = self.missed;
         let cause = match (missed, queued) {
             _ if self.need == Need::WhatItCan => return Ok(()),
@@ -112,44 +101,75 @@ impl Listener {
     }
 }
 
-/// How much the queue holds.
+impl Drop for Listener {
+    fn drop(&mut self) {
+        self.queue.close();
+    }
+}
+
+/// The records that the listener has yet to hear.
 #[derive(Default)]
-struct Backlog {
-    size: Mutex<Size>,
-    shrunk: Condvar,
+struct Queue {
+    state: Mutex<State>,
+    changed: Condvar,
 }
 
 #[derive(Default)]
-struct Size {
-    records: usize,
+struct State {
+    records: VecDeque<Queued>,
+    /// Of all the records together.
+    bytes: usize,
+    is_closed: bool,
+}
+
+struct Queued {
+    record: Record,
     bytes: usize,
 }
 
-impl Backlog {
-    /// Counts a record in and returns true, if there is room for it in time.
-    fn add_within(&self, bytes: usize, wait: Duration) -> bool {
-        let is_full = |size: &mut Size| {
-            let has_too_many_bytes = size.records > 0 && size.bytes + bytes > MAX_QUEUED_BYTES;
-            size.records == MAX_QUEUED || has_too_many_bytes
+impl Queue {
+    /// Returns false, and drops the record, if there is no room for it in time.
+    fn add_within(&self, new: Queued, wait: Duration) -> bool {
+        let is_full = |state: &mut State| {
+            let count = state.records.len();
+            let has_too_many_bytes = count > 0 && state.bytes + new.bytes > MAX_QUEUED_BYTES;
+            count == MAX_QUEUED || has_too_many_bytes
         };
-        let (mut size, _) = self
-            .shrunk
-            .wait_timeout_while(lock(&self.size), wait, is_full)
+        let (mut state, waited) = self
+            .changed
+            .wait_timeout_while(lock(&self.state), wait, is_full)
             .unwrap_or_else(PoisonError::into_inner);
-        if is_full(&mut size) {
+        if waited.timed_out() {
             return false;
         }
 
-        size.records += 1;
-        size.bytes += bytes;
+        state.bytes += new.bytes;
+        state.records.push_back(new);
+        self.changed.notify_all();
         true
     }
 
-    fn remove(&self, bytes: usize) {
-        let mut size = lock(&self.size);
-        size.records -= 1;
-        size.bytes -= bytes;
-        self.shrunk.notify_one();
+    /// Waits for the oldest record. There is none once the queue is closed and empty.
+    fn take(&self) -> Option<Record> {
+        let is_idle = |state: &mut State| state.records.is_empty() && !state.is_closed;
+        let mut state = self
+            .changed
+            .wait_while(lock(&self.state), is_idle)
+            .unwrap_or_else(PoisonError::into_inner);
+
+        let Queued { record, bytes } = state.records.pop_front()?;
+        state.bytes -= bytes;
+        self.changed.notify_all();
+        Some(record)
+    }
+
+    fn length(&self) -> usize {
+        lock(&self.state).records.len()
+    }
+
+    fn close(&self) {
+        lock(&self.state).is_closed = true;
+        self.changed.notify_all();
     }
 }
 
@@ -174,14 +194,33 @@ mod tests {
     #[test]
     fn the_queue_is_bounded_by_records_and_by_bytes() {
         for (bytes, room_for) in [(1, 256), (1 << 20, 16), (100 << 20, 1)] {
-            let backlog = Backlog::default();
-            for _ in 0..room_for {
-                assert!(backlog.add_within(bytes, Duration::ZERO));
-            }
-            assert!(!backlog.add_within(bytes, Duration::ZERO));
+            let queue = Queue::default();
+            let add = || {
+                let record = Record::new(Value::Null, Vec::new());
+                queue.add_within(Queued { record, bytes }, Duration::ZERO)
+            };
 
-            backlog.remove(bytes);
-            assert!(backlog.add_within(bytes, Duration::ZERO));
+            for _ in 0..room_for {
+                assert!(add());
+            }
+            assert!(!add());
+
+            queue.take().unwrap();
+            assert!(add());
         }
+    }
+
+    #[test]
+    fn a_listener_that_is_dropped_hears_what_is_queued_and_ends() {
+        let (sender, heard) = bounded(1);
+        let hear = Box::new(move |record: &Record| sender.send(record.seq()).unwrap());
+        let mut listener = Listener::start(hear, Need::Everything).unwrap();
+
+        listener.tell(Record::new(serde_json::json!({"seq": 7}), Vec::new()));
+        drop(listener);
+
+        let next = || heard.recv_timeout(Duration::from_secs(60));
+        assert_eq!(next(), Ok(7));
+        assert!(next().unwrap_err().is_disconnected());
     }
 }
