@@ -164,7 +164,8 @@ impl JournalFile {
         let mut source = &other.file;
         source.rewind()?;
 
-        match io::copy(&mut source, &mut self.file) {
+        // The kernel cannot copy to a file that is open for appending. As `dyn`, that is not tried.
+        match io::copy::<dyn Read, dyn Write>(&mut source, &mut self.file) {
             Ok(length) => {
                 self.length = other.length;
                 self.is_torn = other.is_torn;

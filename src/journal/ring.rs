@@ -2,6 +2,7 @@
 
 use super::record::Record;
 use crate::call::after;
+use crate::stream::from_json;
 use crate::sys::lock;
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
@@ -129,12 +130,8 @@ impl Ring {
         self.wait(cursor, most);
         let page = self.page(cursor);
 
-        let parse = |line: &Arc<[u8]>| {
-            Record::new(
-                serde_json::from_slice(line).unwrap_or_default(),
-                line.to_vec(),
-            )
-        };
+        let parse =
+            |line: &Arc<[u8]>| Record::new(from_json(line).unwrap_or_default(), line.to_vec());
         Events {
             records: page.lines.iter().map(parse).collect(),
             cursor: page.cursor,

@@ -197,7 +197,9 @@ impl Verifier<'_> {
 /// A crash never leaves one. The test is wider than the reader's, so that a forged record cannot
 /// pass as torn by being one that only other programs read, such as a deeply nested one.
 fn is_whole_object(line: &[u8]) -> bool {
-    line.trim_ascii_start().starts_with(b"{") && serde_json::from_slice::<IgnoredAny>(line).is_ok()
+    // Some programs read a text that is not UTF-8, so `from_json` would be too strict.
+    line.trim_ascii_start().starts_with(b"{")
+        && serde_json::from_str::<IgnoredAny>(&String::from_utf8_lossy(line)).is_ok()
 }
 
 fn parse_anchor(text: &str) -> Result<Head> {

@@ -197,16 +197,17 @@ fn a_record_without_a_hash_after_the_first_link_is_named() {
     write_run(&place, tools_only(), &[]);
     let whole = place.read("journal");
 
-    // `log` skips the last three, but another program would show them.
+    // `log` skips the last four, but another program would show them.
     let nested = format!("{}{}", "[".repeat(200), "]".repeat(200));
     for added in [
-        r#"{"v":1,"seq":3}"#,
-        r#"{"v":1,"seq":3,"seq":3}"#,
-        r#" {"v":1.0,"seq":3}"#,
-        r#"{"v":1,"seq":3,"x":"\ud800"}"#,
-        &format!(r#"{{"v":1,"seq":3,"x":{nested}}}"#),
+        br#"{"v":1,"seq":3}"#.as_slice(),
+        br#"{"v":1,"seq":3,"seq":3}"#,
+        br#" {"v":1.0,"seq":3}"#,
+        br#"{"v":1,"seq":3,"x":"\ud800"}"#,
+        b"{\"v\":1,\"seq\":3,\"x\":\"\xff\"}",
+        format!(r#"{{"v":1,"seq":3,"x":{nested}}}"#).as_bytes(),
     ] {
-        place.write("journal", format!("{whole}{added}\n"));
+        place.write("journal", [whole.as_bytes(), added, b"\n"].concat());
         let error = failed_verify(&place, &[], 2);
         assert_has(error, "line 3 is a record without a hash");
     }
