@@ -26,7 +26,7 @@ pub(crate) struct Reply {
     pub(crate) complaint: String,
 }
 
-/// A program that is at work on its answer. Dropping this kills its process group.
+/// A program that is at work on its answer. If it still runs, dropping this kills its process group.
 pub(crate) struct Inquiry {
     child: Child,
     stdout: UnixStream,

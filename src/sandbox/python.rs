@@ -6,9 +6,9 @@ use super::ungated::run_ungated;
 use crate::error::{Context, Result};
 use crate::process::Program;
 use crate::shell::quote;
-use std::collections::BTreeMap;
+use crate::view::Variables;
 use std::env;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::path::PathBuf;
 
 const NO_PYTHON: &str = "the sandbox has no Python 3.11 or later, which Vibe needs for its shell \
@@ -40,7 +40,7 @@ pub(super) fn find(sandbox: &dyn Sandbox) -> Option<String> {
 pub(super) fn find_among_shown(
     sandbox: &dyn Sandbox,
     facts: &SandboxFacts,
-    env: &BTreeMap<OsString, OsString>,
+    env: &Variables,
 ) -> Option<String> {
     let is_shown = |folder: &PathBuf| folder.canonicalize().is_ok_and(|real| facts.shows(&real));
     let folders = env::split_paths(env.get(OsStr::new("PATH"))?).filter(is_shown);
@@ -60,7 +60,7 @@ fn search(sandbox: &dyn Sandbox, folders: &str) -> Option<String> {
 }
 
 /// Checks a Python of the owner's naming. A path is made absolute, and a bare name stays as it is.
-pub(super) fn check_named(python: &str, env: &BTreeMap<OsString, OsString>) -> Result<String> {
+pub(super) fn check_named(python: &str, env: &Variables) -> Result<String> {
     let path_variable = env.get(OsStr::new("PATH")).cloned().unwrap_or_default();
     let mut program = Program::new(python).env("PATH", path_variable);
     let file = program.resolve().context("cannot use that Python")?;

@@ -35,7 +35,7 @@ pub(crate) fn secrets_among(
 }
 
 fn is_secret(name: &str, value: &str) -> bool {
-    if SWITCHES.contains(&value.to_lowercase().as_str()) {
+    if SWITCHES.contains(&value.to_ascii_lowercase().as_str()) {
         return false;
     }
     if sounds_secret(name) {
@@ -47,7 +47,7 @@ fn is_secret(name: &str, value: &str) -> bool {
 }
 
 fn sounds_secret(name: &str) -> bool {
-    name.to_uppercase().split('_').any(|word| {
+    name.to_ascii_uppercase().split('_').any(|word| {
         let has_stem = SECRET_STEMS.iter().any(|stem| word.contains(stem));
         (has_stem && word != "AUTHOR") || SECRET_WORDS.contains(&word)
     })

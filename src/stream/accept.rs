@@ -72,6 +72,16 @@ impl Acceptor {
         max_connections: usize,
         serve: impl Fn(L::Stream, &Arc<Event>) + Send + Sync + 'static,
     ) -> io::Result<Self> {
+        Self::start_boxed(thread_name, listener, max_connections, Box::new(serve))
+    }
+
+    /// Apart, so that the binary has no copy of it for each `serve`.
+    fn start_boxed<L: Listener>(
+        thread_name: &'static str,
+        listener: L,
+        max_connections: usize,
+        serve: Serve<L::Stream>,
+    ) -> io::Result<Self> {
         // A client wakes every idle thread. Those that do not get it must not block in `accept`.
         listener.make_nonblocking()?;
 
@@ -80,7 +90,7 @@ impl Acceptor {
         let shared = Arc::new(Shared {
             thread_name,
             listener,
-            serve: Box::new(serve),
+            serve,
             stop: Arc::clone(&stop),
             threads: Arc::clone(&threads),
             idle_threads: AtomicUsize::new(0),
