@@ -29,7 +29,11 @@ pub(super) fn say_or_hold(line: String) {
     match &mut *held {
         Some(held) if held.lines.len() < MAX_LINES => held.lines.push(line),
         Some(held) => held.missed += 1,
-        None => say(line),
+        None => {
+            // A stderr that nobody reads must not hold up the next question.
+            drop(held);
+            say(line);
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use super::call_output;
 use super::gutter::split_to_fit;
 use super::held_lines::{self, say_or_hold};
 use super::inert::{field, inert};
-use super::open_calls::{OpenCalls, call_id, describe_end, is_housekeeping};
+use super::open_calls::{OpenCalls, call_id, describe_end, is_housekeeping, is_on_file};
 use super::timeline::{Timeline, describe_approval, with_clock};
 use crate::HostBuilder;
 use crate::journal::Need;
@@ -226,8 +226,4 @@ fn id(record: &Value) -> String {
 
 fn name(value: &Value) -> String {
     field(value, MAX_NAME_CHARS)
-}
-
-fn is_on_file(op: &Value) -> bool {
-    op == "read" || op == "write"
 }

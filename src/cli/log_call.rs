@@ -6,6 +6,7 @@ use super::exit::Exit;
 use super::follow::JournalAtPath;
 use super::gutter::{Gutter, Layout};
 use super::inert::{field, inert};
+use super::open_calls::is_on_file;
 use super::output::warn;
 use super::question::label_of_target;
 use super::timeline::describe_approval;
@@ -223,11 +224,12 @@ impl Found {
 
     fn show_input(&self, gutter: &mut Gutter) {
         let call = &self.call;
-        let is_on_file = call["op"] == "read" || call["op"] == "write";
+
+        let is_vibes_file_tool = is_on_file(&call["op"]) && printed::is_helpers(&call["via"]);
 
         if !call["input"].is_null() {
             quote_any("input", &call["input"], gutter);
-        } else if call["via"] == "tools/call" || (is_on_file && printed::is_helpers(&call["via"])) {
+        } else if call["via"] == "tools/call" || is_vibes_file_tool {
             self.tell_not_kept("input", gutter);
         } else if call["op"] == "write" {
             gutter.say("input", "not kept; no key keeps what this agent writes");
@@ -269,12 +271,17 @@ impl Found {
             return;
         }
 
-        let is_acps = call["via"] == "permission";
-        let is_plain_file_call =
-            !printed::is_helpers(&call["via"]) && (call["op"] == "read" || call["op"] == "write");
-        if !output.is_null() || end["outcome"] == "denied" || (end["bytesOut"] == 0 && !is_acps) {
+        // For all but a command, the helper's answer is the only output that there is.
+        let is_helpers = printed::is_helpers(&call["via"]);
+        if is_helpers && call["via"] != "bash" && !output.is_null() {
+            return quote_any("answer", &output["stdout"], gutter);
+        }
+
+        // Of an ACP agent's call, the host does not know how much it has printed.
+        let printed_nothing = end["bytesOut"] == 0 && call["via"] != "permission";
+        if !output.is_null() || end["outcome"] == "denied" || printed_nothing {
             gutter.say("output", "none");
-        } else if is_plain_file_call || call["via"] == "readFile" {
+        } else if is_on_file(&call["op"]) && !is_helpers || call["via"] == "readFile" {
             gutter.say("output", "not kept; no key keeps that of such a call");
         } else {
             self.tell_not_kept("output", gutter);

@@ -50,6 +50,10 @@ pub(super) fn is_housekeeping(call: &Value) -> bool {
     call["op"] == "housekeeping"
 }
 
+pub(super) fn is_on_file(op: &Value) -> bool {
+    op == "read" || op == "write"
+}
+
 /// How a call ended, in a few words, with the cause if one is given.
 pub(super) fn describe_end(end: &Value) -> String {
     let how = if let Value::Number(code) = &end["exitCode"] {

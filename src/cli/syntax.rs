@@ -315,7 +315,7 @@ Actions for a conversation:
 pub(super) const LOG: Syntax = Syntax {
     name: "log",
     summary: "Read a journal",
-    synopsis: "[--run ID | FILE] [--json] [--follow] [--after SEQ] [--report] \
+    synopsis: "[--run ID | FILE] [--json] [--follow] [--after SEQ] [--report] [--call NUMBER] \
                [--verify [--key FILE] [--anchor HEAD]]",
     own_flags: &[
         RUN_ID,

@@ -12,7 +12,7 @@ use std::path::Path;
 
 /// The agent's own tools have this prefix, and are not among the host's.
 const AGENT_TOOL_PREFIX: &str = "agent.";
-const MAX_PART_CHARS: usize = 500;
+const MAX_PART_CHARS: usize = 200;
 
 pub(crate) struct Rule {
     pub(crate) on: ActionKind,
@@ -49,9 +49,16 @@ impl Ruling {
             self.asking.push(AskingRule {
                 on: rule.on,
                 pattern: rule.pattern.clone(),
-                part: part.map(|part| part.chars().take(MAX_PART_CHARS).collect()),
+                part: part.map(start_of),
             });
         }
+    }
+}
+
+fn start_of(command: &str) -> String {
+    match command.char_indices().nth(MAX_PART_CHARS) {
+        Some((cut, _)) => format!("{}…", &command[..cut]),
+        None => command.into(),
     }
 }
 

@@ -125,7 +125,9 @@ impl Methods<'_> {
         let mut request = self.call_request(decoded.action, decoded.lane, timeout);
         request.refusal = refusal;
         if request.action.via == Via::Execute {
-            request.action.folder = Some(cwd.to_string_lossy().into());
+            // Without a `.` at its end.
+            let folder = cwd.components().as_path();
+            request.action.folder = Some(folder.to_string_lossy().into());
         }
         if let Some(call) = &decoded.script_call
             && self.may_be_forked(&cwd)

@@ -15,6 +15,10 @@ for _ in range(1200):
         assert b" 403 " in connection.recv(100)
 "#;
 
+/// The server itself holds the pipe's reading end, and never reads. Few more lines fit in it.
+const UNREAD_STDERR: &str =
+    r#"mkfifo ../unread; exec 2<>../unread; head -c 60000 /dev/zero >&2; exec "$@""#;
+
 #[test]
 fn the_first_refusals_of_the_proxy_are_recorded_and_the_rest_are_counted() {
     for tier in available(&[Isolation::Full]) {
@@ -42,8 +46,7 @@ fn the_first_refusals_of_the_proxy_are_recorded_and_the_rest_are_counted() {
 #[test]
 fn live_lines_that_nobody_reads_do_not_pile_up() {
     let mut place = Place::new();
-    // The server itself holds the pipe's reading end, and never reads.
-    place.wrapper = Some(r#"mkfifo ../unread; exec "$@" 2<>../unread"#.into());
+    place.wrapper = Some(UNREAD_STDERR.into());
     let rules = json!([{"on": "shell", "then": "deny", "reason": "No."}]);
     let mut server = place.serve(json!({"rules": rules}));
 
@@ -60,11 +63,11 @@ fn live_lines_that_nobody_reads_do_not_pile_up() {
 #[test]
 fn live_lines_that_nobody_reads_neither_hold_up_the_exit_nor_change_its_code() {
     let mut place = Place::new();
-    place.wrapper = Some(r#"mkfifo ../unread; exec "$@" 2<>../unread"#.into());
+    place.wrapper = Some(UNREAD_STDERR.into());
     let rules = json!([{"on": "shell", "then": "deny", "reason": "No."}]);
     let mut server = place.serve(json!({"rules": rules, "journal": "journal"}));
 
-    // These are more than the pipe and the queue hold together.
+    // Their records are more than the pipe and the queue hold together.
     let command = format!("#{}", "a".repeat(2000));
     for _ in 0..200 {
         server.fails(&command);
