@@ -1,18 +1,38 @@
-//! The command's side of the config: it lays the flags over the file.
+//! The command's side of the config: it chooses the files, and lays the flags over them.
 
 use super::args::Args;
-use crate::Config;
-use crate::config::Additions;
+use super::output::warn;
+use crate::config::{Additions, default_file_path};
 use crate::error::Result;
+use crate::sandbox::unguarded_warning;
+use crate::{Config, Isolation};
 use serde_json::json;
 
-/// The file that `--config` names, or the defaults, with the flags laid over it.
+/// The files that `--config` names, or else the default one, with the flags laid over them.
 pub(super) fn load_config(args: &Args) -> Result<Config> {
-    let mut config = match args.path("--config") {
-        Some(file) => Config::load(file)?,
-        None => Config::default(),
-    };
+    let (config, warnings) = load_config_quietly(args)?;
+    warnings.iter().for_each(warn);
+    Ok(config)
+}
 
+/// The same, with the warnings about the default file left to the caller.
+pub(super) fn load_config_quietly(args: &Args) -> Result<(Config, Vec<String>)> {
+    let mut warnings = Vec::new();
+    let config = if args.has("--config") || args.has("--no-config") {
+        Config::load_all(&args.paths("--config"))?
+    } else {
+        Config::load_default(&mut warnings)?
+    };
+    let config = with_budget(args, with_flags(args, config)?)?;
+
+    // In the other tiers it depends on the view, and so the sandbox warns.
+    if config.keys().isolation == Some(Isolation::None) && config.keys().is_local() {
+        warnings.push(unguarded_warning(&default_file_path()));
+    }
+    Ok((config, warnings))
+}
+
+fn with_flags(args: &Args, mut config: Config) -> Result<Config> {
     if let Some(tier) = args.text("--isolation")? {
         config = config.set("isolation", json!(tier)).map_err(|_| {
             args.mistake(format!(
@@ -41,6 +61,19 @@ pub(super) fn load_config(args: &Args) -> Result<Config> {
         config = config.set("python", json!(python))?;
     }
     config.with_additions(additions(args)?)
+}
+
+fn with_budget(args: &Args, mut config: Config) -> Result<Config> {
+    if let Some(calls) = args.number("--budget-calls")? {
+        config = config.set("budget.calls", json!(calls))?;
+    }
+    if let Some(time) = args.time("--budget-seconds")? {
+        if time.is_zero() {
+            return Err(args.mistake("--budget-seconds must be above zero"));
+        }
+        config = config.set("budget.seconds", json!(time.as_secs_f64()))?;
+    }
+    Ok(config)
 }
 
 /// The values of the options that repeat.

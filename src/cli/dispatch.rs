@@ -9,7 +9,7 @@ use super::exit::Exit;
 use super::output::{print, say};
 use super::suggest::suggest;
 use super::syntax::{self, Syntax};
-use super::{call, ctl, doctor, exec, help, log, ps, run, serve, shell, stage};
+use super::{call, ctl, doctor, exec, help, init, log, ps, run, serve, shell, stage};
 use crate::error::{Error, Result};
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -28,6 +28,7 @@ const SUBCOMMANDS: &[Subcommand] = &[
     Subcommand::new(&syntax::SHELL, shell::main),
     Subcommand::new(&syntax::CALL, call::main),
     Subcommand::new(&syntax::DOCTOR, doctor::main),
+    Subcommand::new(&syntax::INIT, init::main),
     Subcommand::new(&syntax::PS, ps::main),
     Subcommand::new(&syntax::CTL, ctl::main),
     Subcommand::new(&syntax::LOG, log::main),

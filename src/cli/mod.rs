@@ -27,6 +27,7 @@ mod held_lines;
 mod help;
 mod host_setup;
 mod inert;
+mod init;
 mod keeping;
 mod keyboard;
 mod live_lines;

@@ -23,7 +23,8 @@ impl Syntax {
     }
 
     pub(super) fn usage(&self) -> String {
-        format!("Usage: agent-socket {} {}", self.name, self.synopsis)
+        let line = format!("Usage: agent-socket {} {}", self.name, self.synopsis);
+        line.trim_end().into()
     }
 }
 
@@ -238,6 +239,19 @@ pub(super) const DOCTOR: Syntax = Syntax {
     config_flags: CONFIG_FLAGS,
     operands: Operands::None,
     notes: Some("Builds the sandbox and tries it. Exits with 0 if Vibe can work in it."),
+};
+
+pub(super) const INIT: Syntax = Syntax {
+    name: "init",
+    summary: "Write the default config file, for you to edit",
+    synopsis: "",
+    own_flags: &[],
+    config_flags: &[],
+    operands: Operands::None,
+    notes: Some(
+        "It is $XDG_CONFIG_HOME/agent-socket/config.json, by default under ~/.config.\n\
+         Prints its path. A file that is there is never overwritten.",
+    ),
 };
 
 pub(super) const PS: Syntax = Syntax {

@@ -29,7 +29,7 @@ pub(super) fn host_builder(
     host = add_journal(host, config)?;
     host = add_sandbox(host, config, adjust)?;
     for entry in &config.tools {
-        host = host.tool(command_tool(config, entry));
+        host = host.tool(command_tool(entry));
     }
     host = add_rules(host, config);
     add_mcp_servers(host, config)
@@ -91,8 +91,8 @@ fn limits(config: &Keys) -> Limits {
     limits
 }
 
-fn command_tool(config: &Keys, entry: &keys::Tool) -> Tool {
-    let program = config.program(&entry.command);
+fn command_tool(entry: &keys::Tool) -> Tool {
+    let program = entry.command.to_program();
     let mut tool = Tool::command(&entry.namespace, &entry.name, program)
         .model_access(entry.model_access.unwrap_or_default());
 

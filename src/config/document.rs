@@ -1,115 +1,124 @@
-//! A config's keys as they were written: in a file, and then by [`Config::set`](super::Config::set).
+//! A config as it was written: in files, and then by [`Config::set`](super::Config::set).
 
 use super::explain::Mistake;
 use super::keys::Keys;
+use super::layer::{Entries, Layer, Source, cause_of, usual_name};
+use super::project_keys::Outline;
+use super::projects::{Matches, Project};
 use super::{file, jsonc};
 use crate::error::{Error, Result};
 use serde_json::Value;
-use serde_json::value::{RawValue, to_raw_value};
-use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-
-/// Each key at the top, with its value as text, which keeps the order of `mcpServers`.
-type Values = BTreeMap<String, Box<RawValue>>;
+use std::sync::Arc;
 
 #[derive(Clone, Default)]
 pub(super) struct Document {
-    values: Values,
-    /// Those of them whose values are not the file's.
-    replaced: BTreeSet<String>,
-    /// The absolute path of the file, if it was a regular file.
-    file: Option<PathBuf>,
+    files: Vec<Arc<ConfigFile>>,
+    /// Each replaces what the files and their projects say, in this order.
+    replacements: Vec<(String, Value)>,
+}
+
+struct ConfigFile {
+    source: Arc<Source>,
+    layer: Layer,
+    projects: Vec<Project>,
 }
 
 impl Document {
-    pub(super) fn read(file: &Path) -> Result<Self> {
-        let bytes = file::read(file)?;
+    /// Lays a file over those before it.
+    pub(super) fn add_file(&mut self, path: &Path, is_default_file: bool) -> Result<()> {
+        let mut entries = read_checked(path)?;
+        let source = Arc::new(Source {
+            is_default_file,
+            ..Source::of_file(path)?
+        });
 
-        // The keys are checked here, because only the file's own text has the line of a mistake.
-        let parsed = jsonc::parse::<Keys>(&bytes).and_then(|_| jsonc::parse(&bytes));
-        let values: Values = parsed.map_err(|mistake| {
-            let error = file::blame(file, &mistake);
-            if is_another_clients(&bytes, &mistake) {
-                return error
-                    .help("if this is another MCP client's file, name it with --mcp-config");
-            }
-            error
-        })?;
-
-        let with_usual_name = |(key, value): (String, _)| (usual_name(&key).to_owned(), value);
-        let values = values.into_iter().map(with_usual_name).collect();
-
-        let mut document = Self {
-            values,
-            ..Self::default()
+        let projects = match entries.take("projects") {
+            Some(object) => Project::all_in(object.get(), &source)?,
+            None => Vec::new(),
         };
-        // One that comes through a pipe has no folder, and nothing to hide.
-        if file.is_file() {
-            document.file = Some(std::path::absolute(file)?);
-        }
-        Ok(document)
+        self.files.push(Arc::new(ConfigFile {
+            layer: Layer::new(&entries, &source)?,
+            source,
+            projects,
+        }));
+        Ok(())
     }
 
     /// Replaces a key at the top, or with `outer.inner` one key of the object `outer`.
     pub(super) fn set(&mut self, key: &str, value: Value) -> Result<()> {
-        let (top, value) = match key.split_once('.') {
-            Some((outer, inner)) => (outer, self.with_inner_key(outer, inner, value)?),
-            None => (key, value),
-        };
-
-        let top = usual_name(top);
-        let text = to_raw_value(&value).map_err(cause_of)?;
-        self.values.insert(top.into(), text);
-        self.replaced.insert(top.into());
+        if key.split('.').next() == Some("projects") {
+            return Err(Error::invalid("only a file can have projects"));
+        }
+        self.replacements.push((key.into(), value));
         Ok(())
     }
 
-    fn with_inner_key(&self, outer: &str, inner: &str, value: Value) -> Result<Value> {
-        let written = self
-            .values
-            .get(usual_name(outer))
-            .map_or("null", |text| text.get());
-        let mut object = match serde_json::from_str(written).map_err(cause_of)? {
-            Value::Object(object) => object,
-            Value::Null => serde_json::Map::new(),
-            _ => return Err(Error::invalid(format!("{outer:?} is not an object"))),
-        };
-
-        object.insert(inner.into(), value);
-        Ok(object.into())
+    pub(super) fn sources(&self) -> impl Iterator<Item = &Source> {
+        self.files.iter().map(|file| &*file.source)
     }
 
-    /// The keys, with their paths as they were written.
-    pub(super) fn parse(&self) -> Result<Keys> {
-        let text = serde_json::to_string(&self.values).map_err(cause_of)?;
-        let mut keys: Keys = serde_json::from_str(&text).map_err(cause_of)?;
-        keys.file = self.file.clone();
+    pub(super) fn projects(&self) -> impl Iterator<Item = &Project> {
+        self.files.iter().flat_map(|file| &file.projects)
+    }
+
+    /// All the layers as one. A file's projects that match come right after it.
+    pub(super) fn merged(&self, mut matches: Option<&mut Matches>) -> Result<Layer> {
+        let mut all = Layer::default();
+        for file in &self.files {
+            all.cover_with(file.layer.clone());
+
+            if let Some(matches) = &mut matches {
+                for project in matches.among(&file.projects) {
+                    all.cover_with(project.layer.clone());
+                }
+            }
+        }
+
+        for (key, value) in &self.replacements {
+            all.replace(key, value)?;
+        }
+        Ok(all)
+    }
+
+    /// The keys of the merged layers, with their paths as they were written.
+    pub(super) fn parse(&self, merged: &Layer) -> Result<Keys> {
+        let mut keys: Keys = serde_json::from_str(&merged.to_json()).map_err(cause_of)?;
+
+        let files = self.sources().filter_map(Source::regular_file);
+        keys.files = files.map(PathBuf::from).collect();
         Ok(keys)
     }
+}
 
-    /// Where a relative path in this key starts. An empty path is the current folder.
-    pub(super) fn folder_for(&self, key: &str) -> &Path {
-        match self.file.as_deref().and_then(Path::parent) {
-            Some(folder) if !self.replaced.contains(key) => folder,
-            _ => Path::new(""),
+fn read_checked(path: &Path) -> Result<Entries> {
+    let bytes = file::read(path)?;
+    parse_checked(&bytes).map_err(|mistake| {
+        let error = file::blame(path, &mistake);
+        if is_another_clients(&bytes, &mistake) {
+            return error.help("if this is another MCP client's file, name it with --mcp-config");
         }
+        error
+    })
+}
+
+/// The keys are checked here, because only the file's own text has the line of a mistake.
+fn parse_checked(bytes: &[u8]) -> Result<Entries, Mistake> {
+    let entries = jsonc::parse(bytes);
+
+    // The reading of the keys says more of wrong syntax, and less of a project's wrong shape.
+    if entries.is_ok() {
+        jsonc::parse::<Outline>(bytes)?;
     }
-}
-
-/// Without a line, since nobody has seen the text that it would count in.
-fn cause_of(error: serde_json::Error) -> Error {
-    Error::invalid(Mistake::from(error).cause)
-}
-
-/// `servers` is another name for `mcpServers`, so setting one replaces the other.
-fn usual_name(key: &str) -> &str {
-    if key == "servers" { "mcpServers" } else { key }
+    jsonc::parse::<Keys>(bytes)?;
+    entries
 }
 
 /// Whether the file has MCP servers, and its mistake is a key beside them that we do not know.
 fn is_another_clients(bytes: &[u8], mistake: &Mistake) -> bool {
-    let values: Values = jsonc::parse(bytes).unwrap_or_default();
+    let Entries(entries) = jsonc::parse(bytes).unwrap_or_default();
+    let keys = || entries.iter().map(|(key, _)| key);
     let is_unknown = |key: &String| mistake.cause.starts_with(&format!("unknown key {key:?}"));
 
-    values.keys().any(|key| usual_name(key) == "mcpServers") && values.keys().any(is_unknown)
+    keys().any(|key| usual_name(key) == "mcpServers") && keys().any(is_unknown)
 }

@@ -1,4 +1,4 @@
-//! The key `env`, whose values are given to commands as they are written.
+//! The keys `env` and `passEnv`, which are taken exactly as they are written.
 
 use super::lenient::Lenient;
 use super::network::Item;
@@ -50,16 +50,41 @@ impl Lenient for Text {
     }
 }
 
-/// A warning for each value that seems to refer to a variable. None quotes it, as it may be a key.
+/// A warning for each value that a shell would have filled in. None quotes it, as it may be a key.
 pub(super) fn unfilled_references(variables: &Variables) -> Vec<String> {
     let mut warnings = Vec::new();
     for (name, value) in variables {
-        // Any other `$` may well be part of a password.
+        // Any other `$` or `~` may well be part of a password.
         let signs = ["${", "$HOME", "$PATH", &format!("${name}")];
+        let names_the_home = |path: &str| path == "~" || path.starts_with("~/");
+
         if signs.iter().any(|sign| value.contains(sign)) {
             warnings.push(format!(
                 "\"env.{name}\" is set exactly as written, and no variable is filled in; write \
                  the whole value, or set it outside and name it in \"passEnv\""
+            ));
+        } else if value.split(':').any(names_the_home) {
+            warnings.push(format!(
+                "\"env.{name}\" is set exactly as written, so commands may make a folder named ~; \
+                 write the whole path"
+            ));
+        }
+    }
+    warnings
+}
+
+/// A warning for each entry of `passEnv` that is more than a name, and so passes nothing.
+pub(super) fn names_that_are_none(names: &[String]) -> Vec<String> {
+    let is_odd = |letter: char| letter.is_whitespace() || "*?[$=,".contains(letter);
+
+    let mut warnings = Vec::new();
+    for name in names {
+        if name.contains(is_odd) && std::env::var_os(name).is_none() {
+            // What follows a `=` may be a key.
+            let shown = name.split_inclusive('=').next().unwrap_or_default();
+            warnings.push(format!(
+                "{shown:?} in \"passEnv\" passes nothing: it takes no pattern and no value, so \
+                 list each variable's exact name"
             ));
         }
     }

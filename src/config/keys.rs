@@ -6,6 +6,7 @@ use super::env::texts_by_name;
 use super::lenient::{Keyword, Lenient, lenient};
 use super::mcp_entry::{McpServer, checked_servers};
 use super::network::{NetworkKeys, keyword_or_object};
+use super::project_keys::Each;
 use crate::error::{Error, Result};
 use crate::journal::read_key;
 use crate::process::Program;
@@ -66,9 +67,15 @@ pub(crate) struct Keys {
     #[serde(deserialize_with = "lenient")]
     pub(super) warm_helper: Option<bool>,
     pub(crate) model_bridge: Option<ModelBridge>,
-    /// The absolute path of the file that this was read from, if it was a regular file.
+    /// Only to check them. Those that apply become layers.
+    #[serde(rename = "projects")]
+    _projects: Each<Keys>,
+    /// The absolute paths of the regular files that this was read from.
     #[serde(skip)]
-    pub(super) file: Option<PathBuf>,
+    pub(super) files: Vec<PathBuf>,
+    /// The patterns of `hide` that are meant for every workspace, and so need not match in this.
+    #[serde(skip)]
+    pub(super) hide_if_present: Vec<PathBuf>,
 }
 
 impl Keys {
@@ -77,7 +84,6 @@ impl Keys {
     }
 
     /// Whether there is a sandbox, and it is on this machine.
-    #[cfg(feature = "cli")]
     pub(crate) fn is_local(&self) -> bool {
         self.via.is_none() && !self.serves_tools_only()
     }
@@ -114,19 +120,6 @@ impl Keys {
             return Err(Error::invalid(cause));
         }
         read_key(path).map(Some)
-    }
-
-    /// The folder of the config's file, where its relative paths start.
-    pub(super) fn folder(&self) -> Option<&Path> {
-        self.file.as_deref()?.parent()
-    }
-
-    /// A program of the owner's, which runs in the config's folder.
-    pub(super) fn program(&self, command: &Command) -> Program {
-        let folder = self.folder().unwrap_or(Path::new("."));
-        Program::new(expand_home(Path::new(&command.program)))
-            .args(&command.args)
-            .current_dir(folder)
     }
 }
 
@@ -224,6 +217,16 @@ impl Lenient for Seconds {
 pub(super) struct Command {
     pub(super) program: String,
     pub(super) args: Vec<String>,
+    /// Where it runs, which is the folder of the file that names it.
+    pub(super) folder: PathBuf,
+}
+
+impl Command {
+    pub(super) fn to_program(&self) -> Program {
+        Program::new(expand_home(Path::new(&self.program)))
+            .args(&self.args)
+            .current_dir(&self.folder)
+    }
 }
 
 impl TryFrom<Value> for Command {
@@ -238,6 +241,7 @@ impl TryFrom<Value> for Command {
         Ok(Self {
             program: program.clone(),
             args: args.to_vec(),
+            folder: PathBuf::new(),
         })
     }
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::PathBuf;
 
 const OUR_KEYS: [&str; 8] = [
     "command",
@@ -54,6 +55,9 @@ pub(super) struct McpServer {
     disabled: bool,
     #[serde(deserialize_with = "lenient")]
     enabled: Option<bool>,
+    /// In our own config, the folder of the file that has the entry.
+    #[serde(skip)]
+    pub(super) folder: PathBuf,
     #[serde(flatten)]
     other_keys: BTreeMap<String, Value>,
 }

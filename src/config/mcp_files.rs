@@ -49,7 +49,9 @@ pub(super) struct Gathered {
 impl Gathered {
     pub(super) fn of(config: &Keys) -> Result<Self> {
         let mut gathered = Self::default();
-        gathered.warn_of_an_editors_file(config);
+        for file in &config.files {
+            gathered.warn_of_an_editors_file(file);
+        }
 
         let own = Origin::of_config(config);
         gathered.add(config.mcp_servers.clone(), &own)?;
@@ -92,21 +94,23 @@ impl Gathered {
             if let Err(fault) = entry.check() {
                 return Err(Error::invalid(format!("{title}: {fault}")));
             }
+
+            // Our own config's entries may come from several files.
+            let mut origin = origin.clone();
+            if origin.file.is_none() {
+                origin.folder.clone_from(&entry.folder);
+            }
             self.servers.push(Listed {
                 name,
                 entry,
-                origin: origin.clone(),
+                origin,
             });
         }
         Ok(())
     }
 
     /// As our config it is valid, but its paths are meant to start elsewhere.
-    fn warn_of_an_editors_file(&mut self, config: &Keys) {
-        let Some(file) = &config.file else {
-            return;
-        };
-
+    fn warn_of_an_editors_file(&mut self, file: &Path) {
         let is_editors = |folder: &&str| file.ends_with(Path::new(folder).join("mcp.json"));
         if let Some(folder) = EDITORS_FOLDERS.into_iter().find(is_editors) {
             self.warnings.push(format!(
@@ -144,7 +148,7 @@ impl Origin {
         let workspace = config.workspace();
         Self {
             file: None,
-            folder: config.folder().unwrap_or(Path::new(".")).into(),
+            folder: ".".into(),
             workspace: path::absolute(&workspace).unwrap_or(workspace),
         }
     }

@@ -4,6 +4,8 @@
 
 mod additions;
 mod build;
+#[cfg(feature = "cli")]
+mod default_file;
 mod document;
 mod encoding;
 mod env;
@@ -12,6 +14,7 @@ mod file;
 mod handle;
 pub(crate) mod jsonc;
 mod keys;
+mod layer;
 mod lenient;
 mod mcp_entry;
 #[cfg(feature = "mcp")]
@@ -21,6 +24,8 @@ mod mcp_servers;
 mod nearest;
 mod network;
 mod paths;
+mod project_keys;
+mod projects;
 mod resolve;
 mod rules;
 mod sandbox;
@@ -28,8 +33,12 @@ mod variables;
 
 #[cfg(feature = "cli")]
 pub(crate) use additions::Additions;
+#[cfg(feature = "cli")]
+pub(crate) use default_file::default_file_path;
 pub use handle::Config;
 #[cfg(fuzzing)]
 pub(crate) use keys::Keys;
+#[cfg(feature = "cli")]
+pub(crate) use layer::Source;
 #[cfg(feature = "cli")]
 pub(crate) use nearest::nearest;

@@ -1,53 +1,84 @@
 //! Makes each path of a config start where it is meant to.
 
-use super::document::Document;
 use super::keys::{Keys, Workspace};
+use super::layer::{Layer, Source};
 use super::paths::as_on_disk;
 use crate::sandbox::{is_pattern, without_exception_mark};
 use crate::shell::expand_home;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-/// Returns the warnings.
-pub(super) fn resolve_paths(config: &mut Keys, document: &Document) -> Vec<String> {
+/// `layers` is what `config` was parsed from, so its lists have the same members. Returns the
+/// warnings.
+pub(super) fn resolve_paths(config: &mut Keys, layers: &Layer) -> Vec<String> {
     let mut warnings = Vec::new();
-    let mut resolve = |key: &str, path: &mut PathBuf| {
-        let joined = document.folder_for(key).join(expand_home(path));
-        *path = as_on_disk(&joined, &mut warnings);
+    let mut resolve = |folder: &Path, path: &mut PathBuf| {
+        *path = as_on_disk(&folder.join(expand_home(path)), &mut warnings);
     };
 
-    for path in &mut config.read {
-        resolve("read", path);
+    for (key, paths) in [
+        ("read", &mut config.read),
+        ("write", &mut config.write),
+        ("mcpConfig", &mut config.mcp_config),
+    ] {
+        // The options' own paths come last, and are absolute.
+        let sources = layers.sources_within(key);
+        for (index, path) in paths.iter_mut().enumerate() {
+            resolve(folder_of(sources.get(index).copied()), path);
+        }
     }
-    for path in &mut config.write {
-        resolve("write", path);
-    }
-    for path in &mut config.mcp_config {
-        resolve("mcpConfig", path);
-    }
-    if let Some(journal) = &mut config.journal {
-        resolve("journal", journal);
-    }
-    if let Some(key) = &mut config.journal_key {
-        resolve("journalKey", key);
-    }
-    if let Some(control) = &mut config.control {
-        resolve("control", control);
-    }
-    if let Some(cgroup) = &mut config.cgroup {
-        resolve("cgroup", cgroup);
+
+    for (key, path) in [
+        ("journal", &mut config.journal),
+        ("journalKey", &mut config.journal_key),
+        ("control", &mut config.control),
+        ("cgroup", &mut config.cgroup),
+    ] {
+        if let Some(path) = path {
+            resolve(folder_of(layers.source_of(key)), path);
+        }
     }
 
     // With `via`, the workspace and the Python are the far side's.
     if config.via.is_none() {
         if let Workspace::Folder(workspace) = &mut config.workspace {
-            resolve("workspace", workspace);
+            resolve(folder_of(layers.source_of("workspace")), workspace);
         }
-        resolve_python(config, document.folder_for("python"));
+        resolve_python(config, folder_of(layers.source_of("python")));
     }
 
-    resolve_hidden_paths(config, &mut warnings);
+    place_programs(config, layers);
+    resolve_hidden_paths(config, layers, &mut warnings);
     warnings
+}
+
+/// An empty path is the current folder.
+fn folder_of(source: Option<&Source>) -> &Path {
+    source.map_or(Path::new(""), |source| &source.folder)
+}
+
+/// Each program runs in the folder of its own file, and one that was set in that of the first.
+fn place_programs(config: &mut Keys, layers: &Layer) {
+    let first_file = config.files.first().map(PathBuf::as_path);
+    let folder_for = |source: &Source| -> PathBuf {
+        let file = match source.file {
+            Some(_) => source.regular_file(),
+            None => first_file,
+        };
+        file.and_then(Path::parent).unwrap_or(Path::new(".")).into()
+    };
+
+    if let (Some(via), Some(source)) = (&mut config.via, layers.source_of("via")) {
+        via.folder = folder_for(source);
+    }
+    for (tool, source) in config.tools.iter_mut().zip(layers.sources_within("tools")) {
+        tool.command.folder = folder_for(source);
+    }
+
+    let sources = layers.sources_within("mcpServers");
+    for ((_, server), source) in config.mcp_servers.iter_mut().zip(sources) {
+        server.folder = folder_for(source);
+    }
 }
 
 fn resolve_python(config: &mut Keys, folder: &Path) {
@@ -61,12 +92,19 @@ fn resolve_python(config: &mut Keys, folder: &Path) {
 }
 
 /// The paths of `hide` start at the workspace, so that must be resolved first.
-fn resolve_hidden_paths(config: &mut Keys, warnings: &mut Vec<String>) {
+fn resolve_hidden_paths(config: &mut Keys, layers: &Layer, warnings: &mut Vec<String>) {
     let workspace = config.workspace();
     let workspace = std::path::absolute(&workspace).unwrap_or(workspace);
 
-    for entry in std::mem::take(&mut config.hide) {
-        let resolved = resolve_entry(&entry, &workspace, warnings);
+    let sources = layers.sources_within("hide");
+    let is_for_every_workspace =
+        |source: &&Source| source.is_default_file && source.project.is_none();
+
+    for (index, entry) in std::mem::take(&mut config.hide).iter().enumerate() {
+        let resolved = resolve_entry(entry, &workspace, warnings);
+        if sources.get(index).is_some_and(is_for_every_workspace) {
+            config.hide_if_present.extend_from_slice(&resolved);
+        }
         config.hide.extend(resolved);
     }
 }

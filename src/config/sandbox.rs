@@ -45,10 +45,10 @@ pub(super) fn add_sandbox(
 
 fn hiding_own_files(mut builder: LocalSandboxBuilder, config: &Keys) -> LocalSandboxBuilder {
     // A command could read keys in the config, or loosen the next run by changing it.
-    builder.options.private.extend(config.file.clone());
+    builder.options.configs.extend_from_slice(&config.files);
     // So it could in another client's file. One that comes through a pipe has nothing to hide.
     let mcp_files = config.mcp_config.iter().filter(|file| file.is_file());
-    builder.options.private.extend(mcp_files.cloned());
+    builder.options.configs.extend(mcp_files.cloned());
     // With the key, a command could write a chain that verifies.
     builder.options.private.extend(config.journal_key.clone());
     builder
@@ -124,7 +124,7 @@ fn local_restriction(config: &Keys) -> Option<&'static str> {
 
 fn remote_builder(config: &Keys, via: &Command) -> RemoteSandboxBuilder {
     let workspace = config.workspace();
-    let mut builder = RemoteSandbox::builder(config.program(via), workspace.to_string_lossy());
+    let mut builder = RemoteSandbox::builder(via.to_program(), workspace.to_string_lossy());
 
     for (name, value) in variables(config) {
         builder = builder.env(name, value.to_string_lossy());
@@ -154,6 +154,7 @@ fn local_builder(config: &Keys) -> Result<LocalSandboxBuilder> {
     for path in &config.hide {
         builder = builder.hide(path);
     }
+    builder.options.hide_if_present = config.hide_if_present.clone();
 
     for (name, value) in variables(config) {
         builder = builder.env(name, value);

@@ -1,6 +1,6 @@
-//! Makes the journal's folder again.
+//! Makes the journal's folder: at the start, and again if it is removed.
 
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::sys::fd::{self, Status};
 use std::fs::{DirBuilder, File};
 use std::io::ErrorKind;
@@ -8,6 +8,21 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 const OWNER_ONLY: u32 = 0o700;
+
+/// Makes the folder of a journal that is to be opened. The caller has judged the links on the way.
+pub(super) fn make_for(journal: &Path) -> Result<()> {
+    let journal = std::path::absolute(journal)?;
+    let Some(folder) = journal.parent().filter(|folder| !folder.exists()) else {
+        return Ok(());
+    };
+
+    for above in folder.ancestors() {
+        if let (Ok(real), Ok(missing)) = (above.canonicalize(), folder.strip_prefix(above)) {
+            return make_again(&real.join(missing), None).context("cannot make its folder");
+        }
+    }
+    Ok(())
+}
 
 /// Makes what is missing of an absolute path that was free of links.
 ///

@@ -45,7 +45,10 @@ impl Keeper {
         chain: &Chain,
         hider: Option<Box<dyn Hider>>,
     ) -> Result<Self> {
-        let open = || JournalFile::open(path, sync, chain);
+        let open = || {
+            folder::make_for(path)?;
+            JournalFile::open(path, sync, chain)
+        };
         let file = match &hider {
             Some(hider) => hider.open_hidden(path, &open)?,
             None => open()?,

@@ -4,7 +4,8 @@
 use super::agents::{BridgeRequest, ExpectedAgents};
 use super::handle::LocalHandle;
 use super::local::LocalSandbox;
-use super::{python, tracked, warnings};
+use super::tracked::Tracked;
+use super::{python, warnings};
 use crate::error::{Error, Result};
 use crate::private_folder;
 use crate::sys::rights;
@@ -339,7 +340,7 @@ impl LocalSandboxBuilder {
 
     fn start_in(&self, tier: Isolation) -> Result<LocalSandbox> {
         let about_abi = lowered_abi_warning()?;
-        let mut sandbox = LocalSandbox::new(LocalHandle::start(&self.options, tier)?);
+        let (mut sandbox, about_git) = self.start_showing_tracked_configs(tier)?;
         if tier != Isolation::None {
             sandbox.warnings.extend(about_abi);
         }
@@ -359,12 +360,30 @@ impl LocalSandboxBuilder {
         let home = std::env::home_dir();
         let warnings = warnings::about_the_workspace(&facts, home.as_deref(), rights::uid());
         sandbox.warnings.extend(warnings);
-
-        let about_git = tracked::warnings(&self.options.private, &sandbox, &facts);
         sandbox.warnings.extend(about_git);
 
         sandbox.handle().forget_new_stage();
         Ok(sandbox)
+    }
+
+    /// Only a sandbox can tell what git shows to commands. A guard cannot be taken back, so a config
+    /// that git shows takes a second start. The warnings are about the files that stay hidden.
+    fn start_showing_tracked_configs(
+        &self,
+        tier: Isolation,
+    ) -> Result<(LocalSandbox, Vec<String>)> {
+        let mut sandbox = LocalSandbox::new(LocalHandle::start(&self.options, tier)?);
+        let tracked = Tracked::find(&self.options, &sandbox);
+
+        if !tracked.open_configs.is_empty() {
+            sandbox.handle().forget_new_stage();
+            drop(sandbox);
+
+            let mut options = self.options.clone();
+            options.open_configs = tracked.open_configs;
+            sandbox = LocalSandbox::new(LocalHandle::start(&options, tier)?);
+        }
+        Ok((sandbox, tracked.warnings))
     }
 }
 

@@ -27,8 +27,10 @@ mod warnings;
 #[cfg(feature = "config")]
 pub(crate) use crate::view::PublishedPort;
 pub use crate::view::{Isolation, Network};
+#[cfg(feature = "cli")]
+pub(crate) use crate::view::{Machine, default_config, unguarded_warning};
 #[cfg(feature = "config")]
-pub(crate) use crate::view::{is_pattern, without_exception_mark};
+pub(crate) use crate::view::{ProjectFolder, is_pattern, without_exception_mark};
 #[cfg(feature = "agents")]
 pub(crate) use agents::AgentNeeds;
 pub use back_end::Sandbox;

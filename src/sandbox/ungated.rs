@@ -5,6 +5,7 @@ use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::process::describe_exit;
 use crate::stream::Capture;
+use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
@@ -15,12 +16,22 @@ const MAX_OUTPUT: usize = 4096;
 /// stderr.
 pub(super) fn run_ungated(sandbox: &dyn Sandbox, command: &str) -> Result<String> {
     let mut stdout = Capture::new(MAX_OUTPUT);
+    run_ungated_into(sandbox, command, &mut stdout)?;
+    Ok(stdout.into_text().trim_end_matches('\n').into())
+}
+
+/// The same, for output that is long or is no text.
+pub(super) fn run_ungated_into(
+    sandbox: &dyn Sandbox,
+    command: &str,
+    stdout: &mut dyn Write,
+) -> Result<()> {
     let mut stderr = Capture::new(MAX_OUTPUT);
     let call = Call::within(TIMEOUT);
 
-    let code = sandbox.execute(command, Path::new("/"), &call, &mut stdout, &mut stderr)?;
+    let code = sandbox.execute(command, Path::new("/"), &call, stdout, &mut stderr)?;
     if code != 0 {
         return Err(Error::invalid(describe_exit(code, &stderr.into_text())));
     }
-    Ok(stdout.into_text().trim_end_matches('\n').into())
+    Ok(())
 }

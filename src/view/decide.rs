@@ -162,6 +162,7 @@ fn confine(
     // What must stay unread within all that.
     protections.hide_stores(asked, machine, &mut mounts)?;
     protections.hide_named(asked, machine, &mounts)?;
+    protections.protect_configs(asked, machine, &mounts, plan.stage.as_ref())?;
     protections.hide_toolchains_secrets(asked, &needs.secrets, &mounts)?;
     let secrets = system::secrets(asked, machine, &mounts);
     protections.hide_system_secrets(&secrets, plan.landlock_abi, &mounts)?;

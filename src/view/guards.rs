@@ -55,30 +55,33 @@ impl GuardTable {
             return Ok(());
         }
 
-        let mut protected = Protected::new(path, protection)?;
+        self.add_at_start(sight, Protected::new(path, protection)?)
+    }
+
+    /// Protects a path under full isolation, with a placeholder whenever nothing is there.
+    pub(super) fn reserve(
+        &mut self,
+        sight: Sight,
+        wanted: Placeholder,
+        protection: Protection,
+        repository_folders: Arc<BTreeSet<PathBuf>>,
+    ) -> Result<()> {
+        let protected = Protected::with_placeholder(wanted, protection, repository_folders)?;
+        self.add_at_start(sight, protected)
+    }
+
+    fn add_at_start(&mut self, sight: Sight, mut protected: Protected) -> Result<()> {
         protected.follow(sight, &self.hidden)?;
 
         // A mask covers one name, and a hard link is another name.
         let target = &protected.needs.target;
-        let is_masked = protection == Protection::Hide && !lies_below(target, &self.hidden);
+        let is_masked =
+            protected.protection == Protection::Hide && !lies_below(target, &self.hidden);
         if is_masked && sight.mounts.is_writable(target) && has_other_names(target) {
             return Err(Error::invalid(
                 "it has another hard link, by which commands might reach it",
             ));
         }
-        self.push(protected);
-        Ok(())
-    }
-
-    /// Freezes a path under full isolation, with a placeholder whenever nothing is there.
-    pub(super) fn reserve(
-        &mut self,
-        sight: Sight,
-        wanted: Placeholder,
-        repository_folders: Arc<BTreeSet<PathBuf>>,
-    ) -> Result<()> {
-        let mut protected = Protected::with_placeholder(wanted, repository_folders)?;
-        protected.follow(sight, &self.hidden)?;
         self.push(protected);
         Ok(())
     }

@@ -12,6 +12,7 @@ mod certificates;
 mod cgroup;
 mod cgroup_mounts;
 mod decide;
+mod default_config;
 mod disk;
 mod environment;
 mod git;
@@ -31,6 +32,8 @@ mod own_cgroups;
 mod owners_programs;
 mod path;
 mod programs;
+#[cfg(feature = "config")]
+mod project_folder;
 mod protected;
 mod protections;
 mod published;
@@ -46,6 +49,9 @@ mod system;
 mod toolchains;
 
 pub(crate) use decide::{Decision, decide};
+pub(crate) use default_config::default_configs;
+#[cfg(feature = "cli")]
+pub(crate) use default_config::{default_config, unguarded_warning};
 pub(crate) use environment::{Variables, check_variable};
 pub(crate) use git::OwnersGit;
 #[cfg(fuzzing)]
@@ -62,6 +68,8 @@ pub(crate) use name_files::plan_name_files;
 pub(crate) use options::Options;
 pub use options::{Isolation, Network};
 pub(crate) use programs::Precautions;
+#[cfg(feature = "config")]
+pub(crate) use project_folder::ProjectFolder;
 pub(crate) use protected::Protection;
 pub(crate) use published::PublishedPort;
 pub(crate) use sight::Sight;

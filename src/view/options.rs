@@ -63,8 +63,14 @@ pub(crate) struct Options {
     pub(crate) warm_helper: bool,
     pub(crate) keep_home: bool,
     pub(crate) stage: Option<PathBuf>,
-    /// Files of our own, such as the config, to keep from commands wherever there is isolation.
+    /// The patterns of `hide` that bring no warning if they match nothing.
+    pub(crate) hide_if_present: Vec<PathBuf>,
+    /// Files of our own, such as a key, to keep from commands wherever there is isolation.
     pub(crate) private: Vec<PathBuf>,
+    /// The config's files, which are kept from them too.
+    pub(crate) configs: Vec<PathBuf>,
+    /// The configs that are only read-only, since git shows them anyway. They are free of links.
+    pub(crate) open_configs: Vec<PathBuf>,
     /// Programs whose installations are made visible.
     pub(crate) programs: Vec<PathBuf>,
     /// Programs that are made visible with nothing around them. Their paths are free of links.
@@ -94,6 +100,11 @@ impl Options {
             _ => return None,
         };
         Some([first, &self.allow].concat())
+    }
+
+    pub(super) fn is_open_config(&self, file: &Path) -> bool {
+        let is_open = |target: PathBuf| self.open_configs.contains(&target);
+        !self.open_configs.is_empty() && file.canonicalize().is_ok_and(is_open)
     }
 
     /// Whether the owner asked to show this path, or something in it. Then it is no secret.

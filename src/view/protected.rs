@@ -74,12 +74,13 @@ impl Protected {
         })
     }
 
-    /// A frozen path that commands must not be able to make either.
+    /// A path that commands must not be able to make either.
     pub(super) fn with_placeholder(
         wanted: Placeholder,
+        protection: Protection,
         repository_folders: Arc<BTreeSet<PathBuf>>,
     ) -> Result<Self> {
-        let mut protected = Self::new(&wanted.path, Protection::Freeze)?;
+        let mut protected = Self::new(&wanted.path, protection)?;
         protected.stand_in = Some(StandIn {
             text: wanted.text,
             repository_folders,

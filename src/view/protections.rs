@@ -1,5 +1,6 @@
 //! Enters into the guard table all that is protected from the start.
 
+use super::default_config;
 use super::git::Repository;
 use super::guards::GuardTable;
 use super::hide::ToHide;
@@ -9,9 +10,10 @@ use super::options::{Isolation, Options};
 use super::path::ResolvedPath;
 use super::protected::Protection;
 use super::sight::{Sight, lies_below};
+use super::stage;
 use super::stores::Store;
 use crate::error::{Context, Error, Result};
-use crate::plan::{Guard, GuardRequest, Mount};
+use crate::plan::{Guard, GuardRequest, Mount, Placeholder, PlannedStage};
 use crate::sys::fd;
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -75,7 +77,13 @@ impl Protections {
         machine: &Machine,
         mounts: &MountTable,
     ) -> Result<()> {
-        let to_hide = ToHide::of(&asked.hide, mounts, machine.uid)?;
+        // A trial is the place to learn of a typing mistake.
+        let may_be_idle = if asked.is_trial {
+            &[][..]
+        } else {
+            &asked.hide_if_present
+        };
+        let to_hide = ToHide::of(&asked.hide, may_be_idle, mounts, machine.uid)?;
         self.warnings.extend(to_hide.warnings);
 
         // The other tiers refuse every link that commands can replace.
@@ -105,6 +113,87 @@ impl Protections {
             }
         }
         Ok(())
+    }
+
+    /// A command could read keys in a config, or loosen a later run by changing it.
+    pub(super) fn protect_configs(
+        &mut self,
+        asked: &Options,
+        machine: &Machine,
+        mounts: &MountTable,
+        stage: Option<&PlannedStage>,
+    ) -> Result<()> {
+        let defaults = default_config::default_configs(machine);
+        for file in &defaults {
+            if default_config::is_within_reach(file, mounts) {
+                self.protect_default_config(file, asked, mounts, stage)
+                    .context(format_args!("cannot protect {}", file.display()))?;
+            }
+        }
+
+        for file in asked.configs.iter().filter(|file| !defaults.contains(file)) {
+            self.protect(mounts, file, protection_of_config(file, asked))
+                .context(format_args!("cannot hide {}", file.display()))?;
+        }
+        Ok(())
+    }
+
+    fn protect_default_config(
+        &mut self,
+        file: &Path,
+        asked: &Options,
+        mounts: &MountTable,
+        stage: Option<&PlannedStage>,
+    ) -> Result<()> {
+        let protection = protection_of_config(file, asked);
+
+        // The owner has not asked for this, so a tier that cannot do it only warns.
+        if mounts.tier() != Isolation::Full {
+            let is_below_writable = file.ancestors().any(|above| mounts.is_writable(above));
+            if mounts.is_exposed(file) || is_below_writable {
+                self.warnings.push(default_config::unguarded_warning(file));
+            } else if file.exists() {
+                self.protect(mounts, file, protection)?;
+            }
+            return Ok(());
+        }
+
+        let mut is_folder_frozen = false;
+        if let Some(folder) = default_config::folder_to_reserve(file, asked) {
+            self.reserve_unless_staged(folder, Protection::Freeze, mounts, stage)?;
+            is_folder_frozen = true;
+        }
+
+        // Without a placeholder in the file's own place, `init` works during a run.
+        if is_folder_frozen && !file.is_symlink() {
+            return self.protect(mounts, file, protection);
+        }
+        self.reserve_unless_staged(
+            default_config::placeholder_for(file),
+            protection,
+            mounts,
+            stage,
+        )
+    }
+
+    /// What commands make in a stage needs no placeholder: it is withheld from every apply.
+    fn reserve_unless_staged(
+        &mut self,
+        mut wanted: Placeholder,
+        protection: Protection,
+        mounts: &MountTable,
+        stage: Option<&PlannedStage>,
+    ) -> Result<()> {
+        if let Some(stage) = stage {
+            match stage::to_guard(stage, wanted.path.clone(), mounts)? {
+                Some(path) => wanted.path = path,
+                None => return self.protect(mounts, &wanted.path, protection),
+            }
+        }
+
+        let root = &self.host_root;
+        self.table
+            .reserve(Sight { mounts, root }, wanted, protection, Arc::default())
     }
 
     /// An earlier run's command may have put a link on the way, to have something else hidden.
@@ -199,7 +288,7 @@ impl Protections {
             let target = ResolvedPath::of(&wanted.path).context(&step)?.end;
             if target != mounts.workspace() {
                 self.table
-                    .reserve(sight, wanted, Arc::clone(&folders))
+                    .reserve(sight, wanted, Protection::Freeze, Arc::clone(&folders))
                     .context(&step)?;
             }
         }
@@ -226,6 +315,14 @@ impl Protections {
         let root = &self.host_root;
         self.table
             .at_start(Sight { mounts, root }, path, protection)
+    }
+}
+
+fn protection_of_config(file: &Path, asked: &Options) -> Protection {
+    if asked.is_open_config(file) {
+        Protection::Freeze
+    } else {
+        Protection::Hide
     }
 }
 

@@ -239,8 +239,12 @@ pub(super) fn repository_outside(
     Ok(repository)
 }
 
-/// The path at which to guard something that the owner's git uses, unless it lies in the stage.
-fn to_guard(stage: &PlannedStage, path: PathBuf, mounts: &MountTable) -> Result<Option<PathBuf>> {
+/// The path at which to guard something that the owner's programs use, unless it lies in the stage.
+pub(super) fn to_guard(
+    stage: &PlannedStage,
+    path: PathBuf,
+    mounts: &MountTable,
+) -> Result<Option<PathBuf>> {
     // Its guard says what is wrong with it.
     let Ok(resolved) = ResolvedPath::of(&path) else {
         return Ok(Some(path));

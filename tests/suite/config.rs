@@ -351,26 +351,35 @@ fn a_reference_in_a_variable_stays_as_written_with_a_warning() {
 }
 
 #[test]
-fn a_config_that_git_tracks_is_warned_of_until_git_passes_over_it() {
-    if !machine_has("full isolation", works(Isolation::Full)) {
-        return;
+fn a_tilde_in_a_variable_stays_as_written_with_a_warning() {
+    let run = |value: &str| {
+        let file = json!({"env": {"X": value}}).to_string();
+        exec_under(&Place::new(), file, &["printenv", "X"])
+    };
+
+    for value in ["~/cache", "~", "/bin:~/bin"] {
+        let output = run(value);
+        assert_eq!(stdout(&output).trim_end(), value);
+        assert_has(stderr(&output), r#""env.X" is set exactly as written"#);
     }
-    let place = Place::new();
-    place.write("ws/my agent.json", "{}");
-    let commit = "date +%N >>file; git commit -qam change";
-    let run = || place.run(&["exec", "--config", "my agent.json", "sh", "-c", commit]);
-    place.outside(
-        "git config --global user.name A; git config --global user.email a@example.org
-         git init -q; touch file; git add file",
-    );
-    assert_eq!(stderr(&run()), "");
+    assert!(!stderr(&run("~pass~/word")).contains("env.X"));
+}
 
-    place.outside("git add .; git commit -qm config");
-    let advice = "git update-index --assume-unchanged 'my agent.json'";
-    assert_has(stderr(&run()), advice);
+#[test]
+fn a_pattern_in_pass_env_passes_nothing_with_a_warning() {
+    let mut place = Place::new();
+    place.env = vec![("AWS_REGION", "here".into())];
+    let run = |name: &str| {
+        let file = json!({"passEnv": [name, "UNSET"]}).to_string();
+        exec_under(&place, file, &["printenv", "AWS_REGION"])
+    };
 
-    place.outside(advice);
-    let output = run();
-    assert_eq!(stderr(&output), "");
-    assert!(output.status.success());
+    let output = run("AWS_*");
+    assert_eq!(stdout(&output), "");
+    assert_has(stderr(&output), r#""AWS_*" in "passEnv" passes nothing"#);
+    assert_has(stderr(&run("KEY=hunter2")), r#""KEY=" in "passEnv""#);
+
+    let output = run("AWS_REGION");
+    assert_eq!(stdout(&output), "here\n");
+    assert!(!stderr(&output).contains("passEnv"));
 }

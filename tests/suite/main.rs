@@ -24,6 +24,7 @@ mod publish;
 mod released;
 mod remote;
 mod runs;
+mod set_up;
 mod stages;
 mod tools;
 mod usage;

@@ -1,47 +1,64 @@
 //! The steps of `doctor`, in the order in which it prints them.
 
-use super::isolation::{print_absent_paths, print_isolation};
-use super::lines::{list, print_finding};
-use super::memory::print_memory;
-use super::totals::print_totals;
-use super::trials::{Health, run_trials};
+use super::findings::{Findings, State};
+use super::isolation::{add_absent_paths, add_isolation};
+use super::memory::add_memory;
+use super::settings::add_settings;
+use super::totals::add_totals;
+use super::trials::run_trials;
 use crate::cli::args::Args;
-use crate::cli::configure::load_config;
+use crate::cli::configure::load_config_quietly;
 use crate::cli::exit::Exit;
 use crate::cli::host_setup::build_and_warn;
-use crate::cli::output::print;
+use crate::cli::output::{print, warn};
 use crate::config::Config;
 use crate::error::Result;
 use crate::{Host, Isolation, LocalSandboxBuilder};
 use serde_json::Value;
 
 pub(in crate::cli) fn main(args: Args) -> Result<Exit> {
-    let config = load_config(&args)?;
-    let host = build_host(&config)?;
+    let mut findings = Findings::new(args.has("--json"));
+    let examined = examine(&mut findings, &args);
+
+    let exit = if findings.has_failure {
+        Exit::INFRASTRUCTURE
+    } else {
+        Exit::FINISHED
+    };
+    let printed = findings.finish(examined.as_ref().err());
+    examined.and(printed).map(|()| exit)
+}
+
+fn examine(findings: &mut Findings, args: &Args) -> Result<()> {
+    let (config, warnings) = load_config_quietly(args)?;
+    warnings.iter().for_each(warn);
+    findings.warnings = warnings;
+
+    // First, since they may be why the sandbox does not start.
+    add_settings(findings, args, &config)?;
+
+    let host = build_host(findings, &config)?;
+    findings.warnings.extend_from_slice(host.warnings());
     let setup = host.setup();
 
-    print_isolation(&host, &setup)?;
-    print_absent_paths(&config.keys().hide, &config.keys().workspace())?;
-    let health = run_trials(&host, &setup, &args, &config);
+    add_isolation(findings, &host, &setup)?;
+    add_absent_paths(findings, &config.keys().hide, &config.keys().workspace())?;
+    let tried = run_trials(findings, &host, &setup, args, &config);
     host.forget_new_stage();
-    let health = health?;
-    print_finding("tools", list(&setup.tools))?;
-    print_memory(&setup)?;
-    print_totals(&setup)?;
+    tried?;
+    findings.add_list("tools", setup.tools.clone())?;
+    add_memory(findings, &setup)?;
+    add_totals(findings, &setup)?;
 
     let tier = setup.local().map(|local| local.isolation);
     let has_fallen_back = tier == Some(Isolation::Landlock) && config.keys().isolation != tier;
     if has_fallen_back {
-        print_how_to_allow_namespaces()?;
+        add_how_to_allow_namespaces(findings)?;
     }
-
-    match health {
-        Health::Works => Ok(Exit::FINISHED),
-        Health::Failed => Ok(Exit::INFRASTRUCTURE),
-    }
+    Ok(())
 }
 
-fn build_host(config: &Config) -> Result<Host> {
+fn build_host(findings: &mut Findings, config: &Config) -> Result<Host> {
     // A trial leaves no run in the journal, and no socket in a running server's place.
     let trial = config
         .clone()
@@ -61,19 +78,18 @@ fn build_host(config: &Config) -> Result<Host> {
         && error.is_unsupported()
     {
         // The sandbox's error matters more than one in printing.
-        let _ = print_finding("isolation", "FAILED");
-        let _ = print_how_to_allow_namespaces();
+        let _ = findings.add("isolation", State::Failed, "FAILED");
+        let _ = add_how_to_allow_namespaces(findings);
     }
     built
 }
 
-fn print_how_to_allow_namespaces() -> Result<()> {
+fn add_how_to_allow_namespaces(findings: &mut Findings) -> Result<()> {
     let program = std::env::current_exe().unwrap_or_default();
     let program = program.display();
 
-    print(format_args!(
-        "
-To allow full isolation:
+    let advice = format!(
+        "To allow full isolation:
   Ubuntu 23.10 and 24.04: save this as /etc/apparmor.d/agent-socket, \
     then `sudo systemctl reload apparmor`
       abi <abi/4.0>,
@@ -85,5 +101,10 @@ To allow full isolation:
     (and kernel.unprivileged_userns_clone=1, where that exists)
   systemd units: no RestrictNamespaces=, ProtectKernelTunables=, \
     ProtectKernelLogs= or ProtectProc="
-    ))
+    );
+
+    if findings.is_json {
+        return findings.add("advice", State::Info, &advice);
+    }
+    print(format_args!("\n{advice}"))
 }

@@ -1,6 +1,7 @@
-//! Prints which protections are enforced, and which are not.
+//! Finds which protections are enforced, and which are not.
 
-use super::lines::{list, print_finding};
+use super::findings::{Findings, State};
+use super::lines::list;
 use super::probe::probe;
 use crate::cli::inert::name_of;
 use crate::error::Result;
@@ -17,22 +18,27 @@ const SHOW_STATUS: &str = "grep -E '^(CapEff|NoNewPrivs|Seccomp):' /proc/self/st
 const SECCOMP_FILTER_MODE: &str = "2";
 const NO_CAPABILITIES: &str = "0000000000000000";
 
-pub(super) fn print_isolation(host: &Host, setup: &Setup) -> Result<()> {
+pub(super) fn add_isolation(findings: &mut Findings, host: &Host, setup: &Setup) -> Result<()> {
     let Some(sandbox) = &setup.sandbox else {
-        return print_finding(
+        return findings.add(
             "isolation",
+            State::NotEnforced,
             "NOT enforced: there is no sandbox, and the agent's shell runs on its own machine",
         );
     };
 
     match &sandbox.local {
-        Some(local) => print_local(host, local),
-        None => print_remote(sandbox),
+        Some(local) => add_local(findings, host, local),
+        None => add_remote(findings, sandbox),
     }
 }
 
 /// A path may be hidden before it exists, so a mistyped one is no error, and would go unnoticed.
-pub(super) fn print_absent_paths(to_hide: &[PathBuf], workspace: &Path) -> Result<()> {
+pub(super) fn add_absent_paths(
+    findings: &mut Findings,
+    to_hide: &[PathBuf],
+    workspace: &Path,
+) -> Result<()> {
     let workspace = path::absolute(workspace).unwrap_or_default();
     let is_plain = |path: &Path| !is_pattern(path.strip_prefix(&workspace).unwrap_or(path));
 
@@ -42,50 +48,49 @@ pub(super) fn print_absent_paths(to_hide: &[PathBuf], workspace: &Path) -> Resul
     if absent.is_empty() {
         return Ok(());
     }
-    print_paths("not there yet", &absent)
+    findings.add_paths("not there yet", &absent)
 }
 
-fn print_remote(sandbox: &SandboxSetup) -> Result<()> {
+fn add_remote(findings: &mut Findings, sandbox: &SandboxSetup) -> Result<()> {
     let description = &sandbox.description;
     let words: Vec<String> = serde_json::from_value(description["via"].clone()).unwrap_or_default();
 
     let via = list(words);
     let finding = format!("NOT enforced here: the far side of {via} is the boundary");
-    print_finding("isolation", finding)
+    findings.add("isolation", State::NotEnforced, &finding)
 }
 
-fn print_local(host: &Host, facts: &SandboxFacts) -> Result<()> {
+fn add_local(findings: &mut Findings, host: &Host, facts: &SandboxFacts) -> Result<()> {
     // What the kernel says of a real command counts for more than what we meant to set up.
     let status = probe(host, SHOW_STATUS).unwrap_or_default();
 
-    print_finding("isolation", name_of(facts.isolation))?;
-    print_finding(
+    findings.add("isolation", State::Info, &name_of(facts.isolation))?;
+    findings.add(
         "process trees",
+        State::Ok,
         "enforced: killed at a timeout, a cancel and shutdown",
     )?;
     for protection in protections(facts, &status) {
-        protection.print()?;
+        protection.add_to(findings)?;
     }
 
     if facts.isolation != Isolation::None {
-        print_paths("writable", &facts.writable)?;
-        print_paths("visible", &facts.readable)?;
-        print_paths("hidden", &facts.hidden)?;
+        findings.add_paths("writable", &facts.writable)?;
+        findings.add_paths("visible", &facts.readable)?;
+        findings.add_paths("hidden", &facts.hidden)?;
     }
     if let Some(folder) = &facts.stage {
-        print_finding(
-            "stage",
-            format_args!("changes are kept in {}", folder.display()),
-        )?;
+        let text = format!("changes are kept in {}", folder.display());
+        findings.add("stage", State::Info, &text)?;
     }
     if let Some(folder) = &facts.kept_home {
-        print_finding("home", format_args!("kept in {}", folder.display()))?;
+        findings.add(
+            "home",
+            State::Info,
+            &format!("kept in {}", folder.display()),
+        )?;
     }
     Ok(())
-}
-
-fn print_paths(topic: &str, paths: &[PathBuf]) -> Result<()> {
-    print_finding(topic, list(paths.iter().map(|path| path.to_string_lossy())))
 }
 
 struct Protection {
@@ -98,11 +103,13 @@ struct Protection {
 }
 
 impl Protection {
-    fn print(&self) -> Result<()> {
+    fn add_to(&self, findings: &mut Findings) -> Result<()> {
         if self.is_enforced {
-            print_finding(self.topic, format_args!("enforced: {}", self.promise))
+            let text = format!("enforced: {}", self.promise);
+            findings.add(self.topic, State::Ok, &text)
         } else {
-            print_finding(self.topic, format_args!("NOT enforced: {}", self.danger))
+            let text = format!("NOT enforced: {}", self.danger);
+            findings.add(self.topic, State::NotEnforced, &text)
         }
     }
 }

@@ -1,15 +1,8 @@
-//! The layout of what `doctor` prints.
+//! Makes names and lists fit for a line of `doctor`'s.
 
 use crate::cli::inert::shortened;
-use crate::cli::output::print;
-use crate::error::Result;
-use std::fmt::Display;
 
 const MAX_ITEM_CHARS: usize = 300;
-
-pub(super) fn print_finding(topic: &str, finding: impl Display) -> Result<()> {
-    print(format_args!("{topic:16}{finding}"))
-}
 
 /// A path, a name or a command's output, made safe to print.
 pub(super) fn item(text: &str) -> String {

@@ -1,15 +1,15 @@
-//! Prints how much memory the limits allow.
+//! Finds how much memory the limits allow.
 
-use super::lines::print_finding;
+use super::findings::{Findings, State};
 use crate::Limits;
 use crate::error::Result;
 use crate::host::Setup;
 use crate::sandbox::SandboxFacts;
 
-pub(super) fn print_memory(setup: &Setup) -> Result<()> {
-    print_finding("host memory", host_memory(&setup.limits))?;
+pub(super) fn add_memory(findings: &mut Findings, setup: &Setup) -> Result<()> {
+    findings.add("host memory", State::Info, &host_memory(&setup.limits))?;
     if let Some(local) = setup.local() {
-        print_finding("sandbox memory", sandbox_memory(local))?;
+        findings.add("sandbox memory", State::Info, &sandbox_memory(local))?;
     }
     Ok(())
 }

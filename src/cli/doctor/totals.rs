@@ -1,16 +1,18 @@
-//! Prints whether a cgroup bounds what all commands use together.
+//! Finds whether a cgroup bounds what all commands use together.
 
-use super::lines::{item, print_finding};
+use super::findings::{Findings, State};
+use super::lines::item;
 use crate::error::Result;
 use crate::host::Setup;
 
-pub(super) fn print_totals(setup: &Setup) -> Result<()> {
+pub(super) fn add_totals(findings: &mut Findings, setup: &Setup) -> Result<()> {
     let Some(facts) = setup.local() else {
         return Ok(());
     };
     let Some(cgroup) = &facts.cgroup else {
-        return print_finding(
+        return findings.add(
             "totals",
+            State::NotEnforced,
             "NOT bounded: limits.totalMemoryMiB and limits.cpuPercent need \"cgroup\", \
              a delegated cgroup v2 folder",
         );
@@ -26,8 +28,9 @@ pub(super) fn print_totals(setup: &Setup) -> Result<()> {
         Some(percent) => format!("{percent}% of one CPU"),
         None => "no limit on CPU".into(),
     };
-    print_finding(
+    findings.add(
         "totals",
-        format!("{memory} and {cpu}, in a new cgroup below {folder}"),
+        State::Ok,
+        &format!("{memory} and {cpu}, in a new cgroup below {folder}"),
     )
 }

@@ -1,6 +1,7 @@
-//! Tries what a run will need, and prints whether it works.
+//! Tries what a run will need, to find whether it works.
 
-use super::lines::{item, print_finding};
+use super::findings::{Findings, State};
+use super::lines::item;
 use super::probe::probe;
 use crate::Host;
 use crate::cli::args::Args;
@@ -21,40 +22,28 @@ const OPEN_PTY: &str = "import os; assert os.isatty(os.openpty()[1])";
 const USE_LOOPBACK: &str = "import socket; server = socket.create_server(('127.0.0.1', 0)); \
                             socket.create_connection(server.getsockname(), 5)";
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Health {
-    Works,
-    Failed,
-}
-
 /// Goes on after a failure, so that the user learns of all of them at once.
 pub(super) fn run_trials(
+    findings: &mut Findings,
     host: &Host,
     setup: &Setup,
     args: &Args,
     config: &Config,
-) -> Result<Health> {
-    let journal = journal_path(args, config);
-    let mut results = Vec::new();
-
+) -> Result<()> {
     if let Some(sandbox) = &setup.sandbox {
         for trial in trials(sandbox, config) {
-            results.push(trial.run(host)?);
+            trial.run(findings, host)?;
         }
     }
 
-    if let Some(journal) = &journal {
-        results.push(try_journal(journal, config)?);
-        results.push(try_hiding(host, "journal", journal)?);
+    if let Some(journal) = &journal_path(args, config) {
+        add_if_failed(findings, "journal", journal, try_journal(journal, config))?;
+        add_if_failed(findings, "journal", journal, host.can_hide(journal))?;
     }
     if let Some(control) = &control_path(args, config) {
-        results.push(try_hiding(host, "control", control)?);
+        add_if_failed(findings, "control", control, host.can_hide(control))?;
     }
-
-    if results.contains(&Health::Failed) {
-        return Ok(Health::Failed);
-    }
-    Ok(Health::Works)
+    Ok(())
 }
 
 /// A command that must succeed in the sandbox.
@@ -65,18 +54,17 @@ struct Trial {
 }
 
 impl Trial {
-    fn run(&self, host: &Host) -> Result<Health> {
+    fn run(&self, findings: &mut Findings, host: &Host) -> Result<()> {
         match probe(host, &self.command) {
             Ok(output) => {
-                let finding = format!("works {}", item(&output));
-                print_finding(self.topic, finding.trim_end())?;
-                Ok(Health::Works)
+                let text = format!("works {}", item(&output));
+                findings.add(self.topic, State::Ok, text.trim_end())
             }
             Err(error) => {
                 // Python gives the cause on the last line of its traceback.
                 let cause = item(error.to_string().lines().last().unwrap_or_default());
-                print_finding(self.topic, format!("FAILED: {cause}; fix: {}", self.fix))?;
-                Ok(Health::Failed)
+                let text = format!("FAILED: {cause}; fix: {}", self.fix);
+                findings.add(self.topic, State::Failed, &text)
             }
         }
     }
@@ -111,35 +99,32 @@ fn trials(sandbox: &SandboxSetup, config: &Config) -> Vec<Trial> {
     ]
 }
 
-/// Prints a line only if the file could not be kept from commands.
-fn try_hiding(host: &Host, topic: &str, path: &Path) -> Result<Health> {
-    let Err(error) = host.can_hide(path) else {
-        return Ok(Health::Works);
-    };
-
-    let cause_and_fix = error.to_string().replace("\nhelp", "; fix");
-    let finding = format!("FAILED: {}: {cause_and_fix}", path.display());
-    print_finding(topic, finding)?;
-    Ok(Health::Failed)
-}
-
-/// Prints a line only if a run would refuse the journal.
-fn try_journal(path: &Path, config: &Config) -> Result<Health> {
-    let checked = match open_to_append(path) {
-        Ok(Some(file)) => JournalFile::check(&file, config.keys().read_journal_key()?.as_deref()),
-        Ok(None) => Ok(()),
-        Err(error) => {
-            Err(Error::from(error).help("name a file that you can write, in a folder that exists"))
-        }
-    };
-    let Err(error) = checked else {
-        return Ok(Health::Works);
+fn add_if_failed(
+    findings: &mut Findings,
+    topic: &str,
+    path: &Path,
+    tried: Result<()>,
+) -> Result<()> {
+    let Err(error) = tried else {
+        return Ok(());
     };
 
     let path = item(&path.to_string_lossy());
     let cause_and_fix = error.to_string().replace("\nhelp", "; fix");
-    print_finding("journal", format!("FAILED: {path}: {cause_and_fix}"))?;
-    Ok(Health::Failed)
+    findings.add(
+        topic,
+        State::Failed,
+        &format!("FAILED: {path}: {cause_and_fix}"),
+    )
+}
+
+/// Fails if a run would refuse the journal.
+fn try_journal(path: &Path, config: &Config) -> Result<()> {
+    match open_to_append(path) {
+        Ok(Some(file)) => JournalFile::check(&file, config.keys().read_journal_key()?.as_deref()),
+        Ok(None) => Ok(()),
+        Err(error) => Err(Error::from(error).help("name a file that you can write")),
+    }
 }
 
 /// `None` if there is no file yet, and one could be made. It neither makes, locks nor changes the
@@ -151,7 +136,14 @@ fn open_to_append(path: &Path) -> io::Result<Option<File>> {
         }
         Ok(_) => Err(io::Error::other("it is not a regular file")),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            let neighbour = path.with_file_name(format!(".agent-socket-doctor-{}", process::id()));
+            // A run makes the folders that are missing.
+            let path = std::path::absolute(path)?;
+            let mut folders = path.ancestors().skip(1);
+            let folder = folders.find(|folder| folder.symlink_metadata().is_ok());
+
+            let neighbour = folder
+                .unwrap_or(&path)
+                .join(format!(".agent-socket-doctor-{}", process::id()));
             File::create_new(&neighbour)?;
             fs::remove_file(&neighbour).map(|()| None)
         }

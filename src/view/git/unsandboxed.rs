@@ -4,6 +4,7 @@ use super::discovery::Discovery;
 use super::user_settings::owners_git;
 use crate::error::Result;
 use crate::plan::Mount;
+use crate::view::default_config::default_configs;
 use crate::view::disk;
 use crate::view::machine::Machine;
 use crate::view::mounts::MountTable;
@@ -58,6 +59,7 @@ impl OwnersGit {
         for spelt in placeholders
             .chain(repository.frozen)
             .chain(repository.absent)
+            .chain(default_configs(&self.machine))
         {
             let way = disk::resolve(&spelt)?;
             paths.extend(way.steps.iter().map(|step| step.join("..")));

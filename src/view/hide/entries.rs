@@ -23,7 +23,12 @@ pub(in crate::view) struct ToHide {
 
 impl ToHide {
     /// Without patterns, it does not look at the disk. `uid` is the user whom commands run as.
-    pub(in crate::view) fn of(entries: &[PathBuf], mounts: &MountTable, uid: u32) -> Result<Self> {
+    pub(in crate::view) fn of(
+        entries: &[PathBuf],
+        may_be_idle: &[PathBuf],
+        mounts: &MountTable,
+        uid: u32,
+    ) -> Result<Self> {
         let mut to_hide = Self::default();
         let mut texts = Vec::new();
         let mut patterns = Vec::new();
@@ -45,6 +50,7 @@ impl ToHide {
         for (index, text) in texts.into_iter().enumerate() {
             let is_named = to_hide.named.contains(&mounts.workspace().join(text));
             match matcher.count_of(index) {
+                0 if may_be_idle.iter().any(|pattern| pattern == text) => {}
                 0 if !is_named => to_hide.warn_of_idle(text, are_exceptions[index]),
                 2.. if is_named => to_hide.warnings.push(format!(
                     "{text:?} in \"hide\" is a file's name, and as a pattern it hides more; \

@@ -70,12 +70,16 @@ fn a_journal_that_cannot_be_opened_fails_the_doctor() {
         place.run(&["doctor", "--config", &config])
     };
 
-    for (journal, cause) in [("nodir/j", "No such file"), ("ws", "not a regular file")] {
+    place.write("file", "");
+    for (journal, cause) in [("file/j", "Not a directory"), ("ws", "not a regular file")] {
         let output = examine(journal);
         assert_has(report(&output), "journal FAILED");
         assert_has(report(&output), cause);
         assert_eq!(output.status.code(), Some(2));
     }
+
+    assert!(examine("new/folder/journal").status.success());
+    assert!(!place.path("new").exists());
 
     assert!(examine("journal").status.success());
     assert!(!place.path("journal").exists());

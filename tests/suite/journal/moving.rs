@@ -339,12 +339,16 @@ fn renaming_the_workspace_around_the_journal_aborts_the_run_with_advice() {
 }
 
 #[test]
-fn a_folder_that_is_missing_at_the_start_is_named_as_the_cause() {
+fn a_folder_that_cannot_be_made_at_the_start_is_named_as_the_cause() {
     let place = Place::new();
-    let run = || place.run(&["exec", "--journal", "../logs/journal", "--", "true"]);
-    assert_has(stderr(&run()), "logs/journal: its folder does not exist");
+    place.write("logs", "");
+    let run = || place.run(&["exec", "--journal", "../logs/new/journal", "--", "true"]);
+    assert_has(
+        stderr(&run()),
+        "logs/new/journal: cannot make its folder: a file has taken",
+    );
 
-    place.outside("mkdir ../logs");
+    place.outside("rm ../logs");
     assert!(run().status.success());
 }
 
