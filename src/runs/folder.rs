@@ -105,8 +105,9 @@ impl RunFolder {
             return Ok(None);
         };
 
-        let is_live = self.is_locked().context("cannot tell whether it runs")?;
-        if !is_live && description.outcome.is_none() {
+        let has_ended = description.outcome.is_some();
+        let is_live = !has_ended && self.is_locked().context("cannot tell whether it runs")?;
+        if !has_ended && !is_live {
             // It may have ended just now, and must not pass for one that has crashed.
             let Some(last) = self.read_description()? else {
                 return Ok(None);

@@ -53,6 +53,11 @@ fn a_newer_or_damaged_description_is_named_and_never_removed() {
     let unreadable = [
         ("cut", r#"{"v":1,"id":"cu"#, "it is damaged"),
         ("empty", "", "it is damaged"),
+        (
+            "like-ours",
+            r#"{"v":3,"id":"a","started":"0","subcommand":"run"}"#,
+            "its format is version 3",
+        ),
         ("list", "[1]", "it is damaged"),
         ("newer", r#"{"v":2,"id":7}"#, "its format is version 2"),
     ];
