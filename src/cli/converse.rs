@@ -10,7 +10,7 @@ use super::inert::inert;
 use super::keeping::needs_own_socket;
 use super::output::say;
 use super::session::{CallLines, Session};
-use super::signals::{catch_signals_for_shell, passing_signals_on};
+use super::signals::{catch_signals_for_tui, passing_signals_on};
 use crate::error::{Error, Result};
 use crate::{Agent, Conversation, Outcome, Report};
 use std::time::Duration;
@@ -56,7 +56,7 @@ pub(super) fn run_with(
     let start_sandbox = || host_builder(args, &config, |sandbox| sandbox.agent(&agent));
     let session = if args.takes_and_has("--tui") {
         Session::start_with(
-            catch_signals_for_shell()?,
+            catch_signals_for_tui()?,
             args,
             &config,
             CallLines::Hidden,

@@ -6,6 +6,7 @@ use super::exit::Exit;
 use super::feed::{AtEnd, Fault, Feed};
 use super::host_setup::{host_builder, journal_path};
 use super::output::say;
+use super::place::folder_to_keep;
 use super::session::{CallLines, Session};
 use super::signals::passing_signals_on;
 use crate::error::Result;
@@ -43,6 +44,7 @@ pub(super) fn main(args: Args) -> Result<Exit> {
     let feed = Feed::new(host, AtEnd::Close)?;
     let mut shell = host
         .shell_of_words(&words)
+        .starting_in(folder_to_keep(host, &args))
         .stdout(stdout())
         .stderr(stderr());
     if passes_stdin {

@@ -23,6 +23,7 @@ pub(super) fn host_builder(
         })
     })?;
 
+    host = super::place::describing_by_default(host, args, config);
     if let Some(path) = journal_path(args, config) {
         host = host.journal(path);
     }

@@ -37,6 +37,7 @@ mod open_calls;
 mod open_line;
 mod output;
 mod owners_shell;
+mod place;
 #[cfg(feature = "acp")]
 mod prompt_loop;
 mod ps;
@@ -53,6 +54,7 @@ mod shell_in_run;
 mod signals;
 mod stage;
 mod suggest;
+mod suspend;
 mod syntax;
 mod systemd;
 mod terminal;

@@ -237,6 +237,7 @@ impl Drop for Session {
         let _ = self.host.shutdown(Duration::ZERO);
         let ending = self.ending();
         self.note_in_store(&ending);
+        super::place::warn_of_strays(&self.host);
 
         if self.shows_head
             && let Some(head) = self.host.status().head()

@@ -37,6 +37,7 @@ pub(super) fn main(args: Args) -> Result<Exit> {
     let feed = Feed::new(host, AtEnd::HangUp)?;
     let shell = host
         .shell_of_words(&[&program])
+        .starting_in(super::place::folder_to_keep(host, &args))
         .input(terminal_input(&program, feed.clone()))
         .stdout(Screen::new()?);
 

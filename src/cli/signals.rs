@@ -1,13 +1,14 @@
 //! Catches the signals that ask the command to stop.
 
 use super::exit::Exit;
+use super::suspend::answer_ctrl_z;
 use crate::Host;
 use crate::call::after;
 use crate::error::Result;
 use crate::sys::fd::{self, Watch};
 use crate::sys::signal::{
-    self, SIGALRM, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTTIN, SIGTTOU, SIGUSR1, SIGUSR2,
-    SIGWINCH, SIGXFSZ, Signals,
+    self, SIGALRM, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU, SIGUSR1,
+    SIGUSR2, SIGWINCH, SIGXFSZ, Signals,
 };
 use crate::sys::thread;
 use std::io;
@@ -16,17 +17,29 @@ use std::time::Duration;
 
 const INTERRUPT_AGAIN_AFTER: Duration = Duration::from_millis(20);
 
+/// These would end us before a terminal in raw mode is restored.
+const STOPS_IN_RAW_MODE: [i32; 3] = [SIGALRM, SIGUSR1, SIGUSR2];
+
 /// Must come before any thread is started, so that all of them block the signals.
 pub(super) fn catch_stop_signals() -> Result<Signals> {
-    catch(&[], &[])
+    let stops = catch(&[], &[SIGTSTP])?;
+    answer_ctrl_z()?;
+    Ok(stops)
 }
 
-/// As [`catch_stop_signals`], for a process that puts its terminal in raw mode.
+/// As [`catch_stop_signals`], for a process whose terminal is in raw mode for as long as commands
+/// run. Ctrl-Z is then a byte for the shell, and a SIGTSTP was sent on purpose.
 pub(super) fn catch_signals_for_shell() -> Result<Signals> {
-    // These would end us before the terminal is restored.
-    let more_stops = [SIGALRM, SIGUSR1, SIGUSR2];
-    // The shell's own thread takes the first two. The last would stop us on our way out.
-    catch(&more_stops, &[SIGWINCH, SIGCONT, SIGTTOU])
+    // The shell's own thread takes these two.
+    catch(&STOPS_IN_RAW_MODE, &[SIGWINCH, SIGCONT])
+}
+
+/// As [`catch_signals_for_shell`], but the agent may work before and after the terminal is raw.
+#[cfg(any(feature = "codex", feature = "acp"))]
+pub(super) fn catch_signals_for_tui() -> Result<Signals> {
+    let stops = catch(&STOPS_IN_RAW_MODE, &[SIGWINCH, SIGCONT, SIGTSTP])?;
+    answer_ctrl_z()?;
+    Ok(stops)
 }
 
 fn catch(more_stops: &[i32], more_blocked: &[i32]) -> Result<Signals> {
@@ -39,6 +52,8 @@ fn catch(more_stops: &[i32], more_blocked: &[i32]) -> Result<Signals> {
 
     // Blocked, these two become errors of the write or read that would raise them.
     let mut blocked = vec![SIGXFSZ, SIGTTIN];
+    // In the background it would stop us, and not the commands. Those start with nothing blocked.
+    blocked.push(SIGTTOU);
     blocked.extend(more_blocked);
     blocked.extend(&stops);
 

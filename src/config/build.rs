@@ -21,6 +21,7 @@ pub(super) fn host_builder(
     if let Some(instructions) = &config.instructions {
         host = host.instructions(instructions);
     }
+    host = host.describe_sandbox(config.describe_sandbox == Some(true));
 
     if let Some(path) = &config.control {
         host = host.control(path);

@@ -32,6 +32,8 @@ pub(crate) struct Keys {
     pub(crate) python: Option<String>,
     pub(super) instructions: Option<String>,
     #[serde(deserialize_with = "lenient")]
+    pub(crate) describe_sandbox: Option<bool>,
+    #[serde(deserialize_with = "lenient")]
     pub(crate) isolation: Option<Isolation>,
     #[serde(deserialize_with = "lenient")]
     pub(crate) read_only: bool,

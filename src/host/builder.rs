@@ -13,7 +13,7 @@ use crate::error::{Context, Error, Result};
 use crate::journal::{Journal, Need, NewRecord, Record};
 use crate::process::Program;
 use crate::sandbox::{
-    LocalHandle, LocalSandbox, MIN_SECRET_BYTES, RemoteSandbox, Sandbox, secrets_among,
+    LocalHandle, LocalSandbox, MIN_SECRET_BYTES, RemoteSandbox, Sandbox, paragraph, secrets_among,
 };
 use crate::tools::{Declared, Tool, Toolbox};
 use serde_json::{Value, json};
@@ -56,6 +56,7 @@ pub struct HostBuilder {
     sandbox: Option<Box<dyn Sandbox>>,
     tools: Declared,
     instructions: Option<String>,
+    describes_sandbox: bool,
     limits: Limits,
     limits_source: LimitsSource,
     rules: Rules,
@@ -107,6 +108,13 @@ impl HostBuilder {
     /// Text for the agent's system prompt.
     pub fn instructions(mut self, text: impl Into<String>) -> Self {
         self.instructions = Some(text.into());
+        self
+    }
+
+    /// Adds a paragraph to the instructions, which says what commands can write, see and reach.
+    #[cfg(feature = "config")]
+    pub(crate) fn describe_sandbox(mut self, describes: bool) -> Self {
+        self.describes_sandbox = describes;
         self
     }
 
@@ -278,6 +286,8 @@ impl HostBuilder {
                 .map(|sandbox| sandbox.workspace().into()),
             python: self.sandbox.as_ref().map(|sandbox| sandbox.python().into()),
             instructions: self.instructions.take(),
+            paragraph: (self.describes_sandbox && self.sandbox.is_some())
+                .then(|| paragraph(local.as_ref().map(LocalHandle::place))),
         };
 
         self.rules.spell_out_paths(match local {

@@ -42,6 +42,8 @@ pub(super) struct Offer {
     pub(super) workspace: Option<PathBuf>,
     pub(super) python: Option<String>,
     pub(super) instructions: Option<String>,
+    /// It says what kind of place the sandbox is.
+    pub(super) paragraph: Option<String>,
 }
 
 /// All that a front end can do with a run. Clones share it.
@@ -354,8 +356,20 @@ impl Gate {
         self.0.offer.python.as_deref()
     }
 
-    pub(crate) fn instructions(&self) -> Option<&str> {
+    /// The owner's instructions, and then the paragraph about the sandbox.
+    pub(crate) fn instructions(&self) -> Option<String> {
+        match (self.owners_instructions(), self.paragraph()) {
+            (Some(owners), Some(paragraph)) => Some(format!("{owners}\n\n{paragraph}")),
+            (owners, paragraph) => owners.or(paragraph).map(str::to_owned),
+        }
+    }
+
+    pub(crate) fn owners_instructions(&self) -> Option<&str> {
         self.0.offer.instructions.as_deref()
+    }
+
+    pub(crate) fn paragraph(&self) -> Option<&str> {
+        self.0.offer.paragraph.as_deref()
     }
 
     /// The local sandbox, if the back end is one or wraps one.

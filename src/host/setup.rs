@@ -3,7 +3,7 @@
 use super::handle::Host;
 use super::limits::Limits;
 use crate::error::Result;
-use crate::sandbox::{LocalHandle, SandboxFacts};
+use crate::sandbox::{LocalHandle, Place, SandboxFacts};
 use crate::tools::Tool;
 use serde_json::Value;
 use std::path::{Path, PathBuf};
@@ -32,6 +32,11 @@ impl Setup {
 }
 
 impl Host {
+    /// What the owner asked for, unless there is no local sandbox.
+    pub(crate) fn place(&self) -> Option<&Place> {
+        self.gate().local().map(LocalHandle::place)
+    }
+
     pub(crate) fn setup(&self) -> Setup {
         let gate = self.gate();
         let sandbox = gate.run().sandbox().ok().map(|sandbox| SandboxSetup {
@@ -46,6 +51,11 @@ impl Host {
             tools: gate.tools().iter().map(Tool::full_name).collect(),
             limits: gate.limits().clone(),
         }
+    }
+
+    /// Once the host is closed: the warning of what commands have left beside the workspace.
+    pub(crate) fn strays(&self) -> Option<&str> {
+        self.gate().local()?.strays()
     }
 
     /// Whether a file of ours at this path could be kept from commands. It changes nothing.

@@ -13,6 +13,7 @@ use crate::stream::{Input, InputKind};
 use crate::sys::signal::SIGKILL;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
+use std::path::PathBuf;
 use std::time::Duration;
 
 impl Host {
@@ -87,6 +88,8 @@ pub struct Shell {
     timeout: Duration,
     live: LiveOutput,
     input: Option<Input>,
+    /// Where it starts, if not at the workspace's top.
+    folder: Option<PathBuf>,
 }
 
 impl Shell {
@@ -98,6 +101,7 @@ impl Shell {
             timeout: Duration::MAX,
             live: LiveOutput::default(),
             input: None,
+            folder: None,
         }
     }
 
@@ -130,6 +134,13 @@ impl Shell {
         self
     }
 
+    /// With `None` it starts at the workspace's top.
+    #[cfg(feature = "cli")]
+    pub(crate) fn starting_in(mut self, folder: Option<PathBuf>) -> Self {
+        self.folder = folder;
+        self
+    }
+
     /// Runs the line and waits for its exit. A non-zero exit is a result, not an error.
     ///
     /// | The error's kind | Cause |
@@ -156,7 +167,8 @@ impl Shell {
             Some(InputKind::Terminal { .. }) => self.timeout,
             Some(InputKind::Pipe) | None => self.timeout.min(gate.limits().command),
         };
-        let execution = Execution::new(self.action.target(), workspace)
+        let folder = self.folder.as_deref().unwrap_or(workspace);
+        let execution = Execution::new(self.action.target(), folder)
             .shown_on(self.live)
             .reading(self.input);
 

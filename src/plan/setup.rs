@@ -131,6 +131,9 @@ pub(crate) const RESERVED_PIDS: u64 = 300;
 pub(crate) struct View {
     /// Outermost first.
     pub(crate) mounts: Vec<PlannedMount>,
+    /// One of the private mounts. It becomes read-only once all that is planned in it is there.
+    #[serde(with = "path_bytes")]
+    pub(crate) sealed: Option<PathBuf>,
     pub(crate) cgroups: Vec<ShownCgroup>,
     /// The rows that the guard table starts with. They go on top of the mounts.
     pub(crate) rows: GuardRequest,

@@ -7,9 +7,12 @@ use super::facts::SandboxFacts;
 use super::forwards::{self, Forwards};
 use super::ignore;
 use super::live_guards::LiveGuards;
+use super::place::Place;
 use super::secrets::secrets_among;
 use super::server_slot::ServerSlot;
 use super::stage_hold::StageHold;
+#[cfg(feature = "cli")]
+use super::strays::Strays;
 use crate::call::Call;
 use crate::error::Result;
 use crate::net::proxy::{self, Proxy};
@@ -45,6 +48,12 @@ struct Inner {
     /// Until the sandbox is closed.
     forwards: Mutex<Option<Forwards>>,
     facts_at_start: SandboxFacts,
+    place: Place,
+    #[cfg(feature = "cli")]
+    strays: Strays,
+    /// Set by the close, if there is cause.
+    #[cfg(feature = "cli")]
+    warning_of_strays: std::sync::OnceLock<String>,
     /// The variables that the owner set, whose values may be keys.
     owners_env: Variables,
     scratch: Option<PathBuf>,
@@ -128,7 +137,12 @@ impl LocalHandle {
             judge,
             proxy,
             forwards: Mutex::new(Some(forwards)),
+            place: Place::new(asked, &facts),
             facts_at_start: facts,
+            #[cfg(feature = "cli")]
+            strays: Strays::new(decision.scaffolding, &plan),
+            #[cfg(feature = "cli")]
+            warning_of_strays: Default::default(),
             owners_env: asked.env.clone(),
             scratch: plan.scratch,
             cgroup: plan.cgroup.map(|planned| planned.path()),
@@ -190,6 +204,16 @@ impl LocalHandle {
             hidden: self.0.guards.hidden(),
             ..self.0.facts_at_start.clone()
         }
+    }
+
+    pub(crate) fn place(&self) -> &Place {
+        &self.0.place
+    }
+
+    /// Once the sandbox is closed: the warning of what commands have left beside the workspace.
+    #[cfg(feature = "cli")]
+    pub(crate) fn strays(&self) -> Option<&str> {
+        self.0.warning_of_strays.get().map(String::as_str)
     }
 
     pub(super) fn secrets(&self) -> Vec<String> {
@@ -397,6 +421,13 @@ impl LocalHandle {
     }
 
     fn end_sandbox(&self) -> Result<()> {
+        #[cfg(feature = "cli")]
+        if let Ok(root) = self.0.runner.root()
+            && let Some(warning) = self.0.strays.look(&root)
+        {
+            self.0.warning_of_strays.get_or_init(|| warning);
+        }
+
         let closed = self.0.runner.close();
 
         // The warden has removed these, unless the warden was killed.

@@ -13,6 +13,8 @@ mod handle;
 mod ignore;
 mod live_guards;
 mod local;
+mod paragraph;
+mod place;
 mod python;
 mod remote;
 mod secrets;
@@ -20,6 +22,8 @@ mod server_slot;
 mod stage_hold;
 mod stage_view;
 mod stand_ins;
+#[cfg(feature = "cli")]
+mod strays;
 mod tracked;
 mod ungated;
 mod warnings;
@@ -40,5 +44,10 @@ pub(crate) use facts::SandboxFacts;
 pub use file_content::FileContent;
 pub(crate) use handle::LocalHandle;
 pub use local::LocalSandbox;
+pub(crate) use paragraph::paragraph;
+#[cfg(feature = "cli")]
+pub(crate) use place::Place;
 pub use remote::{RemoteSandbox, RemoteSandboxBuilder};
 pub(crate) use secrets::{MIN_SECRET_BYTES, secrets_among};
+#[cfg(feature = "cli")]
+pub(crate) use warnings::repository_top;

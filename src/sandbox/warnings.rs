@@ -1,6 +1,7 @@
 //! What the owner should know about a local sandbox that did start.
 
 use super::facts::SandboxFacts;
+use crate::shell::quote;
 use crate::view::Isolation;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -54,8 +55,10 @@ pub(super) fn about_the_workspace(
         && !facts.shows(&top.join(".git"))
     {
         warnings.push(format!(
-            "git will not work inside, because the repository's top, {}, is above the workspace",
-            top.display()
+            "git will not work inside, because the repository's top, {}, is above the workspace; \
+             --workspace {} would make it work",
+            top.display(),
+            quote(&top.to_string_lossy())
         ));
     }
 
@@ -73,10 +76,9 @@ pub(super) fn about_the_workspace(
     warnings
 }
 
-fn repository_top(workspace: &Path) -> Option<&Path> {
-    workspace
-        .ancestors()
-        .find(|above| above.join(".git").exists())
+/// The nearest folder with a `.git`, at or above this one.
+pub(crate) fn repository_top(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|above| above.join(".git").exists())
 }
 
 #[cfg(test)]
@@ -141,7 +143,7 @@ mod tests {
         sample.asked.workspace = sample.folder("ws/part");
 
         let expected = "git will not work inside, because the repository's top, ws, is above the \
-                        workspace";
+                        workspace; --workspace ws would make it work";
         assert_eq!(warnings(&sample, Isolation::Full, "home", uid), [expected]);
 
         sample.asked.read = sample.paths(["ws/.git"]);

@@ -9,7 +9,9 @@ use std::os::fd::{AsFd, BorrowedFd, RawFd};
 use std::ptr;
 
 #[cfg(feature = "cli")]
-pub(crate) use libc::{SIGALRM, SIGQUIT, SIGTTIN, SIGTTOU, SIGUSR1, SIGUSR2, SIGWINCH, SIGXFSZ};
+pub(crate) use libc::{
+    SIGALRM, SIGQUIT, SIGTSTP, SIGTTIN, SIGTTOU, SIGUSR1, SIGUSR2, SIGWINCH, SIGXFSZ,
+};
 pub(crate) use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGTERM};
 
 /// The kernel's signal set, which is one word on both of our architectures.

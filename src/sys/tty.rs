@@ -77,3 +77,9 @@ pub(crate) fn is_in_background(terminal: &impl AsFd) -> bool {
     };
     foreground > 0 && foreground != own_group
 }
+
+/// Continues whatever is stopped in our own process group.
+pub(crate) fn continue_own_job() {
+    // SAFETY: kill takes integers.
+    unsafe { libc::kill(0, libc::SIGCONT) };
+}

@@ -10,6 +10,7 @@ use super::machine::Machine;
 use super::mounts::MountTable;
 use super::options::{Isolation, Network, Options};
 use super::protections::Protections;
+use super::scaffolding::Scaffolding;
 use super::stores::Store;
 use super::{cgroup, grants, limits, named, own_cgroups, refusals, ssh, stage, system, toolchains};
 use crate::error::{Error, Result};
@@ -34,6 +35,8 @@ pub(crate) struct Decision {
     pub(crate) warnings: Vec<String>,
     /// With a stage: the host's folders whose change means that its view is out of date.
     pub(crate) watched: Vec<PathBuf>,
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
+    pub(crate) scaffolding: Scaffolding,
 }
 
 /// Plans a sandbox in `tier`, which is never `Auto`.
@@ -117,6 +120,7 @@ fn leave_unconfined(
         env,
         warnings,
         watched: Vec::new(),
+        scaffolding: Scaffolding::default(),
     })
 }
 
@@ -191,6 +195,7 @@ fn confine(
         watched.push(mounts.workspace().into());
     }
 
+    let mut scaffolding = Scaffolding::default();
     if mounts.tier() == Isolation::Full {
         plan.stand_ins.extend(ssh::included_files(machine, &mounts));
         let mut repository = match &plan.stage {
@@ -200,7 +205,7 @@ fn confine(
         warnings.append(&mut repository.warnings);
         protections.freeze_repository(repository, &mounts)?;
         protections.guards.extend(system::proc_guards(machine));
-        plan_own_root(
+        scaffolding = plan_own_root(
             asked,
             machine,
             &mounts,
@@ -219,6 +224,7 @@ fn confine(
         env,
         warnings,
         watched,
+        scaffolding,
     })
 }
 
@@ -267,8 +273,9 @@ fn plan_own_root(
     protections: &mut Protections,
     cgroups: Vec<ShownCgroup>,
     plan: &mut Plan,
-) -> Result<()> {
+) -> Result<Scaffolding> {
     let private_folders = home::private_folders(&folders.home, mounts);
+    let scaffolding = Scaffolding::find(mounts, &private_folders, &folders.home, &asked.env);
     protections.table.pin_ways_in(private_folders.clone());
 
     if plan.kept_home.is_some() {
@@ -302,13 +309,18 @@ fn plan_own_root(
                 .push(Grant::new(PlannedGit::STORES, Access::Read));
         }
     }
-    for folder in private_folders {
+    // A mount of its own lets the sealed folder be read-only alone.
+    for folder in private_folders
+        .into_iter()
+        .chain(scaffolding.sealed.clone())
+    {
         all_mounts.insert(folder, Mount::Private);
     }
 
     let to_planned = |(path, kind)| PlannedMount { path, kind };
     plan.view = Some(View {
         mounts: all_mounts.into_iter().map(to_planned).collect(),
+        sealed: scaffolding.sealed.clone(),
         cgroups,
         guards: std::mem::take(&mut protections.guards),
         rows: protections.first_request(mounts)?,
@@ -317,7 +329,7 @@ fn plan_own_root(
         private_bytes: limits::temporary_bytes(asked, machine),
         pids: limits::pid_namespace_size(asked, machine),
     });
-    Ok(())
+    Ok(scaffolding)
 }
 
 #[cfg(test)]

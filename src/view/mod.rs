@@ -41,6 +41,7 @@ mod refusals;
 mod rows;
 #[cfg(test)]
 pub(crate) mod sample;
+mod scaffolding;
 mod sight;
 mod ssh;
 mod stage;
@@ -72,6 +73,8 @@ pub(crate) use programs::Precautions;
 pub(crate) use project_folder::ProjectFolder;
 pub(crate) use protected::Protection;
 pub(crate) use published::PublishedPort;
+#[cfg(feature = "cli")]
+pub(crate) use scaffolding::{Scaffolding, is_programs_name};
 pub(crate) use sight::Sight;
 #[cfg(feature = "config")]
 pub(crate) use stores::Store;

@@ -26,6 +26,7 @@ mod remote;
 mod runs;
 mod set_up;
 mod stages;
+mod surprises;
 mod tools;
 mod usage;
 mod vibe_decoding;

@@ -4,6 +4,7 @@ use super::editor::Editor;
 use super::login::{self, LOGIN_REQUIRED};
 use super::modes::{ASKING_MODE, needs_asking_mode};
 use super::open_calls::OpenCalls;
+use super::orientation::Oriented;
 use super::permission;
 use super::version::PROTOCOL_VERSION;
 use crate::agents::exchange::{
@@ -34,6 +35,7 @@ pub(super) struct AcpDriver {
     session: Option<String>,
     /// The owner's, until a prompt has carried them.
     instructions: Option<String>,
+    oriented: Oriented,
     /// The answer to the turn's prompt.
     result: Option<Answer>,
     /// The session that got the latest prompt. Updates before that replay the past.
@@ -79,6 +81,7 @@ impl AcpDriver {
             editor,
             session: None,
             instructions: None,
+            oriented: Oriented::default(),
             result: None,
             prompted_session: None,
             paragraph_has_ended: false,
@@ -205,7 +208,7 @@ impl AcpDriver {
         if let Some((editor, session)) = self.editor.as_ref().zip(request.conversation.as_ref())
             && editor.begin_turn(session)
         {
-            self.instructions = self.gateway.gate().instructions().map(Into::into);
+            self.instructions = self.gateway.gate().owners_instructions().map(Into::into);
         }
 
         let text_block = |text| json!({"type": "text", "text": text});
@@ -217,10 +220,13 @@ impl AcpDriver {
         );
 
         let mut params = Value::Object(request.params);
-        params["prompt"] = Value::Array(blocks);
         if let Some(session) = self.session.clone().or(request.conversation) {
+            if let Some(paragraph) = self.gateway.gate().paragraph() {
+                self.oriented.add_to(&mut blocks, &session, paragraph);
+            }
             params["sessionId"] = json!(session);
         }
+        params["prompt"] = Value::Array(blocks);
         params
     }
 }
@@ -280,7 +286,9 @@ impl Driver for AcpDriver {
     fn open(&mut self, exchange: &mut Exchange) -> Result<(), TurnEnd> {
         let opening = exchange.wiring.settings.opening.clone();
         match opening {
-            Opening::New => self.instructions = self.gateway.gate().instructions().map(Into::into),
+            Opening::New => {
+                self.instructions = self.gateway.gate().owners_instructions().map(Into::into)
+            }
             // It had the owner's instructions with its first prompt.
             Opening::Resume(_) | Opening::Fork(_) => {}
             Opening::LeftToEditor(_) => return Ok(()),

@@ -16,6 +16,7 @@ mod mcp_server;
 mod modes;
 mod observed;
 mod open_calls;
+mod orientation;
 mod permission;
 mod setup;
 mod tool_call;

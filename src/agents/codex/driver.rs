@@ -4,7 +4,7 @@ use super::course::{Course, Progress};
 use super::effort::LastingMode;
 use super::goal::Goal;
 use super::home::ENVIRONMENT;
-use super::instructions::instructions;
+use super::instructions::{instructions, renew_paragraph};
 use super::requests::Responder;
 use super::tokens::TokenCount;
 use super::{distrust, history, images};
@@ -139,6 +139,9 @@ impl CodexDriver {
         self.mode = LastingMode::of_thread(&opened);
         self.queue.offer_history(history::read);
         exchange.wiring.set_id(id)?;
+        if opening.resumed().or(opening.forked()).is_some() {
+            renew_paragraph(exchange.wiring.gate(), exchange.peer(), id);
+        }
 
         check_environments(&thread["environments"])
     }

@@ -1,10 +1,12 @@
 //! The instructions that a thread of Codex's is opened with.
 
 use crate::action::{Action, FileAccess, Via};
-use crate::call::Call;
+use crate::call::{Call, after};
 use crate::host::{CallRequest, Gate, Lane};
 use crate::process::REPLY_TIMEOUT;
+use crate::protocol::peer::Peer;
 use crate::sandbox::LocalHandle;
+use serde_json::json;
 use std::io::Read;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -14,13 +16,10 @@ const PROJECT_FILES: [&str; 2] = ["AGENTS.override.md", "AGENTS.md"];
 const MAX_FILE_BYTES: u64 = 64 << 10;
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// The owner's instructions, and then the workspace's, which Codex leaves unread in a project that
+/// The host's instructions, and then the workspace's, which Codex leaves unread in a project that
 /// it distrusts.
 pub(super) fn instructions(gate: &Gate, sandbox: &LocalHandle) -> Option<String> {
-    let mut texts = Vec::new();
-    if let Some(owners) = gate.instructions() {
-        texts.push(owners.to_owned());
-    }
+    let mut texts = Vec::from_iter(gate.instructions());
 
     for name in PROJECT_FILES {
         if let Some(text) = read_through_gate(gate, sandbox, sandbox.workspace().join(name)) {
@@ -33,6 +32,20 @@ pub(super) fn instructions(gate: &Gate, sandbox: &LocalHandle) -> Option<String>
         return None;
     }
     Some(texts.join("\n\n"))
+}
+
+/// A thread with a past keeps the instructions that it began with, but its sandbox may be another
+/// now. So the paragraph about that is added to its history.
+pub(super) fn renew_paragraph(gate: &Gate, codex: &Peer, thread: &str) {
+    let Some(paragraph) = gate.paragraph() else {
+        return;
+    };
+    let content = json!([{"type": "input_text", "text": paragraph}]);
+    let message = json!({"type": "message", "role": "developer", "content": content});
+    let params = json!({"threadId": thread, "items": [message]});
+
+    // Codex takes a thread's requests in order. One that lacks this method can still work.
+    let _ = codex.request("thread/inject_items", params, after(REPLY_TIMEOUT));
 }
 
 /// The model will see the text, so the file is read as the sandbox sees it, and meets the rules.

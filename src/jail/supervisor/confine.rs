@@ -46,6 +46,10 @@ fn seal_view(view: &View) -> Result<Vec<File>> {
     let namespace = File::open("/proc/self/ns/mnt")?;
     let root = fd::locate(Path::new("/"))?;
     mount::set_read_only(Path::new("/")).context("cannot make the root read-only")?;
+    if let Some(folder) = &view.sealed {
+        let step = format!("cannot make {} read-only", folder.display());
+        mount::set_read_only(folder).context(step)?;
+    }
 
     let mut mounter = Mounter::new(&root)?;
     mounter.apply_for_good(&view.guards)?;

@@ -75,6 +75,7 @@ mod tests {
         Plan {
             scratch: Some(folder.join("scratch")),
             view: Some(View {
+                sealed: None,
                 cgroups: Vec::new(),
                 mounts: Vec::new(),
                 guards: Vec::new(),

@@ -41,6 +41,11 @@ pub(crate) fn unread(fd: &impl AsFd) -> io::Result<usize> {
 /// Discards what has been typed on a terminal and not read, an unfinished line included.
 #[cfg(feature = "cli")]
 pub(crate) fn discard_typed(terminal: &impl AsFd) -> io::Result<()> {
+    // It is then meant for another job.
+    if crate::sys::tty::is_in_background(terminal) {
+        return Ok(());
+    }
+
     // SAFETY: tcflush takes integers.
     check(unsafe { libc::tcflush(terminal.as_fd().as_raw_fd(), libc::TCIFLUSH) })?;
     Ok(())

@@ -46,9 +46,11 @@ fn full_isolation_gives_the_workspace_the_system_and_private_folders() {
     assert_eq!(sample.grants(&plan.grants), grants);
 
     let view = plan.view.unwrap();
+    assert_eq!(view.sealed.as_ref(), Some(&sample.machine.root));
     let mounts = [
         "Private /dev/shm",
         "Private /tmp",
+        &format!("Private {}", sample.machine.root.display()),
         "Private home",
         "Read usr",
         "Write ws",

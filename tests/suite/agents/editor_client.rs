@@ -44,6 +44,8 @@ impl Editor {
         place.write("ws/script.json", script.to_string());
         config["journal"] = json!("journal");
         config["control"] = json!("control");
+        // The mock takes a prompt's last block for its steps.
+        config["describeSandbox"] = json!(false);
         let config = place.config(config);
 
         // A socket, since a read from a pipe can have no timeout.

@@ -199,10 +199,11 @@ fn landlock_alone_warns_of_kept_homes_in_a_writable_folder() {
 #[test]
 fn a_workspace_in_the_home_cannot_be_moved_from_under_its_guards() {
     with_full_isolation(|case| {
-        case.place.write("home/src/shop/.env", "secret");
+        // The workspace's parent is a mount, which cannot be moved in any case.
+        case.place.write("home/src/team/shop/.env", "secret");
 
         for keep_home in [false, true] {
-            let unguarded = json!({"workspace": "home/src/shop", "keepHome": keep_home});
+            let unguarded = json!({"workspace": "home/src/team/shop", "keepHome": keep_home});
             let mut guarded = unguarded.clone();
             guarded["hide"] = json!([".env"]);
 
