@@ -7,7 +7,7 @@ use crate::inert::inert;
 use crate::plan::{KeptHome, Plan};
 use crate::sys::fd::{self, path_through_proc};
 use crate::view::{Scaffolding, is_programs_name};
-use std::fs::{self, DirEntry, File, Metadata};
+use std::fs::{self, DirEntry, File, Metadata, ReadDir};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -24,6 +24,8 @@ const DIGITS_OF_A_PID: usize = 3;
 
 const TEMPORARY_STARTS: [&str; 5] = [".", "tmp", "temp.", "hsperfdata_", "jest_"];
 const TEMPORARY_ENDS: [&str; 6] = [".tmp", ".log", ".lock", ".pid", ".out", ".err"];
+/// The last two cover the folders that the agents make for themselves.
+const SCRATCH_WORDS: [&str; 3] = ["cache", "sandbox-helper", "opencode"];
 
 pub(super) struct Strays {
     folders: Vec<PathBuf>,
@@ -82,11 +84,8 @@ impl Strays {
     /// It is only a courtesy, so what cannot be read is passed over.
     fn look_in(&self, root: &File, folder: &Path, found: &mut Vec<String>) -> Option<()> {
         let located = fd::find(root, folder).ok()??;
-        if !located.metadata().ok()?.is_dir() {
-            return None;
-        }
+        let entries = entries_of(root, folder)?;
 
-        let entries = fs::read_dir(path_through_proc(&located)).ok()?;
         for entry in entries.take(MAX_ENTRIES_READ).flatten() {
             let path = folder.join(entry.file_name());
             let is_ours = self.ours.iter().any(|ours| ours.starts_with(&path));
@@ -103,14 +102,19 @@ impl Strays {
         let Ok(metadata) = entry.metadata() else {
             return false;
         };
-        let has_content = metadata.is_dir() || (metadata.is_file() && metadata.len() > 0);
+        let exact_name = entry.file_name();
+        let has_content = if metadata.is_dir() {
+            entries_of(folder, exact_name.as_ref()).is_some_and(|mut all| all.next().is_some())
+        } else {
+            metadata.is_file() && metadata.len() > 0
+        };
+
         // An earlier run has told of what it left.
         let is_old = metadata.modified().is_ok_and(|time| time < self.started);
         if !has_content || (is_old && self.kept_in.is_some()) {
             return false;
         }
 
-        let exact_name = entry.file_name();
         let name = exact_name.to_string_lossy();
         if self.are_in_home {
             return !is_programs_name(&name);
@@ -125,6 +129,14 @@ impl Strays {
     }
 }
 
+fn entries_of(top: &File, folder: &Path) -> Option<ReadDir> {
+    let located = fd::find(top, folder).ok()??;
+    if !located.metadata().ok()?.is_dir() {
+        return None;
+    }
+    fs::read_dir(path_through_proc(&located)).ok()
+}
+
 fn is_named_as_temporary(name: &str) -> bool {
     TEMPORARY_STARTS.iter().any(|start| name.starts_with(start))
         || TEMPORARY_ENDS.iter().any(|end| name.ends_with(end))
@@ -136,10 +148,11 @@ fn is_programs_scratch(name: &str, metadata: &Metadata) -> bool {
         return true;
     }
 
-    // Programs name a folder as a cache, or put a pid, a uid or the time into its name.
+    // Programs name a folder for its use, or put a pid, a uid or the time into its name.
     let mut numbers = name.split(|letter: char| !letter.is_ascii_digit());
     let has_number = numbers.any(|number| number.len() >= DIGITS_OF_A_PID);
-    metadata.is_dir() && (has_number || name.ends_with("-0") || name.contains("cache"))
+    let has_word = SCRATCH_WORDS.iter().any(|word| name.contains(word));
+    metadata.is_dir() && (has_number || name.ends_with("-0") || has_word)
 }
 
 fn shortened(name: &str) -> String {

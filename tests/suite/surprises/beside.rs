@@ -139,7 +139,8 @@ fn work_in_the_private_tmp_is_named_and_temporary_files_are_not() {
         };
 
         let temporary = "cd /tmp; date >$(mktemp); date >$(mktemp buildXXXXXX); mktemp -d pipXXXX; \
-            mkdir node-compile-cache npm-4711-a hsperfdata_me; date >test.log; touch empty";
+            for a in node-compile-cache npm-4711-a hsperfdata_me; do mkdir $a; date >$a/a; done; \
+            date >test.log; touch empty; mkdir bare";
         assert_eq!(run(temporary), "");
 
         let warning = run(&format!(
