@@ -34,7 +34,10 @@ pub fn finished_run(place: &Place, config: Value, id: &str) -> Output {
 }
 
 /// `acp` with the agent of `remembering_agent.py`, under this name.
-pub fn acp_named(place: &Place, name: &str, config: Value, flags: &[&str]) -> Command {
+pub fn acp_named(place: &Place, name: &str, mut config: Value, flags: &[&str]) -> Command {
+    // The mock takes a prompt's last block for the prompt.
+    config["describeSandbox"] = json!(false);
+
     let script = place.write(
         "ws/agent.py",
         fs::read(fixture("remembering_agent.py")).unwrap(),

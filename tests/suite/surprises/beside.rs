@@ -187,9 +187,7 @@ fn landlock_refuses_it_and_without_isolation_it_is_really_written() {
         assert_fails(&place, "home/shop", &flags, NOTES, "Permission denied");
     }
 
-    assert_eq!(
-        said(&place, "home/shop", &["--isolation", "none"], NOTES),
-        ""
-    );
+    let warnings = said(&place, "home/shop", &["--isolation", "none"], NOTES);
+    assert!(!warnings.contains(THROWN_AWAY), "{warnings}");
     assert_eq!(place.read("home/notes.md"), "work\n");
 }
