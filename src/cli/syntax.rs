@@ -160,13 +160,14 @@ const CONFIG_FLAGS: &[Flag] = &[
 ];
 
 const CONTINUE: Flag = switch("--continue", "Resume this workspace's latest conversation");
+const RESULT: Flag = option("--result", "FILE", "Write the outcome here as JSON");
 const RUN_ID: Flag = option("--run", "ID", "The run, by any unique start of its id");
 
 pub(super) const RUN: Syntax = Syntax {
     name: "run",
     summary: "Serve, launch Vibe, clean up, and pass on its exit code",
     synopsis: "[OPTIONS] -- vibe -p PROMPT [ARG...]",
-    own_flags: &[CONTINUE],
+    own_flags: &[CONTINUE, RESULT],
     config_flags: CONFIG_FLAGS,
     operands: Operands::CommandLine,
     notes: Some(
@@ -179,11 +180,14 @@ pub(super) const SERVE: Syntax = Syntax {
     name: "serve",
     summary: "Serve until SIGINT or SIGTERM",
     synopsis: "[OPTIONS] [--socket PATH]",
-    own_flags: &[option(
-        "--socket",
-        "PATH",
-        "Listen here [default: systemd's socket, or a private one]",
-    )],
+    own_flags: &[
+        option(
+            "--socket",
+            "PATH",
+            "Listen here [default: systemd's socket, or a private one]",
+        ),
+        RESULT,
+    ],
     config_flags: CONFIG_FLAGS,
     operands: Operands::None,
     notes: None,
@@ -193,10 +197,13 @@ pub(super) const EXEC: Syntax = Syntax {
     name: "exec",
     summary: "Run one command in the sandbox, to try a config",
     synopsis: "[OPTIONS] [--stdin] -- COMMAND [ARG...]",
-    own_flags: &[switch(
-        "--stdin",
-        "Pass stdin on to the command [default: its stdin is empty]",
-    )],
+    own_flags: &[
+        switch(
+            "--stdin",
+            "Pass stdin on to the command [default: its stdin is empty]",
+        ),
+        RESULT,
+    ],
     config_flags: CONFIG_FLAGS,
     operands: Operands::CommandLine,
     notes: Some(
@@ -440,6 +447,7 @@ pub(super) const CODEX: Syntax = Syntax {
         option("--codex", "PROGRAM", "The Codex to run [default: codex]"),
         STALL,
         TRACE,
+        RESULT,
     ],
     config_flags: CONFIG_FLAGS,
     operands: Operands::None,
@@ -470,6 +478,7 @@ pub(super) const ACP: Syntax = Syntax {
         ),
         STALL,
         TRACE,
+        RESULT,
     ],
     config_flags: CONFIG_FLAGS,
     operands: Operands::CommandLine,
