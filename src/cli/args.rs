@@ -1,7 +1,7 @@
 //! Splits a subcommand's words into its flags and the rest.
 
 use super::suggest::suggest;
-use super::syntax::{Flag, Operands, Syntax};
+use super::syntax::{Action, Flag, Operands, Syntax};
 use crate::error::{Error, Result};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -60,7 +60,7 @@ impl Args {
             }
 
             args.rest.push(word);
-            if syntax.operands == Operands::CommandLine {
+            if matches!(syntax.operands, Operands::CommandLine) {
                 flag_before_command = open_flag;
                 break;
             }
@@ -71,7 +71,7 @@ impl Args {
             args.refuse_second_value(flag)?;
         }
 
-        if syntax.operands == Operands::None
+        if matches!(syntax.operands, Operands::None)
             && let Some(extra) = args.rest.first()
         {
             let name = syntax.name;
@@ -124,19 +124,56 @@ impl Args {
     }
 
     fn known_flag(&self, name: &str) -> Result<&'static Flag> {
-        if let Some(flag) = self.syntax.flag(name) {
+        let syntax = self.syntax;
+        if syntax.refused.contains(&name) {
+            return Err(self.mistake(format!("{name} has no effect on {}", syntax.name)));
+        }
+        if let Some(flag) = syntax.flag(name) {
             return Ok(flag);
         }
 
-        let names: Vec<&str> = self.syntax.flags().map(|flag| flag.name).collect();
+        let listed = syntax.flags().into_iter().filter(|flag| syntax.lists(flag));
+        let names: Vec<&str> = listed.map(|flag| flag.name).collect();
+        let takes_texts = matches!(syntax.operands, Operands::Words(_) | Operands::Action(_));
         // No option has a space in it, so this was meant as a text.
-        let hint = if self.syntax.operands == Operands::Words && name.contains(char::is_whitespace)
-        {
+        let hint = if takes_texts && name.contains(char::is_whitespace) {
             "put -- before a text that begins with a dash".into()
         } else {
-            suggest(name, &names).unwrap_or_else(|| self.syntax.usage())
+            suggest(name, &names).unwrap_or_else(|| syntax.usage())
         };
-        Err(Error::invalid(format!("{} has no option {name}", self.syntax.name)).help(hint))
+        Err(Error::invalid(format!("{} has no option {name}", syntax.name)).help(hint))
+    }
+
+    /// The action that the first word names, if it takes every flag that was given.
+    pub(super) fn action(&self) -> Result<&'static Action> {
+        let syntax = self.syntax;
+        let typed = self.rest.first().map(|word| word.to_string_lossy());
+        let Some(action) = typed.as_deref().and_then(|word| syntax.action(word)) else {
+            return Err(self.no_action(typed.as_deref()));
+        };
+
+        // A flag that did nothing would pass for one that had worked.
+        let Some(flag) = self
+            .given_flags()
+            .find(|flag| !syntax.goes_with(action, flag))
+        else {
+            return Ok(action);
+        };
+        let cause = format!("{} {} does not take {flag}", syntax.name, action.name);
+        let users = syntax.actions_with(flag).join(", ");
+        Err(Error::invalid(cause).help(format!("{flag} is only for {users}")))
+    }
+
+    fn no_action(&self, typed: Option<&str>) -> Error {
+        let name = self.syntax.name;
+        let actions: Vec<&str> = self.syntax.actions().iter().map(|it| it.name).collect();
+        let all = actions.join(", ");
+
+        let Some(typed) = typed else {
+            return self.mistake(format!("{name} needs an action: {all}"));
+        };
+        let hint = suggest(typed, &actions).unwrap_or(format!("the actions are {all}"));
+        Error::invalid(format!("{name} has no action {typed:?}")).help(hint)
     }
 
     pub(super) fn subcommand(&self) -> &'static str {

@@ -6,6 +6,7 @@ use super::exit::Exit;
 use super::inert::{field, inert, inert_json};
 use super::output::print;
 use super::question;
+use super::syntax::Action;
 use super::which_run::live_socket;
 use crate::control::{self, ControlRequest};
 use crate::error::{Error, Result};
@@ -14,6 +15,7 @@ use serde_json::Value;
 const MAX_END_MESSAGE_CHARS: usize = 500;
 
 pub(super) fn main(args: Args) -> Result<Exit> {
+    let action = args.action()?;
     let socket = match args.path("--control") {
         Some(_) if args.has("--run") => return Err(args.mistake("--run excludes --control")),
         Some(socket) => socket,
@@ -32,7 +34,7 @@ pub(super) fn main(args: Args) -> Result<Exit> {
         return Ok(exit);
     }
 
-    let request = parse_action(&args, &words)?;
+    let request = parse_action(&args, action, &words)?;
     let result = control::send(&socket, &request, lease)?;
 
     if args.has("--json") {
@@ -47,7 +49,7 @@ pub(super) fn main(args: Args) -> Result<Exit> {
     Ok(Exit::FINISHED)
 }
 
-fn parse_action(args: &Args, words: &[&str]) -> Result<ControlRequest> {
+fn parse_action(args: &Args, action: &Action, words: &[&str]) -> Result<ControlRequest> {
     let who = args.text("--as")?;
 
     match words {
@@ -70,11 +72,10 @@ fn parse_action(args: &Args, words: &[&str]) -> Result<ControlRequest> {
         ["abort", message @ ..] => Ok(ControlRequest::Abort {
             message: sentence(message),
         }),
-        _ => Err(args.mistake(
-            "the action is status, pending, approve ID, deny ID [REASON], \
-             note TEXT, drain or abort [MESSAGE]; or, for a conversation, prompt TEXT, \
-             steer TEXT, interrupt [TURN], wait TURN, follow, history, lease, tui or close",
-        )),
+        _ if action.synopsis.is_empty() => {
+            Err(args.mistake(format!("{} takes no argument", action.name)))
+        }
+        _ => Err(args.mistake(format!("{} takes {}", action.name, action.synopsis))),
     }
 }
 

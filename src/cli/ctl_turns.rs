@@ -17,17 +17,6 @@ use serde_json::Value;
 use std::path::{self, Path};
 use std::time::{Duration, Instant};
 
-/// Each flag that only some actions take, with those actions.
-const FLAG_USERS: &[(&str, &[&str])] = &[
-    ("--key", &["prompt", "steer", "interrupt"]),
-    ("--seconds", &["prompt", "wait", "follow", "lease"]),
-    ("--goal-tokens", &["prompt"]),
-    ("--image", &["prompt"]),
-    ("--wait", &["prompt"]),
-    ("--after", &["follow"]),
-    ("--force", &["lease"]),
-];
-
 /// How long to stay away when too many clients wait.
 const PAUSE_WHEN_FULL: Duration = Duration::from_millis(200);
 
@@ -40,8 +29,6 @@ pub(super) struct Ctl<'a> {
 impl Ctl<'_> {
     /// `None` if the words are no action of a conversation.
     pub(super) fn act(&self, words: &[&str]) -> Result<Option<Exit>> {
-        self.refuse_idle_flags(words.first().unwrap_or(&""))?;
-
         Ok(Some(match words {
             ["prompt", text @ ..] => self.prompt(text)?,
             ["steer", text @ ..] => self.steer(text)?,
@@ -60,17 +47,6 @@ impl Ctl<'_> {
             ["close"] => self.show(&self.send(TalkRequest::Close)?, "done")?,
             _ => return Ok(None),
         }))
-    }
-
-    /// A flag that did nothing would pass for one that had worked.
-    fn refuse_idle_flags(&self, action: &str) -> Result<()> {
-        for (flag, users) in FLAG_USERS {
-            if self.args.has(flag) && !users.contains(&action) {
-                let users = users.join(", ");
-                return Err(self.args.mistake(format!("{flag} is only for {users}")));
-            }
-        }
-        Ok(())
     }
 
     fn prompt(&self, words: &[&str]) -> Result<Exit> {

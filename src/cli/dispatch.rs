@@ -9,7 +9,7 @@ use super::exit::Exit;
 use super::output::{print, say};
 use super::suggest::suggest;
 use super::syntax::{self, Syntax};
-use super::{call, ctl, doctor, exec, help, init, log, ps, run, serve, shell, stage};
+use super::{call, completions, ctl, doctor, exec, help, init, log, ps, run, serve, shell, stage};
 use crate::error::{Error, Result};
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -23,20 +23,23 @@ struct Subcommand {
 
 const SUBCOMMANDS: &[Subcommand] = &[
     Subcommand::new(&syntax::RUN, run::main),
-    Subcommand::new(&syntax::SERVE, serve::main),
-    Subcommand::new(&syntax::EXEC, exec::main),
-    Subcommand::new(&syntax::SHELL, shell::main),
-    Subcommand::new(&syntax::CALL, call::main),
-    Subcommand::new(&syntax::DOCTOR, doctor::main),
-    Subcommand::new(&syntax::INIT, init::main),
-    Subcommand::new(&syntax::PS, ps::main),
-    Subcommand::new(&syntax::CTL, ctl::main),
-    Subcommand::new(&syntax::LOG, log::main),
-    Subcommand::new(&syntax::STAGE, stage::main),
     #[cfg(feature = "codex")]
     Subcommand::new(&syntax::CODEX, codex::main),
     #[cfg(feature = "acp")]
     Subcommand::new(&syntax::ACP, acp::main),
+    Subcommand::new(&syntax::SERVE, serve::main),
+    Subcommand::new(&syntax::PS, ps::main),
+    Subcommand::new(&syntax::CTL, ctl::main),
+    Subcommand::new(&syntax::LOG, log::main),
+    Subcommand::new(&syntax::STAGE, stage::main),
+    Subcommand::new(&syntax::EXEC, exec::main),
+    Subcommand::new(&syntax::SHELL, shell::main),
+    Subcommand::new(&syntax::CALL, call::main),
+    Subcommand::new(&syntax::INIT, init::main),
+    Subcommand::new(&syntax::DOCTOR, doctor::main),
+    Subcommand::new(&syntax::COMPLETIONS, |args| {
+        completions::main(&args, &syntaxes())
+    }),
 ];
 
 impl Subcommand {
@@ -104,5 +107,12 @@ fn print_help(subcommand_name: Option<OsString>) -> Result<()> {
 }
 
 fn overview() -> String {
-    help::overview(SUBCOMMANDS.iter().map(|subcommand| subcommand.syntax))
+    help::overview(&syntaxes())
 }
+
+fn syntaxes() -> Vec<&'static Syntax> {
+    SUBCOMMANDS.iter().map(|known| known.syntax).collect()
+}
+
+#[cfg(test)]
+mod tests;

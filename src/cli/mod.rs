@@ -9,6 +9,7 @@ mod call_output;
 #[cfg(feature = "codex")]
 mod codex;
 mod colour;
+mod completions;
 mod configure;
 mod continuing;
 #[cfg(any(feature = "codex", feature = "acp"))]

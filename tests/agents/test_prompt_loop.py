@@ -41,7 +41,8 @@ class Terminal:
             assert shown, self.unread
             print(shown.decode(errors="replace"), end="")
             self.unread += shown
-        self.unread = self.unread.split(text.encode(), 1)[1]
+        before, self.unread = self.unread.split(text.encode(), 1)
+        return before.decode(errors="replace")
 
 
 def test_vibe_is_prompted_approved_interrupted_and_closed_at_a_terminal(rig):

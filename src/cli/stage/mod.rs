@@ -11,4 +11,5 @@ mod stdout;
 mod summary;
 
 pub(super) use actions::main;
+pub(super) use named::names;
 pub(super) use summary::{is_new, opening, summary};

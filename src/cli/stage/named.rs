@@ -38,7 +38,7 @@ fn unknown(name: &str, known: &[String]) -> Error {
 }
 
 /// Sorted. A stage that is being made or discarded has a dot in front, which no name has.
-pub(super) fn names() -> Result<Vec<String>> {
+pub(in crate::cli) fn names() -> Result<Vec<String>> {
     let store = store_folder();
     let read = || -> io::Result<Vec<_>> { fs::read_dir(&store)?.collect() };
     let entries = match read() {

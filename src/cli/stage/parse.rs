@@ -2,7 +2,6 @@
 
 use crate::Selection;
 use crate::cli::args::Args;
-use crate::cli::suggest::suggest;
 use crate::error::Result;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -14,20 +13,6 @@ pub(super) enum Action {
     Fetch,
     Discard,
 }
-
-/// Each action's word, and those of the subcommand's flags that it takes.
-const ACTIONS: [(&str, Action, &[&str]); 6] = [
-    ("list", Action::List, &["--json"]),
-    (
-        "changes",
-        Action::Changes,
-        &["--ignored", "--json", "--patch"],
-    ),
-    ("apply", Action::Apply, &["--ignored", "--force", "--json"]),
-    ("undo", Action::Undo, &["--force", "--json"]),
-    ("fetch", Action::Fetch, &[]),
-    ("discard", Action::Discard, &[]),
-];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Form {
@@ -80,24 +65,18 @@ impl Request {
     }
 }
 
-/// It also checks that the action takes every flag that was given.
 fn action_of(args: &Args) -> Result<(&'static str, Action)> {
-    let words = ACTIONS.map(|(word, ..)| word);
-    let Some(typed) = args.rest.first() else {
-        return Err(args.mistake(format!("stage needs an action: {}", words.join(", "))));
+    let word = args.action()?.name;
+    let action = match word {
+        "list" => Action::List,
+        "changes" => Action::Changes,
+        "apply" => Action::Apply,
+        "undo" => Action::Undo,
+        "fetch" => Action::Fetch,
+        "discard" => Action::Discard,
+        _ => return Err(args.mistake(format!("stage has no action {word:?}"))),
     };
-
-    let Some((word, action, flags)) = ACTIONS.into_iter().find(|(word, ..)| typed == word) else {
-        let all = format!("the actions are {}", words.join(", "));
-        let hint = suggest(&typed.to_string_lossy(), &words).unwrap_or(all);
-        let error = args.mistake(format!("stage has no action {typed:?}"));
-        return Err(error.help(hint));
-    };
-
-    match args.given_flags().find(|flag| !flags.contains(flag)) {
-        Some(flag) => Err(args.mistake(format!("stage {word} does not take {flag}"))),
-        None => Ok((word, action)),
-    }
+    Ok((word, action))
 }
 
 fn form_of(args: &Args) -> Result<Form> {

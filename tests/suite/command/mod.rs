@@ -1,5 +1,6 @@
 //! The command line.
 
+mod completions;
 mod doctor;
 mod exec;
 mod lists;

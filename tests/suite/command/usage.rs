@@ -2,8 +2,21 @@
 
 use crate::common::{Place, assert_has, stderr, stdout};
 
-const SUBCOMMANDS: [&str; 11] = [
-    "run", "serve", "exec", "shell", "call", "doctor", "ctl", "log", "stage", "codex", "acp",
+const SUBCOMMANDS: [&str; 14] = [
+    "run",
+    "serve",
+    "exec",
+    "shell",
+    "call",
+    "doctor",
+    "ctl",
+    "log",
+    "stage",
+    "codex",
+    "acp",
+    "init",
+    "ps",
+    "completions",
 ];
 
 /// `line` is split at spaces.
@@ -79,4 +92,37 @@ fn a_value_that_cannot_be_used_gets_its_cause() {
 #[test]
 fn a_missing_vibe_gets_the_way_to_install_it() {
     assert_mistake("run -- vibe -p hi", "install mistral-vibe");
+}
+
+#[test]
+fn an_option_that_would_do_nothing_is_refused_and_not_listed() {
+    let help = |name| stdout(&Place::new().run(&[name, "--help"]));
+    assert_has(help("run"), "--verbose");
+
+    for name in ["exec", "shell", "doctor"] {
+        let cause = format!("--verbose has no effect on {name}");
+        assert_mistake(&format!("{name} --verbose"), &cause);
+        assert!(!help(name).contains("--verbose"));
+    }
+    assert_mistake("doctor --run-id a", "--run-id has no effect on doctor");
+    assert_mistake("ctl drain --as me", "--as is only for approve, deny, note");
+}
+
+#[test]
+fn an_idle_option_that_was_released_is_accepted_and_not_listed() {
+    let place = Place::new();
+    assert!(!stdout(&place.run(&["doctor", "--help"])).contains("--quiet"));
+
+    let output = place.run(&["doctor", "--quiet", "--isolation", "none"]);
+    assert_has(stdout(&output), "workspace");
+}
+
+#[test]
+fn a_wrong_action_gets_the_right_ones() {
+    assert_mistake("ctl", "ctl needs an action: status, pending");
+    assert_mistake("ctl aprove 1", "did you mean approve?");
+    assert_mistake("ctl --control x approve", "approve takes ID");
+    assert_mistake("ctl --control x status now", "status takes no argument");
+    assert_mistake("completions powershell", "bash, zsh, fish");
+    assert_mistake("completions bash zsh", "takes one shell");
 }
