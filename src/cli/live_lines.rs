@@ -7,9 +7,10 @@
 
 use super::call_output;
 use super::gutter::split_to_fit;
-use super::held_lines::{self, say_or_hold};
+use super::held_lines;
 use super::inert::{field, inert};
 use super::open_calls::{OpenCalls, call_id, describe_end, is_housekeeping, is_on_file};
+use super::output::say;
 use super::timeline::{Timeline, describe_approval, with_clock};
 use crate::HostBuilder;
 use crate::journal::Need;
@@ -44,7 +45,7 @@ pub(super) fn with_live_lines(builder: HostBuilder, is_verbose: bool) -> HostBui
         if record["type"] == "stop" {
             held_lines::release();
         }
-        live.lines(record).into_iter().for_each(say_or_hold);
+        live.lines(record).into_iter().for_each(say);
     })
 }
 

@@ -1,12 +1,10 @@
 //! Prints results on stdout, and messages on stderr.
 
-use super::inert::inert;
-use super::keyboard;
-use super::open_line::make_room_for_message;
+use super::held_lines;
 use crate::error::Result;
 use crate::sys::thread;
 use std::fmt::Display;
-use std::io::{IsTerminal, Write, stderr, stdout};
+use std::io::{Write, stdout};
 use std::time::Duration;
 
 const WAIT_FOR_READER: Duration = Duration::from_secs(2);
@@ -17,27 +15,27 @@ pub(super) fn print(result: impl Display) -> Result<()> {
     Ok(())
 }
 
-/// Prints a message, with each of its lines made inert.
+/// Prints a message, with each of its lines made inert. While a question is open, it comes later.
 pub(super) fn say(message: impl Display) {
-    let may_be_raw = keyboard::may_be_raw() && stderr().is_terminal();
-    let line_end = if may_be_raw { "\r\n" } else { "\n" };
-
-    let mut text = String::new();
-    for line in message.to_string().split('\n') {
-        text.push_str(&inert(line));
-        text.push_str(line_end);
-    }
-
-    make_room_for_message();
-    // There is nobody to tell if stderr is closed.
-    let _ = stderr().write_all(text.as_bytes());
+    held_lines::write_or_hold(message.to_string());
 }
 
 /// For a last message. A stderr that nobody reads must not keep the command from ending.
 pub(super) fn say_without_hanging(message: String) {
+    without_hanging(Box::new(|| say(message)));
+}
+
+/// For when no answer counts any more. The process may end before an open question has noticed.
+pub(super) fn say_what_is_held() {
+    if held_lines::may_hold_any() {
+        without_hanging(Box::new(held_lines::release));
+    }
+}
+
+fn without_hanging(write: Box<dyn FnOnce() + Send>) {
     let (alive, done) = crossbeam_channel::bounded::<()>(0);
     let _ = thread("last-message", move || {
-        say(message);
+        write();
         drop(alive);
     });
     let _ = done.recv_timeout(WAIT_FOR_READER);

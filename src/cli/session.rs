@@ -6,7 +6,7 @@ use super::host_setup::{build_and_warn, control_path, journal_path, runs_to_keep
 use super::inert::name_of;
 use super::keeping::{enter_run, needs_own_socket, warn_without_hanging};
 use super::live_lines::with_live_lines;
-use super::output::{say, say_without_hanging, warn};
+use super::output::{say, say_what_is_held, say_without_hanging, warn};
 use super::refused::telling_of_refusals;
 use super::signals::{catch_stop_signals, exiting_on_signal, passing_signals_on};
 use super::{stage, terminal};
@@ -232,6 +232,7 @@ impl Session {
 
 // Here, so that these are told however the subcommand ends.
 impl Drop for Session {
+        say_what_is_held();
     fn drop(&mut self) {
         // Usually the host is closed already, and its fault has been told.
         let _ = self.host.shutdown(Duration::ZERO);

@@ -78,7 +78,7 @@ fn ask(mut terminal: &File, approver: &Approver, id: u64) -> io::Result<()> {
     };
     let mut pages = Pages::of(&call, terminal);
     let mut text = pages.first();
-    held_lines::hold();
+    held_lines::hold_if(&|| approver.is_waiting(id));
 
     // An answer fails only if the call has stopped waiting meanwhile.
     loop {

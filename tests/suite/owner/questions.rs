@@ -30,7 +30,12 @@ impl Desk {
     }
 
     fn at(place: Place, rules: Value) -> Self {
-        let config = json!({"rules": rules, "journal": "journal", "control": "run/control"});
+        Self::with(place, json!({"rules": rules}))
+    }
+
+    fn with(place: Place, mut config: Value) -> Self {
+        config["journal"] = json!("journal");
+        config["control"] = json!("run/control");
         let config = place.config(config);
         let socket = place.path("run/socket");
 
@@ -272,6 +277,24 @@ fn the_lines_of_other_calls_wait_for_the_answer() {
 
     assert_eq!(desk.terminal.expect("n later"), "");
     desk.terminal.expect("shell echo meanwhile");
+}
+
+#[test]
+fn a_warning_waits_for_the_answer_too() {
+    if !machine_has("full isolation", works(agent_socket::Isolation::Full)) {
+        return;
+    }
+    let config = json!({"rules": [asking("date")], "network": {"allow": ["localhost:1"]}});
+    let mut desk = Desk::with(plain_place(), config);
+    let _asked = desk.start("date");
+    question(&mut desk.terminal);
+
+    let fetch = "import urllib.request as r; r.urlopen('http://refused.invalid')";
+    reply(&desk.start(&format!("{} -c \"{fetch}\"", python())));
+    desk.terminal.press("n later\r");
+
+    assert_eq!(desk.terminal.expect("n later"), "");
+    desk.terminal.expect("the network refused refused.invalid");
 }
 
 #[test]
