@@ -6,18 +6,21 @@
 
 use super::back_end::Sandbox;
 use super::local::LocalSandbox;
-use super::ungated::{run_ungated, run_ungated_into};
+use super::ungated::{run_ungated_in, run_ungated_into};
+use crate::call::{Call, after};
 use crate::shell::quote;
 use crate::view::{Machine, Options, default_configs};
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 /// The system's git, with nothing that would have it run a program of the repository's choice.
 const GIT: &str = "command -p git --literal-pathspecs -c core.fsmonitor=false \
                    -c protocol.allow=never";
 /// How `ls-files -v` marks a file which git compares with the index.
 const COMPARED: &str = "H ";
+const SECONDS_FOR_GIT: u64 = 5;
 /// No config is longer.
 const MAX_BYTES: u64 = 4 << 20;
 
@@ -34,21 +37,31 @@ impl Tracked {
         let mut configs = default_configs(&Machine::current());
         configs.extend_from_slice(&asked.configs);
 
+        let deadline = after(Duration::from_secs(SECONDS_FOR_GIT));
+        let git = Git { sandbox, deadline };
+
         let mut tracked = Self::default();
         for file in hidden_in_workspace(&configs, sandbox) {
-            let Some(listing) = listing_of(&file, sandbox) else {
-                continue;
-            };
-            if is_in_git(&file, sandbox) {
+            let listing = git.listing_of(&file);
+            if listing.is_some() && git.has(&file) {
                 tracked.open_configs.push(file);
-            } else if listing.starts_with(COMPARED) {
+            } else if git.is_out_of_time() {
+                tracked.warnings.push(format!(
+                    "git has not said within {SECONDS_FOR_GIT} s whether it tracks {}, so that \
+                     stays hidden from commands; a file in .git may be a FIFO",
+                    file.display()
+                ));
+            } else if listing.is_some_and(|line| line.starts_with(COMPARED)) {
                 let way_out = "commit your changes to it if they hold no key";
                 tracked.warnings.push(warning(&file, way_out, sandbox));
             }
         }
 
         for file in hidden_in_workspace(&asked.private, sandbox) {
-            if listing_of(&file, sandbox).is_some_and(|line| line.starts_with(COMPARED)) {
+            if git
+                .listing_of(&file)
+                .is_some_and(|line| line.starts_with(COMPARED))
+            {
                 let way_out = "keep it out of the repository";
                 tracked.warnings.push(warning(&file, way_out, sandbox));
             }
@@ -71,29 +84,47 @@ fn hidden_in_workspace(files: &[PathBuf], sandbox: &LocalSandbox) -> Vec<PathBuf
     found
 }
 
-/// The index's line for the file, if it has one.
-fn listing_of(file: &Path, sandbox: &LocalSandbox) -> Option<String> {
-    let command = git_beside(file, "ls-files -v -- ")?;
-    let line = run_ungated(sandbox, &command).ok()?;
-    (!line.is_empty()).then_some(line)
+/// Git in the sandbox. All questions share one deadline, since commands can make each one hang.
+struct Git<'a> {
+    sandbox: &'a LocalSandbox,
+    deadline: Instant,
 }
 
-/// Whether the index's version of the file is the present one. No part of that enters the sandbox.
-fn is_in_git(file: &Path, sandbox: &LocalSandbox) -> bool {
-    let mut content = Vec::new();
-    let read = File::open(file).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut content));
-    if !read.is_ok_and(|length| length as u64 <= MAX_BYTES) {
-        return false;
+impl Git<'_> {
+    /// The index's line for the file, if it has one.
+    fn listing_of(&self, file: &Path) -> Option<String> {
+        let command = git_beside(file, "ls-files -v -- ")?;
+        let line = run_ungated_in(self.sandbox, &command, &self.call()).ok()?;
+        (!line.is_empty()).then_some(line)
     }
-    let Some(command) = git_beside(file, "cat-file blob :0:./") else {
-        return false;
-    };
 
-    let mut comparison = Comparison {
-        still_expected: Some(&content),
-    };
-    let printed = run_ungated_into(sandbox, &command, &mut comparison);
-    printed.is_ok() && comparison.still_expected.is_some_and(<[u8]>::is_empty)
+    /// Whether the index's version of the file is the present one. No part of that enters the
+    /// sandbox.
+    fn has(&self, file: &Path) -> bool {
+        let mut content = Vec::new();
+        let read =
+            File::open(file).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut content));
+        if !read.is_ok_and(|length| length as u64 <= MAX_BYTES) {
+            return false;
+        }
+        let Some(command) = git_beside(file, "cat-file blob :0:./") else {
+            return false;
+        };
+
+        let mut comparison = Comparison {
+            still_expected: Some(&content),
+        };
+        let printed = run_ungated_into(self.sandbox, &command, &self.call(), &mut comparison);
+        printed.is_ok() && comparison.still_expected.is_some_and(<[u8]>::is_empty)
+    }
+
+    fn call(&self) -> Call {
+        Call::within(self.deadline.saturating_duration_since(Instant::now()))
+    }
+
+    fn is_out_of_time(&self) -> bool {
+        Instant::now() >= self.deadline
+    }
 }
 
 /// A line that runs git in the file's folder, with the file's name right after these words.

@@ -15,8 +15,13 @@ const MAX_OUTPUT: usize = 4096;
 /// Runs a line of our own making, as confined as any other. Returns its stdout, or fails with its
 /// stderr.
 pub(super) fn run_ungated(sandbox: &dyn Sandbox, command: &str) -> Result<String> {
+    run_ungated_in(sandbox, command, &Call::within(TIMEOUT))
+}
+
+/// The same, with the caller's deadline.
+pub(super) fn run_ungated_in(sandbox: &dyn Sandbox, command: &str, call: &Call) -> Result<String> {
     let mut stdout = Capture::new(MAX_OUTPUT);
-    run_ungated_into(sandbox, command, &mut stdout)?;
+    run_ungated_into(sandbox, command, call, &mut stdout)?;
     Ok(stdout.into_text().trim_end_matches('\n').into())
 }
 
@@ -24,12 +29,12 @@ pub(super) fn run_ungated(sandbox: &dyn Sandbox, command: &str) -> Result<String
 pub(super) fn run_ungated_into(
     sandbox: &dyn Sandbox,
     command: &str,
+    call: &Call,
     stdout: &mut dyn Write,
 ) -> Result<()> {
     let mut stderr = Capture::new(MAX_OUTPUT);
-    let call = Call::within(TIMEOUT);
 
-    let code = sandbox.execute(command, Path::new("/"), &call, stdout, &mut stderr)?;
+    let code = sandbox.execute(command, Path::new("/"), call, stdout, &mut stderr)?;
     if code != 0 {
         return Err(Error::invalid(describe_exit(code, &stderr.into_text())));
     }

@@ -126,3 +126,17 @@ fn nor_by_borrowing_from_a_repository_that_only_the_owner_can_read() {
     assert_eq!(place.outside("git show ':my agent.json'"), WITH_A_KEY);
     assert_fails(&place, &CONFIG, SHOW, DENIED);
 }
+
+#[test]
+fn it_stays_hidden_with_a_warning_if_git_does_not_answer() {
+    if !has_full_isolation() {
+        return;
+    }
+    let place = with_tracked_config("{}");
+    place.outside("rm .git/index; mkfifo .git/index");
+
+    let said = stderr(&exec(&place, &CONFIG, SHOW));
+
+    assert_has(&said, "git has not said within 5 s");
+    assert_has(&said, DENIED);
+}
