@@ -78,6 +78,9 @@ pub(crate) struct Keys {
     /// The patterns of `hide` that are meant for every workspace, and so need not match in this.
     #[serde(skip)]
     pub(super) hide_if_present: Vec<PathBuf>,
+    /// Each relative pattern of a project above the workspace, with that project's folder.
+    #[serde(skip)]
+    pub(super) hide_also_from: Vec<(PathBuf, PathBuf)>,
 }
 
 impl Keys {

@@ -6,6 +6,7 @@ use super::explain::Mistake;
 use super::lenient::Lenient;
 use crate::error::{Error, Result};
 use crate::sandbox::PublishedPort;
+use crate::shell::expand_home;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -270,6 +271,12 @@ impl Source {
             source.file = Some(file);
         }
         Ok(source)
+    }
+
+    /// The folder that its entry of `projects` names, if it was in one.
+    pub(super) fn project_folder(&self) -> Option<PathBuf> {
+        let name = Path::new(self.project.as_ref()?);
+        Some(self.folder.join(expand_home(name)))
     }
 
     /// The file, unless it came through a pipe, which leaves nothing to hide.

@@ -4,7 +4,6 @@ use super::layer::{Entries, Layer, Source};
 use super::paths::as_on_disk;
 use crate::error::{Error, Result};
 use crate::sandbox::ProjectFolder;
-use crate::shell::expand_home;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -23,7 +22,6 @@ impl Project {
     pub(super) fn all_in(object: &str, file: &Source) -> Result<Vec<Self>> {
         let mut projects = Vec::new();
         for (name, settings) in Entries::of(object)?.0 {
-            let folder = file.folder.join(expand_home(Path::new(&name)));
             let source = Arc::new(Source {
                 project: Some(name),
                 ..file.clone()
@@ -31,8 +29,8 @@ impl Project {
 
             projects.push(Self {
                 layer: Layer::new(&Entries::of(settings.get())?, &source)?,
+                folder: source.project_folder().unwrap_or_default(),
                 source,
-                folder,
             });
         }
         Ok(projects)

@@ -106,6 +106,35 @@ fn resolve_hidden_paths(config: &mut Keys, layers: &Layer, warnings: &mut Vec<St
             config.hide_if_present.extend_from_slice(&resolved);
         }
         config.hide.extend(resolved);
+
+        let source = sources.get(index);
+        if let Some(project) = source.and_then(|source| project_above(&workspace, source)) {
+            hide_from_project(config, entry, project, warnings);
+        }
+    }
+}
+
+/// The folder of the entry of `projects` that this is, free of links, unless it is the workspace.
+fn project_above(workspace: &Path, source: &Source) -> Option<PathBuf> {
+    // The search for the entry has told of its accents.
+    let folder = as_on_disk(&source.project_folder()?, &mut Vec::new());
+    let folder = folder.canonicalize().ok()?;
+    (folder != workspace.canonicalize().ok()?).then_some(folder)
+}
+
+/// Otherwise a start in a subfolder would show what the project hides.
+fn hide_from_project(config: &mut Keys, entry: &Path, folder: PathBuf, warnings: &mut Vec<String>) {
+    let path = without_exception_mark(entry).unwrap_or(entry);
+    if expand_home(path).is_absolute() {
+        return;
+    }
+
+    for resolved in resolve_entry(entry, &folder, warnings) {
+        if resolved.is_absolute() {
+            config.hide.push(resolved);
+        } else {
+            config.hide_also_from.push((resolved, folder.clone()));
+        }
     }
 }
 

@@ -155,6 +155,7 @@ fn local_builder(config: &Keys) -> Result<LocalSandboxBuilder> {
         builder = builder.hide(path);
     }
     builder.options.hide_if_present = config.hide_if_present.clone();
+    builder.options.hide_also_from = config.hide_also_from.clone();
 
     for (name, value) in variables(config) {
         builder = builder.env(name, value);

@@ -65,6 +65,8 @@ pub(crate) struct Options {
     pub(crate) stage: Option<PathBuf>,
     /// The patterns of `hide` that bring no warning if they match nothing.
     pub(crate) hide_if_present: Vec<PathBuf>,
+    /// Relative patterns of `hide`, each with a folder from which it holds as from the workspace.
+    pub(crate) hide_also_from: Vec<(PathBuf, PathBuf)>,
     /// Files of our own, such as a key, to keep from commands wherever there is isolation.
     pub(crate) private: Vec<PathBuf>,
     /// The config's files, which are kept from them too.

@@ -83,7 +83,13 @@ impl Protections {
         } else {
             &asked.hide_if_present
         };
-        let to_hide = ToHide::of(&asked.hide, may_be_idle, mounts, machine.uid)?;
+        let to_hide = ToHide::of(
+            &asked.hide,
+            may_be_idle,
+            &asked.hide_also_from,
+            mounts,
+            machine.uid,
+        )?;
         self.warnings.extend(to_hide.warnings);
 
         // The other tiers refuse every link that commands can replace.

@@ -22,10 +22,12 @@ pub(in crate::view) struct ToHide {
 }
 
 impl ToHide {
-    /// Without patterns, it does not look at the disk. `uid` is the user whom commands run as.
+    /// Without patterns, it does not look at the disk. `also_from` has further folders in which
+    /// some entries start. `uid` is the user whom commands run as.
     pub(in crate::view) fn of(
         entries: &[PathBuf],
         may_be_idle: &[PathBuf],
+        also_from: &[(PathBuf, PathBuf)],
         mounts: &MountTable,
         uid: u32,
     ) -> Result<Self> {
@@ -33,9 +35,15 @@ impl ToHide {
         let mut texts = Vec::new();
         let mut patterns = Vec::new();
         for entry in entries {
-            if let Some(pattern) = to_hide.add(entry, !patterns.is_empty(), mounts)? {
-                texts.push(entry.as_path());
-                patterns.push(pattern);
+            let mut starts = vec![mounts.workspace()];
+            starts.extend(further_starts(entry, also_from));
+
+            let follows_a_pattern = !patterns.is_empty();
+            for start in starts {
+                if let Some(pattern) = to_hide.add(entry, start, follows_a_pattern, mounts)? {
+                    texts.push(entry.as_path());
+                    patterns.push(pattern);
+                }
             }
         }
         if patterns.is_empty() {
@@ -51,6 +59,8 @@ impl ToHide {
             let is_named = to_hide.named.contains(&mounts.workspace().join(text));
             match matcher.count_of(index) {
                 0 if may_be_idle.iter().any(|pattern| pattern == text) => {}
+                // What it is meant for may well lie out of this workspace's sight.
+                0 if further_starts(text, also_from).next().is_some() => {}
                 0 if !is_named => to_hide.warn_of_idle(text, are_exceptions[index]),
                 2.. if is_named => to_hide.warnings.push(format!(
                     "{text:?} in \"hide\" is a file's name, and as a pattern it hides more; \
@@ -59,6 +69,7 @@ impl ToHide {
                 _ => {}
             }
         }
+        to_hide.warnings.dedup();
         to_hide.warn_of_links(matches.links, mounts);
         Ok(to_hide)
     }
@@ -67,11 +78,12 @@ impl ToHide {
     fn add(
         &mut self,
         entry: &Path,
+        start: &Path,
         follows_a_pattern: bool,
         mounts: &MountTable,
     ) -> Result<Option<Pattern>> {
-        let path = mounts.workspace().join(entry);
-        let Some(pattern) = Pattern::parse(entry, mounts.workspace()) else {
+        let path = start.join(entry);
+        let Some(pattern) = Pattern::parse(entry, start) else {
             self.named.push(path);
             return Ok(None);
         };
@@ -161,6 +173,14 @@ impl ToHide {
         let target = resolved.end;
         target.exists() && mounts.is_partly_shown(&target) && !target.ancestors().any(is_hidden)
     }
+}
+
+fn further_starts<'a>(
+    entry: &'a Path,
+    also_from: &'a [(PathBuf, PathBuf)],
+) -> impl Iterator<Item = &'a Path> {
+    let own = also_from.iter().filter(move |(text, _)| text == entry);
+    own.map(|(_, folder)| folder.as_path())
 }
 
 /// Whether each name in the path that has a wildcard is that of a real file or folder.

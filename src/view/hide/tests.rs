@@ -27,7 +27,7 @@ fn with_files(names: &str) -> Sample {
 fn to_hide(sample: &Sample, entries: &str) -> Result<ToHide> {
     let entries: Vec<PathBuf> = entries.split(' ').map(PathBuf::from).collect();
     let mounts = sample.mounts(Isolation::Full, &[("docs", Mount::Read)]);
-    ToHide::of(&entries, &[], &mounts, sample.owner())
+    ToHide::of(&entries, &[], &[], &mounts, sample.owner())
 }
 
 /// What is matched, from the workspace and parted by spaces.
@@ -151,7 +151,7 @@ fn a_link_in_a_read_only_workspace_takes_no_match_back() {
     let mounts = sample.mounts(Isolation::Full, &[("ws", Mount::Read)]);
 
     let entries = ["*.k", "!vendor/**"].map(PathBuf::from);
-    let found = ToHide::of(&entries, &[], &mounts, sample.owner()).unwrap();
+    let found = ToHide::of(&entries, &[], &[], &mounts, sample.owner()).unwrap();
 
     assert_eq!(sample.names(found.matched), ["ws/a.k"]);
 }

@@ -88,7 +88,7 @@ impl<'a> Walk<'a> {
         }
 
         let on_disk = self.on_disk(folder);
-        let names = match self.names_in(&on_disk, progress) {
+        let names = match self.names_in(folder, &on_disk, progress) {
             Ok(names) => names,
             Err(error) if self.can_be_passed_over(&on_disk, &error) => return Ok(()),
             Err(error) => return Err(self.unsearchable(folder, error)),
@@ -111,20 +111,27 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    /// A folder is listed only if a wildcard needs that.
+    /// A folder is listed only if commands can see it, and a wildcard needs that.
     fn names_in(
         &mut self,
         folder: &Path,
+        on_disk: &Path,
         progress: &Progress,
     ) -> io::Result<Vec<(OsString, FileType)>> {
-        let Some(wanted) = self.matcher.wanted_names(progress) else {
-            return self.list(folder);
+        let wanted = match self.matcher.wanted_names(progress) {
+            Some(wanted) => wanted,
+            None if self.mounts.is_shown(folder) => return self.list(on_disk),
+            None => {
+                let shown = self.mounts.shown().keys();
+                let ways_on = shown.filter_map(|path| path.strip_prefix(folder).ok());
+                ways_on.filter_map(|way| way.iter().next()).collect()
+            }
         };
 
         let mut names = Vec::new();
         // No listing has `..`, and it would lead out of the folder.
         for name in wanted.into_iter().filter(|&name| name != "..") {
-            match folder.join(name).symlink_metadata() {
+            match on_disk.join(name).symlink_metadata() {
                 Ok(found) => names.push((name.into(), found.file_type())),
                 Err(error) if is_absence(&error) => {}
                 Err(error) => return Err(error),

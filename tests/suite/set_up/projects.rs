@@ -1,7 +1,7 @@
 //! Which entries of `projects` apply, and in which order.
 
-use super::support::{DEFAULT_FILE, assert_fails, exec, has_full_isolation, printed};
-use crate::common::{LONG, Place, assert_has, stderr};
+use super::support::{DEFAULT_FILE, DENIED, assert_fails, exec, has_full_isolation, printed};
+use crate::common::{LONG, Place, USER, assert_has, is_root, stderr};
 use agent_socket::Config;
 use serde_json::{Value, json};
 
@@ -165,4 +165,46 @@ fn a_name_that_only_a_shell_would_understand_is_warned_of_and_a_missing_folder_i
     assert!(warns("$HOME/src"));
     assert!(warns("~/src "));
     assert!(!warns("~/on/another/machine"));
+}
+
+#[test]
+fn a_relative_hide_holds_from_the_entrys_folder_and_from_the_workspace() {
+    if !has_full_isolation() {
+        return;
+    }
+    let hide = json!([
+        "api/key",
+        ".env",
+        "api/*.pem",
+        "!api/open.pem",
+        "web/*.key",
+        "web/key",
+        "*.p12"
+    ]);
+    let place = with_projects(json!({"~/src/shop": {"hide": hide}}));
+    place.outside("cd ~/src/shop/api; touch key .env a.pem open.pem ../b.p12 ../other");
+    let in_api = ["--workspace=../home/src/shop/api"];
+
+    for hidden in ["key", ".env", "a.pem"] {
+        assert_fails(&place, &in_api, &format!("cat {hidden}"), DENIED);
+    }
+    assert_eq!(stderr(&exec(&place, &in_api, "cat open.pem")), "");
+
+    let seeing_all = [in_api[0], "--read=../home/src/shop"];
+    assert_fails(&place, &seeing_all, "cat ../b.p12", DENIED);
+    printed(&place, &seeing_all, "cat ../other");
+}
+
+#[test]
+fn its_patterns_list_no_folder_that_commands_cannot_see() {
+    if !has_full_isolation() {
+        return;
+    }
+    let mut place = with_projects(json!({"~/src": {"hide": ["**/api/key"]}}));
+    place.user = is_root().then_some(USER);
+    place.outside("touch ~/src/shop/api/key; chmod 100 ~/src/shop");
+
+    let in_api = ["--workspace=../home/src/shop/api"];
+    assert_fails(&place, &in_api, "cat key", "key: Permission denied");
+    place.outside("chmod 700 ~/src/shop");
 }
