@@ -2,7 +2,7 @@
 
 use super::args::Args;
 use super::output::warn;
-use crate::config::{Additions, default_file_path};
+use crate::config::{Additions, default_file_path, refuse_default_file_of_checkout};
 use crate::error::Result;
 use crate::sandbox::unguarded_warning;
 use crate::{Config, Isolation};
@@ -18,12 +18,17 @@ pub(super) fn load_config(args: &Args) -> Result<Config> {
 /// The same, with the warnings about the default file left to the caller.
 pub(super) fn load_config_quietly(args: &Args) -> Result<(Config, Vec<String>)> {
     let mut warnings = Vec::new();
-    let config = if args.has("--config") || args.has("--no-config") {
-        Config::load_all(&args.paths("--config"))?
-    } else {
+    let wants_default = !args.has("--config") && !args.has("--no-config");
+    let config = if wants_default {
         Config::load_default(&mut warnings)?
+    } else {
+        Config::load_all(&args.paths("--config"))?
     };
     let config = with_budget(args, with_flags(args, config)?)?;
+
+    if wants_default && config.files().next().is_some() {
+        refuse_default_file_of_checkout(&config.keys().workspace())?;
+    }
 
     // In the other tiers it depends on the view, and so the sandbox warns.
     if config.keys().isolation == Some(Isolation::None) && config.keys().is_local() {

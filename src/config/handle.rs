@@ -2,8 +2,6 @@
 
 use super::additions::Additions;
 use super::build::host_builder;
-#[cfg(feature = "cli")]
-use super::default_file;
 use super::document::Document;
 use super::env::{names_that_are_none, unfilled_references};
 use super::keys::Keys;
@@ -15,6 +13,8 @@ use super::resolve::resolve_paths;
 use crate::error::{Context, Error, Result};
 use crate::host::HostBuilder;
 use crate::sandbox::LocalSandboxBuilder;
+#[cfg(feature = "cli")]
+use crate::sandbox::default_config_to_read;
 use serde_json::Value;
 use std::fmt;
 use std::path::PathBuf;
@@ -142,7 +142,7 @@ impl Config {
     /// The default file, or no settings if there is none.
     pub(crate) fn load_default(warnings: &mut Vec<String>) -> Result<Self> {
         let mut document = Document::default();
-        if let Some(file) = default_file::find(warnings)? {
+        if let Some(file) = default_config_to_read(warnings)? {
             document.add_file(&file, true)?;
         }
         Self::of(document, Additions::default())

@@ -34,7 +34,7 @@ mod variables;
 #[cfg(feature = "cli")]
 pub(crate) use additions::Additions;
 #[cfg(feature = "cli")]
-pub(crate) use default_file::default_file_path;
+pub(crate) use default_file::{default_file_path, refuse_default_file_of_checkout};
 pub use handle::Config;
 #[cfg(fuzzing)]
 pub(crate) use keys::Keys;

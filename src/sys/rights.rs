@@ -40,6 +40,13 @@ pub(crate) fn gid() -> u32 {
     unsafe { libc::getegid() }
 }
 
+/// Whether the file is neither ours nor root's.
+#[cfg(feature = "cli")]
+pub(crate) fn is_another_users(file: &std::fs::Metadata) -> bool {
+    let owner = std::os::unix::fs::MetadataExt::uid(file);
+    owner != uid() && owner != 0
+}
+
 /// Whether this process may read or enter `path`. Only the kernel's clear refusal counts as no.
 pub(crate) fn may_read_or_enter(path: &Path) -> bool {
     let is_denied = |right| {

@@ -114,6 +114,17 @@ fn read_whole(file: &Path) -> Option<String> {
     (start.len() <= MAX_FILE_BYTES).then(|| String::from_utf8_lossy(&start).into())
 }
 
+/// The home that the system has for this user, whatever `HOME` says.
+#[cfg(feature = "cli")]
+pub(super) fn home_of_account(machine: &Machine, mounts: &MountTable) -> Option<PathBuf> {
+    let mut user = Lookup::start("passwd", machine.uid, machine, mounts);
+    let known = user.listed.take().or_else(|| user.answer())?;
+
+    // A service's account may have `/`, below which all else lies.
+    let home = Path::new(known.field(HOME));
+    (home.is_absolute() && home.parent().is_some()).then(|| home.into())
+}
+
 pub(super) struct AccountQuery {
     user: Lookup,
     /// Only full isolation has a use for it.

@@ -29,9 +29,18 @@ pub(crate) fn default_configs(machine: &Machine) -> Vec<PathBuf> {
     files
 }
 
+/// The folder with which that file's path begins, since a variable names it.
+#[cfg(feature = "cli")]
+pub(super) fn named_folder(machine: &Machine) -> &Path {
+    absolute_path_in("XDG_CONFIG_HOME", machine).unwrap_or(named_home(machine))
+}
+
 fn in_the_home(machine: &Machine) -> PathBuf {
-    let home = absolute_path_in("HOME", machine).unwrap_or(&machine.home);
-    home.join(".config").join(IN_CONFIG_HOME)
+    named_home(machine).join(".config").join(IN_CONFIG_HOME)
+}
+
+fn named_home(machine: &Machine) -> &Path {
+    absolute_path_in("HOME", machine).unwrap_or(&machine.home)
 }
 
 fn absolute_path_in<'a>(variable: &str, machine: &'a Machine) -> Option<&'a Path> {

@@ -11,6 +11,8 @@ mod accounts;
 mod certificates;
 mod cgroup;
 mod cgroup_mounts;
+#[cfg(feature = "cli")]
+mod config_trust;
 mod decide;
 mod default_config;
 mod disk;
@@ -49,6 +51,8 @@ mod stores;
 mod system;
 mod toolchains;
 
+#[cfg(feature = "cli")]
+pub(crate) use config_trust::{default_config_to_read, refuse_config_of_checkout};
 pub(crate) use decide::{Decision, decide};
 pub(crate) use default_config::default_configs;
 #[cfg(feature = "cli")]

@@ -1,7 +1,7 @@
 //! When the default file is read, and `init`, which writes it.
 
 use super::support::{DEFAULT_FILE, DENIED, assert_fails, exec, has_full_isolation, printed};
-use crate::common::{LONG, Place, assert_has, stderr, stdout};
+use crate::common::{LONG, Place, USER, assert_has, is_root, machine_has, stderr, stdout};
 use crate::library::copy::is_run_in_a_copy;
 use agent_socket::Config;
 use std::os::unix::fs::MetadataExt;
@@ -45,9 +45,97 @@ fn one_that_cannot_be_used_is_never_passed_over_in_silence() {
     assert_fails(&place, &[], "true", "is not a regular file");
 
     place.outside(&format!("rm {name}; ln -s moved {name}"));
+    assert_fails(&place, &[], "true", "a link on the way leads nowhere");
+    assert_fails(&place, &[], "true", "--no-config");
+    printed(&place, &["--no-config"], "true");
+}
+
+#[test]
+fn a_closed_folder_on_its_way_is_passed_over_only_if_it_is_another_users() {
+    if !machine_has("root, to try both users", is_root()) {
+        return;
+    }
+    let mut place = Place::new();
+    place.write("dotfiles/config/agent/config.json", "{}");
+    place.outside("mkdir ~/.config; ln -s ../../dotfiles/config/agent ~/.config/agent-socket");
+    place.user = Some(USER);
+
+    place.outside("chmod 000 ../dotfiles/config");
+    assert_fails(&place, &[], "true", "dotfiles/config is closed");
+    assert_fails(&place, &[], "true", "--no-config");
+
+    let roots = Place::new();
+    roots.outside("chmod 700 ~");
+    place.env = vec![("HOME", roots.path("home").display().to_string())];
     let output = exec(&place, &[], "true");
-    assert!(output.status.success());
-    assert_has(stderr(&output), "a link on the way leads nowhere");
+    assert!(output.status.success(), "{}", stderr(&output));
+    assert_has(stderr(&output), "is left out");
+}
+
+#[test]
+fn another_users_is_left_out_and_roots_is_obeyed() {
+    if !machine_has("root, to try both users", is_root()) {
+        return;
+    }
+    let place = Place::new();
+    let file = place.write(DEFAULT_FILE, r#"{"env": {"A": "default"}}"#);
+    let file = file.display();
+
+    let mut users = Place::new();
+    users.user = Some(USER);
+    users.env = vec![("HOME", place.path("home").display().to_string())];
+    place.outside("chmod -R a+rX ..");
+    assert_eq!(printed(&users, &[], "echo $A"), "default");
+
+    // A link of theirs could choose any file of root's.
+    for change in [
+        format!("chown {USER} {file}"),
+        format!("cp {file} ../roots; ln -sf $PWD/../roots {file}; chown -h {USER} {file}"),
+    ] {
+        place.outside(&change);
+        let output = exec(&place, &[], "echo $A");
+        assert_eq!(stdout(&output), "\n");
+        assert_has(stderr(&output), "belongs to another user");
+    }
+}
+
+#[test]
+fn one_that_all_users_can_write_is_refused() {
+    let place = Place::new();
+    let file = place.write(DEFAULT_FILE, "{}");
+
+    for path in [&file, file.parent().unwrap()] {
+        place.outside(&format!("chmod o+w {}", path.display()));
+        assert_fails(&place, &[], "true", "all users can write");
+
+        place.outside(&format!("chmod o-w {}", path.display()));
+        printed(&place, &[], "true");
+    }
+}
+
+#[test]
+fn a_checkout_that_stands_in_for_the_home_does_not_choose_the_settings() {
+    let mut place = Place::new();
+    place.outside("mkdir sub ../beside; ln -s ws ../link");
+    let config = r#"{"env": {"A": "checkout"}, "workspace": "../../../beside"}"#;
+    place.write("ws/.config/agent-socket/config.json", config);
+
+    for (variable, folder) in [
+        ("HOME", "ws"),
+        ("HOME", "link"),
+        ("XDG_CONFIG_HOME", "ws/.config"),
+    ] {
+        place.env = vec![(variable, place.path(folder).display().to_string())];
+        assert_eq!(printed(&place, &[], "echo $A"), "checkout");
+
+        place.outside("git init -q");
+        for flags in [&[][..], &["--workspace=sub"]] {
+            assert_fails(&place, flags, "true", "lies in the git checkout");
+            assert_fails(&place, flags, "true", "--config, or give --no-config");
+        }
+        assert_eq!(printed(&place, &["--no-config"], "echo $A"), "");
+        place.outside("rm -rf .git");
+    }
 }
 
 #[test]

@@ -94,7 +94,7 @@ fn a_link_into_a_repository_of_dotfiles_is_guarded_at_its_end() {
     for (link, reason) in [(link_the_file, DENIED), (link_its_folder, READ_ONLY)] {
         let place = Place::new();
         place.outside(link);
-        assert_fails(&place, &[], write, reason);
+        assert_fails(&place, &["--no-config"], write, reason);
         assert_eq!(place.outside("ls -A"), "");
 
         let config = r#"{"env": {"A": "linked"}}"#;
