@@ -8,6 +8,7 @@ use super::ps::short_id;
 use crate::error::{Error, Result};
 use crate::inert::is_active;
 use crate::runs::{Description, KeptRun, RunStore, Subject};
+use crate::shell::quote;
 use crate::{Agent, Config};
 
 /// Each chooses a conversation too.
@@ -54,15 +55,11 @@ fn other_choice(args: &Args) -> Option<&'static str> {
 
 /// A conversation remembers the files of its stage, and only its own home has it.
 fn latest_conversation(mut runs: Vec<KeptRun>, wanted: &Subject) -> Result<String> {
-    runs.retain(|run| {
-        let earlier = &run.description;
-        earlier.has_agent_and_workspace_of(wanted)
-            && earlier.prompted
-            && earlier.conversation.is_some()
-    });
+    runs.retain(|run| run.description.has_agent_and_workspace_of(wanted) && has_conversation(run));
     let elsewhere = runs.first().and_then(|run| other_setting(run, wanted));
+    runs.retain(|run| other_setting(run, wanted).is_none());
 
-    let Some(run) = runs.iter().find(|run| other_setting(run, wanted).is_none()) else {
+    let Some((run, older)) = runs.split_first() else {
         let agent = wanted.agent.as_deref().unwrap_or("this agent");
         let cause = format!("there is no conversation with {agent} to continue in this workspace");
         let help = elsewhere.unwrap_or("leave out --continue, to begin one".into());
@@ -72,12 +69,44 @@ fn latest_conversation(mut runs: Vec<KeptRun>, wanted: &Subject) -> Result<Strin
     let id = short_id(&run.description.id);
     if run.is_live {
         let cause = format!("the latest conversation is still open, in the run {id}");
-        return Err(Error::invalid(cause).help("prompt or close it with `agent-socket ctl`"));
+        return Err(Error::invalid(cause).help(if run.description.is_vibes() {
+            "wait for its end, or end it with `agent-socket ctl abort`"
+        } else {
+            "prompt or close it with `agent-socket ctl`"
+        }));
     }
+    if run.description.conversation.is_none() {
+        let cause = format!("the latest conversation, in the run {id}, left no id");
+        return Err(Error::invalid(cause).help(way_to_one_of(older)));
+    }
+
     if let Some(elsewhere) = elsewhere {
         warn(format_args!("this continues the run {id}; {elsewhere}"));
     }
     checked_id(&run.description)
+}
+
+/// It counts without an id too, or an older one would pass for the latest.
+fn has_conversation(run: &KeptRun) -> bool {
+    run.description.prompted || (run.is_live && run.description.is_vibes())
+}
+
+fn way_to_one_of(older: &[KeptRun]) -> String {
+    for run in older.iter().filter(|run| !run.is_live) {
+        if let Ok(id) = checked_id(&run.description) {
+            let whom = if run.description.is_vibes() {
+                " Vibe"
+            } else {
+                ""
+            };
+            return format!(
+                "for the older one of the run {}, leave out --continue and give{whom} --resume {}",
+                short_id(&run.description.id),
+                quote(&id)
+            );
+        }
+    }
+    "leave out --continue, to begin another".into()
 }
 
 /// How the run's stage or home differs from what is wanted, if one does.

@@ -3,10 +3,9 @@
 use super::args::Args;
 use super::output::warn;
 use crate::error::Result;
+use crate::runs::DEFAULT_KEEP_RUNS;
 use crate::{Config, Host, HostBuilder, LocalSandboxBuilder};
 use std::path::PathBuf;
-
-const DEFAULT_KEEP_RUNS: usize = 100;
 
 /// Starts the sandbox, and describes the host. `adjust` has the last word on a local sandbox.
 pub(super) fn host_builder(

@@ -76,6 +76,7 @@ pub(super) fn subject(args: &Args, config: &Config) -> Subject {
         agent_home: agent_home.as_deref().map(real_name),
         stage: keys.stage.clone(),
         read_only: keys.read_only,
+        keep_runs: keys.keep_runs,
         ..Subject::default()
     };
     if keys.is_local() {

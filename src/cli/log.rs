@@ -7,6 +7,7 @@ use super::inert::inert_json;
 use super::output::warn;
 use super::report::Report;
 use super::report_json::JsonReport;
+use super::run_records::RunRecords;
 use super::timeline::Timeline;
 use super::which_run::latest_run;
 use super::{log_call, verify};
@@ -22,7 +23,7 @@ const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
 pub(super) fn main(args: Args) -> Result<Exit> {
     let (path, run) = journal_and_run(&args)?;
     if let Some(call) = args.number("--call")? {
-        return log_call::main(&args, &path, call, run.as_deref());
+        return log_call::main(&args, &path, call, run);
     }
     if args.has("--verify") {
         return verify::main(&args, path.as_ref());
@@ -60,16 +61,16 @@ pub(super) fn main(args: Args) -> Result<Exit> {
 }
 
 /// A journal that its owner has named may hold other runs than the one that is meant.
-fn journal_and_run(args: &Args) -> Result<(PathBuf, Option<String>)> {
+fn journal_and_run(args: &Args) -> Result<(PathBuf, Option<RunRecords>)> {
     match args.rest.as_slice() {
         [] => {
             let run = latest_run(args)?;
-            Ok((run.journal()?, Some(run.description.id)))
+            Ok((run.journal()?, Some(RunRecords::of(run.description))))
         }
         [_] if args.has("--run") && !args.has("--call") => {
             Err(args.mistake("--run excludes a journal file, unless --call is given"))
         }
-        [path] => Ok((path.into(), args.text("--run")?)),
+        [path] => Ok((path.into(), None)),
         _ => Err(args.mistake("log takes one journal file")),
     }
 }
@@ -94,13 +95,13 @@ struct Listing {
     follows: bool,
     /// The records up to this number are not shown.
     after: u64,
-    /// Only the records of the run with this id are shown.
-    run: Option<String>,
+    /// Only the records of this run are shown.
+    run: Option<RunRecords>,
     last_seq: Option<u64>,
 }
 
 impl Listing {
-    fn from_flags(args: &Args, run: Option<String>) -> Result<Self> {
+    fn from_flags(args: &Args, run: Option<RunRecords>) -> Result<Self> {
         let follows = args.has("--follow");
         if args.has("--report") && follows {
             return Err(args.mistake("--report does not go with --follow"));
@@ -148,7 +149,7 @@ impl Listing {
         let seq = record["seq"].as_u64().unwrap_or_default();
         self.warn_of_gap(seq);
 
-        if self.run.as_ref().is_some_and(|id| record["run"] != **id) {
+        if self.run.as_mut().is_some_and(|run| !run.has(record)) {
             return Vec::new();
         }
         if seq <= self.after {

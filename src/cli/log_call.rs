@@ -9,6 +9,7 @@ use super::inert::{field, inert};
 use super::open_calls::is_on_file;
 use super::output::warn;
 use super::question::label_of_target;
+use super::run_records::RunRecords;
 use super::timeline::describe_approval;
 use crate::error::{Context, Error, Result};
 use crate::journal::Entry;
@@ -43,13 +44,23 @@ struct Found {
     end: Value,
 }
 
-/// `run` is the start of a run's id. Without it, the journal's last run is meant.
-pub(super) fn main(args: &Args, path: &Path, number: u64, run: Option<&str>) -> Result<Exit> {
+/// Without a `kept` run, `--run` is the start of an id in the journal. Without either, the
+/// journal's last run is meant.
+pub(super) fn main(
+    args: &Args,
+    path: &Path,
+    number: u64,
+    kept: Option<RunRecords>,
+) -> Result<Exit> {
     if let Some(flag) = OTHER_FORMS.iter().find(|flag| args.has(flag)) {
         return Err(args.mistake(format!("--call does not go with {flag}")));
     }
 
-    let found = find(path, number, run)?;
+    let wanted = match &kept {
+        Some(run) => Some(run.id().into()),
+        None => args.text("--run")?,
+    };
+    let found = find(path, number, wanted.as_deref(), kept)?;
     if found.call.is_null() {
         let which = match found.run.as_str() {
             Some(id) => format!("the run {}", inert(id)),
@@ -84,7 +95,12 @@ pub(super) fn main(args: &Args, path: &Path, number: u64, run: Option<&str>) -> 
     }
 }
 
-fn find(path: &Path, number: u64, wanted: Option<&str>) -> Result<Found> {
+fn find(
+    path: &Path,
+    number: u64,
+    wanted: Option<&str>,
+    mut kept: Option<RunRecords>,
+) -> Result<Found> {
     let cannot_read = format!("cannot read the journal {}", path.display());
     let mut journal = JournalAtPath::open(path).context(&cannot_read)?;
     let mut choice = Choice {
@@ -96,7 +112,9 @@ fn find(path: &Path, number: u64, wanted: Option<&str>) -> Result<Found> {
     while let Some(entry) = journal.next(false).context(&cannot_read)? {
         match entry {
             Entry::Record(record) => {
-                if let Some(found) = choice.run_of(record.json()) {
+                if kept.as_mut().is_none_or(|run| run.has(record.json()))
+                    && let Some(found) = choice.run_of(record.json())
+                {
                     found.take(record.json(), number);
                 }
             }

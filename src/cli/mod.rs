@@ -47,6 +47,7 @@ mod refused;
 pub(crate) mod report;
 mod report_json;
 mod run;
+mod run_records;
 mod screen;
 mod serve;
 mod session;

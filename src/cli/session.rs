@@ -2,7 +2,7 @@
 
 use super::args::Args;
 use super::exit::Exit;
-use super::host_setup::{build_and_warn, control_path, journal_path, runs_to_keep};
+use super::host_setup::{build_and_warn, control_path, journal_path};
 use super::inert::name_of;
 use super::keeping::{enter_run, needs_own_socket, warn_without_hanging};
 use super::live_lines::with_live_lines;
@@ -41,7 +41,6 @@ pub(super) struct Session {
     is_stage_new: bool,
     /// Its entry in the store of runs, if it has one.
     own_run: Option<OwnRun>,
-    runs_to_keep: usize,
     /// The command's own, once that is known.
     exit: Option<Exit>,
 }
@@ -125,7 +124,6 @@ impl Session {
             stage,
             is_stage_new,
             own_run,
-            runs_to_keep: runs_to_keep(args, config),
             exit: None,
         })
     }
@@ -212,7 +210,6 @@ impl Session {
             name_of(ending.outcome),
             ending.exit.map(Exit::code),
             ending.conversation.as_deref(),
-            self.runs_to_keep,
         );
         if let Err(error) = noted {
             warn_without_hanging(error.to_string());
@@ -232,10 +229,10 @@ impl Session {
 
 // Here, so that these are told however the subcommand ends.
 impl Drop for Session {
-        say_what_is_held();
     fn drop(&mut self) {
         // Usually the host is closed already, and its fault has been told.
         let _ = self.host.shutdown(Duration::ZERO);
+        say_what_is_held();
         let ending = self.ending();
         self.note_in_store(&ending);
         super::place::warn_of_strays(&self.host);

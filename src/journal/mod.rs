@@ -46,7 +46,7 @@ pub use ring::Events;
 pub(crate) use ring::Ring;
 pub(crate) use sink::Sink;
 #[cfg(feature = "cli")]
-pub(crate) use time::time_now;
+pub(crate) use time::{time_now, timestamp};
 #[cfg(feature = "cli")]
 pub(crate) use verify::verify;
 pub(crate) use writer::{Fault, Journal, Outputs, TakeCopy};

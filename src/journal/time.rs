@@ -9,7 +9,7 @@ pub(crate) fn time_now() -> String {
 }
 
 /// RFC 3339, in UTC, to the millisecond.
-fn timestamp(since_epoch: Duration) -> String {
+pub(crate) fn timestamp(since_epoch: Duration) -> String {
     let seconds = since_epoch.as_secs();
     let date = date(seconds / SECONDS_A_DAY);
 

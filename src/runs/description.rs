@@ -8,6 +8,8 @@ use std::path::Path;
 
 /// A release that only adds fields keeps it.
 const VERSION: u64 = 1;
+/// How many ended runs stay, unless the owner says.
+pub(crate) const DEFAULT_KEEP_RUNS: usize = 100;
 /// A longer id is not noted, which bounds the file.
 const MAX_CONVERSATION_BYTES: usize = 1024;
 
@@ -27,6 +29,8 @@ pub(crate) struct Description {
     pub(crate) stage: Option<String>,
     #[serde(default)]
     pub(crate) read_only: bool,
+    /// `None` if its config had no such key.
+    keep_runs: Option<usize>,
     /// The agent's own text.
     pub(crate) conversation: Option<String>,
     /// An agent need not store a conversation that has had no turn.
@@ -50,6 +54,7 @@ pub(crate) struct Subject {
     pub(crate) started_in: Option<String>,
     pub(crate) stage: Option<String>,
     pub(crate) read_only: bool,
+    pub(crate) keep_runs: Option<usize>,
 }
 
 impl Description {
@@ -65,6 +70,7 @@ impl Description {
             started_in: subject.started_in,
             stage: subject.stage,
             read_only: subject.read_only,
+            keep_runs: subject.keep_runs,
             ..Self::default()
         }
     }
@@ -100,7 +106,27 @@ impl Description {
     /// Whether someone in this folder, which is free of links, is where the run works.
     pub(crate) fn holds(&self, folder: &Path) -> bool {
         let place = self.started_in.as_ref().or(self.workspace.as_ref());
-        place.is_some_and(|place| folder.starts_with(place))
+        let Some(place) = place.map(Path::new) else {
+            return false;
+        };
+
+        // A run in `/` would pass for that of every project.
+        let is_top = place.parent().is_none();
+        folder == place || (!is_top && folder.starts_with(place))
+    }
+
+    /// With so many newer runs, the end of `ending` removes this one. One project's number says
+    /// nothing of another's runs, and the default nothing of a number that the owner has chosen.
+    pub(super) fn newer_runs_to_go(&self, ending: &Self) -> usize {
+        let has_same_place =
+            self.workspace == ending.workspace && self.started_in == ending.started_in;
+        let chosen_now = ending.keep_runs.filter(|_| has_same_place);
+        chosen_now.or(self.keep_runs).unwrap_or(DEFAULT_KEEP_RUNS)
+    }
+
+    /// Vibe tells of no turn, and names its conversation only at its end.
+    pub(crate) fn is_vibes(&self) -> bool {
+        self.subcommand == "run"
     }
 
     /// Whether its commands write the files of a workspace on this machine.

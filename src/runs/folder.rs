@@ -5,12 +5,14 @@
 
 use super::description::Description;
 use crate::error::{Context, Error, Result};
+use crate::journal::{time_now, timestamp};
 use crate::sys::{self, fd};
 use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 pub(super) const DESCRIPTION: &str = "run.json";
 pub(super) const LOCK: &str = "lock";
@@ -35,6 +37,9 @@ pub(crate) struct KeptRun {
     pub(crate) description: Description,
     pub(crate) is_live: bool,
     pub(super) path: PathBuf,
+    /// The times by which runs are put in order: its start, and its end if it has noted one.
+    pub(super) began: String,
+    pub(super) last_active: String,
 }
 
 impl RunFolder {
@@ -115,11 +120,29 @@ impl RunFolder {
             description = last;
         }
 
+        let now = time_now();
+        let last_active = description.ended.as_ref().unwrap_or(&description.started);
         Ok(Some(KeptRun {
+            began: self.believable(&description.started, &now),
+            last_active: self.believable(last_active, &now),
             description,
             is_live,
             path: self.path.clone(),
         }))
+    }
+
+    /// A time in the future would keep a run the latest for ever. It gives way to the time at which
+    /// the file was written, which no command can set.
+    fn believable(&self, stated: &str, now: &str) -> String {
+        if stated <= now {
+            return stated.into();
+        }
+
+        let written = self.way_to(DESCRIPTION).symlink_metadata().map(|file| {
+            let seconds = Duration::from_secs(file.ctime().try_into().unwrap_or(0));
+            seconds + Duration::from_nanos(file.ctime_nsec().unsigned_abs())
+        });
+        timestamp(written.unwrap_or_default())
     }
 
     fn read_description(&self) -> Result<Option<Description>> {
@@ -185,9 +208,15 @@ impl KeptRun {
     /// The run's own file, or the one that its owner has named.
     pub(crate) fn journal(&self) -> Result<PathBuf> {
         let path = self.path.join(JOURNAL);
+        let id = &self.description.id;
         if path.symlink_metadata().is_err() {
-            let id = &self.description.id;
             return Err(Error::invalid(format!("the run {id} has no journal")));
+        }
+
+        // Opening a FIFO could wait for ever.
+        if path.metadata().is_ok_and(|found| !found.is_file()) {
+            let cause = format!("the journal of the run {id} is not a regular file");
+            return Err(Error::invalid(cause));
         }
         Ok(path.read_link().unwrap_or(path))
     }

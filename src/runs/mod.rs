@@ -10,7 +10,7 @@ mod journal_copy;
 mod own_run;
 mod store;
 
-pub(crate) use description::{Description, Subject};
+pub(crate) use description::{DEFAULT_KEEP_RUNS, Description, Subject};
 pub(crate) use folder::KeptRun;
 pub(crate) use own_run::{OwnRun, Wishes};
 pub(crate) use store::{Listing, RunStore};

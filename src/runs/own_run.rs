@@ -10,7 +10,9 @@ use crate::journal::{Need, time_now};
 use crate::private_folder;
 use crate::sandbox::LocalHandle;
 use crate::sys::lock;
+use crate::sys::rights::is_another_users;
 use serde_json::Value;
+use std::env;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::symlink;
@@ -113,14 +115,12 @@ impl OwnRun {
         self.entry.folder.remove();
     }
 
-    /// Notes how the run has ended, and leaves `keep` ended runs in the store. The host must be
-    /// closed.
+    /// Notes how the run has ended, and prunes the store. The host must be closed.
     pub(crate) fn end(
         self,
         outcome: String,
         exit_code: Option<i32>,
         conversation: Option<&str>,
-        keep: usize,
     ) -> Result<()> {
         let mut description = lock(&self.entry.description);
         description.ended = Some(time_now());
@@ -135,7 +135,7 @@ impl OwnRun {
         let _ = fs::remove_file(folder.way_to(LOCK));
 
         // Also if that has failed, since a full disk needs it most.
-        let pruned = self.store.prune(keep);
+        let pruned = self.store.prune(&description);
         let path = folder.path.display();
         described.context(format_args!("cannot note the run's end in {path}"))?;
         pruned
@@ -145,15 +145,16 @@ impl OwnRun {
 impl Entry {
     fn hear(&self, record: &Value) {
         let conversation = record["conversation"].as_str();
+        let mut description = lock(&self.description);
         let is_prompted = match record["type"].as_str() {
             Some("conversation" | "prompt") => false,
             Some("begin") => true,
-            // Vibe has no turns, and names its conversation only at its end.
+            // Vibe has no turns. Its work shows in its calls, or else at its end.
+            Some("call") => description.is_vibes() && record["via"] != "inspect",
             Some("result") => record["exitCode"].is_number() && conversation.is_some(),
             _ => return,
         };
 
-        let mut description = lock(&self.description);
         let is_first_turn = is_prompted && !description.prompted;
         description.prompted |= is_prompted;
         let has_new_id = conversation.is_some_and(|id| description.note_conversation(id));
@@ -169,10 +170,23 @@ impl Entry {
 fn check_place(store: &Path, local: Option<&LocalHandle>) -> Result<()> {
     let checked = if store.is_symlink() {
         Err(Error::invalid("it is a link"))
+    } else if let Some(folder) = another_users_folder(store) {
+        let cause = format!("{} belongs to another user", folder.display());
+        Err(Error::invalid(cause))
     } else {
         local.map_or(Ok(()), |local| local.check_place_for_own_files(store))
     };
     checked.context(format_args!("cannot use {}", store.display()))
+}
+
+/// The home or the folder in which the store would be made, if that is neither ours nor root's. Its
+/// owner could not remove what we leave there, as under `sudo`.
+fn another_users_folder(store: &Path) -> Option<PathBuf> {
+    let home = env::home_dir().filter(|home| store.starts_with(home));
+    let nearest = store.ancestors().find(|above| above.exists());
+
+    let mut folders = home.into_iter().chain(nearest.map(PathBuf::from));
+    folders.find(|folder| folder.metadata().is_ok_and(|it| is_another_users(&it)))
 }
 
 /// Returns the lock.

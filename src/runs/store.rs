@@ -1,5 +1,6 @@
 //! Lists the kept runs, and removes the oldest.
 
+use super::description::Description;
 use super::folder::{DESCRIPTION, KeptRun, LOCK, RunFolder};
 use crate::error::{Context, Result};
 use crate::sys::fd;
@@ -41,21 +42,17 @@ impl RunStore {
         Ok(listing)
     }
 
-    /// Leaves the `keep` runs that have ended last. What lives or cannot be read always stays.
-    pub(super) fn prune(&self, keep: usize) -> Result<()> {
-        let folders = self.folders()?;
-        if folders.len() <= keep {
-            return Ok(());
-        }
-
-        let mut ended = look_into(&folders).runs;
+    /// Removes the runs after which enough others have ended. What lives or cannot be read stays.
+    pub(super) fn prune(&self, ending: &Description) -> Result<()> {
+        let mut ended = self.all()?.runs;
         ended.retain(|run| !run.is_live);
-        sort_latest_first(&mut ended, |run| {
-            let description = &run.description;
-            description.ended.as_ref().unwrap_or(&description.started)
-        });
+        sort_latest_first(&mut ended, |run| &run.last_active);
 
-        ended.iter().skip(keep).for_each(remove_if_unchanged);
+        for (newer_runs, run) in ended.iter().enumerate() {
+            if newer_runs >= run.description.newer_runs_to_go(ending) {
+                remove_if_unchanged(run);
+            }
+        }
         Ok(())
     }
 
@@ -96,7 +93,7 @@ fn look_into(folders: &[PathBuf]) -> Listing {
         }
     }
 
-    sort_latest_first(&mut listing.runs, |run| &run.description.started);
+    sort_latest_first(&mut listing.runs, |run| &run.began);
     listing
 }
 

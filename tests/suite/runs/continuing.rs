@@ -150,6 +150,37 @@ fn vibe_is_resumed_by_the_id_in_its_export() {
 }
 
 #[test]
+fn vibes_older_conversation_never_passes_for_one_that_has_no_id() {
+    let place = Place::new();
+    succeeded(vibe(&place, &[], "older", &[]).0);
+    let refusal = || refused(vibe(&place, &["--continue"], "x", &[]).0, 1);
+
+    let line = format!(
+        "touch began; until test -e go; do sleep 0.02; done; {}; while sleep 1; do :; done",
+        calling("true")
+    );
+    let other_vibe = place.path("other/vibe");
+    place.outside("mkdir ../other; ln -s /bin/sh ../other/vibe");
+    let config = place.config(json!({}));
+    let mut command = place.command(&["run", "--config", &config, "--run-id", "b", "--"]);
+    command.arg(other_vibe).args(["-c", &line, BIN, "{socket}"]);
+
+    let live = Live::once(&place, command, || place.path("ws/began").exists());
+    assert_has(refusal(), "still open, in the run b");
+
+    place.write("ws/go", "");
+    until("its call is noted", || {
+        let described = place.read(&format!("{STORE}/b/run.json"));
+        described.contains(r#""prompted":true"#)
+    });
+    drop(live);
+
+    let said = refusal();
+    assert_has(&said, "the run b, left no id");
+    assert_has(&said, "--resume older");
+}
+
+#[test]
 fn an_id_never_becomes_an_option_or_commands_the_terminal() {
     for id in ["--workdir=/", "a\u{1b}[2J"] {
         let place = Place::new();

@@ -138,3 +138,20 @@ fn keep_takes_its_prompts_and_answers_on_the_automatic_socket() {
     assert_eq!(live.exit_code(), Some(0));
     assert!(!live.said().contains("will be denied"), "{}", live.said());
 }
+
+#[test]
+fn log_shows_one_of_the_runs_that_share_an_id_and_a_journal() {
+    let place = Place::new();
+    place.write("beside/file", "");
+    for (workspace, word) in [("ws", "first"), ("ws", "second"), ("beside", "third")] {
+        let config = json!({"workspace": workspace, "journal": "journal"});
+        let line = calling(&format!("echo {word}"));
+        stdout_of(&mut run_line(&place, config, &["--run-id", "same"], &line));
+    }
+
+    for form in ["--json", "--call=1"] {
+        let shown = printed(&place, &["log", "--run", "same", form]);
+        let is_shown = ["first", "second", "third"].map(|word| shown.contains(word));
+        assert_eq!(is_shown, [false, true, false], "{shown}");
+    }
+}

@@ -5,6 +5,7 @@ mod finding;
 mod format;
 mod hiding;
 mod keeping;
+mod planted;
 mod pruning;
 mod shell;
 mod support;

@@ -23,6 +23,43 @@ fn the_runs_that_ended_last_stay_and_so_does_every_live_one() {
 }
 
 #[test]
+fn another_workspaces_number_removes_only_its_own_runs() {
+    let place = Place::new();
+    place.write("beside/file", "");
+    let one_beside = json!({"workspace": "beside", "keepRuns": 1});
+    for id in ["a", "b"] {
+        finished_run(&place, json!({"keepRuns": 1000}), id);
+    }
+
+    for id in ["x", "y"] {
+        finished_run(&place, one_beside.clone(), id);
+    }
+    assert_eq!(folder_names(&place), ["a", "b", "y"]);
+
+    finished_run(&place, json!({"keepRuns": 1000}), "c");
+    assert_eq!(folder_names(&place), ["a", "b", "c"]);
+
+    finished_run(&place, json!({"keepRuns": 2}), "d");
+    assert_eq!(folder_names(&place), ["c", "d"]);
+}
+
+#[test]
+fn the_default_number_removes_no_run_that_had_a_higher_one() {
+    for (config, kept) in [(json!({"keepRuns": 1000}), 122), (json!({}), 100)] {
+        let place = Place::new();
+        finished_run(&place, config, "old");
+        let described = place.read(&format!("{STORE}/old/run.json"));
+        for copy in 0..120 {
+            place.write(&format!("{STORE}/{copy}/run.json"), &described);
+        }
+
+        finished_run(&place, json!({}), "new");
+
+        assert_eq!(folder_names(&place).len(), kept);
+    }
+}
+
+#[test]
 fn pruning_follows_no_link_and_removes_no_file_of_the_owners() {
     let place = Place::new();
     finished_run(&place, json!({"journal": "journal"}), "named");

@@ -26,6 +26,21 @@ fn a_store_that_cannot_be_made_is_a_warning_unless_keep_needs_it() {
 }
 
 #[test]
+fn no_store_is_made_in_another_users_home() {
+    if !machine_has("root, to give a home away", is_root()) {
+        return;
+    }
+    let place = Place::new();
+    place.outside(&format!("chown {USER} ~"));
+
+    let said = stderr(&finished_run(&place, json!({}), "a"));
+
+    assert_has(&said, "this run is not kept");
+    assert_has(&said, "home belongs to another user");
+    assert_eq!(place.outside("ls -A ~"), "");
+}
+
+#[test]
 fn a_full_disk_ends_only_a_run_whose_journal_was_named() {
     let can_mount = works(Isolation::Full) && program("unshare").is_some();
     if !machine_has("user namespaces and unshare", can_mount) {
