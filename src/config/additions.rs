@@ -4,8 +4,7 @@
 //! the paths of a key start at one folder.
 
 use super::keys::Keys;
-use super::lenient::Lenient;
-use super::network::Item;
+use super::lenient::{Item, Lenient};
 use crate::error::{Error, Result};
 use crate::sandbox::PublishedPort;
 use crate::shell::expand_home;

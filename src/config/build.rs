@@ -4,19 +4,15 @@ use super::keys::{self, Keys, Preset, Seconds};
 #[cfg(feature = "mcp")]
 use super::mcp_servers::add_mcp_servers;
 use super::rules::add_rules;
-use super::sandbox::add_sandbox;
+use super::sandbox::{Adjust, add_sandbox};
 #[cfg(not(feature = "mcp"))]
 use crate::error::Error;
 use crate::error::{Context, Result};
 use crate::host::{Host, HostBuilder, Limits};
-use crate::sandbox::LocalSandboxBuilder;
 use crate::tools::Tool;
 
-/// Starts the sandbox, and describes the host. `adjust` has the last word on a local sandbox.
-pub(super) fn host_builder(
-    config: &Keys,
-    adjust: impl FnOnce(LocalSandboxBuilder) -> LocalSandboxBuilder,
-) -> Result<HostBuilder> {
+/// Starts the sandbox, and describes the host.
+pub(super) fn host_builder(config: &Keys, adjust: Adjust) -> Result<HostBuilder> {
     let mut host = Host::builder().limits_of_config(limits(config));
     if let Some(instructions) = &config.instructions {
         host = host.instructions(instructions);

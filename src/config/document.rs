@@ -1,10 +1,12 @@
 //! A config as it was written: in files, and then by [`Config::set`](super::Config::set).
 
-use super::explain::Mistake;
+use super::entries::Entries;
+use super::explain::{Mistake, cause_of};
 use super::keys::Keys;
-use super::layer::{Entries, Layer, Source, cause_of, usual_name};
+use super::layer::{Layer, usual_name};
 use super::project_keys::Outline;
 use super::projects::{Matches, Project};
+use super::source::Source;
 use super::{file, jsonc};
 use crate::error::{Error, Result};
 use serde_json::Value;

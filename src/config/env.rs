@@ -1,7 +1,6 @@
 //! The keys `env` and `passEnv`, which are taken exactly as they are written.
 
-use super::lenient::Lenient;
-use super::network::Item;
+use super::lenient::{Item, Lenient};
 use serde::Deserializer;
 use serde::de::{Error, MapAccess, Visitor};
 use serde_json::Value;

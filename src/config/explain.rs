@@ -2,6 +2,7 @@
 
 use super::keys::Keys;
 use super::nearest::nearest;
+use crate::error::Error;
 
 /// The keys at the top whose own keys people write beside them.
 const OBJECTS: [&str; 3] = ["network", "limits", "budget"];
@@ -50,6 +51,11 @@ impl From<serde_json::Error> for Mistake {
         };
         Self::new(error.line(), reword(cause))
     }
+}
+
+/// Without a line, since nobody has seen the text that it would count in.
+pub(super) fn cause_of(error: serde_json::Error) -> Error {
+    Error::invalid(Mistake::from(error).cause)
 }
 
 /// serde's message, with the nearest valid word for one that is not known.

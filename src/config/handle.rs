@@ -6,10 +6,10 @@ use super::document::Document;
 use super::env::{names_that_are_none, unfilled_references};
 use super::keys::Keys;
 use super::layer::Layer;
-#[cfg(feature = "cli")]
-use super::layer::Source;
 use super::projects::Matches;
 use super::resolve::resolve_paths;
+#[cfg(feature = "cli")]
+use super::source::Source;
 use crate::error::{Context, Error, Result};
 use crate::host::HostBuilder;
 use crate::sandbox::LocalSandboxBuilder;
@@ -97,7 +97,7 @@ impl Config {
         if let Some(refusal) = &self.refusal {
             return Err(refusal.clone());
         }
-        Ok(host_builder(&self.keys, adjust)?.warn(&self.warnings))
+        Ok(host_builder(&self.keys, Box::new(adjust))?.warn(&self.warnings))
     }
 
     fn of(document: Document, additions: Additions) -> Result<Self> {

@@ -101,6 +101,11 @@ impl Keys {
         }
     }
 
+    pub(super) fn absolute_workspace(&self) -> PathBuf {
+        let workspace = self.workspace();
+        std::path::absolute(&workspace).unwrap_or(workspace)
+    }
+
     /// Whether some calls or hosts are left for the owner to decide.
     #[cfg(feature = "cli")]
     pub(crate) fn asks_owner(&self) -> bool {

@@ -2,34 +2,15 @@
 //!
 //! Each value remembers where it was written. That says where its relative paths start.
 
-use super::explain::Mistake;
+use super::entries::Entries;
+use super::explain::cause_of;
 use super::lenient::Lenient;
+use super::source::Source;
 use crate::error::{Error, Result};
 use crate::sandbox::PublishedPort;
-use crate::shell::expand_home;
-use serde::de::{MapAccess, Visitor};
-use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
-use std::fmt;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
-
-/// Where a value was written. The default stands for [`Config::set`](super::Config::set).
-#[derive(Clone, Default, PartialEq)]
-pub(crate) struct Source {
-    /// Absolute, unless it came through a pipe.
-    pub(crate) file: Option<PathBuf>,
-    /// The name of the entry of `projects`, if it was in one.
-    pub(crate) project: Option<String>,
-    /// Where its relative paths start. An empty path is the current folder.
-    pub(super) folder: PathBuf,
-    pub(super) is_default_file: bool,
-}
-
-/// An object's entries in the order in which they were written, each with its value as text.
-#[derive(Clone, Default)]
-pub(super) struct Entries(pub(super) Vec<(String, Box<RawValue>)>);
 
 /// The keys at the top, or those of an object there.
 #[derive(Clone, Default)]
@@ -256,71 +237,6 @@ fn add_up(list: &str, members: &mut Vec<Node>, mut later: Vec<Node>) {
         std::mem::swap(members, &mut later);
     }
     members.append(&mut later);
-}
-
-impl Source {
-    /// One that comes through a pipe has no folder.
-    pub(super) fn of_file(file: &Path) -> Result<Self> {
-        let mut source = Self {
-            file: Some(file.into()),
-            ..Self::default()
-        };
-        if file.is_file() {
-            let file = std::path::absolute(file)?;
-            source.folder = file.parent().unwrap_or(&file).into();
-            source.file = Some(file);
-        }
-        Ok(source)
-    }
-
-    /// The folder that its entry of `projects` names, if it was in one.
-    pub(super) fn project_folder(&self) -> Option<PathBuf> {
-        let name = Path::new(self.project.as_ref()?);
-        Some(self.folder.join(expand_home(name)))
-    }
-
-    /// The file, unless it came through a pipe, which leaves nothing to hide.
-    pub(super) fn regular_file(&self) -> Option<&Path> {
-        let has_folder = self.folder.is_absolute();
-        self.file.as_deref().filter(|_| has_folder)
-    }
-}
-
-impl Entries {
-    pub(super) fn of(object: &str) -> Result<Self> {
-        serde_json::from_str(object).map_err(cause_of)
-    }
-
-    pub(super) fn take(&mut self, key: &str) -> Option<Box<RawValue>> {
-        let at = self.0.iter().position(|(name, _)| name == key)?;
-        Some(self.0.remove(at).1)
-    }
-}
-
-impl<'de> Deserialize<'de> for Entries {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        from.deserialize_map(Self::default())
-    }
-}
-
-impl<'de> Visitor<'de> for Entries {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<M: MapAccess<'de>>(mut self, mut object: M) -> Result<Self, M::Error> {
-        while let Some(entry) = object.next_entry()? {
-            self.0.push(entry);
-        }
-        Ok(self)
-    }
-}
-
-/// Without a line, since nobody has seen the text that it would count in.
-pub(super) fn cause_of(error: serde_json::Error) -> Error {
-    Error::invalid(Mistake::from(error).cause)
 }
 
 /// `servers` is another name for `mcpServers`.

@@ -5,9 +5,9 @@
 
 use crate::sandbox::Isolation;
 use crate::tools::ModelAccess;
-use serde::Deserializer;
 use serde::de::value::{Error as KeywordError, StrDeserializer};
 use serde::de::{DeserializeOwned, Error, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use std::fmt;
 use std::marker::PhantomData;
@@ -28,6 +28,11 @@ pub(super) trait Lenient: Sized {
 pub(super) fn lenient<'de, D: Deserializer<'de>, T: Lenient>(from: D) -> Result<T, D::Error> {
     from.deserialize_any(OneValue(PhantomData))
 }
+
+/// A member of a list. It is checked where it stands, so that a fault has that line.
+#[derive(PartialEq, Deserialize)]
+#[serde(bound = "T: Lenient")]
+pub(super) struct Item<T>(#[serde(deserialize_with = "lenient")] pub(super) T);
 
 /// Only an error that a visitor raises gets the line of the value. A later one may get the next.
 struct OneValue<T>(PhantomData<T>);

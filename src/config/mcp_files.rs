@@ -145,11 +145,10 @@ fn refuse_unsupported(entries: &[(String, McpServer)], origin: &Origin) -> Resul
 
 impl Origin {
     fn of_config(config: &Keys) -> Self {
-        let workspace = config.workspace();
         Self {
             file: None,
             folder: ".".into(),
-            workspace: path::absolute(&workspace).unwrap_or(workspace),
+            workspace: config.absolute_workspace(),
         }
     }
 

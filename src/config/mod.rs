@@ -8,6 +8,7 @@ mod build;
 mod default_file;
 mod document;
 mod encoding;
+mod entries;
 mod env;
 mod explain;
 mod file;
@@ -29,6 +30,7 @@ mod projects;
 mod resolve;
 mod rules;
 mod sandbox;
+mod source;
 mod variables;
 
 #[cfg(feature = "cli")]
@@ -39,6 +41,6 @@ pub use handle::Config;
 #[cfg(fuzzing)]
 pub(crate) use keys::Keys;
 #[cfg(feature = "cli")]
-pub(crate) use layer::Source;
-#[cfg(feature = "cli")]
 pub(crate) use nearest::nearest;
+#[cfg(feature = "cli")]
+pub(crate) use source::Source;

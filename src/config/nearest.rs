@@ -13,14 +13,18 @@ pub(crate) struct Candidate<'a> {
     pub(crate) word: &'a str,
 }
 
-/// The nearest of the valid words, however far it is. Case makes no difference.
+/// The nearest of the valid words, however far it is. They are ASCII, and case makes no difference.
 pub(crate) fn nearest<'a>(wrong: &str, valid: &[&'a str]) -> Option<Candidate<'a>> {
-    let typed: Vec<char> = wrong.to_lowercase().chars().take(MAX_LETTERS).collect();
+    let typed: Vec<char> = wrong
+        .to_ascii_lowercase()
+        .chars()
+        .take(MAX_LETTERS)
+        .collect();
     valid.iter().map(|word| compare(&typed, word)).min()
 }
 
 fn compare<'a>(typed: &[char], word: &'a str) -> Candidate<'a> {
-    let letters: Vec<char> = word.to_lowercase().chars().collect();
+    let letters: Vec<char> = word.to_ascii_lowercase().chars().collect();
     let untyped = letters.iter().filter(|letter| !typed.contains(letter));
     Candidate {
         edits: edit_distance(typed, &letters),

@@ -1,6 +1,6 @@
 //! The key `network`, which is a keyword or an object.
 
-use super::lenient::{Lenient, as_keyword, lenient};
+use super::lenient::{Item, Lenient, as_keyword, lenient};
 use super::variables::fill_variables;
 use crate::net::{AllowList, CompanyProxy};
 use crate::sandbox::{LocalSandboxBuilder, Network, PublishedPort};
@@ -61,11 +61,6 @@ impl NetworkKeys {
         builder
     }
 }
-
-/// A member of a list. It is checked where it stands, so that a fault has that line.
-#[derive(PartialEq, Deserialize)]
-#[serde(bound = "T: Lenient")]
-pub(super) struct Item<T>(#[serde(deserialize_with = "lenient")] pub(super) T);
 
 /// `host:port`, as it was written.
 #[derive(PartialEq)]

@@ -1,7 +1,9 @@
 //! The key `projects`, and which of its entries apply to a workspace.
 
-use super::layer::{Entries, Layer, Source};
+use super::entries::Entries;
+use super::layer::Layer;
 use super::paths::as_on_disk;
+use super::source::Source;
 use crate::error::{Error, Result};
 use crate::sandbox::ProjectFolder;
 use std::path::{Path, PathBuf};

@@ -1,8 +1,9 @@
 //! Makes each path of a config start where it is meant to.
 
 use super::keys::{Keys, Workspace};
-use super::layer::{Layer, Source};
+use super::layer::Layer;
 use super::paths::as_on_disk;
+use super::source::Source;
 use crate::sandbox::{is_pattern, without_exception_mark};
 use crate::shell::expand_home;
 use std::ffi::OsString;
@@ -93,8 +94,7 @@ fn resolve_python(config: &mut Keys, folder: &Path) {
 
 /// The paths of `hide` start at the workspace, so that must be resolved first.
 fn resolve_hidden_paths(config: &mut Keys, layers: &Layer, warnings: &mut Vec<String>) {
-    let workspace = config.workspace();
-    let workspace = std::path::absolute(&workspace).unwrap_or(workspace);
+    let workspace = config.absolute_workspace();
 
     let sources = layers.sources_within("hide");
     let is_for_every_workspace =

@@ -12,11 +12,10 @@ use std::ffi::OsString;
 const TOOLS_ONLY_WARNING: &str = "this server offers tools only, so the agent's shell and file \
                                   tools will run unconfined on its own machine";
 
-pub(super) fn add_sandbox(
-    host: HostBuilder,
-    config: &Keys,
-    adjust: impl FnOnce(LocalSandboxBuilder) -> LocalSandboxBuilder,
-) -> Result<HostBuilder> {
+/// The caller's last word on a local sandbox.
+pub(super) type Adjust<'a> = Box<dyn FnOnce(LocalSandboxBuilder) -> LocalSandboxBuilder + 'a>;
+
+pub(super) fn add_sandbox(host: HostBuilder, config: &Keys, adjust: Adjust) -> Result<HostBuilder> {
     if config.serves_tools_only() {
         if let Some(key) = local_restriction(config) {
             return Err(Error::invalid(format!(
@@ -69,9 +68,7 @@ fn with_model_bridge(builder: LocalSandboxBuilder, config: &Keys) -> LocalSandbo
 
 /// For a config without a local sandbox. The closure may hold restrictions, and nothing would
 /// enforce them.
-fn refuse_adjustments(
-    adjust: impl FnOnce(LocalSandboxBuilder) -> LocalSandboxBuilder,
-) -> Result<()> {
+fn refuse_adjustments(adjust: Adjust) -> Result<()> {
     let untouched = LocalSandbox::builder(".").isolation(Isolation::Auto);
     let adjusted = adjust(untouched.clone());
 

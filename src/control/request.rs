@@ -1,13 +1,10 @@
 //! What the owner can ask on the control socket, and how it is written there.
 
-use super::talk_request::TalkRequest;
+use super::talk_request::{TalkRequest, params};
 use crate::error::{Error, Result};
-use crate::stream::from_json;
 use serde::Deserialize;
 #[cfg(feature = "cli")]
 use serde_json::{Value, json};
-#[cfg(feature = "cli")]
-use std::collections::BTreeMap;
 
 /// With its newline.
 pub(super) const MAX_REQUEST_BYTES: usize = 1 << 20;
@@ -43,7 +40,7 @@ pub(crate) enum ControlRequest {
     #[cfg(feature = "cli")]
     Shell {
         program: String,
-        variables: BTreeMap<String, String>,
+        variables: Vec<(String, String)>,
     },
     Talk(TalkRequest),
 }
@@ -73,7 +70,11 @@ impl ControlRequest {
             Self::Abort { message } => json!({"command": "abort", "message": message}),
             Self::Readable { path } => json!({"command": "readable", "path": path}),
             Self::Shell { program, variables } => {
-                json!({"command": "shell", "path": program, "variables": variables})
+                let mut request = json!({"command": "shell", "path": program, "variables": {}});
+                for (name, value) in variables {
+                    request["variables"][name] = value.as_str().into();
+                }
+                request
             }
             Self::Talk(request) => serde_json::to_value(request).unwrap_or_default(),
         }
@@ -81,8 +82,7 @@ impl ControlRequest {
 
     /// Also gives the lease, which any request may name.
     pub(super) fn decode(line: &[u8]) -> Result<(Self, Option<u64>)> {
-        let request: Request =
-            from_json(line).map_err(|error| Error::invalid(format!("bad request: {error}")))?;
+        let request: Request = params(line)?;
 
         let lease = request.lease;
         #[cfg(feature = "cli")]
@@ -97,8 +97,7 @@ impl ControlRequest {
 
     #[cfg(feature = "cli")]
     fn of_shell(command: &str, line: &[u8]) -> Result<Self> {
-        let fields: Value =
-            from_json(line).map_err(|error| Error::invalid(format!("bad request: {error}")))?;
+        let fields: Value = params(line)?;
         let Some(path) = fields["path"].as_str().map(str::to_owned) else {
             return Err(Error::invalid(format!("{command} needs a \"path\"")));
         };
@@ -106,10 +105,10 @@ impl ControlRequest {
             return Ok(Self::Readable { path });
         }
 
-        let mut variables = BTreeMap::new();
+        let mut variables = Vec::new();
         for (name, value) in fields["variables"].as_object().into_iter().flatten() {
             let value = value.as_str().unwrap_or_default();
-            variables.insert(name.clone(), value.to_owned());
+            variables.push((name.clone(), value.to_owned()));
         }
         Ok(Self::Shell {
             program: path,

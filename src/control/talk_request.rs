@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::stream::from_json;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -103,7 +103,7 @@ impl TalkRequest {
         let written = serde_json::to_value(self).unwrap_or_default();
         let is_known = |name: &str| name == "lease" || written.get(name).is_some();
 
-        let given: BTreeMap<String, IgnoredAny> = params(line)?;
+        let given: BTreeMap<String, Value> = params(line)?;
         match given.keys().find(|name| !is_known(name)) {
             Some(name) => Err(Error::invalid(format!(
                 "{command} has no param \"{name:.40}\""
@@ -113,6 +113,7 @@ impl TalkRequest {
     }
 }
 
-fn params<T: DeserializeOwned>(line: &[u8]) -> Result<T> {
+/// Reads those fields of a request's line that `T` has.
+pub(super) fn params<T: DeserializeOwned>(line: &[u8]) -> Result<T> {
     from_json(line).map_err(|error| Error::invalid(format!("bad request: {error}")))
 }

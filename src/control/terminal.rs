@@ -15,7 +15,6 @@ use crate::net::may_be_the_agent;
 use crate::stream::{Input, InputKind, Quota, Timed, from_json};
 use crate::sys::socket::{self, Channel};
 use serde_json::{Value, json};
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, PipeReader, Read, Write};
 use std::net::Shutdown;
@@ -37,7 +36,7 @@ pub(super) fn serve(
     places: &Arc<Quota>,
     client: &UnixStream,
     program: &str,
-    variables: BTreeMap<String, String>,
+    variables: Vec<(String, String)>,
 ) -> Result<Value> {
     // No rule applies to it.
     if may_be_the_agent(client) {

@@ -179,10 +179,9 @@ impl RunFolder {
     /// Removes our own files, and the folder if that empties it. Of a link, only the link goes.
     pub(super) fn remove(&self) {
         // The description goes last, so that a removal which is cut short is taken up again.
-        for name in [JOURNAL, CONTROL, NEXT_DESCRIPTION, LOCK] {
+        for name in [JOURNAL, CONTROL, NEXT_DESCRIPTION, LOCK, DESCRIPTION] {
             let _ = fs::remove_file(self.way_to(name));
         }
-        let _ = fs::remove_file(self.way_to(DESCRIPTION));
 
         if self.is_still_at_its_path() {
             let _ = fs::remove_dir(&self.path);

@@ -99,7 +99,7 @@ fn look_into(folders: &[PathBuf]) -> Listing {
 
 /// The path settles a tie, so that two hosts which prune at once choose the same runs.
 fn sort_latest_first(runs: &mut [KeptRun], time: fn(&KeptRun) -> &String) {
-    runs.sort_by(|one, other| (time(other), &other.path).cmp(&(time(one), &one.path)));
+    runs.sort_unstable_by(|one, other| (time(other), &other.path).cmp(&(time(one), &one.path)));
 }
 
 /// Another host may have pruned it since our look, and a new run with its id have taken its place.
