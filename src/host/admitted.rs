@@ -13,14 +13,19 @@ use crate::journal::{AbortedBy, EndRecord, NewRecord};
 use crate::outcome::{CallEnd, CallError};
 use crate::process::REPLY_TIMEOUT;
 use crate::sys::fd::{self, Watch};
+use crate::sys::lock;
+use crossbeam_channel::{Sender, bounded};
 use std::os::fd::BorrowedFd;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 /// How long a call may wait on one of the connections that are kept for short calls.
 const MAX_WAIT_ON_KEPT_CONNECTION: Duration = Duration::from_millis(500);
+
+/// What a worker runs.
+type Body = Box<dyn FnOnce(&Run, &Call) + Send>;
 
 /// A call that the run has listed. Outside this folder, it is one that the gate has let in.
 ///
@@ -341,38 +346,56 @@ impl AdmittedCall {
         hangup: Option<BorrowedFd>,
         body: impl FnOnce(&Run, &Call) -> T + Send + 'static,
     ) -> Result<T, Unfinished<T>> {
-        let (hand_in, handed_in) = crossbeam_channel::bounded(1);
-        let task = self.task(work.group, move |run, call| {
+        let handed_in = Arc::new(Mutex::new(None));
+        let hand_in = handed_in.clone();
+        let body = Box::new(move |run: &Run, call: &Call| {
             let result = catch_unwind(AssertUnwindSafe(|| body(run, call)));
             let result = result.map_err(|panic| CallError::Broken(describe_panic(&*panic)));
-            let _ = hand_in.try_send(result);
+            *lock(&hand_in) = Some(result);
         });
+
+        let waited = self.wait_for_worker(work, hangup, body);
+        let result = lock(&handed_in).take();
+        match waited {
+            Ok(()) => Ok(result.ok_or(CallError::Cancelled)??),
+            Err(error) => {
+                let partial = result.and_then(Result::ok);
+                Err(Unfinished { error, partial })
+            }
+        }
+    }
+
+    /// If the wait fails, the work is cancelled and gets its grace.
+    fn wait_for_worker(
+        &mut self,
+        work: Work,
+        hangup: Option<BorrowedFd>,
+        body: Body,
+    ) -> Result<(), CallError> {
+        let (tell_done, done) = bounded(1);
+        let task = self.task(work.group, body, tell_done);
 
         let workers = self.run.lanes.of(work.lane).clone();
         if let Err(error) = workers.submit(task) {
             let reason = format!("no room to wait: no thread can be started: {error}");
-            return Err(CallError::Denied(reason).into());
+            return Err(CallError::Denied(reason));
         }
 
-        // The result stays in the channel during the wait. If the wait fails, it is partial output.
-        let is_done = || (!handed_in.is_empty()).then_some(());
-        let waited = self.wait(hangup, self.call.deadline(), is_done);
-
-        let Err(error) = waited else {
-            let result = handed_in.try_recv().map_err(|_| CallError::Cancelled)?;
-            return Ok(result?);
+        // The message stays in the channel, so that finished work does not wait out its grace.
+        let is_done = || (!done.is_empty()).then_some(());
+        let Err(error) = self.wait(hangup, self.call.deadline(), is_done) else {
+            return Ok(());
         };
 
         // The caller is told only after this, so that a timeout means that the processes are dead.
         self.call.cancel();
-        let mut partial = None;
         if !workers.withdraw(self.id) {
-            partial = handed_in.recv_timeout(work.grace).ok().and_then(Result::ok);
+            let _ = done.recv_timeout(work.grace);
         }
-        Err(Unfinished { error, partial })
+        Err(error)
     }
 
-    fn task(&self, group: usize, body: impl FnOnce(&Run, &Call) + Send + 'static) -> Task {
+    fn task(&self, group: usize, body: Body, tell_done: Sender<()>) -> Task {
         let id = self.id;
         let run = self.run.clone();
         let call = self.call.clone();
@@ -384,13 +407,10 @@ impl AdmittedCall {
                 return;
             }
 
-            run.state().set_phase(
-                id,
-                Phase::Running {
-                    since: Instant::now(),
-                },
-            );
+            let since = Instant::now();
+            run.state().set_phase(id, Phase::Running { since });
             body(&run, &call);
+            let _ = tell_done.try_send(());
             wake.set();
         });
         Task { id, group, work }

@@ -4,9 +4,10 @@ use super::interrupt::OnInterrupt;
 use super::run::Run;
 use crate::error::Result;
 use crate::sys::fd::Event;
-use crossbeam_channel::{Receiver, bounded};
+use crate::sys::lock;
+use std::mem;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 const MAX_WAITING_SIGNALS: usize = 16;
 
@@ -14,22 +15,35 @@ const MAX_WAITING_SIGNALS: usize = 16;
 /// for it to be dropped.
 pub(crate) struct RunningAgent {
     run: Arc<Run>,
-    signals: Receiver<i32>,
-    has_signal: Arc<Event>,
+    signals: Arc<Signals>,
     _listening: [OnInterrupt; 2],
+}
+
+struct Signals {
+    waiting: Mutex<Vec<i32>>,
+    has_any: Event,
+}
+
+impl Signals {
+    fn keep(&self, signal: i32) {
+        // If there is no room, those that wait already will stop the agent.
+        let mut waiting = lock(&self.waiting);
+        if waiting.len() < MAX_WAITING_SIGNALS {
+            waiting.push(signal);
+        }
+        self.has_any.set();
+    }
 }
 
 impl RunningAgent {
     pub(super) fn begin(run: &Arc<Run>) -> Result<Self> {
-        let (sender, signals) = bounded(MAX_WAITING_SIGNALS);
-        let has_signal = Arc::new(Event::new()?);
+        let signals = Arc::new(Signals {
+            waiting: Mutex::default(),
+            has_any: Event::new()?,
+        });
 
-        let announce = has_signal.clone();
-        let keep = move |signal| {
-            // If there is no room, those that wait already will stop the agent.
-            let _ = sender.try_send(signal);
-            announce.set();
-        };
+        let keeper = signals.clone();
+        let keep = move |signal| keeper.keep(signal);
         let listening = [
             run.interrupts.listen(keep.clone()),
             run.agent_interrupts.listen(keep),
@@ -39,7 +53,6 @@ impl RunningAgent {
         Ok(Self {
             run: run.clone(),
             signals,
-            has_signal,
             _listening: listening,
         })
     }
@@ -47,14 +60,14 @@ impl RunningAgent {
     /// The signals that have come since the last call.
     pub(crate) fn take_signals(&self) -> Vec<i32> {
         // Cleared first, so that one which comes meanwhile sets it again.
-        self.has_signal.clear();
-        self.signals.try_iter().take(MAX_WAITING_SIGNALS).collect()
+        self.signals.has_any.clear();
+        mem::take(&mut lock(&self.signals.waiting))
     }
 }
 
 impl AsFd for RunningAgent {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.has_signal.as_fd()
+        self.signals.has_any.as_fd()
     }
 }
 
