@@ -6,7 +6,6 @@ use crate::action::{Action, Decision};
 use crate::error::{Error, Result};
 use crate::journal::{AnsweredBy, check_who};
 use crate::sys::lock;
-use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -41,7 +40,7 @@ pub struct Approver {
     by: AnsweredBy,
     who: Option<String>,
     /// The open calls that `wait` has returned already.
-    seen: Mutex<BTreeSet<u64>>,
+    seen: Mutex<Vec<u64>>,
 }
 
 impl Approver {
@@ -77,12 +76,13 @@ impl Approver {
     }
 
     fn next_question(&self, state: &RunState) -> Option<(u64, Action)> {
-        // Calls that have ended are forgotten, which bounds the set.
+        // Calls that have ended are forgotten, which bounds the list.
         let mut seen = lock(&self.seen);
         seen.retain(|id| state.open.contains_key(id));
 
         for (&id, open) in &state.open {
-            if open.phase == Phase::Asking && seen.insert(id) {
+            if open.phase == Phase::Asking && !seen.contains(&id) {
+                seen.push(id);
                 return Some((id, Action::clone(&open.action)));
             }
         }
@@ -104,9 +104,9 @@ impl Approver {
         self.run.state().asking(id).is_some()
     }
 
-    /// The calls that wait for an answer, by id.
+    /// The calls that wait for an answer, each with its id, oldest first.
     #[cfg(feature = "agents")]
-    pub(crate) fn waiting(&self) -> std::collections::BTreeMap<u64, Arc<Action>> {
+    pub(crate) fn waiting(&self) -> Vec<(u64, Arc<Action>)> {
         let state = self.run.state();
         let asking = state
             .open

@@ -393,8 +393,10 @@ impl Gate {
     /// Makes such a socket in a new private folder.
     pub(crate) fn listen_privately(&self) -> Result<(SocketFile, UnixListener)> {
         // Where commands can look, a background job could swap the socket before it is hidden.
-        let mut places = private_folder::usual_places(self.workspace());
-        places.sort_by_cached_key(|place| self.shows(place));
+        // So those places come last.
+        let places = private_folder::usual_places(self.workspace()).into_iter();
+        let (shown, mut places): (Vec<_>, Vec<_>) = places.partition(|place| self.shows(place));
+        places.extend(shown);
 
         SocketFile::private(&places, &|path| self.hide(path))
     }

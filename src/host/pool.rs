@@ -2,7 +2,7 @@
 
 use crate::sys::{self, lock};
 use crossbeam_channel::{Receiver, Sender};
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::io;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
@@ -63,7 +63,7 @@ impl Workers {
     }
 
     /// Waits until no worker is busy, or for `most`. Returns the groups of those that still are.
-    pub(super) fn wait_until_done(&self, most: Duration) -> BTreeSet<usize> {
+    pub(super) fn wait_until_done(&self, most: Duration) -> Vec<usize> {
         let mut state = lock(&self.state);
         state.is_awaited = true;
 
@@ -71,7 +71,7 @@ impl Workers {
             .all_done
             .wait_timeout_while(state, most, |state| !state.busy.is_empty())
             .unwrap_or_else(PoisonError::into_inner);
-        state.busy.iter().copied().collect()
+        state.busy.clone()
     }
 
     /// Fails only if the lane has no worker and none can be started.

@@ -18,7 +18,7 @@ use crate::sandbox::{LocalHandle, Sandbox};
 use crate::sys::fd::Event;
 use crate::sys::signal::SIGKILL;
 use crate::sys::{self, lock};
-use crate::tools::{Tool, Toolbox};
+use crate::tools::Toolbox;
 use crate::usage::Usage;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
@@ -426,8 +426,9 @@ impl Run {
         let busy = self.lanes.tool.wait_until_done(CLOSURES_END_WITHIN);
 
         // In this lane, a group is the index of a tool.
-        let tools = busy.iter().filter_map(|&index| self.tools.all().get(index));
-        let names: Vec<_> = tools.map(Tool::full_name).collect();
+        let tools = self.tools.all().iter().enumerate();
+        let running = tools.filter(|(index, _)| busy.contains(index));
+        let names: Vec<_> = running.map(|(_, tool)| tool.full_name()).collect();
         if names.is_empty() {
             return Ok(());
         }

@@ -6,13 +6,13 @@ use crate::action::{Action, ActionKind, Via};
 use crate::effect::Effect;
 use crate::sha256;
 use serde_json::json;
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 #[cfg(feature = "cli")]
 const MAX_ACTIONS: usize = 1024;
 
 /// Two actions have the same one only if all that we know of them is the same.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Fingerprint(String);
 
 impl Fingerprint {
@@ -58,7 +58,7 @@ impl Fingerprint {
 
 /// Each with the call at which the owner gave it.
 #[derive(Default)]
-pub(super) struct Standing(BTreeMap<Fingerprint, u64>);
+pub(super) struct Standing(HashMap<Fingerprint, u64>);
 
 impl Standing {
     pub(super) fn given_at(&self, action: &Fingerprint) -> Option<u64> {

@@ -5,7 +5,7 @@
 //! so code gets the space too. What is code depends on the editor: it draws a span before its end
 //! has come, and may begin a new text in the middle of a block.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 pub(super) fn without_images(text: &str) -> String {
     text.replace("![", "! [")
@@ -16,10 +16,13 @@ pub(super) fn all_without_images(value: &Value) -> Value {
     match value {
         Value::String(text) => json!(without_images(text)),
         Value::Array(items) => items.iter().map(all_without_images).collect(),
-        Value::Object(fields) => fields
-            .iter()
-            .map(|(name, field)| (without_images(name), all_without_images(field)))
-            .collect(),
+        Value::Object(fields) => {
+            let mut kept = Map::new();
+            for (name, field) in fields {
+                kept.insert(without_images(name), all_without_images(field));
+            }
+            Value::Object(kept)
+        }
         _ => value.clone(),
     }
 }

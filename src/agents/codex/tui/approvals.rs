@@ -9,16 +9,17 @@ use crate::inert::inert;
 use crate::shell::quote;
 use crate::sys::lock;
 use serde_json::{Value, json};
-use std::collections::BTreeSet;
 use std::sync::Mutex;
 use std::time::{SystemTime, UNIX_EPOCH};
+
+const QUESTION_METHOD: &str = "item/commandExecution/requestApproval";
 
 pub(super) struct Approvals<'a> {
     thread: &'a Thread,
     wire: &'a Wire,
     approver: &'a Approver,
     /// The calls that this TUI is showing.
-    shown: Mutex<BTreeSet<u64>>,
+    shown: Mutex<Vec<u64>>,
 }
 
 impl<'a> Approvals<'a> {
@@ -36,20 +37,17 @@ impl<'a> Approvals<'a> {
         let waiting = self.approver.waiting();
         let mut shown = lock(&self.shown);
 
-        for id in shown.iter().filter(|id| !waiting.contains_key(id)) {
-            let params = json!({"threadId": self.thread.queue.id(), "requestId": request_id(*id)});
+        let is_waiting = |id| waiting.iter().any(|(other, _)| *other == id);
+        for id in shown.extract_if(.., |id| !is_waiting(*id)) {
+            let params = json!({"threadId": self.thread.queue.id(), "requestId": request_id(id)});
             self.wire.notify("serverRequest/resolved", &params);
         }
-        shown.retain(|id| waiting.contains_key(id));
 
         for (id, action) in waiting {
-            if shown.insert(id) {
+            if !shown.contains(&id) {
+                shown.push(id);
                 let params = self.question(id, &action);
-                self.wire.request(
-                    &request_id(id),
-                    "item/commandExecution/requestApproval",
-                    params,
-                );
+                self.wire.request(&request_id(id), QUESTION_METHOD, params);
             }
         }
     }

@@ -7,7 +7,8 @@ use crate::host::{RawAnswer, Ticket, TurnRequest};
 use crate::journal::AskedBy;
 use crate::protocol::{INVALID_PARAMS, INVALID_REQUEST};
 use crate::sys::{self, lock};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
+use std::mem;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -46,8 +47,8 @@ impl<'a> Prompts<'a> {
         lock(&self.open).push(ticket);
     }
 
-    fn add_to_queue(&self, params: Value) -> Result<Ticket, Value> {
-        let mut params: Map<_, _> = serde_json::from_value(params).unwrap_or_default();
+    fn add_to_queue(&self, mut params: Value) -> Result<Ticket, Value> {
+        let mut params = params.as_object_mut().map(mem::take).unwrap_or_default();
         let Some(Value::Array(blocks)) = params.remove("input") else {
             return Err(rpc_error(INVALID_PARAMS, "the input must be a list"));
         };
