@@ -1,7 +1,8 @@
 //! The one gate that every call passes. It knows no wire protocol.
 //!
 //! Start at `gate.rs`, which admits a call. `admitted.rs` has its waits and its end, `calls.rs` the
-//! three things that it can do, and `run.rs` what ends all calls at once.
+//! three things that it can do, and `run.rs` what ends all calls at once. `recording.rs` writes
+//! the records.
 
 mod admitted;
 mod approval;
@@ -23,6 +24,7 @@ mod network_question;
 mod owners_terminal;
 mod path_pattern;
 mod pool;
+mod recording;
 mod refusals;
 mod request;
 mod rules;
