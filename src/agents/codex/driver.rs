@@ -1,13 +1,11 @@
-//! Takes Codex through its turns: opens its thread, sends prompts, and follows its notifications.
+//! Takes Codex through its turns. `opening.rs` comes before them, and `notifications.rs` hears how
+//! they go.
 
 use super::course::{Course, Progress};
 use super::effort::LastingMode;
-use super::goal::Goal;
-use super::home::ENVIRONMENT;
-use super::instructions::{instructions, renew_paragraph};
+use super::images;
 use super::requests::Responder;
 use super::tokens::TokenCount;
-use super::{distrust, history, images};
 use crate::agents::exchange::{Driver, Exchange, OPENING_TIMEOUT, SHORT_REQUEST_TIMEOUT};
 use crate::agents::turn::TurnFacts;
 use crate::agents::turn_end::TurnEnd;
@@ -17,7 +15,7 @@ use crate::host::{TurnQueue, TurnRequest};
 use crate::outcome::FailureKind;
 use crate::process::REPLY_TIMEOUT;
 use crate::protocol::peer::{Answer, Message, Peer};
-use crate::protocol::{BROKEN, INVALID_REQUEST, RpcError, identity};
+use crate::protocol::{BROKEN, INVALID_REQUEST, RpcError};
 use crate::sandbox::{LocalHandle, Network};
 use crate::sys;
 use serde_json::{Value, json};
@@ -32,46 +30,17 @@ const UPDATE_SETTINGS: &str = "thread/settings/update";
 const RETRY_PAUSES_MS: [u64; 4] = [100, 200, 400, 800];
 
 pub(super) struct CodexDriver {
-    sandbox: LocalHandle,
-    model: Option<String>,
-    queue: Arc<TurnQueue>,
-    responder: Responder,
+    pub(super) sandbox: LocalHandle,
+    pub(super) model: Option<String>,
+    pub(super) queue: Arc<TurnQueue>,
+    pub(super) responder: Responder,
     /// Codex calls a conversation a thread.
-    thread_id: Option<String>,
-    mode: LastingMode,
-    turn: Course,
-    tokens: TokenCount,
+    pub(super) thread_id: Option<String>,
+    pub(super) mode: LastingMode,
+    pub(super) turn: Course,
+    pub(super) tokens: TokenCount,
 }
 
-/// The notifications that matter to us.
-enum Notification {
-    TurnStarted,
-    TextDelta,
-    ItemCompleted,
-    TokensUpdated,
-    GoalUpdated,
-    GoalCleared,
-    ExecutorDisconnected,
-    TurnCompleted,
-}
-
-impl Notification {
-    fn named(method: &str) -> Option<Self> {
-        match method {
-            "turn/started" => Some(Self::TurnStarted),
-            "item/agentMessage/delta" => Some(Self::TextDelta),
-            "item/completed" => Some(Self::ItemCompleted),
-            "thread/tokenUsage/updated" => Some(Self::TokensUpdated),
-            "thread/environment/disconnected" => Some(Self::ExecutorDisconnected),
-            "thread/goal/updated" => Some(Self::GoalUpdated),
-            "thread/goal/cleared" => Some(Self::GoalCleared),
-            "turn/completed" => Some(Self::TurnCompleted),
-            _ => None,
-        }
-    }
-}
-
-/// The opening.
 impl CodexDriver {
     pub(super) fn new(wiring: &Wiring, sandbox: LocalHandle, model: Option<String>) -> Self {
         Self {
@@ -84,66 +53,6 @@ impl CodexDriver {
             turn: Course::default(),
             tokens: TokenCount::new(!matches!(wiring.settings.opening, Opening::New)),
         }
-    }
-
-    fn initialize(&mut self, exchange: &mut Exchange) -> Result<(), TurnEnd> {
-        // Codex takes a host's tools only through its experimental API.
-        let params = json!({"clientInfo": identity(), "capabilities": {"experimentalApi": true}});
-        self.require(exchange, "initialize", params, SHORT_REQUEST_TIMEOUT)?;
-
-        exchange.peer().notify("initialized", json!({}));
-        Ok(())
-    }
-
-    fn check_distrust(&mut self, exchange: &mut Exchange) -> Result<(), TurnEnd> {
-        let params = json!({"cwd": self.sandbox.workspace(), "includeLayers": true});
-        let in_effect = self.require(exchange, "config/read", params, SHORT_REQUEST_TIMEOUT)?;
-
-        distrust::check(&in_effect, self.sandbox.workspace())
-    }
-
-    fn open_thread(&mut self, exchange: &mut Exchange) -> Result<(), TurnEnd> {
-        let opening = exchange.wiring.settings.opening.clone();
-        let mut params = json!({
-            "cwd": self.sandbox.workspace(),
-            "model": self.model,
-            "approvalPolicy": "on-request",
-            "approvalsReviewer": "user",
-            "developerInstructions": instructions(exchange.wiring.gate(), &self.sandbox),
-        });
-        let tools = self.responder.declare_tools()?;
-
-        // A thread keeps the tools that it was started with.
-        match opening.resumed().or(opening.forked()) {
-            Some(earlier) => {
-                params["threadId"] = json!(earlier);
-                params["excludeTurns"] = json!(true);
-            }
-            None => params["dynamicTools"] = tools,
-        }
-
-        let method = match &opening {
-            Opening::New | Opening::LeftToEditor(_) => "thread/start",
-            // A fork does not inherit the goal, and the original must keep its own.
-            Opening::Fork(_) => "thread/fork",
-            Opening::Resume(id) => {
-                self.clear_goal(exchange, id)?;
-                "thread/resume"
-            }
-        };
-        let opened = self.require(exchange, method, params, OPENING_TIMEOUT)?;
-        let thread = &opened["thread"];
-
-        let id = thread_id(thread, &opening)?;
-        self.thread_id = Some(id.to_owned());
-        self.mode = LastingMode::of_thread(&opened);
-        self.queue.offer_history(history::read);
-        exchange.wiring.set_id(id)?;
-        if opening.resumed().or(opening.forked()).is_some() {
-            renew_paragraph(exchange.wiring.gate(), exchange.peer(), id);
-        }
-
-        check_environments(&thread["environments"])
     }
 }
 
@@ -216,7 +125,11 @@ impl CodexDriver {
         request: TurnRequest,
     ) -> Result<Result<(), TurnEnd>, TurnEnd> {
         // A goal's turns carry no settings, and a thread is opened read-only.
-        let settings = json!({"threadId": self.thread_id, "sandboxPolicy": self.sandbox_policy(), "effort": request.effort});
+        let settings = json!({
+            "threadId": self.thread_id,
+            "sandboxPolicy": self.sandbox_policy(),
+            "effort": request.effort,
+        });
         let goal = json!({
             "threadId": self.thread_id,
             "objective": request.text,
@@ -246,16 +159,16 @@ impl CodexDriver {
 
     /// A goal stays active after an interrupt. It would start again after the next turn, or at a
     /// resume.
-    fn clear_goal(&mut self, exchange: &mut Exchange, thread: &str) -> Result<(), TurnEnd> {
+    pub(super) fn clear_goal(
+        &mut self,
+        exchange: &mut Exchange,
+        thread: &str,
+    ) -> Result<(), TurnEnd> {
         let method = "thread/goal/clear";
         let has_goal = self.turn.goal.is_some();
 
-        match self.request(
-            exchange,
-            method,
-            json!({"threadId": thread}),
-            SHORT_REQUEST_TIMEOUT,
-        )? {
+        let params = json!({"threadId": thread});
+        match self.request(exchange, method, params, SHORT_REQUEST_TIMEOUT)? {
             Ok(_) => Ok(()),
             // Goals are turned off, or there is no such thread.
             Err(error) if error.code() == INVALID_REQUEST && !has_goal => Ok(()),
@@ -277,13 +190,17 @@ impl CodexDriver {
 
     /// The answers tell us nothing. Notifications say when a steer is read, and when Codex has
     /// stopped.
-    fn send_wishes(&mut self, peer: &Peer) {
+    pub(super) fn send_wishes(&mut self, peer: &Peer) {
         let Some(turn_id) = self.turn.running_id() else {
             return;
         };
 
         for text in self.turn.steers.drain(..) {
-            let params = json!({"threadId": self.thread_id, "expectedTurnId": turn_id, "input": text_input(&text)});
+            let params = json!({
+                "threadId": self.thread_id,
+                "expectedTurnId": turn_id,
+                "input": text_input(&text),
+            });
             peer.request("turn/steer", params, after(REPLY_TIMEOUT));
         }
         // This may go twice, as Codex can refuse one that comes before `turn/started`.
@@ -330,7 +247,7 @@ impl CodexDriver {
     }
 
     /// For a request that we cannot do without.
-    fn require(
+    pub(super) fn require(
         &mut self,
         exchange: &mut Exchange,
         method: &str,
@@ -342,64 +259,9 @@ impl CodexDriver {
     }
 }
 
-/// What Codex tells us.
-impl CodexDriver {
-    fn is_about_our_thread(&self, params: &Value) -> bool {
-        match &self.thread_id {
-            Some(ours) => params["threadId"] == *ours,
-            None => false,
-        }
-    }
-
-    fn follow(
-        &mut self,
-        peer: &Peer,
-        notification: Notification,
-        params: &Value,
-        answer: &mut String,
-    ) -> Result<(), TurnEnd> {
-        match notification {
-            Notification::TurnStarted => {
-                self.turn.note_start(&params["turn"]);
-                self.send_wishes(peer);
-            }
-            Notification::TextDelta => {
-                let delta = params["delta"].as_str().unwrap_or_default();
-                self.turn.latest.extend(answer, &params["itemId"], delta);
-            }
-            Notification::ItemCompleted => {
-                let item = &params["item"];
-                if item["type"] == "agentMessage" {
-                    let whole = item["text"].as_str().unwrap_or_default();
-                    self.turn.latest.complete(answer, &item["id"], whole);
-                }
-                if item["type"] == "userMessage"
-                    && let Some(steer) = self.turn.note_user_message(item)
-                {
-                    self.queue.note_steer_read(steer);
-                }
-            }
-            Notification::TokensUpdated => {
-                self.tokens.update(params, self.turn.id.as_ref());
-                self.queue.report_tokens(self.tokens.so_far());
-            }
-            Notification::GoalUpdated => self.turn.goal = Some(Goal::of(&params["goal"])),
-            Notification::GoalCleared => self.turn.goal = None,
-            Notification::ExecutorDisconnected => {
-                let cause = "Codex has lost its executor";
-                return Err(TurnEnd::failed(FailureKind::Transport, cause));
-            }
-            Notification::TurnCompleted => self.turn.note_completion(&params["turn"]),
-        }
-        Ok(())
-    }
-}
-
 impl Driver for CodexDriver {
     fn open(&mut self, exchange: &mut Exchange) -> Result<(), TurnEnd> {
-        self.initialize(exchange)?;
-        self.check_distrust(exchange)?;
-        self.open_thread(exchange)
+        self.open_conversation(exchange)
     }
 
     fn run_turn(
@@ -447,15 +309,7 @@ impl Driver for CodexDriver {
             return Ok(());
         }
 
-        // Subagents speak on the same connection.
-        if !self.is_about_our_thread(&message.params) {
-            return Ok(());
-        }
-
-        match Notification::named(&message.method) {
-            Some(notification) => self.follow(peer, notification, &message.params, answer),
-            None => Ok(()),
-        }
+        self.hear_notification(peer, &message, answer)
     }
 
     fn steer(&mut self, peer: &Peer, text: String) {
@@ -487,53 +341,4 @@ fn refused(method: &str, error: &RpcError) -> TurnEnd {
         FailureKind::Protocol,
         format!("Codex refused {method}: {error}"),
     )
-}
-
-/// The id of the thread that Codex has opened. A resume must keep the id, and a fork must not.
-fn thread_id<'a>(thread: &'a Value, opening: &Opening) -> Result<&'a str, TurnEnd> {
-    let wanted = opening.resumed();
-    match thread["id"].as_str() {
-        Some(id) if wanted.unwrap_or(id) == id && opening.forked() != Some(id) => Ok(id),
-        _ => {
-            let cause = "Codex did not open the conversation that was asked for";
-            Err(TurnEnd::failed(FailureKind::Protocol, cause))
-        }
-    }
-}
-
-/// An environment is a place where Codex can run commands. Ours must be the only one.
-fn check_environments(environments: &Value) -> Result<(), TurnEnd> {
-    let has_only_ours = match environments.as_array().map(Vec::as_slice) {
-        Some([only]) => only["environmentId"] == ENVIRONMENT,
-        _ => false,
-    };
-    if has_only_ours {
-        return Ok(());
-    }
-
-    let cause = format!(
-        "Codex could run commands outside the sandbox: its environments are {environments}"
-    );
-    Err(TurnEnd::failed(FailureKind::Setup, cause))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_thread_may_have_our_environment_and_no_other() {
-        let ours = json!({"environmentId": "agent-socket"});
-        let local = json!({"environmentId": "local"});
-
-        for environments in [json!([local]), json!([ours, local]), json!([]), Value::Null] {
-            let Err(TurnEnd::Failed(kind, cause)) = check_environments(&environments) else {
-                panic!("{environments} was accepted");
-            };
-            assert_eq!(kind, FailureKind::Setup);
-            assert!(cause.contains("outside the sandbox"), "{cause}");
-        }
-
-        assert_eq!(check_environments(&json!([ours])), Ok(()));
-    }
 }

@@ -22,6 +22,8 @@ mod images;
 mod instructions;
 mod launch;
 mod methods;
+mod notifications;
+mod opening;
 mod relay;
 mod requests;
 mod running;
