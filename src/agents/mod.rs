@@ -7,6 +7,7 @@
 
 pub(crate) mod acp;
 mod activity;
+mod block;
 pub(crate) mod codex;
 mod exchange;
 mod gateway;

@@ -31,6 +31,11 @@ pub(crate) enum Opening {
 }
 
 impl Opening {
+    /// The conversation that it carries on or copies.
+    pub(super) fn earlier(&self) -> Option<&str> {
+        self.resumed().or(self.forked())
+    }
+
     pub(super) fn resumed(&self) -> Option<&str> {
         match self {
             Self::Resume(id) => Some(id),

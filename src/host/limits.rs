@@ -55,6 +55,11 @@ impl Default for Limits {
 }
 
 impl Limits {
+    /// Requests above this size take turns.
+    pub(crate) const SMALL_REQUEST_BYTES: usize = 256 * KIB;
+    /// Large requests hold this many times the request limit between them.
+    pub(crate) const LARGE_REQUESTS_AT_ONCE: usize = 3;
+
     /// For a small machine: 4 workers a lane, 192 connections, 4 MiB requests, and 7 MiB and
     /// 256 KiB of output, which still holds the largest answer of Vibe's helper.
     pub fn appliance() -> Self {
@@ -159,12 +164,10 @@ impl Limits {
     pub(crate) fn worst_case_bytes(&self) -> u64 {
         // A request is held as a line, as parameters and as an action.
         const COPIES: usize = 3;
-        const SMALL_REQUEST: usize = 256 * KIB;
-        const LARGE_REQUESTS_AT_ONCE: usize = 3;
 
         let [stdout, stderr] = self.output;
-        let each_connection = stdout + stderr + COPIES * SMALL_REQUEST;
-        let large_requests = COPIES * LARGE_REQUESTS_AT_ONCE * self.request;
+        let each_connection = stdout + stderr + COPIES * Self::SMALL_REQUEST_BYTES;
+        let large_requests = COPIES * Self::LARGE_REQUESTS_AT_ONCE * self.request;
 
         let all_connections = self.connections.saturating_mul(each_connection);
         all_connections.saturating_add(large_requests) as u64

@@ -11,10 +11,6 @@ use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// Requests above this size take turns.
-const SMALL_REQUEST_BYTES: usize = 256 << 10;
-/// Large requests hold this many times the request limit between them.
-const LARGE_AT_ONCE: usize = 3;
 /// How often a request that waits for its turn looks whether it is still wanted.
 const RECHECK_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -23,7 +19,7 @@ pub(super) struct LargeRequests(Arc<Quota>);
 
 impl LargeRequests {
     pub(super) fn new(limits: &Limits) -> Self {
-        Self(Quota::new(LARGE_AT_ONCE * limits.request))
+        Self(Quota::new(Limits::LARGE_REQUESTS_AT_ONCE * limits.request))
     }
 }
 
@@ -57,7 +53,7 @@ impl Incoming<'_> {
         let mut reader = BufReader::new(timed);
         let mut bytes = Vec::new();
 
-        let small_limit = SMALL_REQUEST_BYTES.min(limits.request);
+        let small_limit = Limits::SMALL_REQUEST_BYTES.min(limits.request);
         if self.read_up_to(small_limit, &mut reader, &mut bytes)? != Line::TooLong {
             return Ok(RequestLine {
                 bytes,

@@ -7,6 +7,7 @@ use super::open_calls::OpenCalls;
 use super::orientation::Oriented;
 use super::permission;
 use super::version::PROTOCOL_VERSION;
+use crate::agents::block::text_block;
 use crate::agents::exchange::{
     Driver, Exchange, OPENING_TIMEOUT, SHORT_REQUEST_TIMEOUT, raw, refused,
 };
@@ -117,7 +118,7 @@ impl AcpDriver {
         offer: &Value,
     ) -> Result<String, TurnEnd> {
         let mut params = json!({"cwd": self.workspace, "mcpServers": self.mcp_servers});
-        if let Some(earlier) = opening.resumed().or(opening.forked()) {
+        if let Some(earlier) = opening.earlier() {
             params["sessionId"] = json!(earlier);
         }
         let opened = match opening {
@@ -211,13 +212,11 @@ impl AcpDriver {
             self.instructions = self.gateway.gate().owners_instructions().map(Into::into);
         }
 
-        let text_block = |text| json!({"type": "text", "text": text});
-        let mut blocks = Vec::from_iter(self.instructions.take().map(text_block));
-        blocks.extend(
-            request
-                .blocks
-                .unwrap_or_else(|| vec![text_block(request.text)]),
-        );
+        let mut blocks = Vec::from_iter(self.instructions.take().as_deref().map(text_block));
+        match request.blocks {
+            Some(given) => blocks.extend(given),
+            None => blocks.push(text_block(&request.text)),
+        }
 
         let mut params = Value::Object(request.params);
         if let Some(session) = self.session.clone().or(request.conversation) {

@@ -141,19 +141,3 @@ fn effect_of(diff: &Value) -> Option<Effect> {
         },
     })
 }
-
-/// What an update says that a tool has printed, in the shape of a command's output.
-pub(super) fn reported_output(update: &Value) -> Option<Value> {
-    let parts = update["content"].as_array().into_iter().flatten();
-    let texts: Vec<_> = parts
-        .filter_map(|part| part["content"]["text"].as_str())
-        .collect();
-
-    let raw = &update["rawOutput"];
-    if raw["stdout"].is_string() {
-        return Some(
-            serde_json::json!({"stdout": raw["stdout"], "stderr": raw["stderr"].as_str()}),
-        );
-    }
-    (!texts.is_empty()).then(|| serde_json::json!({"stdout": texts.join("\n")}))
-}

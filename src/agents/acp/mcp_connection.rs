@@ -1,5 +1,6 @@
 //! Speaks MCP on one connection to our server. Any command in the sandbox may be at the other end.
 
+use crate::agents::block::text_block;
 use crate::agents::gateway::{Gateway, OpenRequest};
 use crate::agents::scope::TurnScope;
 use crate::protocol::peer::{Answer, Message, Peer, Trace};
@@ -163,7 +164,7 @@ fn call_tool(scope: &TurnScope, tool: String, input: &Value, hangup: BorrowedFd)
 
     Some(Ok(json!({
         "isError": reply.is_error,
-        "content": [{"type": "text", "text": reply.text}],
+        "content": [text_block(&reply.text)],
     })))
 }
 

@@ -1,7 +1,6 @@
 //! Follows each of an agent's tool calls from its first mention to its end, for the journal.
 
 use super::details::MAX_PATHS;
-use super::effects::reported_output;
 use super::observed::Observations;
 use super::tool_call::ToolCall;
 use crate::action::{Action, ActionKind};
@@ -11,7 +10,7 @@ use crate::host::{AdmittedCall, Gate};
 use crate::outcome::{CallEnd, CallOutcome, FailureKind};
 use crate::stream::{Quota, Share};
 use crate::sys::lock;
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::collections::{HashMap, HashSet};
 use std::mem::{self, Discriminant};
 use std::path::{Path, PathBuf};
@@ -223,6 +222,20 @@ fn room_needed_by(action: &Action) -> usize {
 fn call_id(update: &Value) -> String {
     let id = update["toolCallId"].as_str().unwrap_or_default();
     id.chars().take(MAX_ID_CHARS).collect()
+}
+
+/// What an update says that a tool has printed, in the shape of a command's output.
+fn reported_output(update: &Value) -> Option<Value> {
+    let parts = update["content"].as_array().into_iter().flatten();
+    let texts: Vec<_> = parts
+        .filter_map(|part| part["content"]["text"].as_str())
+        .collect();
+
+    let raw = &update["rawOutput"];
+    if raw["stdout"].is_string() {
+        return Some(json!({"stdout": raw["stdout"], "stderr": raw["stderr"].as_str()}));
+    }
+    (!texts.is_empty()).then(|| json!({"stdout": texts.join("\n")}))
 }
 
 /// `None` while the call goes on.

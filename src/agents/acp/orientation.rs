@@ -1,6 +1,7 @@
 //! Tells each session what kind of place it is in. ACP has no system prompt, so a prompt carries it.
 
-use serde_json::{Value, json};
+use crate::agents::block::text_block;
+use serde_json::Value;
 
 /// Beyond this they are forgotten, and so are told again.
 const MAX_SESSIONS: usize = 1024;
@@ -24,7 +25,7 @@ impl Oriented {
         self.0.push(session.into());
 
         // Some agents join the blocks with nothing between them.
-        blocks.push(json!({"type": "text", "text": format!("\n\n{paragraph}")}));
+        blocks.push(text_block(&format!("\n\n{paragraph}")));
     }
 }
 
@@ -48,7 +49,7 @@ mod tests {
             ("b", "Go.", true),
             ("a", "Go on.", false),
         ] {
-            let mut blocks = vec![json!({"type": "text", "text": prompt})];
+            let mut blocks = vec![text_block(prompt)];
             oriented.add_to(&mut blocks, session, "A sandbox.");
             assert_eq!(blocks.len() == 2, is_told, "{session} {prompt}");
         }

@@ -6,6 +6,7 @@ use super::effort::LastingMode;
 use super::images;
 use super::requests::Responder;
 use super::tokens::TokenCount;
+use crate::agents::block::text_block;
 use crate::agents::exchange::{Driver, Exchange, OPENING_TIMEOUT, SHORT_REQUEST_TIMEOUT};
 use crate::agents::turn::TurnFacts;
 use crate::agents::turn_end::TurnEnd;
@@ -72,7 +73,9 @@ impl CodexDriver {
         exchange: &mut Exchange,
         request: TurnRequest,
     ) -> Result<Result<(), TurnEnd>, TurnEnd> {
-        let mut input = request.blocks.unwrap_or_else(|| text_input(&request.text));
+        let mut input = request
+            .blocks
+            .unwrap_or_else(|| vec![text_block(&request.text)]);
         match self.read_images(exchange, request.images)? {
             Ok(images) => input.extend(images),
             Err(end) => return Ok(Err(end)),
@@ -199,7 +202,7 @@ impl CodexDriver {
             let params = json!({
                 "threadId": self.thread_id,
                 "expectedTurnId": turn_id,
-                "input": text_input(&text),
+                "input": [text_block(&text)],
             });
             peer.request("turn/steer", params, after(REPLY_TIMEOUT));
         }
@@ -330,10 +333,6 @@ impl Driver for CodexDriver {
             answer_start: turn.latest.start(),
         }
     }
-}
-
-fn text_input(text: &str) -> Vec<Value> {
-    vec![json!({"type": "text", "text": text})]
 }
 
 fn refused(method: &str, error: &RpcError) -> TurnEnd {

@@ -47,7 +47,7 @@ impl CodexDriver {
         let tools = self.responder.declare_tools()?;
 
         // A thread keeps the tools that it was started with.
-        match opening.resumed().or(opening.forked()) {
+        match opening.earlier() {
             Some(earlier) => {
                 params["threadId"] = json!(earlier);
                 params["excludeTurns"] = json!(true);
@@ -72,7 +72,7 @@ impl CodexDriver {
         self.mode = LastingMode::of_thread(&opened);
         self.queue.offer_history(history::read);
         exchange.wiring.set_id(id)?;
-        if opening.resumed().or(opening.forked()).is_some() {
+        if opening.earlier().is_some() {
             renew_paragraph(exchange.wiring.gate(), exchange.peer(), id);
         }
 

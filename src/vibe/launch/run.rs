@@ -65,10 +65,7 @@ pub(crate) fn run(gate: &Gate, running: &RunningAgent, mut task: Task) -> Result
 /// If we have stopped it, that is the reason, whatever Vibe has made of it.
 fn how_it_ended(exited: &Exited, export: &Export, gate: &Gate) -> RunEnd {
     if let Some(message) = gate.end_message() {
-        return RunEnd {
-            cause: Some(message),
-            ..RunEnd::new(Outcome::Cancelled)
-        };
+        return RunEnd::cancelled(&message);
     }
 
     let (kind, cause) = match exited.status {

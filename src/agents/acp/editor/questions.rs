@@ -4,6 +4,7 @@
 
 use super::relay::Relay;
 use crate::action::{Action, ActionKind};
+use crate::agents::block::text_block;
 use crate::call::after;
 use crate::error::Result;
 use crate::host::Approver;
@@ -146,7 +147,7 @@ fn describe(id: &str, action: &Action) -> Value {
 }
 
 fn text_content(text: &str) -> Value {
-    json!({"type": "content", "content": {"type": "text", "text": text}})
+    json!({"type": "content", "content": text_block(text)})
 }
 
 fn code_span(line: &str) -> String {

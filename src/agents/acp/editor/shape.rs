@@ -2,6 +2,7 @@
 
 use super::images::{all_without_images, without_images};
 use super::paths::in_workspace;
+use crate::agents::block::text_block;
 use crate::sandbox::LocalHandle;
 use serde_json::{Map, Value, json};
 use std::path::Path;
@@ -65,7 +66,7 @@ fn writable_file(path: &Value, sandbox: &LocalHandle) -> Option<String> {
 fn resource_as_text(block: &Value) -> Option<Value> {
     let resource = block.get("resource").unwrap_or(block);
     let text = resource["text"].as_str().or(resource["uri"].as_str())?;
-    Some(json!({"type": "text", "text": without_images(text)}))
+    Some(text_block(&without_images(text)))
 }
 
 fn cut_items(shape: &Shape, items: &[Value], sandbox: &LocalHandle) -> Value {
