@@ -9,7 +9,7 @@ use super::turn_end::TurnEnd;
 use super::wiring::Wiring;
 use crate::call::after;
 use crate::error::Error;
-use crate::host::{RawAnswer, TurnRequest};
+use crate::host::{AgentLine, RawAnswer, TurnRequest};
 use crate::outcome::FailureKind;
 use crate::process::REPLY_TIMEOUT;
 use crate::protocol::RpcError;
@@ -103,6 +103,24 @@ pub(super) fn refused(method: &str, error: &RpcError) -> TurnEnd {
 
 pub(super) fn raw(answer: Answer) -> RawAnswer {
     answer.map_err(|error| json!(error))
+}
+
+/// Lets other threads ask the agent. Returns the channel of their [marks](Exchange::marks).
+fn connect_line(line: &AgentLine, peer: Arc<Peer>) -> Receiver<Sender<()>> {
+    let (set_mark, marks) = bounded(0);
+    line.connect(Arc::new(move |method, params, timeout| {
+        let pending = peer.request(method, params, after(REPLY_TIMEOUT));
+        let deadline = after(timeout);
+        let answer = pending.answer.recv_deadline(deadline).ok()?;
+
+        // What the agent said before its answer is heard before it.
+        let (mark, is_passed) = bounded(0);
+        if set_mark.send_deadline(mark, deadline).is_ok() {
+            let _ = is_passed.recv_deadline(deadline);
+        }
+        Some(raw(answer))
+    }));
+    marks
 }
 
 /// For drivers.
@@ -204,24 +222,7 @@ impl Exchange {
 /// The course of a conversation.
 impl Exchange {
     pub(super) fn new(agent: AgentProcess, wiring: Wiring) -> Self {
-        let peer = agent.peer.clone();
-        let (set_mark, marks) = bounded(0);
-        wiring
-            .queue
-            .line
-            .connect(Arc::new(move |method, params, timeout| {
-                let pending = peer.request(method, params, after(REPLY_TIMEOUT));
-                let deadline = after(timeout);
-                let answer = pending.answer.recv_deadline(deadline).ok()?;
-
-                // What the agent said before its answer is heard before it.
-                let (mark, is_passed) = bounded(0);
-                if set_mark.send_deadline(mark, deadline).is_ok() {
-                    let _ = is_passed.recv_deadline(deadline);
-                }
-                Some(raw(answer))
-            }));
-
+        let marks = connect_line(&wiring.queue.line, agent.peer.clone());
         Self {
             agent,
             patience: Patience::new(wiring.settings.stall),

@@ -60,19 +60,7 @@ pub(super) fn start(run: &AgentRun, agent: &Agent, length: Length) -> Result<Sta
 
     // Others see the queue only after this, so the agent's own prompt is the first.
     let queue = EndOnDrop(run.gate.new_queue(agent.protocol == Protocol::Codex));
-    let mut first_turn = None;
-    if let Some(text) = agent.prompt.clone() {
-        let request = TurnRequest {
-            text,
-            ..TurnRequest::default()
-        };
-        let accepted = queue.0.prompt(&agent.by.into(), request);
-        first_turn = Some(
-            accepted
-                .map_err(|error| Error::new(ErrorKind::Aborted, error.to_string()))?
-                .turn,
-        );
-    }
+    let first_turn = add_own_prompt(&queue.0, agent)?;
     if length == Length::OneTurn {
         queue.0.close_as(agent.by);
     }
@@ -87,6 +75,21 @@ pub(super) fn start(run: &AgentRun, agent: &Agent, length: Length) -> Result<Sta
         queue,
         only_turn: first_turn.filter(|_| length == Length::OneTurn),
     })
+}
+
+fn add_own_prompt(queue: &TurnQueue, agent: &Agent) -> Result<Option<Ticket>> {
+    let Some(text) = agent.prompt.clone() else {
+        return Ok(None);
+    };
+    let request = TurnRequest {
+        text,
+        ..TurnRequest::default()
+    };
+
+    match queue.prompt(&agent.by.into(), request) {
+        Ok(accepted) => Ok(Some(accepted.turn)),
+        Err(error) => Err(Error::new(ErrorKind::Aborted, error.to_string())),
+    }
 }
 
 impl Started {

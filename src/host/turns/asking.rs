@@ -27,27 +27,12 @@ impl TurnQueue {
     }
 
     pub(crate) fn prompt(&self, asker: &Asker, request: TurnRequest) -> Result<Accepted<Ticket>> {
-        if request.time_limit == Some(Duration::ZERO) {
-            return Err(Error::refusal(
-                Code::Invalid,
-                "a turn's time must be above zero",
-            ));
-        }
-        check_size(&request.text)?;
-        request.check_codex_options(self.is_codex)?;
-        if self.state().is_editors && !matches!(asker.by, AskedBy::Editor) {
-            return Err(Error::refusal(
-                Code::Unsupported,
-                "only the editor prompts this agent",
-            ));
-        }
+        self.check_prompt(asker, &request)?;
         let (_changing, seen) = self.admit(asker, || json!(["prompt", request]))?;
         let new_key = match seen {
             Seen::Before(turn) => {
-                return self
-                    .state()
-                    .ticket(turn.unwrap_or_default())
-                    .map(Accepted::again);
+                let ticket = self.ticket(turn.unwrap_or_default())?;
+                return Ok(Accepted::again(ticket));
             }
             Seen::Never(new_key) => new_key,
         };
@@ -76,6 +61,21 @@ impl TurnQueue {
 
         self.announce_change();
         Ok(Accepted::first(ticket))
+    }
+
+    fn check_prompt(&self, asker: &Asker, request: &TurnRequest) -> Result<()> {
+        if request.time_limit == Some(Duration::ZERO) {
+            let cause = "a turn's time must be above zero";
+            return Err(Error::refusal(Code::Invalid, cause));
+        }
+        check_size(&request.text)?;
+        request.check_codex_options(self.is_codex)?;
+
+        if self.state().is_editors && !matches!(asker.by, AskedBy::Editor) {
+            let cause = "only the editor prompts this agent";
+            return Err(Error::refusal(Code::Unsupported, cause));
+        }
+        Ok(())
     }
 
     /// From now on nobody else may prompt.

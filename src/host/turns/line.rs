@@ -12,8 +12,8 @@ use std::time::Duration;
 pub(crate) type RawAnswer = Result<Value, Value>;
 /// Sends a method with its params, and waits so long for the answer.
 type Ask = Arc<dyn Fn(&str, Value, Duration) -> Option<RawAnswer> + Send + Sync>;
-/// Hears a notification's method and params, and returns whether it wants more.
-type Hear = Box<dyn FnMut(&str, &Value) -> bool + Send>;
+/// Hears a notification's method and params.
+type Hear = Box<dyn FnMut(&str, &Value) + Send>;
 
 /// The way in for the agent's own TUI.
 pub(crate) trait Tui: Send + Sync {
@@ -55,7 +55,9 @@ impl AgentLine {
     }
 
     pub(crate) fn tell(&self, method: &str, params: &Value) {
-        lock(&self.listeners).retain_mut(|hear| hear(method, params));
+        for hear in lock(&self.listeners).iter_mut() {
+            hear(method, params);
+        }
     }
 
     pub(crate) fn note_opening(&self, name: &str, value: Value) {

@@ -132,16 +132,14 @@ impl TurnQueue {
 
         self.report_tokens(tokens);
         let state = self.state();
-        let running = state.running.as_ref().map(|turn| turn.ticket.clone());
-        result.unread_steers = state
-            .running
-            .as_ref()
-            .map_or(0, |turn| turn.unread_steers.len());
+        let Some(turn) = &state.running else {
+            return;
+        };
+        let ticket = turn.ticket.clone();
+        result.unread_steers = turn.unread_steers.len();
         drop(state);
 
-        if let Some(ticket) = running {
-            self.settle(&changing, &ticket, result);
-        }
+        self.settle(&changing, &ticket, result);
     }
 
     /// Closes, unless a prompt has come at the last moment.

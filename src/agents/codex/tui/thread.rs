@@ -52,10 +52,8 @@ impl Thread {
         });
 
         let listener = thread.clone();
-        wiring.queue.line.listen(Box::new(move |method, params| {
-            listener.hear(method, params);
-            true
-        }));
+        let hear = move |method: &str, params: &Value| listener.hear(method, params);
+        wiring.queue.line.listen(Box::new(hear));
         thread
     }
 
