@@ -63,8 +63,9 @@ impl Splitter {
 
     /// Returns false if the line ends within a quote, so that its last command was not told.
     fn split(mut self, line: &str, clock: &Clock, found: Found) -> Result<bool, OutOfTime> {
-        // The newline ends the last command as it does any other.
-        let line = format!("{line}\n");
+        // The newline ends the last command as it does any other. A backslash at the line's end
+        // would take one for itself, so there are two.
+        let line = format!("{line}\n\n");
         let mut rest = line.chars();
 
         while let Some(character) = rest.next() {
@@ -222,6 +223,13 @@ mod tests {
             &["a B=2 then", "b"],
         );
         assert_commands("a.b=1 c", &["a.b=1 c"]);
+    }
+
+    #[test]
+    fn a_backslash_at_the_end_hides_nothing() {
+        assert_commands(r"a; b c \", &["a", "b c"]);
+        assert_commands(r"a; b\", &["a", "b"]);
+        assert_commands(r"a; b \\", &["a", r"b \\"]);
     }
 
     #[test]
