@@ -164,7 +164,7 @@ fn confine(
     needs.plan_home(&folders.home, &mounts, plan);
 
     // What must stay unread within all that.
-    protections.hide_stores(asked, machine, &mut mounts)?;
+    protections.hide_stores(asked, machine, &mut mounts, plan.stage.as_ref())?;
     protections.hide_named(asked, machine, &mounts)?;
     protections.protect_configs(asked, machine, &mounts, plan.stage.as_ref())?;
     protections.hide_toolchains_secrets(asked, &needs.secrets, &mounts)?;

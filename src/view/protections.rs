@@ -11,7 +11,7 @@ use super::path::ResolvedPath;
 use super::protected::Protection;
 use super::sight::{Sight, lies_below};
 use super::stage;
-use super::stores::Store;
+use super::stores;
 use crate::error::{Context, Error, Result};
 use crate::plan::{Guard, GuardRequest, Mount, Placeholder, PlannedStage};
 use crate::sys::fd;
@@ -49,17 +49,21 @@ impl Protections {
         Ok(())
     }
 
-    /// One workspace's commands have no business in another's kept home, nor in any stage or run.
+    /// One workspace's commands have no business in another's kept home, nor in any stage, run or
+    /// agent's state.
     pub(super) fn hide_stores(
         &mut self,
         asked: &Options,
         machine: &Machine,
         mounts: &mut MountTable,
+        stage: Option<&PlannedStage>,
     ) -> Result<()> {
-        for store in [Store::Homes, Store::Stages, Store::Runs] {
-            if let Some(folder) = store.keep_out_of_view(asked, machine, mounts, &mut self.warnings)
-            {
-                self.hide(mounts, &folder)?;
+        for state in stores::state_folders(machine) {
+            for path in stores::keep_out_of_view(&state, asked, mounts, &mut self.warnings) {
+                let step = format!("cannot hide {}", path.display());
+                let folder = Placeholder { path, text: None };
+                self.reserve_unless_staged(folder, Protection::Hide, mounts, stage)
+                    .context(step)?;
             }
         }
 

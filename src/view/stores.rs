@@ -7,6 +7,8 @@ use super::path::ResolvedPath;
 use crate::plan::Mount;
 use std::path::{Path, PathBuf};
 
+const IN_THE_HOME: &str = ".local/state/agent-socket";
+
 /// A folder in our state folder.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Store {
@@ -39,63 +41,90 @@ impl Store {
             Self::Runs => "runs",
         }
     }
-
-    fn contents(self) -> &'static str {
-        match self {
-            Self::Homes => "the kept homes",
-            Self::Stages => "the stages",
-            Self::Runs => "the runs",
-        }
-    }
-
-    /// Keeps it out of a view that would show it. Returns the folder, if that takes a guard.
-    pub(super) fn keep_out_of_view(
-        self,
-        asked: &Options,
-        machine: &Machine,
-        mounts: &mut MountTable,
-        warnings: &mut Vec<String>,
-    ) -> Option<PathBuf> {
-        let store = self.place(machine);
-        if !mounts.is_shown(&store) || asked.names_part_of(&store) {
-            return None;
-        }
-
-        // A command's link must not turn the guard on something else.
-        let state = state_folder(machine);
-        if store.is_symlink() || mounts.refuse_planted_links(&state).is_err() {
-            return None;
-        }
-        if mounts.tier() == Isolation::Full {
-            return Some(store);
-        }
-
-        let will_be_made = match self {
-            Self::Homes => asked.keep_home,
-            Self::Stages => false,
-            // No run is kept where commands could change it.
-            Self::Runs => asked.is_kept_run && !mounts.is_writable(&store),
-        };
-        if !store.exists() && !will_be_made {
-            return None;
-        }
-        if mounts.is_writable(&store) {
-            warnings.push(format!(
-                "commands can read and change {} of all workspaces, because {} lies in \
-                 a writable folder; set XDG_STATE_HOME to another, or use full isolation",
-                self.contents(),
-                store.display()
-            ));
-        } else {
-            mounts.insert(store, Mount::Private);
-        }
-        None
-    }
 }
 
+/// Our folder for the stores and for agents' state, as the owner's variables spell it.
 pub(super) fn state_folder(machine: &Machine) -> PathBuf {
     match machine.variable("XDG_STATE_HOME").map(Path::new) {
         Some(folder) if folder.is_absolute() => folder.join("agent-socket"),
-        _ => machine.home.join(".local/state/agent-socket"),
+        _ => machine.home.join(IN_THE_HOME),
     }
+}
+
+/// That folder, and the one that the owner's other shells use if they lack the variable.
+pub(super) fn state_folders(machine: &Machine) -> Vec<PathBuf> {
+    let mut folders = vec![state_folder(machine), machine.home.join(IN_THE_HOME)];
+    folders.dedup();
+    folders
+}
+
+/// Keeps a state folder out of a view that would show it. Returns the folders that take a guard,
+/// whether they exist or not: later runs would trust what a command made there.
+pub(super) fn keep_out_of_view(
+    state: &Path,
+    asked: &Options,
+    mounts: &mut MountTable,
+    warnings: &mut Vec<String>,
+) -> Vec<PathBuf> {
+    let mut to_guard = Vec::new();
+    for folder in parts_to_keep_out(state, asked, mounts) {
+        let Ok(ResolvedPath { end: place, .. }) = ResolvedPath::of(&folder) else {
+            continue;
+        };
+        let is_exposed = mounts.is_exposed(&folder);
+        if !is_exposed && !mounts.is_shown(&place) {
+            continue;
+        }
+
+        if mounts.tier() == Isolation::Full {
+            to_guard.push(guard_around_agents_home(folder, place, asked, mounts));
+        } else if is_exposed {
+            warnings.push(format!(
+                "commands can read and change the runs, stages and homes of all workspaces in {}; \
+                 set XDG_STATE_HOME to another folder, or use full isolation",
+                state.display()
+            ));
+            break;
+        } else if place.exists() || asked.keep_home || asked.is_kept_run {
+            mounts.insert(place, Mount::Private);
+        }
+    }
+    to_guard
+}
+
+/// All of the state folder, or else those of its stores that can be kept out.
+fn parts_to_keep_out(state: &Path, asked: &Options, mounts: &MountTable) -> Vec<PathBuf> {
+    let is_named = |folder: &Path| {
+        ResolvedPath::of(folder).is_ok_and(|resolved| asked.names_part_of(&resolved.end))
+    };
+
+    // A command's link must not turn the guard on something else.
+    let may_lead_anywhere = state.is_symlink() && mounts.refuse_planted_links(state).is_err();
+    if !may_lead_anywhere && !is_named(state) {
+        return vec![state.into()];
+    }
+
+    let stores = [Store::Homes, Store::Stages, Store::Runs];
+    let mut folders = stores.map(|store| state.join(store.name())).to_vec();
+    folders.retain(|folder| !folder.is_symlink() && !is_named(folder));
+    folders
+}
+
+/// A mask would cover an agent's own home too. So a folder that holds that is shown empty instead,
+/// and the guard of a path in it only pins the way. `place` is where `folder` leads.
+fn guard_around_agents_home(
+    folder: PathBuf,
+    place: PathBuf,
+    asked: &Options,
+    mounts: &mut MountTable,
+) -> PathBuf {
+    let home = asked.home.as_ref().and_then(|it| it.canonicalize().ok());
+    if !home.as_ref().is_some_and(|home| home.starts_with(&place)) {
+        return folder;
+    }
+
+    if home.as_ref() != Some(&place) {
+        mounts.insert(place, Mount::Private);
+    }
+    folder.join(Store::Runs.name())
 }

@@ -9,7 +9,7 @@ use crate::view::disk;
 use crate::view::machine::Machine;
 use crate::view::mounts::MountTable;
 use crate::view::options::Isolation;
-use crate::view::stores::Store;
+use crate::view::stores::{Store, state_folders};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -60,6 +60,7 @@ impl OwnersGit {
             .chain(repository.frozen)
             .chain(repository.absent)
             .chain(default_configs(&self.machine))
+            .chain(state_folders(&self.machine))
         {
             let way = disk::resolve(&spelt)?;
             paths.extend(way.steps.iter().map(|step| step.join("..")));

@@ -186,13 +186,16 @@ fn a_kept_home_is_hidden_from_a_sandbox_that_shows_the_state_folder() {
 fn landlock_alone_warns_of_kept_homes_in_a_writable_folder() {
     with_landlock_alone(|case| {
         case.place.write("home/.local/file", "");
-        let config = case.with_tier(&json!({"write": ["home/.local"]}));
-        let config = case.place.config(config);
-        let warnings = || stderr(&case.place.run(&["exec", "--config", &config, "true"]));
-        assert!(!warnings().contains("kept homes"));
-
         case.place.outside(&format!("mkdir -p ../{HOMES}"));
-        assert_has(warnings(), "can read and change the kept homes");
+        let warns = |key: &str| {
+            let config = case.with_tier(&json!({key: ["home/.local"]}));
+            let config = case.place.config(config);
+            let said = stderr(&case.place.run(&["exec", "--config", &config, "true"]));
+            said.contains("can read and change the runs, stages and homes")
+        };
+
+        assert!(warns("write"));
+        assert!(!warns("read"));
     });
 }
 

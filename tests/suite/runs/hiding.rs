@@ -44,6 +44,113 @@ fn a_store_in_a_writable_folder_is_hidden_or_else_not_used() {
 }
 
 #[test]
+fn the_usual_store_is_hidden_while_the_variable_names_another() {
+    for tier in available(&CONFINING_TIERS) {
+        let mut place = Place::new();
+        finished_run(&place, json!({}), "a");
+        place.write("home/.local/state/notes", "in view");
+        place.write("home/.local/state/agent-socket/acp-a-1/key", "secret");
+        place.keep_our_folders_out_of_the_home();
+
+        let config = place.config(json!({"isolation": tier, "read": ["home"]}));
+        let look = "cd ../home/.local/state
+                    cat notes agent-socket/runs/a/run.json agent-socket/acp-a-1/key";
+        let output = place.run(&["exec", "--config", &config, "sh", "-c", look]);
+
+        assert_eq!(stdout(&output), "in view");
+        assert_has(place.outside(look), "secret");
+    }
+}
+
+#[test]
+fn commands_cannot_make_the_state_folder_or_lead_it_elsewhere() {
+    if !machine_has("full isolation", works(Isolation::Full)) {
+        return;
+    }
+    let place = Place::new();
+    let in_the_home = |line| place.run(&["exec", "--workspace=../home", "sh", "-ec", line]);
+
+    for (line, reason) in [
+        ("mkdir -p .local/state/agent-socket/runs", "denied"),
+        ("mkdir -p .local/state/agent-socket/stages", "denied"),
+        ("mkdir -p .local/state/agent-socket/acp-a-1", "denied"),
+        ("ln -sT /tmp .local/state/agent-socket", "exists"),
+        ("mv .local/state .local/aside", "busy"),
+        ("mv .local aside", "busy"),
+    ] {
+        assert_has(refused(in_the_home(line), 1), reason);
+        assert_eq!(place.outside("ls -A ~"), "");
+    }
+    succeeded(in_the_home("mkdir -p .local/state/other"));
+
+    // The owner's own link stays where it leads.
+    place.outside("cd; mv .local real; ln -s real .local");
+    for (line, reason) in [
+        ("rm .local", "busy"),
+        ("mkdir -p real/state/agent-socket/runs/a", "denied"),
+    ] {
+        assert_has(refused(in_the_home(line), 1), reason);
+    }
+}
+
+#[test]
+fn an_agent_has_its_own_state_and_nothing_beside_it() {
+    if !machine_has("full isolation", works(Isolation::Full)) {
+        return;
+    }
+    let place = Place::new();
+    place.write("home/.local/state/agent-socket/other/key", "secret");
+    place.script(
+        "bin/agent",
+        &format!(
+            "touch ~/own; cat ~/../other/key >seen; mkdir ~/../planted
+             mv ../home/.local/state ../home/.local/aside; exec {} agent.py",
+            python()
+        ),
+    );
+
+    stdout_of(&mut acp(&place, json!({"write": ["home"]}), &["-p", "go"]));
+
+    assert_eq!(place.read("ws/seen"), "");
+    let found = place.outside("cd ~/.local/state/agent-socket; ls acp-*/own; ls");
+    assert!(!found.contains("planted"), "{found}");
+    assert_eq!(listed(&place, "state"), ["completed"]);
+}
+
+#[test]
+fn a_stage_never_brings_a_store_into_being() {
+    if !machine_has("full isolation", works(Isolation::Full)) {
+        return;
+    }
+    let mut place = Place::new();
+    place.keep_our_folders_out_of_the_home();
+    let make = "mkdir -p .local/state/agent-socket/runs/a; touch other
+                touch .local/state/agent-socket/runs/a/run.json";
+    let staged = ["exec", "--workspace=../home", "--stage=s", "sh", "-c", make];
+    printed(&place, &staged);
+
+    place.run(&["stage", "apply", "s", "--force"]);
+
+    assert!(place.path("home/other").exists());
+    assert!(!place.path(STORE).exists());
+}
+
+#[test]
+fn a_lower_tier_warns_where_commands_could_make_the_store() {
+    if !machine_has("Landlock", works(Isolation::Landlock)) {
+        return;
+    }
+    let place = Place::new();
+    let warns = |flag| {
+        let output = succeeded(place.run(&["exec", "--isolation=landlock", flag, "true"]));
+        stderr(&output).contains("set XDG_STATE_HOME")
+    };
+
+    assert!(warns("--write=../home"));
+    assert!(!warns("--read=../home"));
+}
+
+#[test]
 fn nothing_is_made_in_the_workspace_or_behind_a_link_in_it() {
     for (state, cause) in [
         ("ws/state", "it lies in the workspace"),
