@@ -17,7 +17,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, TcpListener, TcpStream, UdpSocket};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixListener;
 use std::path::Path;
 
@@ -45,16 +45,23 @@ pub(super) struct JobLimit {
     pub(super) limit: Limit,
 }
 
+impl JobSettings {
+    /// Binds this process by the limits.
+    pub(super) fn set_limits(&self) -> io::Result<()> {
+        for job_limit in &self.limits {
+            rights::set_limit(job_limit.resource, job_limit.limit)?;
+        }
+        Ok(())
+    }
+}
+
 /// Returns the exit code, unless a program takes this process's place.
 pub(super) fn main(hand_over: &Channel, tag: Tag, settings: &JobSettings) -> i32 {
     match wait_for_job(hand_over, tag, settings) {
         Ok(Some(job)) => run(job),
         Ok(None) => SUCCEEDED,
         Err(error) => {
-            let _ = writeln!(
-                io::stderr(),
-                "agent-socket: cannot start a process: {error}"
-            );
+            complain(&format!("cannot start a process: {error}"));
             FAILED
         }
     }
@@ -94,9 +101,7 @@ fn wait_for_job(hand_over: &Channel, tag: Tag, settings: &JobSettings) -> io::Re
     proc_settings::restore(in_proc)?;
 
     // Only now, because a lower limit on descriptors might have kept those above from arriving.
-    for job_limit in &settings.limits {
-        rights::set_limit(job_limit.resource, job_limit.limit)?;
-    }
+    settings.set_limits()?;
 
     let job = Job::decode(&encoded).ok_or(ErrorKind::InvalidData)?;
     Ok(Some(job))
@@ -169,7 +174,7 @@ fn open_regular_file(path: &Path) -> io::Result<File> {
     if !located.metadata()?.is_file() || fd::is_on_procfs(&located)? {
         return Err(io::Error::other("not a regular file"));
     }
-    File::open(format!("/proc/self/fd/{}", located.as_raw_fd()))
+    File::open(fd::path_through_proc(&located))
 }
 
 /// A server that listens on `localhost` may have chosen either family.

@@ -7,8 +7,10 @@
 //! | `warden/` | The warden | The owner |
 //! | `supervisor/` | The supervisor | The owner while it builds the sandbox, then a command |
 //! | `job` | A fork of the supervisor | A command |
-//! | `guard`, `masks`, `pins` | The supervisor as it builds, then forks of the warden | The owner |
+//! | `proc_settings` | The supervisor and its forks | A command |
+//! | `guard`, `masks`, `pins`, `internal_dir` | The supervisor as it builds, then forks of the warden | The owner |
 //! | `kill`, `reply` | The warden and the supervisor | Whichever of the two calls it |
+//! | `proc_stat` | Those two, and the host | Whichever calls it |
 //!
 //! Under full isolation, the owner's rights include the capabilities of the sandbox's own user
 //! namespace, which allow mounting there. A plan that is not `confined` takes no rights away.

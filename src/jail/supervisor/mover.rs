@@ -8,7 +8,7 @@ use crate::jail::job::JobSettings;
 use crate::sys::fd::{self, Status};
 use crate::sys::referral::{Referral, Referrals};
 use crate::sys::rename::{self, Flags, PathArgument, Rename};
-use crate::sys::{Pid, process, rights};
+use crate::sys::{Pid, process};
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, ErrorKind};
@@ -85,10 +85,7 @@ fn take_on_limits(settings: &JobSettings) -> io::Result<()> {
     if let Some(cgroup) = &settings.cgroup {
         cgroup.enter()?;
     }
-    for job_limit in &settings.limits {
-        rights::set_limit(job_limit.resource, job_limit.limit)?;
-    }
-    Ok(())
+    settings.set_limits()
 }
 
 fn or_if_immovable(tried: io::Result<()>, cure: impl FnOnce() -> io::Result<()>) -> io::Result<()> {

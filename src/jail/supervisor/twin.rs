@@ -169,26 +169,33 @@ fn discard(twin: Entry) {
 /// Removes only what the twin has too. What another process has put there since is moved over.
 fn remove_old(old: Entry, twin: Entry, depth: usize) -> io::Result<()> {
     go_on_if(depth <= MAX_DEPTH)?;
-    if !old.is_folder() || !twin.is_folder() {
-        // Overlayfs gives two names of one file different numbers, so only the count tells.
-        let status = old.status()?;
-        if !status.is_folder() && status.links > 1 && twin.status().is_ok() {
-            return fs::remove_file(old.path());
-        }
-        return old.rename(twin, Flags::NONE);
-    }
 
-    let folder = old.enter()?;
-    let twin = twin.enter()?;
-    let owner_only = Permissions::from_mode(OWNER_ONLY);
-    fs::set_permissions(path_through_proc(&folder), owner_only)?;
+    if old.is_folder() && twin.is_folder() {
+        empty_old_folder(&old.enter()?, &twin.enter()?, depth)?;
+        fs::remove_dir(old.path())
+    } else if is_linked_in_twin(old, twin)? {
+        fs::remove_file(old.path())
+    } else {
+        old.rename(twin, Flags::NONE)
+    }
+}
 
-    for name in names_in(&folder)? {
-        let entry = Entry::new(&folder, &name);
-        match remove_old(entry, Entry::new(&twin, &name), depth + 1) {
-            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
-            _ => {}
+fn empty_old_folder(old: &File, twin: &File, depth: usize) -> io::Result<()> {
+    // Its mode may forbid removing anything from it.
+    fs::set_permissions(path_through_proc(old), Permissions::from_mode(OWNER_ONLY))?;
+
+    for name in names_in(old)? {
+        match remove_old(Entry::new(old, &name), Entry::new(twin, &name), depth + 1) {
+            // Another process has removed it first.
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            removed => removed?,
         }
     }
-    fs::remove_dir(old.path())
+    Ok(())
+}
+
+/// Overlayfs gives two names of one file different numbers, so only the count of links tells.
+fn is_linked_in_twin(old: Entry, twin: Entry) -> io::Result<bool> {
+    let status = old.status()?;
+    Ok(!status.is_folder() && status.links > 1 && twin.status().is_ok())
 }

@@ -1,4 +1,4 @@
-//! The warden's loop: it waits for the host or the supervisor to end, and adds guards until then.
+//! The warden's loop: it waits for the host or the supervisor to end, and serves the host until then.
 
 use super::placeholders::Placeholders;
 use super::{guard_requests, remount};
