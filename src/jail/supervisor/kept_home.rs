@@ -2,6 +2,7 @@
 //!
 //! Commands get only `home` in it. Beside that lies what they have added to each cache.
 
+use super::overlay::Writes;
 use super::ways::{Kind, Ways};
 use crate::error::{Context, Result};
 use crate::plan::KeptHome;
@@ -68,7 +69,7 @@ impl Store {
     }
 
     /// The folders `upper` and `work` for an overlay on the cache at this path.
-    pub(super) fn overlay_folders(&self, cache: &Path) -> io::Result<[File; 2]> {
+    pub(super) fn overlay_folders(&self, cache: &Path) -> io::Result<Writes> {
         let name = sha256::hex(cache.as_os_str().as_encoded_bytes());
         let below: PathBuf = [CACHES, &name].iter().collect();
         let folder = self.ways.make(&self.folder, &below, Kind::Folder)?;
@@ -77,6 +78,9 @@ impl Store {
         let _ = remove_tree(&self.path.join(below).join("work"));
 
         let make = |name: &str| self.ways.make(&folder, name.as_ref(), Kind::Folder);
-        Ok([make("upper")?, make("work")?])
+        Ok(Writes {
+            upper: make("upper")?,
+            work: make("work")?,
+        })
     }
 }
