@@ -13,7 +13,6 @@ use crate::sys::mount::Tree;
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
-use std::path::Path;
 
 pub(super) struct Mounter<'a> {
     root: &'a File,
@@ -51,8 +50,10 @@ impl<'a> Mounter<'a> {
             attempts.push(self.apply(guard));
         }
 
-        let placeholders = request.placeholders.iter();
-        let must_exist: BTreeSet<&Path> = placeholders.map(|made| made.path.as_path()).collect();
+        let mut must_exist = BTreeSet::new();
+        for placeholder in &request.placeholders {
+            must_exist.insert(placeholder.path.as_path());
+        }
 
         let mut findings = Vec::new();
         for (guard, attempt) in request.guards.iter().zip(attempts) {

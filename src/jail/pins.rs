@@ -23,7 +23,7 @@ pub(super) struct Pins {
     /// The folder of slots, once it is needed.
     slots: Option<File>,
     /// The files that this request has found pinned.
-    in_use: BTreeSet<FileId>,
+    in_use: Vec<FileId>,
 }
 
 impl Pins {
@@ -40,7 +40,7 @@ impl Pins {
             Err(error) => return Err(error),
         };
         if is_pinned {
-            self.in_use.insert(file);
+            self.in_use.push(file);
         }
         Ok(is_pinned)
     }
@@ -79,8 +79,10 @@ impl Pins {
             return;
         };
 
-        let needed = self.in_use.iter().chain(kept);
-        let needed: BTreeSet<PathBuf> = needed.map(|&file| slot_name(file)).collect();
+        let mut needed = BTreeSet::new();
+        for &file in self.in_use.iter().chain(kept) {
+            needed.insert(slot_name(file));
+        }
         for slot in slots.flatten() {
             if !needed.contains(Path::new(&slot.file_name())) {
                 release(&slot.path());

@@ -7,9 +7,7 @@ use crate::error::{Context, Result};
 use crate::plan::Placeholder;
 use crate::sys::fd::{self, FileId, Status};
 use crate::sys::{self, rights};
-use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
+use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
@@ -25,15 +23,17 @@ const LOCK_PAUSE: Duration = Duration::from_millis(2);
 
 #[derive(Default)]
 pub(super) struct Placeholders {
-    folders: BTreeMap<FileId, LockedFolder>,
+    /// Innermost first, the order of removal, since a folder may be a placeholder itself.
+    folders: Vec<LockedFolder>,
 }
 
 /// Known by its descriptor, so the placeholders are found wherever the owner moves it.
 struct LockedFolder {
     lock: File,
+    id: FileId,
     depth: usize,
     /// The names in it that this sandbox needs, whoever made them.
-    names: BTreeSet<OsString>,
+    names: BTreeSet<PathBuf>,
 }
 
 #[derive(PartialEq)]
@@ -77,14 +77,7 @@ impl Placeholders {
         }
 
         let folder = fd::path_through_proc(&found);
-        let locked = match self.folders.entry(status.identity.file) {
-            Entry::Occupied(locked) => locked.into_mut(),
-            Entry::Vacant(slot) => slot.insert(LockedFolder {
-                lock: lock_shared(&folder)?,
-                depth: above.iter().count(),
-                names: BTreeSet::new(),
-            }),
-        };
+        let locked = self.lock_once(&folder, status.identity.file, above.iter().count())?;
         locked.names.insert(name.into());
 
         let path = folder.join(name);
@@ -103,9 +96,30 @@ impl Placeholders {
         }
     }
 
+    fn lock_once(
+        &mut self,
+        folder: &Path,
+        id: FileId,
+        depth: usize,
+    ) -> io::Result<&mut LockedFolder> {
+        if let Some(place) = self.folders.iter().position(|known| known.id == id) {
+            return Ok(&mut self.folders[place]);
+        }
+
+        let locked = LockedFolder {
+            lock: lock_shared(folder)?,
+            id,
+            depth,
+            names: BTreeSet::new(),
+        };
+        let place = self.folders.partition_point(|known| known.depth >= depth);
+        self.folders.insert(place, locked);
+        Ok(&mut self.folders[place])
+    }
+
     /// Or each folder that the owner replaces would cost a descriptor for the rest of the run.
     fn forget_removed_folders(&mut self) {
-        self.folders.retain(|_, folder| {
+        self.folders.retain(|folder| {
             let status = Status::of(&folder.lock);
             !status.is_ok_and(|status| status.links == 0)
         });
@@ -113,18 +127,14 @@ impl Placeholders {
 
     /// Removes the placeholders of each folder that no other sandbox uses.
     pub(super) fn remove_unused(&self) {
-        // Innermost first, since a folder may be a placeholder itself.
-        let mut folders: Vec<_> = self.folders.values().collect();
-        folders.sort_by_key(|folder| folder.depth);
-
-        for folder in folders.into_iter().rev() {
+        for folder in &self.folders {
             let is_last_user = folder.lock.try_lock().is_ok();
             if !is_last_user {
                 continue;
             }
             for name in &folder.names {
                 // One that is left does no harm, and the next sandbox tries again.
-                let _ = remove_if_ours(&folder.lock, Path::new(name));
+                let _ = remove_if_ours(&folder.lock, name);
             }
             // A sandbox that starts is waiting for it.
             let _ = folder.lock.unlock();
