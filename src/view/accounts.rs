@@ -62,7 +62,8 @@ impl Lookup {
     /// `getent` keeps the system's modules, and their waits, out of this process.
     fn start(database: &str, id: u32, machine: &Machine, mounts: &MountTable) -> Self {
         let file = machine.system_path("/etc").join(database);
-        let text = read_whole(&file);
+        let bytes = disk::read_whole(&file, MAX_FILE_BYTES).ok();
+        let text = bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         let listed = text.as_ref().and_then(|text| Entry::with_id(id, text));
 
         let mut inquiry = None;
@@ -107,11 +108,6 @@ impl Lookup {
             text,
         })
     }
-}
-
-fn read_whole(file: &Path) -> Option<String> {
-    let start = disk::read_start(file, MAX_FILE_BYTES + 1).ok()?;
-    (start.len() <= MAX_FILE_BYTES).then(|| String::from_utf8_lossy(&start).into())
 }
 
 /// The home that the system has for this user, whatever `HOME` says.

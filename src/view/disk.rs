@@ -4,6 +4,7 @@ use super::path::ResolvedPath;
 use crate::sys::fd;
 use std::fs::{self, DirEntry};
 use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 const MAX_TEXT_BYTES: usize = 1 << 20;
@@ -36,6 +37,18 @@ pub(super) fn is_absence(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
+/// Whether the path, free of links, lies in a folder that the user `uid` can neither enter nor
+/// `chmod`, such as a database's. One that can be entered but not listed is not closed.
+pub(super) fn is_closed_for_good(path: &Path, uid: u32) -> bool {
+    for above in path.ancestors() {
+        if let Ok(nearest) = above.symlink_metadata() {
+            let is_closed = nearest.is_dir() && above.join(".").metadata().is_err();
+            return is_closed && nearest.uid() != uid;
+        }
+    }
+    false
+}
+
 /// The start of a regular file.
 pub(super) fn read_start(path: &Path, most_bytes: usize) -> io::Result<Vec<u8>> {
     let irregular = || io::Error::other("it is not a regular file");
@@ -59,6 +72,17 @@ pub(super) fn read_start(path: &Path, most_bytes: usize) -> io::Result<Vec<u8>> 
     let mut start = Vec::new();
     file.take(most_bytes as u64).read_to_end(&mut start)?;
     Ok(start)
+}
+
+/// All of a regular file. It fails for one that has more than `most_bytes`.
+pub(super) fn read_whole(path: &Path, most_bytes: usize) -> io::Result<Vec<u8>> {
+    let bytes = read_start(path, most_bytes + 1)?;
+    if bytes.len() > most_bytes {
+        return Err(io::Error::other(format!(
+            "it has more than {most_bytes} bytes"
+        )));
+    }
+    Ok(bytes)
 }
 
 /// The lines at the start of a regular file, trimmed. What cannot be read counts as empty.

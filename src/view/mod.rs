@@ -49,6 +49,7 @@ mod ssh;
 mod stage;
 mod stores;
 mod system;
+mod tampering;
 mod toolchains;
 
 #[cfg(feature = "cli")]

@@ -1,4 +1,6 @@
 //! The table of the host's files that commands can see, and of those that they can change.
+//!
+//! `tampering.rs` says what follows from that for a path with links on its way.
 
 use super::disk;
 use super::options::Isolation;
@@ -101,48 +103,6 @@ impl MountTable {
         self.is_writable(path) || below.any(|shown| self.is_writable(shown))
     }
 
-    /// Whether commands could rename or replace it, because they can write its folder.
-    pub(super) fn is_replaceable(&self, path: &Path) -> bool {
-        path.parent().is_some_and(|parent| self.is_writable(parent))
-    }
-
-    /// Whether commands could change what the path leads to: the file, or any step on the way.
-    pub(crate) fn is_exposed(&self, path: &Path) -> bool {
-        let Ok(resolved) = ResolvedPath::of(path) else {
-            // Links that go round in a circle may be commands' own, and lead somewhere later.
-            return true;
-        };
-
-        let can_redirect = resolved.steps.iter().any(|step| self.is_replaceable(step));
-        let mut way = resolved.steps.iter().chain([&resolved.end]);
-        let is_kept = way.any(|step| self.is_in_a_kept_home(step));
-        can_redirect || is_kept || self.is_writable(&resolved.end)
-    }
-
-    /// Whether commands may have made what is at this place, in this run or an earlier one. That one
-    /// may have written the workspace, even if this one cannot.
-    pub(super) fn may_be_commands_work(&self, place: &Path) -> bool {
-        let is_in_workspace = place.starts_with(&self.workspace);
-        is_in_workspace || self.is_writable(place) || self.is_in_a_kept_home(place)
-    }
-
-    /// Whether commands may have made a link on the way, in this run or an earlier one.
-    pub(super) fn may_have_planted_link(&self, path: &Path) -> bool {
-        let Ok(resolved) = ResolvedPath::of(path) else {
-            return true;
-        };
-        let mut links = resolved.links.iter();
-        links.any(|link| self.may_be_commands_work(&link.path))
-    }
-
-    /// As [`is_exposed`](Self::is_exposed), but an earlier run's commands count too.
-    pub(crate) fn may_be_planted(&self, path: &Path) -> bool {
-        let ends_in_their_work = |to: ResolvedPath| self.may_be_commands_work(&to.end);
-        self.is_exposed(path)
-            || self.may_have_planted_link(path)
-            || ResolvedPath::of(path).is_ok_and(ends_in_their_work)
-    }
-
     /// Whether the path leads to the same file for commands as for us, unless that is hidden.
     pub(super) fn can_reach(&self, path: &Path) -> bool {
         let Ok(resolved) = disk::resolve(path) else {
@@ -156,27 +116,6 @@ impl MountTable {
             Isolation::Full if !resolved.links.iter().all(is_there) => false,
             _ => self.is_shown(&resolved.end),
         }
-    }
-
-    /// Refuses a path that leads through a link which an earlier run's commands may have made.
-    pub(crate) fn refuse_planted_links(&self, path: &Path) -> Result<()> {
-        let resolved = ResolvedPath::of(path)?;
-        if self.tier == Isolation::None {
-            return Ok(());
-        }
-
-        // A workspace that is read-only in this run need not have been in the one before.
-        let is_read_only = !self.is_writable(&self.workspace);
-
-        for link in &resolved.links {
-            let was_writable = is_read_only && link.path.starts_with(&self.workspace);
-            if was_writable || self.is_writable(&link.path) || self.is_in_a_kept_home(&link.path) {
-                let link = link.path.display();
-                let cause = format!("it leads through {link}, a link that commands can change");
-                return Err(Error::invalid(cause).help("name the link's target"));
-            }
-        }
-        Ok(())
     }
 
     /// Shows what the owner named, exactly so, or fails.

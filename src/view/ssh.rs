@@ -53,8 +53,8 @@ fn read_if_public(file: &Path, mounts: &MountTable) -> Option<(PathBuf, String)>
         return None;
     }
 
-    let text = disk::read_start(&real_file, MAX_FILE_BYTES + 1).ok()?;
-    (text.len() <= MAX_FILE_BYTES).then(|| (real_file, String::from_utf8_lossy(&text).into()))
+    let text = disk::read_whole(&real_file, MAX_FILE_BYTES).ok()?;
+    Some((real_file, String::from_utf8_lossy(&text).into()))
 }
 
 /// The files that a config may include.

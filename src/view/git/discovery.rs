@@ -148,7 +148,7 @@ impl Search<'_> {
     }
 
     fn is_bare(&mut self, folder: &Path) -> Result<bool> {
-        if !folder.join("HEAD").is_file() || !folder.join("objects").is_dir() {
+        if !looks_like_gits(folder) {
             return Ok(false);
         }
 

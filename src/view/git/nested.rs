@@ -2,7 +2,6 @@
 
 use super::repository::Survey;
 use crate::error::Result;
-use crate::plan::Mount;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -23,7 +22,7 @@ pub(super) fn folders_near_the_top(survey: &mut Survey) -> Result<Vec<PathBuf>> 
         let mut next_level = Vec::new();
         for folder in level {
             let is_skipped = NOT_ENTERED.iter().any(|name| folder.ends_with(name));
-            if is_skipped || !is_partly_writable(&folder, survey) {
+            if is_skipped || !survey.mounts.is_partly_writable(&folder) {
                 continue;
             }
 
@@ -35,14 +34,6 @@ pub(super) fn folders_near_the_top(survey: &mut Survey) -> Result<Vec<PathBuf>> 
         level = next_level;
     }
     Ok(found)
-}
-
-fn is_partly_writable(folder: &Path, survey: &Survey) -> bool {
-    if survey.mounts.is_writable(folder) {
-        return true;
-    }
-    let mut rows = survey.mounts.shown().iter();
-    rows.any(|(path, &mount)| mount == Mount::Write && path.starts_with(folder))
 }
 
 /// The workspace's device, if the workspace's own links show that folders are counted there.

@@ -12,7 +12,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::fs::Metadata;
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 /// What is to be guarded, of all the repositories together.
@@ -83,7 +82,7 @@ impl<'a> Survey<'a> {
             return Ok(());
         }
         let resolved = self.reader.resolve(path)?;
-        if !self.is_exposed(&resolved) {
+        if !self.mounts.can_change(&resolved) {
             return Ok(());
         }
         self.guards.spend(1, path)?;
@@ -163,31 +162,16 @@ impl<'a> Survey<'a> {
         Ok(self.found)
     }
 
-    fn is_exposed(&self, resolved: &ResolvedPath) -> bool {
-        let mut steps = resolved.steps.iter();
-        steps.any(|step| self.mounts.is_replaceable(step)) || self.mounts.is_writable(&resolved.end)
-    }
-
     /// Refuses the start over a path that cannot be checked, if that may be a command's doing.
     /// Otherwise the owner's git is stopped by it as we are.
     pub(super) fn cannot_check(&mut self, path: &Path, cause: impl Display) -> Result<()> {
         let resolved = self.reader.resolve(path)?;
-        if !self.is_exposed(&resolved) || self.is_closed_by_another_user(&resolved.end) {
+        if !self.mounts.can_change(&resolved)
+            || disk::is_closed_for_good(&resolved.end, self.machine.uid)
+        {
             return Ok(());
         }
         Err(refusal(path, cause).help("look at it, and then mend or remove it"))
-    }
-
-    /// Whether the path lies in a folder that commands can neither enter nor `chmod`, such as a
-    /// database's.
-    fn is_closed_by_another_user(&self, path: &Path) -> bool {
-        for above in path.ancestors() {
-            if let Ok(metadata) = above.metadata() {
-                let is_closed = metadata.is_dir() && above.join(".").metadata().is_err();
-                return is_closed && metadata.uid() != self.machine.uid;
-            }
-        }
-        false
     }
 
     /// What is at the path, after its links.

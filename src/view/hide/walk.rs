@@ -5,12 +5,12 @@
 
 use super::matcher::{Matcher, Progress, Verdict};
 use crate::error::{Error, Result};
-use crate::view::disk::is_absence;
+use crate::view::disk::{is_absence, is_closed_for_good};
 use crate::view::mounts::MountTable;
 use std::ffi::OsString;
 use std::fs::{self, FileType};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 /// Each one is a mount, which is checked before every call.
@@ -69,16 +69,14 @@ impl<'a> Walk<'a> {
 
     /// In a stage: what the first search has covered, and the marks of what was deleted.
     fn is_of_no_concern(&self, path: &Path, kind: FileType) -> bool {
+        if self.staged.is_none() {
+            return false;
+        }
+
         let workspace = self.mounts.workspace();
         let is_elsewhere = !path.starts_with(workspace) && !workspace.starts_with(path);
-        let is_known = || {
-            self.matches
-                .files_and_folders
-                .iter()
-                .any(|known| known == path)
-        };
-        self.staged.is_some()
-            && (is_elsewhere || kind.is_char_device() || !kind.is_dir() && is_known())
+        let mut matched = self.matches.files_and_folders.iter();
+        is_elsewhere || kind.is_char_device() || (!kind.is_dir() && matched.any(|it| it == path))
     }
 
     fn search(&mut self, folder: &Path, progress: &Progress, depth: usize) -> Result<()> {
@@ -174,21 +172,12 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    /// Whether the folder has gone, or is closed to commands for good. They can open one of the
-    /// user's own with `chmod`, and can use the names in one that they can enter but not list.
+    /// Whether the folder has gone, or is closed to commands too.
     fn can_be_passed_over(&self, folder: &Path, error: &io::Error) -> bool {
-        if error.kind() != ErrorKind::PermissionDenied {
-            return is_absence(error);
+        match error.kind() {
+            ErrorKind::PermissionDenied => is_closed_for_good(folder, self.uid),
+            _ => is_absence(error),
         }
-
-        // What keeps us out may be a folder above it.
-        for step in folder.ancestors() {
-            if let Ok(found) = step.symlink_metadata() {
-                let can_be_entered = step.join(".").metadata().is_ok();
-                return found.uid() != self.uid && !can_be_entered;
-            }
-        }
-        false
     }
 
     fn unsearchable(&self, folder: &Path, cause: impl std::fmt::Display) -> Error {

@@ -63,11 +63,7 @@ impl Excerpt {
             return Err("it leads through a link that commands can change".into());
         }
 
-        let bytes = disk::read_start(&self.original, MAX_BYTES + 1).map_err(|it| it.to_string())?;
-        if bytes.len() > MAX_BYTES {
-            return Err(format!("it has more than {MAX_BYTES} bytes"));
-        }
-
+        let bytes = disk::read_whole(&self.original, MAX_BYTES).map_err(|it| it.to_string())?;
         let kept = str::from_utf8(&bytes).ok().and_then(self.filter);
         kept.ok_or("its syntax is not understood".into())
     }
