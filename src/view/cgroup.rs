@@ -1,8 +1,8 @@
 //! Plans the cgroup that bounds the totals, or refuses a folder or a view in which it would not.
 
-use super::cgroup_mounts::{self, Version};
 use super::limits;
 use super::machine::Machine;
+use super::mountinfo::{self, Version};
 use super::mounts::MountTable;
 use super::options::{Isolation, Options};
 use crate::error::{Context, Error, Result};
@@ -101,7 +101,7 @@ fn check_no_cgroup_is_writable(machine: &Machine, mounts: &MountTable) -> Result
 }
 
 fn places_of_version_two(table: &[u8]) -> Vec<PathBuf> {
-    let mut mounts = cgroup_mounts::parse(table);
+    let mut mounts = mountinfo::parse(table);
     mounts.retain(|mount| matches!(mount.version, Version::Two));
     mounts.into_iter().map(|mount| mount.place).collect()
 }

@@ -5,18 +5,18 @@ use super::certificates::Certificates;
 use super::environment::{self, Variables};
 use super::git::{Discovery, SettingsQuery};
 use super::guards::GuardTable;
-use super::home::{self, OwnFolders};
 use super::machine::Machine;
 use super::mounts::MountTable;
-use super::options::{Isolation, Network, Options};
+use super::options::{Isolation, Options};
 use super::protections::Protections;
 use super::scaffolding::Scaffolding;
 use super::stores::Store;
-use super::{cgroup, grants, limits, named, own_cgroups, refusals, ssh, stage, system, toolchains};
-use crate::error::{Error, Result};
-use crate::plan::{
-    Grant, Mount, Plan, PlannedGit, PlannedLink, PlannedLoopback, PlannedMount, ShownCgroup, View,
+use super::{
+    cgroup, grants, home, limits, named, own_cgroups, own_root, refusals, ssh, stage, system,
+    toolchains,
 };
+use crate::error::{Error, Result};
+use crate::plan::{Grant, Plan};
 use crate::sys::landlock::Access;
 use std::collections::BTreeSet;
 use std::fs;
@@ -99,20 +99,8 @@ fn leave_unconfined(
     let mut env = environment::for_commands(asked, machine, &folders, &needs);
     account.finish(machine, &mounts, &mut env);
     let nothing_hidden = BTreeSet::new();
-    warnings.extend(pass_on_certificates(
-        machine,
-        &mounts,
-        &nothing_hidden,
-        &mut env,
-        plan,
-    ));
-    warnings.extend(pass_on_settings(
-        &needs,
-        &mounts,
-        &nothing_hidden,
-        &mut env,
-        plan,
-    ));
+    let lacks = pass_on_copies(machine, &needs, &mounts, &nothing_hidden, &mut env, plan);
+    warnings.extend(lacks);
 
     Ok(Decision {
         mounts,
@@ -178,12 +166,11 @@ fn confine(
     // What is made for the sandbox, from the owner's own.
     let mut env = environment::for_commands(asked, machine, &folders, &needs);
     let hidden = protections.table.hidden();
-    warnings.extend(pass_on_certificates(
-        machine, &mounts, hidden, &mut env, plan,
-    ));
-    warnings.extend(pass_on_settings(&needs, &mounts, hidden, &mut env, plan));
-    plan.stand_ins
-        .extend(account.finish(machine, &mounts, &mut env));
+    let lacks = pass_on_copies(machine, &needs, &mounts, hidden, &mut env, plan);
+    warnings.extend(lacks);
+    let account_files = account.finish(machine, &mounts, &mut env);
+    plan.stand_ins.extend(account_files);
+
     let settings = git_settings.finish(&mut warnings);
     home::plan_git_files(&settings, machine, &mounts, &folders.home, plan);
     home::set_lfs_for_agent(&settings, plan, &mut env);
@@ -205,7 +192,7 @@ fn confine(
         warnings.append(&mut repository.warnings);
         protections.freeze_repository(repository, &mounts)?;
         protections.guards.extend(system::proc_guards(machine));
-        scaffolding = plan_own_root(
+        scaffolding = own_root::plan(
             asked,
             machine,
             &mounts,
@@ -228,9 +215,10 @@ fn confine(
     })
 }
 
-/// Returns the warnings.
-fn pass_on_certificates(
+/// Gives commands the owner's certificates and toolchains' settings. Returns the warnings.
+fn pass_on_copies(
     machine: &Machine,
+    needs: &toolchains::Needs,
     mounts: &MountTable,
     hidden: &BTreeSet<PathBuf>,
     env: &mut Variables,
@@ -244,92 +232,13 @@ fn pass_on_certificates(
         plan.grants.push(Grant::new(&folder, Access::Read));
     }
     plan.files.extend(certificates.copies);
-    certificates.warnings
-}
+    let mut warnings = certificates.warnings;
 
-/// Returns the warnings.
-fn pass_on_settings(
-    needs: &toolchains::Needs,
-    mounts: &MountTable,
-    hidden: &BTreeSet<PathBuf>,
-    env: &mut Variables,
-    plan: &mut Plan,
-) -> Vec<String> {
     let folder = home::settings_folder(plan);
-    let mut warnings = Vec::new();
     for excerpt in &needs.excerpts {
         warnings.extend(excerpt.pass_on(&folder, mounts, hidden, env, plan));
     }
     warnings
-}
-
-/// Under full isolation commands have a root folder of their own, which holds only what is planned
-/// here. It takes the guards out of `protections`.
-fn plan_own_root(
-    asked: &Options,
-    machine: &Machine,
-    mounts: &MountTable,
-    folders: &OwnFolders,
-    protections: &mut Protections,
-    cgroups: Vec<ShownCgroup>,
-    plan: &mut Plan,
-) -> Result<Scaffolding> {
-    let private_folders = home::private_folders(&folders.home, mounts);
-    let scaffolding = Scaffolding::find(mounts, &private_folders, &folders.home, &asked.env);
-    protections.table.pin_ways_in(private_folders.clone());
-
-    if plan.kept_home.is_some() {
-        // The home's own grant covers these, and another run could put a link on the way to them.
-        plan.grants
-            .retain(|grant| !grant.path.starts_with(&folders.home));
-        home::plan_files_past_links(mounts, plan);
-    }
-    plan.grants.extend(grants::for_own_root(&private_folders));
-    plan.grants.extend(grants::for_own_files(&plan.stand_ins));
-    for cgroup in &cgroups {
-        plan.grants.push(Grant::new(&cgroup.place, Access::Read));
-    }
-    for (path, target) in mounts.links().clone() {
-        plan.links.push(PlannedLink { path, target });
-    }
-
-    // Sorted by path, which puts each folder before what is mounted within it.
-    let mut all_mounts = mounts.shown().clone();
-    if let Some(stage) = &plan.stage {
-        all_mounts.retain(|path, mount| !stage::covers(stage, path, *mount));
-
-        // An earlier run may have left a link at such a path, and its grant would go to the target.
-        plan.grants.retain(|grant| {
-            let folder = grant.path.parent();
-            !folder.is_some_and(|folder| stage::is_staged(stage, folder))
-        });
-        if let Some(git) = &stage.git {
-            all_mounts.insert(git.path.clone(), Mount::Write);
-            plan.grants
-                .push(Grant::new(PlannedGit::STORES, Access::Read));
-        }
-    }
-    // A mount of its own lets the sealed folder be read-only alone.
-    for folder in private_folders
-        .into_iter()
-        .chain(scaffolding.sealed.clone())
-    {
-        all_mounts.insert(folder, Mount::Private);
-    }
-
-    let to_planned = |(path, kind)| PlannedMount { path, kind };
-    plan.view = Some(View {
-        mounts: all_mounts.into_iter().map(to_planned).collect(),
-        sealed: scaffolding.sealed.clone(),
-        cgroups,
-        guards: std::mem::take(&mut protections.guards),
-        rows: protections.first_request(mounts)?,
-        private_network: asked.network != Some(Network::Host),
-        loopback: PlannedLoopback::default(),
-        private_bytes: limits::temporary_bytes(asked, machine),
-        pids: limits::pid_namespace_size(asked, machine),
-    });
-    Ok(scaffolding)
 }
 
 #[cfg(test)]

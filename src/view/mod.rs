@@ -10,7 +10,6 @@
 mod accounts;
 mod certificates;
 mod cgroup;
-mod cgroup_mounts;
 #[cfg(feature = "cli")]
 mod config_trust;
 mod decide;
@@ -26,11 +25,13 @@ mod interpreter;
 mod kept_home;
 mod limits;
 mod machine;
+mod mountinfo;
 mod mounts;
 mod name_files;
 mod named;
 mod options;
 mod own_cgroups;
+mod own_root;
 mod owners_programs;
 mod path;
 mod programs;

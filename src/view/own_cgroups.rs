@@ -1,9 +1,9 @@
 //! Shows the cgroups that we run in. The JVM and others read their limits there, and would otherwise
 //! size their heaps and thread pools by the whole machine.
 
-use super::cgroup_mounts::{self, CgroupMount, Version};
 use super::disk;
 use super::machine::Machine;
+use super::mountinfo::{self, CgroupMount, Version};
 use super::mounts::MountTable;
 use super::options::{Isolation, Options};
 use crate::plan::{Mount, ShownCgroup};
@@ -65,7 +65,7 @@ fn find(machine: &Machine) -> Vec<ShownCgroup> {
 
     let mut of_v1 = Vec::new();
     let mut of_v2 = Vec::new();
-    for mount in cgroup_mounts::parse(&read("/proc/self/mountinfo")) {
+    for mount in mountinfo::parse(&read("/proc/self/mountinfo")) {
         let found = match mount.version {
             Version::One(_) => &mut of_v1,
             Version::Two => &mut of_v2,

@@ -43,28 +43,18 @@ impl ResolvedPath {
     }
 
     pub(super) fn within(path: &Path, max_steps: usize) -> io::Result<Self> {
-        let read_link = &Path::read_link;
-        Self::by(
-            path,
-            Walk {
-                read_link,
-                max_steps,
-            },
-        )
+        Self::by(path, &Path::read_link, max_steps)
     }
 
     pub(super) fn reading_links_with(path: &Path, read_link: ReadLink) -> io::Result<Self> {
-        let max_steps = MAX_STEPS_WHILE_RUNNING;
-        Self::by(
-            path,
-            Walk {
-                read_link,
-                max_steps,
-            },
-        )
+        Self::by(path, read_link, MAX_STEPS_WHILE_RUNNING)
     }
 
-    fn by(path: &Path, walk: Walk) -> io::Result<Self> {
+    fn by(path: &Path, read_link: ReadLink, max_steps: usize) -> io::Result<Self> {
+        let walk = Walk {
+            read_link,
+            max_steps,
+        };
         let mut resolved = Self {
             steps: Vec::new(),
             links: Vec::new(),

@@ -21,7 +21,7 @@ pub(super) struct Protected {
     /// Absolute, and as it was named, so that its links are followed anew.
     pub(super) path: PathBuf,
     pub(super) protection: Protection,
-    stand_in: Option<StandIn>,
+    reservation: Option<Reservation>,
     history: History,
     pub(super) needs: Needs,
 }
@@ -38,7 +38,7 @@ enum History {
 }
 
 /// What to put at a protected path when nothing is there.
-struct StandIn {
+struct Reservation {
     /// A file's text, or `None` for a folder.
     text: Option<String>,
     /// These are never made. A repository that the owner removes during the run must stay removed,
@@ -68,7 +68,7 @@ impl Protected {
         Ok(Self {
             path: std::path::absolute(path)?,
             protection,
-            stand_in: None,
+            reservation: None,
             history: History::NotFollowed,
             needs: Needs::default(),
         })
@@ -81,7 +81,7 @@ impl Protected {
         repository_folders: Arc<BTreeSet<PathBuf>>,
     ) -> Result<Self> {
         let mut protected = Self::new(&wanted.path, protection)?;
-        protected.stand_in = Some(StandIn {
+        protected.reservation = Some(Reservation {
             text: wanted.text,
             repository_folders,
         });
@@ -179,23 +179,23 @@ impl Protected {
 
     /// What exists is listed too, since it may be another sandbox's placeholder.
     fn placeholders_for(&self, target: &Path, sight: Sight) -> Vec<Placeholder> {
-        let Some(stand_in) = &self.stand_in else {
+        let Some(reservation) = &self.reservation else {
             return Vec::new();
         };
-        if !sight.mounts.is_writable(target) || stand_in.repository_folders.contains(target) {
+        if !sight.mounts.is_writable(target) || reservation.repository_folders.contains(target) {
             return Vec::new();
         }
 
         let mut placeholders = vec![Placeholder {
             path: target.into(),
-            text: stand_in.text.clone(),
+            text: reservation.text.clone(),
         }];
         for folder in target.ancestors().skip(1) {
             if !sight.mounts.is_replaceable(folder) {
                 break;
             }
             match sight.look(folder) {
-                Ok(None) if stand_in.repository_folders.contains(folder) => return Vec::new(),
+                Ok(None) if reservation.repository_folders.contains(folder) => return Vec::new(),
                 Ok(None) => {}
                 Ok(Some(found)) if found.is_folder() && Placeholder::is_marked(&found) => {}
                 Ok(Some(_)) | Err(_) => break,

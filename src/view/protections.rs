@@ -3,7 +3,7 @@
 use super::default_config;
 use super::git::Repository;
 use super::guards::GuardTable;
-use super::hide::ToHide;
+use super::hide::{ToHide, examine_links};
 use super::machine::Machine;
 use super::mounts::MountTable;
 use super::options::{Isolation, Options};
@@ -12,7 +12,7 @@ use super::protected::Protection;
 use super::sight::{Sight, lies_below};
 use super::stage;
 use super::stores;
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Result};
 use crate::plan::{Guard, GuardRequest, Mount, Placeholder, PlannedStage};
 use crate::sys::fd;
 use std::collections::BTreeSet;
@@ -99,8 +99,7 @@ impl Protections {
         // The other tiers refuse every link that commands can replace.
         if mounts.tier() == Isolation::Full {
             for path in &to_hide.named {
-                self.examine_links(path, mounts)
-                    .and_then(|()| examine_staged_links(path, mounts))
+                examine_links(path, mounts, &mut self.warnings)
                     .context(format_args!("cannot hide {}", path.display()))?;
             }
         }
@@ -206,38 +205,6 @@ impl Protections {
             .reserve(Sight { mounts, root }, wanted, protection, Arc::default())
     }
 
-    /// An earlier run's command may have put a link on the way, to have something else hidden.
-    fn examine_links(&mut self, path: &Path, mounts: &MountTable) -> Result<()> {
-        let resolved = ResolvedPath::of(path).map_err(|error| {
-            let is_suspect = |step: &&Path| step.is_symlink() && mounts.is_replaceable(step);
-            match path.ancestors().find(is_suspect) {
-                Some(link) => Error::from(error).help(format!("remove the link {link:?}")),
-                None => Error::from(error),
-            }
-        })?;
-
-        let mut links = resolved.links.iter().map(|link| &link.path);
-        let Some(link) = links.find(|link| mounts.is_replaceable(link)) else {
-            return Ok(());
-        };
-        let target = &resolved.end;
-        if !mounts.is_partly_shown(target) {
-            return Ok(());
-        }
-
-        // Quoted and escaped, since a command may have chosen the names.
-        let finding = format!("{link:?} is a link that commands can change, and leads to");
-        if !mounts.is_writable(target) {
-            let cause = format!("{finding} {target:?}, outside the writable folders");
-            return Err(Error::invalid(cause).help("remove the link, or name its target instead"));
-        }
-        if target.is_dir() {
-            let warning = format!("{finding} the folder {target:?}, all of which is hidden");
-            self.warnings.push(warning);
-        }
-        Ok(())
-    }
-
     /// An installation in a system folder has its credentials in view, and so are those that the
     /// owner writes during the run, as with `cargo login`.
     pub(super) fn hide_toolchains_secrets(
@@ -338,27 +305,3 @@ fn protection_of_config(file: &Path, asked: &Options) -> Protection {
 
 #[cfg(test)]
 mod tests;
-
-/// As [`Protections::examine_links`], for a stage's links. Those matter only where the workspace has
-/// the file, since no guard follows a link at a place that has always been empty.
-fn examine_staged_links(path: &Path, mounts: &MountTable) -> Result<()> {
-    let Some(files) = mounts.staged_files().filter(|_| path.exists()) else {
-        return Ok(());
-    };
-    let in_stage = |step: &Path| Some(files.join(step.strip_prefix(mounts.workspace()).ok()?));
-    let staged_link = |step: &Path| in_stage(step).filter(|staged| staged.is_symlink());
-
-    let read_link = |step: &Path| staged_link(step).as_deref().unwrap_or(step).read_link();
-    let resolved = ResolvedPath::reading_links_with(path, &read_link)?;
-    let Some(link) = resolved.steps.iter().find_map(|step| staged_link(step)) else {
-        return Ok(());
-    };
-
-    let target = &resolved.end;
-    if mounts.is_partly_shown(target) && !mounts.is_writable(target) {
-        let cause =
-            format!("the stage's link {link:?} leads to {target:?}, outside the writable folders");
-        return Err(Error::invalid(cause).help("remove the link"));
-    }
-    Ok(())
-}

@@ -1,8 +1,8 @@
 //! Plans a stage in the workspace's place, or refuses what could not keep a stage's promises.
 
-use super::cgroup_mounts::all_places;
 use super::git::{Discovery, Repository};
 use super::machine::Machine;
+use super::mountinfo::all_places;
 use super::mounts::MountTable;
 use super::options::Options;
 use super::path::ResolvedPath;

@@ -1,8 +1,9 @@
 //! Whole plans, for each tier.
 
 use super::*;
-use crate::plan::Ceiling;
+use crate::plan::{Ceiling, View};
 use crate::sys::rights::Resource;
+use crate::view::options::Network;
 use crate::view::sample::{NOTHING, Sample};
 use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;

@@ -132,9 +132,9 @@ fn guard_program(program: &Program, checkout: Option<&Path>, survey: &mut Survey
     }
 
     let is_vacant = match survey.look_at(&real_path)? {
-        // An empty folder may be another run's stand-in.
+        // An empty folder may be another run's placeholder.
         Some(_) => is_empty_folder(&real_path),
-        // A stand-in for a folder on the way, such as `node_modules`, would stop ordinary work.
+        // A placeholder for a folder on the way, such as `node_modules`, would stop ordinary work.
         None if !real_path.parent().is_some_and(Path::is_dir) => {
             survey.found.absent.insert(path);
             return Ok(());

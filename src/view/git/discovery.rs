@@ -315,11 +315,11 @@ impl Search<'_> {
         let real_folder = self.survey.reader.resolve(folder)?.end;
         let obstacle = obstacle_to_commondir(&real_folder, config, named_checkout);
         let Some(obstacle) = obstacle else {
-            let stand_in = IfMissing::File(COMMONDIR_HERE);
-            return self.survey.guard(&commondir, stand_in);
+            let placeholder = IfMissing::File(COMMONDIR_HERE);
+            return self.survey.guard(&commondir, placeholder);
         };
 
-        // Here it cannot be a stand-in of ours, so it may be changed at any time.
+        // Here it cannot be a placeholder of ours, so it may be changed at any time.
         if self.survey.look_at(&commondir)?.is_some() {
             let cause = format!("it breaks a repository that uses {obstacle}");
             return self.survey.cannot_check(&commondir, cause);

@@ -102,7 +102,7 @@ impl Hooks {
         };
         let managers = self.managed.get(&real_folder).into_iter().flatten();
         for name in managers.flat_map(|manager| manager.files()) {
-            // A stand-in for a missing one would be taken for the manager's config.
+            // A placeholder for a missing one would be taken for the manager's config.
             let file = checkout.join(name);
             if survey.look_at(&file)?.is_some() {
                 survey.guard(&file, IfMissing::Nothing)?;
@@ -122,7 +122,7 @@ fn read_hooks(folder: &Path, survey: &mut Survey) -> Result<BTreeSet<Manager>> {
     let mut managers = BTreeSet::new();
     for hook in survey.accept_listing(folder, listing)? {
         // Freezing the folder does not freeze what its links lead to. Git passes over the
-        // stand-in, which is not executable.
+        // placeholder, which is not executable.
         if hook.is_symlink() {
             survey.guard(&hook, IfMissing::File(""))?;
         }
