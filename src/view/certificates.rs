@@ -8,7 +8,7 @@ use super::environment::Variables;
 use super::machine::Machine;
 use super::mounts::MountTable;
 use crate::plan::PlannedFile;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{self, Path, PathBuf};
 
@@ -40,7 +40,7 @@ pub(super) struct Certificates<'a> {
     /// Where the copies go.
     folder: &'a Path,
     /// For each path that was named, what commands get in its place.
-    given: BTreeMap<PathBuf, Option<PathBuf>>,
+    given: Vec<(PathBuf, Option<PathBuf>)>,
     bytes_left: usize,
     pub(super) copies: Vec<PlannedFile>,
     pub(super) warnings: Vec<String>,
@@ -58,7 +58,7 @@ impl<'a> Certificates<'a> {
             mounts,
             hidden,
             folder,
-            given: BTreeMap::new(),
+            given: Vec::new(),
             bytes_left: MAX_BYTES,
             copies: Vec::new(),
             warnings: Vec::new(),
@@ -90,7 +90,7 @@ impl<'a> Certificates<'a> {
     /// The path at which commands find the certificates of this file or folder.
     fn give(&mut self, named: &Path) -> Option<PathBuf> {
         let named = path::absolute(named).ok().filter(|named| named.exists())?;
-        if let Some(known) = self.given.get(&named) {
+        if let Some((_, known)) = self.given.iter().find(|(path, _)| *path == named) {
             return known.clone();
         }
 
@@ -101,7 +101,7 @@ impl<'a> Certificates<'a> {
         } else {
             self.copy(&named, &files)
         };
-        self.given.insert(named, given.clone());
+        self.given.push((named, given.clone()));
         given
     }
 

@@ -21,7 +21,8 @@ pub(super) fn for_shown(
     let is_hidden_gap = |path: &Path| hidden.contains(path) && gaps.contains(path);
 
     let mut grants = Vec::new();
-    let mut rest: Vec<_> = mounts.shown().clone().into_iter().collect();
+    let rows = mounts.shown().iter();
+    let mut rest: Vec<_> = rows.map(|(path, &mount)| (path.clone(), mount)).collect();
     while let Some((path, mount)) = rest.pop() {
         // What is shown within a private folder is granted. What is shown within a hidden one is
         // not.
@@ -46,7 +47,8 @@ pub(super) fn for_shown(
 /// Under full isolation mounts keep the rest from view, and only the secrets are gaps as well. That
 /// still holds when the host replaces one of them.
 fn gaps(mounts: &MountTable, hidden: &BTreeSet<PathBuf>, secrets: &[PathBuf]) -> BTreeSet<PathBuf> {
-    let mut gaps: BTreeSet<_> = secrets.iter().cloned().collect();
+    let mut gaps = BTreeSet::new();
+    gaps.extend(secrets.iter().cloned());
     if mounts.tier() != Isolation::Landlock {
         return gaps;
     }

@@ -35,13 +35,15 @@ impl Machine {
     pub(crate) fn current() -> Self {
         // A value that is no number has refused the start.
         let highest_abi = highest_abi().unwrap_or(None);
+        let mut variables = BTreeMap::new();
+        variables.extend(std::env::vars_os());
 
         Self {
             uid: rights::uid(),
             gid: rights::gid(),
             landlock_abi: lowered_abi(landlock::abi(), highest_abi),
             home: resolve_home(std::env::home_dir()),
-            variables: std::env::vars_os().collect(),
+            variables,
             root: "/".into(),
         }
     }

@@ -104,13 +104,15 @@ impl Protections {
             }
         }
 
-        let named: BTreeSet<_> = to_hide.named.iter().chain(&asked.private).collect();
+        let mut named = BTreeSet::new();
+        named.extend(to_hide.named);
+        named.extend(asked.private.iter().cloned());
 
         // Sorted, so that a folder is hidden before what lies in it.
-        let mut paths = named.clone();
-        paths.extend(&to_hide.matched);
+        let mut paths = to_hide.matched;
+        paths.extend(named.iter().cloned());
 
-        for path in paths {
+        for path in &paths {
             if named.contains(path) {
                 self.hide(mounts, path)?;
             } else {

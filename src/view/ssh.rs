@@ -7,7 +7,6 @@ use super::disk;
 use super::machine::Machine;
 use super::mounts::MountTable;
 use crate::plan::PlannedFile;
-use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -29,20 +28,19 @@ pub(super) fn included_files(machine: &Machine, mounts: &MountTable) -> Vec<Plan
         }
     }
 
-    let mut copies = BTreeMap::new();
+    // Sorted by path.
+    let mut copies: Vec<PlannedFile> = Vec::new();
     while let Some(file) = waiting.pop()
         && copies.len() < MAX_FILES
     {
-        if let Some((real_file, text)) = read_if_public(&file, mounts)
-            && !copies.contains_key(&real_file)
+        if let Some((path, text)) = read_if_public(&file, mounts)
+            && let Err(place) = copies.binary_search_by(|copy| copy.path.cmp(&path))
         {
             waiting.extend(includes(&text, machine));
-            copies.insert(real_file, text);
+            copies.insert(place, PlannedFile { path, text });
         }
     }
-
-    let to_planned = |(path, text)| PlannedFile { path, text };
-    copies.into_iter().map(to_planned).collect()
+    copies
 }
 
 /// The real path and the text of a file that commands can read and cannot change.

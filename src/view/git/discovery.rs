@@ -80,7 +80,8 @@ impl<'a> Discovery<'a> {
             survey,
             hooks: Hooks::default(),
             waiting: VecDeque::new(),
-            queued: BTreeSet::new(),
+            queued_checkouts: BTreeSet::new(),
+            queued_git_folders: BTreeSet::new(),
             explored: BTreeSet::new(),
         };
         search.run()?;
@@ -88,7 +89,6 @@ impl<'a> Discovery<'a> {
     }
 }
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Place {
     /// A folder that may have a `.git`. The path is free of links.
     Checkout(PathBuf),
@@ -102,8 +102,9 @@ struct Search<'a> {
     /// What is named by the configs that count in every repository.
     owners: Vec<Named>,
     waiting: VecDeque<Place>,
-    /// All that has ever waited.
-    queued: BTreeSet<Place>,
+    /// These two hold all that has ever waited.
+    queued_checkouts: BTreeSet<PathBuf>,
+    queued_git_folders: BTreeSet<PathBuf>,
     /// The git folders whose submodules and worktrees have been looked for, free of links.
     explored: BTreeSet<PathBuf>,
 }
@@ -164,7 +165,11 @@ impl Search<'_> {
     }
 
     fn queue(&mut self, place: Place) {
-        if self.queued.insert(place.clone()) {
+        let is_new = match &place {
+            Place::Checkout(path) => self.queued_checkouts.insert(path.clone()),
+            Place::GitFolder(path) => self.queued_git_folders.insert(path.clone()),
+        };
+        if is_new {
             self.waiting.push_back(place);
         }
     }
@@ -279,12 +284,8 @@ impl Search<'_> {
 
         // Git writes this file only for a worktree, so any other is likely a command's.
         let main_folder = folder.join(target);
-        let worktrees = self
-            .survey
-            .reader
-            .resolve(&main_folder)?
-            .end
-            .join("worktrees");
+        let real_main_folder = self.survey.reader.resolve(&main_folder)?.end;
+        let worktrees = real_main_folder.join("worktrees");
         if folder.parent() != Some(&worktrees) && self.survey.mounts.is_writable(&commondir) {
             let cause = "it sends git to another folder's config and hooks";
             return Err(refusal(&commondir, cause).help("remove it before you run git there"));

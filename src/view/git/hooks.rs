@@ -2,7 +2,7 @@
 
 use super::repository::{IfMissing, Survey};
 use crate::error::Result;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
 
@@ -17,7 +17,7 @@ const LEFTHOOK_NAMES: [&str; 2] = ["lefthook", "lefthook-local"];
 const LEFTHOOK_ENDINGS: [&str; 5] = ["yml", "yaml", "toml", "json", "jsonc"];
 
 /// A hook manager that takes its commands from files in the checkout.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 enum Manager {
     PreCommit,
     Lefthook,
@@ -60,8 +60,10 @@ fn lefthook_files() -> Vec<String> {
 
 #[derive(Default)]
 pub(super) struct Hooks {
-    /// The managers that have hooks in each folder that has been read.
-    managed: BTreeMap<PathBuf, BTreeSet<Manager>>,
+    /// The folders that have been read, free of links.
+    read: BTreeSet<PathBuf>,
+    /// For each of [`Manager::ALL`], those in which it has hooks.
+    managed: [BTreeSet<PathBuf>; Manager::ALL.len()],
 }
 
 impl Hooks {
@@ -92,49 +94,58 @@ impl Hooks {
         survey.guard(folder, IfMissing::Folder)?;
 
         let real_folder = survey.reader.resolve(folder)?.end;
-        if !self.managed.contains_key(&real_folder) {
-            let managers = read_hooks(&real_folder, survey)?;
-            self.managed.insert(real_folder.clone(), managers);
+        if self.read.insert(real_folder.clone()) {
+            self.read_hooks(&real_folder, survey)?;
         }
 
         let Some(checkout) = checkout else {
             return Ok(());
         };
-        let managers = self.managed.get(&real_folder).into_iter().flatten();
-        for name in managers.flat_map(|manager| manager.files()) {
-            // A placeholder for a missing one would be taken for the manager's config.
-            let file = checkout.join(name);
-            if survey.look_at(&file)?.is_some() {
-                survey.guard(&file, IfMissing::Nothing)?;
-            } else {
-                survey.found.absent.insert(file);
+        for (manager, folders) in Manager::ALL.iter().zip(&self.managed) {
+            if folders.contains(&real_folder) {
+                guard_files_of(*manager, checkout, survey)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Guards the hooks that are links, and notes the managers that have hooks here.
+    fn read_hooks(&mut self, folder: &Path, survey: &mut Survey) -> Result<()> {
+        let listing = survey.reader.list(folder, is_in_use)?;
+
+        for hook in survey.accept_listing(folder, listing)? {
+            // Freezing the folder does not freeze what its links lead to. Git passes over the
+            // placeholder, which is not executable.
+            if hook.is_symlink() {
+                survey.guard(&hook, IfMissing::File(""))?;
+            }
+
+            let start = survey.reader.read_start(&hook, SIGN_WITHIN_BYTES)?;
+            let start = start.unwrap_or_default();
+            let text = String::from_utf8_lossy(&start);
+            for (manager, folders) in Manager::ALL.iter().zip(&mut self.managed) {
+                if text.contains(manager.sign()) {
+                    folders.insert(folder.into());
+                }
             }
         }
         Ok(())
     }
 }
 
-/// Guards the hooks that are links, and returns the managers that have hooks here.
-fn read_hooks(folder: &Path, survey: &mut Survey) -> Result<BTreeSet<Manager>> {
-    let is_in_use = |entry: &DirEntry| !entry.file_name().as_encoded_bytes().ends_with(b".sample");
-    let listing = survey.reader.list(folder, is_in_use)?;
+fn is_in_use(hook: &DirEntry) -> bool {
+    !hook.file_name().as_encoded_bytes().ends_with(b".sample")
+}
 
-    let mut managers = BTreeSet::new();
-    for hook in survey.accept_listing(folder, listing)? {
-        // Freezing the folder does not freeze what its links lead to. Git passes over the
-        // placeholder, which is not executable.
-        if hook.is_symlink() {
-            survey.guard(&hook, IfMissing::File(""))?;
-        }
-
-        let start = survey.reader.read_start(&hook, SIGN_WITHIN_BYTES)?;
-        let start = start.unwrap_or_default();
-        let text = String::from_utf8_lossy(&start);
-        for manager in Manager::ALL {
-            if text.contains(manager.sign()) {
-                managers.insert(manager);
-            }
+fn guard_files_of(manager: Manager, checkout: &Path, survey: &mut Survey) -> Result<()> {
+    for name in manager.files() {
+        // A placeholder for a missing one would be taken for the manager's config.
+        let file = checkout.join(name);
+        if survey.look_at(&file)?.is_some() {
+            survey.guard(&file, IfMissing::Nothing)?;
+        } else {
+            survey.found.absent.insert(file);
         }
     }
-    Ok(managers)
+    Ok(())
 }

@@ -192,7 +192,7 @@ impl Reader {
     pub(super) fn list(
         &mut self,
         folder: &Path,
-        is_wanted: impl Fn(&DirEntry) -> bool,
+        is_wanted: fn(&DirEntry) -> bool,
     ) -> Result<io::Result<Vec<PathBuf>>> {
         let listing = match fs::read_dir(folder) {
             Ok(listing) => listing,

@@ -54,24 +54,32 @@ impl OwnersGit {
         }
         let repository = discovery.finish(&self.mounts)?;
 
-        let placeholders = repository.placeholders.into_iter().map(|one| one.path);
-        let mut paths = Vec::new();
-        for spelt in placeholders
-            .chain(repository.frozen)
-            .chain(repository.absent)
-            .chain(default_configs(&self.machine))
-            .chain(state_folders(&self.machine))
-        {
-            let way = disk::resolve(&spelt)?;
-            paths.extend(way.steps.iter().map(|step| step.join("..")));
-            paths.extend(way.links.into_iter().map(|link| link.path));
-            paths.push(way.end);
-        }
+        let mut guarded: Vec<_> = repository
+            .placeholders
+            .into_iter()
+            .map(|it| it.path)
+            .collect();
+        guarded.extend(repository.frozen);
+        guarded.extend(repository.absent);
+        guarded.extend(default_configs(&self.machine));
+        guarded.extend(state_folders(&self.machine));
 
-        let workspace = self.mounts.workspace();
-        let inside = paths
-            .iter()
-            .filter_map(|path| path.strip_prefix(workspace).ok());
-        Ok(inside.map(PathBuf::from).collect())
+        let mut inside = Vec::new();
+        let mut add = |path: &Path| {
+            if let Ok(below) = path.strip_prefix(self.mounts.workspace()) {
+                inside.push(below.to_owned());
+            }
+        };
+        for spelt in guarded {
+            let way = disk::resolve(&spelt)?;
+            for step in way.steps {
+                add(&step.join(".."));
+            }
+            for link in way.links {
+                add(&link.path);
+            }
+            add(&way.end);
+        }
+        Ok(inside)
     }
 }

@@ -10,7 +10,7 @@ use crate::shell;
 use crate::view::disk;
 use crate::view::mounts::MountTable;
 use crate::view::path::ResolvedPath;
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
 /// How many lines are followed, of all lists of alternates together.
@@ -76,7 +76,7 @@ fn warning(finding: &str, folder: &Path, option: &str) -> String {
 fn alternates(objects: PathBuf, reader: &mut Reader) -> Vec<ResolvedPath> {
     let mut found = Vec::new();
     let mut waiting = VecDeque::from(listed_in(&objects, reader));
-    let mut known = BTreeSet::from([objects]);
+    let mut known = vec![objects];
 
     for _ in 0..MAX_ALTERNATES {
         let Some(path) = waiting.pop_front() else {
@@ -84,8 +84,9 @@ fn alternates(objects: PathBuf, reader: &mut Reader) -> Vec<ResolvedPath> {
         };
         if let Ok(way) = reader.resolve(&path)
             && holds_objects(&way.end)
-            && known.insert(way.end.clone())
+            && !known.contains(&way.end)
         {
+            known.push(way.end.clone());
             waiting.extend(listed_in(&way.end, reader));
             found.push(way);
         }

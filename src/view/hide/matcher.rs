@@ -4,7 +4,6 @@
 //! a name is tried once against each part at most, and no pattern makes the work exponential.
 
 use super::pattern::{Part, Pattern};
-use std::collections::BTreeSet;
 use std::ffi::OsStr;
 
 /// The part of a pattern that the next name must fit. They sort in the order of the patterns.
@@ -14,9 +13,17 @@ struct Place {
     part: usize,
 }
 
-/// How far the patterns have come in one folder.
+/// How far the patterns have come in one folder. The places are sorted, and none is there twice.
 #[derive(Default)]
-pub(super) struct Progress(BTreeSet<Place>);
+pub(super) struct Progress(Vec<Place>);
+
+impl Progress {
+    fn add(&mut self, place: Place) {
+        if let Err(index) = self.0.binary_search(&place) {
+            self.0.insert(index, place);
+        }
+    }
+}
 
 pub(super) enum Verdict {
     Hide,
@@ -57,12 +64,13 @@ impl Matcher {
     }
 
     /// The only names that matter in this folder, or `None` if any might.
-    pub(super) fn wanted_names(&self, progress: &Progress) -> Option<BTreeSet<&OsStr>> {
-        let mut names = BTreeSet::new();
+    pub(super) fn wanted_names(&self, progress: &Progress) -> Option<Vec<&OsStr>> {
+        let mut names = Vec::new();
         for &place in &progress.0 {
             match self.part_at(place) {
                 _ if self.patterns[place.pattern].is_exception => {}
-                Part::Name(name) => _ = names.insert(name.as_os_str()),
+                Part::Name(name) if names.contains(&name.as_os_str()) => {}
+                Part::Name(name) => names.push(name),
                 Part::Wild(_) | Part::AnyFolders => return None,
             }
         }
@@ -143,11 +151,11 @@ impl Matcher {
         let Some(part) = self.patterns[place.pattern].parts.get(place.part) else {
             return;
         };
-        progress.0.insert(place);
+        progress.add(place);
 
         // It may stand for no folder at all.
         if *part == Part::AnyFolders {
-            progress.0.insert(place.next());
+            progress.add(place.next());
         }
     }
 

@@ -7,7 +7,7 @@ use super::matcher::{Matcher, Progress, Verdict};
 use crate::error::{Error, Result};
 use crate::view::disk::{is_absence, is_closed_for_good};
 use crate::view::mounts::MountTable;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, FileType};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::FileTypeExt;
@@ -119,11 +119,7 @@ impl<'a> Walk<'a> {
         let wanted = match self.matcher.wanted_names(progress) {
             Some(wanted) => wanted,
             None if self.mounts.is_shown(folder) => return self.list(on_disk),
-            None => {
-                let shown = self.mounts.shown().keys();
-                let ways_on = shown.filter_map(|path| path.strip_prefix(folder).ok());
-                ways_on.filter_map(|way| way.iter().next()).collect()
-            }
+            None => names_on_the_way_to_mounts(folder, self.mounts),
         };
 
         let mut names = Vec::new();
@@ -190,4 +186,17 @@ impl<'a> Walk<'a> {
             "mend or remove the folder, or leave it out by adding {exception:?} to \"hide\""
         ))
     }
+}
+
+fn names_on_the_way_to_mounts<'a>(folder: &Path, mounts: &'a MountTable) -> Vec<&'a OsStr> {
+    let mut names = Vec::new();
+    for shown in mounts.shown().keys() {
+        if let Ok(way) = shown.strip_prefix(folder) {
+            names.extend(way.iter().next());
+        }
+    }
+
+    // The table is sorted, so equal names are neighbours.
+    names.dedup();
+    names
 }
