@@ -181,13 +181,18 @@ fn split_commands(line: &[u8]) -> Vec<Vec<Vec<u8>>> {
     let mut words = Vec::new();
     let mut word = Vec::new();
     let mut open_quote = None;
+    // A comment is read like the rest, in case it is none. But its apostrophe opens no quote.
+    let mut is_in_comment = false;
 
     let mut bytes = line.iter().copied().chain([b'\n']);
     while let Some(byte) = bytes.next() {
+        let starts_a_comment = byte == b'#' && word.is_empty() && open_quote.is_none();
+        is_in_comment = starts_a_comment || (is_in_comment && byte != b'\n');
+
         match (open_quote, byte) {
             (Some(quote), _) if byte == quote => open_quote = None,
             (None | Some(b'"'), b'\\') => word.extend(bytes.next()),
-            (None, b'"' | b'\'') => open_quote = Some(byte),
+            (None, b'"' | b'\'') if !is_in_comment => open_quote = Some(byte),
             (None, b' ' | b'\t' | b'\n' | b';' | b'|' | b'&' | b'(' | b')') => {
                 if !word.is_empty() {
                     words.push(take(&mut word));
@@ -199,6 +204,11 @@ fn split_commands(line: &[u8]) -> Vec<Vec<Vec<u8>>> {
             }
             _ => word.push(byte),
         }
+    }
+
+    // An open quote or a last backslash has swallowed the line's end.
+    if !words.is_empty() {
+        commands.push(words);
     }
     commands
 }
@@ -233,6 +243,19 @@ mod tests {
         ] {
             assert_eq!(certain(line), expected, "{line}");
         }
+    }
+
+    #[test]
+    fn a_quote_in_a_comment_or_a_last_backslash_hides_no_program() {
+        for line in [
+            "!./a # don't edit",
+            "sh ./a # 3.5\" disks",
+            "# it's\n./a",
+            "./a \\",
+        ] {
+            assert_eq!(certain(line), ["./a"], "{line}");
+        }
+        assert!(certain("'./a").is_empty());
     }
 
     #[test]
