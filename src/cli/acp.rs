@@ -5,11 +5,16 @@ use super::converse;
 use super::exit::Exit;
 use super::output::warn;
 use super::prompt_loop;
+use super::telling::with_result;
 use crate::error::Result;
 use crate::{Agent, Program};
 use std::io::{IsTerminal, stdin};
 
 pub(super) fn main(args: Args) -> Result<Exit> {
+    with_result(args, acp)
+}
+
+fn acp(args: Args) -> Result<Exit> {
     let Some((name, arguments)) = args.rest.split_first() else {
         return Err(args.mistake("acp needs the agent's command line"));
     };

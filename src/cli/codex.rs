@@ -3,10 +3,15 @@
 use super::args::Args;
 use super::converse;
 use super::exit::Exit;
+use super::telling::with_result;
 use crate::error::Result;
 use crate::{Agent, Program};
 
 pub(super) fn main(args: Args) -> Result<Exit> {
+    with_result(args, codex)
+}
+
+fn codex(args: Args) -> Result<Exit> {
     let mut program = Program::new(args.path("--codex").unwrap_or("codex".into()));
     for setting in args.all("-c") {
         program = program.args(["-c"]).args([setting]);

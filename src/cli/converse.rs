@@ -6,9 +6,9 @@ use super::configure::load_config;
 use super::continuing::continue_if_asked;
 use super::exit::Exit;
 use super::host_setup::{host_builder, runs_to_keep};
-use super::inert::inert;
 use super::keeping::needs_own_socket;
 use super::output::say;
+use super::piped_prompt::typed_or_piped;
 use super::session::{CallLines, Session};
 use super::signals::{catch_signals_for_tui, passing_signals_on};
 use crate::error::{Error, Result};
@@ -54,7 +54,7 @@ pub(super) fn run_with(
     let agent = continue_if_asked(agent, args, &config)?;
 
     let start_sandbox = || host_builder(args, &config, |sandbox| sandbox.agent(&agent));
-    let session = if args.takes_and_has("--tui") {
+    let mut session = if args.takes_and_has("--tui") {
         Session::start_with(
             catch_signals_for_tui()?,
             args,
@@ -71,7 +71,10 @@ pub(super) fn run_with(
     let outcome = ran.as_ref().map_or(Outcome::Failed, Report::outcome);
     let closed = session.host.finish(outcome, None);
     let exit = match ran {
-        Ok(report) => print_report(&report, &session, closed),
+        Ok(report) => {
+            session.note_answer(&report);
+            print_report(&report, &session, closed)
+        }
         Err(error) => {
             say(format_args!("error: {error}"));
             Exit::of_error(&error)
@@ -82,7 +85,7 @@ pub(super) fn run_with(
 
 fn with_shared_flags(mut agent: Agent, args: &Args) -> Result<Agent> {
     if let Some(prompt) = args.text("-p")? {
-        agent = agent.prompt(prompt);
+        agent = agent.prompt(typed_or_piped(prompt)?);
     }
     if let Some(time) = time_above_zero(args, "--idle")? {
         agent = agent.idle(time);
@@ -117,9 +120,6 @@ fn time_above_zero(args: &Args, flag: &str) -> Result<Option<Duration>> {
 /// A failure to close the host or to print counts as one of the infrastructure.
 fn print_report(report: &Report, session: &Session, closed: Result<()>) -> Exit {
     let printed = print_answer(report.answer());
-    if let Some(id) = report.conversation() {
-        say(format_args!("conversation: {}", inert(id)));
-    }
     let exit = report_end(report, session);
 
     let Err(error) = closed.and(printed) else {

@@ -6,6 +6,7 @@ use super::ctl_tui;
 use super::exit::Exit;
 use super::inert::{field, inert, inert_json};
 use super::output::{print, say, warn};
+use super::piped_prompt::typed_or_piped;
 use super::timeline::Timeline;
 use crate::call::after;
 use crate::control::{
@@ -56,7 +57,7 @@ impl Ctl<'_> {
             images.push(path::absolute(image)?);
         }
         let result = self.send(TalkRequest::Prompt(PromptParams {
-            text: self.text("prompt", words)?,
+            text: typed_or_piped(self.text("prompt", words)?)?,
             key: self.args.text("--key")?,
             seconds: self.seconds()?,
             images: Some(images),

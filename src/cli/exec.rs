@@ -9,6 +9,7 @@ use super::output::say;
 use super::place::folder_to_keep;
 use super::session::{CallLines, Session};
 use super::signals::passing_signals_on;
+use super::telling::with_result;
 use crate::error::Result;
 use crate::stream::{Input, InputKind};
 use crate::sys::signal::{SIGHUP, SIGPIPE};
@@ -16,6 +17,10 @@ use crate::{Config, Error, ErrorKind, LocalSandboxBuilder, Output};
 use std::io::{stderr, stdout};
 
 pub(super) fn main(args: Args) -> Result<Exit> {
+    with_result(args, exec)
+}
+
+fn exec(args: Args) -> Result<Exit> {
     let words = args.words()?;
     if words.is_empty() {
         return Err(args.mistake("exec needs a command"));

@@ -2,10 +2,15 @@
 
 use super::args::Args;
 use super::output::warn;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::journal::run_id;
 use crate::runs::DEFAULT_KEEP_RUNS;
+use crate::sandbox::UNENFORCEABLE;
+use crate::vibe::launch::denies_own_calls;
 use crate::{Config, Host, HostBuilder, LocalSandboxBuilder};
+use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 /// Starts the sandbox, and describes the host. `adjust` has the last word on a local sandbox.
 pub(super) fn host_builder(
@@ -14,13 +19,14 @@ pub(super) fn host_builder(
     adjust: impl FnOnce(LocalSandboxBuilder) -> LocalSandboxBuilder,
 ) -> Result<HostBuilder> {
     let is_kept = config.keys().is_local() && runs_to_keep(args, config) > 0;
-    let mut host = config.builder(|sandbox| {
+    let built = config.builder(|sandbox| {
         adjust(if is_kept {
             sandbox.for_kept_run()
         } else {
             sandbox
         })
-    })?;
+    });
+    let mut host = built.map_err(|error| blaming_default_file(error, args, config))?;
 
     host = super::place::describing_by_default(host, args, config);
     if let Some(path) = journal_path(args, config) {
@@ -29,10 +35,44 @@ pub(super) fn host_builder(
     if let Some(path) = control_path(args, config) {
         host = host.control(path);
     }
-    if let Some(id) = args.text("--run-id")? {
-        host = host.run_id(id);
+    Ok(host.run_id(this_runs_id(args)?))
+}
+
+/// It is the same each time, since a process has one run.
+pub(super) fn this_runs_id(args: &Args) -> Result<String> {
+    static ID: OnceLock<String> = OnceLock::new();
+    let id = run_id(args.text("--run-id")?)?;
+    Ok(ID.get_or_init(|| id).clone())
+}
+
+/// Names the default file, if a setting of its own is what the tier cannot enforce. Nothing on the
+/// command line shows that the file was read.
+pub(super) fn blaming_default_file(error: Error, args: &Args, config: &Config) -> Error {
+    if args.has("--config") {
+        return error;
     }
-    Ok(host)
+
+    for (key, source) in config.settings() {
+        let outer_key = key.split('.').next().unwrap_or_default();
+        let is_refused = |key| error.cause().contains(&format!("{key:?} {UNENFORCEABLE}"));
+
+        if let Some(file) = &source.file
+            && (is_refused(&*key) || is_refused(outer_key))
+        {
+            let file = file.display();
+            return error.help(format!(
+                "{file} sets it; use full isolation, or leave that file out with --no-config"
+            ));
+        }
+    }
+    error
+}
+
+/// Vibe then says nothing, and exits with 0.
+pub(super) fn warn_if_vibe_denies(command_line: &[OsString]) {
+    if denies_own_calls(command_line) {
+        warn("without --auto-approve, Vibe denies most commands, and says nothing");
+    }
 }
 
 /// Builds the host, and prints its warnings.

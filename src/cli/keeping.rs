@@ -3,11 +3,10 @@
 //! Nobody has asked for that, so a failure is a warning. Only `--keep` may depend on it.
 
 use super::args::Args;
-use super::host_setup::{control_path, journal_path, runs_to_keep};
+use super::host_setup::{control_path, journal_path, runs_to_keep, this_runs_id};
 use super::output::{say_without_hanging, warn};
 use super::ps::short_id;
 use crate::error::{Error, Result};
-use crate::journal::run_id;
 use crate::runs::{OwnRun, Subject, Wishes};
 use crate::{Config, HostBuilder};
 use std::env;
@@ -28,7 +27,7 @@ pub(super) fn enter_run(
         return Ok((builder, None));
     }
 
-    let id = run_id(args.text("--run-id")?)?;
+    let id = this_runs_id(args)?;
     let run = match OwnRun::begin(&id, subject(args, config), &builder) {
         Ok(run) => run,
         Err(error) if needs_own_socket(args, config) => return Err(without_socket(&error)),
@@ -52,7 +51,7 @@ pub(super) fn enter_run(
         control: control_path(args, config),
         is_attended: needs_own_socket(args, config),
     };
-    let builder = run.equip(builder.run_id(id), &wishes, warn_without_hanging);
+    let builder = run.equip(builder, &wishes, warn_without_hanging);
     Ok((builder, Some(run)))
 }
 

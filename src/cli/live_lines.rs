@@ -9,6 +9,7 @@ use super::call_output;
 use super::gutter::split_to_fit;
 use super::held_lines;
 use super::inert::{field, inert};
+use super::live_progress;
 use super::open_calls::{OpenCalls, call_id, describe_end, is_housekeeping, is_on_file};
 use super::output::say;
 use super::timeline::{Timeline, describe_approval, with_clock};
@@ -38,6 +39,7 @@ pub(super) fn with_live_lines(builder: HostBuilder, is_verbose: bool) -> HostBui
         others: Timeline::live(),
     };
 
+    live_progress::note_shown(0);
     let builder = builder.tell_output(is_verbose);
     builder.listen(Need::WhatItCan, move |record| {
         let record = record.json();
@@ -46,6 +48,7 @@ pub(super) fn with_live_lines(builder: HostBuilder, is_verbose: bool) -> HostBui
             held_lines::release();
         }
         live.lines(record).into_iter().for_each(say);
+        live_progress::note_shown(record["seq"].as_u64().unwrap_or_default());
     })
 }
 

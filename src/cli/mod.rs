@@ -6,6 +6,7 @@ mod answer;
 mod args;
 mod call;
 mod call_output;
+mod closing;
 #[cfg(feature = "codex")]
 mod codex;
 mod colour;
@@ -32,12 +33,14 @@ mod init;
 mod keeping;
 mod keyboard;
 mod live_lines;
+mod live_progress;
 mod log;
 mod log_call;
 mod open_calls;
 mod open_line;
 mod output;
 mod owners_shell;
+mod piped_prompt;
 mod place;
 #[cfg(feature = "acp")]
 mod prompt_loop;
@@ -59,6 +62,7 @@ mod suggest;
 mod suspend;
 mod syntax;
 mod systemd;
+mod telling;
 mod terminal;
 pub(crate) mod timeline;
 #[cfg(feature = "codex")]
@@ -66,5 +70,6 @@ mod tui;
 mod turn_lines;
 mod verify;
 mod which_run;
+mod wrap;
 
 pub use dispatch::main;

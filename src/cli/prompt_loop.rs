@@ -5,6 +5,7 @@
 
 use super::answer::{fit_for_stdout, tell_of_done};
 use super::keyboard::{self, FOREGROUND_CHECK_INTERVAL};
+use super::live_progress;
 use super::open_line::{end_open_line, invite, note_line_end, print_part};
 use super::output::{say, warn};
 use super::session::Session;
@@ -16,7 +17,7 @@ use crate::sys::tty;
 use crate::{Agent, Conversation, Prompt, Report, Turn};
 use serde_json::Value;
 use std::fs::File;
-use std::io::{self, ErrorKind, PipeReader, Read, stdin};
+use std::io::{self, ErrorKind, IsTerminal, PipeReader, Read, stderr, stdin};
 use std::mem;
 use std::os::fd::AsFd;
 use std::time::Duration;
@@ -80,6 +81,11 @@ fn print_until_end(conversation: &Conversation) -> Result<Report> {
             warn("some of the answer has come too fast to be shown");
         }
         for record in events.records() {
+            // A call's line that came late would break into the answer, or follow the `>`.
+            if stderr().is_terminal() {
+                live_progress::wait_until_shown(record.seq());
+            }
+
             // An answer that was printed under a question could pass for a part of it.
             keyboard::between_questions(|| screen.show(record.json()))?;
             if record.json()["type"] == "result" {

@@ -105,7 +105,7 @@ fn row(run: &KeptRun) -> [String; HEADINGS.len()] {
     cells.map(inert)
 }
 
-fn with_tilde(folder: &str) -> String {
+pub(super) fn with_tilde(folder: &str) -> String {
     let below_home = env::home_dir().and_then(|home| Path::new(folder).strip_prefix(home).ok());
     match below_home {
         Some(rest) => format!("~/{}", rest.display()),

@@ -4,13 +4,18 @@ use super::args::Args;
 use super::configure::load_config;
 use super::continuing::continue_if_asked;
 use super::exit::Exit;
-use super::host_setup::host_builder;
+use super::host_setup::{host_builder, warn_if_vibe_denies};
 use super::output::say;
 use super::session::{CallLines, Session};
+use super::telling::{wants_result, with_result};
 use crate::error::Result;
 use crate::{Agent, Outcome, Program, Report};
 
 pub(super) fn main(args: Args) -> Result<Exit> {
+    with_result(args, run)
+}
+
+fn run(args: Args) -> Result<Exit> {
     let Some((name, arguments)) = args.rest.split_first() else {
         return Err(args.mistake("run needs the agent's command line"));
     };
@@ -21,11 +26,14 @@ pub(super) fn main(args: Args) -> Result<Exit> {
     let start_sandbox = || host_builder(&args, &config, |sandbox| sandbox.agent(&agent));
     let mut session = Session::start(&args, &config, CallLines::Shown, start_sandbox)?;
 
-    // Only its export has the conversation's id, which `--continue` will need.
-    let agent = agent.wanting_export(session.is_kept());
+    warn_if_vibe_denies(&args.rest);
+
+    // Only its export has the answer, and the conversation's id, which `--continue` will need.
+    let agent = agent.wanting_export(session.is_kept() || wants_result(&args));
     let exit = match session.run(agent) {
         Ok(report) => {
             session.interrupted = report.outcome() == Outcome::Interrupted;
+            session.note_answer(&report);
             report_end(&report, &session)
         }
         Err(error) => {

@@ -8,12 +8,17 @@ use super::inert::name_of;
 use super::output::{say, warn};
 use super::session::{CallLines, Session};
 use super::systemd;
+use super::telling::with_result;
 use crate::error::{Context, Result};
 use crate::shell::quote;
 use crate::sys::fd::{self, Watch};
 use crate::{Host, Server};
 
 pub(super) fn main(args: Args) -> Result<Exit> {
+    with_result(args, serve)
+}
+
+fn serve(args: Args) -> Result<Exit> {
     let named_socket = args.path("--socket");
     let passed_socket = systemd::activation_socket().context("cannot use systemd's socket")?;
     if passed_socket.is_some() && named_socket.is_some() {

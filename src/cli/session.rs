@@ -1,14 +1,15 @@
 //! What each serving subcommand has around its host: signals, live lines and the owner's controls.
 
 use super::args::Args;
+use super::closing::{Closing, Voice};
 use super::exit::Exit;
-use super::host_setup::{build_and_warn, control_path, journal_path};
-use super::inert::name_of;
-use super::keeping::{enter_run, needs_own_socket, warn_without_hanging};
+use super::host_setup::{build_and_warn, control_path};
+use super::keeping::{enter_run, needs_own_socket};
 use super::live_lines::with_live_lines;
-use super::output::{say, say_what_is_held, say_without_hanging, warn};
+use super::output::{say, warn};
 use super::refused::telling_of_refusals;
 use super::signals::{catch_stop_signals, exiting_on_signal, passing_signals_on};
+use super::telling::{Tallying, guard_result, opening, wants_result};
 use super::{stage, terminal};
 use crate::config::Config;
 use crate::error::Result;
@@ -34,29 +35,8 @@ pub(super) struct Session {
     pub(super) interrupted: bool,
     /// Whether it prints live lines.
     shows_lines: bool,
-    /// Whether it ends by printing the journal's head.
-    shows_head: bool,
-    /// The name of the stage whose changes it ends by counting.
-    stage: Option<String>,
-    is_stage_new: bool,
-    /// Its entry in the store of runs, if it has one.
-    own_run: Option<OwnRun>,
-    /// The command's own, once that is known.
-    exit: Option<Exit>,
-}
-
-/// All that there is to say of a run that has ended.
-pub(super) struct Ending {
-    #[expect(dead_code, reason = "nothing prints it yet")]
-    pub(super) id: String,
-    pub(super) outcome: Outcome,
-    /// `None` if the subcommand has returned an error.
-    pub(super) exit: Option<Exit>,
-    /// The agent's own text.
-    pub(super) conversation: Option<String>,
-    /// Whether `--run` will find it.
-    #[expect(dead_code, reason = "nothing prints it yet")]
-    pub(super) is_kept: bool,
+    /// Until the run's end has been told.
+    closing: Option<Closing>,
 }
 
 impl Session {
@@ -86,11 +66,18 @@ impl Session {
     ) -> Result<Self> {
         let quiet = args.has("--quiet");
         let shows_lines = call_lines == CallLines::Shown && !quiet;
-        let stage = config.keys().stage.clone().filter(|_| !quiet);
-        let is_stage_new = stage.as_deref().is_some_and(stage::is_new);
+        let voice = Voice::of(args);
+        let stage = config.keys().stage.as_deref().filter(|_| !quiet);
+        let stage = stage.map(|name| (name, stage::is_new(name)));
+        let tallying = Tallying::default();
 
         let (host, own_run) = exiting_on_signal(&signals, || {
             let mut builder = start_sandbox()?;
+            guard_result(&builder)?;
+
+            if voice == Voice::Full || wants_result(args) {
+                builder = tallying.attach(builder);
+            }
             if shows_lines {
                 builder = with_live_lines(builder, args.has("--verbose"));
             }
@@ -100,9 +87,13 @@ impl Session {
             build_and_keep(args, config, builder)
         })?;
 
-        // Otherwise a mistyped name would pass for the stage that was meant.
-        if let Some(name) = stage.as_deref().filter(|_| is_stage_new) {
-            say(stage::opening(name, true));
+        if voice == Voice::Full {
+            say(opening(&host, stage));
+        } else if let Some((name, is_new)) = stage
+            && (is_new || args.subcommand() == "shell")
+        {
+            // Otherwise a mistyped name would pass for the stage that was meant.
+            say(stage::opening(name, is_new));
         }
 
         // For our own connections. What we start keeps the limit that the user gave.
@@ -110,33 +101,25 @@ impl Session {
 
         start_asking_owner(&host, args, config);
 
-        // By the end, a TUI has given the screen back.
-        let has_screen = shows_lines || (args.takes_and_has("--tui") && !quiet);
-        let shows_head = has_screen && journal_path(args, config).is_some();
-
         Ok(Self {
             host,
             signals,
             quiet,
             interrupted: false,
             shows_lines,
-            shows_head,
-            stage,
-            is_stage_new,
-            own_run,
-            exit: None,
+            closing: Some(Closing::new(args, config, tallying, own_run)),
         })
     }
 
     /// Whether the run is in the store.
     pub(super) fn is_kept(&self) -> bool {
-        self.own_run.is_some()
+        self.closing.as_ref().is_some_and(|it| it.own_run.is_some())
     }
 
-    /// A new one has been named already.
-    pub(super) fn name_resumed_stage(&self) {
-        if let Some(name) = self.stage.as_deref().filter(|_| !self.is_stage_new) {
-            say(stage::opening(name, false));
+    /// Keeps the agent's answer for `--result`.
+    pub(super) fn note_answer(&mut self, report: &Report) {
+        if let Some(closing) = &mut self.closing {
+            closing.answer = Some(report.answer().to_owned()).filter(|text| !text.is_empty());
         }
     }
 
@@ -185,35 +168,13 @@ impl Session {
 
     /// For a subcommand that has closed the host itself.
     pub(super) fn end_with(mut self, exit: Exit) -> Exit {
-        self.exit = Some(exit);
-        exit
+        self.conclude(Some(exit)).unwrap_or(exit)
     }
 
-    /// The host must be closed.
-    fn ending(&self) -> Ending {
-        let end = self.host.run_end();
-        Ending {
-            id: self.host.status().run_id().into(),
-            outcome: end.as_ref().map_or(Outcome::Unknown, |end| end.outcome),
-            exit: self.exit,
-            conversation: end.and_then(|end| end.conversation),
-            is_kept: self.is_kept(),
-        }
-    }
-
-    fn note_in_store(&mut self, ending: &Ending) {
-        let Some(run) = self.own_run.take() else {
-            return;
-        };
-
-        let noted = run.end(
-            name_of(ending.outcome),
-            ending.exit.map(Exit::code),
-            ending.conversation.as_deref(),
-        );
-        if let Err(error) = noted {
-            warn_without_hanging(error.to_string());
-        }
+    fn conclude(&mut self, exit: Option<Exit>) -> Option<Exit> {
+        // Usually the host is closed already, and its fault has been told.
+        let _ = self.host.shutdown(Duration::ZERO);
+        self.closing.take()?.conclude(&self.host, exit)
     }
 
     fn outcome(&self, exit: Exit) -> Outcome {
@@ -227,24 +188,10 @@ impl Session {
     }
 }
 
-// Here, so that these are told however the subcommand ends.
+// For a subcommand that returns an error.
 impl Drop for Session {
     fn drop(&mut self) {
-        // Usually the host is closed already, and its fault has been told.
-        let _ = self.host.shutdown(Duration::ZERO);
-        say_what_is_held();
-        let ending = self.ending();
-        self.note_in_store(&ending);
-        super::place::warn_of_strays(&self.host);
-
-        if self.shows_head
-            && let Some(head) = self.host.status().head()
-        {
-            say_without_hanging(format!("journal head: {head}"));
-        }
-        if let Some(name) = &self.stage {
-            say_without_hanging(stage::summary(name));
-        }
+        self.conclude(None);
     }
 }
 

@@ -30,7 +30,6 @@ pub(super) fn main(args: Args) -> Result<Exit> {
     let signals = catch_signals_for_shell()?;
     let start_sandbox = || host_builder(&args, &config, |sandbox| sandbox.for_owners_shell());
     let session = Session::start_with(signals, &args, &config, CallLines::Hidden, start_sandbox)?;
-    session.name_resumed_stage();
 
     let host = &session.host;
     let program = choose_shell(&|file| host.check_readable(file));

@@ -2,6 +2,7 @@
 
 use super::exit::Exit;
 use super::suspend::answer_ctrl_z;
+use super::telling::write_result_of_signal;
 use crate::Host;
 use crate::call::after;
 use crate::error::Result;
@@ -133,6 +134,7 @@ pub(super) fn exiting_on_signal<T>(
 
         let [start_is_over, _] = &watches;
         if has_woken && !start_is_over.ready() {
+            write_result_of_signal(Exit::LIMIT);
             std::process::exit(Exit::LIMIT.code());
         }
     })?;

@@ -208,6 +208,25 @@ impl HostBuilder {
         self
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn witness(mut self, witness: crate::journal::Witness) -> Self {
+        self.journalling.witness = Some(witness);
+        self
+    }
+
+    /// Has `make` make a file of ours, and keeps that from commands as the journal is kept.
+    #[cfg(feature = "cli")]
+    pub(crate) fn open_hidden(
+        &self,
+        path: &Path,
+        make: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<()> {
+        match self.local() {
+            Some(local) => local.open_hidden(path, make),
+            None => make(),
+        }
+    }
+
     /// Names the run in each of its records, in up to 128 bytes. The default is 32 random
     /// hexadecimal digits.
     pub fn run_id(mut self, id: impl Into<String>) -> Self {

@@ -107,6 +107,12 @@ impl Host {
         self.gate().run().state().run_end.clone()
     }
 
+    /// The text with those secrets blanked that the journal blanks.
+    #[cfg(feature = "cli")]
+    pub(crate) fn without_secrets(&self, text: &str) -> String {
+        self.gate().run().journal.without_secrets(text)
+    }
+
     /// Lets the running calls finish, denies new ones, and then aborts the run. It does not wait.
     pub fn drain(&self) {
         self.gate().drain();

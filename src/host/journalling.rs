@@ -3,7 +3,7 @@
 use crate::error::{Context, Result};
 use crate::journal::{
     Chain, Hear, Hider, Journal, JournalFile, Keeper, Listener, Need, Open, Outputs, Sink,
-    TakeCopy, run_id,
+    TakeCopy, Witness, run_id,
 };
 use crate::sandbox::LocalHandle;
 use std::io::Write;
@@ -19,6 +19,7 @@ pub(super) struct Journalling {
     pub(super) key: Option<Vec<u8>>,
     pub(super) run_id: Option<String>,
     pub(super) copy: Option<TakeCopy>,
+    pub(super) witness: Option<Witness>,
     pub(super) sinks: Vec<Box<dyn Write + Send>>,
     pub(super) listeners: Vec<(Hear, Need)>,
 }
@@ -37,6 +38,7 @@ impl Journalling {
         let chain = Chain::new(self.key.as_deref())?;
         let mut outputs = Outputs {
             copy: self.copy,
+            witness: self.witness,
             ..Outputs::default()
         };
 

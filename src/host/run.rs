@@ -231,7 +231,7 @@ impl Run {
 
     /// Only the first close acts. Any other waits for it, and gets its result.
     pub(super) fn close(&self, grace: Duration, finish: Option<Finish>) -> Result<()> {
-        if self.begin_to_close() {
+        if let Some(grace) = self.begin_to_close(grace) {
             let result = self.end_everything(grace, finish);
             self.state().shutdown = Shutdown::Done(result);
             self.announce_change();
@@ -252,6 +252,8 @@ impl Run {
         self.wait_until(grace, |state| !state.has_work());
 
         let was_aborted = !self.stop_calls(SHUT_DOWN, None);
+        self.state().draining = true;
+
         // An agent that is still running ends now, and records its result.
         self.agent_interrupts.send(SIGKILL);
         self.wait_until(CALLS_END_WITHIN, |state| {
@@ -318,16 +320,23 @@ impl Run {
         end
     }
 
-    /// Returns false if another thread has begun already.
-    fn begin_to_close(&self) -> bool {
+    /// Returns how long to wait for the running calls, or `None` if another thread has begun
+    /// already.
+    fn begin_to_close(&self, grace: Duration) -> Option<Duration> {
         let mut state = self.state();
         if state.shutdown != Shutdown::NotBegun {
-            return false;
+            return None;
+        }
+        state.shutdown = Shutdown::Begun;
+
+        // A drain denies the open questions, and what follows aborts them. With no wait between
+        // the two, chance would choose.
+        if grace.is_zero() || !state.has_work() {
+            return Some(Duration::ZERO);
         }
 
-        state.shutdown = Shutdown::Begun;
         state.draining = true;
         state.wake_all();
-        true
+        Some(grace)
     }
 }

@@ -16,19 +16,33 @@ pub(super) fn make_for(journal: &Path) -> Result<()> {
         return Ok(());
     };
 
-    for above in folder.ancestors() {
-        if let (Ok(real), Ok(missing)) = (above.canonicalize(), folder.strip_prefix(above)) {
-            return make_again(&real.join(missing), None).context("cannot make its folder");
-        }
-    }
+    make_again(&with_links_followed(folder)?, None).context("cannot make its folder")?;
     Ok(())
 }
 
-/// Makes what is missing of an absolute path that was free of links.
+/// An absolute path, with the links followed in as much of it as exists.
+pub(crate) fn with_links_followed(path: &Path) -> Result<PathBuf> {
+    let path = std::path::absolute(path)?;
+    for above in path.ancestors() {
+        if let (Ok(mut real), Ok(missing)) = (above.canonicalize(), path.strip_prefix(above)) {
+            real.extend(missing);
+            return Ok(real);
+        }
+    }
+    Ok(path)
+}
+
+/// For another file that commands must not be able to lead astray.
+#[cfg(feature = "cli")]
+pub(crate) fn open_real_folder(folder: &Path) -> Result<File> {
+    make_again(folder, None)
+}
+
+/// Makes what is missing of an absolute path that was free of links, and opens it.
 ///
 /// Commands may be running. So each folder is made in the open folder above it, and no link is
 /// followed.
-pub(super) fn make_again(folder: &Path, workspace: Option<&Path>) -> Result<()> {
+pub(super) fn make_again(folder: &Path, workspace: Option<&Path>) -> Result<File> {
     let mut path = PathBuf::from("/");
     let mut above = fd::locate(&path)?;
 
@@ -45,7 +59,7 @@ pub(super) fn make_again(folder: &Path, workspace: Option<&Path>) -> Result<()> 
         }
         above = enter(&above, name)?;
     }
-    Ok(())
+    Ok(above)
 }
 
 fn make_in(above: &File, name: &Path) -> Result<()> {

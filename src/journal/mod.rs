@@ -28,6 +28,8 @@ pub(crate) use chain::Chain;
 #[cfg(feature = "config")]
 pub(crate) use chain::read_key;
 pub(crate) use file::JournalFile;
+#[cfg(feature = "cli")]
+pub(crate) use folder::{open_real_folder, with_links_followed};
 pub(crate) use keeper::{Hider, Keeper, Open};
 pub(crate) use listener::{Hear, Listener, Need};
 pub(crate) use names::{check_who, run_id};
@@ -49,4 +51,4 @@ pub(crate) use sink::Sink;
 pub(crate) use time::{time_now, timestamp};
 #[cfg(feature = "cli")]
 pub(crate) use verify::verify;
-pub(crate) use writer::{Fault, Journal, Outputs, TakeCopy};
+pub(crate) use writer::{Fault, Journal, Outputs, TakeCopy, Witness};

@@ -136,7 +136,7 @@ impl Secrets {
     }
 
     /// `None` if the text holds no secret.
-    fn blanked(&self, text: &str) -> Option<String> {
+    pub(super) fn blanked(&self, text: &str) -> Option<String> {
         let places = self.places(text);
         if places.is_empty() {
             return None;

@@ -49,12 +49,16 @@ struct State {
 /// Gets each line before its call has any effect. Unlike a sink, it cannot fail the run.
 pub(crate) type TakeCopy = Box<dyn FnMut(&[u8]) + Send>;
 
+/// Sees each record as it is written, and so misses none. The journal waits, so it must be quick.
+pub(crate) type Witness = Box<dyn FnMut(&Value) + Send>;
+
 /// Where the records go, in this order.
 #[derive(Default)]
 pub(crate) struct Outputs {
     pub(crate) keeper: Option<Keeper>,
     pub(crate) copy: Option<TakeCopy>,
     pub(crate) sinks: Vec<Sink>,
+    pub(crate) witness: Option<Witness>,
     pub(crate) listeners: Vec<Listener>,
 }
 
@@ -91,6 +95,7 @@ impl Journal {
             keeper,
             copy,
             sinks,
+            witness,
             listeners,
         } = &outputs;
         let last_seq = keeper.as_ref().map_or(0, |keeper| keeper.file.last_seq());
@@ -99,7 +104,7 @@ impl Journal {
 
         Self {
             run_id,
-            is_wanted: is_kept || !listeners.is_empty(),
+            is_wanted: is_kept || witness.is_some() || !listeners.is_empty(),
             is_kept,
             keeps_contents: false,
             tells_output: false,
@@ -133,6 +138,13 @@ impl Journal {
     pub(crate) fn add_secrets(&self, more: Vec<String>) {
         let mut secrets = lock(&self.secrets);
         *secrets = Arc::new(secrets.and(more));
+    }
+
+    /// The text as a record would have it.
+    #[cfg(feature = "cli")]
+    pub(crate) fn without_secrets(&self, text: &str) -> String {
+        let secrets = lock(&self.secrets).clone();
+        secrets.blanked(text).unwrap_or_else(|| text.into())
     }
 
     /// False when there is nobody to tell, so that no record need be made.
@@ -213,7 +225,7 @@ impl Journal {
                 matches!(record, NewRecord::Stop(_)),
             );
         }
-        if !state.outputs.listeners.is_empty() {
+        if state.outputs.witness.is_some() || !state.outputs.listeners.is_empty() {
             fields.extend(envelope.map(|(key, value)| (key.into(), value)));
             fields.extend(only_told);
             state.outputs.tell(fields, &link);
@@ -339,8 +351,13 @@ impl Outputs {
         // Without the newline that ends a torn line before it.
         let line = link.bytes.trim_ascii_start().to_vec();
 
+        let record = Record::new(fields.into(), line);
+        if let Some(witness) = &mut self.witness {
+            witness(record.json());
+        }
+
         // The last listener gets the record itself, and not a copy.
-        let records = std::iter::repeat_n(Record::new(fields.into(), line), self.listeners.len());
+        let records = std::iter::repeat_n(record, self.listeners.len());
         for (listener, record) in self.listeners.iter_mut().zip(records) {
             listener.tell(record);
         }

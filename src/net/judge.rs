@@ -17,6 +17,8 @@ const NAME_NOT_LISTED: &str = "the name is not on the sandbox's network allow li
 const NOT_A_NAME: &str = "no host can have this name";
 const NOT_PUBLIC: &str = "it resolves to a loopback, private or link-local address, \
                           which the allow list must give literally";
+const ADVICE_START: &str = "; --allow ";
+const ADVICE_END: &str = " would allow it";
 pub(super) const LOOPBACK_HINT: &str =
     "; a server inside the sandbox is reached as localhost, without the proxy";
 
@@ -216,6 +218,16 @@ pub(crate) fn with_advice(target: &str, reason: &str) -> String {
     reason.into()
 }
 
+/// The entry that such a reason advises, if it advises one.
+#[cfg(feature = "cli")]
+pub(crate) fn entry_that_allows(target: &str, reason: &str) -> Option<String> {
+    let advised = with_advice(target, reason);
+    let (_, entry) = advised
+        .strip_suffix(ADVICE_END)?
+        .rsplit_once(ADVICE_START)?;
+    Some(entry.into())
+}
+
 fn advise(reason: &str, entry: &str) -> String {
-    format!("{reason}; --allow {entry} would allow it")
+    format!("{reason}{ADVICE_START}{entry}{ADVICE_END}")
 }

@@ -40,7 +40,7 @@ pub(crate) use company_proxy::CompanyProxy;
 pub(crate) use inside::Inside;
 pub(crate) use judge::Judge;
 #[cfg(feature = "cli")]
-pub(crate) use judge::with_advice;
+pub(crate) use judge::{entry_that_allows, with_advice};
 pub(crate) use publish::{is_in_use, publish};
 pub(crate) use socket_file::SocketFile;
 pub(crate) use socket_peer::admits;

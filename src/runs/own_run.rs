@@ -110,6 +110,11 @@ impl OwnRun {
         Some(rival.id)
     }
 
+    /// Whether its journal, or the link to one, leads to a file.
+    pub(crate) fn has_journal(&self) -> bool {
+        self.entry.folder.way_to(JOURNAL).is_file()
+    }
+
     /// For a host that could not be built, and so has had no run.
     pub(crate) fn discard(self) {
         self.entry.folder.remove();

@@ -33,7 +33,8 @@ pub(crate) use crate::view::PublishedPort;
 pub use crate::view::{Isolation, Network};
 #[cfg(feature = "cli")]
 pub(crate) use crate::view::{
-    Machine, default_config, default_config_to_read, refuse_config_of_checkout, unguarded_warning,
+    Machine, UNENFORCEABLE, default_config, default_config_to_read, refuse_config_of_checkout,
+    unguarded_warning,
 };
 #[cfg(feature = "config")]
 pub(crate) use crate::view::{ProjectFolder, is_pattern, without_exception_mark};

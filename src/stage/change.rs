@@ -44,6 +44,8 @@ pub enum Withheld {
     Special,
     /// You cannot open it, on one side or the other.
     Unreadable,
+    /// It is the command's default config or state folder, which later runs would obey.
+    Config,
 }
 
 impl Change {

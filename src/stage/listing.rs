@@ -11,6 +11,7 @@ use super::path_set::PathSet;
 use super::selection::Selection;
 use super::tree::{EntryType, Shape, shown};
 use crate::error::{Error, Result};
+use crate::view::OwnersGit;
 use std::path::{Path, PathBuf};
 
 pub(crate) struct Listing {
@@ -32,7 +33,7 @@ impl Listing {
         // An empty stage needs no git.
         let mut ignored = Vec::new();
         if !changes.is_empty() {
-            withhold_for_git(&mut changes, workspace)?;
+            withhold_what_is_obeyed(&mut changes, workspace)?;
             withhold_replacements_of_kept_folders(&mut changes);
             drop_what_is_below_withheld(&mut changes);
         }
@@ -68,18 +69,24 @@ impl Listing {
     }
 }
 
-fn withhold_for_git(changes: &mut [Change], workspace: &Path) -> Result<()> {
-    let protected = git::protected_paths(workspace, changes.iter().map(Change::path))?;
+fn withhold_what_is_obeyed(changes: &mut [Change], workspace: &Path) -> Result<()> {
+    let of_git = git::protected_paths(workspace, changes.iter().map(Change::path))?;
+    withhold(changes, &of_git, Withheld::Git);
 
+    let ours = OwnersGit::new(workspace).our_own_paths()?;
+    withhold(changes, &PathSet::new(ours), Withheld::Config);
+    Ok(())
+}
+
+fn withhold(changes: &mut [Change], protected: &PathSet, reason: Withheld) {
     for change in changes {
-        // A link on the way would lead git to other files.
+        // A link on the way would lead to other files.
         let redirects =
             change.has_on_either_side(EntryType::Link) && protected.has_one_below(&change.path);
         if redirects || protected.covers(&change.path) {
-            change.withheld = Some(Withheld::Git);
+            change.withheld = Some(reason);
         }
     }
-    Ok(())
 }
 
 /// A file cannot take the place of a folder that must stay.

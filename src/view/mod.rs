@@ -80,6 +80,8 @@ pub(crate) use project_folder::ProjectFolder;
 pub(crate) use protected::Protection;
 pub(crate) use published::PublishedPort;
 #[cfg(feature = "cli")]
+pub(crate) use refusals::UNENFORCEABLE;
+#[cfg(feature = "cli")]
 pub(crate) use scaffolding::{Scaffolding, is_programs_name};
 pub(crate) use sight::Sight;
 #[cfg(feature = "config")]

@@ -6,6 +6,9 @@ use super::options::{Isolation, Network, Options};
 use crate::error::{Error, Result};
 use crate::plan::RESERVED_PIDS;
 
+/// It stands between a key and a tier.
+pub(crate) const UNENFORCEABLE: &str = "cannot be enforced with isolation";
+
 /// Before this version, Landlock cannot keep a command from truncating a file.
 const OLDEST_ABI_ON_ITS_OWN: u32 = 3;
 /// The kernel takes no `pid_max` below this for each possible CPU.
@@ -79,7 +82,7 @@ fn check_restrictions(asked: &Options, tier: Isolation) -> Result<()> {
     };
 
     if let Some(key) = unenforceable {
-        let cause = format!("\"{key}\" cannot be enforced with isolation {tier_name}");
+        let cause = format!("\"{key}\" {UNENFORCEABLE} {tier_name}");
         return Err(Error::invalid(cause).help("use full isolation, or leave it out"));
     }
     Ok(())

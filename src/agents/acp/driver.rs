@@ -192,16 +192,21 @@ impl AcpDriver {
         params: Value,
         offer: &Value,
     ) -> Result<Value, TurnEnd> {
-        match exchange.request(self, method, params.clone(), OPENING_TIMEOUT)? {
+        let demand = match exchange.request(self, method, params.clone(), OPENING_TIMEOUT)? {
             Ok(opened) => return Ok(opened),
-            Err(error) if error.code() == LOGIN_REQUIRED => {}
+            Err(error) if error.code() == LOGIN_REQUIRED => error,
             Err(error) => return Err(refused(method, &error)),
-        }
+        };
 
+        self.log_in(exchange, offer)
+            .and_then(|()| exchange.require(self, method, params, OPENING_TIMEOUT))
+            .map_err(|end| login::after_demand(end, demand))
+    }
+
+    fn log_in(&mut self, exchange: &mut Exchange, offer: &Value) -> Result<(), TurnEnd> {
         let login = json!({"methodId": login::only_method(&offer["authMethods"])?});
         let answer = exchange.request(self, "authenticate", login, SHORT_REQUEST_TIMEOUT)?;
-        answer.map_err(login::refused)?;
-        exchange.require(self, method, params, OPENING_TIMEOUT)
+        answer.map(drop).map_err(login::refused)
     }
 
     /// The params of `session/prompt`.
@@ -311,7 +316,11 @@ impl Driver for AcpDriver {
         Ok(match self.result.insert(answer) {
             Ok(result) => turn_end(&result["stopReason"]),
             Err(error) => {
-                TurnEnd::failed(FailureKind::Provider, format!("the agent failed: {error}"))
+                let mut cause = format!("the agent failed: {error}");
+                if error.code() == LOGIN_REQUIRED {
+                    cause = login::with_advice(&cause);
+                }
+                TurnEnd::failed(FailureKind::Provider, cause)
             }
         })
     }

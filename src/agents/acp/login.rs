@@ -31,11 +31,26 @@ pub(super) fn only_method(offered: &Value) -> Result<&str, TurnEnd> {
     Err(TurnEnd::failed(FailureKind::Setup, cause))
 }
 
-/// The usual cause is a login that lies in the owner's own home.
 pub(super) fn refused(error: impl Display) -> TurnEnd {
-    let cause = format!(
-        "the agent refused authenticate: {error}; it has a private home, without your own login, \
-         and docs/agents.md sets each agent up"
-    );
+    let cause = format!("the agent refused authenticate: {error}");
     TurnEnd::failed(FailureKind::Protocol, cause)
+}
+
+/// Adds to a failure to log in what the agent had said that it lacks.
+pub(super) fn after_demand(end: TurnEnd, demand: impl Display) -> TurnEnd {
+    match end {
+        TurnEnd::Failed(kind, cause) => {
+            TurnEnd::Failed(kind, with_advice(&format!("{demand}; {cause}")))
+        }
+        other => other,
+    }
+}
+
+/// The usual cause is a login that lies in the owner's own home.
+pub(super) fn with_advice(cause: &str) -> String {
+    format!(
+        "{cause}\n\
+         help: the agent has a private home, without your own login or settings;\n      \
+         see \"Setting an agent up\" in the manual's docs/agents.md"
+    )
 }

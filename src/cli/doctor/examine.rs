@@ -2,6 +2,7 @@
 
 use super::findings::{Findings, State};
 use super::isolation::{add_absent_paths, add_isolation};
+use super::lines::print_to_fit;
 use super::memory::add_memory;
 use super::settings::add_settings;
 use super::totals::add_totals;
@@ -9,12 +10,14 @@ use super::trials::run_trials;
 use crate::cli::args::Args;
 use crate::cli::configure::load_config_quietly;
 use crate::cli::exit::Exit;
-use crate::cli::host_setup::build_and_warn;
+use crate::cli::host_setup::{blaming_default_file, build_and_warn};
 use crate::cli::output::{print, warn};
 use crate::config::Config;
 use crate::error::Result;
 use crate::{Host, Isolation, LocalSandboxBuilder};
 use serde_json::Value;
+
+const ADVICE_INDENT: usize = 6;
 
 pub(in crate::cli) fn main(args: Args) -> Result<Exit> {
     let mut findings = Findings::new(args.has("--json"));
@@ -37,7 +40,8 @@ fn examine(findings: &mut Findings, args: &Args) -> Result<()> {
     // First, since they may be why the sandbox does not start.
     add_settings(findings, args, &config)?;
 
-    let host = build_host(findings, &config)?;
+    let host = build_host(findings, &config)
+        .map_err(|error| blaming_default_file(error, args, &config))?;
     findings.warnings.extend_from_slice(host.warnings());
     let setup = host.setup();
 
@@ -106,5 +110,8 @@ fn add_how_to_allow_namespaces(findings: &mut Findings) -> Result<()> {
     if findings.is_json {
         return findings.add("advice", State::Info, &advice);
     }
-    print(format_args!("\n{advice}"))
+    print("")?;
+    advice
+        .lines()
+        .try_for_each(|line| print_to_fit(line, ADVICE_INDENT))
 }

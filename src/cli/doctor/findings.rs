@@ -1,6 +1,6 @@
 //! What `doctor` has found: a line for each as it comes, or one JSON object at the end.
 
-use super::lines::list;
+use super::lines::{list, print_to_fit};
 use crate::cli::output::print;
 use crate::error::{Error, Result};
 use serde_json::{Value, json};
@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 /// That of the JSON.
 const VERSION: u32 = 1;
+const TOPIC_COLUMNS: usize = 16;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum State {
@@ -71,7 +72,7 @@ impl Findings {
     ) -> Result<()> {
         self.has_failure |= state == State::Failed;
         if !self.is_json {
-            return print(format_args!("{topic:16}{text}"));
+            return print_to_fit(&format!("{topic:TOPIC_COLUMNS$}{text}"), TOPIC_COLUMNS);
         }
 
         details["topic"] = topic.into();

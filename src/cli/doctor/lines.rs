@@ -1,6 +1,10 @@
 //! Makes names and lists fit for a line of `doctor`'s.
 
 use crate::cli::inert::shortened;
+use crate::cli::output::print;
+use crate::cli::wrap::{columns_of, wrap};
+use crate::error::Result;
+use std::io::stdout;
 
 const MAX_ITEM_CHARS: usize = 300;
 
@@ -15,4 +19,13 @@ pub(super) fn list(texts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
         return "nothing".into();
     }
     items.join(" ")
+}
+
+/// On a terminal, what is too wide goes on in rows that are indented so far.
+pub(super) fn print_to_fit(text: &str, indent: usize) -> Result<()> {
+    for line in text.split('\n') {
+        let words: Vec<_> = line.split(' ').collect();
+        print(wrap(&words, indent, columns_of(&stdout())))?;
+    }
+    Ok(())
 }

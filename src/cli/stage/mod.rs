@@ -12,4 +12,4 @@ mod summary;
 
 pub(super) use actions::main;
 pub(super) use named::names;
-pub(super) use summary::{is_new, opening, summary};
+pub(super) use summary::{closing_lines, is_new, opening, summary};

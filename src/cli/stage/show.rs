@@ -75,6 +75,7 @@ impl<'a> ChangeJson<'a> {
 pub(super) fn word_for(reason: Withheld) -> &'static str {
     match reason {
         Withheld::Git => "git",
+        Withheld::Config => "config",
         Withheld::Special => "special",
         Withheld::Unreadable => "unreadable",
     }

@@ -15,9 +15,20 @@ pub(in crate::cli) fn opening(name: &str, is_new: bool) -> String {
     format!("stage {name} is {how}; changes to the workspace stay in it until you apply them")
 }
 
-/// The run is over by now, so a failure is only a warning.
+/// The end of an `exec` or a `shell`, which have no other summary.
 pub(in crate::cli) fn summary(name: &str) -> String {
-    let lines = || -> Result<String> {
+    match closing_lines(name) {
+        Ok(lines) => format!(
+            "{}; see `agent-socket stage changes {name}`",
+            lines.join("\n")
+        ),
+        Err(warning) => warning,
+    }
+}
+
+/// The last has the counts. The run is over by now, so a failure is only a warning.
+pub(in crate::cli) fn closing_lines(name: &str) -> Result<Vec<String>, String> {
+    let lines = || -> Result<_> {
         let stage = Stage::open(folder_of(name)?)?;
         let counts = counts(&stage.listing(&Selection::new())?);
 
@@ -25,16 +36,11 @@ pub(in crate::cli) fn summary(name: &str) -> String {
             Ok(()) => about_commits(name, &stage),
             Err(error) => vec![format!("warning: {error}")],
         };
-        lines.push(format!(
-            "stage {name}: {counts}; see `agent-socket stage changes {name}`"
-        ));
-        Ok(lines.join("\n"))
+        lines.push(format!("stage {name}: {counts}"));
+        Ok(lines)
     };
-
-    match lines() {
-        Ok(lines) => lines,
-        Err(error) => format!("warning: cannot count the changes of the stage {name}: {error}"),
-    }
+    lines()
+        .map_err(|error| format!("warning: cannot count the changes of the stage {name}: {error}"))
 }
 
 /// What a list of changes does not show. A git that fails here leaves its line out.

@@ -13,6 +13,8 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 const EXPORT: &str = "export.json";
+/// The copy of the conversation, beside that file.
+const SESSION: &str = "session";
 const MAX_EXPORT_BYTES: u64 = 4 << 20;
 const HOW_TO_MAKE_ROOM: &str = "set TMPDIR to a folder that the sandbox does not show";
 
@@ -21,7 +23,10 @@ pub(super) struct OutputFolder(PathBuf);
 
 /// Each part is missing if Vibe has not said it, or not in a form that we know.
 #[derive(Default)]
-pub(super) struct Export(Value);
+pub(super) struct Export {
+    summary: Value,
+    pub(super) answer: Option<String>,
+}
 
 impl OutputFolder {
     /// We and Vibe write there with the owner's rights, and the report believes what is there.
@@ -67,26 +72,23 @@ impl Export {
 
     /// A Vibe that was killed leaves none.
     fn read_in(folder: &Path) -> Self {
-        let path = folder.join(EXPORT);
-        // Opening a named pipe would wait.
-        if !path.is_file() {
-            return Export::default();
-        }
+        let summary = read_json(&folder.join(EXPORT));
 
-        let mut bytes = Vec::new();
-        if let Ok(file) = File::open(path) {
-            // What is cut short is no JSON, and so counts as no export.
-            let _ = file.take(MAX_EXPORT_BYTES).read_to_end(&mut bytes);
+        // After any other end, the last turn may be that of an earlier run.
+        let has_finished = summary["outcome"] == "finished";
+        let answer = has_finished.then(|| last_answer(&folder.join(SESSION)));
+        Self {
+            summary,
+            answer: answer.flatten(),
         }
-        Export(serde_json::from_slice(&bytes).unwrap_or_default())
     }
 
     pub(super) fn conversation(&self) -> Option<String> {
-        self.0["session_id"].as_str().map(str::to_owned)
+        self.summary["session_id"].as_str().map(str::to_owned)
     }
 
     pub(super) fn tokens(&self) -> Usage {
-        let usage = &self.0["usage"];
+        let usage = &self.summary["usage"];
         Usage::of_tokens(
             usage["input_tokens"].as_u64(),
             usage["output_tokens"].as_u64(),
@@ -94,7 +96,7 @@ impl Export {
     }
 
     pub(super) fn failure_kind(&self) -> Option<FailureKind> {
-        match self.0["outcome"].as_str()? {
+        match self.summary["outcome"].as_str()? {
             "usage_error" | "config_error" => Some(FailureKind::Setup),
             // Vibe has one word for its model's failures and its own runtime's.
             "infrastructure_failure" => Some(FailureKind::Provider),
@@ -106,10 +108,35 @@ impl Export {
     }
 
     pub(super) fn cause(&self) -> Option<String> {
-        let outcome = self.0["outcome"].as_str()?;
-        match self.0["error"]["message"].as_str() {
+        let outcome = self.summary["outcome"].as_str()?;
+        match self.summary["error"]["message"].as_str() {
             Some(message) => Some(format!("Vibe stopped with {outcome}: {message}")),
             None => Some(format!("Vibe stopped with {outcome}")),
         }
     }
+}
+
+/// The conversation's newest checkpoint has how its last turn ended.
+fn last_answer(session: &Path) -> Option<String> {
+    let current = read_json(&session.join("CURRENT"));
+    let generation = current["generation"].as_str()?;
+    let checkpoint = read_json(&session.join(format!("generations/{generation}/checkpoint.json")));
+
+    let parts = checkpoint["turn"]["outcome"]["output"].as_array()?;
+    let texts = parts.iter().filter(|part| part["type"] == "text");
+    Some(texts.filter_map(|part| part["text"].as_str()).collect())
+}
+
+/// It is `null` if there is none.
+fn read_json(path: &Path) -> Value {
+    let mut bytes = Vec::new();
+
+    // Opening a named pipe would wait.
+    if path.is_file()
+        && let Ok(file) = File::open(path)
+    {
+        // What is cut short is no JSON.
+        let _ = file.take(MAX_EXPORT_BYTES).read_to_end(&mut bytes);
+    }
+    serde_json::from_slice(&bytes).unwrap_or_default()
 }

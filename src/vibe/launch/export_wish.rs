@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 const OUTPUT_DIR: &str = "--output-dir";
 /// Vibe takes any unique start of an option, and `--output` is another one.
 const SHORTEST_OUTPUT_DIR: &str = "--output-";
-const PROMPT_OPTIONS: [&str; 3] = ["-p", "--prompt", "--prompt-file"];
+pub(super) const PROMPT_OPTIONS: [&str; 3] = ["-p", "--prompt", "--prompt-file"];
 
 #[derive(Debug, PartialEq)]
 pub(super) enum ExportPlace {

@@ -51,15 +51,24 @@ pub(crate) fn run(gate: &Gate, running: &RunningAgent, mut task: Task) -> Result
         ..how_it_ended(&exited, &export, gate)
     };
 
-    let mut answer = exited.stdout;
-    if answer.ends_with('\n') {
-        answer.pop();
-    }
+    let tokens = export.tokens();
+    let answer = if task.inherits_stdio {
+        export.answer.filter(|_| task.wants_export)
+    } else {
+        Some(without_last_line_break(exited.stdout))
+    };
     Ok(AgentEnd {
         end,
-        answer: (!task.inherits_stdio).then_some(answer),
-        tokens: export.tokens(),
+        answer,
+        tokens,
     })
+}
+
+fn without_last_line_break(mut text: String) -> String {
+    if text.ends_with('\n') {
+        text.pop();
+    }
+    text
 }
 
 /// If we have stopped it, that is the reason, whatever Vibe has made of it.

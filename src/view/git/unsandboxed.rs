@@ -61,9 +61,17 @@ impl OwnersGit {
             .collect();
         guarded.extend(repository.frozen);
         guarded.extend(repository.absent);
-        guarded.extend(default_configs(&self.machine));
-        guarded.extend(state_folders(&self.machine));
+        self.ways_to(guarded)
+    }
 
+    /// The same for the command's default config, and for our state folder.
+    pub(crate) fn our_own_paths(&self) -> Result<Vec<PathBuf>> {
+        let mut ours = default_configs(&self.machine);
+        ours.extend(state_folders(&self.machine));
+        self.ways_to(ours)
+    }
+
+    fn ways_to(&self, guarded: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
         let mut inside = Vec::new();
         let mut add = |path: &Path| {
             if let Ok(below) = path.strip_prefix(self.mounts.workspace()) {

@@ -1,0 +1,124 @@
+//! `--result`: sees to it that the file is written, however the subcommand ends.
+//!
+//! From the start it says `unknown`, so a host that is killed leaves no earlier run's result. A
+//! process has one run, and a signal can end it from another thread, so this state is global.
+
+use super::ending::Ending;
+use super::result_file::ResultFile;
+use crate::cli::args::Args;
+use crate::cli::exit::Exit;
+use crate::cli::host_setup::this_runs_id;
+use crate::cli::inert::inert_json;
+use crate::cli::output::say_without_hanging;
+use crate::error::Result;
+use crate::sys::lock;
+use crate::{HostBuilder, Outcome};
+use std::path::Path;
+use std::sync::Mutex;
+
+/// There is none without `--result`, or once it is written.
+static DUE: Mutex<Option<Due>> = Mutex::new(None);
+
+struct Due {
+    file: ResultFile,
+    /// What is known so far.
+    ending: Ending,
+}
+
+pub(in crate::cli) fn wants_result(args: &Args) -> bool {
+    args.takes_and_has("--result")
+}
+
+/// Runs a subcommand that takes `--result`.
+pub(in crate::cli) fn with_result(args: Args, main: fn(Args) -> Result<Exit>) -> Result<Exit> {
+    let Some(path) = args.path("--result") else {
+        return main(args);
+    };
+    refuse_own_input(&args, &path)?;
+
+    let mut due = Due {
+        file: ResultFile::new(path)?,
+        ending: Ending::without_host(this_runs_id(&args).ok(), Outcome::Unknown),
+    };
+    due.ending.stage = args.text("--stage").unwrap_or_default();
+    if due.file.has_folder() {
+        due.file.write(&text_of(&due.ending, None))?;
+    }
+    *lock(&DUE) = Some(due);
+
+    // A subcommand that returns its exit code has had its session write the file.
+    main(args).inspect_err(|error| write_early_end(Outcome::Failed, Exit::of_error(error)))
+}
+
+/// The file is replaced before these are read.
+fn refuse_own_input(args: &Args, result: &Path) -> Result<()> {
+    let Ok(real) = result.canonicalize() else {
+        return Ok(());
+    };
+
+    for flag in ["--config", "--mcp-config"] {
+        let is_it = |path: &std::path::PathBuf| path.canonicalize().is_ok_and(|it| it == real);
+        if args.paths(flag).iter().any(is_it) {
+            return Err(args.mistake(format!("--result would replace the file of {flag}")));
+        }
+    }
+    Ok(())
+}
+
+/// Keeps the file from the builder's sandbox, or fails.
+pub(in crate::cli) fn guard_result(builder: &HostBuilder) -> Result<()> {
+    let mut slot = lock(&DUE);
+    let Some(due) = &mut *slot else {
+        return Ok(());
+    };
+
+    let guarded = due.file.write_hidden(builder, &text_of(&due.ending, None));
+    // The error says why there can be no file, and the end need not say so again.
+    slot.take_if(|due| !due.file.has_place());
+    guarded
+}
+
+/// Returns the code to exit with, which is not 0 if the file is missing.
+pub(in crate::cli) fn write_result(ending: &Ending, exit: Exit) -> Exit {
+    let is_written = lock(&DUE)
+        .take()
+        .is_none_or(|due| write(&due.file, ending, exit));
+    if !is_written && exit == Exit::FINISHED {
+        return Exit::INFRASTRUCTURE;
+    }
+    exit
+}
+
+/// For a subcommand that is returning an error, which will give the exit code.
+pub(in crate::cli) fn leave_for_result(ending: Ending) {
+    if let Some(due) = &mut *lock(&DUE) {
+        due.ending = ending;
+    }
+}
+
+/// For a signal that ends the process during the start.
+pub(in crate::cli) fn write_result_of_signal(exit: Exit) {
+    write_early_end(Outcome::Interrupted, exit);
+}
+
+fn write_early_end(outcome: Outcome, exit: Exit) {
+    // The lock is kept, so that the other thread does not end the process halfway through.
+    let mut due = lock(&DUE);
+    if let Some(Due { file, mut ending }) = due.take() {
+        ending.outcome = outcome;
+        write(&file, &ending, exit);
+    }
+}
+
+/// Returns whether it has worked. A failure is told.
+fn write(file: &ResultFile, ending: &Ending, exit: Exit) -> bool {
+    let written = file.write(&text_of(ending, Some(exit)));
+    if let Err(error) = &written {
+        say_without_hanging(format!("error: {error}"));
+    }
+    written.is_ok()
+}
+
+fn text_of(ending: &Ending, exit: Option<Exit>) -> String {
+    inert_json(&ending.to_json(exit).to_string()) + "\n"
+}
