@@ -27,6 +27,7 @@ mod runs;
 mod set_up;
 mod stages;
 mod surprises;
+mod telling;
 mod tools;
 mod usage;
 mod vibe_decoding;

@@ -287,7 +287,7 @@ impl Place {
         }
     }
 
-    fn agent(&self, socket: PathBuf) -> Agent {
+    pub fn agent(&self, socket: PathBuf) -> Agent {
         Agent::new(socket, self.workspace(), self.root.clone())
     }
 }

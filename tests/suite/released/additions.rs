@@ -187,6 +187,7 @@ const _: ErrorKind = ErrorKind::Conflict;
 const _: [ChangeKind; 3] = [ChangeKind::Added, ChangeKind::Modified, ChangeKind::Deleted];
 const _: [StageState; 3] = [StageState::Idle, StageState::Busy, StageState::Interrupted];
 const _: [Withheld; 3] = [Withheld::Git, Withheld::Special, Withheld::Unreadable];
+const _: Withheld = Withheld::Config;
 
 /// Compiles only if each variant has these fields, of these types.
 const _: fn(Event) = |event| match event {

@@ -8,5 +8,5 @@ mod keeping;
 mod planted;
 mod pruning;
 mod shell;
-mod support;
+pub mod support;
 mod unasked;

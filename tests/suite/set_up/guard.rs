@@ -139,6 +139,9 @@ fn a_stage_never_brings_it_into_being() {
     let make = "mkdir agent-socket; echo {} >agent-socket/config.json; touch other";
     printed(&place, &flags, make);
 
+    let listed = stdout(&place.run(&["stage", "changes", "s"]));
+    assert_has(listed, "agent-socket/config.json (withheld: config)");
+
     let applied = place.run(&["stage", "apply", "s", "--force"]);
     assert_has(stdout(&applied) + &stderr(&applied), "withheld");
     assert!(place.path("home/.config/other").exists());
