@@ -53,7 +53,8 @@ impl Args {
             if word == "-h" || word == "--help" {
                 return Ok(Parsed::Help);
             }
-            if word.as_bytes().starts_with(b"-") {
+            let means_stdin = word == "-" && syntax.operands == Operands::Words;
+            if word.as_bytes().starts_with(b"-") && !means_stdin {
                 let flag = args.add_flag(&word, &mut words)?;
                 open_flag = (flag.invites_patterns && word == flag.name).then_some(flag);
                 continue;

@@ -111,11 +111,10 @@ fn host_row(host: &RefusedHost) -> String {
 /// One row, with as much of the target and of its reason as fits.
 fn explained(start: &str, target: &str, reason: &str) -> String {
     let room = COLUMNS.saturating_sub(start.len() + " ()".len());
-    let for_target = room.saturating_sub(inert(reason).len());
+    let for_target = room.saturating_sub(width(&inert(reason)));
 
-    // Neither is shown in more columns than it has bytes.
     let target = cut(target, for_target.max(MIN_TARGET_COLUMNS));
-    let reason = cut(reason, room.saturating_sub(target.len()));
+    let reason = cut(reason, room.saturating_sub(width(&target)));
     format!("{start}{target} ({reason})")
 }
 
@@ -125,6 +124,12 @@ fn cut(text: &str, columns: usize) -> String {
         return inert(whole);
     }
 
-    let (kept, _) = split_to_fit(&text, "…".len(), columns);
+    let (kept, _) = split_to_fit(&text, width("…"), columns);
     format!("{}…", inert(kept))
+}
+
+/// The most columns that an inert text may take.
+fn width(text: &str) -> usize {
+    let maybe_wide = text.chars().filter(|character| !character.is_ascii());
+    text.chars().count() + maybe_wide.count()
 }

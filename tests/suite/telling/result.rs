@@ -261,7 +261,8 @@ fn every_denial_is_counted_though_nobody_reads_stderr() {
     until("it listens", || socket.exists());
     let agent = place.agent(socket);
     for number in 0..1000 {
-        agent.execute(&format!("push {number} {}", "x".repeat(2000)), 60);
+        let answer = agent.execute(&format!("push {number} {}", "x".repeat(2000)), 60);
+        assert_has(format!("{answer:?}"), "Only I push.");
     }
     kill(child.id(), "TERM");
     assert!(child.wait().unwrap().success());
