@@ -39,7 +39,8 @@ fn the_first_refusals_of_the_proxy_are_recorded_and_the_rest_are_counted() {
         assert_has(log(&place, &[]), "unlisted.example.org:443 900 more times");
         assert_has(log(&place, &["--report"]), "| network refusals | 1200 |");
         let advice = "--allow unlisted.example.org:443";
-        assert_eq!(place.read("stderr").matches(advice).count(), 1);
+        // Once as it happens, and once in the summary.
+        assert_eq!(place.read("stderr").matches(advice).count(), 2);
     }
 }
 
