@@ -53,7 +53,7 @@ impl Args {
             if word == "-h" || word == "--help" {
                 return Ok(Parsed::Help);
             }
-            let means_stdin = word == "-" && syntax.operands == Operands::Words;
+            let means_stdin = word == "-" && syntax.name == "ctl";
             if word.as_bytes().starts_with(b"-") && !means_stdin {
                 let flag = args.add_flag(&word, &mut words)?;
                 open_flag = (flag.invites_patterns && word == flag.name).then_some(flag);
