@@ -4,6 +4,7 @@ use crate::error::{Context, Result};
 use crate::host::Gate;
 use crate::outcome::FailureKind;
 use crate::private_folder;
+use crate::stream::from_json;
 use crate::sys::remove_tree;
 use crate::usage::Usage;
 use serde_json::Value;
@@ -138,5 +139,5 @@ fn read_json(path: &Path) -> Value {
         // What is cut short is no JSON.
         let _ = file.take(MAX_EXPORT_BYTES).read_to_end(&mut bytes);
     }
-    serde_json::from_slice(&bytes).unwrap_or_default()
+    from_json(&bytes).unwrap_or_default()
 }
