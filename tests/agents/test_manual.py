@@ -35,9 +35,9 @@ PROJECT = {
 }
 
 FIX = [
-    bash("before", "python3 -m unittest"),
+    bash("before", "python3 -B -m unittest"),
     call("fix", "edit", file_path="price.py", old_string="max", new_string="sum"),
-    bash("after", "python3 -m unittest"),
+    bash("after", "python3 -B -m unittest"),
     "total() took the largest price, and now adds them up.",
 ]
 OTHER_TASKS = {
