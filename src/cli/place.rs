@@ -19,12 +19,15 @@ pub(super) fn describing_by_default(
     host.describe_sandbox(config.keys().describe_sandbox.unwrap_or(runs_agent))
 }
 
-/// Our current folder, if `--workspace` names the top of the repository that it lies in. With any
-/// other workspace, scripts count on a start at the top.
+/// Our current folder, if `--workspace` names a repository's top and holds it. With any other
+/// workspace, scripts count on a start at the top.
 pub(super) fn folder_to_keep(host: &Host, args: &Args) -> Option<PathBuf> {
     args.path("--workspace")?;
     let current = env::current_dir().ok()?;
-    if repository_top(&current) != Some(&host.place()?.workspace) {
+
+    // A `.git` further down has no say, since a command may have made it.
+    let workspace = &host.place()?.workspace;
+    if repository_top(workspace) != Some(workspace) || !current.starts_with(workspace) {
         return None;
     }
 

@@ -23,6 +23,8 @@ pub(crate) struct SandboxFacts {
     /// The host's files and folders that commands can read and not change.
     pub(crate) readable: Vec<PathBuf>,
     pub(crate) writable: Vec<PathBuf>,
+    /// The repository's git folder, if it is shown from outside the workspace.
+    pub(super) git_folder: Option<PathBuf>,
     /// What is hidden within those.
     pub(crate) hidden: Vec<PathBuf>,
     /// What lies within those and is replaced by an empty folder of the sandbox's own.
@@ -75,6 +77,7 @@ impl SandboxFacts {
             read_only: asked.read_only,
             readable: shown_as(mounts, &[Mount::Read, Mount::Cache]),
             writable: shown_as(mounts, &[Mount::Write]),
+            git_folder: decision.git_folder.clone(),
             hidden: decision.guards.hidden().iter().cloned().collect(),
             replaced: shown_as(mounts, &[Mount::Private]),
             variable_names: names.map(|name| name.to_string_lossy().into()).collect(),

@@ -41,6 +41,10 @@ fn tell_of_writing(place: &Place, sentences: &mut Vec<String>) {
         "They can write the workspace."
     };
     sentences.push(workspace.into());
+    if place.git_folder.is_some() {
+        // Its path is not the owner's wording.
+        sentences.push("They can write the repository's git folder, outside the workspace.".into());
+    }
     if !place.write.is_empty() {
         sentences.push(format!("Writable paths: {}.", paths(&place.write)));
     }

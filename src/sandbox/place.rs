@@ -1,8 +1,8 @@
 //! The kind of place that commands run in, in the owner's own terms.
 //!
 //! [`SandboxFacts`] has what the disk made of the owner's words. A command may have chosen some of
-//! that, such as the names that a pattern matches. Nothing here but the workspace's path comes
-//! from there, and nothing here is a secret.
+//! that, such as the names that a pattern matches. Nothing here but the paths of the workspace
+//! and its git folder come from there, and nothing here is a secret.
 
 use super::facts::SandboxFacts;
 use crate::view::{Isolation, Network, Options, PublishedPort};
@@ -17,7 +17,10 @@ pub(crate) struct Place {
     pub(crate) workspace: PathBuf,
     /// The tier in force, which is never `Auto`.
     pub(crate) isolation: Isolation,
+    /// Whether the workspace is, by whichever setting.
     pub(crate) read_only: bool,
+    /// The repository's git folder, if it lies outside the workspace and commands can write it.
+    pub(crate) git_folder: Option<PathBuf>,
     /// The folder on the host that takes the writes to the workspace.
     pub(crate) stage: Option<PathBuf>,
     pub(crate) write: Vec<PathBuf>,
@@ -51,13 +54,29 @@ impl Place {
         // These two start at our current folder, which commands do not share.
         let in_full = |path: &PathBuf| shorten(&path::absolute(path).unwrap_or_default());
         let read: Vec<_> = asked.read.iter().map(in_full).collect();
-        let mut write: Vec<_> = asked.write.iter().map(in_full).collect();
-        write.retain(|path| !read.contains(path));
+
+        // Several settings may name one folder, and the facts say which of them has won.
+        let is_writable = |real: &PathBuf| facts.writable.contains(real);
+        // On a stage, commands write only a copy of it.
+        let git_folder = facts.git_folder.clone();
+        let git_folder = git_folder.filter(|real| is_writable(real) && facts.stage.is_none());
+        let adds_a_folder = |path: &&PathBuf| {
+            let is_told = |real| real == facts.workspace || Some(real) == git_folder;
+            path.canonicalize()
+                .is_ok_and(|real| is_writable(&real) && !is_told(real))
+        };
+        let write = asked
+            .write
+            .iter()
+            .filter(adds_a_folder)
+            .map(in_full)
+            .collect();
 
         Self {
             workspace: facts.workspace.clone(),
             isolation: facts.isolation,
-            read_only: facts.read_only,
+            read_only: !is_writable(&facts.workspace),
+            git_folder,
             stage: facts.stage.clone(),
             write,
             read,

@@ -29,6 +29,8 @@ const OLDEST_USABLE_ABI: u32 = 2;
 pub(crate) struct Decision {
     pub(crate) mounts: MountTable,
     pub(crate) guards: GuardTable,
+    /// The repository's git folder, if it is shown from outside the workspace.
+    pub(crate) git_folder: Option<PathBuf>,
     /// The variables that every command gets.
     pub(crate) env: Variables,
     /// What the owner should know of what cannot be guarded.
@@ -105,6 +107,7 @@ fn leave_unconfined(
     Ok(Decision {
         mounts,
         guards: GuardTable::default(),
+        git_folder: None,
         env,
         warnings,
         watched: Vec::new(),
@@ -128,9 +131,10 @@ fn confine(
     // In a kept home, commands can write the pointer back as well.
     let git_folder = git.outside_folder();
     let git_folder = git_folder.filter(|folder| !mounts.is_in_a_kept_home(folder));
+    let git_folder = git_folder.map(Path::to_owned);
 
     // What the owner named comes first, since it says which links commands could have made.
-    named::show(asked, git_folder, &mut mounts)?;
+    named::show(asked, git_folder.as_deref(), &mut mounts)?;
     plan.stage = stage::plan(asked, machine, &mounts)?;
     if let Some(stage) = &plan.stage {
         mounts.cover_workspace_with(stage);
@@ -208,6 +212,7 @@ fn confine(
     Ok(Decision {
         mounts,
         guards: protections.table,
+        git_folder,
         env,
         warnings,
         watched,

@@ -91,6 +91,7 @@ impl Protections {
             &asked.hide,
             may_be_idle,
             &asked.hide_also_from,
+            self.table.hidden(),
             mounts,
             machine.uid,
         )?;

@@ -1,5 +1,6 @@
 //! The folders in which we keep what commands wrote, and how they are kept from every sandbox.
 
+use super::disk;
 use super::machine::Machine;
 use super::mounts::MountTable;
 use super::options::{Isolation, Options};
@@ -92,22 +93,29 @@ pub(super) fn keep_out_of_view(
     to_guard
 }
 
-/// All of the state folder, or else those of its stores that can be kept out.
+/// All of the state folder, or else those of its stores that can be kept out. A store or an agent's
+/// state that is linked elsewhere is a part of its own.
 fn parts_to_keep_out(state: &Path, asked: &Options, mounts: &MountTable) -> Vec<PathBuf> {
     let is_named = |folder: &Path| {
         ResolvedPath::of(folder).is_ok_and(|resolved| asked.names_part_of(&resolved.end))
     };
 
-    // A command's link must not turn the guard on something else.
-    let may_lead_anywhere = state.is_symlink() && mounts.refuse_planted_links(state).is_err();
-    if !may_lead_anywhere && !is_named(state) {
-        return vec![state.into()];
+    let mut links: Vec<_> = disk::entries(state).map(|entry| entry.path()).collect();
+    links.retain(|entry| entry.is_symlink() && !is_named(entry));
+    links.sort();
+
+    // Later runs follow these links whoever made them, so the guards must too.
+    if !is_named(state) {
+        return [vec![state.into()], links].concat();
     }
+
+    // Here commands may add links, which must not turn a guard on something else.
+    links.retain(|link| mounts.refuse_planted_links(link).is_ok());
 
     let stores = [Store::Homes, Store::Stages, Store::Runs];
     let mut folders = stores.map(|store| state.join(store.name())).to_vec();
     folders.retain(|folder| !folder.is_symlink() && !is_named(folder));
-    folders
+    [folders, links].concat()
 }
 
 /// A mask would cover an agent's own home too. So a folder that holds that is shown empty instead,

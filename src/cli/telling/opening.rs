@@ -53,7 +53,7 @@ fn writable(place: &Place, stage: Option<(&str, bool)>) -> String {
     }
 
     let mut folders = Vec::new();
-    for path in &place.write {
+    for path in place.git_folder.iter().chain(&place.write) {
         folders.push(folder(path));
     }
     if !place.read_only {

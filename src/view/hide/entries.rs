@@ -1,7 +1,7 @@
 //! Says what each entry of `hide` comes to, and warns of one that does not do what it seems to.
 
 use super::matcher::Matcher;
-use super::pattern::{Pattern, has_wildcard};
+use super::pattern::{Pattern, has_wildcard, without_exception_mark};
 use super::walk::Walk;
 use crate::error::{Context, Result};
 use crate::view::disk;
@@ -23,11 +23,13 @@ pub(in crate::view) struct ToHide {
 
 impl ToHide {
     /// Without patterns, it does not look at the disk. `also_from` has further folders in which
-    /// some entries start. `uid` is the user whom commands run as.
+    /// some entries start. What is `hidden` already is not searched. `uid` is the user whom
+    /// commands run as.
     pub(in crate::view) fn of(
         entries: &[PathBuf],
         may_be_idle: &[PathBuf],
         also_from: &[(PathBuf, PathBuf)],
+        hidden: &BTreeSet<PathBuf>,
         mounts: &MountTable,
         uid: u32,
     ) -> Result<Self> {
@@ -35,11 +37,8 @@ impl ToHide {
         let mut texts = Vec::new();
         let mut patterns = Vec::new();
         for entry in entries {
-            let mut starts = vec![mounts.workspace()];
-            starts.extend(further_starts(entry, also_from));
-
             let follows_a_pattern = !patterns.is_empty();
-            for start in starts {
+            for start in starts_of(entry, mounts.workspace(), also_from) {
                 if let Some(pattern) = to_hide.add(entry, start, follows_a_pattern, mounts)? {
                     texts.push(entry.as_path());
                     patterns.push(pattern);
@@ -52,7 +51,7 @@ impl ToHide {
 
         let are_exceptions: Vec<bool> = patterns.iter().map(|one| one.is_exception).collect();
         let mut matcher = Matcher::new(patterns);
-        let matches = Walk::new(&mut matcher, mounts, uid).run()?;
+        let matches = Walk::new(&mut matcher, hidden, mounts, uid).run()?;
         to_hide.matched.extend(matches.files_and_folders);
 
         for (index, text) in texts.into_iter().enumerate() {
@@ -173,6 +172,20 @@ impl ToHide {
         let target = resolved.end;
         target.exists() && mounts.is_partly_shown(&target) && !target.ancestors().any(is_hidden)
     }
+}
+
+/// A project's exception starts only in the project's folder. From a workspace below that, it would
+/// uncover other files than were meant.
+fn starts_of<'a>(
+    entry: &'a Path,
+    workspace: &'a Path,
+    also_from: &'a [(PathBuf, PathBuf)],
+) -> Vec<&'a Path> {
+    let mut starts: Vec<_> = further_starts(entry, also_from).collect();
+    if starts.is_empty() || without_exception_mark(entry).is_none() {
+        starts.insert(0, workspace);
+    }
+    starts
 }
 
 fn further_starts<'a>(

@@ -10,10 +10,13 @@ use crate::plan::Mount;
 use crate::view::options::Isolation;
 use crate::view::sample::{NOTHING, Sample};
 use proptest::prelude::*;
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+
+static NONE_HIDDEN: BTreeSet<PathBuf> = BTreeSet::new();
 
 fn with_files(names: &str) -> Sample {
     let sample = Sample::new();
@@ -27,7 +30,7 @@ fn with_files(names: &str) -> Sample {
 fn to_hide(sample: &Sample, entries: &str) -> Result<ToHide> {
     let entries: Vec<PathBuf> = entries.split(' ').map(PathBuf::from).collect();
     let mounts = sample.mounts(Isolation::Full, &[("docs", Mount::Read)]);
-    ToHide::of(&entries, &[], &[], &mounts, sample.owner())
+    ToHide::of(&entries, &[], &[], &NONE_HIDDEN, &mounts, sample.owner())
 }
 
 /// What is matched, from the workspace and parted by spaces.
@@ -151,7 +154,7 @@ fn a_link_in_a_read_only_workspace_takes_no_match_back() {
     let mounts = sample.mounts(Isolation::Full, &[("ws", Mount::Read)]);
 
     let entries = ["*.k", "!vendor/**"].map(PathBuf::from);
-    let found = ToHide::of(&entries, &[], &[], &mounts, sample.owner()).unwrap();
+    let found = ToHide::of(&entries, &[], &[], &NONE_HIDDEN, &mounts, sample.owner()).unwrap();
 
     assert_eq!(sample.names(found.matched), ["ws/a.k"]);
 }
@@ -182,7 +185,7 @@ fn the_search_meets_a_bounded_number_of_names() {
     let search = |most| {
         let pattern = Pattern::parse(Path::new("*.k"), mounts.workspace());
         let mut matcher = Matcher::new(Vec::from_iter(pattern));
-        let mut walk = Walk::new(&mut matcher, &mounts, sample.owner());
+        let mut walk = Walk::new(&mut matcher, &NONE_HIDDEN, &mounts, sample.owner());
         walk.names_left = most;
         walk.run()
     };

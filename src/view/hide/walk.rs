@@ -7,6 +7,7 @@ use super::matcher::{Matcher, Progress, Verdict};
 use crate::error::{Error, Result};
 use crate::view::disk::{is_absence, is_closed_for_good};
 use crate::view::mounts::MountTable;
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, FileType};
 use std::io::{self, ErrorKind};
@@ -27,6 +28,8 @@ pub(super) struct Matches {
 
 pub(super) struct Walk<'a> {
     matcher: &'a mut Matcher,
+    /// What is hidden whole anyway, such as our state folder.
+    hidden: &'a BTreeSet<PathBuf>,
     mounts: &'a MountTable,
     /// The user whom commands run as.
     uid: u32,
@@ -37,9 +40,15 @@ pub(super) struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub(super) fn new(matcher: &'a mut Matcher, mounts: &'a MountTable, uid: u32) -> Self {
+    pub(super) fn new(
+        matcher: &'a mut Matcher,
+        hidden: &'a BTreeSet<PathBuf>,
+        mounts: &'a MountTable,
+        uid: u32,
+    ) -> Self {
         Self {
             matcher,
+            hidden,
             mounts,
             uid,
             staged: None,
@@ -102,6 +111,7 @@ impl<'a> Walk<'a> {
             match verdict {
                 _ if !self.mounts.is_partly_shown(&path) => {}
                 _ if self.is_of_no_concern(&path, kind) => {}
+                Verdict::Enter(_) if self.hidden.contains(&path) => {}
                 Verdict::Enter(inside) => self.search(&path, &inside, depth + 1)?,
                 _ => self.add_match(path, kind)?,
             }

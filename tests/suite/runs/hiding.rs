@@ -94,6 +94,70 @@ fn commands_cannot_make_the_state_folder_or_lead_it_elsewhere() {
 }
 
 #[test]
+fn what_the_owner_has_linked_elsewhere_is_hidden_there() {
+    for tier in available(&CONFINING_TIERS) {
+        for name in ["stages", "homes", "runs", "acp-a-1"] {
+            let place = Place::new();
+            place.write("home/big/linked/key", "secret");
+            place.write("home/big/notes", "in view");
+            place.outside(&format!(
+                "cd; mkdir -p .local/state/agent-socket
+                 ln -s ~/big/linked .local/state/agent-socket/{name}"
+            ));
+
+            let access = if tier == Isolation::Full {
+                "write"
+            } else {
+                "read"
+            };
+            let config = place.config(json!({"isolation": tier, access: ["home/big"]}));
+            let line = "cd ../home/big; cat notes linked/key; echo changed >linked/key";
+            let output = place.run(&["exec", "--config", &config, "sh", "-c", line]);
+
+            assert_eq!(stdout(&output), "in view", "{name}: {}", stderr(&output));
+            assert_eq!(place.read("home/big/linked/key"), "secret");
+        }
+    }
+}
+
+#[test]
+fn a_linked_state_folder_is_hidden_whole_though_commands_can_write_around_the_link() {
+    if !machine_has("full isolation", works(Isolation::Full)) {
+        return;
+    }
+    let place = Place::new();
+    place.write("home/big/acp-a-1/key", "secret");
+    place.write("home/.local/state/notes", "in view");
+    place.outside("ln -s ~/big ~/.local/state/agent-socket");
+
+    let line = "cd ../home; cat .local/state/notes big/acp-a-1/key
+                mkdir big/acp-b-2; rm .local/state/agent-socket";
+    let output = place.run(&["exec", "--write=../home", "sh", "-c", line]);
+
+    assert_eq!(stdout(&output), "in view");
+    assert_eq!(
+        place.outside("ls ~/.local/state/agent-socket/"),
+        "acp-a-1\n"
+    );
+}
+
+#[test]
+fn patterns_do_not_search_the_state_folder() {
+    if !machine_has("full isolation", works(Isolation::Full)) {
+        return;
+    }
+    let mut place = Place::new();
+    place.user = is_root().then_some(USER);
+    place.write("home/shop/.env", "secret");
+    printed(&place, &["exec", "--stage=s", "true"]);
+
+    let flags = ["exec", "--workspace=../home", "--hide=**/.env"];
+    let output = place.run(&[&flags[..], &["cat", "shop/.env"]].concat());
+
+    assert_has(refused(output, 1), "shop/.env: Permission denied");
+}
+
+#[test]
 fn an_agent_has_its_own_state_and_nothing_beside_it() {
     if !machine_has("full isolation", works(Isolation::Full)) {
         return;

@@ -196,6 +196,20 @@ fn a_relative_hide_holds_from_the_entrys_folder_and_from_the_workspace() {
 }
 
 #[test]
+fn an_exception_holds_only_from_the_entrys_folder() {
+    if !has_full_isolation() {
+        return;
+    }
+    let hide = json!(["**/.env", "!test/.env", "!api/open/.env"]);
+    let place = with_projects(json!({"~/src/shop": {"hide": hide}}));
+    place.outside("cd ~/src/shop/api; mkdir test open; touch test/.env open/.env");
+    let in_api = ["--workspace=../home/src/shop/api"];
+
+    assert_fails(&place, &in_api, "cat test/.env", DENIED);
+    printed(&place, &in_api, "cat open/.env");
+}
+
+#[test]
 fn its_patterns_list_no_folder_that_commands_cannot_see() {
     if !has_full_isolation() {
         return;

@@ -130,6 +130,7 @@ fn each_setting_has_its_sentence() {
             json!({"stage": "a"}),
             "staged until the owner applies them.",
         ),
+        (json!({"read": ["ws"]}), "The workspace is read-only."),
         (json!({"read": ["ws/vendor"]}), "Read-only paths: `vendor`."),
         (
             json!({"write": ["out"]}),
@@ -160,6 +161,23 @@ fn each_setting_has_its_sentence() {
     ] {
         assert_has(told(&place, config), sentence);
     }
+}
+
+#[test]
+fn a_worktrees_git_folder_is_told_of_if_it_is_writable() {
+    if !has_full_isolation() {
+        return;
+    }
+    let place = Place::new();
+    place.outside(
+        "git init -q ~/shop; cd ~/shop
+         git -c user.name=a -c user.email=a@b commit -q --allow-empty -m first
+         git worktree add -q ../../ws",
+    );
+    let sentence = "They can write the repository's git folder";
+
+    assert_has(told(&place, json!({})), sentence);
+    assert!(!told(&place, json!({"readOnly": true})).contains(sentence));
 }
 
 #[test]

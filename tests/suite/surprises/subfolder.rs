@@ -70,11 +70,19 @@ fn any_other_workspace_starts_at_its_top() {
     assert_starts_in(&place, &["--config", &place.config(json!({}))], "ws");
     assert_starts_in(&place, &["--workspace", "src"], "ws/api/src");
 
-    // The current folder is now the top of a repository of its own, and then lies in none.
-    place.outside("git init -q api");
+    place.outside("rm -rf .git");
     assert_starts_in(&place, &["--workspace", ".."], "ws");
-    place.outside("rm -rf .git api/.git");
-    assert_starts_in(&place, &["--workspace", ".."], "ws");
+}
+
+#[test]
+fn a_command_cannot_steer_where_the_next_one_starts() {
+    let place = repository();
+    let flags = ["--workspace", ".."];
+
+    exec_in_api(&place, &flags, "mkdir .git");
+
+    assert!(place.path("ws/api/.git").exists());
+    assert_starts_in(&place, &flags, "ws/api");
 }
 
 #[test]

@@ -35,6 +35,8 @@ fn the_opening_says_what_is_writable_and_how_far_the_network_goes() {
             "--write ~/a --write ~/b",
             "writes ~/shop, ~/a and 1 more; network off",
         ),
+        ("--read ~/shop", "only reads ~/shop; network off"),
+        ("--read-only --write ~/shop", "writes ~/shop; network off"),
         ("--stage fix", "writes ~/shop (new stage fix); network off"),
         (
             "--stage fix",
@@ -50,6 +52,24 @@ fn the_opening_says_what_is_writable_and_how_far_the_network_goes() {
         let said = stderr(&run(&place, json!({"workspace": "~/shop"}), &flags, &[]));
         assert_has(said, &format!("run job: {expected}"));
     }
+}
+
+#[test]
+fn the_opening_names_a_worktrees_git_folder_if_it_is_writable() {
+    if !has_full_isolation() {
+        return;
+    }
+    let place = Place::new();
+    place.outside(
+        "git init -q ~/shop; cd ~/shop
+         git -c user.name=a -c user.email=a@b commit -q --allow-empty -m first
+         git worktree add -q ../fix",
+    );
+    let said = |flags| stderr(&run(&place, json!({"workspace": "~/fix"}), flags, &[]));
+
+    assert_has(said(&[]), "writes ~/fix and ~/shop/.git;");
+    assert_has(said(&["--read-only"]), "only reads ~/fix;");
+    assert_has(said(&["--stage", "s"]), "writes ~/fix (new stage s);");
 }
 
 #[test]
