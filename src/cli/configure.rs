@@ -2,6 +2,7 @@
 
 use super::args::Args;
 use super::output::warn;
+use super::telling::begin_result;
 use crate::config::{Additions, default_file_path, refuse_default_file_of_checkout};
 use crate::error::Result;
 use crate::sandbox::unguarded_warning;
@@ -12,6 +13,7 @@ use serde_json::json;
 pub(super) fn load_config(args: &Args) -> Result<Config> {
     let (config, warnings) = load_config_quietly(args)?;
     warnings.iter().for_each(warn);
+    begin_result(args, &config)?;
     Ok(config)
 }
 

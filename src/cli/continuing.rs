@@ -56,7 +56,11 @@ fn other_choice(args: &Args) -> Option<&'static str> {
 /// A conversation remembers the files of its stage, and only its own home has it.
 fn latest_conversation(mut runs: Vec<KeptRun>, wanted: &Subject) -> Result<String> {
     runs.retain(|run| run.description.has_agent_and_workspace_of(wanted) && has_conversation(run));
-    let elsewhere = runs.first().and_then(|run| other_setting(run, wanted));
+    // A run that has left no id cannot be continued with its own settings either.
+    let latest_with_id = runs
+        .iter()
+        .find(|run| run.description.conversation.is_some());
+    let elsewhere = latest_with_id.and_then(|run| other_setting(run, wanted));
     runs.retain(|run| other_setting(run, wanted).is_none());
 
     let Some((run, older)) = runs.split_first() else {

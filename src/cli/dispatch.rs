@@ -53,9 +53,21 @@ impl Subcommand {
         }
 
         let names: Vec<&str> = SUBCOMMANDS.iter().map(|known| known.syntax.name).collect();
-        let hint = suggest(name, &names).unwrap_or("agent-socket --help lists them".into());
+        let hint = suggest_action(name).or_else(|| suggest(name, &names));
+        let hint = hint.unwrap_or("agent-socket --help lists them".into());
         Err(Error::invalid(format!("there is no subcommand {name:?}")).help(hint))
     }
+}
+
+/// For an action that was typed without its subcommand.
+fn suggest_action(name: &str) -> Option<String> {
+    let mut lines = Vec::new();
+    for syntax in syntaxes() {
+        if syntax.action(name).is_some() {
+            lines.push(format!("`agent-socket {} {name}`", syntax.name));
+        }
+    }
+    (!lines.is_empty()).then(|| format!("did you mean {}?", lines.join(" or ")))
 }
 
 /// Runs the command line of this process.

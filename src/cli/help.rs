@@ -1,6 +1,7 @@
 //! Lays out the help texts.
 
 use super::syntax::{Flag, Syntax, Topic};
+use super::wrap::wrap;
 
 const COLUMNS: usize = 80;
 const MARGIN: &str = "  ";
@@ -56,7 +57,8 @@ pub(super) fn page(syntax: &Syntax) -> String {
     let mut page = format!("{}\n\n{}", syntax.summary, syntax.usage());
     if !syntax.notes.is_empty() {
         page += "\n\n";
-        page += &wrap(syntax.notes, 0);
+        let words: Vec<_> = syntax.notes.split(' ').collect();
+        page += &wrap(&words, 0, COLUMNS);
     }
 
     let example = format!("agent-socket {} {}", syntax.name, syntax.example);
@@ -116,24 +118,12 @@ fn lay_out(tables: &[Table]) -> String {
     for table in tables {
         text += &format!("\n\n{}:", table.heading);
         for Row { term, meaning } in &table.rows {
-            let start = format!("{MARGIN}{term:width$}{MARGIN}");
-            text += &format!("\n{start}{}", wrap(meaning, start.len()));
+            // The space that joins two pieces completes the margin.
+            let start = format!("{MARGIN}{term:width$} ");
+            let mut pieces = vec![start.as_str()];
+            pieces.extend(meaning.split(' '));
+            text += &format!("\n{}", wrap(&pieces, start.len() + 1, COLUMNS));
         }
     }
     text
-}
-
-/// Breaks an ASCII text that begins in column `indent`, and has each further line begin there too.
-fn wrap(text: &str, indent: usize) -> String {
-    let room = COLUMNS.saturating_sub(indent);
-    let mut wrapped = String::new();
-    let mut rest = text;
-
-    while rest.len() > room
-        && let Some(space) = rest.bytes().take(room + 1).rposition(|byte| byte == b' ')
-    {
-        wrapped += &format!("{}\n{:indent$}", &rest[..space], "");
-        rest = &rest[space + 1..];
-    }
-    wrapped + rest
 }

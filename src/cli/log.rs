@@ -11,11 +11,12 @@ use super::run_records::RunRecords;
 use super::timeline::Timeline;
 use super::which_run::latest_run;
 use super::{log_call, verify};
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use crate::journal::Entry;
 use serde_json::Value;
+use std::ffi::OsStr;
 use std::io::{self, BufWriter, ErrorKind, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
@@ -70,9 +71,18 @@ fn journal_and_run(args: &Args) -> Result<(PathBuf, Option<RunRecords>)> {
         [_] if args.has("--run") && !args.has("--call") => {
             Err(args.mistake("--run excludes a journal file, unless --call is given"))
         }
+        [word] if is_only_a_number(word) && !args.has("--call") => {
+            let number = word.display();
+            let cause = format!("there is no journal file {number}");
+            Err(Error::invalid(cause).help(format!("for the call of that number: --call {number}")))
+        }
         [path] => Ok((path.into(), None)),
         _ => Err(args.mistake("log takes one journal file")),
     }
+}
+
+fn is_only_a_number(word: &OsStr) -> bool {
+    word.to_string_lossy().parse::<u64>().is_ok() && !Path::new(word).exists()
 }
 
 fn write_lines(out: &mut impl Write, lines: &[String]) -> io::Result<()> {

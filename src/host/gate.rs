@@ -146,8 +146,9 @@ impl Gate {
     ) -> Result<Decision, CallError> {
         let is_housekeeping = call.action.kind == ActionKind::Housekeeping;
         if let Some(budget) = listed.spent_budget {
+            let plural = if budget == 1 { "" } else { "s" };
             return Ok(Decision::deny(format!(
-                "the budget of {budget} calls is spent"
+                "the budget of {budget} call{plural} is spent"
             )));
         }
         // Housekeeping goes on, since the calls that are still running need their polls.

@@ -114,7 +114,9 @@ impl Run {
             run.wait_until(budget, |state| state.ended.is_some());
 
             // This does nothing if the run has ended in another way.
-            let message = format!("the budget of {} seconds is spent", budget.as_secs_f64());
+            let seconds = budget.as_secs_f64();
+            let plural = if seconds == 1.0 { "" } else { "s" };
+            let message = format!("the budget of {seconds} second{plural} is spent");
             run.abort(message, AbortedBy::Budget);
         })?;
         Ok(())

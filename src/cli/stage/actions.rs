@@ -68,6 +68,7 @@ fn changes(named: &NamedStage, request: &Request) -> Result<()> {
 
 fn apply(named: &NamedStage, request: &Request) -> Result<()> {
     let name = &named.name;
+    name_workspace_if_elsewhere(named);
     let attempt = named.stage.try_apply(&request.selection)?;
     let left = what_is_left(named);
 
@@ -89,6 +90,7 @@ fn apply(named: &NamedStage, request: &Request) -> Result<()> {
 
 fn undo(named: &NamedStage, request: &Request) -> Result<()> {
     let name = &named.name;
+    name_workspace_if_elsewhere(named);
     let attempt = named.stage.try_undo(request.force)?;
     let left = what_is_left(named);
 
@@ -97,6 +99,17 @@ fn undo(named: &NamedStage, request: &Request) -> Result<()> {
         "stage {name}: {count} undone, and pending again; see `agent-socket stage changes {name}`"
     ));
     Ok(())
+}
+
+/// A stage writes its own workspace, which the owner may take for the folder that they are in.
+fn name_workspace_if_elsewhere(NamedStage { name, stage }: &NamedStage) {
+    let workspace = stage.workspace();
+    if !std::env::current_dir().is_ok_and(|here| here.starts_with(workspace)) {
+        say(format_args!(
+            "stage {name}: its workspace is {}, not the current folder",
+            workspace.display()
+        ));
+    }
 }
 
 /// The workspace may have been written by now, so a failure here must not pass for the action's.

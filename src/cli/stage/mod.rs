@@ -1,6 +1,7 @@
 //! `stage`: lists stages, and reviews, applies, undoes, fetches or discards one.
 
 mod actions;
+mod binaries;
 mod losses;
 mod named;
 mod paint;

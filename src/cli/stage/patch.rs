@@ -1,5 +1,6 @@
 //! `changes --patch`: prints the patch, and says what it does not show.
 
+use super::binaries::WithoutBinaries;
 use super::paint::Painter;
 use super::show::{line_for_ignored, name_of, word_for};
 use super::stdout::to_stdout;
@@ -17,7 +18,9 @@ pub(super) fn print_patch(stage: &Stage, listing: &Listing) -> Result<()> {
         }
 
         let mut painter = Painter::new(out, wants_colour());
-        let written = stage.write_patch_of(listing, &mut painter);
+        let mut texts = WithoutBinaries::new(&mut painter);
+        let written = stage.write_patch_of(listing, &mut texts);
+        texts.finish()?;
         painter.finish()?;
         written
     })?;

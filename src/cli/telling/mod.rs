@@ -14,7 +14,8 @@ pub(super) use ending::Ending;
 pub(super) use next::log_command;
 pub(super) use opening::opening;
 pub(super) use result::{
-    guard_result, leave_for_result, wants_result, with_result, write_result, write_result_of_signal,
+    begin_result, guard_result, leave_for_result, wants_result, with_result, write_result,
+    write_result_of_signal,
 };
 pub(super) use summary::{Summary, conversation_line};
 pub(super) use tally::Tallying;

@@ -1,18 +1,19 @@
 //! `--result`: sees to it that the file is written, however the subcommand ends.
 //!
-//! From the start it says `unknown`, so a host that is killed leaves no earlier run's result. A
+//! An earlier result gives way to `unknown` at once, so a host that is killed leaves none. A
 //! process has one run, and a signal can end it from another thread, so this state is global.
 
 use super::ending::Ending;
 use super::result_file::ResultFile;
 use crate::cli::args::Args;
 use crate::cli::exit::Exit;
-use crate::cli::host_setup::this_runs_id;
+use crate::cli::host_setup::{journal_path, this_runs_id};
 use crate::cli::inert::inert_json;
 use crate::cli::output::say_without_hanging;
 use crate::error::Result;
+use crate::journal::with_links_followed;
 use crate::sys::lock;
-use crate::{HostBuilder, Outcome};
+use crate::{Config, HostBuilder, Outcome};
 use std::path::Path;
 use std::sync::Mutex;
 
@@ -41,7 +42,8 @@ pub(in crate::cli) fn with_result(args: Args, main: fn(Args) -> Result<Exit>) ->
         ending: Ending::without_host(this_runs_id(&args).ok(), Outcome::Unknown),
     };
     due.ending.stage = args.text("--stage").unwrap_or_default();
-    if due.file.has_folder() {
+    // Any other file waits for the config, which may have the journal in its place.
+    if due.file.holds_earlier_result() {
         due.file.write(&text_of(&due.ending, None))?;
     }
     *lock(&DUE) = Some(due);
@@ -50,18 +52,39 @@ pub(in crate::cli) fn with_result(args: Args, main: fn(Args) -> Result<Exit>) ->
     main(args).inspect_err(|error| write_early_end(Outcome::Failed, Exit::of_error(error)))
 }
 
-/// The file is replaced before these are read.
+/// These need not exist yet, and so their content cannot protect them.
 fn refuse_own_input(args: &Args, result: &Path) -> Result<()> {
-    let Ok(real) = result.canonicalize() else {
-        return Ok(());
-    };
-
-    for flag in ["--config", "--mcp-config"] {
-        let is_it = |path: &std::path::PathBuf| path.canonicalize().is_ok_and(|it| it == real);
-        if args.paths(flag).iter().any(is_it) {
+    for flag in ["--config", "--mcp-config", "--journal"] {
+        if args.paths(flag).iter().any(|it| is_same_place(it, result)) {
             return Err(args.mistake(format!("--result would replace the file of {flag}")));
         }
     }
+    Ok(())
+}
+
+fn is_same_place(one: &Path, other: &Path) -> bool {
+    let real = |path| with_links_followed(path).ok();
+    real(one).is_some_and(|one| Some(one) == real(other))
+}
+
+/// Writes `unknown`, now that the config tells whether the file is the journal's.
+pub(in crate::cli) fn begin_result(args: &Args, config: &Config) -> Result<()> {
+    let mut slot = lock(&DUE);
+    let Some(due) = slot.take() else {
+        return Ok(());
+    };
+
+    // After either failure nothing is due, so the end does not write there either.
+    if let (Some(journal), Some(result)) = (journal_path(args, config), args.path("--result"))
+        && is_same_place(&journal, &result)
+    {
+        return Err(args.mistake("--result would replace the journal"));
+    }
+    if due.file.has_folder() {
+        due.file.write(&text_of(&due.ending, None))?;
+    }
+
+    *slot = Some(due);
     Ok(())
 }
 

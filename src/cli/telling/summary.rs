@@ -108,14 +108,17 @@ fn host_row(host: &RefusedHost) -> String {
     wrap(&clauses, REFUSED.len(), COLUMNS)
 }
 
-/// One row, with as much of the target and of its reason as fits.
+/// One row, or two if the reason would have to be cut to share one with its target.
 fn explained(start: &str, target: &str, reason: &str) -> String {
-    let room = COLUMNS.saturating_sub(start.len() + " ()".len());
-    let for_target = room.saturating_sub(width(&inert(reason)));
+    let reason = cut(reason, COLUMNS - DENIED.len() - "()".len());
+    let room = COLUMNS.saturating_sub(start.len());
+    let beside_reason = room.saturating_sub(width(&reason) + " ()".len());
 
-    let target = cut(target, for_target.max(MIN_TARGET_COLUMNS));
-    let reason = cut(reason, room.saturating_sub(width(&target)));
-    format!("{start}{target} ({reason})")
+    let alone = cut(target, room);
+    if beside_reason < width(&alone).min(MIN_TARGET_COLUMNS) {
+        return format!("{start}{alone}\n{:1$}({reason})", "", DENIED.len());
+    }
+    format!("{start}{} ({reason})", cut(target, beside_reason))
 }
 
 fn cut(text: &str, columns: usize) -> String {

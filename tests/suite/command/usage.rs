@@ -126,3 +126,10 @@ fn a_wrong_action_gets_the_right_ones() {
     assert_mistake("completions powershell", "bash, zsh, fish");
     assert_mistake("completions bash zsh", "takes one shell");
 }
+
+#[test]
+fn a_word_in_the_wrong_place_is_shown_its_own() {
+    assert_mistake("apply fix", "did you mean `agent-socket stage apply`?");
+    assert_mistake("approve 1", "did you mean `agent-socket ctl approve`?");
+    assert_mistake("log 1", "--call 1");
+}

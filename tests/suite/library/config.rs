@@ -71,7 +71,10 @@ fn set_replaces_a_key_or_one_entry_of_it_and_the_closure_has_the_last_word() {
     let output = host.execute("echo $A $B $C $PWD", LONG).unwrap();
     let expected = format!("file set closure {}\n", place.path("home").display());
     assert_eq!(output.stdout(), expected);
-    assert_has(host.execute("true", LONG).unwrap_err(), "budget of 1 calls");
+    assert_has(
+        host.execute("true", LONG).unwrap_err(),
+        "budget of 1 call is",
+    );
     assert_eq!(place.records("start").len(), 1);
 }
 

@@ -379,7 +379,7 @@ fn a_spent_budget_cancels_the_run() {
 
     assert_eq!(report.outcome(), Outcome::Cancelled);
     assert_eq!(report.answer(), "one");
-    assert_has(report.cause().unwrap(), "budget of 1 calls");
+    assert_has(report.cause().unwrap(), "budget of 1 call is");
 }
 
 #[test]

@@ -194,3 +194,29 @@ fn an_id_never_becomes_an_option_or_commands_the_terminal() {
         assert_eq!(started, Value::Null);
     }
 }
+
+#[test]
+fn the_stage_of_a_run_that_left_no_id_is_not_suggested() {
+    if !machine_has("full isolation", works(Isolation::Full)) {
+        return;
+    }
+    let place = Place::new();
+    let line = calling("true");
+    place.outside("mkdir ../other; ln -s /bin/sh ../other/vibe");
+    let config = place.config(json!({}));
+    let mut command = place.command(&["run", "--config", &config, "--stage", "fix", "--"]);
+    command.arg(place.path("other/vibe"));
+    succeeded(
+        command
+            .args(["-c", &line, BIN, "{socket}"])
+            .output()
+            .unwrap(),
+    );
+
+    let refusal = |flags| refused(vibe(&place, flags, "x", &[]).0, 1);
+    assert_has(refusal(&["--continue", "--stage", "fix"]), "left no id");
+    assert_has(
+        refusal(&["--continue"]),
+        "leave out --continue, to begin one",
+    );
+}

@@ -351,3 +351,18 @@ fn a_reader_that_has_left_changes_no_exit_code() {
         }
     });
 }
+
+#[test]
+fn apply_and_undo_name_a_workspace_that_is_elsewhere() {
+    as_each_user(|place| {
+        place.staged("fix", "touch new");
+        let named = format!("its workspace is {}", place.workspace().display());
+
+        for line in ["apply fix", "undo fix"] {
+            assert_has(ends_with(0, place, line).1, &named);
+        }
+        let said = stderr(&place.run(&["stage", "apply", "fix"]));
+        assert_has(&said, "1 applied");
+        assert!(!said.contains(&named), "{said}");
+    });
+}

@@ -16,5 +16,5 @@ mod refusals;
 mod renames;
 mod served;
 mod snapshot;
-mod support;
+pub mod support;
 mod view;

@@ -235,3 +235,23 @@ fn on_a_terminal_the_patch_is_inert_and_coloured() {
         assert!(patch(place).stdout.ends_with(b"+\tx\x1b[2J\r\xff\n"));
     });
 }
+
+#[test]
+fn on_a_terminal_a_binary_file_gets_one_line() {
+    as_each_user(|place| {
+        let line = r"printf 'x\n\0\ndiff\n' >a; echo short >b; { seq 3000; printf 'late\0'; } >c";
+        place.staged("fix", line);
+        assert_has(stdout(&patch(place)), "+x\n+\0\n+diff\n");
+
+        let on_a_terminal = "import pty, sys; pty.spawn(sys.argv[1:])";
+        place.wrapper = Some(format!(r#"{} -c '{on_a_terminal}' "$@""#, python()));
+        place.env.push(("NO_COLOR", "1".into()));
+        let shown = stdout(&patch(place)).replace('\r', "");
+
+        assert_has(&shown, "+++ b/a\nBinary file, not shown");
+        assert_has(&shown, "its bytes\ndiff --git a/b b/b\n");
+        assert_has(&shown, "+short\n");
+        let numbers: String = (1..=3000).map(|number| format!("+{number}\n")).collect();
+        assert_has(&shown, &format!("{numbers}+late\\u{{0}}"));
+    });
+}

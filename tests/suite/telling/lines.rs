@@ -224,3 +224,15 @@ fn on_a_terminal_the_opening_and_doctor_keep_to_its_width() {
     }
     assert_has(shown, &format!("\n{}", " ".repeat(16)));
 }
+
+#[test]
+fn a_long_reason_gets_a_row_of_its_own() {
+    let config = json!({"rules": [{"on": "shell", "then": "ask"}]});
+    let said = stderr(&run(&Place::new(), config, &[], &["git push"]));
+
+    let reason = "(it needs the owner's approval, and nobody can be asked)";
+    assert_has(
+        said,
+        &format!("  denied   shell git push\n           {reason}\n"),
+    );
+}

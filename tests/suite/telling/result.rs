@@ -3,6 +3,7 @@
 use super::support::*;
 use crate::common::*;
 use crate::runs::support::{Live, acp, refused, run_line, succeeded};
+use crate::stages::support::as_each_user;
 use agent_socket::Isolation;
 use serde_json::{Value, json};
 use std::process::{Output, Stdio};
@@ -191,7 +192,7 @@ fn in_the_workspace_it_is_out_of_commands_reach() {
 #[test]
 fn it_follows_the_owners_links_and_none_that_commands_could_have_made() {
     let place = Place::new();
-    place.write("owner/notes", "mine");
+    place.write("owner/notes", STALE);
     place.outside("ln -s ../owner folder; ln -s ../owner/notes file; ln ../owner/notes twin; ln -s owner ../link");
 
     for result in ["folder/notes", "folder/new/result.json", "file"] {
@@ -203,10 +204,10 @@ fn it_follows_the_owners_links_and_none_that_commands_could_have_made() {
         assert_has(said, "a link, which a command may have made");
     }
     exec(&place, json!({}), "twin", "true");
-    assert_eq!(read(&place, "ws/twin")["v"], 1);
+    assert_ne!(read(&place, "ws/twin")["run"], "earlier");
     assert_eq!(
         place.outside("ls -A ../owner; cat ../owner/notes"),
-        "notes\nmine"
+        format!("notes\n{STALE}")
     );
 
     succeeded(exec(&place, json!({}), "../link/result.json", "true"));
@@ -274,4 +275,61 @@ fn every_denial_is_counted_though_nobody_reads_stderr() {
         denied[100],
         json!({"op": "unknown", "target": "*", "reason": "900 more"})
     );
+}
+
+#[test]
+fn it_replaces_only_an_empty_file_or_a_result() {
+    let place = Place::new();
+    let exec = |result| exec(&place, json!({}), result, "true");
+
+    for text in ["a key", r#"{"hide":[]}"#, &format!("{STALE}\n{STALE}\n")] {
+        place.write("file", text);
+        assert_has(refused(exec("../file"), 1), "something other than a result");
+        assert_eq!(place.read("file"), text);
+    }
+    for text in ["", STALE] {
+        place.write("result.json", text);
+        succeeded(exec(RESULT[1]));
+        assert_ended(&place, "completed", 0);
+    }
+
+    for stream in ["/dev/stdout", "/dev/fd/1", "/proc/self/cwd/new"] {
+        assert_has(refused(exec(stream), 1), "a link of /proc");
+    }
+    assert_has(refused(exec("../new/"), 1), "it names a folder");
+    assert!(!place.path("new").exists());
+}
+
+#[test]
+fn nothing_is_written_where_the_journal_is_to_be() {
+    let place = Place::new();
+
+    let by_flag = [
+        "exec",
+        "--journal",
+        "../j",
+        "--result",
+        "../j",
+        "--",
+        "true",
+    ];
+    assert_has(refused(place.run(&by_flag), 1), "the file of --journal");
+    let by_key = exec(&place, json!({"journal": "j"}), "../j", "true");
+    assert_has(refused(by_key, 1), "would replace the journal");
+    assert!(!place.path("j").exists());
+}
+
+#[test]
+fn a_folder_that_a_command_has_made_read_only_still_gets_it() {
+    if !has_full_isolation() {
+        return;
+    }
+    as_each_user(|place| {
+        for (line, code) in [("chmod 555 out", 0), ("exit 7", 7)] {
+            let output = exec(place, json!({}), "out/result.json", line);
+            assert_eq!(output.status.code(), Some(code), "{}", stderr(&output));
+            assert_eq!(read(place, "ws/out/result.json")["exitCode"], code);
+        }
+        assert_eq!(place.outside("stat -c %a out; chmod 755 out"), "555\n");
+    });
 }
