@@ -20,6 +20,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, IsTerminal, PipeReader, Read, stderr, stdin};
 use std::mem;
 use std::os::fd::AsFd;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 /// Linux drops what is typed past this, but for the line's end, and does not say so.
@@ -37,19 +38,21 @@ pub(super) fn run(session: &Session, agent: Agent) -> Result<Report> {
         say("Type a prompt. Ctrl-C interrupts a turn, and Ctrl-D ends.");
     }
 
+    let shown_as_done = AtomicU64::new(0);
     let keys = Keys {
         session,
         conversation: &conversation,
         terminal,
         line: Vec::new(),
         turns: Vec::new(),
+        shown_as_done: &shown_as_done,
         is_closed: false,
     };
     std::thread::scope(|scope| {
         let builder = std::thread::Builder::new().name("keys".into());
         builder.spawn_scoped(scope, || keys.take_until(&is_over))?;
 
-        let ended = print_until_end(&conversation);
+        let ended = print_until_end(&conversation, &shown_as_done);
         drop(open_while_talking);
         end_open_line();
 
@@ -61,7 +64,7 @@ pub(super) fn run(session: &Session, agent: Agent) -> Result<Report> {
     })
 }
 
-fn print_until_end(conversation: &Conversation) -> Result<Report> {
+fn print_until_end(conversation: &Conversation, shown_as_done: &AtomicU64) -> Result<Report> {
     let mut screen = Screen::default();
     let mut cursor = 0;
     let mut time_for_end = Duration::ZERO;
@@ -84,6 +87,12 @@ fn print_until_end(conversation: &Conversation) -> Result<Report> {
             // A call's line that came late would break into the answer, or follow the `>`.
             if stderr().is_terminal() {
                 live_progress::wait_until_shown(record.seq());
+            }
+
+            if record.json()["type"] == "done"
+                && let Some(turn) = record.json()["turn"].as_u64()
+            {
+                shown_as_done.store(turn, Ordering::SeqCst);
             }
 
             // An answer that was printed under a question could pass for a part of it.
@@ -137,6 +146,9 @@ struct Keys<'a> {
     line: Vec<u8>,
     /// Those that were typed here and may not be done, oldest first.
     turns: Vec<Turn>,
+    /// The turn whose end was printed last, or 0. Its record comes a moment before its result,
+    /// and a key may be pressed in between.
+    shown_as_done: &'a AtomicU64,
     is_closed: bool,
 }
 
@@ -238,8 +250,9 @@ impl Keys<'_> {
     }
 
     fn forget_done_turns(&mut self) {
+        let shown = self.shown_as_done.load(Ordering::SeqCst);
         self.turns
-            .retain(|turn| turn.wait(Duration::ZERO).is_none());
+            .retain(|turn| turn.number() != shown && turn.wait(Duration::ZERO).is_none());
     }
 }
 
