@@ -131,8 +131,22 @@ def replies_of(helper):
     return replies
 
 
+def without_race_to_reap(reply):
+    """After a timeout, the helper's `terminate` and asyncio both wait for the shell.
+
+    If asyncio loses, it complains and reports 255, whether the call is served or cold.
+    """
+    if not re.fullmatch(r".*will report returncode 255\n", reply["stderr"]):
+        return reply
+
+    assert json.loads(reply["stdout"])["result"]["timed_out"]
+    stdout = reply["stdout"].replace('"returncode": 255', '"returncode": -9')
+    return reply | {"stdout": stdout, "stderr": ""}
+
+
 def comparable(reply):
     """Leaves out pids, and the random name of a Landlock sandbox's own folder."""
+    reply = without_race_to_reap(reply)
     return re.sub(r'agent-socket-\w+|pid\\": \d+', "", json.dumps(reply))
 
 
