@@ -1,7 +1,7 @@
 //! `exec`: runs one command in the sandbox, and passes on its output and its exit code.
 
 use super::args::Args;
-use super::configure::{host_builder, load_config};
+use super::configure::{host_builder, journal_path, load_config};
 use super::exit::Exit;
 use super::feed::{AtEnd, Fault, Feed};
 use super::output::say;
@@ -10,7 +10,7 @@ use super::signals::passing_signals_on;
 use crate::error::Result;
 use crate::stream::{Input, InputKind};
 use crate::sys::signal::{SIGHUP, SIGPIPE};
-use crate::{Config, Error, ErrorKind, Output};
+use crate::{Config, Error, ErrorKind, LocalSandboxBuilder, Output};
 use std::io::{stderr, stdout};
 
 pub(super) fn main(args: Args) -> Result<Exit> {
@@ -26,7 +26,16 @@ pub(super) fn main(args: Args) -> Result<Exit> {
         refuse_via(&config, "--stdin")?;
     }
 
-    let start_sandbox = || host_builder(&args, &config, |sandbox| sandbox);
+    // A journal's first record names the Python.
+    let needs_no_python = config.keys().is_local() && journal_path(&args, &config).is_none();
+    let adjust = |sandbox: LocalSandboxBuilder| {
+        if needs_no_python {
+            sandbox.for_plain_commands()
+        } else {
+            sandbox
+        }
+    };
+    let start_sandbox = || host_builder(&args, &config, adjust);
     let session = Session::start(&args, &config, CallLines::Hidden, start_sandbox)?;
 
     let host = &session.host;

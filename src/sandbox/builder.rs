@@ -247,11 +247,19 @@ impl LocalSandboxBuilder {
         self
     }
 
+    /// No helper of Vibe's will run in it. The search for a Python can take longer than all the
+    /// rest of a start, as with pyenv. One that has been named is still checked.
+    #[cfg(feature = "cli")]
+    pub(crate) fn for_plain_commands(mut self) -> Self {
+        self.options.needs_no_python = self.options.python.is_none();
+        self
+    }
+
     /// The owner is to type at a shell in it.
     #[cfg(feature = "cli")]
     pub(crate) fn for_owners_shell(mut self) -> Self {
         self.options.is_for_owners_shell = true;
-        self
+        self.for_plain_commands()
     }
 
     /// It is only to be tried, perhaps beside a run with the same config.

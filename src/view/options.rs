@@ -73,7 +73,7 @@ pub(crate) struct Options {
     pub(crate) home: Option<PathBuf>,
     /// The port on which the model bridge will listen in the sandbox.
     pub(crate) bridge_port: Option<u16>,
-    /// Skips the search for a Python, for an agent that runs no helper.
+    /// Skips the search for a Python, where no helper will run.
     pub(crate) needs_no_python: bool,
     /// Whether the owner is to type at a shell of their choice.
     pub(crate) is_for_owners_shell: bool,

@@ -51,11 +51,11 @@ fn a_missing_python_is_warned_of_and_fails_the_doctor() {
         return;
     }
     let mut place = Place::new();
-    assert!(!stderr(&place.run(&["exec", "--", "true"])).contains(ADVICE));
+    assert!(!stderr(&place.run(&["run", "--", "true"])).contains(ADVICE));
 
     let script = place.script("without-python", WITHOUT_PYTHON);
     place.wrapper = Some(format!("exec unshare -Urm {} \"$@\"", script.display()));
-    assert_has(stderr(&place.run(&["exec", "--", "true"])), ADVICE);
+    assert_has(stderr(&place.run(&["run", "--", "true"])), ADVICE);
 
     let output = place.run(&["doctor"]);
     assert_has(report(&output), "python FAILED");

@@ -23,6 +23,29 @@ fn words_output_and_the_exit_code_pass_unchanged() {
 }
 
 #[test]
+fn a_python_is_looked_for_only_if_a_journal_will_name_it() {
+    let mut place = Place::new();
+    let note = place.path("ws/asked");
+    place.script(
+        "bin/python3",
+        &format!("touch {note:?}; echo /found/python3"),
+    );
+    let path = format!("{}:/usr/bin:/bin", place.path("bin").display());
+    place.env = vec![("PATH", path)];
+    let config = place.config(json!({"read": [place.path("bin")], "python": null}));
+    let is_asked = |flags: &[&str]| {
+        let args = [&["exec", "--config", &config], flags, &["--", "ls"]].concat();
+        stdout(&place.run(&args)).contains("asked")
+    };
+
+    assert!(!is_asked(&[]));
+
+    let journal = place.path("journal");
+    assert!(is_asked(&["--journal", journal.to_str().unwrap()]));
+    assert_has(std::fs::read_to_string(journal).unwrap(), "/found/python3");
+}
+
+#[test]
 fn a_signal_kills_the_command() {
     let place = Place::new();
     let mark = mark();
