@@ -57,6 +57,19 @@ class Screen:
         self.expect(line.removeprefix("!"))
         self.press("Enter")
 
+    def approve_at_start(self):
+        """The TUI discards keys for a moment as it starts, and gives no sign of the end.
+
+        Enter takes the first choice, which is yes. One too many meets an empty prompt.
+        """
+        self.expect(QUESTION)
+
+        def is_taken():
+            self.press("Enter")
+            return QUESTION not in self.text()
+
+        wait_for(is_taken, "the TUI to take the approval")
+
     def quit(self):
         self.enter("/quit")
         self.expect("[exit 0, same modes]")
@@ -82,6 +95,11 @@ def codex(rig):
 def codex_command(rig, flag):
     options = rig.options({"rules": ASK_ABOUT_TOUCH})
     return [BIN, "codex", *options, "--model", "scripted", flag]
+
+
+def footer(rig):
+    """Shows that the TUI is up. The path alone is in our opening line too."""
+    return f"· {rig.workspace}"
 
 
 def attach(rig, codex, name):
@@ -162,7 +180,7 @@ def test_the_tui_is_confined_asks_interrupts_detaches_and_returns(rig, codex):
 
 def test_codex_tui_does_it_in_one_command_and_leaves_nothing(rig, codex):
     screen = Screen(rig, codex, "only", *codex_command(rig, "--tui"))
-    screen.expect(str(rig.workspace))
+    screen.expect(footer(rig))
 
     codex.model.script = [codex.shell("touch", "touch approved"), "The answer."]
     screen.enter("Make a file.")
@@ -186,8 +204,7 @@ def test_codex_tui_shows_a_first_prompt_and_resumes(rig, codex):
     codex.model.script = [codex.shell("touch", "touch approved"), "The first answer."]
     command = codex_command(rig, "--tui")
     screen = Screen(rig, codex, "first", *command, "-p", "Make a file.")
-    screen.expect(QUESTION)
-    screen.press("y")
+    screen.approve_at_start()
     screen.expect("The first answer.")
     screen.expect("Make a file.")
     assert (rig.workspace / "approved").exists()
@@ -197,8 +214,7 @@ def test_codex_tui_shows_a_first_prompt_and_resumes(rig, codex):
     codex.model.script = [codex.shell("again", "touch again"), "The second answer."]
     flags = ["--resume", opened["conversation"], "-p", "Once more."]
     screen = Screen(rig, codex, "second", *command, *flags)
-    screen.expect(QUESTION)
-    screen.press("y")
+    screen.approve_at_start()
     for text in ("The second answer.", "The first answer.", "Once more."):
         screen.expect(text)
     assert (rig.workspace / "again").exists()
@@ -215,7 +231,7 @@ def test_no_skill_brings_the_model_a_file_that_commands_cannot_read(rig, codex):
     (skills / "linked").symlink_to(outside)
 
     screen = Screen(rig, codex, "only", *codex_command(rig, "--tui"))
-    screen.expect(str(rig.workspace))
+    screen.expect(footer(rig))
     screen.enter("Use $linked and $plain now.")
     assert wait_until_done(rig, 1) == "completed"
 
