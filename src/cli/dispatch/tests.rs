@@ -9,10 +9,13 @@ use std::process::Command;
 const DOCS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs");
 
 /// Those of other programs, and the two that the parser knows by itself.
-const NOT_IN_THE_TABLE: [&str; 5] = [
+const NOT_IN_THE_TABLE: [&str; 8] = [
     "--agent-socket",
     "--auto-approve",
+    "--agent",
     "--output-dir",
+    "--smart-approve",
+    "--yolo",
     "--help",
     "--version",
 ];
