@@ -3,7 +3,7 @@
 use super::args::Args;
 use super::converse;
 use super::exit::Exit;
-use super::output::warn;
+use super::printing::output::warn;
 use super::prompt_loop;
 use super::telling::with_result;
 use crate::error::Result;

@@ -1,8 +1,8 @@
 //! Prints an agent's answer, and tells how its turn has ended.
 
 use super::exit::Exit;
-use super::inert::inert;
-use super::output::{print, say, warn};
+use super::printing::inert::inert;
+use super::printing::output::{print, say, warn};
 use crate::Outcome;
 use crate::error::Result;
 use serde::Deserialize;

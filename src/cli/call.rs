@@ -2,8 +2,8 @@
 
 use super::args::Args;
 use super::exit::Exit;
-use super::inert::inert_json;
-use super::output::{print, say};
+use super::printing::inert::inert_json;
+use super::printing::output::{print, say};
 use crate::error::{Error, Result};
 use crate::protocol::{ABORTED, BROKEN, TIMED_OUT};
 use crate::vibe::wire;

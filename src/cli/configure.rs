@@ -1,7 +1,7 @@
 //! The command's side of the config: it chooses the files, and lays the flags over them.
 
 use super::args::Args;
-use super::output::warn;
+use super::printing::output::warn;
 use super::telling::begin_result;
 use crate::config::{Additions, default_file_path, refuse_default_file_of_checkout};
 use crate::error::Result;

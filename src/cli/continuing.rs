@@ -3,7 +3,7 @@
 use super::args::Args;
 use super::host_setup::runs_to_keep;
 use super::keeping::subject;
-use super::output::warn;
+use super::printing::output::warn;
 use super::ps::short_id;
 use crate::error::{Error, Result};
 use crate::inert::is_active;

@@ -6,7 +6,7 @@ use super::args::{Args, Parsed};
 #[cfg(feature = "codex")]
 use super::codex;
 use super::exit::Exit;
-use super::output::{print, say};
+use super::printing::output::{print, say};
 use super::suggest::suggest;
 use super::syntax::{self, Syntax};
 use super::{call, completions, ctl, doctor, exec, help, init, log, ps, run, serve, shell, stage};

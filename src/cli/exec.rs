@@ -3,13 +3,13 @@
 use super::args::Args;
 use super::configure::load_config;
 use super::exit::Exit;
-use super::feed::{AtEnd, Fault, Feed};
 use super::host_setup::{host_builder, journal_path};
-use super::output::say;
 use super::place::folder_to_keep;
+use super::printing::output::say;
 use super::session::{CallLines, Session};
 use super::signals::passing_signals_on;
 use super::telling::with_result;
+use super::terminal::feed::{AtEnd, Fault, Feed};
 use crate::error::Result;
 use crate::stream::{Input, InputKind};
 use crate::sys::signal::{SIGHUP, SIGPIPE};

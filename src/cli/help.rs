@@ -1,7 +1,7 @@
 //! Lays out the help texts.
 
+use super::printing::wrap::wrap;
 use super::syntax::{Flag, Syntax, Topic};
-use super::wrap::wrap;
 
 const COLUMNS: usize = 80;
 const MARGIN: &str = "  ";

@@ -1,7 +1,7 @@
 //! Builds the command's host from its config and flags.
 
 use super::args::Args;
-use super::output::warn;
+use super::printing::output::warn;
 use crate::error::{Error, Result};
 use crate::journal::run_id;
 use crate::runs::DEFAULT_KEEP_RUNS;

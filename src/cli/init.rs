@@ -2,7 +2,7 @@
 
 use super::args::Args;
 use super::exit::Exit;
-use super::output::print;
+use super::printing::output::print;
 use crate::config::default_file_path;
 use crate::error::{Context, Error, Result};
 use crate::private_folder;

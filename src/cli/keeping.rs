@@ -4,7 +4,7 @@
 
 use super::args::Args;
 use super::host_setup::{control_path, journal_path, runs_to_keep, this_runs_id};
-use super::output::{say_without_hanging, warn};
+use super::printing::output::{say_without_hanging, warn};
 use super::ps::short_id;
 use crate::error::{Error, Result};
 use crate::runs::{OwnRun, Subject, Wishes};

@@ -1,7 +1,7 @@
 //! What the command does so that the model, and the owner, know where commands run.
 
 use super::args::Args;
-use super::output::{say_without_hanging, warn};
+use super::printing::output::{say_without_hanging, warn};
 use crate::sandbox::repository_top;
 use crate::{Config, Host, HostBuilder};
 use std::env;

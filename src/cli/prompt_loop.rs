@@ -4,11 +4,11 @@
 //! and the caller's prints. Both give way to a question about a call.
 
 use super::answer::{fit_for_stdout, tell_of_done};
-use super::keyboard::{self, FOREGROUND_CHECK_INTERVAL};
-use super::live_progress;
-use super::open_line::{end_open_line, invite, note_line_end, print_part};
-use super::output::{say, warn};
+use super::printing::open_line::{end_open_line, invite, note_line_end, print_part};
+use super::printing::output::{say, warn};
+use super::records::live_progress;
 use super::session::Session;
+use super::terminal::keyboard::{self, FOREGROUND_CHECK_INTERVAL};
 use crate::call::after;
 use crate::error::Result;
 use crate::sys::fd::{self, Watch};

@@ -2,8 +2,8 @@
 
 use super::args::Args;
 use super::exit::Exit;
-use super::inert::{inert, inert_json};
-use super::output::{print, say, warn};
+use super::printing::inert::{inert, inert_json};
+use super::printing::output::{print, say, warn};
 use crate::error::Result;
 use crate::runs::{KeptRun, RunStore};
 use serde_json::{Value, json};

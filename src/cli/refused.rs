@@ -1,7 +1,7 @@
 //! Tells the owner what the network has refused, and which option would allow it. Also passes
 //! on the model bridge's warnings.
 
-use super::output::warn;
+use super::printing::output::warn;
 use crate::HostBuilder;
 use crate::host::OTHER_TARGETS;
 use crate::journal::Need;

@@ -5,7 +5,7 @@ use super::configure::load_config;
 use super::continuing::continue_if_asked;
 use super::exit::Exit;
 use super::host_setup::{host_builder, warn_if_vibe_denies};
-use super::output::say;
+use super::printing::output::say;
 use super::session::{CallLines, Session};
 use super::telling::{wants_result, with_result};
 use crate::error::Result;

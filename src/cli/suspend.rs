@@ -1,7 +1,7 @@
 //! Answers Ctrl-Z. It would stop only this process, which keeps the clocks and the stop button,
 //! while commands went on. So it stops nothing, and a line says so.
 
-use super::output::say;
+use super::printing::output::say;
 use crate::error::Result;
 use crate::sys::fd::{self, Watch};
 use crate::sys::signal::{SIGTSTP, Signals};

@@ -3,12 +3,12 @@
 use super::args::Args;
 use super::converse;
 use super::exit::Exit;
-use super::feed::{AtEnd, Feed};
-use super::keyboard;
-use super::output::say;
-use super::screen::{Screen, connect, reset_screen};
+use super::printing::output::say;
 use super::session::Session;
 use super::signals::passing_signals_on;
+use super::terminal::feed::{AtEnd, Feed};
+use super::terminal::keyboard;
+use super::terminal::screen::{Screen, connect, reset_screen};
 use crate::error::Result;
 use crate::launch::TuiEnd;
 use crate::sys::tty;

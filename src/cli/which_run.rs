@@ -1,7 +1,7 @@
 //! Finds the run that `--run` names, or else the one that the current folder stands for.
 
 use super::args::Args;
-use super::output::warn;
+use super::printing::output::warn;
 use super::ps::{self, short_id};
 use crate::call::after;
 use crate::error::{Context, Error, Result};

@@ -2,7 +2,7 @@
 
 use crate::action::Via;
 use crate::agents::acp::ToolCall;
-use crate::cli::{report::Report, timeline::Timeline};
+use crate::cli::{log::report::Report, records::timeline::Timeline};
 use crate::command_words::shell_action;
 use crate::config::{Keys, jsonc};
 use crate::host::{Rule, Rules};

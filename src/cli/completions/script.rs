@@ -6,7 +6,7 @@
 use super::offer::{Offer, Word, offer};
 use crate::cli::args::Args;
 use crate::cli::exit::Exit;
-use crate::cli::output::print;
+use crate::cli::printing::output::print;
 use crate::cli::syntax::Syntax;
 use crate::error::Result;
 

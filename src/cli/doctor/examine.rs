@@ -11,7 +11,7 @@ use crate::cli::args::Args;
 use crate::cli::configure::load_config_quietly;
 use crate::cli::exit::Exit;
 use crate::cli::host_setup::{blaming_default_file, build_and_warn};
-use crate::cli::output::{print, warn};
+use crate::cli::printing::output::{print, warn};
 use crate::config::Config;
 use crate::error::Result;
 use crate::{Host, Isolation, LocalSandboxBuilder};

@@ -1,7 +1,7 @@
 //! What `doctor` has found: a line for each as it comes, or one JSON object at the end.
 
 use super::lines::{list, print_to_fit};
-use crate::cli::output::print;
+use crate::cli::printing::output::print;
 use crate::error::{Error, Result};
 use serde_json::{Value, json};
 use std::path::PathBuf;

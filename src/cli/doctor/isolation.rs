@@ -3,7 +3,7 @@
 use super::findings::{Findings, State};
 use super::lines::list;
 use super::probe::probe;
-use crate::cli::inert::name_of;
+use crate::cli::printing::inert::name_of;
 use crate::error::Result;
 use crate::host::{SandboxSetup, Setup};
 use crate::sandbox::{PublishedPort, SandboxFacts, is_pattern};

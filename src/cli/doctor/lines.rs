@@ -1,8 +1,8 @@
 //! Makes names and lists fit for a line of `doctor`'s.
 
-use crate::cli::inert::shortened;
-use crate::cli::output::print;
-use crate::cli::wrap::{columns_of, wrap};
+use crate::cli::printing::inert::shortened;
+use crate::cli::printing::output::print;
+use crate::cli::printing::wrap::{columns_of, wrap};
 use crate::error::Result;
 use std::io::stdout;
 

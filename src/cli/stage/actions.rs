@@ -8,7 +8,7 @@ use super::show::{Summary, print_changes_as_json, print_changes_as_text, print_s
 use super::summary::{about_commits, counts};
 use crate::cli::args::Args;
 use crate::cli::exit::Exit;
-use crate::cli::output::{say, warn};
+use crate::cli::printing::output::{say, warn};
 use crate::error::Result;
 use crate::stage::{Attempt, Listing};
 use crate::{Change, Selection, Stage, StageState};

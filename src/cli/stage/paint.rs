@@ -1,7 +1,7 @@
 //! Turns a patch into text for a terminal: inert but for its tabs, and coloured.
 
-use crate::cli::colour::{BOLD, CYAN, GREEN, RED, RESET};
-use crate::cli::inert::inert_bytes;
+use crate::cli::printing::colour::{BOLD, CYAN, GREEN, RED, RESET};
+use crate::cli::printing::inert::inert_bytes;
 use std::io::{self, Write};
 
 pub(super) struct Painter<'a> {

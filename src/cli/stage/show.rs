@@ -3,7 +3,7 @@
 use super::named::NamedStage;
 use super::parse::Form;
 use super::stdout::to_stdout;
-use crate::cli::inert::{inert, inert_bytes, inert_json};
+use crate::cli::printing::inert::{inert, inert_bytes, inert_json};
 use crate::error::Result;
 use crate::stage::EntryType;
 use crate::{Change, ChangeKind, StageState, Withheld};

@@ -2,7 +2,7 @@
 
 use super::tally::{Tally, Tallying};
 use crate::cli::exit::Exit;
-use crate::cli::inert::name_of;
+use crate::cli::printing::inert::name_of;
 use crate::{Host, Outcome, Usage};
 use serde_json::{Value, json};
 

@@ -11,11 +11,11 @@
 use super::ending::Ending;
 use super::next::command;
 use super::tally::{Denial, RefusedHost};
-use crate::cli::gutter::split_to_fit;
-use crate::cli::inert::{inert, name_of};
+use crate::cli::printing::gutter::split_to_fit;
+use crate::cli::printing::inert::{inert, name_of};
+use crate::cli::printing::wrap::wrap;
 use crate::cli::ps::short_id;
 use crate::cli::stage;
-use crate::cli::wrap::wrap;
 use crate::host::OTHER_TARGETS;
 use crate::shell::quote;
 

@@ -3,7 +3,7 @@
 //! It sees each record as that is written. A listener could miss some.
 
 use crate::HostBuilder;
-use crate::cli::open_calls::{OpenCalls, is_housekeeping};
+use crate::cli::records::open_calls::{OpenCalls, is_housekeeping};
 use crate::net::entry_that_allows;
 use crate::sys::lock;
 use serde_json::Value;

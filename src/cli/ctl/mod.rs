@@ -1,0 +1,7 @@
+//! `ctl`: sends a request to the control socket of a live run.
+
+mod request;
+mod tui;
+mod turns;
+
+pub(super) use request::main;
