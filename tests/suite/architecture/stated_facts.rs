@@ -1,4 +1,4 @@
-//! The dependency list, and the counts and names that `docs/security.md` gives.
+//! The dependency list, and the counts and names that `docs/audit.md` and `docs/promises.md` give.
 
 use super::source::{Source, is_block, is_test_file, read, rust_files};
 use proc_macro2::TokenTree;
@@ -54,7 +54,7 @@ fn unsafe_and_libc_stay_in_sys_and_the_docs_count_the_blocks() {
 
     let stated = format!("{blocks} `unsafe` blocks");
     assert!(
-        read("docs/security.md").contains(&stated),
+        read("docs/audit.md").contains(&stated),
         "there are {stated}"
     );
 }
@@ -65,7 +65,7 @@ fn code_spans(text: &str) -> impl Iterator<Item = &str> {
 }
 
 #[test]
-fn every_test_that_the_security_page_names_exists() {
+fn every_test_that_the_promises_name_exists() {
     let files = [rust_files("tests/suite"), rust_files("src")].concat();
     let tests: String = files.into_iter().map(read).collect();
     let python_files = [
@@ -76,7 +76,7 @@ fn every_test_that_the_security_page_names_exists() {
     let python_tests = python_files
         .map(|name| read(format!("tests/{name}.py")))
         .concat();
-    let page = read("docs/security.md");
+    let page = read("docs/promises.md");
 
     let is_test_name = |word: &&str| word.matches('_').count() >= 4 && !word.contains([' ', ':']);
     let named: Vec<_> = code_spans(&page).filter(is_test_name).collect();
@@ -110,8 +110,8 @@ fn assert_roughly(stated: &str, counted: usize, what: &str) {
 }
 
 #[test]
-fn the_auditors_path_has_the_length_that_the_security_page_gives() {
-    let page = read("docs/security.md");
+fn the_auditors_path_has_the_length_that_its_page_gives() {
+    let page = read("docs/audit.md");
     let table = page
         .lines()
         .skip_while(|line| !line.starts_with("| Step |"))

@@ -1,4 +1,4 @@
-//! The containment suite: the promises of `docs/security.md`, for each tier, as root and as an
+//! The containment suite: the promises of `docs/promises.md`, for each tier, as root and as an
 //! ordinary user, and with older Landlock ABIs.
 
 mod case;
