@@ -9,7 +9,7 @@ use super::signals::passing_signals_on;
 use super::terminal::feed::{AtEnd, Feed};
 use super::terminal::keyboard;
 use super::terminal::screen::{Screen, connect, reset_screen};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::launch::TuiEnd;
 use crate::sys::tty;
 use crate::{Agent, Conversation, Host, Report};
@@ -20,6 +20,11 @@ use std::time::Duration;
 const QUIET_CLOSING_TIME: Duration = Duration::from_secs(2);
 
 pub(super) fn main(args: &Args, agent: Agent) -> Result<Exit> {
+    if args.has("--verbose") {
+        let cause = "--tui excludes --verbose, because the TUI leaves no room for live lines";
+        return Err(Error::invalid(cause)
+            .help("`agent-socket log --follow` shows the calls in another terminal"));
+    }
     if !stdin().is_terminal() || !stdout().is_terminal() {
         return Err(args.mistake("--tui needs a terminal as its stdin and stdout"));
     }

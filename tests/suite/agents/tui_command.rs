@@ -139,3 +139,19 @@ fn both_need_a_terminal() {
     }
     assert_has(kept.ctl(&["tui", "--json"]), "--remote");
 }
+
+#[test]
+fn verbose_is_refused_since_there_are_no_live_lines() {
+    let place = Place::new();
+    let open_with = |flag| Terminal::open(&place, &["codex", "--tui", flag, "--config", "no"]);
+
+    assert_has(
+        open_with("--verbose").expect_exit(1),
+        "--tui excludes --verbose, because the TUI leaves no room for live lines",
+    );
+    // The control gets as far as the config.
+    assert_has(
+        open_with("--quiet").expect_exit(1),
+        "cannot read the config",
+    );
+}
