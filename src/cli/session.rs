@@ -223,7 +223,12 @@ fn start_asking_owner(host: &Host, args: &Args, config: &Config) {
 
     let asks_on_terminal = terminal::start_asking(host);
     let asks_on_socket = control_path(args, config).is_some() || needs_own_socket(args, config);
-    if !asks_on_terminal && !asks_on_socket {
+    if asks_on_terminal || asks_on_socket {
+        return;
+    }
+
+    // Most commands are asked nothing, and the denial of one that is gives the cause at once.
+    if args.subcommand() != "exec" {
         warn(
             "there is no terminal and no --control, \
               so what needs your approval will be denied",

@@ -130,3 +130,18 @@ fn output_that_nobody_reads_ends_it_as_a_closed_pipe_does() {
     assert_eq!(stderr(&output), "");
     assert_eq!(place.column("stop", "outcome"), ["interrupted"]);
 }
+
+#[test]
+fn it_tells_that_nobody_can_be_asked_only_when_something_is_asked() {
+    let place = Place::new();
+    let config = place.config(json!({"rules": [{"on": "shell", "match": "date", "then": "ask"}]}));
+    let said = |subcommand, program| {
+        stderr(&place.run(&[subcommand, "--quiet", "--config", &config, "--", program]))
+    };
+
+    assert_eq!(said("exec", "true"), "");
+    assert_has(said("exec", "date"), "nobody can be asked");
+
+    // An agent would work for long before its first denial showed.
+    assert_has(said("run", "true"), "there is no terminal and no --control");
+}
