@@ -1,6 +1,6 @@
 //! Copies a stage's changes into the workspace, all or none.
 
-use super::change::{Attempt, Change};
+use super::change::{Attempt, Change, paths_of};
 use super::folder::{Lock, StageFolder};
 use super::listing::Listing;
 use super::put::Put;
@@ -30,15 +30,14 @@ pub(super) fn apply(
 
     let scan = Scan::new(folder, &sides)?;
     scan.save(folder, lock)?;
-    let mut changes =
-        Listing::new(scan.changes, &folder.description()?, selection)?.into_applicable();
+    let description = folder.description()?;
+    let mut changes = Listing::new(scan.changes, &description, selection)?.into_applicable();
 
     if !selection.force && changes.iter().any(Change::is_conflict) {
+        let help = ways_past_conflicts(&changes, description.commit.is_some());
         changes.retain(Change::is_conflict);
         let cause = "nothing was applied, because the workspace has changed too";
-        let help = "apply the other paths by name; or merge the stage's commits after `stage fetch`, \
-                    and then discard it; or overwrite these with --force, which takes a merge back too";
-        return Ok(Attempt::refused(changes, cause, help));
+        return Ok(Attempt::refused(changes, cause, &help));
     }
     if changes.is_empty() {
         return Ok(Attempt::done(changes));
@@ -82,4 +81,24 @@ fn write_all(sides: &Sides, record: &UndoRecord, changes: &[Change]) -> Result<(
     };
     put.run()?;
     record.mark_done()
+}
+
+/// Those that are open, each on a line that fits 80 columns.
+fn ways_past_conflicts(changes: &[Change], has_commits: bool) -> String {
+    // To name a path is to select what is below it, and the stage's folders above it.
+    let conflicts = paths_of(changes.iter().filter(|one| one.is_conflict()));
+    let is_apart =
+        |one: &Change| !conflicts.covers(&one.path) && !conflicts.has_one_below(&one.path);
+
+    let mut ways = Vec::new();
+    if changes.iter().any(is_apart) {
+        ways.push("apply the other paths by name");
+    }
+    if has_commits {
+        ways.push("merge the stage's commits with git, after `stage fetch`");
+        ways.push("overwrite these with --force, which takes a merge back too");
+    } else {
+        ways.push("overwrite these with --force, which `stage undo` takes back");
+    }
+    ways.join(",\n      or ")
 }

@@ -366,3 +366,35 @@ fn apply_and_undo_name_a_workspace_that_is_elsewhere() {
         assert!(!said.contains(&named), "{said}");
     });
 }
+
+#[test]
+fn the_help_after_a_conflict_has_only_ways_that_are_open_and_fits_80_columns() {
+    const COMMIT: &str = "git add -A; git -c user.name=a -c user.email=a@b commit -qm change";
+
+    as_each_user(|place| {
+        place.outside(&format!("git init -q; mkdir d; touch d/a; {COMMIT}"));
+        place.staged("alone", "echo agent >d/a");
+        place.staged("removal", "rm -r d");
+        place.staged("more", "echo agent >d/a; touch b");
+        place.staged("committed", &format!("echo agent >d/a; {COMMIT}"));
+        place.outside("echo owner >d/a");
+
+        for (name, has_other_paths, has_commits) in [
+            ("alone", false, false),
+            ("removal", false, false),
+            ("more", true, false),
+            ("committed", false, true),
+        ] {
+            let (_, said) = ends_with(5, place, &format!("apply {name}"));
+            let help = &said[said.find("help: ").unwrap()..];
+
+            assert_has(help, "--force");
+            assert_eq!(help.contains("other paths"), has_other_paths, "{help}");
+            assert_eq!(help.contains("stage fetch"), has_commits, "{help}");
+            assert!(help.lines().all(|line| line.len() <= 80), "{help}");
+        }
+
+        printed(place, "apply more b");
+        printed(place, "fetch committed");
+    });
+}
