@@ -4,6 +4,7 @@ use crate::cli::ps::short_id;
 use crate::cli::stage;
 use crate::cli::syntax::{Action, Flag, Kind, Operands, Syntax, TIERS};
 use crate::error::Result;
+use crate::inert::is_active;
 use crate::runs::{Listing, RunStore};
 use crate::stage::store::is_name;
 
@@ -98,7 +99,7 @@ impl<'a> Line<'a> {
 
     fn offer(&self, last: &str) -> Offer {
         if let Some(flag) = self.open_flag {
-            return values(flag.kind, last);
+            return self.values(flag.kind, last);
         }
         if self.have_flags_ended || !last.starts_with('-') {
             return self.operand(last);
@@ -108,7 +109,7 @@ impl<'a> Line<'a> {
             return self.flags();
         };
         let flag = self.syntax.flag(name);
-        flag.map_or(NOTHING, |flag| values(flag.kind, value))
+        flag.map_or(NOTHING, |flag| self.values(flag.kind, value))
     }
 
     fn operand(&self, last: &str) -> Offer {
@@ -119,9 +120,9 @@ impl<'a> Line<'a> {
                 self.flags()
             }
             (Operands::None, _) => NOTHING,
-            (Operands::Words(kind), _) => values(kind, last),
+            (Operands::Words(kind), _) => self.values(kind, last),
 
-            (Operands::CommandLine, 0) => values(Kind::Program, last),
+            (Operands::CommandLine, 0) => self.values(Kind::Program, last),
             // Not the program's own completions. That of `make` would run the workspace's Makefile,
             // outside the sandbox.
             (Operands::CommandLine, _) => Offer::Paths,
@@ -131,10 +132,37 @@ impl<'a> Line<'a> {
                 Offer::Words(actions.iter().map(|it| word(it.name, it.help)).collect())
             }
             (Operands::Action(_), count) => match self.action() {
-                Some(action) if count == 1 => values(action.first_operand, last),
-                Some(action) => values(action.further_operands, last),
+                Some(action) if count == 1 => self.values(action.first_operand, last),
+                Some(action) => self.values(action.further_operands, last),
                 None => NOTHING,
             },
+        }
+    }
+
+    fn values(&self, kind: Kind, typed: &str) -> Offer {
+        let names = match kind {
+            Kind::Text => return NOTHING,
+            Kind::Path => return Offer::Paths,
+            Kind::Folder => return Offer::Folders,
+            Kind::Program if typed.contains('/') => return Offer::Paths,
+            Kind::Program => return Offer::Programs,
+            Kind::StagedPath => return self.staged_paths(),
+            Kind::Tier => TIERS.map(String::from).into(),
+            Kind::Run => ids(RunStore::of_user().all()),
+            Kind::LiveRun => ids(RunStore::of_user().live()),
+            Kind::Stage => stage::names().unwrap_or_default(),
+        };
+
+        // A run's id can be any text, such as a ticket's title.
+        words_among(&names, is_name)
+    }
+
+    fn staged_paths(&self) -> Offer {
+        let name = self.operands.get(1).unwrap_or(&"");
+        match stage::pending_paths(name) {
+            Ok(paths) => words_among(&paths, is_plain_path),
+            // The files that are here are the next best guess.
+            Err(_) => Offer::Paths,
         }
     }
 
@@ -157,22 +185,16 @@ impl<'a> Line<'a> {
     }
 }
 
-fn values(kind: Kind, typed: &str) -> Offer {
-    let names = match kind {
-        Kind::Text => return NOTHING,
-        Kind::Path => return Offer::Paths,
-        Kind::Folder => return Offer::Folders,
-        Kind::Program if typed.contains('/') => return Offer::Paths,
-        Kind::Program => return Offer::Programs,
-        Kind::Tier => TIERS.map(String::from).into(),
-        Kind::Run => ids(RunStore::of_user().all()),
-        Kind::LiveRun => ids(RunStore::of_user().live()),
-        Kind::Stage => stage::names().unwrap_or_default(),
-    };
+/// Only plain texts reach the shell.
+fn words_among(texts: &[String], is_plain: fn(&str) -> bool) -> Offer {
+    let plain = texts.iter().filter(|text| is_plain(text));
+    Offer::Words(plain.map(|text| word(text, "")).collect())
+}
 
-    // A run's id can be any text, such as a ticket's title. Only plain ones reach the shell.
-    let plain = names.iter().filter(|name| is_name(name));
-    Offer::Words(plain.map(|name| word(name, "")).collect())
+/// The agent has chosen it. With a dash in front, it could be our own `--force`.
+fn is_plain_path(path: &str) -> bool {
+    let is_plain = |it: char| (it.is_alphanumeric() || "/._-+".contains(it)) && !is_active(it);
+    !path.starts_with('-') && path.chars().all(is_plain)
 }
 
 /// A message would land in the middle of the line, so a store that cannot be read offers nothing.

@@ -12,5 +12,5 @@ mod stdout;
 mod summary;
 
 pub(super) use actions::main;
-pub(super) use named::names;
+pub(super) use named::{names, pending_paths};
 pub(super) use summary::{closing_lines, is_new, opening, summary};

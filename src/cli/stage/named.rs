@@ -1,8 +1,8 @@
 //! The stages that have a name, which are those in the command's own store.
 
-use crate::Stage;
 use crate::error::{Context, Error, Result};
 use crate::stage::store::{folder_of, is_name, store_folder};
+use crate::{Selection, Stage};
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
@@ -50,4 +50,15 @@ pub(in crate::cli) fn names() -> Result<Vec<String>> {
     let mut names: Vec<_> = texts.filter(|name| is_name(name)).collect();
     names.sort();
     Ok(names)
+}
+
+/// Those that an apply could take, as the agent has spelt them.
+pub(in crate::cli) fn pending_paths(name: &str) -> Result<Vec<String>> {
+    let changes = NamedStage::open(name)?.stage.changes(&Selection::new())?;
+
+    let mut paths = Vec::new();
+    for change in changes.iter().filter(|one| one.withheld().is_none()) {
+        paths.extend(change.path().to_str().map(String::from));
+    }
+    Ok(paths)
 }

@@ -133,6 +133,8 @@ pub(crate) enum Kind {
     Run,
     LiveRun,
     Stage,
+    /// A path that is changed in the stage which the line names.
+    StagedPath,
 }
 
 pub(crate) struct Action {
@@ -172,7 +174,7 @@ impl Action {
     }
 
     pub(super) const fn and_paths(mut self) -> Self {
-        self.further_operands = Kind::Path;
+        self.further_operands = Kind::StagedPath;
         self
     }
 }

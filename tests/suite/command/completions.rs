@@ -2,6 +2,7 @@
 
 use super::terminal::Terminal;
 use crate::common::{BIN, Place, assert_has, fixture, python, stderr, stdout};
+use crate::stages::support::as_each_user;
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
@@ -106,4 +107,25 @@ fn a_live_run_is_offered_by_the_short_id_that_ps_shows() {
     let (id, answer) = printed.split_once('\n').unwrap();
     assert_eq!(answer, format!("words\n{id}\n"));
     assert_eq!(id.len(), 8);
+}
+
+#[test]
+fn a_stage_offers_those_of_its_pending_paths_that_mean_nothing_to_a_shell() {
+    as_each_user(|place| {
+        place.outside("mkdir src; touch src/same src/old");
+        place.staged(
+            "fix",
+            r#"rm src/old; mkdir src/.git; touch src/née ./--force 'a b' '$(touch ran)' '~' a:b
+               touch "$(printf 'x\nforged')" "$(printf 'x\033[2J')" "$(printf 'x\377')""#,
+        );
+        let offered = |action, typed| {
+            let words = ["stage", action, "fix", typed];
+            let mut command = place.command(&["completions", "bash", "--offer", "--"]);
+            stdout(&command.args(words).output().unwrap())
+        };
+
+        assert_eq!(offered("apply", ""), "words\nsrc/née\nsrc/old\n");
+        assert_eq!(offered("changes", "src/o"), "words\nsrc/old\n");
+        assert_eq!(offered("undo", ""), "words\n");
+    });
 }
