@@ -7,7 +7,7 @@ use super::mounts::MountTable;
 use super::options::{Isolation, Options};
 use super::path::ResolvedPath;
 use crate::error::Result;
-use crate::plan::{Mount, Plan, PlannedFile, PlannedLink};
+use crate::plan::{KeptHome, Mount, Plan, PlannedFile, PlannedLink};
 use crate::sys;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 /// In the private home. It lists what is hidden in the workspace, on which `git add -A` would fail.
 pub(crate) const IGNORE_FILE: &str = ".agent-socket-ignore";
 
+const ZSH_FILE: &str = ".zlogin";
 const TEMPORARY_FOLDERS: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
 /// For when the real home's path is taken.
 const SPARE_HOME: &str = "/private/home";
@@ -197,12 +198,27 @@ pub(super) fn plan_zsh_file(asked: &Options, machine: &Machine, home: &Path, pla
     let shell = Path::new(machine.variable("SHELL").unwrap_or_default());
     let name = shell.file_name().unwrap_or_default();
 
-    if asked.is_for_owners_shell && name.as_encoded_bytes().starts_with(b"zsh") {
-        plan.files.push(PlannedFile {
-            path: home.join(".zlogin"),
-            text: String::new(),
-        });
+    // `shell --run` can come to any run that is in the store.
+    let may_get_shell = asked.is_for_owners_shell || asked.is_kept_run;
+    if !may_get_shell || !name.as_encoded_bytes().starts_with(b"zsh") {
+        return;
     }
+
+    // In a kept home, a planned file would replace the one that is there.
+    if let Some(kept) = &plan.kept_home
+        && kept
+            .store
+            .join(KeptHome::FILES)
+            .join(ZSH_FILE)
+            .symlink_metadata()
+            .is_ok()
+    {
+        return;
+    }
+    plan.files.push(PlannedFile {
+        path: home.join(ZSH_FILE),
+        text: String::new(),
+    });
 }
 
 /// An agent's home keeps the git config that it got first, which may be from before Git LFS was

@@ -3,6 +3,7 @@
 use super::support::*;
 use crate::command::terminal::Terminal;
 use crate::common::*;
+use agent_socket::Isolation;
 use serde_json::{Value, json};
 
 const PROMPT: &str = "ready> ";
@@ -146,4 +147,26 @@ fn shells_cannot_take_all_of_the_sockets_connections() {
     let mut ninth = Terminal::open(&place, &["shell", "--run", "live"]);
 
     assert_has(ninth.expect_exit(1), "8 shells are open already");
+}
+
+#[test]
+fn zsh_finds_the_file_that_keeps_its_menu_away_and_a_kept_one_stays() {
+    if !machine_has("isolation Full", works(Isolation::Full)) {
+        return;
+    }
+    let mut place = Place::new();
+    // Only its name counts.
+    let zsh = place.script("ws/zsh", "exec sh");
+    place.env.push(("SHELL", zsh.display().to_string()));
+
+    for expected in ["0", "5"] {
+        let mut served = serve(&mut place, json!({"keepHome": true}));
+        let mut terminal = at_prompt(&place);
+        assert_eq!(run(&mut terminal, "wc -c <~/.zlogin"), expected);
+
+        run(&mut terminal, "echo mine >~/.zlogin");
+        terminal.press("exit\r");
+        terminal.expect_exit(0);
+        assert_eq!(served.stop(), Some(0));
+    }
 }
