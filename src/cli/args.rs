@@ -210,6 +210,10 @@ impl Args {
         self.syntax.flag(name).is_some() && self.has(name)
     }
 
+    pub(super) fn wants_default_config(&self) -> bool {
+        !self.has("--config") && !self.has("--no-config")
+    }
+
     /// The flag's last value, as a path.
     pub(super) fn path(&self, name: &str) -> Option<PathBuf> {
         self.all(name).last().map(PathBuf::from)

@@ -20,7 +20,7 @@ pub(super) fn load_config(args: &Args) -> Result<Config> {
 /// The same, with the warnings about the default file left to the caller.
 pub(super) fn load_config_quietly(args: &Args) -> Result<(Config, Vec<String>)> {
     let mut warnings = Vec::new();
-    let wants_default = !args.has("--config") && !args.has("--no-config");
+    let wants_default = args.wants_default_config();
     let config = if wants_default {
         Config::load_default(&mut warnings)?
     } else {

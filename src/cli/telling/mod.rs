@@ -9,6 +9,7 @@ mod result;
 mod result_file;
 mod summary;
 mod tally;
+mod unread_config;
 
 pub(super) use ending::Ending;
 pub(super) use next::log_command;

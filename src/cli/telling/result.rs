@@ -5,9 +5,10 @@
 
 use super::ending::Ending;
 use super::result_file::ResultFile;
+use super::unread_config::UnreadConfig;
 use crate::cli::args::Args;
 use crate::cli::exit::Exit;
-use crate::cli::host_setup::{journal_path, this_runs_id};
+use crate::cli::host_setup::this_runs_id;
 use crate::cli::printing::inert::inert_json;
 use crate::cli::printing::output::say_without_hanging;
 use crate::error::Result;
@@ -24,6 +25,8 @@ struct Due {
     file: ResultFile,
     /// What is known so far.
     ending: Ending,
+    /// There is none once the file is known not to be the journal.
+    unread_config: Option<UnreadConfig>,
 }
 
 pub(in crate::cli) fn wants_result(args: &Args) -> bool {
@@ -38,13 +41,17 @@ pub(in crate::cli) fn with_result(args: Args, main: fn(Args) -> Result<Exit>) ->
     refuse_own_input(&args, &path)?;
 
     let mut due = Due {
-        file: ResultFile::new(path)?,
+        file: ResultFile::new(path.clone())?,
         ending: Ending::without_host(this_runs_id(&args).ok(), Outcome::Unknown),
+        unread_config: None,
     };
     due.ending.stage = args.text("--stage").unwrap_or_default();
-    // Any other file waits for the config, which may have the journal in its place.
+
     if due.file.holds_earlier_result() {
         due.file.write(&text_of(&due.ending, None))?;
+    } else {
+        // Any other file waits for the config, which may have the journal in its place.
+        due.unread_config = Some(UnreadConfig::new(&args, path));
     }
     *lock(&DUE) = Some(due);
 
@@ -70,13 +77,14 @@ fn is_same_place(one: &Path, other: &Path) -> bool {
 /// Writes `unknown`, now that the config tells whether the file is the journal's.
 pub(in crate::cli) fn begin_result(args: &Args, config: &Config) -> Result<()> {
     let mut slot = lock(&DUE);
-    let Some(due) = slot.take() else {
+    let Some(mut due) = slot.take() else {
         return Ok(());
     };
 
     // After either failure nothing is due, so the end does not write there either.
-    if let (Some(journal), Some(result)) = (journal_path(args, config), args.path("--result"))
-        && is_same_place(&journal, &result)
+    if let Some(journal) = &config.keys().journal
+        && let Some(result) = args.path("--result")
+        && is_same_place(journal, &result)
     {
         return Err(args.mistake("--result would replace the journal"));
     }
@@ -84,6 +92,7 @@ pub(in crate::cli) fn begin_result(args: &Args, config: &Config) -> Result<()> {
         due.file.write(&text_of(&due.ending, None))?;
     }
 
+    due.unread_config = None;
     *slot = Some(due);
     Ok(())
 }
@@ -126,11 +135,19 @@ pub(in crate::cli) fn write_result_of_signal(exit: Exit) {
 
 fn write_early_end(outcome: Outcome, exit: Exit) {
     // The lock is kept, so that the other thread does not end the process halfway through.
-    let mut due = lock(&DUE);
-    if let Some(Due { file, mut ending }) = due.take() {
-        ending.outcome = outcome;
-        write(&file, &ending, exit);
+    let mut slot = lock(&DUE);
+    let Some(mut due) = slot.take() else {
+        return;
+    };
+
+    if let Some(config) = &due.unread_config
+        && config.may_have_journal_at_result()
+    {
+        let warning = "warning: no result is written, since its file may be the config's journal";
+        return say_without_hanging(warning.into());
     }
+    due.ending.outcome = outcome;
+    write(&due.file, &due.ending, exit);
 }
 
 /// Returns whether it has worked. A failure is told.

@@ -316,7 +316,36 @@ fn nothing_is_written_where_the_journal_is_to_be() {
     assert_has(refused(place.run(&by_flag), 1), "the file of --journal");
     let by_key = exec(&place, json!({"journal": "j"}), "../j", "true");
     assert_has(refused(by_key, 1), "would replace the journal");
+
+    // Other runs with this config keep their records there.
+    let config = place.config(json!({"journal": "j"}));
+    let mut beside = place.command(&["exec", "--config", &config, "--journal", "../other"]);
+    let beside = beside.args(["--result", "../j", "true"]).output().unwrap();
+    assert_has(refused(beside, 1), "would replace the journal");
     assert!(!place.path("j").exists());
+}
+
+#[test]
+fn a_config_that_does_not_load_keeps_the_place_of_its_journal() {
+    let place = Place::new();
+    let exec = |result| {
+        let config = json!({"journal": "records", "hdie": []});
+        refused(exec(&place, config, result, "true"), 1)
+    };
+
+    assert_has(exec("../records"), "may be the config's journal");
+    assert!(!place.path("records").exists());
+
+    // A journal that was rotated is empty, and may have another name.
+    place.outside("touch ../target; ln -s target ../records");
+    assert_has(exec("../target"), "may be the config's journal");
+    assert_eq!(place.read("target"), "");
+
+    // Both a new file and an earlier result.
+    for _ in 0..2 {
+        exec(RESULT[1]);
+        assert_ended(&place, "failed", 1);
+    }
 }
 
 #[test]
