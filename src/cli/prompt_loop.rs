@@ -8,6 +8,7 @@ use super::printing::open_line::{end_open_line, invite, note_line_end, print_par
 use super::printing::output::{say, warn};
 use super::records::live_progress;
 use super::session::Session;
+use super::terminal::feed::{is_passing, unbuffered_stdin};
 use super::terminal::keyboard::{self, FOREGROUND_CHECK_INTERVAL};
 use crate::call::after;
 use crate::error::Result;
@@ -17,7 +18,7 @@ use crate::sys::tty;
 use crate::{Agent, Conversation, Prompt, Report, Turn};
 use serde_json::Value;
 use std::fs::File;
-use std::io::{self, ErrorKind, IsTerminal, PipeReader, Read, stderr, stdin};
+use std::io::{self, IsTerminal, PipeReader, Read, stderr, stdin};
 use std::mem;
 use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -29,8 +30,7 @@ const TERMINAL_LINE_BYTES: usize = 4096;
 const END_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(super) fn run(session: &Session, agent: Agent) -> Result<Report> {
-    // `Stdin` has a buffer, which a poll would not see.
-    let terminal = File::from(stdin().as_fd().try_clone_to_owned()?);
+    let terminal = unbuffered_stdin()?;
     // The pipe becomes readable when its other end is closed.
     let (is_over, open_while_talking) = io::pipe()?;
     let conversation = Conversation::start(&session.host, agent)?;
@@ -210,8 +210,7 @@ impl Keys<'_> {
         match self.terminal.read(&mut buffer) {
             Ok(0) if !has_hung_up => self.close(),
             Ok(count @ 1..) => buffer[..count].iter().for_each(|&byte| self.add(byte)),
-            Err(error)
-                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+            Err(error) if is_passing(&error) => {}
             _ => {
                 self.is_closed = true;
                 self.session.host.interrupt(SIGHUP);

@@ -7,8 +7,7 @@ use super::printing::output::say;
 use super::session::Session;
 use super::signals::passing_signals_on;
 use super::terminal::feed::{AtEnd, Feed};
-use super::terminal::keyboard;
-use super::terminal::screen::{Screen, connect, reset_screen};
+use super::terminal::screen::{Screen, connect, disconnect};
 use crate::error::{Error, Result};
 use crate::launch::TuiEnd;
 use crate::sys::tty;
@@ -58,9 +57,6 @@ fn show(host: &Host, talk: &Conversation) -> Result<()> {
     let end = talk.show_tui(|master| connect(master, feed.clone()), Screen::new()?);
 
     feed.stop();
-    let had_terminal = keyboard::give_back();
-    if had_terminal && end != Ok(TuiEnd::Quit) {
-        let _ = reset_screen();
-    }
+    disconnect(end != Ok(TuiEnd::Quit));
     end.map(drop)
 }

@@ -10,8 +10,7 @@ use crate::cli::args::Args;
 use crate::cli::exit::Exit;
 use crate::cli::signals::catch_signals_for_shell;
 use crate::cli::terminal::feed::{AtEnd, Feed};
-use crate::cli::terminal::keyboard;
-use crate::cli::terminal::screen::{Screen, connect, reset_screen};
+use crate::cli::terminal::screen::{Screen, connect, disconnect};
 use crate::cli::which_run::live_socket;
 use crate::control::{self, ControlRequest, FarShell};
 use crate::error::{Error, Result};
@@ -46,9 +45,7 @@ pub(super) fn main(args: &Args) -> Result<Exit> {
     let end = attend(&shell, &feed, &signals);
     shell.hang_up();
     let has_lost_terminal = feed.stop().is_some();
-    if keyboard::give_back() && !matches!(end, Ok(End::Exited(_))) {
-        let _ = reset_screen();
-    }
+    disconnect(!matches!(end, Ok(End::Exited(_))));
 
     match end {
         _ if has_lost_terminal => Ok(Exit::of_signal(SIGHUP)),

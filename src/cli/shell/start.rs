@@ -14,8 +14,7 @@ use crate::cli::host_setup::host_builder;
 use crate::cli::session::{CallLines, Session};
 use crate::cli::signals::{catch_signals_for_shell, passing_signals_on};
 use crate::cli::terminal::feed::{AtEnd, Feed};
-use crate::cli::terminal::keyboard;
-use crate::cli::terminal::screen::{Screen, connect, reset_screen};
+use crate::cli::terminal::screen::{Screen, connect, disconnect};
 use crate::error::Result;
 use crate::stream::{Input, InputKind};
 
@@ -44,11 +43,9 @@ pub(in crate::cli) fn main(args: Args) -> Result<Exit> {
 
     // Nothing returns between the start of the call and here.
     let fault = feed.stop();
-    let had_terminal = keyboard::give_back();
+    disconnect(matches!(waited, Ok((Err(_), _))));
+
     let (ran, signal) = waited?;
-    if had_terminal && ran.is_err() {
-        let _ = reset_screen();
-    }
     Ok(finish(session, ran, signal, fault))
 }
 

@@ -1,21 +1,16 @@
 //! Asks the owner about calls on the terminal.
 
 use super::keyboard;
-use super::question;
+use super::pages::Pages;
 use crate::call::after;
-use crate::cli::printing::colour::{BOLD, RESET, wants_colour};
-use crate::cli::printing::gutter::{Gutter, Layout};
 use crate::cli::printing::held_lines;
-use crate::cli::printing::inert::field;
 use crate::host::AnsweredBy;
 use crate::stream::read_line;
 use crate::sys::fd::{self, Watch};
 use crate::sys::{thread, tty};
 use crate::{Approver, Host};
-use serde_json::Value;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
-use std::ops::Range;
 use std::time::Duration;
 
 const PAUSE_BEFORE_QUESTION: Duration = Duration::from_millis(300);
@@ -25,36 +20,17 @@ const CHECK_INTERVAL: Duration = Duration::from_millis(200);
 const MAX_ANSWER_BYTES: usize = 4096;
 const NO_REASON: &str = "the owner refused it";
 
-/// The columns and rows of a terminal that does not know its own.
-const USUAL_SIZE: (usize, usize) = (80, 24);
-/// The rows of a screen that are kept for the heading, the notes and the prompt.
-const OWN_ROWS: usize = 7;
-const MIN_PAGE_ROWS: usize = 6;
-
-/// Places among the fields of `/proc/self/stat` that follow the program's name.
-const PROCESS_GROUP_FIELD: usize = 2;
-const FOREGROUND_GROUP_FIELD: usize = 5;
-
 /// Starts asking, if this process is in the foreground of a terminal. Returns whether it has.
 pub(in crate::cli) fn start_asking(host: &Host) -> bool {
     let Ok(terminal) = File::options().read(true).write(true).open("/dev/tty") else {
         return false;
     };
-    if !is_in_foreground() {
+    if tty::is_in_background(&terminal) {
         return false;
     }
 
     let approver = host.approver_as(AnsweredBy::Terminal);
     thread("terminal", move || ask_until_end(&terminal, &approver)).is_ok()
-}
-
-fn is_in_foreground() -> bool {
-    let stat = std::fs::read_to_string("/proc/self/stat").unwrap_or_default();
-
-    // The program's name is in brackets, and may itself hold spaces and brackets.
-    let after_name = stat.rsplit(')').next().unwrap_or_default();
-    let fields: Vec<&str> = after_name.split_whitespace().collect();
-    fields.get(PROCESS_GROUP_FIELD) == fields.get(FOREGROUND_GROUP_FIELD)
 }
 
 /// Returns when the run is over, or when the terminal can give no more answers.
@@ -91,7 +67,7 @@ fn ask(mut terminal: &File, approver: &Approver, id: u64) -> io::Result<()> {
         };
 
         match Answer::of(&typed) {
-            Answer::More if !pages.unseen.is_empty() => text = pages.next(),
+            Answer::More if pages.has_more() => text = pages.next(),
             Answer::More => text = "All of it has been shown.\n".into(),
             Answer::Always if pages.is_repeatable() => {
                 if let Ok(false) = approver.approve_always(id) {
@@ -178,112 +154,5 @@ impl Answer {
             ("n" | "no", reason) if !reason.is_empty() => Self::No(reason.into()),
             _ => Self::No(NO_REASON.into()),
         }
-    }
-}
-
-/// A question, a screen at a time, so that none of it scrolls away unseen.
-struct Pages<'a> {
-    call: &'a Value,
-    layout: Layout,
-    page_rows: usize,
-    /// The rows between the start and the end that have not been shown.
-    unseen: Range<usize>,
-}
-
-impl<'a> Pages<'a> {
-    fn of(call: &'a Value, terminal: &File) -> Self {
-        let (columns, screen_rows) = tty::size(terminal).unwrap_or(USUAL_SIZE);
-        let layout = Layout {
-            columns,
-            has_colour: wants_colour(),
-        };
-
-        let mut rows = 0;
-        question::show(call, &mut Gutter::new(layout, &mut |_| rows += 1));
-        Self {
-            call,
-            layout,
-            page_rows: screen_rows.saturating_sub(OWN_ROWS).max(MIN_PAGE_ROWS),
-            unseen: 0..rows,
-        }
-    }
-
-    /// All of it, or else its start and its end.
-    fn first(&mut self) -> String {
-        let [id, op] = ["id", "op"].map(|key| field(&self.call[key], usize::MAX));
-        let heading = self.bold(&format!("The agent asks (#{id}): {op}"));
-
-        let all = std::mem::take(&mut self.unseen);
-        if all.len() <= self.page_rows {
-            return format!("\n{heading}\n{}", self.rows(all));
-        }
-
-        let end_rows = self.page_rows / 3;
-        self.unseen = self.page_rows - end_rows..all.end - end_rows;
-        let start = self.rows(0..self.unseen.start);
-        let gap = self.bold(&format!(
-            "           ({} rows are left out here)",
-            self.unseen.len()
-        ));
-        let end = self.rows(self.unseen.end..all.end);
-        format!("\n{heading}\n{start}{gap}\n{end}")
-    }
-
-    fn next(&mut self) -> String {
-        let start = self.unseen.start;
-        self.unseen.start = self.unseen.end.min(start + self.page_rows);
-        self.rows(start..self.unseen.start)
-    }
-
-    fn rows(&self, wanted: Range<usize>) -> String {
-        let mut text = String::new();
-        let mut number = 0;
-        let mut keep_if_wanted = |row: &str| {
-            if wanted.contains(&number) {
-                text.push_str(row);
-                text.push('\n');
-            }
-            number += 1;
-        };
-        question::show(
-            self.call,
-            &mut Gutter::new(self.layout, &mut keep_if_wanted),
-        );
-        text
-    }
-
-    fn prompt(&self) -> String {
-        let mut prompt = String::new();
-        if !self.unseen.is_empty() {
-            let warning = format!(
-                "You have not seen {} of its rows. m shows more.",
-                self.unseen.len()
-            );
-            prompt = self.bold(&warning) + "\n";
-        }
-
-        prompt.push_str(if self.is_about_network() {
-            "y: yes   n REASON: no   Either lasts until the run ends."
-        } else if self.is_repeatable() {
-            "y: yes   n REASON: no   a: yes to this same action until the run ends"
-        } else {
-            "y: yes   n REASON: no"
-        });
-        prompt + "\nAllow it? [y/N] "
-    }
-
-    fn is_repeatable(&self) -> bool {
-        self.call["question"]["repeatable"] == true
-    }
-
-    fn is_about_network(&self) -> bool {
-        self.call["op"] == "network"
-    }
-
-    fn bold(&self, text: &str) -> String {
-        if self.layout.has_colour {
-            return format!("{BOLD}{text}{RESET}");
-        }
-        text.into()
     }
 }

@@ -63,9 +63,7 @@ impl Feed {
 
     /// Nothing is read before this.
     pub(in crate::cli) fn start(&self, command: File) -> io::Result<()> {
-        // `Stdin` has a buffer, which a poll would not see.
-        let source = File::from(stdin().as_fd().try_clone_to_owned()?);
-
+        let source = unbuffered_stdin()?;
         let shared = self.0.clone();
         thread("input", move || shared.run(&source, &command))?;
         Ok(())
@@ -155,6 +153,12 @@ fn is_typed_for_command(terminal: &File) -> bool {
     fd::is_ready(Watch::read(terminal))
 }
 
-fn is_passing(error: &io::Error) -> bool {
+/// `Stdin` has a buffer, which a poll would not see.
+pub(in crate::cli) fn unbuffered_stdin() -> io::Result<File> {
+    Ok(stdin().as_fd().try_clone_to_owned()?.into())
+}
+
+/// Whether another try may work.
+pub(in crate::cli) fn is_passing(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
 }

@@ -3,6 +3,7 @@
 mod approvals;
 pub(super) mod feed;
 pub(super) mod keyboard;
+mod pages;
 pub(super) mod question;
 pub(super) mod screen;
 

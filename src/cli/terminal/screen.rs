@@ -79,7 +79,15 @@ impl Write for Screen {
     }
 }
 
-pub(in crate::cli) fn reset_screen() -> io::Result<()> {
+/// Gives the terminal back. A program that `was_cut_short` has not tidied the screen, so we do.
+pub(in crate::cli) fn disconnect(was_cut_short: bool) {
+    let had_terminal = keyboard::give_back();
+    if had_terminal && was_cut_short {
+        let _ = reset_screen();
+    }
+}
+
+fn reset_screen() -> io::Result<()> {
     let Screen(mut screen) = Screen::new()?;
     let knows_escapes = env::var_os("TERM").is_some_and(|name| name != "dumb");
 
