@@ -201,6 +201,17 @@ impl Args {
         self.flags.iter().map(|flag| flag.name)
     }
 
+    /// The given flags that set a key of the config, each once and with that key.
+    pub(super) fn settings(&self) -> Vec<(&'static Flag, &'static str)> {
+        let mut settings = Vec::new();
+        for flag in self.syntax.flags() {
+            if let Some(key) = flag.key.filter(|_| self.has(flag.name)) {
+                settings.push((flag, key));
+            }
+        }
+        settings
+    }
+
     pub(super) fn has(&self, name: &str) -> bool {
         self.all(name).next().is_some()
     }
@@ -249,6 +260,13 @@ impl Args {
                 Ok(Some(time.max(Duration::from_nanos(1))))
             }
             Some(_) => Err(self.mistake(format!("{name} takes a number of seconds"))),
+        }
+    }
+
+    pub(super) fn time_above_zero(&self, name: &str) -> Result<Option<Duration>> {
+        match self.time(name)? {
+            Some(Duration::ZERO) => Err(self.mistake(format!("{name} must be above zero"))),
+            time => Ok(time),
         }
     }
 

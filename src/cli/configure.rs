@@ -2,12 +2,13 @@
 
 use super::args::Args;
 use super::printing::output::warn;
+use super::syntax::Flag;
 use super::telling::begin_result;
 use crate::config::{Additions, default_file_path, refuse_default_file_of_checkout};
 use crate::error::Result;
 use crate::sandbox::unguarded_warning;
 use crate::{Config, Isolation};
-use serde_json::json;
+use serde_json::{Value, json};
 
 /// The files that `--config` names, or else the default one, with the flags laid over them.
 pub(super) fn load_config(args: &Args) -> Result<Config> {
@@ -26,7 +27,7 @@ pub(super) fn load_config_quietly(args: &Args) -> Result<(Config, Vec<String>)> 
     } else {
         Config::load_all(&args.paths("--config"))?
     };
-    let config = with_budget(args, with_flags(args, config)?)?;
+    let config = with_flags(args, config)?;
 
     if wants_default && config.files().next().is_some() {
         refuse_default_file_of_checkout(&config.keys().workspace())?;
@@ -40,47 +41,45 @@ pub(super) fn load_config_quietly(args: &Args) -> Result<(Config, Vec<String>)> 
 }
 
 fn with_flags(args: &Args, mut config: Config) -> Result<Config> {
-    if let Some(tier) = args.text("--isolation")? {
-        config = config.set("isolation", json!(tier)).map_err(|_| {
-            args.mistake(format!(
-                "--isolation is auto, full, landlock or none, not {tier:?}"
-            ))
-        })?;
+    for (flag, key) in args.settings() {
+        let Some(value) = replacement(args, flag)? else {
+            continue;
+        };
+        config = match config.set(key, value.clone()) {
+            Err(_) if flag.name == "--isolation" => {
+                let cause = format!("--isolation is auto, full, landlock or none, not {value}");
+                return Err(args.mistake(cause));
+            }
+            set => set?,
+        };
     }
-    if let Some(folder) = args.text("--workspace")? {
-        config = config.set("workspace", json!(folder))?;
 
-        // A `~` that the shell has left is a folder's name. The config would take it for the home.
-        if folder.starts_with('~') && config.keys().is_local() {
-            config = config.set("workspace", json!(format!("./{folder}")))?;
-        }
-    }
-    if args.has("--read-only") {
-        config = config.set("readOnly", json!(true))?;
-    }
-    if args.has("--keep-home") {
-        config = config.set("keepHome", json!(true))?;
-    }
-    if let Some(name) = args.text("--stage")? {
-        config = config.set("stage", json!(name))?;
-    }
-    if let Some(python) = args.text("--python")? {
-        config = config.set("python", json!(python))?;
+    // A `~` that the shell has left is a folder's name. The config would take it for the home.
+    if let Some(folder) = args.text("--workspace")?
+        && folder.starts_with('~')
+        && config.keys().is_local()
+    {
+        config = config.set("workspace", json!(format!("./{folder}")))?;
     }
     config.with_additions(additions(args)?)
 }
 
-fn with_budget(args: &Args, mut config: Config) -> Result<Config> {
-    if let Some(calls) = args.number("--budget-calls")? {
-        config = config.set("budget.calls", json!(calls))?;
-    }
-    if let Some(time) = args.time("--budget-seconds")? {
-        if time.is_zero() {
-            return Err(args.mistake("--budget-seconds must be above zero"));
-        }
-        config = config.set("budget.seconds", json!(time.as_secs_f64()))?;
-    }
-    Ok(config)
+/// What a given flag puts in the place of its key's value, unless it goes another way.
+fn replacement(args: &Args, flag: &Flag) -> Result<Option<Value>> {
+    let name = flag.name;
+    let value = match name {
+        // The host's builder gets these.
+        "--journal" | "--control" => return Ok(None),
+        // These are among the additions.
+        "--upstream" | "--ask-network" => return Ok(None),
+        _ if flag.repeats => return Ok(None),
+
+        "--budget-calls" => json!(args.number(name)?),
+        "--budget-seconds" => json!(args.time_above_zero(name)?.map(|time| time.as_secs_f64())),
+        _ if flag.value_name.is_none() => json!(true),
+        _ => json!(args.text(name)?),
+    };
+    Ok(Some(value))
 }
 
 /// The values of the options that repeat.

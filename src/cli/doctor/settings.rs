@@ -9,51 +9,24 @@ use crate::error::Result;
 use serde_json::json;
 use std::path::PathBuf;
 
-/// The options that replace a setting, and those that add to one.
-const REPLACING: [(&str, &str); 12] = [
-    ("--workspace", "workspace"),
-    ("--isolation", "isolation"),
-    ("--read-only", "readOnly"),
-    ("--stage", "stage"),
-    ("--keep-home", "keepHome"),
-    ("--python", "python"),
-    ("--journal", "journal"),
-    ("--control", "control"),
-    ("--upstream", "network.upstream"),
-    ("--ask-network", "network.ask"),
-    ("--budget-calls", "budget.calls"),
-    ("--budget-seconds", "budget.seconds"),
-];
-const ADDING: [(&str, &str); 6] = [
-    ("--read", "read"),
-    ("--write", "write"),
-    ("--hide", "hide"),
-    ("--mcp-config", "mcpConfig"),
-    ("--allow", "network.allow"),
-    ("--publish", "network.publish"),
-];
-
 pub(super) fn add_settings(findings: &mut Findings, args: &Args, config: &Config) -> Result<()> {
     let files: Vec<PathBuf> = config.files().cloned().collect();
     findings.add_paths("config", &files)?;
 
+    let from_flags = args.settings();
     for (key, source) in config.settings() {
-        let replaces_it = |(flag, its_key): &(&str, &str)| *its_key == key && args.has(flag);
-        if !REPLACING.iter().any(replaces_it) {
+        let is_replaced = from_flags
+            .iter()
+            .any(|(flag, its_key)| *its_key == key && !flag.repeats);
+        if !is_replaced {
             add_from_file(findings, &key, source)?;
         }
     }
 
-    for (flag, key) in REPLACING.iter().chain(&ADDING) {
-        if args.has(flag) {
-            let details = json!({"key": key, "option": flag});
-            findings.add_with(
-                "setting",
-                State::Info,
-                &format!("{key} from {flag}"),
-                details,
-            )?;
-        }
+    for (flag, key) in from_flags {
+        let text = format!("{key} from {}", flag.name);
+        let details = json!({"key": key, "option": flag.name});
+        findings.add_with("setting", State::Info, &text, details)?;
     }
 
     // A project that is mistyped never applies, and would go unnoticed.

@@ -18,42 +18,50 @@ pub(super) const FILES: Group<Flag> = group(
             "DIR",
             "The folder to work in [default: the current one]",
         )
+        .sets("workspace")
         .of(Kind::Folder),
-        switch("--read-only", "Make the workspace read-only"),
+        switch("--read-only", "Make the workspace read-only").sets("readOnly"),
         option(
             "--stage",
             "NAME",
             "Keep the workspace's changes in this stage",
         )
+        .sets("stage")
         .of(Kind::Stage),
-        paths("--read", "PATH", "Show this path, read-only"),
-        paths("--write", "PATH", "Show this path, writable"),
-        paths("--hide", "PATTERN", "Hide what matches, such as '**/.env'"),
+        paths("--read", "PATH", "Show this path, read-only").sets("read"),
+        paths("--write", "PATH", "Show this path, writable").sets("write"),
+        paths("--hide", "PATTERN", "Hide what matches, such as '**/.env'").sets("hide"),
         switch(
             "--keep-home",
             "Keep commands' home for this workspace's next run",
-        ),
+        )
+        .sets("keepHome"),
     ],
 );
 
 pub(super) const NETWORK: Group<Flag> = group(
     "Network",
     &[
-        option("--allow", "HOST:PORT", "Let commands reach this server").repeatable(),
+        option("--allow", "HOST:PORT", "Let commands reach this server")
+            .sets("network.allow")
+            .repeatable(),
         switch(
             "--ask-network",
             "Ask me about each server that is not allowed",
-        ),
+        )
+        .sets("network.ask"),
         option(
             "--upstream",
             "URL",
             "Reach allowed servers through this HTTP proxy",
-        ),
+        )
+        .sets("network.upstream"),
         option(
             "--publish",
             "[HOSTPORT:]PORT",
             "Show a port inside on your 127.0.0.1",
         )
+        .sets("network.publish")
         .repeatable(),
     ],
 );
@@ -63,15 +71,18 @@ pub(super) const OVERSIGHT: Group<Flag> = group(
     &[
         switch("--verbose", "Show the last lines of each call's output"),
         switch("--quiet", "Show only warnings and errors"),
-        file("--journal", "Append every call to this file, for `log`"),
-        option("--control", "PATH", "Listen here for `ctl`").of(Kind::Path),
+        file("--journal", "Append every call to this file, for `log`").sets("journal"),
+        option("--control", "PATH", "Listen here for `ctl`")
+            .sets("control")
+            .of(Kind::Path),
         option("--run-id", "ID", "Name the run [default: a random id]"),
         option(
             "--budget-calls",
             "NUMBER",
             "End the run after this many calls",
-        ),
-        option("--budget-seconds", "SECONDS", "End the run after this long"),
+        )
+        .sets("budget.calls"),
+        option("--budget-seconds", "SECONDS", "End the run after this long").sets("budget.seconds"),
     ],
 );
 
@@ -85,8 +96,11 @@ pub(super) const SET_UP: Group<Flag> = group(
             "TIER",
             "auto, full, landlock or none [default: auto]",
         )
+        .sets("isolation")
         .of(Kind::Tier),
-        paths("--mcp-config", "FILE", "Run the MCP servers in this file"),
-        option("--python", "PATH", "The Python 3.11+ for Vibe's helper").of(Kind::Path),
+        paths("--mcp-config", "FILE", "Run the MCP servers in this file").sets("mcpConfig"),
+        option("--python", "PATH", "The Python 3.11+ for Vibe's helper")
+            .sets("python")
+            .of(Kind::Path),
     ],
 );

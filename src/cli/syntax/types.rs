@@ -189,6 +189,8 @@ pub(crate) struct Flag {
     pub(crate) repeats: bool,
     /// Whether its value is a path for which people may type a pattern, which a shell expands.
     pub(crate) invites_patterns: bool,
+    /// The config's key that it replaces, or adds to if it repeats.
+    pub(crate) key: Option<&'static str>,
 }
 
 pub(super) const fn switch(name: &'static str, help: &'static str) -> Flag {
@@ -199,6 +201,7 @@ pub(super) const fn switch(name: &'static str, help: &'static str) -> Flag {
         help,
         repeats: false,
         invites_patterns: false,
+        key: None,
     }
 }
 
@@ -231,6 +234,11 @@ pub(super) const fn paths(
 impl Flag {
     pub(super) const fn of(self, kind: Kind) -> Self {
         Self { kind, ..self }
+    }
+
+    pub(super) const fn sets(mut self, key: &'static str) -> Self {
+        self.key = Some(key);
+        self
     }
 
     pub(super) const fn repeatable(mut self) -> Self {
