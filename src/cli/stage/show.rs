@@ -86,22 +86,19 @@ pub(super) fn print_summaries(summaries: &[Summary], form: Form) -> Result<()> {
         return print_json(&summaries);
     }
 
-    let widest = |cell: fn(&Summary) -> &str| summaries.iter().map(|one| cell(one).len()).max();
-    let name_width = widest(|one| &one.name).unwrap_or(0);
-    let state_width = widest(|one| one.state).unwrap_or(0);
+    let mut name_width = 0;
+    let mut state_width = 0;
+    for summary in summaries {
+        name_width = name_width.max(summary.name.len());
+        state_width = state_width.max(summary.state.len());
+    }
 
-    print_lines(summaries.iter().map(
-        |Summary {
-             name,
-             workspace,
-             state,
-         }| {
-            format!(
-                "{name:name_width$}  {state:state_width$}  {}",
-                inert(workspace)
-            )
-        },
-    ))
+    let row = |summary: &Summary| {
+        let Summary { name, state, .. } = summary;
+        let workspace = inert(&summary.workspace);
+        format!("{name:name_width$}  {state:state_width$}  {workspace}")
+    };
+    print_lines(summaries.iter().map(row))
 }
 
 pub(super) fn print_changes_as_json(
@@ -118,12 +115,8 @@ pub(super) fn print_changes_as_json(
 }
 
 pub(super) fn print_changes_as_text(changes: &[Change], ignored: usize) -> Result<()> {
-    print_lines(
-        changes
-            .iter()
-            .map(line_for)
-            .chain(line_for_ignored(ignored)),
-    )
+    let lines = changes.iter().map(line_for);
+    print_lines(lines.chain(line_for_ignored(ignored)))
 }
 
 pub(super) fn line_for_ignored(count: usize) -> Option<String> {
