@@ -10,10 +10,9 @@ use super::keeping::needs_own_socket;
 use super::piped_prompt::typed_or_piped;
 use super::printing::output::say;
 use super::session::{CallLines, Session};
-use super::signals::{catch_signals_for_tui, passing_signals_on};
+use super::signals::{catch_signals_for_tui, catch_stop_signals};
 use crate::error::{Error, Result};
 use crate::{Agent, Conversation, Outcome, Report};
-use std::time::Duration;
 
 /// Runs the agent for one prompt, or with `--keep` until it is closed.
 pub(super) fn run(args: &Args, agent: Agent) -> Result<Exit> {
@@ -28,9 +27,7 @@ pub(super) fn run(args: &Args, agent: Agent) -> Result<Exit> {
 
 /// The prompts come from the control socket, or from an editor.
 pub(super) fn keep(session: &Session, agent: Agent) -> Result<Report> {
-    let converse = || Conversation::start(&session.host, agent)?.wait_for_end();
-    let (ran, _) = passing_signals_on(&session.host, &session.signals, converse)?;
-    ran
+    session.attend(|| Conversation::start(&session.host, agent)?.wait_for_end())
 }
 
 /// Starts the host, has `drive` take the agent to its end, closes the host, and tells how that went.
@@ -53,18 +50,13 @@ pub(super) fn run_with(
     let agent = with_shared_flags(agent.for_command(), args)?;
     let agent = continue_if_asked(agent, args, &config)?;
 
-    let start_sandbox = || host_builder(args, &config, |sandbox| sandbox.agent(&agent));
-    let mut session = if args.takes_and_has("--tui") {
-        Session::start_with(
-            catch_signals_for_tui()?,
-            args,
-            &config,
-            CallLines::Hidden,
-            start_sandbox,
-        )?
+    let (signals, call_lines) = if args.takes_and_has("--tui") {
+        (catch_signals_for_tui()?, CallLines::Hidden)
     } else {
-        Session::start(args, &config, CallLines::Shown, start_sandbox)?
+        (catch_stop_signals()?, CallLines::Shown)
     };
+    let start_sandbox = || host_builder(args, &config, |sandbox| sandbox.agent(&agent));
+    let mut session = Session::start_with(signals, args, &config, call_lines, start_sandbox)?;
     let ran = drive(&session, agent);
 
     // Whatever has failed, the journal gets its last record, and the owner the answer so far.
@@ -75,10 +67,7 @@ pub(super) fn run_with(
             session.note_answer(&report);
             print_report(&report, &session, closed)
         }
-        Err(error) => {
-            say(format_args!("error: {error}"));
-            Exit::of_error(&error)
-        }
+        Err(error) => Exit::after_telling(&error),
     };
     Ok(session.end_with(exit))
 }
@@ -87,10 +76,10 @@ fn with_shared_flags(mut agent: Agent, args: &Args) -> Result<Agent> {
     if let Some(prompt) = args.text("-p")? {
         agent = agent.prompt(typed_or_piped(prompt)?);
     }
-    if let Some(time) = time_above_zero(args, "--idle")? {
+    if let Some(time) = args.time_above_zero("--idle")? {
         agent = agent.idle(time);
     }
-    if let Some(time) = time_above_zero(args, "--stall")? {
+    if let Some(time) = args.time_above_zero("--stall")? {
         agent = agent.stall(time);
     }
     if let Some(id) = args.text("--resume")? {
@@ -106,15 +95,6 @@ fn with_shared_flags(mut agent: Agent, args: &Args) -> Result<Agent> {
         agent = agent.trace(path);
     }
     Ok(agent)
-}
-
-fn time_above_zero(args: &Args, flag: &str) -> Result<Option<Duration>> {
-    match args.time(flag)? {
-        Some(Duration::ZERO) => {
-            Err(args.mistake(format!("{flag} takes a number of seconds above zero")))
-        }
-        time => Ok(time),
-    }
 }
 
 /// A failure to close the host or to print counts as one of the infrastructure.

@@ -6,7 +6,7 @@ use super::args::{Args, Parsed};
 #[cfg(feature = "codex")]
 use super::codex;
 use super::exit::Exit;
-use super::printing::output::{print, say};
+use super::printing::output::print;
 use super::suggest::suggest;
 use super::syntax::{self, Syntax};
 use super::{call, completions, ctl, doctor, exec, help, init, log, ps, run, serve, shell, stage};
@@ -78,10 +78,7 @@ pub fn main() -> ExitCode {
 
     match dispatch(std::env::args_os().skip(1)) {
         Ok(exit) => exit.into(),
-        Err(error) => {
-            say(format_args!("error: {error}"));
-            Exit::of_error(&error).into()
-        }
+        Err(error) => Exit::after_telling(&error).into(),
     }
 }
 

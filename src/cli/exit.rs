@@ -1,5 +1,6 @@
 //! The command's exit codes.
 
+use super::printing::output::say;
 use crate::{Error, ErrorKind};
 use std::process::ExitCode;
 
@@ -23,6 +24,12 @@ impl Exit {
             ErrorKind::Aborted => Self::ABORTED,
             ErrorKind::Conflict => Self::CONFLICT,
         }
+    }
+
+    /// Prints the error, and gives its code.
+    pub(super) fn after_telling(error: &Error) -> Self {
+        say(format_args!("error: {error}"));
+        Self::of_error(error)
     }
 
     /// Passes on the code of an agent or a command. Linux keeps only its low byte.

@@ -1,6 +1,7 @@
 //! Builds the command's host from its config and flags.
 
 use super::args::Args;
+use super::place::describing_by_default;
 use super::printing::output::warn;
 use crate::error::{Error, Result};
 use crate::journal::run_id;
@@ -28,7 +29,7 @@ pub(super) fn host_builder(
     });
     let mut host = built.map_err(|error| blaming_default_file(error, args, config))?;
 
-    host = super::place::describing_by_default(host, args, config);
+    host = describing_by_default(host, args, config);
     if let Some(path) = journal_path(args, config) {
         host = host.journal(path);
     }

@@ -4,7 +4,7 @@
 
 use super::args::Args;
 use super::host_setup::{control_path, journal_path, runs_to_keep, this_runs_id};
-use super::printing::output::{say_without_hanging, warn};
+use super::printing::output::{warn, warn_without_hanging};
 use super::ps::short_id;
 use crate::error::{Error, Result};
 use crate::runs::{OwnRun, Subject, Wishes};
@@ -58,11 +58,6 @@ pub(super) fn enter_run(
 fn without_socket(error: &Error) -> Error {
     let cause = format!("--keep has no socket for its prompts: {}", error.cause());
     Error::invalid(cause).help("name one with --control, or set XDG_STATE_HOME to another folder")
-}
-
-/// Calls may be waiting for the thread that warns.
-pub(super) fn warn_without_hanging(warning: String) {
-    say_without_hanging(format!("warning: {warning}"));
 }
 
 pub(super) fn subject(args: &Args, config: &Config) -> Subject {

@@ -23,6 +23,7 @@ mod host_setup;
 mod init;
 mod keeping;
 pub(crate) mod log;
+mod one_command;
 mod piped_prompt;
 mod place;
 mod printing;

@@ -1,7 +1,7 @@
 //! What the command does so that the model, and the owner, know where commands run.
 
 use super::args::Args;
-use super::printing::output::{say_without_hanging, warn};
+use super::printing::output::{warn, warn_without_hanging};
 use crate::sandbox::repository_top;
 use crate::{Config, Host, HostBuilder};
 use std::env;
@@ -43,6 +43,6 @@ pub(super) fn folder_to_keep(host: &Host, args: &Args) -> Option<PathBuf> {
 /// For a host that is closed.
 pub(super) fn warn_of_strays(host: &Host) {
     if let Some(warning) = host.strays() {
-        say_without_hanging(format!("warning: {warning}"));
+        warn_without_hanging(warning.into());
     }
 }

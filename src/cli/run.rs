@@ -36,11 +36,8 @@ fn run(args: Args) -> Result<Exit> {
             session.note_answer(&report);
             report_end(&report, &session)
         }
-        Err(error) => {
-            // It is not returned, because the journal's last record needs the exit code.
-            say(format_args!("error: {error}"));
-            Exit::of_error(&error)
-        }
+        // It is not returned, because the journal's last record needs the exit code.
+        Err(error) => Exit::after_telling(&error),
     };
     Ok(session.finish(None, Some(exit)))
 }

@@ -125,7 +125,12 @@ impl Session {
 
     /// Runs the agent, and passes our signals on to it.
     pub(super) fn run(&self, agent: Agent) -> Result<Report> {
-        let (ran, _) = passing_signals_on(&self.host, &self.signals, || self.host.run(agent))?;
+        self.attend(|| self.host.run(agent))
+    }
+
+    /// Passes our signals on while `work` takes an agent to its end.
+    pub(super) fn attend(&self, work: impl FnOnce() -> Result<Report>) -> Result<Report> {
+        let (ran, _) = passing_signals_on(&self.host, &self.signals, work)?;
         ran
     }
 

@@ -5,7 +5,6 @@ use super::converse;
 use super::exit::Exit;
 use super::printing::output::say;
 use super::session::Session;
-use super::signals::passing_signals_on;
 use super::terminal::feed::{AtEnd, Feed};
 use super::terminal::screen::{Screen, connect, disconnect};
 use crate::error::{Error, Result};
@@ -32,9 +31,7 @@ pub(super) fn main(args: &Args, agent: Agent) -> Result<Exit> {
     }
 
     converse::run_with(args, agent, |session: &Session, agent| {
-        let converse = || converse(&session.host, agent, args.has("--keep"));
-        let (ran, _) = passing_signals_on(&session.host, &session.signals, converse)?;
-        ran
+        session.attend(|| converse(&session.host, agent, args.has("--keep")))
     })
 }
 

@@ -44,3 +44,8 @@ fn without_hanging(write: Box<dyn FnOnce() + Send>) {
 pub(in crate::cli) fn warn(warning: impl Display) {
     say(format_args!("warning: {warning}"));
 }
+
+/// For a last warning, or one from a thread that calls may be waiting for.
+pub(in crate::cli) fn warn_without_hanging(warning: String) {
+    say_without_hanging(format!("warning: {warning}"));
+}

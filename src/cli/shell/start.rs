@@ -8,9 +8,10 @@
 use super::in_run;
 use super::owners_shell::{choose_shell, require_terminal, terminal_variables};
 use crate::cli::args::Args;
-use crate::cli::exec::{config_with_sandbox, finish, refuse_via};
 use crate::cli::exit::Exit;
 use crate::cli::host_setup::host_builder;
+use crate::cli::one_command::{config_with_sandbox, finish, refuse_via};
+use crate::cli::place::folder_to_keep;
 use crate::cli::session::{CallLines, Session};
 use crate::cli::signals::{catch_signals_for_shell, passing_signals_on};
 use crate::cli::terminal::feed::{AtEnd, Feed};
@@ -35,7 +36,7 @@ pub(in crate::cli) fn main(args: Args) -> Result<Exit> {
     let feed = Feed::new(host, AtEnd::HangUp)?;
     let shell = host
         .shell_of_words(&[&program])
-        .starting_in(crate::cli::place::folder_to_keep(host, &args))
+        .starting_in(folder_to_keep(host, &args))
         .input(terminal_input(&program, feed.clone()))
         .stdout(Screen::new()?);
 

@@ -10,7 +10,7 @@ use crate::cli::args::Args;
 use crate::cli::exit::Exit;
 use crate::cli::host_setup::this_runs_id;
 use crate::cli::printing::inert::inert_json;
-use crate::cli::printing::output::say_without_hanging;
+use crate::cli::printing::output::{say_without_hanging, warn_without_hanging};
 use crate::error::Result;
 use crate::journal::with_links_followed;
 use crate::sys::lock;
@@ -143,8 +143,8 @@ fn write_early_end(outcome: Outcome, exit: Exit) {
     if let Some(config) = &due.unread_config
         && config.may_have_journal_at_result()
     {
-        let warning = "warning: no result is written, since its file may be the config's journal";
-        return say_without_hanging(warning.into());
+        let warning = "no result is written, since its file may be the config's journal";
+        return warn_without_hanging(warning.into());
     }
     due.ending.outcome = outcome;
     write(&due.file, &due.ending, exit);
