@@ -21,6 +21,12 @@ pub(crate) fn quote(word: &str) -> String {
     format!("'{}'", word.replace('\'', r#"'"'"'"#))
 }
 
+/// Whether a shell takes it as the name of a variable.
+pub(crate) fn is_variable_name(name: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
+    name.starts_with(|first: char| !first.is_ascii_digit()) && name.bytes().all(is_allowed)
+}
+
 /// Whether the text can be given to a program as one argument.
 pub(crate) fn fits_one_argument(text: &str) -> bool {
     text.len() <= MAX_ARGUMENT_BYTES && !text.contains('\0')

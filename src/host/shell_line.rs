@@ -3,6 +3,7 @@
 //! It is no shell, and expands nothing. A line that wants to hide a command from the rules can.
 
 use super::clock::{Clock, OutOfTime};
+use crate::shell::is_variable_name;
 use std::str::Chars;
 
 type Found<'a> = &'a mut dyn FnMut(&str) -> Result<(), OutOfTime>;
@@ -48,6 +49,8 @@ struct Splitter {
     quote: Option<char>,
     /// For each open parenthesis, the quote that was open outside it.
     outer_quotes: Vec<Option<char>>,
+    /// The character before this one. Of an escaped one, it is the backslash.
+    previous: char,
 }
 
 impl Splitter {
@@ -58,6 +61,7 @@ impl Splitter {
             word: String::new(),
             quote: None,
             outer_quotes: Vec::new(),
+            previous: '\n',
         }
     }
 
@@ -72,6 +76,8 @@ impl Splitter {
             clock.step()?;
 
             let ends = self.take(character, &mut rest);
+            self.previous = character;
+
             if ends != Ends::Nothing {
                 self.end_word();
             }
@@ -98,8 +104,8 @@ impl Splitter {
             ' ' | '\t' => Ends::Word,
             ';' | '|' | '\n' | '\r' | '`' => Ends::Command,
             // In `2>&1` it is part of a redirection.
-            '&' if !self.word.ends_with(['>', '<']) => Ends::Command,
-            '#' if self.word.is_empty() => {
+            '&' if !matches!(self.previous, '>' | '<') => Ends::Command,
+            '#' if self.is_at_start_of_word() => {
                 rest.find(|&skipped| skipped == '\n');
                 Ends::Command
             }
@@ -110,6 +116,11 @@ impl Splitter {
             }
             _ => self.add(character),
         }
+    }
+
+    /// We end a word at more places than a shell does: for it, `$(a)#` is still one word.
+    fn is_at_start_of_word(&self) -> bool {
+        self.word.is_empty() && !matches!(self.previous, ')' | '`' | '\r')
     }
 
     /// Double quotes do not stop a substitution from running.
@@ -166,11 +177,8 @@ impl Splitter {
 }
 
 fn is_assignment(word: &str) -> bool {
-    let Some((name, _)) = word.split_once('=') else {
-        return false;
-    };
-    name.bytes()
-        .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+    word.split_once('=')
+        .is_some_and(|(name, _)| is_variable_name(name))
 }
 
 #[cfg(test)]
@@ -230,6 +238,20 @@ mod tests {
         assert_commands(r"a; b c \", &["a", "b c"]);
         assert_commands(r"a; b\", &["a", "b"]);
         assert_commands(r"a; b \\", &["a", r"b \\"]);
+    }
+
+    #[test]
+    fn an_escaped_angle_bracket_begins_no_redirection() {
+        assert_commands(r"a \>& b \<& c", &[r"a \>", r"b \<", "c"]);
+        assert_commands(r"a \\>&2", &[r"a \\>&2"]);
+    }
+
+    #[test]
+    fn a_hash_within_a_word_begins_no_comment() {
+        assert_commands("a $(b)#; c", &["a $", "b", "#", "c"]);
+        assert_commands("a `b`#; c", &["a", "b", "#", "c"]);
+        assert_commands("a\r#; c", &["a", "#", "c"]);
+        assert_commands("a $(b) #; c", &["a $", "b"]);
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! The start of a background process, whose variables and folder the model chooses too.
 
 use crate::action::{Action, ActionKind, Via};
-use crate::shell::quote;
+use crate::shell::{is_variable_name, quote};
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -63,7 +63,7 @@ impl ProcessStart {
         let mut line = String::new();
 
         // A shell can assign only to a plain name. Any other would read as a command or a comment.
-        if !self.variables().all(|(name, _)| is_plain_name(name)) {
+        if !self.variables().all(|(name, _)| is_variable_name(name)) {
             line.push_str("env ");
         }
         for (name, value) in self.variables() {
@@ -82,13 +82,8 @@ impl ProcessStart {
 
 fn is_code(name: &str, value: &str) -> bool {
     // As in `ENV=test`, which many programs take for a setting of their own.
-    let is_only_a_word = name == "ENV" && is_plain_name(value);
+    let is_only_a_word = name == "ENV" && is_variable_name(value);
     CODE_VARIABLES.contains(&name) && !is_only_a_word
-}
-
-fn is_plain_name(name: &str) -> bool {
-    let is_allowed = |character: char| character.is_ascii_alphanumeric() || character == '_';
-    name.starts_with(|first: char| !first.is_ascii_digit()) && name.chars().all(is_allowed)
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use super::sandbox::RemoteSandbox;
 use crate::error::{Context, Error, Result};
 use crate::process::Program;
+use crate::shell::is_variable_name;
 use crate::view::check_variable;
 use std::collections::BTreeMap;
 use std::fmt;
@@ -47,7 +48,7 @@ impl RemoteSandboxBuilder {
             check_variable(name.as_ref(), value.as_ref())?;
         }
         // Names go into the far shell's text unquoted.
-        if let Some(name) = self.env.keys().find(|name| !is_shell_name(name)) {
+        if let Some(name) = self.env.keys().find(|name| !is_variable_name(name)) {
             let cause = format!("the variable {name:?} cannot be set by a far shell");
             return Err(Error::invalid(cause));
         }
@@ -64,13 +65,4 @@ impl fmt::Debug for RemoteSandboxBuilder {
             .field("via", &self.via)
             .finish_non_exhaustive()
     }
-}
-
-/// Whether `export` takes it as a variable's name.
-fn is_shell_name(name: &str) -> bool {
-    let starts_with_digit = name.starts_with(|first: char| first.is_ascii_digit());
-    let is_word = name
-        .bytes()
-        .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    is_word && !starts_with_digit
 }
