@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-/// How a [`LocalSandbox`](crate::LocalSandbox) confines its commands. `docs/security.md` has what
+/// How a [`LocalSandbox`](crate::LocalSandbox) confines its commands. `docs/promises.md` has what
 /// each tier promises.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

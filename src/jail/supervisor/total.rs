@@ -1,4 +1,6 @@
 //! What all of the sandbox's processes that have ended have used.
+//!
+//! It is kept in a file in memory, so that the host reads it without waiting for the supervisor.
 
 use crate::plan::Tally;
 use crate::sys::process::Consumed;
