@@ -1,6 +1,7 @@
 //! The private folders in which an agent's state lasts between runs.
 
 use crate::error::{Error, Result};
+use crate::view::{Machine, chosen_state_folder, usual_state_folder};
 use std::env;
 use std::path::{Path, PathBuf};
 
@@ -9,18 +10,14 @@ const FNV_PRIME: u64 = 0x100_0000_01B3;
 
 /// Where they are, unless the owner names a place.
 pub(super) fn default_parent() -> Result<PathBuf> {
-    Ok(state_home()?.join("agent-socket"))
+    match chosen_state_folder(&Machine::current()) {
+        Some(folder) => Ok(folder),
+        None => Ok(usual_state_folder(&users_home()?)),
+    }
 }
 
 pub(super) fn users_home() -> Result<PathBuf> {
     env::home_dir().ok_or_else(|| Error::invalid("HOME is not set"))
-}
-
-fn state_home() -> Result<PathBuf> {
-    match env::var_os("XDG_STATE_HOME").map(PathBuf::from) {
-        Some(folder) if folder.is_absolute() => Ok(folder),
-        _ => Ok(users_home()?.join(".local/state")),
-    }
 }
 
 /// There is one folder for each `label` and `subject`.

@@ -50,7 +50,7 @@ pub(crate) fn decide(
     refusals::check(asked, tier, machine)?;
 
     let mounts = MountTable::new(tier, resolve_workspace(&asked.workspace)?)
-        .with_kept_homes(Store::Homes.place(machine));
+        .with_kept_homes(Store::Homes.resolved(machine));
     let mut plan = Plan {
         limits: limits::per_process(asked, tier, machine),
         ..Plan::default()

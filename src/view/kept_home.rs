@@ -92,6 +92,21 @@ mod tests {
     }
 
     #[test]
+    fn a_link_in_a_kept_home_is_refused_though_the_homes_were_moved_elsewhere() {
+        let mut sample = Sample::new();
+        let moved = sample.folder("disk/homes");
+        sample.link("home/.local/state/agent-socket/homes", moved);
+        let data = sample.folder("data");
+
+        sample.asked.read = vec![sample.link("disk/homes/a/home/link", &data)];
+        let refusal = sample.refusal(sample.decide(Isolation::Full));
+        assert!(refusal.ends_with("a link that commands can change"));
+
+        sample.asked.read = vec![sample.link("disk/link", &data)];
+        sample.decide(Isolation::Full).unwrap();
+    }
+
+    #[test]
     fn a_git_folder_in_a_kept_home_is_not_opened_though_it_points_back() {
         let kept = "home/.local/state/agent-socket/homes/a/home";
 

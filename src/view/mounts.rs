@@ -41,6 +41,14 @@ impl MountTable {
         self
     }
 
+    /// A new table for the same run, which still knows where earlier commands may have written.
+    pub(super) fn showing_nothing(&self) -> Self {
+        Self {
+            kept_homes: self.kept_homes.clone(),
+            ..Self::new(self.tier, self.workspace.clone())
+        }
+    }
+
     pub(super) fn cover_workspace_with(&mut self, stage: &PlannedStage) {
         self.staged_files = Some(stage.folder.join(PlannedStage::UPPER));
     }

@@ -75,11 +75,9 @@ fn list<'a>(asked: &'a Options, git_folder: Option<&'a Path>) -> Vec<Named<'a>> 
 /// A link that an earlier run's commands may have made must open nothing that the other paths do
 /// not open anyway. Their order does not matter.
 fn refuse_planted_links(all: &[Named], mounts: &MountTable) -> Result<()> {
-    let empty_table = || MountTable::new(mounts.tier(), mounts.workspace().into());
-
     // A `read` path counts here only without links, since a planted one could else make the folder
     // of another look read-only.
-    let mut within_reach = empty_table();
+    let mut within_reach = mounts.showing_nothing();
     for named in all {
         let target = named.target()?;
         if named.mount == Mount::Write || target == std::path::absolute(named.path)? {
@@ -87,7 +85,7 @@ fn refuse_planted_links(all: &[Named], mounts: &MountTable) -> Result<()> {
         }
     }
 
-    let mut opened_anyway = empty_table();
+    let mut opened_anyway = mounts.showing_nothing();
     let mut suspects = Vec::new();
     for named in all {
         match within_reach.refuse_planted_links(named.path) {

@@ -154,7 +154,7 @@ fn refuse_exposed(
     mounts: &MountTable,
 ) -> Result<()> {
     // Among the named stages, a `write` path would open the others.
-    let store = Store::Stages.place(machine);
+    let store = Store::Stages.resolved(machine);
     let whole = if folder.starts_with(&store) {
         &store
     } else {

@@ -8,8 +8,6 @@ use super::path::ResolvedPath;
 use crate::plan::Mount;
 use std::path::{Path, PathBuf};
 
-const IN_THE_HOME: &str = ".local/state/agent-socket";
-
 /// A folder in our state folder.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Store {
@@ -23,7 +21,6 @@ pub(crate) enum Store {
 
 impl Store {
     /// As the owner's variables spell it, so that each link on the way can still be judged.
-    #[cfg(feature = "config")]
     pub(crate) fn path(self, machine: &Machine) -> PathBuf {
         state_folder(machine).join(self.name())
     }
@@ -33,6 +30,12 @@ impl Store {
         let state = state_folder(machine);
         let state = ResolvedPath::of(&state).map_or(state, |resolved| resolved.end);
         state.join(self.name())
+    }
+
+    /// Free of links, for telling whether a path lies in the store.
+    pub(super) fn resolved(self, machine: &Machine) -> PathBuf {
+        let path = self.path(machine);
+        ResolvedPath::of(&path).map_or(path, |resolved| resolved.end)
     }
 
     fn name(self) -> &'static str {
@@ -46,15 +49,22 @@ impl Store {
 
 /// Our folder for the stores and for agents' state, as the owner's variables spell it.
 pub(super) fn state_folder(machine: &Machine) -> PathBuf {
-    match machine.variable("XDG_STATE_HOME").map(Path::new) {
-        Some(folder) if folder.is_absolute() => folder.join("agent-socket"),
-        _ => machine.home.join(IN_THE_HOME),
-    }
+    chosen_state_folder(machine).unwrap_or_else(|| usual_state_folder(&machine.home))
+}
+
+/// The state folder, if the owner has chosen where state goes.
+pub(crate) fn chosen_state_folder(machine: &Machine) -> Option<PathBuf> {
+    let folder = Path::new(machine.variable("XDG_STATE_HOME")?);
+    folder.is_absolute().then(|| folder.join("agent-socket"))
+}
+
+pub(crate) fn usual_state_folder(home: &Path) -> PathBuf {
+    home.join(".local/state/agent-socket")
 }
 
 /// That folder, and the one that the owner's other shells use if they lack the variable.
 pub(super) fn state_folders(machine: &Machine) -> Vec<PathBuf> {
-    let mut folders = vec![state_folder(machine), machine.home.join(IN_THE_HOME)];
+    let mut folders = vec![state_folder(machine), usual_state_folder(&machine.home)];
     folders.dedup();
     folders
 }

@@ -25,7 +25,7 @@ impl OwnersGit {
     pub(crate) fn new(workspace: &Path) -> Self {
         let machine = Machine::current();
         let mut mounts = MountTable::new(Isolation::Full, workspace.into())
-            .with_kept_homes(Store::Homes.place(&machine));
+            .with_kept_homes(Store::Homes.resolved(&machine));
         mounts.insert(workspace.into(), Mount::Write);
         Self { machine, mounts }
     }
