@@ -4,9 +4,9 @@ use super::args::Args;
 use super::exit::Exit;
 use super::host_setup::journal_path;
 use super::place::warn_of_strays;
+use super::printing::brief::short_id;
 use super::printing::inert::name_of;
 use super::printing::output::{say_what_is_held, say_without_hanging, warn_without_hanging};
-use super::ps::short_id;
 use super::stage;
 use super::telling::{
     Ending, Summary, Tallying, conversation_line, leave_for_result, log_command, write_result,

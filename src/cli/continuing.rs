@@ -3,8 +3,8 @@
 use super::args::Args;
 use super::host_setup::runs_to_keep;
 use super::keeping::subject;
+use super::printing::brief::short_id;
 use super::printing::output::warn;
-use super::ps::short_id;
 use crate::error::{Error, Result};
 use crate::inert::is_active;
 use crate::runs::{Description, KeptRun, RunStore, Subject};

@@ -4,8 +4,8 @@
 
 use super::args::Args;
 use super::host_setup::{control_path, journal_path, runs_to_keep, this_runs_id};
+use super::printing::brief::short_id;
 use super::printing::output::{warn, warn_without_hanging};
-use super::ps::short_id;
 use crate::error::{Error, Result};
 use crate::runs::{OwnRun, Subject, Wishes};
 use crate::{Config, HostBuilder};

@@ -2,16 +2,13 @@
 
 use super::args::Args;
 use super::exit::Exit;
+use super::printing::brief::{short_id, with_tilde};
 use super::printing::inert::{inert, inert_json};
 use super::printing::output::{print, say, warn};
 use crate::error::Result;
 use crate::runs::{KeptRun, RunStore};
 use serde_json::{Value, json};
-use std::env;
-use std::path::Path;
 
-const SHORT_ID_DIGITS: usize = 8;
-const RANDOM_ID_DIGITS: usize = 32;
 const HEADINGS: [&str; 6] = [
     "ID",
     "STATE",
@@ -55,16 +52,6 @@ fn as_json(run: &KeptRun) -> Value {
     })
 }
 
-/// As much of an id as people need to type. One that the owner has chosen stays whole.
-pub(super) fn short_id(id: &str) -> &str {
-    let is_random = id.len() == RANDOM_ID_DIGITS && id.bytes().all(|b| b.is_ascii_hexdigit());
-    if is_random {
-        &id[..SHORT_ID_DIGITS]
-    } else {
-        id
-    }
-}
-
 /// A line of headings, and one for each run. All of it is inert.
 pub(super) fn table(runs: &[KeptRun]) -> String {
     let mut rows = vec![HEADINGS.map(String::from)];
@@ -103,12 +90,4 @@ fn row(run: &KeptRun) -> [String; HEADINGS.len()] {
         workspace.as_deref().unwrap_or("-"),
     ];
     cells.map(inert)
-}
-
-pub(super) fn with_tilde(folder: &str) -> String {
-    let below_home = env::home_dir().and_then(|home| Path::new(folder).strip_prefix(home).ok());
-    match below_home {
-        Some(rest) => format!("~/{}", rest.display()),
-        None => folder.into(),
-    }
 }

@@ -1,8 +1,9 @@
 //! Finds the run that `--run` names, or else the one that the current folder stands for.
 
 use super::args::Args;
+use super::printing::brief::short_id;
 use super::printing::output::warn;
-use super::ps::{self, short_id};
+use super::ps;
 use crate::call::after;
 use crate::error::{Context, Error, Result};
 use crate::runs::{KeptRun, Listing, RunStore};
@@ -78,27 +79,62 @@ fn wait_for_socket(run: &KeptRun) -> Result<PathBuf> {
 /// The runs with the one id that begins so, newest first. There is at least one.
 fn named(start: &str) -> Result<Vec<KeptRun>> {
     let Listing { mut runs, faults } = RunStore::of_user().all()?;
-    runs.retain(|run| run.description.id.starts_with(start));
+    let mut search = IdSearch::new(start);
+    runs.retain(|run| search.offer(&run.description.id));
 
-    // Otherwise `job-1` could not be named beside `job-10`.
-    if runs.iter().any(|run| run.description.id == start) {
-        runs.retain(|run| run.description.id == start);
+    match search.meant {
+        Meant::One(id) => {
+            runs.retain(|run| run.description.id == id);
+            Ok(runs)
+        }
+        Meant::None => {
+            // The run that is meant may be among these.
+            faults.iter().for_each(warn);
+            Err(Error::invalid(format!("no run's id begins with {start:?}")).help(SEE_ALL))
+        }
+        Meant::Several => {
+            let cause = format!("several ids begin with {start:?}:\n{}", ps::table(&runs));
+            Err(Error::invalid(cause).help("give more of the id"))
+        }
+    }
+}
+
+/// Works out which id a start of one stands for, from ids that come one at a time and may repeat.
+pub(super) struct IdSearch<'a> {
+    pub(super) start: &'a str,
+    pub(super) meant: Meant,
+}
+
+pub(super) enum Meant {
+    None,
+    One(String),
+    Several,
+}
+
+impl<'a> IdSearch<'a> {
+    pub(super) fn new(start: &'a str) -> Self {
+        Self {
+            start,
+            meant: Meant::None,
+        }
     }
 
-    let Some(first) = runs.first() else {
-        // The run that is meant may be among these.
-        faults.iter().for_each(warn);
-        return Err(Error::invalid(format!("no run's id begins with {start:?}")).help(SEE_ALL));
-    };
-    if runs
-        .iter()
-        .all(|run| run.description.id == first.description.id)
-    {
-        return Ok(runs);
-    }
+    /// Returns whether this id may be the one, going by those so far.
+    pub(super) fn offer(&mut self, id: &str) -> bool {
+        if !id.starts_with(self.start) {
+            return false;
+        }
 
-    let cause = format!("several ids begin with {start:?}:\n{}", ps::table(&runs));
-    Err(Error::invalid(cause).help("give more of the id"))
+        // A whole id wins over those that it begins, or `job-1` could not be named beside `job-10`.
+        self.meant = match &self.meant {
+            Meant::One(earlier) if earlier == id => return true,
+            Meant::One(earlier) if earlier == self.start => return false,
+            Meant::None => Meant::One(id.into()),
+            _ if id == self.start => Meant::One(id.into()),
+            _ => Meant::Several,
+        };
+        true
+    }
 }
 
 fn here(listing: Listing) -> Result<Vec<KeptRun>> {

@@ -1,6 +1,6 @@
 //! Works out what may stand at the end of a command line that is still being typed.
 
-use crate::cli::ps::short_id;
+use crate::cli::printing::brief::short_id;
 use crate::cli::stage;
 use crate::cli::syntax::{Action, Flag, Kind, Operands, Syntax, TIERS};
 use crate::error::Result;

@@ -236,7 +236,7 @@ impl Ctl<'_> {
         }
     }
 
-    fn show(&self, result: &Value, in_words: &str) -> Result<Exit> {
+    pub(super) fn show(&self, result: &Value, in_words: &str) -> Result<Exit> {
         if self.args.has("--json") {
             print(inert_json(&result.to_string()))?;
         } else {

@@ -1,11 +1,14 @@
 //! `log`: prints a journal as a timeline, a report or one call, or checks its chain.
 
-mod follow;
+mod choose;
+mod find_call;
+mod journal_at_path;
+mod listing;
 mod one_call;
-mod print;
 pub(crate) mod report;
 mod report_json;
 mod run_records;
+mod totals;
 mod verify;
 
-pub(super) use print::main;
+pub(super) use choose::main;

@@ -1,27 +1,23 @@
 //! `log --call`: one call whole, as plain text.
 
-use super::follow::JournalAtPath;
+use super::find_call::{Found, find_call};
 use super::run_records::RunRecords;
 use crate::cli::args::Args;
 use crate::cli::exit::Exit;
 use crate::cli::printing::gutter::{Gutter, Layout};
-use crate::cli::printing::inert::{field, inert};
-use crate::cli::printing::output::warn;
+use crate::cli::printing::inert::field;
+use crate::cli::printing::stdout::to_stdout;
+use crate::cli::printing::wrap::columns_of;
 use crate::cli::records::call_output;
 use crate::cli::records::open_calls::is_on_file;
 use crate::cli::records::timeline::describe_approval;
 use crate::cli::terminal::question::label_of_target;
-use crate::error::{Context, Error, Result};
-use crate::journal::Entry;
-use crate::sys::tty;
+use crate::error::Result;
 use crate::vibe::printed;
 use serde_json::Value;
-use std::io::{BufWriter, ErrorKind, Write, stdout};
+use std::io::stdout;
 use std::path::Path;
 
-const OTHER_FORMS: [&str; 7] = [
-    "--json", "--follow", "--after", "--report", "--verify", "--key", "--anchor",
-];
 const NOT_KEPT: &str = r#"not kept; "journalContents": true would keep it"#;
 const MAX_WORD_CHARS: usize = 200;
 
@@ -33,17 +29,6 @@ const USAGE: [(&str, &str); 4] = [
     ("writtenBytes", "written"),
 ];
 
-/// One run's records about one call. Those that the journal lacks are null.
-#[derive(Default)]
-struct Found {
-    run: Value,
-    workspace: Value,
-    last_call: u64,
-    call: Value,
-    approval: Value,
-    end: Value,
-}
-
 /// Without a `kept` run, `--run` is the start of an id in the journal. Without either, the
 /// journal's last run is meant.
 pub(super) fn main(
@@ -52,143 +37,30 @@ pub(super) fn main(
     number: u64,
     kept: Option<RunRecords>,
 ) -> Result<Exit> {
-    if let Some(flag) = OTHER_FORMS.iter().find(|flag| args.has(flag)) {
-        return Err(args.mistake(format!("--call does not go with {flag}")));
-    }
-
     let wanted = match &kept {
         Some(run) => Some(run.id().into()),
         None => args.text("--run")?,
     };
-    let found = find(path, number, wanted.as_deref(), kept)?;
-    if found.call.is_null() {
-        let which = match found.run.as_str() {
-            Some(id) => format!("the run {}", inert(id)),
-            None => "the journal's last run".into(),
+    let found = find_call(path, number, wanted.as_deref(), kept)?;
+
+    let layout = Layout {
+        columns: columns_of(&stdout()),
+        has_colour: false,
+    };
+    to_stdout(|out| {
+        let mut written = Ok(());
+        let mut write_row = |row: &str| {
+            if written.is_ok() {
+                written = writeln!(out, "{row}");
+            }
         };
-        return Err(
-            Error::invalid(format!("{which} has no call {number}")).help(match found.last_call {
-                0 => "it has no calls at all; --run names another".into(),
-                last => format!("its last is {last}; --run names another run"),
-            }),
-        );
-    }
-
-    let mut layout = Layout::PLAIN;
-    if let Some((columns, _)) = tty::size(&stdout()) {
-        layout.columns = columns;
-    }
-
-    let mut out = BufWriter::new(stdout().lock());
-    let mut written = Ok(());
-    let mut write_row = |row: &str| {
-        if written.is_ok() {
-            written = writeln!(out, "{row}");
-        }
-    };
-    found.show(&mut Gutter::new(layout, &mut write_row));
-
-    match written.and_then(|()| out.flush()) {
-        // A reader such as `head` has seen all that it wants.
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(Exit::FINISHED),
-    }
-}
-
-fn find(
-    path: &Path,
-    number: u64,
-    wanted: Option<&str>,
-    mut kept: Option<RunRecords>,
-) -> Result<Found> {
-    let cannot_read = format!("cannot read the journal {}", path.display());
-    let mut journal = JournalAtPath::open(path).context(&cannot_read)?;
-    let mut choice = Choice {
-        wanted,
-        found: None,
-        is_ambiguous: false,
-    };
-
-    while let Some(entry) = journal.next(false).context(&cannot_read)? {
-        match entry {
-            Entry::Record(record) => {
-                if kept.as_mut().is_none_or(|run| run.has(record.json()))
-                    && let Some(found) = choice.run_of(record.json())
-                {
-                    found.take(record.json(), number);
-                }
-            }
-            Entry::Damaged(line) => warn(format_args!(
-                "line {line} is not a whole record, and was skipped"
-            )),
-        }
-    }
-
-    match (choice.found, wanted) {
-        (_, Some(start)) if choice.is_ambiguous => Err(Error::invalid(format!(
-            "the ids of several runs in the journal start with {start:?}"
-        ))),
-        (None, Some(start)) => Err(Error::invalid(format!(
-            "no run in the journal has an id that starts with {start:?}"
-        ))),
-        (found, _) => Ok(found.unwrap_or_default()),
-    }
-}
-
-/// Of the runs so far, the last that is wanted. A whole id wins over those that it begins.
-struct Choice<'a> {
-    wanted: Option<&'a str>,
-    found: Option<Found>,
-    is_ambiguous: bool,
-}
-
-impl Choice<'_> {
-    /// `None` if the record is of a run that is not wanted.
-    fn run_of(&mut self, record: &Value) -> Option<&mut Found> {
-        let id = &record["run"];
-        let chosen = self.found.as_ref().map(|found| &found.run);
-
-        if let Some(start) = self.wanted {
-            let has_whole_id = chosen.is_some_and(|chosen| chosen == start);
-            if id == start {
-                self.is_ambiguous = false;
-            } else if has_whole_id || !id.as_str()?.starts_with(start) {
-                return None;
-            } else {
-                self.is_ambiguous |= chosen.is_some_and(|chosen| chosen != id);
-            }
-        }
-
-        // A file that was rotated begins in the middle of a run.
-        if record["type"] == "start" || chosen != Some(id) {
-            self.found = Some(Found {
-                run: id.clone(),
-                workspace: record["policy"]["sandbox"]["workspace"].clone(),
-                ..Found::default()
-            });
-        }
-        self.found.as_mut()
-    }
+        found.show(&mut Gutter::new(layout, &mut write_row));
+        Ok(written?)
+    })?;
+    Ok(Exit::FINISHED)
 }
 
 impl Found {
-    fn take(&mut self, record: &Value, number: u64) {
-        let Some(call) = record["call"].as_u64() else {
-            return;
-        };
-        self.last_call = self.last_call.max(call);
-
-        let place = match record["type"].as_str() {
-            Some("call") => &mut self.call,
-            Some("approval") => &mut self.approval,
-            Some("end") => &mut self.end,
-            _ => return,
-        };
-        if call == number {
-            *place = record.clone();
-        }
-    }
-
     fn show(&self, gutter: &mut Gutter) {
         let call = &self.call;
         let [number, op, via, time] = ["call", "op", "via", "time"].map(|key| word(&call[key]));
@@ -278,32 +150,40 @@ impl Found {
     }
 
     fn show_output(&self, gutter: &mut Gutter) {
-        let Self { call, end, .. } = self;
-        let output = &end["output"];
+        let output = &self.end["output"];
+        let texts = call_output::texts(&self.call["op"], &self.call["via"], output);
 
-        let texts = call_output::texts(&call["op"], &call["via"], output);
-        for (name, text) in &texts {
-            gutter.quote(name, text.strip_suffix('\n').unwrap_or(text));
-        }
         if !texts.is_empty() {
-            return;
-        }
-
-        // For all but a command, the helper's answer is the only output that there is.
-        let is_helpers = printed::is_helpers(&call["via"]);
-        if is_helpers && call["via"] != "bash" && !output.is_null() {
-            return quote_any("answer", &output["stdout"], gutter);
-        }
-
-        // Of an ACP agent's call, the host does not know how much it has printed.
-        let printed_nothing = end["bytesOut"] == 0 && call["via"] != "permission";
-        if !output.is_null() || end["outcome"] == "denied" || printed_nothing {
+            for (name, text) in &texts {
+                gutter.quote(name, text.strip_suffix('\n').unwrap_or(text));
+            }
+        } else if self.has_only_helpers_answer() {
+            quote_any("answer", &output["stdout"], gutter);
+        } else if !output.is_null() || self.is_known_to_be_silent() {
             gutter.say("output", "none");
-        } else if is_on_file(&call["op"]) && !is_helpers || call["via"] == "readFile" {
+        } else if self.is_output_never_kept() {
             gutter.say("output", "not kept; no key keeps that of such a call");
         } else {
             self.tell_not_kept("output", gutter);
         }
+    }
+
+    /// For all but a command, the answer of Vibe's helper is the only output that there is.
+    fn has_only_helpers_answer(&self) -> bool {
+        let via = &self.call["via"];
+        printed::is_helpers(via) && via != "bash" && !self.end["output"].is_null()
+    }
+
+    fn is_known_to_be_silent(&self) -> bool {
+        // Of an ACP agent's call, the host does not know how much it has printed.
+        let is_counted = self.call["via"] != "permission";
+        self.end["outcome"] == "denied" || (is_counted && self.end["bytesOut"] == 0)
+    }
+
+    /// Of the ways to a file, only Vibe's helper has its output kept.
+    fn is_output_never_kept(&self) -> bool {
+        let via = &self.call["via"];
+        via == "readFile" || (is_on_file(&self.call["op"]) && !printed::is_helpers(via))
     }
 
     fn tell_not_kept(&self, label: &str, gutter: &mut Gutter) {

@@ -1,18 +1,18 @@
 //! A Markdown summary of each run in a journal, written as the records come.
 
+use super::totals::{Row, Totals};
 use crate::cli::printing::inert::field;
 use crate::cli::records::open_calls::{OpenCalls, call_id, describe_end, is_housekeeping};
 use crate::cli::records::turn_lines::TurnLines;
 use serde_json::Value;
-use std::collections::BTreeMap;
 
 const MAX_TEXT_CHARS: usize = 500;
 const MAX_SETTING_CHARS: usize = 1000;
 
 /// The keys of the `start` record's sandbox, and of its policy, that a report gives.
-pub(in crate::cli) const SANDBOX_SETTINGS: [&str; 5] =
+pub(super) const SANDBOX_SETTINGS: [&str; 5] =
     ["workspace", "isolation", "via", "network", "readOnly"];
-pub(in crate::cli) const POLICY_SETTINGS: [&str; 2] = ["tools", "rules"];
+pub(super) const POLICY_SETTINGS: [&str; 2] = ["tools", "rules"];
 
 /// The figures of a run's `usage`, each with its label.
 const USAGE_ROWS: [(&str, &str); 6] = [
@@ -23,68 +23,6 @@ const USAGE_ROWS: [(&str, &str); 6] = [
     ("inputTokens", "input tokens"),
     ("outputTokens", "output tokens"),
 ];
-
-/// A row of a run's summary. The rows are printed in this order.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::cli) enum Row {
-    Shell,
-    Read,
-    Write,
-    Tool,
-    UnknownOp,
-    Failed,
-    Denied,
-    Timeout,
-    NetworkRefusals,
-}
-
-impl Row {
-    /// Each with its key in JSON.
-    pub(in crate::cli) const KEYS: [(Self, &str); 9] = [
-        (Self::Shell, "shell"),
-        (Self::Read, "read"),
-        (Self::Write, "write"),
-        (Self::Tool, "tool"),
-        (Self::UnknownOp, "unknown"),
-        (Self::Failed, "failed"),
-        (Self::Denied, "denied"),
-        (Self::Timeout, "timeout"),
-        (Self::NetworkRefusals, "networkRefusals"),
-    ];
-
-    pub(in crate::cli) fn of_call(call: &Value) -> Self {
-        match call["op"].as_str() {
-            Some("shell") => Self::Shell,
-            Some("read") => Self::Read,
-            Some("write") => Self::Write,
-            Some("tool") => Self::Tool,
-            _ => Self::UnknownOp,
-        }
-    }
-
-    pub(in crate::cli) fn of_end(end: &Value) -> Option<Self> {
-        match end["outcome"].as_str() {
-            Some("failed") => Some(Self::Failed),
-            Some("denied") => Some(Self::Denied),
-            Some("timeout") => Some(Self::Timeout),
-            _ => None,
-        }
-    }
-
-    fn label(self) -> &'static str {
-        match self {
-            Self::Shell => "shell",
-            Self::Read => "read",
-            Self::Write => "write",
-            Self::Tool => "tool",
-            Self::UnknownOp => "unknown",
-            Self::Failed => "failed",
-            Self::Denied => "denied",
-            Self::Timeout => "timeout",
-            Self::NetworkRefusals => "network refusals",
-        }
-    }
-}
 
 /// A call that has not had its line yet.
 struct Begun {
@@ -97,7 +35,7 @@ pub(crate) struct Report {
     is_in_run: bool,
     open: OpenCalls<Begun>,
     turns: TurnLines,
-    totals: BTreeMap<Row, u64>,
+    totals: Totals,
 }
 
 impl Report {
@@ -137,7 +75,7 @@ impl Report {
     }
 
     /// Takes note of a record that is not to be shown. A call that it begins may end later.
-    pub(in crate::cli) fn skip(&mut self, record: &Value) {
+    pub(super) fn skip(&mut self, record: &Value) {
         match record["type"].as_str().unwrap_or_default() {
             "call" => self.call(record),
             "end" => {
@@ -149,7 +87,7 @@ impl Report {
     }
 
     /// Closes a run that has no `stop` record.
-    pub(in crate::cli) fn finish(&mut self) -> Vec<String> {
+    pub(super) fn finish(&mut self) -> Vec<String> {
         if !self.is_in_run {
             // What was skipped belongs to no later run.
             self.open = OpenCalls::default();
@@ -172,18 +110,14 @@ impl Report {
 
     fn end(&mut self, record: &Value) -> Option<String> {
         let call = self.open.end(record)?;
-        self.count(call.row, 1);
-        if let Some(row) = Row::of_end(record) {
-            self.count(row, 1);
-        }
+        self.totals.count_call(call.row, record);
 
         let ending = code_span(&describe_end(record));
         Some(format!("- {}: {ending}", call.description))
     }
 
     fn network(&mut self, record: &Value) -> String {
-        let count = record["count"].as_u64().unwrap_or(1);
-        self.count(Row::NetworkRefusals, count);
+        let count = self.totals.count_refusals(record);
 
         let target = quoted(record, "target");
         let reason = quoted(record, "reason");
@@ -201,25 +135,20 @@ impl Report {
         lines
     }
 
-    fn count(&mut self, row: Row, more: u64) {
-        let total = self.totals.entry(row).or_default();
-        *total = total.saturating_add(more);
-    }
-
     /// The calls that never ended, and the summary. The next record begins a new run.
     fn close_run(&mut self, ending: &str) -> Vec<String> {
         let mut run = std::mem::take(self);
         let mut lines = Vec::new();
 
         for call in run.open.take_all().into_values() {
-            run.count(call.row, 1);
+            run.totals.count_call(call.row, &Value::Null);
             lines.push(format!("- {}: outcome unknown", call.description));
         }
         lines.extend(run.turns.finish().map(|line| format!("- {line}")));
 
         lines.extend(["", "## Summary", "", ending, ""].map(String::from));
         lines.extend(["| What | Count |", "|---|---|"].map(String::from));
-        for (row, count) in run.totals {
+        for (row, count) in run.totals.0 {
             lines.push(format!("| {} | {count} |", row.label()));
         }
         lines.push(String::new());

@@ -1,12 +1,12 @@
 //! The report's facts as one JSON document, written as the records come. `docs/journal.md` has its
 //! shape.
 
-use super::report::{POLICY_SETTINGS, Row, SANDBOX_SETTINGS};
+use super::report::{POLICY_SETTINGS, SANDBOX_SETTINGS};
+use super::totals::{Row, Totals};
 use crate::cli::printing::inert::inert_json;
 use crate::cli::records::open_calls::{OpenCalls, is_housekeeping};
 use crate::cli::records::turn_lines::TurnLines;
 use serde_json::{Map, Value, json};
-use std::collections::BTreeMap;
 
 const OPENING: &str = r#"{"v":1,"runs":["#;
 /// It bounds what the calls that are open hold.
@@ -25,7 +25,7 @@ pub(super) struct JsonReport {
     has_events: bool,
     open: OpenCalls<Value>,
     turns: TurnLines,
-    totals: BTreeMap<Row, u64>,
+    totals: Totals,
 }
 
 impl JsonReport {
@@ -111,10 +111,7 @@ impl JsonReport {
     }
 
     fn end_call(&mut self, mut call: Value, end: &Value, lines: &mut Vec<String>) {
-        self.count(Row::of_call(&call), 1);
-        if let Some(row) = Row::of_end(end) {
-            self.count(row, 1);
-        }
+        self.totals.count_call(Row::of_call(&call), end);
 
         // The type and the time stay those of the call.
         for (key, value) in facts_of(end) {
@@ -127,7 +124,7 @@ impl JsonReport {
 
     fn other_record(&mut self, kind: &str, record: &Value, lines: &mut Vec<String>) {
         if kind == "network" {
-            self.count(Row::NetworkRefusals, record["count"].as_u64().unwrap_or(1));
+            self.totals.count_refusals(record);
         }
 
         let is_of_conversation = self.turns.describe(record, |_, _| String::new()).is_some();
@@ -140,11 +137,6 @@ impl JsonReport {
         let before = if self.has_events { "," } else { "" };
         lines.push(inert_json(&format!("{before}{event}")));
         self.has_events = true;
-    }
-
-    fn count(&mut self, row: Row, more: u64) {
-        let total = self.totals.entry(row).or_default();
-        *total = total.saturating_add(more);
     }
 
     /// `stop` is null for a run whose end is not in the journal.
@@ -166,7 +158,7 @@ impl JsonReport {
 
         let mut totals = Map::new();
         for (row, key) in Row::KEYS {
-            totals.insert(key.into(), self.totals.remove(&row).unwrap_or(0).into());
+            totals.insert(key.into(), self.totals.0.remove(&row).unwrap_or(0).into());
         }
         lines.push(inert_json(&format!(
             r#"],"ended":{},"outcome":{},"totals":{},"usage":{}}}"#,

@@ -10,14 +10,13 @@
 
 use super::colour::{BOLD, CYAN, GREEN, RED, RESET};
 use super::inert::inert;
-use crate::inert::is_active;
+use super::wrap::split_to_fit;
 
 const LABEL_COLUMNS: usize = 8;
 /// The label, and a bar between two spaces.
 const MARGIN: usize = LABEL_COLUMNS + 3;
 /// Leaves room for the longest escape, however narrow the terminal says that it is.
 const MIN_COLUMNS: usize = MARGIN + 12;
-const TAB_STOP: usize = 8;
 
 #[derive(Clone, Copy)]
 pub(in crate::cli) struct Layout {
@@ -106,23 +105,6 @@ impl<'a> Gutter<'a> {
             label = "";
         }
     }
-}
-
-/// The start of a line that fits between two columns once it is inert, and the rest.
-pub(in crate::cli) fn split_to_fit(line: &str, mut column: usize, columns: usize) -> (&str, &str) {
-    for (place, character) in line.char_indices() {
-        column += match character {
-            '\t' => TAB_STOP - column % TAB_STOP,
-            _ if is_active(character) => character.escape_default().len(),
-            _ if character.is_ascii() => 1,
-            // Terminals disagree on which characters are wide, so any may be.
-            _ => 2,
-        };
-        if column > columns {
-            return line.split_at(place);
-        }
-    }
-    (line, "")
 }
 
 #[cfg(test)]

@@ -1,7 +1,10 @@
-//! Breaks a long line of our own where that does no harm.
+//! Fits long lines to a terminal's width.
 
+use crate::inert::is_active;
 use crate::sys::tty;
 use std::os::fd::AsFd;
+
+const TAB_STOP: usize = 8;
 
 /// A file or a pipe gets each line whole, for the sake of `grep`.
 pub(in crate::cli) fn columns_of(stream: &impl AsFd) -> usize {
@@ -29,4 +32,21 @@ pub(in crate::cli) fn wrap(pieces: &[&str], indent: usize, columns: usize) -> St
         column += width;
     }
     text
+}
+
+/// The start of a line that fits between two columns once it is inert, and the rest.
+pub(in crate::cli) fn split_to_fit(line: &str, mut column: usize, columns: usize) -> (&str, &str) {
+    for (place, character) in line.char_indices() {
+        column += match character {
+            '\t' => TAB_STOP - column % TAB_STOP,
+            _ if is_active(character) => character.escape_default().len(),
+            _ if character.is_ascii() => 1,
+            // Terminals disagree on which characters are wide, so any may be.
+            _ => 2,
+        };
+        if column > columns {
+            return line.split_at(place);
+        }
+    }
+    (line, "")
 }

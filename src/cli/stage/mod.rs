@@ -8,7 +8,6 @@ mod paint;
 mod parse;
 mod patch;
 mod show;
-mod stdout;
 mod summary;
 
 pub(super) use actions::main;

@@ -3,10 +3,10 @@
 use super::binaries::WithoutBinaries;
 use super::paint::Painter;
 use super::show::{line_for_ignored, name_of, word_for};
-use super::stdout::to_stdout;
 use crate::Stage;
 use crate::cli::printing::colour::wants_colour;
 use crate::cli::printing::output::say;
+use crate::cli::printing::stdout::to_stdout;
 use crate::error::Result;
 use crate::stage::{Listing, Omission, omissions};
 use std::io::{IsTerminal, stdout};

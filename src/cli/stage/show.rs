@@ -2,8 +2,8 @@
 
 use super::named::NamedStage;
 use super::parse::Form;
-use super::stdout::to_stdout;
 use crate::cli::printing::inert::{inert, inert_bytes, inert_json};
+use crate::cli::printing::stdout::to_stdout;
 use crate::error::Result;
 use crate::stage::EntryType;
 use crate::{Change, ChangeKind, StageState, Withheld};

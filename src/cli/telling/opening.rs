@@ -4,9 +4,9 @@
 //! run 3f9c2a7b: writes ~/src/shop (new stage fix); network off (--allow opens it)
 //! ```
 
+use crate::cli::printing::brief::{short_id, with_tilde};
 use crate::cli::printing::inert::shortened;
 use crate::cli::printing::wrap::{columns_of, wrap};
-use crate::cli::ps::{short_id, with_tilde};
 use crate::sandbox::Place;
 use crate::{Host, Isolation, Network};
 use std::io::stderr;

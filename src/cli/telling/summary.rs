@@ -11,10 +11,9 @@
 use super::ending::Ending;
 use super::next::command;
 use super::tally::{Denial, RefusedHost};
-use crate::cli::printing::gutter::split_to_fit;
+use crate::cli::printing::brief::short_id;
 use crate::cli::printing::inert::{inert, name_of};
-use crate::cli::printing::wrap::wrap;
-use crate::cli::ps::short_id;
+use crate::cli::printing::wrap::{split_to_fit, wrap};
 use crate::cli::stage;
 use crate::host::OTHER_TARGETS;
 use crate::shell::quote;

@@ -1,14 +1,15 @@
 //! Reads the journal at a path, and with `--follow` goes on into the file that takes its place.
 
-use crate::error::Result;
-use crate::journal::{Entry, Reader};
+use crate::cli::printing::output::warn;
+use crate::error::{Context, Result};
+use crate::journal::{Entry, Reader, Record};
 use serde_json::Value;
 use std::fs::File;
 use std::io::{self, BufReader, Seek};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-const READ_BUFFER_BYTES: usize = 64 << 10;
+pub(super) const READ_BUFFER_BYTES: usize = 64 << 10;
 
 pub(super) struct JournalAtPath {
     path: PathBuf,
@@ -42,11 +43,11 @@ impl Stamp {
 }
 
 impl JournalAtPath {
-    pub(super) fn open(path: &Path) -> io::Result<Self> {
-        let file = File::open(path)?;
+    pub(super) fn open(path: &Path) -> Result<Self> {
+        let file = File::open(path).context(cannot_read(path))?;
         Ok(Self {
             path: path.into(),
-            reader: reader_of(&file)?,
+            reader: reader_of(&file).context(cannot_read(path))?,
             file,
             successor: None,
             latest: None,
@@ -54,8 +55,21 @@ impl JournalAtPath {
         })
     }
 
-    /// `None` at the end. If it `follows`, there may be more later.
-    pub(super) fn next(&mut self, follows: bool) -> Result<Option<Entry>> {
+    /// `None` at the end. If it `follows`, there may be more later. It warns of damaged lines.
+    pub(super) fn next(&mut self, follows: bool) -> Result<Option<Record>> {
+        loop {
+            match self.next_entry(follows) {
+                Ok(Some(Entry::Record(record))) => return Ok(Some(record)),
+                Ok(Some(Entry::Damaged(line))) => warn(format_args!(
+                    "line {line} is not a whole record, and was skipped"
+                )),
+                Ok(None) => return Ok(None),
+                Err(error) => return Err(error.during(&cannot_read(&self.path))),
+            }
+        }
+    }
+
+    fn next_entry(&mut self, follows: bool) -> Result<Option<Entry>> {
         if !follows {
             return self.reader.next(follows);
         }
@@ -107,6 +121,10 @@ impl JournalAtPath {
         }
         None
     }
+}
+
+pub(super) fn cannot_read(path: &Path) -> String {
+    format!("cannot read the journal {}", path.display())
 }
 
 fn reader_of(file: &File) -> io::Result<Reader<BufReader<File>>> {

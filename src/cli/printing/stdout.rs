@@ -4,7 +4,7 @@ use crate::error::Result;
 use std::io::{self, BufWriter, ErrorKind, StdoutLock, Write};
 
 /// Runs `write`. If the reader has seen all that it wants, that is no failure.
-pub(super) fn to_stdout(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+pub(in crate::cli) fn to_stdout(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
     let mut out = BufWriter::new(Watched {
         stdout: io::stdout().lock(),
         has_lost_reader: false,

@@ -1,0 +1,25 @@
+//! The short forms in which people get an id or a folder.
+
+use std::env;
+use std::path::Path;
+
+const SHORT_ID_DIGITS: usize = 8;
+const RANDOM_ID_DIGITS: usize = 32;
+
+/// As much of an id as people need to type. One that the owner has chosen stays whole.
+pub(in crate::cli) fn short_id(id: &str) -> &str {
+    let is_random = id.len() == RANDOM_ID_DIGITS && id.bytes().all(|b| b.is_ascii_hexdigit());
+    if is_random {
+        &id[..SHORT_ID_DIGITS]
+    } else {
+        id
+    }
+}
+
+pub(in crate::cli) fn with_tilde(folder: &str) -> String {
+    let below_home = env::home_dir().and_then(|home| Path::new(folder).strip_prefix(home).ok());
+    match below_home {
+        Some(rest) => format!("~/{}", rest.display()),
+        None => folder.into(),
+    }
+}
