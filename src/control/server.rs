@@ -172,7 +172,7 @@ impl Controls {
                 self.approver().answer(id, Decision::allow(), who)?
             }
             ControlRequest::Deny { id, reason, who } => {
-                let reason = reason.as_deref().unwrap_or("the owner refused it");
+                let reason = reason.as_deref().unwrap_or(Approver::NO_REASON);
                 self.approver().answer(id, Decision::deny(reason), who)?;
             }
             ControlRequest::Note { text, who } => self.gate.note(&text, who.as_deref())?,

@@ -44,6 +44,9 @@ pub struct Approver {
 }
 
 impl Approver {
+    /// What the model is told when the owner says no and gives no reason.
+    pub(crate) const NO_REASON: &str = "the owner refused it";
+
     pub(super) fn new(run: Arc<Run>, by: AnsweredBy) -> Self {
         run.state().approvers += 1;
         Self {

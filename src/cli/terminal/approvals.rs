@@ -18,7 +18,6 @@ const PAUSE_BEFORE_QUESTION: Duration = Duration::from_millis(300);
 const CHECK_INTERVAL: Duration = Duration::from_millis(200);
 /// The longest line that a terminal takes.
 const MAX_ANSWER_BYTES: usize = 4096;
-const NO_REASON: &str = "the owner refused it";
 
 /// Starts asking, if this process is in the foreground of a terminal. Returns whether it has.
 pub(in crate::cli) fn start_asking(host: &Host) -> bool {
@@ -152,7 +151,7 @@ impl Answer {
             ("a" | "always", "") => Self::Always,
             ("m" | "more", "") => Self::More,
             ("n" | "no", reason) if !reason.is_empty() => Self::No(reason.into()),
-            _ => Self::No(NO_REASON.into()),
+            _ => Self::No(Approver::NO_REASON.into()),
         }
     }
 }

@@ -110,7 +110,7 @@ impl Asker {
         if outcome["outcome"] == "cancelled" {
             std::thread::sleep(CHECK_INTERVAL);
         }
-        let answered = self.approver.deny(call, "the owner refused it");
+        let answered = self.approver.deny(call, Approver::NO_REASON);
         answered.map_or(Verdict::Withdrawn, |()| Verdict::Refused)
     }
 

@@ -62,7 +62,7 @@ impl<'a> Approvals<'a> {
         // These fail only if the call has stopped waiting meanwhile.
         let _ = match reply.get("result") {
             Some(result) if result["decision"] == "accept" => self.approver.approve(id),
-            Some(_) => self.approver.deny(id, "the owner refused it"),
+            Some(_) => self.approver.deny(id, Approver::NO_REASON),
             None => Ok(()),
         };
     }
