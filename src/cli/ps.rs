@@ -5,6 +5,7 @@ use super::exit::Exit;
 use super::printing::brief::{short_id, with_tilde};
 use super::printing::inert::{inert, inert_json};
 use super::printing::output::{print, say, warn};
+use super::records::aborts::kept_state;
 use crate::error::Result;
 use crate::runs::{KeptRun, RunStore};
 use serde_json::{Value, json};
@@ -83,7 +84,7 @@ fn row(run: &KeptRun) -> [String; HEADINGS.len()] {
 
     let cells = [
         short_id(&description.id),
-        run.state(),
+        &kept_state(run),
         &started.collect::<String>().replace('T', " "),
         description.agent.as_deref().unwrap_or("-"),
         description.stage.as_deref().unwrap_or("-"),

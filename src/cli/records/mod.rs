@@ -1,5 +1,6 @@
 //! Turns records into words, for `log` and for the lines that a live run shows.
 
+pub(super) mod aborts;
 pub(super) mod call_output;
 pub(super) mod live_lines;
 pub(super) mod live_progress;

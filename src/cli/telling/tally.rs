@@ -3,6 +3,7 @@
 //! It sees each record as that is written. A listener could miss some.
 
 use crate::HostBuilder;
+use crate::cli::records::aborts;
 use crate::cli::records::open_calls::{OpenCalls, is_housekeeping};
 use crate::net::entry_that_allows;
 use crate::sys::lock;
@@ -58,6 +59,7 @@ impl Tally {
         match record["type"].as_str() {
             Some("call") => self.begin(record),
             Some("end") => self.end(record),
+            Some("abort") => aborts::note_own(record),
             Some("network") => self.add_refusal(record),
             _ => {}
         }

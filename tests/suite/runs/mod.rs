@@ -1,5 +1,6 @@
 //! The store of runs, and the subcommands that find a run in it.
 
+mod cancelled;
 mod continuing;
 mod finding;
 mod format;
