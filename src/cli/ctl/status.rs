@@ -2,16 +2,24 @@
 
 use crate::cli::printing::inert::{field, inert};
 use serde_json::Value;
+use std::io::{IsTerminal, stdout};
 
 const MAX_END_MESSAGE_CHARS: usize = 500;
 
 pub(super) fn describe(status: &Value) -> String {
-    let mut lines = vec![state_line(status), totals_line(status), lanes_line(status)];
-    for key in ["run", "head"] {
-        if !status[key].is_null() {
-            lines.push(format!("{key:9}{}", field(&status[key], usize::MAX)));
-        }
+    // Scripts read every line. To a person, the lanes only explain a queue, and the head nothing.
+    let is_for_script = !stdout().is_terminal();
+    let has_queue = !status["queued"][0].is_null();
+
+    let mut lines = vec![state_line(status), totals_line(status)];
+    if is_for_script || has_queue {
+        lines.push(lanes_line(status));
     }
+    lines.extend(field_line(status, "run"));
+    if is_for_script {
+        lines.extend(field_line(status, "head"));
+    }
+
     lines.extend(conversation_line(&status["conversation"]));
     lines.extend(lease_line(&status["conversation"]["lease"]));
     for phase in ["running", "queued", "pending"] {
@@ -20,6 +28,10 @@ pub(super) fn describe(status: &Value) -> String {
         }
     }
     lines.join("\n")
+}
+
+fn field_line(status: &Value, key: &str) -> Option<String> {
+    Some(format!("{key:9}{}", inert(status[key].as_str()?)))
 }
 
 fn state_line(status: &Value) -> String {

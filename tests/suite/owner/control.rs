@@ -1,5 +1,6 @@
 //! The control socket, through `ctl`.
 
+use crate::command::terminal::Terminal;
 use crate::common::{Place, Served, assert_has, mark, reply, sleeping, stderr, stdout, until};
 use agent_socket::Config;
 use serde_json::{Value, json};
@@ -222,6 +223,29 @@ fn the_status_has_the_runs_id_and_the_journals_head() {
     assert_eq!(status["head"], head);
     assert_eq!(status["run"], place.records("start")[0]["run"]);
     assert_has(ctl(&place, &["status"]), &format!("head     {head}"));
+}
+
+#[test]
+fn a_terminal_gets_no_head_and_the_lanes_only_while_a_call_is_queued() {
+    let place = Place::new();
+    let server = serve(&place);
+    let args = ["ctl", "--control", "../run/control", "status"];
+    let on_terminal = || Terminal::open(&place, &args).expect_exit(0);
+
+    let shown = on_terminal();
+    assert_has(&shown, "state    running");
+    assert!(
+        !shown.contains("lanes") && !shown.contains("head"),
+        "{shown}"
+    );
+    assert_has(ctl(&place, &["status"]), "\nlanes    long 0/1");
+
+    let _calls = [(); 2].map(|()| server.start_command("sleep 600"));
+    until("one runs, and one is queued", || {
+        let status = ctl_json(&place, "status");
+        status["running"][0].is_object() && status["queued"][0].is_object()
+    });
+    assert_has(on_terminal(), "lanes    long 1/1");
 }
 
 #[test]
