@@ -63,5 +63,8 @@ fn journal_and_run(args: &Args) -> Result<(PathBuf, Option<RunRecords>)> {
 
 fn may_mean_a_call(args: &Args, word: &OsStr) -> bool {
     let is_number = word.to_string_lossy().parse::<u64>().is_ok();
-    is_number && !args.has("--call") && !Path::new(word).exists()
+    let mut other_forms = LISTING_FLAGS.iter().chain(&VERIFYING_FLAGS);
+    let has_form = args.has("--call") || other_forms.any(|flag| args.has(flag));
+
+    is_number && !has_form && !Path::new(word).exists()
 }

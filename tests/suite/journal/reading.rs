@@ -1,7 +1,7 @@
 //! What `log` prints.
 
 use super::support::log;
-use crate::common::{Place, assert_has, fixture};
+use crate::common::{Place, assert_has, fixture, stderr};
 use serde_json::{Value, json};
 use std::fs;
 use std::io::{BufRead, BufReader};
@@ -86,4 +86,36 @@ fn a_report_has_the_calls_that_began_before_its_first_record_and_ended_after() {
     assert_has(&report, "Call 2, shell `echo across`: `exit 0`");
     assert_has(&report, "| shell | 1 |");
     assert!(!report.contains("earlier"), "{report}");
+}
+
+#[test]
+fn a_reader_that_has_left_is_no_failure_and_a_full_disk_is() {
+    let place = Place::new();
+    place.write("journal", fs::read(fixture("journal-v1.jsonl")).unwrap());
+
+    for flags in [&[][..], &["--follow"], &["--call", "1"]] {
+        let mut command = place.command(&[&["log", "../journal"], flags].concat());
+
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let left = command.stdout(writer).output().unwrap();
+        assert_eq!((left.status.code(), &*stderr(&left)), (Some(0), ""));
+
+        let full = fs::File::options().write(true).open("/dev/full").unwrap();
+        let failed = command.stdout(full).output().unwrap();
+        assert_has(stderr(&failed), "No space left");
+        assert_eq!(failed.status.code(), Some(1));
+    }
+}
+
+#[test]
+fn a_number_is_taken_for_a_call_only_where_a_call_could_be_shown() {
+    let place = Place::new();
+    assert_has(stderr(&place.run(&["log", "1"])), "--call 1");
+
+    for flag in ["--verify", "--report", "--json"] {
+        let said = stderr(&place.run(&["log", "1", flag]));
+        assert_has(&said, "cannot read the journal 1");
+        assert!(!said.contains("--call"), "{said}");
+    }
 }
