@@ -135,7 +135,7 @@ impl Ctl<'_> {
     fn follow(&self) -> Result<Exit> {
         let deadline = self.deadline()?;
         let mut after = self.args.number("--after")?.unwrap_or(0);
-        let mut timeline = Timeline::default();
+        let mut timeline = Timeline::for_stdout();
 
         loop {
             let page = self.send_waiting(self.lease, deadline, |seconds| {

@@ -73,7 +73,7 @@ impl Listing {
         } else if args.has("--report") {
             Form::Report(Report::default())
         } else {
-            Form::Timeline(Timeline::default())
+            Form::Timeline(Timeline::for_stdout())
         };
 
         let after = match args.text("--after")? {

@@ -4,6 +4,7 @@ use super::find_call::{Found, find_call};
 use super::run_records::RunRecords;
 use crate::cli::args::Args;
 use crate::cli::exit::Exit;
+use crate::cli::printing::brief::duration;
 use crate::cli::printing::gutter::{Gutter, Layout};
 use crate::cli::printing::inert::field;
 use crate::cli::printing::stdout::to_stdout;
@@ -137,8 +138,9 @@ impl Found {
             quote_any("cause", &end["cause"], gutter);
         }
 
-        let [queued, ran] = ["queuedMs", "ranMs"].map(|key| word(&end[key]));
-        gutter.say("time", &format!("waited {queued} ms, ran {ran} ms"));
+        let [queued, ran] =
+            ["queuedMs", "ranMs"].map(|key| duration(end[key].as_u64().unwrap_or_default()));
+        gutter.say("time", &format!("waited {queued}, ran {ran}"));
 
         let used = USAGE.map(|(key, unit)| Some(format!("{} {unit}", end["usage"][key].as_u64()?)));
         let used: Vec<_> = used.into_iter().flatten().collect();

@@ -10,13 +10,12 @@
 
 use super::colour::{BOLD, CYAN, GREEN, RED, RESET};
 use super::inert::inert;
-use super::wrap::split_to_fit;
+use super::wrap::{MIN_ROOM, split_between_words, split_to_fit};
 
 const LABEL_COLUMNS: usize = 8;
 /// The label, and a bar between two spaces.
 const MARGIN: usize = LABEL_COLUMNS + 3;
-/// Leaves room for the longest escape, however narrow the terminal says that it is.
-const MIN_COLUMNS: usize = MARGIN + 12;
+const MIN_COLUMNS: usize = MARGIN + MIN_ROOM;
 
 #[derive(Clone, Copy)]
 pub(in crate::cli) struct Layout {
@@ -87,7 +86,11 @@ impl<'a> Gutter<'a> {
         let columns = self.layout.columns.max(MIN_COLUMNS);
         let mut rest = line;
         loop {
-            let (part, after) = split_to_fit(rest, MARGIN, columns);
+            // In the agent's text a space may matter, so none is dropped at a break.
+            let (part, after) = match bar {
+                ' ' => split_between_words(rest, MARGIN, columns),
+                _ => split_to_fit(rest, MARGIN, columns),
+            };
             let cells: Vec<_> = part.split('\t').map(inert).collect();
             let row = format!("{label:>LABEL_COLUMNS$} {bar} {}", cells.join("\t"));
 

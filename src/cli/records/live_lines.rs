@@ -10,6 +10,7 @@ use super::live_progress;
 use super::open_calls::{OpenCalls, call_id, describe_end, is_housekeeping, is_on_file};
 use super::timeline::{Timeline, describe_approval, with_clock};
 use crate::HostBuilder;
+use crate::cli::printing::brief::{SECOND_MS, duration};
 use crate::cli::printing::held_lines;
 use crate::cli::printing::inert::{field, inert};
 use crate::cli::printing::output::say;
@@ -28,8 +29,6 @@ const CLOCK_COLUMNS: usize = "12:00:00 ".len();
 const MIN_TEXT_COLUMNS: usize = 20;
 const MAX_NAME_CHARS: usize = 20;
 const LAST_LINES: usize = 5;
-/// What is quicker than this is not worth a figure.
-const NOTABLE_MS: u64 = 1000;
 
 pub(in crate::cli) fn with_live_lines(builder: HostBuilder, is_verbose: bool) -> HostBuilder {
     let mut live = LiveLines {
@@ -139,8 +138,9 @@ impl LiveLines {
 
         let ms = record["ranMs"].as_u64().unwrap_or_default();
         let mut time = String::new();
-        if ms >= NOTABLE_MS {
-            time = format!(" ({}.{} s)", ms / 1000, ms % 1000 / 100);
+        // What is quicker is not worth a figure.
+        if ms >= SECOND_MS {
+            time = format!(" ({})", duration(ms));
         }
 
         let mut output = Vec::new();

@@ -1,9 +1,15 @@
 //! Records as lines for people. Housekeeping is folded away.
+//!
+//! A pipe gets lines that scripts can rely on. A terminal gets fewer, and made to fit.
 
 use super::open_calls::{OpenCalls, call_id, describe_end, is_housekeeping};
 use super::turn_lines::TurnLines;
+use crate::cli::printing::brief::duration;
 use crate::cli::printing::inert::field;
+use crate::cli::printing::wrap::fold;
+use crate::sys::tty;
 use serde_json::Value;
+use std::io::stdout;
 use std::ops::Range;
 
 const MAX_TEXT_CHARS: usize = 2000;
@@ -14,10 +20,14 @@ const MAX_SETTING_CHARS: usize = 300;
 /// The parts of a time such as `2026-01-31T23:59:59.000Z`.
 const DATE: Range<usize> = 0..10;
 const CLOCK: Range<usize> = 11..19;
+/// The later rows of a line begin past the clock and the `#` of a call's number.
+const INDENT: usize = "23:59:59 #1 ".len();
 
 #[derive(Default)]
 pub(crate) struct Timeline {
     is_live: bool,
+    /// `None` for a file or a pipe.
+    terminal_columns: Option<usize>,
     open: OpenCalls<String>,
     held: Option<HeldLine>,
     turns: TurnLines,
@@ -29,9 +39,18 @@ pub(crate) struct Timeline {
 struct HeldLine {
     call: u64,
     line: String,
+    /// What follows the line: that the call needs approval, or the answer.
+    approval: String,
 }
 
 impl Timeline {
+    pub(in crate::cli) fn for_stdout() -> Self {
+        Self {
+            terminal_columns: tty::size(&stdout()).map(|(columns, _)| columns),
+            ..Self::default()
+        }
+    }
+
     /// For what `live_lines.rs` does not show itself. It leaves out the run's own start and stop.
     pub(in crate::cli) fn live() -> Self {
         Self {
@@ -45,7 +64,7 @@ impl Timeline {
         match record["type"].as_str().unwrap_or_default() {
             "call" => self.call(record),
             "end" => self.end(record),
-            "approval" => self.event(record, &approval(record)),
+            "approval" => self.approval(record),
             "observed" => self.event(record, &observed(record)),
             // A warning has told of the first, which leaves only the counts of a flood.
             "network" if self.is_live && record["count"].is_null() => Vec::new(),
@@ -83,7 +102,7 @@ impl Timeline {
     /// The line that is held back, if there is one.
     pub(in crate::cli) fn flush(&mut self) -> Vec<String> {
         match self.held.take() {
-            Some(held) => vec![held.line],
+            Some(held) => self.rows(held.line + &held.approval),
             None => Vec::new(),
         }
     }
@@ -93,7 +112,7 @@ impl Timeline {
         let no_clock = " ".repeat(CLOCK.len());
         let mut lines = self.flush();
         for (call, what) in self.open.take_all() {
-            lines.push(format!("{no_clock} #{call} -> outcome unknown  [{what}]"));
+            lines.extend(self.rows(format!("{no_clock} #{call} -> outcome unknown  [{what}]")));
         }
         lines.extend(self.turns.finish().map(|line| format!("{no_clock} {line}")));
         lines
@@ -108,13 +127,30 @@ impl Timeline {
         let brief_target = field(&record["target"], MAX_BRIEF_CHARS);
         self.open.begin(record, format!("{op} {brief_target}"));
 
-        let line = with_clock(record, &call(record));
+        let approval = match record["decision"].as_str() {
+            Some("ask") => "  (needs approval)",
+            _ => "",
+        };
         let earlier = self.flush();
         self.held = Some(HeldLine {
             call: call_id(record),
-            line,
+            line: with_clock(record, &call(record)),
+            approval: approval.into(),
         });
         earlier
+    }
+
+    fn approval(&mut self, record: &Value) -> Vec<String> {
+        let call = call_id(record);
+        let answer = describe_approval(record);
+
+        match &mut self.held {
+            Some(held) if held.call == call && self.terminal_columns.is_some() => {
+                held.approval = format!("  -> {answer}");
+                Vec::new()
+            }
+            _ => self.event(record, &format!("#{call} {answer}")),
+        }
     }
 
     fn end(&mut self, record: &Value) -> Vec<String> {
@@ -122,10 +158,14 @@ impl Timeline {
             return Vec::new();
         };
         let call = call_id(record);
-        let ending = format!("-> {} ({} ms)", describe_end(record), text(record, "ranMs"));
+        let time = match record["ranMs"].as_u64() {
+            Some(ms) if self.terminal_columns.is_some() => duration(ms),
+            _ => format!("{} ms", text(record, "ranMs")),
+        };
+        let ending = format!("-> {} ({time})", describe_end(record));
 
         match self.held.take_if(|held| held.call == call) {
-            Some(held) => vec![format!("{}  {ending}", held.line)],
+            Some(held) => self.rows(format!("{}{}  {ending}", held.line, held.approval)),
             None => self.event(record, &format!("#{call} {ending}  [{what}]")),
         }
     }
@@ -133,7 +173,7 @@ impl Timeline {
     /// A line of its own, after the one that is held back.
     fn event(&mut self, record: &Value, description: &str) -> Vec<String> {
         let mut lines = self.flush();
-        lines.push(with_clock(record, description));
+        lines.extend(self.rows(with_clock(record, description)));
         lines
     }
 
@@ -144,8 +184,15 @@ impl Timeline {
         }
 
         let mut lines = self.finish();
-        lines.push(with_clock(record, description));
+        lines.extend(self.rows(with_clock(record, description)));
         lines
+    }
+
+    fn rows(&self, line: String) -> Vec<String> {
+        match self.terminal_columns {
+            Some(columns) => fold(&line, INDENT, columns),
+            None => vec![line],
+        }
     }
 }
 
@@ -162,14 +209,7 @@ fn call(record: &Value) -> String {
     if caller.is_string() {
         line.push_str(&format!("  (by {})", field(caller, MAX_BRIEF_CHARS)));
     }
-    if record["decision"] == "ask" {
-        line.push_str("  (needs approval)");
-    }
     line
-}
-
-fn approval(record: &Value) -> String {
-    format!("#{} {}", call_id(record), describe_approval(record))
 }
 
 pub(in crate::cli) fn describe_approval(record: &Value) -> String {

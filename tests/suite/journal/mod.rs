@@ -5,6 +5,7 @@ mod events;
 mod floods;
 mod hearing;
 mod moving;
+mod on_a_terminal;
 mod reading;
 mod recovery;
 mod support;
