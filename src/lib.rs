@@ -171,6 +171,7 @@ mod sandbox;
 mod sha256;
 mod shell;
 mod stage;
+mod state_home;
 mod stream;
 #[allow(unsafe_code)]
 mod sys;

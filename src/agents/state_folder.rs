@@ -1,7 +1,7 @@
 //! The private folders in which an agent's state lasts between runs.
 
 use crate::error::{Error, Result};
-use crate::view::{Machine, chosen_state_folder, usual_state_folder};
+use crate::state_home;
 use std::env;
 use std::path::{Path, PathBuf};
 
@@ -10,9 +10,9 @@ const FNV_PRIME: u64 = 0x100_0000_01B3;
 
 /// Where they are, unless the owner names a place.
 pub(super) fn default_parent() -> Result<PathBuf> {
-    match chosen_state_folder(&Machine::current()) {
+    match state_home::chosen(env::var_os(state_home::VARIABLE).as_deref()) {
         Some(folder) => Ok(folder),
-        None => Ok(usual_state_folder(&users_home()?)),
+        None => Ok(state_home::usual(&users_home()?)),
     }
 }
 

@@ -86,7 +86,5 @@ pub(crate) use scaffolding::{Scaffolding, is_programs_name};
 pub(crate) use sight::Sight;
 #[cfg(feature = "config")]
 pub(crate) use stores::Store;
-#[cfg(feature = "agents")]
-pub(crate) use stores::{chosen_state_folder, usual_state_folder};
 #[cfg(fuzzing)]
 pub(crate) use toolchains::toml_checks;

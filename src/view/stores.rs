@@ -6,6 +6,7 @@ use super::mounts::MountTable;
 use super::options::{Isolation, Options};
 use super::path::ResolvedPath;
 use crate::plan::Mount;
+use crate::state_home;
 use std::path::{Path, PathBuf};
 
 /// A folder in our state folder.
@@ -49,22 +50,13 @@ impl Store {
 
 /// Our folder for the stores and for agents' state, as the owner's variables spell it.
 pub(super) fn state_folder(machine: &Machine) -> PathBuf {
-    chosen_state_folder(machine).unwrap_or_else(|| usual_state_folder(&machine.home))
-}
-
-/// The state folder, if the owner has chosen where state goes.
-pub(crate) fn chosen_state_folder(machine: &Machine) -> Option<PathBuf> {
-    let folder = Path::new(machine.variable("XDG_STATE_HOME")?);
-    folder.is_absolute().then(|| folder.join("agent-socket"))
-}
-
-pub(crate) fn usual_state_folder(home: &Path) -> PathBuf {
-    home.join(".local/state/agent-socket")
+    let chosen = state_home::chosen(machine.variable(state_home::VARIABLE));
+    chosen.unwrap_or_else(|| state_home::usual(&machine.home))
 }
 
 /// That folder, and the one that the owner's other shells use if they lack the variable.
 pub(super) fn state_folders(machine: &Machine) -> Vec<PathBuf> {
-    let mut folders = vec![state_folder(machine), usual_state_folder(&machine.home)];
+    let mut folders = vec![state_folder(machine), state_home::usual(&machine.home)];
     folders.dedup();
     folders
 }

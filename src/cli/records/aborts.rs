@@ -6,23 +6,15 @@ use crate::runs::KeptRun;
 use serde_json::Value;
 use std::fs::File;
 use std::io::{BufReader, Seek, SeekFrom};
-use std::sync::OnceLock;
 
 /// A run writes little after its abort, and `ps` may have many journals to look at.
 const TAIL_BYTES: u64 = 256 << 10;
 const MAX_CAUSE_CHARS: usize = 20;
 const CANCELLED: &str = "cancelled";
 
-/// The `by` of this process's own abort. A process has one run, and so this state is global.
-static OWN_CAUSE: OnceLock<Value> = OnceLock::new();
-
-pub(in crate::cli) fn note_own(abort: &Value) {
-    let _ = OWN_CAUSE.set(abort["by"].clone());
-}
-
-/// The outcome of this process's run, as in `cancelled (budget)`.
-pub(in crate::cli) fn own_outcome(outcome: String) -> String {
-    match OWN_CAUSE.get() {
+/// An outcome with the `by` of the run's abort, as in `cancelled (budget)`.
+pub(in crate::cli) fn outcome_with_cause(outcome: String, aborted_by: Option<&Value>) -> String {
+    match aborted_by {
         Some(by) if outcome == CANCELLED => cancelled_by(by),
         _ => outcome,
     }

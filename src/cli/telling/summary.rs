@@ -14,7 +14,7 @@ use super::tally::{Denial, RefusedHost};
 use crate::cli::printing::brief::short_id;
 use crate::cli::printing::inert::{inert, name_of};
 use crate::cli::printing::wrap::{split_to_fit, wrap};
-use crate::cli::records::aborts::own_outcome;
+use crate::cli::records::aborts::outcome_with_cause;
 use crate::cli::stage;
 use crate::host::OTHER_TARGETS;
 use crate::shell::quote;
@@ -77,7 +77,7 @@ impl Summary<'_> {
         let id = short_id(ending.id.as_deref().unwrap_or_default());
         let plural = if ending.calls == 1 { "" } else { "s" };
 
-        let outcome = own_outcome(name_of(ending.outcome));
+        let outcome = outcome_with_cause(name_of(ending.outcome), ending.tally.aborted_by.as_ref());
         let mut line = format!("run {id} {outcome}: {} call{plural}", ending.calls);
         if ending.tally.denied > 0 {
             line.push_str(&format!(", {} denied", ending.tally.denied));

@@ -1,9 +1,8 @@
-//! Counts what a run has been refused.
+//! Counts what a run has been refused, and notes what has aborted it.
 //!
 //! It sees each record as that is written. A listener could miss some.
 
 use crate::HostBuilder;
-use crate::cli::records::aborts;
 use crate::cli::records::open_calls::{OpenCalls, is_housekeeping};
 use crate::net::entry_that_allows;
 use crate::sys::lock;
@@ -22,6 +21,8 @@ pub(super) struct Tally {
     pub(super) denied: usize,
     /// The journal tells only so many apart, which bounds this too.
     pub(super) refused_hosts: Vec<RefusedHost>,
+    /// The `by` of the first abort.
+    pub(super) aborted_by: Option<Value>,
     /// Only its end says that a call was denied, and only its start what it was.
     open: OpenCalls<Denial>,
 }
@@ -59,7 +60,9 @@ impl Tally {
         match record["type"].as_str() {
             Some("call") => self.begin(record),
             Some("end") => self.end(record),
-            Some("abort") => aborts::note_own(record),
+            Some("abort") if self.aborted_by.is_none() => {
+                self.aborted_by = Some(record["by"].clone())
+            }
             Some("network") => self.add_refusal(record),
             _ => {}
         }
