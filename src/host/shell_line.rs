@@ -47,10 +47,20 @@ struct Splitter {
     word: String,
     /// The quote that is open.
     quote: Option<char>,
-    /// For each open parenthesis, the quote that was open outside it.
-    outer_quotes: Vec<Option<char>>,
+    /// The parentheses that are open.
+    parentheses: Vec<Parenthesis>,
+    is_in_backticks: bool,
     /// The character before this one. Of an escaped one, it is the backslash.
     previous: char,
+    /// We end a word at more places than a shell does: for it, `$(a)#` is still one word.
+    is_in_shells_word: bool,
+}
+
+struct Parenthesis {
+    /// The quote that was open outside it.
+    outer_quote: Option<char>,
+    /// That of a substitution is part of a word, and that of a subshell is not.
+    is_in_word: bool,
 }
 
 impl Splitter {
@@ -60,8 +70,10 @@ impl Splitter {
             command: String::new(),
             word: String::new(),
             quote: None,
-            outer_quotes: Vec::new(),
+            parentheses: Vec::new(),
+            is_in_backticks: false,
             previous: '\n',
+            is_in_shells_word: false,
         }
     }
 
@@ -101,26 +113,20 @@ impl Splitter {
     fn take_unquoted(&mut self, character: char, rest: &mut Chars) -> Ends {
         match character {
             '\\' => self.add_escaped(rest),
-            ' ' | '\t' => Ends::Word,
-            ';' | '|' | '\n' | '\r' | '`' => Ends::Command,
+            ' ' | '\t' => self.separate(Ends::Word),
+            ';' | '|' | '\n' => self.separate(Ends::Command),
+            '\r' => {
+                self.is_in_shells_word = true;
+                Ends::Command
+            }
+            '`' => self.take_backtick(),
             // In `2>&1` it is part of a redirection.
-            '&' if !matches!(self.previous, '>' | '<') => Ends::Command,
-            '#' if self.is_at_start_of_word() => {
-                rest.find(|&skipped| skipped == '\n');
-                Ends::Command
-            }
+            '&' if !matches!(self.previous, '>' | '<') => self.separate(Ends::Command),
+            '#' if !self.is_in_shells_word => self.skip_comment(rest),
             '(' => self.open_parenthesis(),
-            ')' => {
-                self.quote = self.outer_quotes.pop().flatten();
-                Ends::Command
-            }
+            ')' => self.close_parenthesis(),
             _ => self.add(character),
         }
-    }
-
-    /// We end a word at more places than a shell does: for it, `$(a)#` is still one word.
-    fn is_at_start_of_word(&self) -> bool {
-        self.word.is_empty() && !matches!(self.previous, ')' | '`' | '\r')
     }
 
     /// Double quotes do not stop a substitution from running.
@@ -134,8 +140,42 @@ impl Splitter {
     }
 
     fn open_parenthesis(&mut self) -> Ends {
-        self.outer_quotes.push(self.quote.take());
+        self.parentheses.push(Parenthesis {
+            outer_quote: self.quote.take(),
+            is_in_word: matches!(self.previous, '$' | '<' | '>'),
+        });
+        self.separate(Ends::Command)
+    }
+
+    /// None is open after the pattern of a `case`.
+    fn close_parenthesis(&mut self) -> Ends {
+        self.is_in_shells_word = false;
+        if let Some(parenthesis) = self.parentheses.pop() {
+            self.quote = parenthesis.outer_quote;
+            self.is_in_shells_word = parenthesis.is_in_word;
+        }
         Ends::Command
+    }
+
+    /// After the closing one, the word around the pair goes on.
+    fn take_backtick(&mut self) -> Ends {
+        self.is_in_shells_word = self.is_in_backticks;
+        self.is_in_backticks = !self.is_in_backticks;
+        Ends::Command
+    }
+
+    fn skip_comment(&mut self, rest: &mut Chars) -> Ends {
+        let end = rest.find(|&it| it == '\n' || (it == '`' && self.is_in_backticks));
+        match end {
+            Some('`') => self.take_backtick(),
+            _ => Ends::Command,
+        }
+    }
+
+    /// Where the shell ends a word too.
+    fn separate(&mut self, ends: Ends) -> Ends {
+        self.is_in_shells_word = false;
+        ends
     }
 
     fn add_escaped(&mut self, rest: &mut Chars) -> Ends {
@@ -144,6 +184,7 @@ impl Splitter {
             && escaped != '\n'
         {
             self.word.extend(['\\', escaped]);
+            self.is_in_shells_word = true;
         }
         Ends::Nothing
     }
@@ -158,6 +199,7 @@ impl Splitter {
         }
 
         self.word.push(character);
+        self.is_in_shells_word = true;
         Ends::Nothing
     }
 
@@ -251,7 +293,15 @@ mod tests {
         assert_commands("a $(b)#; c", &["a $", "b", "#", "c"]);
         assert_commands("a `b`#; c", &["a", "b", "#", "c"]);
         assert_commands("a\r#; c", &["a", "#", "c"]);
+        assert_commands("a $(b)\\\n#; c", &["a $", "b", "#", "c"]);
         assert_commands("a $(b) #; c", &["a $", "b"]);
+    }
+
+    #[test]
+    fn a_hash_after_a_subshell_a_pattern_or_an_opening_backtick_begins_one() {
+        assert_commands("(a)# it's\nb # it's", &["a", "b"]);
+        assert_commands("a)# it's\nb # it's", &["a", "b"]);
+        assert_commands("a `# it's`; b # it's", &["a", "b"]);
     }
 
     #[test]
