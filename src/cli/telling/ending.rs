@@ -71,6 +71,7 @@ impl Ending {
             "v": VERSION,
             "run": self.id,
             "outcome": name_of(self.outcome),
+            "abortedBy": self.tally.aborted_by,
             "exitCode": exit.map(Exit::code),
             "answer": self.answer,
             "conversation": self.conversation,

@@ -11,7 +11,8 @@ use crate::cli::exit::Exit;
 use crate::cli::host_setup::this_runs_id;
 use crate::cli::printing::inert::inert_json;
 use crate::cli::printing::output::{say_without_hanging, warn_without_hanging};
-use crate::error::Result;
+use crate::config::default_file_path;
+use crate::error::{Error, Result};
 use crate::journal::with_links_followed;
 use crate::sys::lock;
 use crate::{Config, HostBuilder, Outcome};
@@ -56,7 +57,14 @@ pub(in crate::cli) fn with_result(args: Args, main: fn(Args) -> Result<Exit>) ->
     *lock(&DUE) = Some(due);
 
     // A subcommand that returns its exit code has had its session write the file.
-    main(args).inspect_err(|error| write_early_end(Outcome::Failed, Exit::of_error(error)))
+    main(args).inspect_err(|error| {
+        // If the run has failed for want of this very file, its own error says so.
+        if let Err(failure) = write_early_end(Outcome::Failed, Exit::of_error(error))
+            && failure.to_string() != error.to_string()
+        {
+            tell(&failure);
+        }
+    })
 }
 
 /// These need not exist yet, and so their content cannot protect them.
@@ -65,6 +73,10 @@ fn refuse_own_input(args: &Args, result: &Path) -> Result<()> {
         if args.paths(flag).iter().any(|it| is_same_place(it, result)) {
             return Err(args.mistake(format!("--result would replace the file of {flag}")));
         }
+    }
+
+    if is_same_place(&default_file_path(), result) {
+        return Err(args.mistake("--result would replace the default config"));
     }
     Ok(())
 }
@@ -112,11 +124,15 @@ pub(in crate::cli) fn guard_result(builder: &HostBuilder) -> Result<()> {
 
 /// Returns the code to exit with, which is not 0 if the file is missing.
 pub(in crate::cli) fn write_result(ending: &Ending, exit: Exit) -> Exit {
-    let is_written = lock(&DUE)
-        .take()
-        .is_none_or(|due| write(&due.file, ending, exit));
-    if !is_written && exit == Exit::FINISHED {
-        return Exit::INFRASTRUCTURE;
+    // The lock is kept, so that the other thread does not end the process halfway through.
+    let mut slot = lock(&DUE);
+    if let Some(due) = slot.take()
+        && let Err(failure) = due.file.write(&text_of(ending, Some(exit)))
+    {
+        tell(&failure);
+        if exit == Exit::FINISHED {
+            return Exit::INFRASTRUCTURE;
+        }
     }
     exit
 }
@@ -130,33 +146,31 @@ pub(in crate::cli) fn leave_for_result(ending: Ending) {
 
 /// For a signal that ends the process during the start.
 pub(in crate::cli) fn write_result_of_signal(exit: Exit) {
-    write_early_end(Outcome::Interrupted, exit);
+    if let Err(failure) = write_early_end(Outcome::Interrupted, exit) {
+        tell(&failure);
+    }
 }
 
-fn write_early_end(outcome: Outcome, exit: Exit) {
-    // The lock is kept, so that the other thread does not end the process halfway through.
+fn write_early_end(outcome: Outcome, exit: Exit) -> Result<()> {
+    // The lock is kept here too.
     let mut slot = lock(&DUE);
     let Some(mut due) = slot.take() else {
-        return;
+        return Ok(());
     };
 
     if let Some(config) = &due.unread_config
         && config.may_have_journal_at_result()
     {
         let warning = "no result is written, since its file may be the config's journal";
-        return warn_without_hanging(warning.into());
+        warn_without_hanging(warning.into());
+        return Ok(());
     }
     due.ending.outcome = outcome;
-    write(&due.file, &due.ending, exit);
+    due.file.write(&text_of(&due.ending, Some(exit)))
 }
 
-/// Returns whether it has worked. A failure is told.
-fn write(file: &ResultFile, ending: &Ending, exit: Exit) -> bool {
-    let written = file.write(&text_of(ending, Some(exit)));
-    if let Err(error) = &written {
-        say_without_hanging(format!("error: {error}"));
-    }
-    written.is_ok()
+fn tell(failure: &Error) {
+    say_without_hanging(format!("error: {failure}"));
 }
 
 fn text_of(ending: &Ending, exit: Option<Exit>) -> String {

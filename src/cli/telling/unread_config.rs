@@ -27,7 +27,7 @@ impl UnreadConfig {
 
     pub(super) fn may_have_journal_at_result(&self) -> bool {
         self.files.iter().any(|file| match text_of(file) {
-            Ok(text) => text.contains("journal") && self.may_be_named_in(&text),
+            Ok(text) => names_a_journal(&text) && self.may_be_named_in(&text),
             Err(error) => error.kind() != ErrorKind::NotFound,
         })
     }
@@ -37,6 +37,12 @@ impl UnreadConfig {
         let name = self.result.file_name().unwrap_or_default();
         self.result.exists() || text.contains(&*name.to_string_lossy())
     }
+}
+
+/// `journalContents` and the like do not.
+fn names_a_journal(text: &str) -> bool {
+    let mut after_the_word = text.split("journal").skip(1);
+    after_the_word.any(|rest| !rest.starts_with(|next: char| next.is_ascii_uppercase()))
 }
 
 fn text_of(path: &Path) -> io::Result<String> {

@@ -70,7 +70,7 @@ fn it_has_what_was_refused_without_secrets_and_needs_no_journal() {
         "v": 1, "run": "job", "outcome": "completed", "exitCode": 0, "answer": null,
         "conversation": null, "usage": null, "calls": 2,
         "denied": [{"op": "shell", "target": "push [secret]", "reason": "Only I push."}],
-        "refusedHosts": [address], "stage": "fix", "head": null,
+        "refusedHosts": [address], "stage": "fix", "head": null, "abortedBy": null,
     });
     assert_eq!(result, expected);
 }
@@ -323,6 +323,39 @@ fn nothing_is_written_where_the_journal_is_to_be() {
     let beside = beside.args(["--result", "../j", "true"]).output().unwrap();
     assert_has(refused(beside, 1), "would replace the journal");
     assert!(!place.path("j").exists());
+}
+
+#[test]
+fn it_does_not_become_the_default_config() {
+    let mut place = Place::new();
+    place.env = vec![("XDG_CONFIG_HOME", place.path("xdg").display().to_string())];
+    let exec = |result| place.run(&["exec", "--result", result, "true"]);
+
+    let refusal = refused(exec("../xdg/agent-socket/config.json"), 1);
+    assert_has(refusal, "--result would replace the default config");
+    assert!(!place.path("xdg").exists());
+
+    succeeded(exec("../xdg/result.json"));
+}
+
+#[test]
+fn a_config_with_no_journal_does_not_keep_a_failure_out_of_an_empty_file() {
+    let place = Place::new();
+    place.write("result.json", "");
+
+    let config = json!({"journalContents": true, "hdie": []});
+    refused(exec(&place, config, RESULT[1], "true"), 1);
+    assert_ended(&place, "failed", 1);
+}
+
+#[test]
+fn a_file_that_cannot_be_made_is_told_of_once() {
+    let place = Place::new();
+    let output = exec(&place, json!({}), "/proc/absent/result.json", "true");
+
+    assert!(!output.status.success());
+    let told = stderr(&output);
+    assert_eq!(told.matches("cannot write the result").count(), 1, "{told}");
 }
 
 #[test]
