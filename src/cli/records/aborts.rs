@@ -3,9 +3,9 @@
 use crate::cli::printing::inert::field;
 use crate::journal::{Entry, Reader};
 use crate::runs::KeptRun;
+use crate::sys::fd;
 use serde_json::Value;
-use std::fs::File;
-use std::io::{BufReader, Seek, SeekFrom};
+use std::io::{BufReader, Read, Seek, SeekFrom};
 
 /// A run writes little after its abort, and `ps` may have many journals to look at.
 const TAIL_BYTES: u64 = 256 << 10;
@@ -35,10 +35,11 @@ fn cancelled_by(by: &Value) -> String {
 }
 
 fn cause_in_journal(run: &KeptRun) -> Option<Value> {
-    let mut file = File::open(run.journal().ok()?).ok()?;
+    // A journal that the owner has named may since have been in commands' reach.
+    let mut file = fd::open_without_waiting(&run.journal().ok()?).ok()?;
     let tail = file.metadata().ok()?.len().saturating_sub(TAIL_BYTES);
     file.seek(SeekFrom::Start(tail)).ok()?;
-    let mut reader = Reader::new(BufReader::new(file));
+    let mut reader = Reader::new(BufReader::new(file.take(TAIL_BYTES)));
 
     // A journal that the owner has named may hold other runs, even with the same id.
     let described = &run.description;

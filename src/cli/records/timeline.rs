@@ -38,9 +38,22 @@ pub(crate) struct Timeline {
 /// A call's line, kept back in case its end comes next and can share the line.
 struct HeldLine {
     call: u64,
-    line: String,
-    /// What follows the line: that the call needs approval, or the answer.
-    approval: String,
+    /// The time and the number, and perhaps the owner's answer. That stands before the agent's
+    /// text, which so cannot pass for it.
+    start: String,
+    action: String,
+    needs_approval: bool,
+}
+
+impl HeldLine {
+    fn text(&self) -> String {
+        let mark = if self.needs_approval {
+            "  (needs approval)"
+        } else {
+            ""
+        };
+        format!("{} {}{mark}", self.start, self.action)
+    }
 }
 
 impl Timeline {
@@ -102,7 +115,7 @@ impl Timeline {
     /// The line that is held back, if there is one.
     pub(in crate::cli) fn flush(&mut self) -> Vec<String> {
         match self.held.take() {
-            Some(held) => self.rows(held.line + &held.approval),
+            Some(held) => self.rows(held.text()),
             None => Vec::new(),
         }
     }
@@ -127,15 +140,12 @@ impl Timeline {
         let brief_target = field(&record["target"], MAX_BRIEF_CHARS);
         self.open.begin(record, format!("{op} {brief_target}"));
 
-        let approval = match record["decision"].as_str() {
-            Some("ask") => "  (needs approval)",
-            _ => "",
-        };
         let earlier = self.flush();
         self.held = Some(HeldLine {
             call: call_id(record),
-            line: with_clock(record, &call(record)),
-            approval: approval.into(),
+            start: with_clock(record, &format!("#{}", call_id(record))),
+            action: action(record),
+            needs_approval: record["decision"] == "ask",
         });
         earlier
     }
@@ -146,7 +156,8 @@ impl Timeline {
 
         match &mut self.held {
             Some(held) if held.call == call && self.terminal_columns.is_some() => {
-                held.approval = format!("  -> {answer}");
+                held.start.push_str(&format!(" {answer}:"));
+                held.needs_approval = false;
                 Vec::new()
             }
             _ => self.event(record, &format!("#{call} {answer}")),
@@ -165,7 +176,7 @@ impl Timeline {
         let ending = format!("-> {} ({time})", describe_end(record));
 
         match self.held.take_if(|held| held.call == call) {
-            Some(held) => self.rows(format!("{}{}  {ending}", held.line, held.approval)),
+            Some(held) => self.rows(format!("{}  {ending}", held.text())),
             None => self.event(record, &format!("#{call} {ending}  [{what}]")),
         }
     }
@@ -196,8 +207,8 @@ impl Timeline {
     }
 }
 
-fn call(record: &Value) -> String {
-    let mut line = format!("#{} {:5} ", call_id(record), text(record, "op"));
+fn action(record: &Value) -> String {
+    let mut line = format!("{:5} ", text(record, "op"));
 
     let via = record["via"].as_str().unwrap_or_default();
     if via.starts_with("process") || via == "inspect" {

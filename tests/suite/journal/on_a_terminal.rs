@@ -58,7 +58,7 @@ fn a_terminal_gets_an_approval_in_its_calls_row_and_a_long_time_in_seconds() {
     let shown = on_terminal(&place, &[]);
     assert_has(
         &shown,
-        "#7 shell git push  -> approved (ctl)  -> exit 128 (5.3 s)\n",
+        "#7 approved (ctl): shell git push  -> exit 128 (5.3 s)\n",
     );
     assert_eq!(shown.matches("#7").count(), 1, "{shown}");
     assert_has(&shown, "-> timeout (100 ms)\n");
