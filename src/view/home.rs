@@ -11,6 +11,7 @@ use crate::plan::{KeptHome, Mount, Plan, PlannedFile, PlannedLink};
 use crate::sys;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 /// In the private home. It lists what is hidden in the workspace, on which `git add -A` would fail.
@@ -204,17 +205,15 @@ pub(super) fn plan_zsh_file(asked: &Options, machine: &Machine, home: &Path, pla
         return;
     }
 
-    // In a kept home, a planned file would replace the one that is there.
-    if let Some(kept) = &plan.kept_home
-        && kept
-            .store
-            .join(KeptHome::FILES)
-            .join(ZSH_FILE)
-            .symlink_metadata()
-            .is_ok()
-    {
-        return;
+    // In a kept home, a planned file would replace the one that is there, even behind a closed folder.
+    if let Some(kept) = &plan.kept_home {
+        let file = kept.store.join(KeptHome::FILES).join(ZSH_FILE);
+        let found = file.symlink_metadata();
+        if !found.is_err_and(|error| error.kind() == ErrorKind::NotFound) {
+            return;
+        }
     }
+
     plan.files.push(PlannedFile {
         path: home.join(ZSH_FILE),
         text: String::new(),

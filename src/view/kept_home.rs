@@ -1,6 +1,6 @@
 //! Where the homes that last are kept.
 //!
-//! Nothing here looks into one. Only `jail` does, by descriptors and without following links.
+//! Nothing here opens what is in one. Only `jail` does, by descriptors and without following links.
 
 use super::machine::Machine;
 use super::mounts::MountTable;

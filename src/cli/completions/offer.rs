@@ -146,6 +146,7 @@ impl<'a> Line<'a> {
             Kind::Folder => return Offer::Folders,
             Kind::Program if typed.contains('/') => return Offer::Paths,
             Kind::Program => return Offer::Programs,
+            Kind::StagedPath if typed.starts_with("./") => return Offer::Paths,
             Kind::StagedPath => return self.staged_paths(),
             Kind::Tier => TIERS.map(String::from).into(),
             Kind::Run => ids(RunStore::of_user().all()),

@@ -126,6 +126,7 @@ fn a_stage_offers_those_of_its_pending_paths_that_mean_nothing_to_a_shell() {
 
         assert_eq!(offered("apply", ""), "words\nsrc/née\nsrc/old\n");
         assert_eq!(offered("changes", "src/o"), "words\nsrc/old\n");
+        assert_eq!(offered("apply", "./"), "paths\n");
         assert_eq!(offered("undo", ""), "words\n");
     });
 }
