@@ -1,5 +1,6 @@
 //! Splits a subcommand's words into its flags and the rest.
 
+use super::printing::output::warn;
 use super::suggest::suggest;
 use super::syntax::{Action, Flag, Operands, Syntax};
 use crate::error::{Error, Result};
@@ -45,6 +46,7 @@ impl Args {
         // The flag whose value was the last word, if a shell may have made several words of that.
         let mut open_flag = None;
         let mut flag_before_command = None;
+        let mut has_unmarked_command = false;
 
         while let Some(word) = words.next() {
             if word == END_OF_FLAGS {
@@ -63,6 +65,7 @@ impl Args {
             args.rest.push(word);
             if matches!(syntax.operands, Operands::CommandLine) {
                 flag_before_command = open_flag;
+                has_unmarked_command = true;
                 break;
             }
         }
@@ -70,6 +73,9 @@ impl Args {
 
         if let Some(flag) = flag_before_command {
             args.refuse_second_value(flag)?;
+        }
+        if has_unmarked_command {
+            args.warn_of_late_restriction();
         }
 
         if matches!(syntax.operands, Operands::None)
@@ -94,6 +100,25 @@ impl Args {
                 )))
             }
             _ => Ok(()),
+        }
+    }
+
+    /// In `run vibe -p x --stage fix`, the workspace itself is written. That is not refused, since
+    /// the program may have an option of the same name.
+    fn warn_of_late_restriction(&self) {
+        let Some((program, later)) = self.rest.split_first() else {
+            return;
+        };
+
+        for word in later.iter().take_while(|&word| word != END_OF_FLAGS) {
+            let word = word.to_string_lossy();
+            let name = word.split('=').next().unwrap_or_default();
+            if self.syntax.flag(name).is_some_and(|flag| flag.restricts) {
+                return warn(format_args!(
+                    "{name} goes to {program:?}, and does not restrict this run\n\
+                     help: put it before the program; if it is the program's own, put -- there"
+                ));
+            }
         }
     }
 
@@ -169,12 +194,16 @@ impl Args {
         let name = self.syntax.name;
         let actions: Vec<&str> = self.syntax.actions().iter().map(|it| it.name).collect();
         let all = actions.join(", ");
+        let (article, noun) = match name {
+            "completions" => ("a", "shell"),
+            _ => ("an", "action"),
+        };
 
         let Some(typed) = typed else {
-            return self.mistake(format!("{name} needs an action: {all}"));
+            return self.mistake(format!("{name} needs {article} {noun}: {all}"));
         };
-        let hint = suggest(typed, &actions).unwrap_or(format!("the actions are {all}"));
-        Error::invalid(format!("{name} has no action {typed:?}")).help(hint)
+        let hint = suggest(typed, &actions).unwrap_or(format!("the {noun}s are {all}"));
+        Error::invalid(format!("{name} has no {noun} {typed:?}")).help(hint)
     }
 
     pub(super) fn subcommand(&self) -> &'static str {

@@ -20,17 +20,22 @@ pub(super) const FILES: Group<Flag> = group(
         )
         .sets("workspace")
         .of(Kind::Folder),
-        switch("--read-only", "Make the workspace read-only").sets("readOnly"),
+        switch("--read-only", "Make the workspace read-only")
+            .sets("readOnly")
+            .restricting(),
         option(
             "--stage",
             "NAME",
             "Keep the workspace's changes in this stage",
         )
         .sets("stage")
+        .restricting()
         .of(Kind::Stage),
         paths("--read", "PATH", "Show this path, read-only").sets("read"),
         paths("--write", "PATH", "Show this path, writable").sets("write"),
-        paths("--hide", "PATTERN", "Hide what matches, such as '**/.env'").sets("hide"),
+        paths("--hide", "PATTERN", "Hide what matches, such as '**/.env'")
+            .sets("hide")
+            .restricting(),
         switch(
             "--keep-home",
             "Keep commands' home for this workspace's next run",
@@ -81,8 +86,11 @@ pub(super) const OVERSIGHT: Group<Flag> = group(
             "NUMBER",
             "End the run after this many calls",
         )
-        .sets("budget.calls"),
-        option("--budget-seconds", "SECONDS", "End the run after this long").sets("budget.seconds"),
+        .sets("budget.calls")
+        .restricting(),
+        option("--budget-seconds", "SECONDS", "End the run after this long")
+            .sets("budget.seconds")
+            .restricting(),
     ],
 );
 
@@ -97,6 +105,7 @@ pub(super) const SET_UP: Group<Flag> = group(
             "auto, full, landlock or none [default: auto]",
         )
         .sets("isolation")
+        .restricting()
         .of(Kind::Tier),
         paths("--mcp-config", "FILE", "Run the MCP servers in this file").sets("mcpConfig"),
         option("--python", "PATH", "The Python 3.11+ for Vibe's helper")

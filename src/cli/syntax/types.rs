@@ -189,6 +189,8 @@ pub(crate) struct Flag {
     pub(crate) repeats: bool,
     /// Whether its value is a path for which people may type a pattern, which a shell expands.
     pub(crate) invites_patterns: bool,
+    /// Whether it only takes something away from a run, so that nothing fails if it is lost.
+    pub(crate) restricts: bool,
     /// The config's key that it replaces, or adds to if it repeats.
     pub(crate) key: Option<&'static str>,
 }
@@ -201,6 +203,7 @@ pub(super) const fn switch(name: &'static str, help: &'static str) -> Flag {
         help,
         repeats: false,
         invites_patterns: false,
+        restricts: false,
         key: None,
     }
 }
@@ -238,6 +241,11 @@ impl Flag {
 
     pub(super) const fn sets(mut self, key: &'static str) -> Self {
         self.key = Some(key);
+        self
+    }
+
+    pub(super) const fn restricting(mut self) -> Self {
+        self.restricts = true;
         self
     }
 

@@ -123,7 +123,8 @@ fn a_wrong_action_gets_the_right_ones() {
     assert_mistake("ctl aprove 1", "did you mean approve?");
     assert_mistake("ctl --control x approve", "approve takes ID");
     assert_mistake("ctl --control x status now", "status takes no argument");
-    assert_mistake("completions powershell", "bash, zsh, fish");
+    assert_mistake("completions", "completions needs a shell: bash");
+    assert_mistake("completions powershell", "the shells are bash, zsh, fish");
     assert_mistake("completions bash zsh", "takes one shell");
 }
 
@@ -132,4 +133,28 @@ fn a_word_in_the_wrong_place_is_shown_its_own() {
     assert_mistake("apply fix", "did you mean `agent-socket stage apply`?");
     assert_mistake("approve 1", "did you mean `agent-socket ctl approve`?");
     assert_mistake("log 1", "--call 1");
+}
+
+#[test]
+fn a_restriction_after_the_program_gets_a_warning_unless_two_dashes_come_first() {
+    let run = |words: &str| {
+        let line = format!("exec --isolation none {words}");
+        let output = Place::new().run(&Vec::from_iter(line.split(' ')));
+        assert!(output.status.success(), "{}", stderr(&output));
+        output
+    };
+
+    for (words, name) in [
+        ("-p x --stage fix", "--stage"),
+        ("--read-only", "--read-only"),
+        ("--hide=.env", "--hide"),
+    ] {
+        let output = run(&format!("echo {words}"));
+        assert_eq!(stdout(&output).trim_end(), words);
+        assert_has(stderr(&output), &format!("{name} goes to \"echo\""));
+    }
+
+    for words in ["-- echo --hide", "echo -- --hide", "echo --quiet"] {
+        assert!(!stderr(&run(words)).contains("goes to"), "{words}");
+    }
 }
