@@ -10,7 +10,7 @@ use super::client::{dial, result_of};
 use super::request::ControlRequest;
 use crate::call::after;
 use crate::error::{Code, Error, ErrorKind, Result};
-use crate::host::Gate;
+use crate::host::{Gate, SHUT_DOWN};
 use crate::net::may_be_the_agent;
 use crate::stream::{Input, InputKind, Quota, Timed, from_json};
 use crate::sys::socket::{self, Channel};
@@ -135,7 +135,12 @@ impl FarShell {
         let reply = from_json(&line).map_err(|_| host_is_gone())?;
         let result = result_of(reply, false)?;
         match result["aborted"].as_str() {
-            Some(message) => Err(Error::new(ErrorKind::Aborted, message)),
+            Some(SHUT_DOWN) => Err(Error::new(ErrorKind::Aborted, SHUT_DOWN)),
+            // The owner's own words would not say what has happened.
+            Some(cause) => {
+                let message = format!("the run was aborted: {cause}");
+                Err(Error::new(ErrorKind::Aborted, message))
+            }
             None => Ok(result),
         }
     }

@@ -29,7 +29,7 @@ const CALLS_END_WITHIN: Duration = REPLY_TIMEOUT.saturating_mul(2);
 const CLOSURES_END_WITHIN: Duration = Duration::from_secs(5);
 /// How long the rest of a close can take after its grace, if every wait in it runs out.
 const CLOSE_ENDS_WITHIN: Duration = REPLY_TIMEOUT.saturating_mul(7);
-pub(super) const SHUT_DOWN: &str = "the host was shut down";
+pub(crate) const SHUT_DOWN: &str = "the host was shut down";
 
 pub(super) struct Run {
     sandbox: Option<Box<dyn Sandbox>>,

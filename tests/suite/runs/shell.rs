@@ -73,7 +73,7 @@ fn it_is_an_inspection_which_no_rule_budget_or_earlier_abort_stops() {
 
     let mut first = at_prompt(&place);
     printed(&place, &["ctl", "abort", "that will do"]);
-    assert_has(first.expect_exit(4), "that will do");
+    assert_has(first.expect_exit(4), "the run was aborted: that will do");
 
     let mut second = at_prompt(&place);
     second.press("exit\r");
