@@ -262,7 +262,7 @@ fn refuse_other_workspace(folder: &StageFolder, workspace: &Path) -> Result<()> 
     let help = if workspace.starts_with(&own) {
         "you are in a folder of that workspace; `cd` to its top, or name that with --workspace"
     } else {
-        "choose another name, or discard that stage"
+        "choose another name; all your projects share one set of stage names"
     };
     Err(Error::invalid(cause).help(help))
 }

@@ -240,7 +240,10 @@ fn a_stage_that_is_not_free_for_this_run_is_refused_and_stays_as_it_is() {
         server.served.stop();
 
         place.write("other/file", "");
-        let cause = format!("another workspace, {}", place.workspace().display());
+        let cause = format!(
+            "another workspace, {}\nhelp: choose another name; all your projects share",
+            place.workspace().display()
+        );
         assert_fails(place, json!({"workspace": "other"}), REFUSED, &cause);
 
         let description = format!("{STORE}/fix/stage.json");
