@@ -22,6 +22,7 @@ struct Details {
     code: Option<Code>,
     unsupported: bool,
     left_running: bool,
+    unread: bool,
 }
 
 /// The kinds of [`Error`].
@@ -70,6 +71,7 @@ impl Error {
             code: None,
             unsupported: false,
             left_running: false,
+            unread: false,
         });
         Self {
             details,
@@ -156,6 +158,19 @@ impl Error {
     /// See [`Self::is_left_running`].
     pub(crate) fn into_left_running(mut self) -> Self {
         self.details.left_running = true;
+        self
+    }
+
+    /// Whether it is only that the reader of the command's stdout has left.
+    #[cfg(feature = "cli")]
+    pub(crate) fn is_unread(&self) -> bool {
+        self.details.unread
+    }
+
+    /// See [`Self::is_unread`].
+    #[cfg(feature = "cli")]
+    pub(crate) fn into_unread(mut self) -> Self {
+        self.details.unread = true;
         self
     }
 

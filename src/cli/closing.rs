@@ -6,7 +6,9 @@ use super::host_setup::journal_path;
 use super::place::warn_of_strays;
 use super::printing::brief::short_id;
 use super::printing::inert::name_of;
-use super::printing::output::{say_what_is_held, say_without_hanging, warn_without_hanging};
+use super::printing::output::{
+    folded, say_unfolded_without_hanging, say_what_is_held, warn_without_hanging,
+};
 use super::stage;
 use super::telling::{
     Ending, Summary, Tallying, conversation_line, leave_for_result, log_command, write_result,
@@ -89,12 +91,16 @@ impl Closing {
                 let kept_as = is_in_store.then(|| short_id(status.run_id()));
                 self.summary(&ending, conversation, kept_as)
             }
-            Voice::OnlyStage => Vec::from_iter(self.stage.as_deref().map(stage::summary)),
+            Voice::OnlyStage => Vec::from_iter(
+                self.stage
+                    .as_deref()
+                    .map(|name| folded(&stage::summary(name))),
+            ),
             Voice::OnlyConversation => Vec::from_iter(conversation.map(conversation_line)),
             Voice::Silent => Vec::new(),
         };
         if !lines.is_empty() {
-            say_without_hanging(lines.join("\n"));
+            say_unfolded_without_hanging(lines.join("\n"));
         }
 
         leave_for_result(ending);

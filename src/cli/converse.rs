@@ -8,7 +8,6 @@ use super::exit::Exit;
 use super::host_setup::{host_builder, runs_to_keep};
 use super::keeping::needs_own_socket;
 use super::piped_prompt::typed_or_piped;
-use super::printing::output::say;
 use super::session::{CallLines, Session};
 use super::signals::{catch_signals_for_tui, catch_stop_signals};
 use crate::error::{Error, Result};
@@ -105,7 +104,7 @@ fn print_report(report: &Report, session: &Session, closed: Result<()>) -> Exit 
     let Err(error) = closed.and(printed) else {
         return exit;
     };
-    say(format_args!("error: {error}"));
+    Exit::after_telling(&error);
     Exit::INFRASTRUCTURE
 }
 

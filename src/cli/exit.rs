@@ -26,9 +26,11 @@ impl Exit {
         }
     }
 
-    /// Prints the error, and gives its code.
+    /// Prints the error, unless it is only that stdout's reader has left, and gives its code.
     pub(super) fn after_telling(error: &Error) -> Self {
-        say(format_args!("error: {error}"));
+        if !error.is_unread() {
+            say(format_args!("error: {error}"));
+        }
         Self::of_error(error)
     }
 

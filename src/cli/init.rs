@@ -2,7 +2,7 @@
 
 use super::args::Args;
 use super::exit::Exit;
-use super::printing::output::print;
+use super::printing::stdout::print_lines;
 use crate::config::default_file_path;
 use crate::error::{Context, Error, Result};
 use crate::private_folder;
@@ -41,7 +41,7 @@ pub(super) fn main(_: Args) -> Result<Exit> {
     }
 
     write_new(&path).context(format_args!("cannot write {}", path.display()))?;
-    print(path.display())?;
+    print_lines(&[path.display().to_string()])?;
     Ok(Exit::FINISHED)
 }
 

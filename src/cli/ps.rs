@@ -4,7 +4,8 @@ use super::args::Args;
 use super::exit::Exit;
 use super::printing::brief::{short_id, with_tilde};
 use super::printing::inert::{inert, inert_json};
-use super::printing::output::{print, say, warn};
+use super::printing::output::{say, warn};
+use super::printing::stdout::print_lines;
 use super::records::aborts::kept_state;
 use crate::error::Result;
 use crate::runs::{KeptRun, RunStore};
@@ -29,9 +30,9 @@ pub(super) fn main(args: Args) -> Result<Exit> {
 
     if args.has("--json") {
         let runs: Value = listing.runs.iter().map(as_json).collect();
-        print(inert_json(&runs.to_string()))?;
+        print_lines(&[inert_json(&runs.to_string())])?;
     } else if !listing.runs.is_empty() {
-        print(table(&listing.runs))?;
+        print_lines(&[table(&listing.runs)])?;
     } else if shows_all {
         say("no run is kept");
     } else {

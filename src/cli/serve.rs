@@ -5,7 +5,7 @@ use super::configure::load_config;
 use super::exit::Exit;
 use super::host_setup::host_builder;
 use super::printing::inert::name_of;
-use super::printing::output::{say, warn};
+use super::printing::output::{say, say_unfolded, warn};
 use super::session::{CallLines, Session};
 use super::systemd;
 use super::telling::with_result;
@@ -63,7 +63,6 @@ fn announce(host: &Host, server: &Server) {
 
     let socket = quote(&server.path().to_string_lossy());
     let example = format!("vibe -p \"your task\" --auto-approve --agent-socket {socket}");
-    say(format_args!(
-        "Serving {offer}. In another terminal:\n\n  {example}\n"
-    ));
+    say(format_args!("Serving {offer}. In another terminal:"));
+    say_unfolded(format!("\n  {example}\n"));
 }

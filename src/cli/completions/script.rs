@@ -6,7 +6,7 @@
 use super::offer::{Offer, Word, offer};
 use crate::cli::args::Args;
 use crate::cli::exit::Exit;
-use crate::cli::printing::output::print;
+use crate::cli::printing::stdout::print_lines;
 use crate::cli::syntax::Syntax;
 use crate::error::Result;
 
@@ -43,11 +43,11 @@ pub(in crate::cli) fn main(args: &Args, subcommands: &[&'static Syntax]) -> Resu
 
     match typed.split_last() {
         Some((last, earlier)) if args.has("--offer") => {
-            print(shell.answer(offer(subcommands, earlier, last)))?;
+            print_lines(&[shell.answer(offer(subcommands, earlier, last))])?;
         }
         None if args.has("--offer") => return Err(args.mistake("--offer needs a word")),
         Some(_) => return Err(args.mistake("completions takes one shell")),
-        None => print(shell.script.trim_end())?,
+        None => print_lines(&[shell.script.trim_end().into()])?,
     }
     Ok(Exit::FINISHED)
 }

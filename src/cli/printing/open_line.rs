@@ -4,6 +4,7 @@
 
 #![cfg_attr(not(feature = "acp"), allow(dead_code))]
 
+use super::stdout::print_text;
 use crate::error::Result;
 use crate::sys::lock;
 use std::io::{IsTerminal, Write, stderr, stdout};
@@ -24,8 +25,7 @@ pub(in crate::cli) fn print_part(text: &str) -> Result<()> {
         end(&mut open);
     }
 
-    stdout().write_all(text.as_bytes())?;
-    stdout().flush()?;
+    print_text(text)?;
     *open = (!text.ends_with('\n')).then_some(OpenOn::Stdout);
     Ok(())
 }

@@ -1,28 +1,57 @@
 //! Prints results on stdout, and messages on stderr.
 
 use super::held_lines;
+use super::inert::inert;
+use super::stdout::print_text;
+use super::wrap::fold;
 use crate::error::Result;
-use crate::sys::thread;
+use crate::sys::{thread, tty};
 use std::fmt::Display;
-use std::io::{Write, stdout};
+use std::io::stderr;
 use std::time::Duration;
 
 const WAIT_FOR_READER: Duration = Duration::from_secs(2);
+/// How much further in than its line a continuing row begins.
+const FOLD_INDENT: usize = 4;
 
 /// Prints a result. Whatever it holds of an agent's text must be inert already.
 pub(in crate::cli) fn print(result: impl Display) -> Result<()> {
-    writeln!(stdout(), "{result}")?;
-    Ok(())
+    print_text(&format!("{result}\n"))
 }
 
 /// Prints a message, with each of its lines made inert. While a question is open, it comes later.
 pub(in crate::cli) fn say(message: impl Display) {
-    held_lines::write_or_hold(message.to_string());
+    say_unfolded(folded(&message.to_string()));
+}
+
+/// For a message with a command to copy, which a line break would cut in two.
+pub(in crate::cli) fn say_unfolded(message: String) {
+    held_lines::write_or_hold(message);
+}
+
+/// Breaks a message's lines between words, if stderr is a terminal. A continuing row is indented,
+/// so that an agent's text in it cannot pass for a line of ours.
+pub(in crate::cli) fn folded(message: &str) -> String {
+    let Some((columns, _)) = tty::size(&stderr()) else {
+        return message.into();
+    };
+
+    let mut lines = Vec::new();
+    for line in message.split('\n') {
+        let margin = line.len() - line.trim_start_matches(' ').len();
+        let indent = (margin + FOLD_INDENT).min(columns / 2);
+        lines.push(fold(&inert(line), indent.max(1), columns).join("\n"));
+    }
+    lines.join("\n")
 }
 
 /// For a last message. A stderr that nobody reads must not keep the command from ending.
 pub(in crate::cli) fn say_without_hanging(message: String) {
-    without_hanging(Box::new(|| say(message)));
+    say_unfolded_without_hanging(folded(&message));
+}
+
+pub(in crate::cli) fn say_unfolded_without_hanging(message: String) {
+    without_hanging(Box::new(|| say_unfolded(message)));
 }
 
 /// For when no answer counts any more. The process may end before an open question has noticed.

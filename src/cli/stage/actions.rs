@@ -13,6 +13,10 @@ use crate::error::Result;
 use crate::stage::{Attempt, Listing};
 use crate::{Change, Selection, Stage, StageState};
 
+const CONFLICT: &str = "conflict";
+/// A conflict that `--force` has passed must not read like one that has stopped the action.
+const FORCED: &str = "forced";
+
 pub(in crate::cli) fn main(args: Args) -> Result<Exit> {
     let request = Request::parse(&args)?;
     let open = || NamedStage::open(&request.name);
@@ -50,7 +54,7 @@ fn changes(named: &NamedStage, request: &Request) -> Result<()> {
 
     match request.form {
         Form::Json => return print_changes_as_json(named, &listing.changes, listing.ignored),
-        Form::Text => print_changes_as_text(&listing.changes, listing.ignored)?,
+        Form::Text => print_changes_as_text(&listing.changes, listing.ignored, CONFLICT)?,
         Form::Patch => print_patch(stage, &listing)?,
     }
 
@@ -71,12 +75,18 @@ fn apply(named: &NamedStage, request: &Request) -> Result<()> {
     name_workspace_if_elsewhere(named);
     let attempt = named.stage.try_apply(&request.selection)?;
     let left = what_is_left(named);
+    let has_overwritten =
+        matches!(&attempt, Attempt::Done(changes) if changes.iter().any(Change::is_conflict));
 
     match print_attempt(named, attempt, left.as_ref(), request.form)? {
         0 => say(format_args!("stage {name}: nothing to apply")),
         count => say(format_args!(
             "stage {name}: {count} applied; `agent-socket stage undo {name}` takes that back"
         )),
+    }
+
+    if has_overwritten {
+        say("--force has overwritten your own edits; that undo restores them");
     }
 
     if let Some(left) = left.filter(|left| left.changes.len() + left.ignored > 0) {
@@ -131,10 +141,10 @@ fn print_attempt(
     left: Option<&Listing>,
     form: Form,
 ) -> Result<usize> {
-    let print = |changes: &[Change]| {
+    let print = |changes: &[Change], conflict| {
         let printed = match form {
             Form::Json => print_changes_as_json(named, changes, left.map_or(0, |all| all.ignored)),
-            _ => print_changes_as_text(changes, 0),
+            _ => print_changes_as_text(changes, 0, conflict),
         };
 
         // The exit code says what became of the workspace, whatever became of stdout.
@@ -145,11 +155,11 @@ fn print_attempt(
 
     match attempt {
         Attempt::Done(changes) => {
-            print(&changes);
+            print(&changes, FORCED);
             Ok(changes.len())
         }
         Attempt::Refused(conflicts, error) => {
-            print(&conflicts);
+            print(&conflicts, CONFLICT);
             Err(error)
         }
     }

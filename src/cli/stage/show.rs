@@ -3,7 +3,7 @@
 use super::named::NamedStage;
 use super::parse::Form;
 use crate::cli::printing::inert::{inert, inert_bytes, inert_json};
-use crate::cli::printing::stdout::to_stdout;
+use crate::cli::printing::stdout::print_lines;
 use crate::error::Result;
 use crate::stage::EntryType;
 use crate::{Change, ChangeKind, StageState, Withheld};
@@ -98,7 +98,7 @@ pub(super) fn print_summaries(summaries: &[Summary], form: Form) -> Result<()> {
         let workspace = inert(&summary.workspace);
         format!("{name:name_width$}  {state:state_width$}  {workspace}")
     };
-    print_lines(summaries.iter().map(row))
+    print_lines(&Vec::from_iter(summaries.iter().map(row)))
 }
 
 pub(super) fn print_changes_as_json(
@@ -114,16 +114,25 @@ pub(super) fn print_changes_as_json(
     })
 }
 
-pub(super) fn print_changes_as_text(changes: &[Change], ignored: usize) -> Result<()> {
-    let lines = changes.iter().map(line_for);
-    print_lines(lines.chain(line_for_ignored(ignored)))
+/// `conflict` is the remark on a change that is in conflict.
+pub(super) fn print_changes_as_text(
+    changes: &[Change],
+    ignored: usize,
+    conflict: &str,
+) -> Result<()> {
+    let mut lines = Vec::new();
+    for change in changes {
+        lines.push(line_for(change, conflict));
+    }
+    lines.extend(line_for_ignored(ignored));
+    print_lines(&lines)
 }
 
 pub(super) fn line_for_ignored(count: usize) -> Option<String> {
     (count > 0).then(|| format!("{count} ignored; --ignored shows them"))
 }
 
-fn line_for(change: &Change) -> String {
+fn line_for(change: &Change, conflict: &str) -> String {
     let letter = match change.kind() {
         ChangeKind::Added => 'A',
         ChangeKind::Modified => 'M',
@@ -133,7 +142,7 @@ fn line_for(change: &Change) -> String {
     let name = name_of(change);
     match change.withheld() {
         Some(reason) => format!("{letter} {name} (withheld: {})", word_for(reason)),
-        None if change.is_conflict() => format!("{letter} {name} (conflict)"),
+        None if change.is_conflict() => format!("{letter} {name} ({conflict})"),
         None => format!("{letter} {name}"),
     }
 }
@@ -157,14 +166,5 @@ pub(super) fn name_of(change: &Change) -> String {
 
 fn print_json(value: &impl Serialize) -> Result<()> {
     let json = serde_json::to_string(value).map_err(io::Error::from)?;
-    print_lines([inert_json(&json)])
-}
-
-fn print_lines(lines: impl IntoIterator<Item = String>) -> Result<()> {
-    to_stdout(|out| {
-        for line in lines {
-            writeln!(out, "{line}")?;
-        }
-        Ok(())
-    })
+    print_lines(&[inert_json(&json)])
 }

@@ -60,17 +60,21 @@ pub(super) fn about_commits(name: &str, stage: &Stage) -> Vec<String> {
     lines
 }
 
-/// The first count includes the next two.
+/// The first count includes the next two. Only the first is given if it is zero.
 pub(super) fn counts(listing: &Listing) -> String {
     let changes = &listing.changes;
     let conflicts = changes.iter().filter(|one| one.is_conflict());
     let withheld = changes.iter().filter(|one| one.withheld().is_some());
 
-    format!(
-        "{} changed, {} in conflict, {} withheld, {} ignored",
-        changes.len(),
-        conflicts.count(),
-        withheld.count(),
-        listing.ignored
-    )
+    let mut text = format!("{} changed", changes.len());
+    for (count, what) in [
+        (conflicts.count(), "in conflict"),
+        (withheld.count(), "withheld"),
+        (listing.ignored, "ignored"),
+    ] {
+        if count > 0 {
+            text.push_str(&format!(", {count} {what}"));
+        }
+    }
+    text
 }

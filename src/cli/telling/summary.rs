@@ -13,6 +13,7 @@ use super::next::command;
 use super::tally::{Denial, RefusedHost};
 use crate::cli::printing::brief::short_id;
 use crate::cli::printing::inert::{inert, name_of};
+use crate::cli::printing::output::folded;
 use crate::cli::printing::wrap::{split_to_fit, wrap};
 use crate::cli::records::aborts::outcome_with_cause;
 use crate::cli::stage;
@@ -68,6 +69,9 @@ impl Summary<'_> {
         }
 
         lines.extend(self.conversation.map(conversation_line));
+
+        // The command stays whole, since it is to be copied.
+        let mut lines = vec![folded(&lines.join("\n"))];
         lines.extend(next.map(|line| format!("next: {line}")));
         lines
     }
@@ -88,7 +92,7 @@ impl Summary<'_> {
 
 /// Scripts read this one.
 pub(in crate::cli) fn conversation_line(id: &str) -> String {
-    format!("conversation: {}", inert(id))
+    folded(&format!("conversation: {}", inert(id)))
 }
 
 fn denial_row(denial: &Denial) -> String {

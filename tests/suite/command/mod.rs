@@ -4,6 +4,7 @@ mod completions;
 mod doctor;
 mod exec;
 mod lists;
+mod printing;
 mod run;
 mod serve;
 mod shell;

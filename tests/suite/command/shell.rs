@@ -319,8 +319,8 @@ fn a_warning_in_a_shell_returns_to_the_first_column_and_the_shell_goes_on() {
     terminal.press("./get http://other.example.org/ >status; read code; exit $code\r");
     terminal.expect("warning: the network refused other.example.org:80");
     let rest = terminal.expect("\n");
-    assert_has(&rest, "--allow other.example.org:80");
     assert!(rest.ends_with('\r'), "{rest:?}");
+    terminal.expect("--allow other.example.org:80 would allow it\r\n");
     assert!(!terminal.has_its_usual_modes());
 
     terminal.press("3\r");

@@ -110,7 +110,9 @@ fn a_conflict_gives_5_and_prints_only_the_conflicts() {
         assert_eq!(refusal["changes"], only_conflict["changes"]);
         assert_eq!(place.read("ws/old.py"), "old\n");
 
-        printed(place, "apply fix --force");
+        let (done, said) = ends_with(0, place, "apply fix --force");
+        assert_has(done, "M README.md (forced)\n");
+        assert_has(said, "overwritten your own edits; that undo restores them");
         place.outside("echo later >README.md");
         assert_eq!(
             ends_with(5, place, "undo fix").0,
@@ -128,6 +130,7 @@ fn apply_says_what_it_did_what_it_left_and_how_to_undo() {
 
         let (done, said) = ends_with(0, place, "apply fix old.py docs vendor");
         assert_eq!(done, "A docs/\nD old.py\n");
+        assert!(!said.contains("overwritten"), "{said}");
         assert_has(&said, "2 applied; `agent-socket stage undo fix`");
         assert_has(
             &said,

@@ -254,7 +254,7 @@ fn a_run_ends_by_counting_its_changes_and_the_journal_and_doctor_name_the_stage(
         let run = |flags: &[&str]| place.staged_command("fix", flags, line).output().unwrap();
 
         let output = run(&["--journal", "../journal"]);
-        let summary = "stage fix: 3 changed, 0 in conflict, 1 withheld, 3 ignored; \
+        let summary = "stage fix: 3 changed, 1 withheld, 3 ignored; \
                        see `agent-socket stage changes fix`\n";
         let opening = "stage fix is new; changes to the workspace stay in it until you apply them";
         assert_eq!(stderr(&output), format!("{opening}\n{summary}"));

@@ -153,10 +153,7 @@ fn a_stage_is_counted_once_and_its_changes_come_next() {
     let place = Place::new();
 
     let said = stderr(&run(&place, json!({}), &["--stage", "fix"], &["touch new"]));
-    assert_has(
-        &said,
-        "\nstage fix: 1 changed, 0 in conflict, 0 withheld, 0 ignored\n",
-    );
+    assert_has(&said, "\nstage fix: 1 changed\n");
     assert_eq!(said.matches("stage changes").count(), 1);
     assert!(!said.contains("is new;"));
     assert_has(paste_next(&place, &said), "A new");
