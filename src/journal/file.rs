@@ -227,6 +227,14 @@ impl JournalFile {
     }
 }
 
+impl Drop for JournalFile {
+    fn drop(&mut self) {
+        // Closing is not enough. A child that another thread has just forked shares the lock until
+        // its `exec`, and the next host on this journal would be refused.
+        let _ = self.file.unlock();
+    }
+}
+
 fn open_locked(options: &mut OpenOptions, path: &Path) -> Result<File> {
     // Opening a FIFO or a device could wait, or have an effect.
     if path.metadata().is_ok_and(|existing| !existing.is_file()) {
@@ -431,6 +439,16 @@ mod tests {
         let _first = open(file.path()).unwrap();
         assert_eq!(file.path().metadata().unwrap().mode() & 0o777, 0o600);
         assert!(refusal(file.path()).starts_with("another server is writing to it"));
+    }
+
+    #[test]
+    fn it_is_free_at_once_though_a_forked_child_still_has_the_descriptor() {
+        let file = file_with(SEVENTH);
+        let first = open(file.path()).unwrap();
+        let _childs_copy = first.file.try_clone().unwrap();
+
+        drop(first);
+        assert_eq!(open(file.path()).unwrap().last_seq(), 7);
     }
 
     #[test]
