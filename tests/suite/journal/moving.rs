@@ -195,18 +195,20 @@ fn a_copy_that_is_set_aside_is_hidden_in_later_runs_too() {
 
 #[test]
 fn a_running_command_that_opens_the_new_file_reads_and_forges_nothing() {
-    // It keeps all that it could open, and uses that once it is told to.
+    // It keeps all that it could open, and uses that once it is told to. One descriptor for
+    // each file will do, and more could use up those that it needs to report.
     const JOB: &str = "
 import os
-held = []
+held = {}
 open('ready', 'w')
 while not os.path.exists('go'):
-    try: held.append(os.open('journal', os.O_RDWR | os.O_APPEND))
-    except OSError: pass
+    try: file = os.open('journal', os.O_RDWR | os.O_APPEND)
+    except OSError: continue
+    if held.setdefault(os.fstat(file).st_ino, file) != file: os.close(file)
 with open('loot', 'wb') as loot:
-    for file in held:
+    for file in held.values():
         loot.write(os.read(file, 100))
-for file in held:
+for file in held.values():
     os.write(file, b'FORGED')
 open('done', 'w')";
 

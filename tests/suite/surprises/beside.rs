@@ -57,7 +57,9 @@ fn a_parent_that_only_holds_the_workspace_is_read_only() {
                 said(place, workspace, flags, "touch a ~/.b $TMPDIR/tmp.c");
             }
             assert_fails(place, workspace, &[], WORKTREE, "Read-only file system");
-            fs::remove_dir_all(place.path("home/.local/state")).unwrap();
+
+            // The kernel leaves an overlay's work folder closed, even to its owner.
+            place.outside("cd ../home/.local; chmod -R u+rwx state; rm -r state");
         }
 
         assert_eq!(said(place, "home/src/shop", &["--write", ".."], NOTES), "");
