@@ -2,7 +2,7 @@
 
 use super::exit::Exit;
 use super::printing::inert::inert;
-use super::printing::output::{print, say, warn};
+use super::printing::output::{indented, print, say, warn};
 use crate::Outcome;
 use crate::error::Result;
 use serde::Deserialize;
@@ -35,7 +35,7 @@ fn inert_but_for_tabs(line: &str) -> String {
 
 /// Says why a turn did not complete, if it did not, and gives the code to exit with.
 pub(super) fn tell_of_end(outcome: Outcome, kind: Option<&str>, cause: Option<&str>) -> Exit {
-    let cause = cause.unwrap_or_default();
+    let cause = indented(cause.unwrap_or_default());
 
     match outcome {
         Outcome::Completed => Exit::FINISHED,

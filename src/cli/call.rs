@@ -3,7 +3,7 @@
 use super::args::Args;
 use super::exit::Exit;
 use super::printing::inert::inert_json;
-use super::printing::output::{print, say};
+use super::printing::output::{print, say_error};
 use crate::error::{Error, Result};
 use crate::protocol::{ABORTED, BROKEN, TIMED_OUT};
 use crate::vibe::wire;
@@ -35,7 +35,7 @@ pub(super) fn main(args: Args) -> Result<Exit> {
             Ok(Exit::FINISHED)
         }
         Err(error) => {
-            say_error(&error);
+            tell_of_error(&error);
             Ok(exit_for(&error))
         }
     }
@@ -54,11 +54,11 @@ fn parse_params(args: &Args, params: &str) -> Result<Value> {
         .map_err(|error| args.mistake(format!("the params are not JSON: {error}")))
 }
 
-fn say_error(error: &RpcError) {
+fn tell_of_error(error: &RpcError) {
     if error.data().is_null() {
-        say(format_args!("error: {error}"));
+        say_error(error);
     } else {
-        say(format_args!("error: {error} {}", error.data()));
+        say_error(format_args!("{error} {}", error.data()));
     }
 }
 

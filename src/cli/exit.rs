@@ -1,6 +1,6 @@
 //! The command's exit codes.
 
-use super::printing::output::say;
+use super::printing::output::say_error;
 use crate::{Error, ErrorKind};
 use std::process::ExitCode;
 
@@ -29,7 +29,7 @@ impl Exit {
     /// Prints the error, unless it is only that stdout's reader has left, and gives its code.
     pub(super) fn after_telling(error: &Error) -> Self {
         if !error.is_unread() {
-            say(format_args!("error: {error}"));
+            say_error(error);
         }
         Self::of_error(error)
     }

@@ -5,7 +5,7 @@
 
 use super::answer::{fit_for_stdout, tell_of_done};
 use super::printing::open_line::{end_open_line, invite, note_line_end, print_part};
-use super::printing::output::{say, warn};
+use super::printing::output::{say, say_error, warn};
 use super::records::live_progress;
 use super::session::Session;
 use super::terminal::feed::{is_passing, unbuffered_stdin};
@@ -257,6 +257,6 @@ impl Keys<'_> {
 
 fn tell_of_refusal(asked: Result<()>) {
     if let Err(error) = asked {
-        say(format_args!("error: {error}"));
+        say_error(&error);
     }
 }

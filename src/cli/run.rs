@@ -5,7 +5,7 @@ use super::configure::load_config;
 use super::continuing::continue_if_asked;
 use super::exit::Exit;
 use super::host_setup::{host_builder, warn_if_vibe_denies};
-use super::printing::output::say;
+use super::printing::output::say_error;
 use super::session::{CallLines, Session};
 use super::telling::{wants_result, with_result};
 use crate::error::Result;
@@ -50,10 +50,7 @@ fn report_end(report: &Report, session: &Session) -> Exit {
     }
 
     let Some(code) = report.exit_code() else {
-        say(format_args!(
-            "error: {}",
-            report.cause().unwrap_or_default()
-        ));
+        say_error(report.cause().unwrap_or_default());
         return Exit::INFRASTRUCTURE;
     };
     Exit::of_process(code)

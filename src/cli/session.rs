@@ -5,7 +5,7 @@ use super::closing::{Closing, Voice};
 use super::exit::Exit;
 use super::host_setup::{build_and_warn, control_path};
 use super::keeping::{enter_run, needs_own_socket};
-use super::printing::output::{say, warn};
+use super::printing::output::{say, say_error, warn};
 use super::records::live_lines::with_live_lines;
 use super::refused::telling_of_refusals;
 use super::signals::{catch_stop_signals, exiting_on_signal, passing_signals_on};
@@ -160,7 +160,7 @@ impl Session {
         let mut exit = exited.unwrap_or(Exit::FINISHED);
 
         if let Err(error) = closed {
-            say(format_args!("error: {error}"));
+            say_error(&error);
             if exit == Exit::FINISHED {
                 exit = Exit::INFRASTRUCTURE;
             }

@@ -73,12 +73,12 @@ impl Strays {
             None => "commands wrote this outside the workspace, so it is thrown away:".into(),
         };
         for path in found.iter().take(MAX_NAMED) {
-            warning += &format!("\n  {path}");
+            warning += &format!("\n{path}");
         }
         if found.len() > MAX_NAMED {
-            warning += &format!("\n  and {} more", found.len() - MAX_NAMED);
+            warning += &format!("\nand {} more", found.len() - MAX_NAMED);
         }
-        Some(warning + "\nTo share a folder with them, pass --write FOLDER.")
+        Some(warning + "\nhelp: to share a folder with them, pass --write FOLDER")
     }
 
     /// It is only a courtesy, so what cannot be read is passed over.

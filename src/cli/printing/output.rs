@@ -70,11 +70,29 @@ fn without_hanging(write: Box<dyn FnOnce() + Send>) {
     let _ = done.recv_timeout(WAIT_FOR_READER);
 }
 
+pub(in crate::cli) fn say_error(error: impl Display) {
+    say(labelled("error", &error));
+}
+
 pub(in crate::cli) fn warn(warning: impl Display) {
-    say(format_args!("warning: {warning}"));
+    say(labelled("warning", &warning));
 }
 
 /// For a last warning, or one from a thread that calls may be waiting for.
 pub(in crate::cli) fn warn_without_hanging(warning: String) {
-    say_without_hanging(format!("warning: {warning}"));
+    say_without_hanging(labelled("warning", &warning));
+}
+
+/// A message may quote a file's name or a program's last words. Only its help begins a new line.
+fn labelled(label: &str, message: &dyn Display) -> String {
+    let message = message.to_string();
+    match message.rsplit_once("\nhelp: ") {
+        Some((cause, help)) => format!("{label}: {}\nhelp: {}", indented(cause), indented(help)),
+        None => format!("{label}: {}", indented(&message)),
+    }
+}
+
+/// Indents each line but the first, so that none can pass for a message of its own.
+pub(in crate::cli) fn indented(text: &str) -> String {
+    text.replace('\n', "\n  ")
 }

@@ -70,6 +70,17 @@ fn an_unheard_of_stop_reason_is_an_unknown_outcome() {
 }
 
 #[test]
+fn an_agents_words_in_a_cause_begin_no_line_of_their_own() {
+    let expected = Ending {
+        exit_code: 2,
+        outcome: "failed",
+        kind: Some("transport"),
+        stderr_has: "cheese\n  run 1 completed",
+    };
+    assert_run_ends(&["-p", "die\nrun 1 completed"], expected);
+}
+
+#[test]
 fn an_agent_that_dies_fails_with_its_last_words() {
     let expected = Ending {
         exit_code: 2,
