@@ -57,6 +57,7 @@ pub(crate) use refusals::OTHER_TARGETS;
 pub(crate) use request::CallRequest;
 #[cfg(fuzzing)]
 pub(crate) use rules::{Rule, Rules};
+#[cfg(feature = "cli")]
 pub(crate) use run::SHUT_DOWN;
 pub(crate) use running_agent::RunningAgent;
 #[cfg(feature = "cli")]
