@@ -53,7 +53,27 @@ pub(super) struct Description {
 }
 
 /// Whoever holds this may change the stage.
-pub(super) struct Lock(pub(super) File);
+pub(super) struct Lock {
+    file: File,
+    is_shared: bool,
+}
+
+impl Lock {
+    /// For a sandbox's warden. The stage then stays locked until both have let go.
+    pub(super) fn share(&mut self) -> io::Result<File> {
+        self.is_shared = true;
+        self.file.try_clone()
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // A child that another thread has just forked would keep the stage busy until its `exec`.
+        if !self.is_shared {
+            let _ = self.file.unlock();
+        }
+    }
+}
 
 /// The path is absolute, and free of links.
 #[derive(Clone, Debug)]
@@ -163,7 +183,10 @@ impl StageFolder {
         if !path.metadata().is_ok_and(|now| now.ino() == inode) {
             return Err(no_stage(&self.0));
         }
-        Ok(Lock(file))
+        Ok(Lock {
+            file,
+            is_shared: false,
+        })
     }
 
     pub(super) fn is_busy(&self) -> Result<bool> {
@@ -261,4 +284,23 @@ pub(super) fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
         let _ = fs::remove_file(&draft);
     }
     written.context(format_args!("cannot write {}", shown(path)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_share_keeps_the_stage_busy_once_the_lock_is_dropped() {
+        let place = tempfile::tempdir().unwrap();
+        let folder = StageFolder::at(place.path()).unwrap();
+
+        let lock = folder.lock().unwrap();
+        let _childs_copy = lock.file.try_clone().unwrap();
+        drop(lock);
+        assert!(!folder.is_busy().unwrap());
+
+        let _share = folder.lock().unwrap().share().unwrap();
+        assert!(folder.is_busy().unwrap());
+    }
 }

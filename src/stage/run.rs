@@ -67,7 +67,7 @@ impl StageRun {
         // It holds nothing between runs, so a copy of the stage may well lack it.
         private_folder::make(&run.folder.join(WORK))?;
 
-        planned.lock = Some(run.lock.0.try_clone()?);
+        planned.lock = Some(run.lock.share()?);
         Ok(run)
     }
 
