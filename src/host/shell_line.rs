@@ -19,8 +19,12 @@ const LEADING_WORDS: [&str; 15] = [
 pub(super) fn for_each_command(line: &str, clock: &Clock, found: Found) -> Result<(), OutOfTime> {
     let quotes_were_closed = Splitter::new(Quoting::Honoured).split(line, clock, found)?;
 
-    // An apostrophe in a here-document is no quote, and must not hide what follows it.
-    if !quotes_were_closed || line.contains("<<") {
+    // The pattern of a `case` can pass for the end of a substitution, and a comment after it for
+    // part of a word.
+    let may_have_missed_comment = line.contains(")#") && line.contains("case");
+
+    // An apostrophe in a comment or a here-document is no quote, and must not hide what follows it.
+    if !quotes_were_closed || line.contains("<<") || may_have_missed_comment {
         Splitter::new(Quoting::Ignored).split(line, clock, found)?;
     }
     Ok(())
@@ -227,15 +231,19 @@ fn is_assignment(word: &str) -> bool {
 mod tests {
     use super::*;
 
-    #[track_caller]
-    fn assert_commands(line: &str, expected: &[&str]) {
+    fn commands_of(line: &str) -> Vec<String> {
         let mut found = Vec::new();
         let mut note = |command: &str| {
             found.push(command.to_owned());
             Ok(())
         };
         for_each_command(line, &Clock::endless(), &mut note).unwrap();
-        assert_eq!(found, expected);
+        found
+    }
+
+    #[track_caller]
+    fn assert_commands(line: &str, expected: &[&str]) {
+        assert_eq!(commands_of(line), expected);
     }
 
     #[test]
@@ -302,6 +310,12 @@ mod tests {
         assert_commands("(a)# it's\nb # it's", &["a", "b"]);
         assert_commands("a)# it's\nb # it's", &["a", "b"]);
         assert_commands("a `# it's`; b # it's", &["a", "b"]);
+    }
+
+    #[test]
+    fn a_comment_after_a_pattern_within_a_substitution_hides_nothing() {
+        let found = commands_of("$(case a in a)# it's\nb;; esac) # it's");
+        assert!(found.contains(&"b".into()), "{found:?}");
     }
 
     #[test]
