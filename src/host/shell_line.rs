@@ -54,6 +54,9 @@ struct Splitter {
     /// The parentheses that are open.
     parentheses: Vec<Parenthesis>,
     is_in_backticks: bool,
+    /// A backtick has ended a comment on this line. If the one before it was mere text, as in a
+    /// here-document, the shell's comment goes on to the line's end.
+    may_be_in_comment: bool,
     /// The character before this one. Of an escaped one, it is the backslash.
     previous: char,
     /// We end a word at more places than a shell does: for it, `$(a)#` is still one word.
@@ -76,6 +79,7 @@ impl Splitter {
             quote: None,
             parentheses: Vec::new(),
             is_in_backticks: false,
+            may_be_in_comment: false,
             previous: '\n',
             is_in_shells_word: false,
         }
@@ -93,6 +97,9 @@ impl Splitter {
 
             let ends = self.take(character, &mut rest);
             self.previous = character;
+            if character == '\n' {
+                self.may_be_in_comment = false;
+            }
 
             if ends != Ends::Nothing {
                 self.end_word();
@@ -116,6 +123,7 @@ impl Splitter {
 
     fn take_unquoted(&mut self, character: char, rest: &mut Chars) -> Ends {
         match character {
+            '\\' if self.is_at_end_of_possible_comment(rest) => Ends::Nothing,
             '\\' => self.add_escaped(rest),
             ' ' | '\t' => self.separate(Ends::Word),
             ';' | '|' | '\n' => self.separate(Ends::Command),
@@ -171,9 +179,22 @@ impl Splitter {
     fn skip_comment(&mut self, rest: &mut Chars) -> Ends {
         let end = rest.find(|&it| it == '\n' || (it == '`' && self.is_in_backticks));
         match end {
-            Some('`') => self.take_backtick(),
-            _ => Ends::Command,
+            Some('`') => {
+                self.may_be_in_comment = true;
+                self.take_backtick()
+            }
+            _ => {
+                self.may_be_in_comment = false;
+                Ends::Command
+            }
         }
+    }
+
+    /// A backslash there joins no lines. The pass that honours quotes takes the other reading.
+    fn is_at_end_of_possible_comment(&self, rest: &Chars) -> bool {
+        self.quoting == Quoting::Ignored
+            && self.may_be_in_comment
+            && rest.as_str().starts_with('\n')
     }
 
     /// Where the shell ends a word too.
@@ -316,6 +337,14 @@ mod tests {
     fn a_comment_after_a_pattern_within_a_substitution_hides_nothing() {
         let found = commands_of("$(case a in a)# it's\nb;; esac) # it's");
         assert!(found.contains(&"b".into()), "{found:?}");
+    }
+
+    #[test]
+    fn a_stray_backtick_does_not_join_a_comment_to_the_next_line() {
+        let found = commands_of("a <<E\n`\nE\n# `b \\\nc \\\nd");
+        assert!(found.contains(&"c d".into()), "{found:?}");
+
+        assert_commands("a `# b`; c \\\nd", &["a", "c d"]);
     }
 
     #[test]
