@@ -2,11 +2,20 @@
 
 use super::terminal::Terminal;
 use crate::common::{Place, assert_has, stderr};
+use crate::runs::support::{acp, succeeded};
+use serde_json::json;
+use std::process::{Command, Output};
 
 fn at_80_columns() -> Place {
     let mut place = Place::new();
     place.wrapper = Some(r#"stty cols 80 rows 24; exec "$@""#.into());
     place
+}
+
+fn without_a_reader(mut command: Command) -> Output {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    command.stdout(writer).output().unwrap()
 }
 
 #[test]
@@ -19,9 +28,7 @@ fn a_reader_that_has_left_gets_no_message_and_a_full_disk_does() {
         (&["--help"], 1),
         (&["doctor", "--isolation", "none"], 1),
     ] {
-        let (reader, writer) = std::io::pipe().unwrap();
-        drop(reader);
-        let left = place.command(args).stdout(writer).output().unwrap();
+        let left = without_a_reader(place.command(args));
         assert!(!stderr(&left).contains("error"), "{}", stderr(&left));
         assert_eq!(left.status.code(), Some(code), "{args:?}");
 
@@ -29,6 +36,35 @@ fn a_reader_that_has_left_gets_no_message_and_a_full_disk_does() {
         let failed = place.command(args).stdout(full.unwrap()).output().unwrap();
         assert_has(stderr(&failed), "No space left");
     }
+}
+
+#[test]
+fn an_answer_that_nobody_has_read_is_a_failure() {
+    let place = Place::new();
+    let _served = place.serve(json!({"journal": "journal", "keepRuns": 1}));
+    let params = r#"{"command": "true", "cwd": "."}"#;
+    let socket = "../run/socket";
+
+    for args in [
+        &["call", "--socket", socket, "sandbox/execute", params][..],
+        &["ctl", "status"],
+        &["log", "--verify"],
+    ] {
+        succeeded(place.run(args));
+
+        let left = without_a_reader(place.command(args));
+        assert!(!stderr(&left).contains("error"), "{}", stderr(&left));
+        assert_eq!(left.status.code(), Some(1), "{args:?}");
+    }
+}
+
+#[test]
+fn an_agents_answer_that_nobody_has_read_gives_2() {
+    let place = Place::new();
+    let asking = || acp(&place, json!({}), &["-p", "hello"]);
+
+    succeeded(asking().output().unwrap());
+    assert_eq!(without_a_reader(asking()).status.code(), Some(2));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use super::support::*;
 use crate::command::terminal::Terminal;
 use crate::common::*;
+use crate::stages::support::as_each_user;
 use agent_socket::Isolation;
 use serde_json::{Value, json};
 
@@ -169,4 +170,21 @@ fn zsh_finds_the_file_that_keeps_its_menu_away_and_a_kept_one_stays() {
         terminal.expect_exit(0);
         assert_eq!(served.stop(), Some(0));
     }
+}
+
+#[test]
+fn a_kept_zsh_file_stays_although_a_command_has_closed_the_home() {
+    as_each_user(|place| {
+        place.env.push(("SHELL", "/bin/zsh".into()));
+        let in_kept_run = |command| {
+            let config = json!({"keepHome": true});
+            stdout_of(&mut run_line(place, config, &[], &calling(command)))
+        };
+
+        in_kept_run("wc -c <~/.zlogin >size; echo mine >~/.zlogin; chmod 0 ~");
+        assert_eq!(place.read("ws/size"), "0\n");
+
+        in_kept_run("chmod 700 ~; cat ~/.zlogin >found");
+        assert_eq!(place.read("ws/found"), "mine\n");
+    });
 }
