@@ -15,7 +15,7 @@ const LEADING_WORDS: [&str; 15] = [
 ];
 
 /// Tells `found` each command, with single spaces between its words, and without comments, leading
-/// keywords and leading assignments. It may tell one twice.
+/// keywords and leading assignments. It may tell one more than once.
 pub(super) fn for_each_command(line: &str, clock: &Clock, found: Found) -> Result<(), OutOfTime> {
     let quotes_were_closed = Splitter::new(Quoting::Honoured).split(line, clock, found)?;
 
@@ -24,8 +24,17 @@ pub(super) fn for_each_command(line: &str, clock: &Clock, found: Found) -> Resul
     let may_have_missed_comment = line.contains(")#") && line.contains("case");
 
     // An apostrophe in a comment or a here-document is no quote, and must not hide what follows it.
-    if !quotes_were_closed || line.contains("<<") || may_have_missed_comment {
-        Splitter::new(Quoting::Ignored).split(line, clock, found)?;
+    if quotes_were_closed && !line.contains("<<") && !may_have_missed_comment {
+        return Ok(());
+    }
+    Splitter::new(Quoting::Ignored).split(line, clock, found)?;
+
+    // A backtick there is mere text too. It must not cut a later comment short, for a backslash at
+    // that comment's end would then join the next line to it.
+    if line.contains('`') && line.contains("\\\n") {
+        let mut splitter = Splitter::new(Quoting::Ignored);
+        splitter.backtick_ends_comment = false;
+        splitter.split(line, clock, found)?;
     }
     Ok(())
 }
@@ -54,9 +63,8 @@ struct Splitter {
     /// The parentheses that are open.
     parentheses: Vec<Parenthesis>,
     is_in_backticks: bool,
-    /// A backtick has ended a comment on this line. If the one before it was mere text, as in a
-    /// here-document, the shell's comment goes on to the line's end.
-    may_be_in_comment: bool,
+    /// Whether a comment within backticks ends with them, or only with its line.
+    backtick_ends_comment: bool,
     /// The character before this one. Of an escaped one, it is the backslash.
     previous: char,
     /// We end a word at more places than a shell does: for it, `$(a)#` is still one word.
@@ -79,7 +87,7 @@ impl Splitter {
             quote: None,
             parentheses: Vec::new(),
             is_in_backticks: false,
-            may_be_in_comment: false,
+            backtick_ends_comment: true,
             previous: '\n',
             is_in_shells_word: false,
         }
@@ -97,9 +105,6 @@ impl Splitter {
 
             let ends = self.take(character, &mut rest);
             self.previous = character;
-            if character == '\n' {
-                self.may_be_in_comment = false;
-            }
 
             if ends != Ends::Nothing {
                 self.end_word();
@@ -123,7 +128,6 @@ impl Splitter {
 
     fn take_unquoted(&mut self, character: char, rest: &mut Chars) -> Ends {
         match character {
-            '\\' if self.is_at_end_of_possible_comment(rest) => Ends::Nothing,
             '\\' => self.add_escaped(rest),
             ' ' | '\t' => self.separate(Ends::Word),
             ';' | '|' | '\n' => self.separate(Ends::Command),
@@ -177,24 +181,12 @@ impl Splitter {
     }
 
     fn skip_comment(&mut self, rest: &mut Chars) -> Ends {
-        let end = rest.find(|&it| it == '\n' || (it == '`' && self.is_in_backticks));
+        let ends_at_backtick = self.is_in_backticks && self.backtick_ends_comment;
+        let end = rest.find(|&it| it == '\n' || (it == '`' && ends_at_backtick));
         match end {
-            Some('`') => {
-                self.may_be_in_comment = true;
-                self.take_backtick()
-            }
-            _ => {
-                self.may_be_in_comment = false;
-                Ends::Command
-            }
+            Some('`') => self.take_backtick(),
+            _ => Ends::Command,
         }
-    }
-
-    /// A backslash there joins no lines. The pass that honours quotes takes the other reading.
-    fn is_at_end_of_possible_comment(&self, rest: &Chars) -> bool {
-        self.quoting == Quoting::Ignored
-            && self.may_be_in_comment
-            && rest.as_str().starts_with('\n')
     }
 
     /// Where the shell ends a word too.
@@ -340,11 +332,14 @@ mod tests {
     }
 
     #[test]
-    fn a_stray_backtick_does_not_join_a_comment_to_the_next_line() {
-        let found = commands_of("a <<E\n`\nE\n# `b \\\nc \\\nd");
-        assert!(found.contains(&"c d".into()), "{found:?}");
+    fn a_backslash_after_a_backtick_in_a_comment_hides_nothing() {
+        let after_stray_backtick = "a <<E\n`\nE\n# `b \\\nc \\\nd";
+        let after_closing_backtick = "a <<E\nit's\nE\na `# b`; c \\\nd";
 
-        assert_commands("a `# b`; c \\\nd", &["a", "c d"]);
+        for line in [after_stray_backtick, after_closing_backtick] {
+            let found = commands_of(line);
+            assert!(found.contains(&"c d".into()), "{found:?}");
+        }
     }
 
     #[test]
