@@ -5,7 +5,7 @@ use crate::sys::fd::{self, Status};
 use std::fs::{DirBuilder, File};
 use std::io::ErrorKind;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 const OWNER_ONLY: u32 = 0o700;
 
@@ -25,6 +25,14 @@ pub(crate) fn with_links_followed(path: &Path) -> Result<PathBuf> {
     let path = std::path::absolute(path)?;
     for above in path.ancestors() {
         if let (Ok(mut real), Ok(missing)) = (above.canonicalize(), path.strip_prefix(above)) {
+            // Once the folder is made, the path would lead back to a place that nobody has checked.
+            if missing.components().any(|it| it == Component::ParentDir) {
+                return Err(
+                    Error::invalid("it has `..` after a folder that does not exist")
+                        .help("spell the path without `..`"),
+                );
+            }
+
             real.extend(missing);
             return Ok(real);
         }

@@ -7,7 +7,7 @@ const SHORT_ID_DIGITS: usize = 8;
 const RANDOM_ID_DIGITS: usize = 32;
 pub(in crate::cli) const SECOND_MS: u64 = 1000;
 
-/// As much of an id as people need to type. One that the owner has chosen stays whole.
+/// As much of an id as people need to type. Only one that looks like our own is cut.
 pub(in crate::cli) fn short_id(id: &str) -> &str {
     let is_random = id.len() == RANDOM_ID_DIGITS && id.bytes().all(|b| b.is_ascii_hexdigit());
     if is_random {

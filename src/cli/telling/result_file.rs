@@ -25,6 +25,8 @@ const MAX_LINKS: usize = 40;
 struct EarlierResult {
     #[serde(rename = "v")]
     _version: u32,
+    #[serde(rename = "run")]
+    _run: IgnoredAny,
     #[serde(rename = "outcome")]
     _outcome: IgnoredAny,
     #[serde(rename = "exitCode")]
@@ -146,7 +148,10 @@ fn place_for_result(path: &Path) -> Result<PathBuf> {
     if content.fill_buf()?.starts_with(START_OF_A_JOURNAL) {
         return Err(Error::invalid("it holds a journal").help("name another file"));
     }
-    if serde_json::from_reader::<_, EarlierResult>(content).is_err() {
+
+    // Serde would take an array's items for the keys' values.
+    let is_object = content.fill_buf()?.starts_with(b"{");
+    if !is_object || serde_json::from_reader::<_, EarlierResult>(content).is_err() {
         return Err(Error::invalid("it holds something other than a result")
             .help("name another file, or remove this one"));
     }

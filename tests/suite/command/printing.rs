@@ -4,6 +4,9 @@ use super::terminal::Terminal;
 use crate::common::{Place, assert_has, stderr};
 use crate::runs::support::{acp, succeeded};
 use serde_json::json;
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::process::{Command, Output};
 
 fn at_80_columns() -> Place {
@@ -13,9 +16,10 @@ fn at_80_columns() -> Place {
 }
 
 fn without_a_reader(mut command: Command) -> Output {
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
-    command.stdout(writer).output().unwrap()
+    // A pipe would still be read by a child that another test has just forked.
+    let (reader, writer) = UnixStream::pair().unwrap();
+    reader.shutdown(Shutdown::Read).unwrap();
+    command.stdout(OwnedFd::from(writer)).output().unwrap()
 }
 
 #[test]

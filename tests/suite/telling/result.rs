@@ -278,11 +278,34 @@ fn every_denial_is_counted_though_nobody_reads_stderr() {
 }
 
 #[test]
+fn neither_it_nor_the_journal_may_go_back_up_from_a_missing_folder() {
+    let place = Place::new();
+    place.write("ws/notes", "mine");
+
+    for flag in ["--result", "--journal"] {
+        let exec = |path: &str| place.run(&["exec", flag, path, "--", "true"]);
+
+        let said = refused(exec("missing/../notes"), 1);
+        assert_has(said, "`..` after a folder that does not exist");
+        assert_eq!(place.read("ws/notes"), "mine");
+        assert!(!place.path("ws/missing").exists());
+
+        succeeded(exec(&format!("../ws/../new/{flag}")));
+    }
+}
+
+#[test]
 fn it_replaces_only_an_empty_file_or_a_result() {
     let place = Place::new();
     let exec = |result| exec(&place, json!({}), result, "true");
 
-    for text in ["a key", r#"{"hide":[]}"#, &format!("{STALE}\n{STALE}\n")] {
+    for text in [
+        "a key",
+        r#"{"hide":[]}"#,
+        &format!("{STALE}\n{STALE}\n"),
+        r#"[1, "a", "b", 0]"#,
+        r#"{"v":1,"id":"kept","outcome":"completed","exitCode":0}"#,
+    ] {
         place.write("file", text);
         assert_has(refused(exec("../file"), 1), "something other than a result");
         assert_eq!(place.read("file"), text);
