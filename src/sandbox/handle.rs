@@ -121,7 +121,7 @@ impl LocalHandle {
         }
 
         if let Some(stage) = &stage {
-            facts.warnings.extend(stage.warning());
+            facts.warnings.extend(stage.warnings());
             stage.expect_commits()?;
         }
 

@@ -27,6 +27,8 @@ pub(crate) struct StageRun {
     lock: Lock,
     /// Where commands find the git folder with their `HEAD`, if the stage has a copy.
     git_folder: Option<PathBuf>,
+    /// Where commands will not see the owner's latest edits. See [`Scan::outdated`].
+    outdated: Vec<PathBuf>,
     /// What to go back to if no sandbox starts on it.
     fallback: Fallback,
 }
@@ -53,7 +55,7 @@ impl StageRun {
 
         // The last run may have been killed before its own scan.
         if run.fallback == Fallback::Stage {
-            run.note_changes()?;
+            run.outdated = run.note_changes()?.outdated;
         }
         run.folder.mark_start(&run.lock)?;
 
@@ -76,9 +78,29 @@ impl StageRun {
         self.fallback = Fallback::Stage;
     }
 
+    /// Why the owner may rather want a new stage.
+    pub(crate) fn warnings(&self) -> impl Iterator<Item = String> {
+        self.warning_of_commits()
+            .into_iter()
+            .chain(self.warning_of_edits())
+    }
+
+    fn warning_of_edits(&self) -> Option<String> {
+        let (first, others) = self.outdated.split_first()?;
+        let paths = match others.len() {
+            0 => shown(first),
+            count => format!("{} and {count} more", shown(first)),
+        };
+
+        Some(format!(
+            "this stage keeps an older state of {paths}, so commands miss your later edits, and \
+             theirs would be conflicts; use a new stage"
+        ))
+    }
+
     /// The stage's git would take the owner's later commits for edits, and could revert them. It
     /// is only advice, so a git that fails does not stop the run.
-    pub(crate) fn warning(&self) -> Option<String> {
+    fn warning_of_commits(&self) -> Option<String> {
         let is_resumed_copy = self.fallback == Fallback::Stage && self.git_folder.is_some();
         let is_behind = is_resumed_copy && git::is_behind(&self.folder).unwrap_or(false);
 
@@ -107,7 +129,7 @@ impl StageRun {
 
     /// Call it once all commands are dead, and the view is unmounted.
     pub(crate) fn end(self) -> Result<()> {
-        self.note_changes()
+        self.note_changes().map(drop)
     }
 
     fn take(path: &Path, workspace: &Path) -> Result<Self> {
@@ -134,6 +156,7 @@ impl StageRun {
             workspace: workspace.into(),
             lock,
             git_folder: None,
+            outdated: Vec::new(),
             fallback,
         })
     }
@@ -186,10 +209,13 @@ impl StageRun {
         self.folder.save_description(&description)
     }
 
-    fn note_changes(&self) -> Result<()> {
+    fn note_changes(&self) -> Result<Scan> {
         self.give_top_the_workspaces_mode()?;
         let sides = Sides::open(&self.folder, &self.workspace)?;
-        Scan::new(&self.folder, &sides)?.save(&self.folder, &self.lock)
+
+        let scan = Scan::new(&self.folder, &sides)?;
+        scan.save(&self.folder, &self.lock)?;
+        Ok(scan)
     }
 
     /// Commands see the mode of `upper` as the workspace's. It is never applied, and one that a

@@ -41,6 +41,9 @@ impl Sides {
 pub(super) struct Scan {
     /// In the order of `Path`, where what is in a folder follows it directly.
     pub(super) changes: Vec<Change>,
+    /// Files that were equal on both sides, as after an apply, and that only the owner has changed
+    /// since. They are no changes, but commands still see the stage's side.
+    pub(super) outdated: Vec<PathBuf>,
     seen: Seen,
     /// Whether `seen` differs from what is stored.
     has_news: bool,
@@ -56,6 +59,7 @@ impl Scan {
             stored: &stored,
             seen: Seen::default(),
             changes: Vec::new(),
+            outdated: Vec::new(),
             dormant: Vec::new(),
             waiting: Vec::new(),
             bytes: 0,
@@ -66,6 +70,7 @@ impl Scan {
         Ok(Self {
             has_news: walk.seen != stored,
             changes: walk.changes,
+            outdated: walk.outdated,
             seen: walk.seen,
         })
     }
@@ -135,6 +140,7 @@ struct Walk<'a> {
     stored: &'a Seen,
     seen: Seen,
     changes: Vec<Change>,
+    outdated: Vec<PathBuf>,
     /// Folders that were no change, and that the owner has removed since.
     dormant: Vec<Change>,
     /// A stack, since a tree may be too deep for recursion.
@@ -188,6 +194,9 @@ impl<'a> Walk<'a> {
             && !change.leaves_folder()
         {
             self.seen.set(&change.path, sighting.clone());
+            if self.is_outdated(&change, sighting) {
+                self.outdated.push(change.path);
+            }
             return Ok(());
         }
 
@@ -226,6 +235,12 @@ impl<'a> Walk<'a> {
         let stored = self.stored.get(&change.path)?;
         let is_unchanged = stored.stage == Some(Stamp::of(change.after.as_ref()));
         (is_unchanged && !above.is_removed).then_some(stored)
+    }
+
+    /// Only a warning comes of it, so a file that cannot be read is passed over.
+    fn is_outdated(&self, change: &Change, settled: &Sighting) -> bool {
+        let is_touched = settled.workspace != Stamp::of(change.before.as_ref());
+        is_touched && self.is_equal(change).is_ok_and(|is_equal| !is_equal)
     }
 
     /// Also withholds the change, if what it finds calls for that.
