@@ -7,6 +7,7 @@ use super::ps;
 use crate::call::after;
 use crate::error::{Context, Error, Result};
 use crate::runs::{KeptRun, Listing, RunStore};
+use crate::shell::quote;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{env, thread};
@@ -40,7 +41,8 @@ pub(super) fn live_socket(args: &Args) -> Result<PathBuf> {
     if let ([], [run, ..]) = (&live[..], &ended[..]) {
         let id = short_id(&run.description.id);
         let cause = format!("the run {id} is over: its state is {}", run.state());
-        return Err(Error::sandbox(cause).help("`agent-socket log --run ID` shows what it did"));
+        let help = format!("`agent-socket log --run {}` shows what it did", quote(id));
+        return Err(Error::sandbox(cause).help(help));
     }
 
     let help = "they share an id; go to the workspace of the one that you mean";

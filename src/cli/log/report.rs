@@ -10,8 +10,14 @@ const MAX_TEXT_CHARS: usize = 500;
 const MAX_SETTING_CHARS: usize = 1000;
 
 /// The keys of the `start` record's sandbox, and of its policy, that a report gives.
-pub(super) const SANDBOX_SETTINGS: [&str; 5] =
-    ["workspace", "isolation", "via", "network", "readOnly"];
+pub(super) const SANDBOX_SETTINGS: [&str; 6] = [
+    "workspace",
+    "stage",
+    "isolation",
+    "via",
+    "network",
+    "readOnly",
+];
 pub(super) const POLICY_SETTINGS: [&str; 2] = ["tools", "rules"];
 
 /// The figures of a run's `usage`, each with its label.

@@ -279,7 +279,7 @@ fn start(record: &Value) -> String {
     let mut line = format!("run started on {} UTC", part_of_time(record, DATE));
 
     let sandbox = &record["policy"]["sandbox"];
-    for key in ["workspace", "isolation", "via"] {
+    for key in ["workspace", "stage", "isolation", "via"] {
         if !sandbox[key].is_null() {
             let setting = field(&sandbox[key], MAX_SETTING_CHARS);
             line.push_str(&format!(", {key} {setting}"));

@@ -67,10 +67,9 @@ fn of_runs_that_share_an_id_ctl_takes_the_live_one_of_this_folder() {
     place.write("other/file", "");
     finished_run(&place, json!({}), "same");
     let note = ["ctl", "--run", "same", "note", "meant"];
-    assert_has(
-        refused(place.run(&note), 2),
-        "is over: its state is completed",
-    );
+    let said = refused(place.run(&note), 2);
+    assert_has(&said, "is over: its state is completed");
+    assert_has(&said, "`agent-socket log --run same`");
 
     let _ours = Live::run(&place, json!({"journal": "journal"}), &["--run-id", "same"]);
     let _other = Live::run(&place, json!({"workspace": "other"}), &["--run-id", "same"]);

@@ -401,3 +401,37 @@ fn the_help_after_a_conflict_has_only_ways_that_are_open_and_fits_80_columns() {
         printed(place, "fetch committed");
     });
 }
+
+#[test]
+fn a_run_warns_if_it_will_miss_the_owners_edits_of_applied_files() {
+    as_each_user(|place| {
+        let said_at_start = || stderr(&place.staged_command("fix", &[], "true").output().unwrap());
+
+        place.outside("mkdir src; echo old | tee src/a b pending untouched");
+        place.staged("fix", "echo agent | tee src/a pending; rm b");
+        printed(place, "apply fix src b");
+
+        place.outside("chmod 700 src; touch src/a; echo owner | tee pending untouched");
+        assert!(!said_at_start().contains("older state"));
+
+        place.outside("echo owner >src/a");
+        assert_has(said_at_start(), "keeps an older state of src/a, so");
+
+        place.outside("echo owner >b");
+        assert_has(said_at_start(), "keeps an older state of b and 1 more, so");
+    });
+}
+
+#[test]
+fn the_log_and_its_report_name_a_runs_stage() {
+    as_each_user(|place| {
+        let mut run = place.staged_command("fix", &["--journal", "../journal"], "true");
+        stdout_of(&mut run);
+        let folder = place.stage_folder("fix").display().to_string();
+
+        for form in [&[][..], &["--report"], &["--report", "--json"]] {
+            let mut log = place.command(&["log", "../journal"]);
+            assert_has(stdout_of(log.args(form)), &folder);
+        }
+    });
+}
