@@ -1,5 +1,6 @@
 //! Says what each entry of `hide` comes to, and warns of one that does not do what it seems to.
 
+use super::links::refuse_way_up_from_link;
 use super::matcher::Matcher;
 use super::pattern::{Pattern, has_wildcard, without_exception_mark};
 use super::walk::Walk;
@@ -113,7 +114,9 @@ impl ToHide {
         entry: &Path,
         mounts: &MountTable,
     ) -> Result<Option<Pattern>> {
-        let base = disk::resolve(&pattern.base).context(format_args!("cannot hide {entry:?}"))?;
+        let step = format!("cannot hide {entry:?}");
+        let base = disk::resolve(&pattern.base).context(&step)?;
+        refuse_way_up_from_link(&pattern.base, mounts).context(&step)?;
 
         let mut links = base.links.iter().map(|link| &link.path);
         if let Some(link) = links.find(|link| mounts.may_be_commands_work(link)) {

@@ -14,7 +14,26 @@ pub(in crate::view) fn examine_links(
     warnings: &mut Vec<String>,
 ) -> Result<()> {
     examine_on_host(path, mounts, warnings)?;
+    refuse_way_up_from_link(path, mounts)?;
     examine_in_stage(path, mounts)
+}
+
+/// A command that makes `a` a link would have `a/../secret` lead elsewhere, and so uncover `secret`.
+pub(super) fn refuse_way_up_from_link(path: &Path, mounts: &MountTable) -> Result<()> {
+    let Some(last_way_up) = path.ancestors().find(|step| step.ends_with("..")) else {
+        return Ok(());
+    };
+
+    let links = ResolvedPath::of(last_way_up)?.links;
+    let Some(link) = links.iter().find(|link| mounts.is_replaceable(&link.path)) else {
+        return Ok(());
+    };
+
+    let cause = format!(
+        "it has `..` after {:?}, a link that commands can change",
+        link.path
+    );
+    Err(Error::invalid(cause).help("spell the path without `..`"))
 }
 
 fn examine_on_host(path: &Path, mounts: &MountTable, warnings: &mut Vec<String>) -> Result<()> {

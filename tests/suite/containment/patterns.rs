@@ -140,3 +140,22 @@ fn doctor_prints_what_patterns_hide_and_warns_of_one_that_matches_nothing() {
     assert_has(&printed, &absent);
     assert_has(stderr(&output), r#""**/.evn" in "hide" matches nothing"#);
 }
+
+#[test]
+fn a_command_cannot_have_an_entry_with_two_dots_lead_elsewhere() {
+    with_full_isolation(|case| {
+        case.place.write("ws/secret", "text");
+
+        for entry in ["way/../secret", "way/../sec*"] {
+            let config = json!({"hide": [entry]});
+            let said = case.sh_with(
+                &config,
+                "mkdir -p a/b; ln -s a/b way; cat secret 2>&1 || true",
+            );
+            assert_has(said, DENIED);
+
+            assert_has(case.refused_start(&config), "it has `..` after");
+            case.place.outside("rm way");
+        }
+    });
+}
