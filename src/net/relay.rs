@@ -279,7 +279,8 @@ mod tests {
         to.read_exact(&mut [0; 4]).unwrap();
 
         end(from);
-        to.read(&mut [0]).map_err(|error| error.kind())
+        to.read_to_end(&mut Vec::new())
+            .map_err(|error| error.kind())
     }
 
     #[test]

@@ -103,7 +103,9 @@ fn a_finish_behind_a_full_queue_still_closes_the_input() {
 
     // Once the writer is in the middle of that, nothing more leaves the queue.
     let mut other_side = bench.other_side;
-    other_side.fill_buf().unwrap();
+    while let Err(error) = other_side.fill_buf() {
+        assert_eq!(error.kind(), std::io::ErrorKind::Interrupted);
+    }
     for _ in 0..20 {
         let _pending = bench.peer.request("b", json!({}), Instant::now());
     }

@@ -106,7 +106,10 @@ fn serve_takes_systemds_socket_and_reports_readiness() {
     let mut command = place.command(&["serve", "--config", &place.config(json!({}))]);
     let mut server = command.stderr(Stdio::null()).spawn().unwrap();
     let mut notification = [0; 7];
-    notifications.recv(&mut notification).unwrap();
+    // With a timeout set, the end of any other test's child can interrupt the wait.
+    while let Err(error) = notifications.recv(&mut notification) {
+        assert_eq!(error.kind(), std::io::ErrorKind::Interrupted);
+    }
 
     let params = json!({"command": "echo hi", "cwd": "/"});
     let answer = Client::new(place.path("socket")).call("sandbox/execute", params);

@@ -120,7 +120,7 @@ fn a_tunnel_that_breaks_on_one_side_is_reset_on_the_other() {
 
 #[track_caller]
 fn assert_is_reset(stream: &mut TcpStream) {
-    let end = stream.read(&mut [0]).map_err(|error| error.kind());
+    let end = stream.read_exact(&mut [0]).map_err(|error| error.kind());
     assert_eq!(end, Err(io::ErrorKind::ConnectionReset));
 }
 
