@@ -10,13 +10,13 @@ use crate::plan::tag::Tag;
 use crate::sys::cgroup::Entrance;
 use crate::sys::fd::{self, Stdio};
 use crate::sys::rights::{self, Limit, Resource, THIS_PROCESS};
-use crate::sys::socket::Channel;
+use crate::sys::socket::{Channel, unless_joined_to_itself};
 use crate::sys::{exec, process, pty, signal};
 use std::env;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::{Ipv4Addr, Ipv6Addr, TcpListener, TcpStream, UdpSocket};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener, TcpStream, UdpSocket};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixListener;
 use std::path::Path;
@@ -179,14 +179,9 @@ fn open_regular_file(path: &Path) -> io::Result<File> {
 
 /// A server that listens on `localhost` may have chosen either family.
 fn connect_to_loopback(port: u16) -> io::Result<TcpStream> {
-    let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port))
-        .or_else(|_| TcpStream::connect((Ipv6Addr::LOCALHOST, port)))?;
-
-    // Where nobody listens, the kernel may pick this very port for our end, and join it to itself.
-    if stream.local_addr()? == stream.peer_addr()? {
-        return Err(ErrorKind::ConnectionRefused.into());
-    }
-    Ok(stream)
+    let connect =
+        |address: IpAddr| TcpStream::connect((address, port)).and_then(unless_joined_to_itself);
+    connect(Ipv4Addr::LOCALHOST.into()).or_else(|_| connect(Ipv6Addr::LOCALHOST.into()))
 }
 
 /// Replies on the result channel, which is stdout, and returns the exit code.

@@ -5,7 +5,7 @@
 
 use crate::call::after;
 use crate::sys::fd::{self, Watch};
-use crate::sys::socket::begin_connecting;
+use crate::sys::socket::{begin_connecting, unless_joined_to_itself};
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
 use std::net::{SocketAddr, TcpStream};
@@ -59,12 +59,17 @@ impl Attempts {
     /// `None` if the deadline has passed, or all attempts have failed.
     fn wait(&mut self, deadline: Instant) -> io::Result<Option<TcpStream>> {
         while let Some(stream) = self.next_to_end(deadline)? {
-            match stream.take_error()? {
-                Some(error) => self.last_error = error,
-                None => {
+            let connected = match stream.take_error()? {
+                Some(error) => Err(error),
+                None => unless_joined_to_itself(stream),
+            };
+
+            match connected {
+                Ok(stream) => {
                     stream.set_nonblocking(false)?;
                     return Ok(Some(stream));
                 }
+                Err(error) => self.last_error = error,
             }
         }
         Ok(None)
@@ -108,6 +113,16 @@ mod tests {
 
         let error = connect_to_any(&after_closed(64)).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::ConnectionRefused);
+    }
+
+    #[test]
+    fn a_closed_port_refuses_even_an_attempt_that_starts_from_it() {
+        // Linux picks among some 14,000 ports, so a few of these start from the closed one.
+        let closed = ClosedPort::new();
+        for _ in 0..50_000 {
+            let error = connect_to_any(&[closed.address]).unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::ConnectionRefused);
+        }
     }
 
     #[test]
