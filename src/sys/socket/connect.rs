@@ -1,6 +1,8 @@
-//! Begins a TCP connection without waiting for it, so that several can be tried at once.
+//! Begins a TCP connection without waiting for it, so that several can be tried at once, and checks
+//! one that has come about.
 
 use super::create::{DEFAULT_PROTOCOL, connect, new_socket};
+use super::reset::reset;
 use std::net::{SocketAddr, TcpStream};
 use std::{io, mem};
 
@@ -26,6 +28,19 @@ pub(crate) fn begin_connecting(address: SocketAddr) -> io::Result<TcpStream> {
             begin(libc::AF_INET6, &raw)
         }
     }
+}
+
+/// If nothing listens on a local port, and Linux picks that very port to connect from, TCP joins
+/// the socket to itself. That counts as refused.
+pub(crate) fn unless_joined_to_itself(stream: TcpStream) -> io::Result<TcpStream> {
+    if let (Ok(ours), Ok(theirs)) = (stream.local_addr(), stream.peer_addr())
+        && ours == theirs
+    {
+        // A plain close would keep the port from its server for a minute.
+        reset(&stream);
+        return Err(io::ErrorKind::ConnectionRefused.into());
+    }
+    Ok(stream)
 }
 
 fn begin<Address>(family: libc::c_int, address: &Address) -> io::Result<TcpStream> {
